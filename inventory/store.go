@@ -59,6 +59,8 @@ type Store struct {
 	leaseMu   sync.Mutex
 	leases    leaseTable
 	sightings leaseTable
+	// leasesJudged is when a lease's end was last compared with the time.
+	leasesJudged time.Time
 }
 
 // indexedRack answers the lookups that every packet makes.
@@ -91,7 +93,7 @@ func OpenStore(path string, log *slog.Logger) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{db: db, log: log, now: time.Now, sightings: newLeaseTable()}
+	s := &Store{db: db, log: log, now: time.Now, sightings: newLeaseTable(), leasesJudged: time.Now()}
 	s.traces.recent = map[string]recentTraces{}
 	s.changed.Store(new(make(chan struct{})))
 	if err := s.openJournal(); err != nil {
@@ -130,6 +132,13 @@ func (s *Store) Close() error {
 	defer s.writeMu.Unlock()
 	defer s.journal.Close()
 	return errors.Join(s.foldLocked(), s.db.Close())
+}
+
+// Ping returns once a write and a lookup could both proceed. It blocks while the store is deadlocked, or its disk hangs.
+func (s *Store) Ping() {
+	s.update(func(*bolt.Tx) error { return errUnchanged }) //nolint:errcheck // An error is an answer too.
+	s.Knows(MAC{})
+	s.State("")
 }
 
 // Changed returns a channel that is closed at the next change to the rack, a

@@ -65,7 +65,7 @@ func (s *Store) Knows(mac MAC) bool {
 func (s *Store) FullPools() (full []Pool) {
 	s.leaseMu.Lock()
 	defer s.leaseMu.Unlock()
-	now := s.now()
+	now := s.leaseTimeLocked()
 	for _, subnet := range s.Rack().Network.Subnets {
 		var held uint32
 		for addr, l := range s.leases.byAddress {
@@ -84,7 +84,7 @@ func (s *Store) FullPools() (full []Pool) {
 func (s *Store) Leases() []LeaseView {
 	s.leaseMu.Lock()
 	defer s.leaseMu.Unlock()
-	views, now := []LeaseView{}, s.now()
+	views, now := []LeaseView{}, s.leaseTimeLocked()
 	for _, l := range s.leases.byAddress {
 		if !l.offered && !l.expired(now) {
 			views = append(views, LeaseView{l.Address, l.Holder, l.Expires})

@@ -32,7 +32,7 @@ func (s *Store) Offer(mac MAC, link []Subnet) (netip.Addr, error) {
 	defer s.leaseMu.Unlock()
 
 	m, listed := s.MachineByMAC(mac)
-	holder, now := holderOf(m, mac), s.now()
+	holder, now := holderOf(m, mac), s.leaseTimeLocked()
 	held := s.leases.byHolder[holder]
 	switch own := s.ownAddress(m, holder); {
 	case slices.ContainsFunc(link, func(subnet Subnet) bool { return subnet.CIDR.Contains(own) }):
@@ -71,6 +71,7 @@ func (s *Store) Lease(mac MAC, addr netip.Addr, until time.Time) error {
 	s.leaseMu.Lock()
 	defer s.leaseMu.Unlock()
 
+	s.leaseTimeLocked() // until is by the clock as it is now, and must not be moved.
 	m, listed := s.MachineByMAC(mac)
 	holder := holderOf(m, mac)
 	own := s.ownAddress(m, holder)
@@ -95,8 +96,8 @@ func (s *Store) Lease(mac MAC, addr netip.Addr, until time.Time) error {
 func (s *Store) Release(mac MAC, addr netip.Addr) {
 	s.leaseMu.Lock()
 	defer s.leaseMu.Unlock()
-	if l := s.leases.byAddress[addr]; l.Holder == mac.String() && !l.offered {
-		l.Expires = s.now().UTC().Add(-time.Nanosecond)
+	if now, l := s.leaseTimeLocked(), s.leases.byAddress[addr]; l.Holder == mac.String() && !l.offered {
+		l.Expires = now.UTC().Add(-time.Nanosecond)
 		s.leases.store(l)
 	}
 }
@@ -114,7 +115,7 @@ func (s *Store) Decline(mac MAC, addr netip.Addr) bool {
 	if l := s.leases.byAddress[addr]; l.Holder != holderOf(m, mac) || l.offered {
 		return false
 	}
-	s.leases.store(lease{Address: addr, Holder: "declined " + addr.String(), Expires: s.now().UTC().Add(declineHold)})
+	s.leases.store(lease{Address: addr, Holder: "declined " + addr.String(), Expires: s.leaseTimeLocked().UTC().Add(declineHold)})
 	return true
 }
 

@@ -1,71 +1,16 @@
-// Package boltfile keeps JSON values in a bbolt file that knows its own format version.
+// Package boltfile keeps JSON values in a bbolt file that knows its own format
+// version, and notices damage. Every write must go through [Put] or [Delete].
 package boltfile
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"slices"
-	"time"
 
 	bolt "go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 )
 
 // Meta is the bucket for values of which there is only one.
 const Meta = "meta"
-
-const formatKey = "format"
-
-// Open opens or creates the file at path, and takes its lock. A new file gets
-// the format and the buckets; one of another format is left untouched.
-func Open(path string, format int, buckets ...string) (*bolt.DB, error) {
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second})
-	switch {
-	case errors.Is(err, bolterrors.ErrTimeout):
-		return nil, fmt.Errorf("%s is locked by another pilotlight; stop that one, or choose another --data-dir", path)
-	case err != nil:
-		return nil, fmt.Errorf("open the database %s: %w", path, err)
-	}
-	if err := prepare(db, format, buckets); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
-	}
-	return db, nil
-}
-
-func prepare(db *bolt.DB, format int, buckets []string) error {
-	buckets = append([]string{Meta}, buckets...)
-	var incomplete bool
-	err := db.View(func(tx *bolt.Tx) error {
-		incomplete = slices.ContainsFunc(buckets, func(name string) bool { return tx.Bucket([]byte(name)) == nil })
-		if first, _ := tx.Cursor().First(); first == nil {
-			return nil
-		}
-		return checkFormat(tx, format)
-	})
-	if err != nil || !incomplete {
-		return err
-	}
-	return db.Update(func(tx *bolt.Tx) error {
-		for _, name := range buckets {
-			if _, err := tx.CreateBucketIfNotExists([]byte(name)); err != nil {
-				return err
-			}
-		}
-		return Put(tx, Meta, formatKey, format)
-	})
-}
-
-func checkFormat(tx *bolt.Tx, format int) error {
-	if tx.Bucket([]byte(Meta)) == nil {
-		return errors.New("not a Pilotlight database; choose another --data-dir")
-	}
-	found, err := Get[int](tx, Meta, formatKey)
-	if err == nil && found != format {
-		return fmt.Errorf("the database has format %d and this release reads format %d; run the release that wrote it, or a later one", found, format)
-	}
-	return err
-}
 
 // Get returns the value stored under key, or the zero T if there is none.
 func Get[T any](tx *bolt.Tx, bucket, key string) (value T, err error) {
@@ -102,10 +47,20 @@ func Put(tx *bolt.Tx, bucket, key string, value any) error {
 	if err != nil {
 		return err
 	}
-	return tx.Bucket([]byte(bucket)).Put([]byte(key), encoded)
+	b := tx.Bucket([]byte(bucket))
+	sum := sumAfter(b, bucket, []byte(key), encoded)
+	if err := b.Put([]byte(key), encoded); err != nil {
+		return err
+	}
+	return b.SetSequence(sum)
 }
 
 // Delete removes key, if it is there.
 func Delete(tx *bolt.Tx, bucket, key string) error {
-	return tx.Bucket([]byte(bucket)).Delete([]byte(key))
+	b := tx.Bucket([]byte(bucket))
+	sum := sumAfter(b, bucket, []byte(key), nil)
+	if err := b.Delete([]byte(key)); err != nil {
+		return err
+	}
+	return b.SetSequence(sum)
 }

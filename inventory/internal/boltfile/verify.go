@@ -1,0 +1,79 @@
+package boltfile
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"hash/crc32"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// bbolt has no checksum for data. So each bucket's sequence number, which is written
+// with the bucket anyway, holds the sum of its records' checksums. That tells of a
+// record that has changed, gone or come back.
+
+func checksum(bucket string, key, value []byte) uint64 {
+	if value == nil {
+		return 0
+	}
+	sum := crc32.ChecksumIEEE([]byte(bucket))
+	return uint64(crc32.Update(crc32.Update(sum, crc32.IEEETable, key), crc32.IEEETable, value))
+}
+
+// sumAfter returns the bucket's sum as it will be once key has value, or none.
+func sumAfter(b *bolt.Bucket, bucket string, key, value []byte) uint64 {
+	return b.Sequence() - checksum(bucket, key, b.Get(key)) + checksum(bucket, key, value)
+}
+
+// verify leaves bbolt's own check to the last, since a fault in its goroutine cannot be caught.
+func verify(tx *bolt.Tx, buckets []string) error {
+	for _, name := range buckets {
+		if err := verifyBucket(tx, name); err != nil {
+			return err
+		}
+	}
+	err := verifyPageSpans(tx)
+	if err == nil {
+		for fault := range tx.Check() {
+			err = cmp.Or(err, fault)
+		}
+	}
+	return err
+}
+
+func verifyBucket(tx *bolt.Tx, name string) error {
+	b := tx.Bucket([]byte(name))
+	if b == nil {
+		return fmt.Errorf("the bucket %s is missing", name)
+	}
+	var sum uint64
+	err := b.ForEach(func(key, value []byte) error {
+		if sum += checksum(name, key, value); !bytes.Equal(b.Get(key), value) {
+			return fmt.Errorf("the index of the bucket %s leads astray", name)
+		}
+		return nil
+	})
+	if err == nil && sum != b.Sequence() {
+		return fmt.Errorf("the bucket %s does not match its checksum", name)
+	}
+	return err
+}
+
+// verifyPageSpans keeps bbolt's check from filling the memory with a span that is not there.
+func verifyPageSpans(tx *bolt.Tx) error {
+	pages := int(tx.Size()) / tx.DB().Info().PageSize
+	for id := 2; id < pages; id++ {
+		page, err := tx.Page(id)
+		if err != nil {
+			return err
+		}
+		if page.Type == "free" {
+			continue
+		}
+		if id += page.OverflowCount; id >= pages {
+			return fmt.Errorf("page %d runs past the end", page.ID)
+		}
+	}
+	return nil
+}
