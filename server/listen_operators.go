@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -47,8 +48,8 @@ func (d *daemon) listenForOperators(addrs []netip.Addr) error {
 
 	tokens, err := trust.OpenTokens(d.store, filepath.Join(d.DataDir, wire.TokenFile))
 	err = errors.Join(err,
-		renameio.WriteFile(filepath.Join(d.DataDir, wire.URLFile), []byte(url+"\n"), 0o644),
-		renameio.WriteFile(filepath.Join(d.DataDir, wire.CAFile), d.authority.PEM(), 0o644),
+		d.publish(wire.URLFile, []byte(url+"\n")),
+		d.publish(wire.CAFile, d.authority.PEM()),
 	)
 	switchboard := power.New(d.store)
 	d.loop.Netboot = func(m inventory.Machine) { _ = switchboard.Netboot(m) }
@@ -71,6 +72,16 @@ func (d *daemon) listenForOperators(addrs []netip.Addr) error {
 		d.Log.Info("serving the status page and API", "url", url)
 		return serveHTTP(ctx, listener, d.httpServer(api.Handler()))
 	})
+	return err
+}
+
+// publish writes a file for clients. One that is right already is enough, so that a full disk stops no start.
+func (d *daemon) publish(name string, content []byte) error {
+	path := filepath.Join(d.DataDir, name)
+	err := renameio.WriteFile(path, content, 0o644, renameio.WithTempDir(d.DataDir))
+	if old, _ := os.ReadFile(path); bytes.Equal(old, content) {
+		return nil
+	}
 	return err
 }
 

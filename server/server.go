@@ -115,6 +115,7 @@ func Run(ctx context.Context, opts Options) (err error) {
 	for _, part := range d.parts {
 		d.start(part)
 	}
+	d.start(d.reportToSystemd)
 	return group.Wait()
 }
 

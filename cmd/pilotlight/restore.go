@@ -42,6 +42,9 @@ func restoreCommand() *cobra.Command {
 		archive, err := unseal(cmd, file, *keyFiles)
 		var about inventory.Backup
 		if err == nil {
+			err = actAsOwnerOf(*dataDir)
+		}
+		if err == nil {
 			about, err = server.Restore(archive, *dataDir)
 		}
 		if err != nil && cmd.Context().Err() != nil {
@@ -97,6 +100,6 @@ func showRestored(out io.Writer, about inventory.Backup, dataDir string) {
 	say("Next:")
 	say("  1. Keep the old appliance off.")
 	say("  2. Give this host %s. Installed machines call no other.", address)
-	say("  3. Run `pilotlight serve --interface IF`. It fetches the assets again, unless you import a bundle.")
+	say("  3. Start the service, or run `pilotlight serve --interface IF`. It fetches the assets again, unless you import a bundle.")
 	say("  4. If the rack file has changed since the backup, apply it.")
 }

@@ -39,6 +39,8 @@ type Mirror struct {
 	client *http.Client
 	// agents has the daemon's binary for each architecture that it was found for.
 	agents map[inventory.Arch]blob
+	// unfit says why one of those would not run.
+	unfit map[inventory.Arch]string
 
 	downloads singleflight.Group
 	pulls     pulls

@@ -3,6 +3,7 @@ package assets
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -30,7 +31,7 @@ func PublishOwnImage(ctx context.Context, executable, repository string) (string
 	}
 	defer os.RemoveAll(dir)
 	// A store under blobs/, with the image's index beside it, is an OCI layout.
-	m, err := Open(Options{Dir: filepath.Join(dir, "blobs"), Executable: executable})
+	m, err := Open(Options{Dir: filepath.Join(dir, "blobs"), Executable: executable, Log: slog.Default()})
 	if err != nil {
 		return "", err
 	}

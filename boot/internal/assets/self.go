@@ -34,6 +34,7 @@ func (m *Mirror) agentPath(arch inventory.Arch) string {
 
 func (m *Mirror) addAgents() (map[inventory.Arch]blob, error) {
 	agents := map[inventory.Arch]blob{}
+	m.unfit = map[inventory.Arch]string{}
 	for _, arch := range []inventory.Arch{inventory.AMD64, inventory.ARM64} {
 		file, err := os.Open(m.agentPath(arch))
 		if errors.Is(err, fs.ErrNotExist) {
@@ -41,9 +42,12 @@ func (m *Mirror) addAgents() (map[inventory.Arch]blob, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		agents[arch], err = m.store.add(file, trusted)
+		agents[arch], err = m.store.addIfNew(file)
 		if err := errors.Join(err, file.Close()); err != nil {
 			return nil, err
+		}
+		if m.unfit[arch] = unfitAsAgent(m.agentPath(arch), arch); m.unfit[arch] != "" {
+			m.opts.Log.Warn(m.unfit[arch])
 		}
 	}
 	return agents, nil
@@ -92,6 +96,7 @@ func (m *Mirror) agentNeed(arch inventory.Arch) need {
 		field:  "machines",
 		met:    func() bool { return m.store.holds(m.agent(arch)) },
 		extras: m.companionKeys(arch),
+		caveat: m.unfit[arch],
 		local:  true,
 		fetch: func(context.Context) error {
 			return fmt.Errorf("no build of pilotlight for %s; put one at %s and restart, or import a bundle that has it", arch, m.agentPath(arch))

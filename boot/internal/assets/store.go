@@ -182,6 +182,18 @@ func (s *store) add(content io.Reader, verify verifier) (blob, error) {
 	return s.admit(file, verify)
 }
 
+// addIfNew writes nothing if the store has a sound copy of the file, and so works on a full disk.
+func (s *store) addIfNew(file *os.File) (blob, error) {
+	b, err := hashOf(io.NewSectionReader(file, 0, math.MaxInt64))
+	if err != nil {
+		return blob{}, err
+	}
+	if held, _ := s.rehash(b.SHA256); held == b {
+		return b, nil
+	}
+	return s.add(file, trusted)
+}
+
 // admit moves a complete file in, if it passes. It goes by what the disk holds, and not by what was sent to it.
 func (s *store) admit(file *os.File, verify verifier) (blob, error) {
 	b, err := hashOf(io.NewSectionReader(file, 0, math.MaxInt64))

@@ -1,0 +1,21 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"syscall"
+)
+
+// actAsOwnerOf gives up root for whoever owns dir, so that the daemon's user can
+// read what is written there. systemd sees to a directory that is root's, or new.
+func actAsOwnerOf(dir string) error {
+	var stat syscall.Stat_t
+	if os.Geteuid() != 0 || syscall.Stat(dir, &stat) != nil || stat.Uid == 0 {
+		return nil
+	}
+	if err := cmp.Or(syscall.Setgroups(nil), syscall.Setgid(int(stat.Gid)), syscall.Setuid(int(stat.Uid))); err != nil {
+		return fmt.Errorf("act as the owner of %s: %w", dir, err)
+	}
+	return nil
+}
