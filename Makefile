@@ -6,17 +6,29 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # with-tools runs a command with the real programs that it needs on PATH.
 with-tools = tools=$$(go run -C deploy/lab . tools $(1)) && PATH="$$tools:$$PATH"
 
-.PHONY: help build build-arm64 test lint lab demo e2e bench clean
+.PHONY: help build build-arm64 package generate test fuzz lint lab demo e2e bench clean
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / {printf "  make %-6s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / {printf "  make %-8s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build bin/pilotlight
 	go build -ldflags '-s -w -X main.stamp=$(VERSION)' -o bin/pilotlight ./cmd/pilotlight
 
+package: ## Write a .deb and a tarball for amd64 and arm64 to dist/
+	deploy/package/build $(VERSION)
+
+generate: ## Rewrite the generated docs, and promise whatever names are new
+	go run ./cmd/pilotlight schema >docs/rack.schema.json
+	go test ./cmd/pilotlight -run 'Promised|Generated' -update
+
 test: ## Run the tests, with or without root; RACE=1 adds the race detector
 	$(call with-tools,$(if $(shell command -v apt-get),ipmi_sim)) $(if $(RACE),CGO_ENABLED=1) go test $(if $(RACE),-race) ./...
 	go test -C deploy/lab ./...
+
+fuzz: ## Run every fuzz target for FUZZTIME, by default 2m
+	@git grep -o '^func Fuzz[[:alnum:]]*' -- '*_test.go' | sed 's|/[^/]*:func | |' | while read -r dir target; do \
+		echo "== $$dir $$target"; go test ./$$dir -run '^$$' -fuzz "^$$target$$" -fuzztime $(or $(FUZZTIME),2m) || exit; \
+	done
 
 lint: ## Run go vet and golangci-lint
 	go vet ./...
@@ -34,11 +46,12 @@ demo: build lab ## Provision a virtual rack and leave it up (needs root)
 
 # Only the scenario "firmware" has arm64 machines, which need an agent of their own.
 e2e: $(if $(filter firmware,$(or $(SCENARIO),firmware)),build-arm64)
+e2e: $(if $(filter deb appliance,$(or $(SCENARIO),deb)),package)
 e2e: build lab ## Run the lab's scenarios, or some with SCENARIO="vm cluster" (needs root)
-	bin/lab e2e --pilotlight bin/pilotlight $(SCENARIO)
+	bin/lab e2e --pilotlight bin/pilotlight $(if $(SEED),--seed $(SEED)) $(SCENARIO)
 
 bench: build lab ## Measure the daemon beside dnsmasq, Kea, nginx and bare kubeadm, or one row with BENCH=tftp (needs root)
 	bin/lab bench --pilotlight bin/pilotlight $(BENCH)
 
 clean: ## Remove what was built, but not the lab's cache
-	rm -rf bin
+	rm -rf bin dist
