@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -16,9 +17,11 @@ func e2e(ctx context.Context, args []string) error {
 	var j job
 	flags := flag.NewFlagSet("e2e", flag.ExitOnError)
 	flags.BoolVar(&j.HoldOnFailure, "hold", false, "keep a failed rack running until Ctrl-C")
+	flags.Uint64Var(&j.Seed, "seed", 1, "the seed of the torture test's faults and load")
 	if err := j.parse(flags, args); err != nil {
 		return err
 	}
+	j.Checkout, _ = os.Getwd() // A scenario that needs it will say what it misses there.
 	tests, err := choose(flags.Args())
 	if err != nil {
 		return err

@@ -25,6 +25,8 @@ type job struct {
 	Pilotlight    string
 	Kubeconfig    string // the demo's
 	Timing        string // where a benchmark's result goes
+	Checkout      string
+	Seed          uint64
 	HoldOnSuccess bool
 	HoldOnFailure bool
 
@@ -99,6 +101,7 @@ func playInside(interrupt context.Context) (err error) {
 	}
 	defer func() { err = errors.Join(err, r.Close()) }()
 
+	r.Checkout, r.Seed = j.Checkout, j.Seed
 	go r.Narrate(ctx)
 	if err = r.StartDaemon(ctx); err == nil {
 		err = s.Play(ctx, r)

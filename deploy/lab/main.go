@@ -16,10 +16,10 @@ import (
 )
 
 var errUsage = errors.New(`choose a command:
-  bench --pilotlight BINARY [NAME...]          measure the daemon beside its peers
-  demo --pilotlight BINARY                     provision a virtual rack
-  e2e --pilotlight BINARY [--hold] [NAME...]   run the end-to-end tests
-  tools [NAME...]                              print a directory with the programs that tests need`)
+  bench --pilotlight BINARY [NAME...]                     measure the daemon beside its peers
+  demo --pilotlight BINARY                                provision a virtual rack
+  e2e --pilotlight BINARY [--hold] [--seed N] [NAME...]   run the end-to-end tests
+  tools [NAME...]                                         print a directory with the programs that tests need`)
 
 // errReported ends the lab with a failure that the user has read about already.
 var errReported = errors.New("see above")

@@ -6,12 +6,12 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"runtime"
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
 	"github.com/pilotlight/pilotlight/deploy/lab/internal/bench/load"
+	"github.com/pilotlight/pilotlight/deploy/lab/internal/sandbox"
 )
 
 // hosts is how many of the listed machines' addresses the far end holds.
@@ -40,8 +40,8 @@ func (l *link) port(port uint16) netip.AddrPort { return netip.AddrPortFrom(l.se
 
 func newLink(index byte) (*link, error) {
 	l := &link{index: index}
-	err := visit(func() error { return unix.Unshare(unix.CLONE_NEWNET) }, func() (err error) {
-		l.clients, err = os.Open(threadNamespace)
+	err := sandbox.Visit(func() error { return unix.Unshare(unix.CLONE_NEWNET) }, func() (err error) {
+		l.clients, err = os.Open(sandbox.ThreadNetwork)
 		return err
 	})
 	if err != nil {
@@ -81,30 +81,4 @@ func (l *link) raise(name string, addresses ...netip.Addr) error {
 // from returns the load generators' view of the far end.
 func (l *link) from() load.Clients { return load.Clients{Inside: l.inside, Address: l.machine} }
 
-// inside runs open in the clients' namespace, where the sockets that it opens stay.
-func (l *link) inside(open func() error) error {
-	return visit(func() error { return unix.Setns(int(l.clients.Fd()), unix.CLONE_NEWNET) }, open)
-}
-
-const threadNamespace = "/proc/thread-self/ns/net"
-
-// visit runs f on a thread that enter has moved to another network namespace.
-// The thread comes back: were it left to die, so would the servers that it started.
-func visit(enter, f func() error) error {
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	home, err := os.Open(threadNamespace)
-	if err != nil {
-		return err
-	}
-	defer home.Close()
-	if err := enter(); err != nil {
-		return err
-	}
-	defer func() {
-		if err := unix.Setns(int(home.Fd()), unix.CLONE_NEWNET); err != nil {
-			panic(err) // any goroutine could run on this thread next
-		}
-	}()
-	return f()
-}
+func (l *link) inside(open func() error) error { return sandbox.Inside(l.clients, open) }

@@ -25,6 +25,8 @@ import (
 const (
 	nicName  = "eth0"
 	diskName = "vda"
+	// container tells systemd that the kernel is not its own.
+	container = "container=pilotlight-lab"
 )
 
 // A system is what the firmware found to boot.
@@ -68,6 +70,9 @@ func Firmware(ctx context.Context) error {
 
 // findSystem tries the network and then, as firmware does, the disk.
 func (b board) findSystem(ctx context.Context, nic netlink.Link) (system, error) {
+	if b.Debian != "" {
+		return system{}, nil
+	}
 	if b.DiskFirst {
 		return b.installedSystem(ctx)
 	}
@@ -150,9 +155,12 @@ func (b board) start(s system) error {
 		return err
 	}
 
+	if b.Debian != "" {
+		return startDebian()
+	}
 	args := []string{"/usr/lib/standin/boot"}
 	if s.fromDisk {
 		args = append(args, "/dev/"+diskName)
 	}
-	return unix.Exec(args[0], args, []string{"container=pilotlight-lab"})
+	return unix.Exec(args[0], args, []string{container})
 }

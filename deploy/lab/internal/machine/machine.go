@@ -60,6 +60,7 @@ type Machine struct {
 
 	sandbox                 *sandbox.Sandbox
 	dir                     string
+	debian                  string // the root to boot, after InstallDebian
 	stop                    func()
 	mayPowerOff, poweredOff atomic.Bool
 	drives

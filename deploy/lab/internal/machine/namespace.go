@@ -28,6 +28,7 @@ type board struct {
 	DiskLoop   string // such as "loop3"
 	DiskSerial string
 	DiskFirst  bool
+	Debian     string // a root to boot, in place of the network and the disk
 	Cgroup     cgroup.Group
 }
 
@@ -51,6 +52,7 @@ func (m *Machine) runNamespace(ctx context.Context, console *os.File) error {
 			DiskLoop:   filepath.Base(disk.Name()),
 			DiskSerial: m.DiskSerial,
 			DiskFirst:  m.DiskFirst,
+			Debian:     m.debian,
 			Cgroup:     m.sandbox.Cgroup.Child(filepath.Base(dir)),
 		})
 		if !endedBy(err, restartSignal) {

@@ -13,12 +13,16 @@ import (
 // have made, and lets go of the host's.
 func (b board) enterRoot(s system) error {
 	t := &tree{root: filepath.Join(b.Dir, "root")}
-	t.tmpfs("/")
-	t.tmpfs("/run")
-	t.mount(s.usr.Name(), "/usr", "squashfs", unix.MS_RDONLY, "")
-	for _, dir := range []string{"bin", "sbin", "lib", "lib64"} {
-		t.symlink("usr/"+dir, dir)
+	if b.Debian != "" {
+		t.bind(b.Debian, "/")
+	} else {
+		t.tmpfs("/")
+		t.mount(s.usr.Name(), "/usr", "squashfs", unix.MS_RDONLY, "")
+		for _, dir := range []string{"bin", "sbin", "lib", "lib64"} {
+			t.symlink("usr/"+dir, dir)
+		}
 	}
+	t.tmpfs("/run")
 	t.proc(s.cmdline)
 	t.dev(b.Console)
 	t.sys()

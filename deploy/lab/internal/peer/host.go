@@ -106,6 +106,20 @@ func (h *Host) AddAddress(ctx context.Context, address netip.Prefix) error {
 	return err
 }
 
+// ListenUDP opens a socket of the lab's own on the host.
+func (h *Host) ListenUDP(port int) (conn *net.UDPConn, err error) {
+	network, err := os.Open(fmt.Sprintf("/proc/%d/ns/net", h.pid))
+	if err != nil {
+		return nil, err
+	}
+	defer network.Close()
+	err = sandbox.Inside(network, func() (err error) {
+		conn, err = net.ListenUDP("udp4", &net.UDPAddr{Port: port})
+		return err
+	})
+	return conn, err
+}
+
 // Run runs a program to its end, and returns all that it printed.
 func (h *Host) Run(ctx context.Context, program ...string) (string, error) {
 	output, err := h.command(ctx, program).CombinedOutput()

@@ -3,13 +3,9 @@ package rack
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -23,6 +19,14 @@ const OperatorAddress = "127.0.0.1:7070"
 
 // StartDaemon runs `pilotlight serve`, and returns once it answers.
 func (r *Rack) StartDaemon(ctx context.Context) error {
+	if err := r.LaunchDaemon(ctx); err != nil {
+		return err
+	}
+	return r.AwaitDaemon(ctx)
+}
+
+// LaunchDaemon is StartDaemon without the wait.
+func (r *Rack) LaunchDaemon(ctx context.Context) error {
 	log, err := os.OpenFile(r.path("daemon.log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
@@ -31,7 +35,7 @@ func (r *Rack) StartDaemon(ctx context.Context) error {
 
 	// It outlives ctx, so that it can explain a failure.
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
-	daemon := command.New(running, r.pilotlight, "serve", "--data-dir", r.path("data"), "--rack", r.path("rack.yaml"),
+	daemon := command.New(running, r.pilotlight, "serve", "--data-dir", r.DataDir(), "--rack", r.path("rack.yaml"),
 		"--interface", sandbox.Bridge, "--ipxe-dir", r.supplies.IPXE, "--listen", OperatorAddress)
 	daemon.Args = append(daemon.Args, r.ServeFlags...)
 	daemon.Stdout, daemon.Stderr = log, log
@@ -39,6 +43,7 @@ func (r *Rack) StartDaemon(ctx context.Context) error {
 		stop()
 		return err
 	}
+	r.daemonPID = daemon.Process.Pid
 	var killed atomic.Bool
 	ended := make(chan struct{})
 	go func() {
@@ -64,6 +69,11 @@ func (r *Rack) StartDaemon(ctx context.Context) error {
 		r.stopDaemon = func() error { return nil }
 		return err
 	}
+	return nil
+}
+
+// AwaitDaemon returns once the daemon answers.
+func (r *Rack) AwaitDaemon(ctx context.Context) error {
 	return Eventually(ctx, 30*time.Second, func(ctx context.Context) error {
 		_, err := r.Status(ctx)
 		return err
@@ -76,15 +86,18 @@ func (r *Rack) StopDaemon() error { return r.stopDaemon() }
 // KillDaemon sends SIGKILL to a running daemon, and waits for its end.
 func (r *Rack) KillDaemon() error { return r.killDaemon() }
 
+// DataDir returns the daemon's data directory.
+func (r *Rack) DataDir() string { return r.path("data") }
+
 // LoseData deletes the data directory of a daemon that has stopped.
-func (r *Rack) LoseData() error { return os.RemoveAll(r.path("data")) }
+func (r *Rack) LoseData() error { return os.RemoveAll(r.DataDir()) }
 
 // Restore runs `pilotlight restore` on a new, empty data directory.
 func (r *Rack) Restore(ctx context.Context, backup, passphraseFile string) error {
-	if err := os.Mkdir(r.path("data"), 0o700); err != nil {
+	if err := os.Mkdir(r.DataDir(), 0o700); err != nil {
 		return err
 	}
-	_, err := r.Standalone(ctx, "restore", backup, "--data-dir", r.path("data"), "--passphrase-file", passphraseFile)
+	_, err := r.Standalone(ctx, "restore", backup, "--data-dir", r.DataDir(), "--passphrase-file", passphraseFile)
 	return err
 }
 
@@ -125,46 +138,4 @@ func (r *Rack) Pilotlight(ctx context.Context, args ...string) (string, error) {
 	cmd := command.New(ctx, r.pilotlight, args...)
 	cmd.Env = append(os.Environ(), "PILOTLIGHT_URL=http://"+OperatorAddress, "PILOTLIGHT_TOKEN="+token)
 	return command.Output(cmd)
-}
-
-// Token returns the operator API's token, with which the lab makes every call.
-func (r *Rack) Token() (string, error) {
-	token, err := os.ReadFile(r.path("data/admin.token"))
-	return strings.TrimSpace(string(token)), err
-}
-
-// Metrics returns the daemon's metrics, as Prometheus would read them.
-func (r *Rack) Metrics(ctx context.Context) (string, error) {
-	page, err := r.read(ctx, "/metrics")
-	return string(page), err
-}
-
-// get decodes a resource of the operator API into result.
-func (r *Rack) get(ctx context.Context, resource string, result any) error {
-	body, err := r.read(ctx, "/api/v1/"+resource)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(body, result)
-}
-
-func (r *Rack) read(ctx context.Context, path string) ([]byte, error) {
-	token, err := r.Token()
-	if err != nil {
-		return nil, err
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+OperatorAddress+path, nil)
-	if err != nil {
-		return nil, err
-	}
-	request.Header.Set("Authorization", "Bearer "+token)
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s: %s", request.URL, response.Status)
-	}
-	return io.ReadAll(response.Body)
 }

@@ -66,11 +66,15 @@ type Rack struct {
 	Upstreams upstream.Addresses
 	// ServeFlags are added to those of the next `pilotlight serve`.
 	ServeFlags []string
+	// Checkout is the project's root, and Seed is for whatever a scenario leaves to chance.
+	Checkout string
+	Seed     uint64
 
 	sandbox    *sandbox.Sandbox
 	supplies   supplies.Supplies
 	pilotlight string
 	fault      func(error)
+	daemonPID  int
 	stopDaemon func() error
 	killDaemon func() error
 	// stopUpstream returns before the listeners have closed.
@@ -131,6 +135,11 @@ func (r *Rack) PowerOn(ctx context.Context, machines ...Machine) {
 	for _, m := range machines {
 		m.PowerOn(ctx, r.fault)
 	}
+}
+
+// InstallDebian makes m, which is off, a Debian host with its address and the rack's key.
+func (r *Rack) InstallDebian(ctx context.Context, m Machine) error {
+	return m.InstallDebian(ctx, r.supplies.Debian, netip.PrefixFrom(m.Address, sandbox.Appliance.Bits()), r.Key.Public())
 }
 
 // Publish returns an address on the host's loopback that leads to target on the LAN.

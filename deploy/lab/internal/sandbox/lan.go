@@ -16,6 +16,9 @@ const Bridge = "br0"
 // Appliance is the bridge's address, in a range reserved for documentation.
 var Appliance = netip.MustParsePrefix("192.0.2.1/24")
 
+// ApplianceMAC is the bridge's. Were it not set, it would change as ports come and go.
+var ApplianceMAC = net.HardwareAddr{2, 0, 0, 0, 0, 1}
+
 func buildLAN() error {
 	// Both settings belong to this namespace. The LAN switches, and does no more.
 	for _, setting := range []string{"ipv4/ip_forward", "bridge/bridge-nf-call-iptables"} {
@@ -34,7 +37,7 @@ func buildLAN() error {
 	bridge := &netlink.Bridge{LinkAttrs: netlink.NewLinkAttrs()}
 	bridge.Name = Bridge
 	bridge.Flags = net.FlagUp
-	bridge.HardwareAddr = net.HardwareAddr{2, 0, 0, 0, 0, 1} // or it would change as ports come and go
+	bridge.HardwareAddr = ApplianceMAC
 	if err := netlink.LinkAdd(bridge); err != nil {
 		return err
 	}

@@ -107,14 +107,15 @@ func certificatesAreListed(ctx context.Context, r *rack.Rack) error {
 	})
 }
 
-// expiryMetric returns the zero time if there is no such series.
+// expiryMetric returns the start of 1970 if there is no such series.
 func expiryMetric(metrics, name string, m rack.Machine) time.Time {
-	series := fmt.Sprintf("\npilotlight_certificate_expiry_timestamp_seconds{machine=%q,name=%q} ", m.Name, name)
-	_, rest, _ := strings.Cut(metrics, series)
-	value, _, _ := strings.Cut(rest, "\n")
-	seconds, err := strconv.ParseFloat(value, 64)
-	if err != nil {
-		return time.Time{}
-	}
+	seconds, _ := metricValue(metrics, fmt.Sprintf("pilotlight_certificate_expiry_timestamp_seconds{machine=%q,name=%q}", m.Name, name))
 	return time.Unix(int64(seconds), 0)
+}
+
+func metricValue(metrics, series string) (value float64, found bool) {
+	_, rest, _ := strings.Cut(metrics, "\n"+series+" ")
+	text, _, _ := strings.Cut(rest, "\n")
+	value, err := strconv.ParseFloat(text, 64)
+	return value, err == nil
 }

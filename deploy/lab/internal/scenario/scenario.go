@@ -35,7 +35,7 @@ type Step struct {
 // Tests are the end-to-end tests.
 var Tests = []Scenario{
 	vm, disks, recovery, bond, cluster, single, ha, five, dedicated, outside, platform, addons, airgap, firmware, proxy, proxyInstall, dhcpNone, clients, stuck, stuckVM,
-	upgrade, badUpgrade, replace, certs, etcdUpkeep,
+	upgrade, badUpgrade, replace, certs, etcdUpkeep, lostQuorum, deb, appliance, tortureTest,
 }
 
 // Needs returns the supplies that the scenario calls for.

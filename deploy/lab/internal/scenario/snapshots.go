@@ -21,6 +21,11 @@ func snapshots(ctx context.Context, r *rack.Rack) ([]snapshot, error) {
 	return list.Items, err
 }
 
+func takeSnapshot(ctx context.Context, r *rack.Rack) (name string, err error) {
+	name, err = follow(ctx, r, "snapshots", "take")
+	return strings.TrimSpace(name), err
+}
+
 // snapshotArrives waits for one that nobody asks for, and for the oldest to make room.
 func snapshotArrives(ctx context.Context, r *rack.Rack, kept int) error {
 	since := time.Now()
@@ -41,10 +46,10 @@ func snapshotRestores(ctx context.Context, r *rack.Rack, machines ...rack.Machin
 	}
 	return inOrder(
 		create("earlier"),
-		func() (err error) { name, err = follow(ctx, r, "snapshots", "take"); return err },
+		func() (err error) { name, err = takeSnapshot(ctx, r); return err },
 		create("later"),
 		func() error {
-			return succeeds(follow(ctx, r, "snapshots", "restore", strings.TrimSpace(name), "--yes"))
+			return succeeds(follow(ctx, r, "snapshots", "restore", name, "--yes"))
 		},
 		func() error { return nodesReturn(ctx, r, machines...) },
 		func() error {

@@ -37,6 +37,7 @@ type Needs struct {
 // Supplies are mostly paths in the cache.
 type Supplies struct {
 	Upstream   upstream.Content
+	Debian     string // a root
 	IPXE       string
 	IPXEKernel string
 	Kubernetes string // the version with which the rack starts
@@ -81,7 +82,7 @@ func Gather(ctx context.Context, needs Needs) (Supplies, error) {
 		return Supplies{}, err
 	}
 
-	s := Supplies{IPXE: debian.IPXE(), IPXEKernel: debian.IPXEKernel()}
+	s := Supplies{Debian: debian.Root(), IPXE: debian.IPXE(), IPXEKernel: debian.IPXEKernel()}
 	s.Upstream.Version = cmp.Or(needs.OSVersion, standin.Version)
 	if needs.Updates {
 		s.Upstream.Updates = standin.Updates

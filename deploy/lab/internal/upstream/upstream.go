@@ -73,6 +73,11 @@ func ServeText(ctx context.Context, address netip.AddrPort, text string) error {
 	return serve(ctx, address, blob([]byte(text)))
 }
 
+// ServeDir plays one that has the files of a directory.
+func ServeDir(ctx context.Context, address netip.AddrPort, dir string) error {
+	return serve(ctx, address, http.FileServer(http.Dir(dir)))
+}
+
 func serve(ctx context.Context, address netip.AddrPort, handler http.Handler) error {
 	listener, err := net.Listen("tcp", address.String())
 	if err != nil {
