@@ -17,10 +17,9 @@ type Boot struct {
 // DiskBoot is a way to send an installed machine from the network on to its disk.
 type DiskBoot string
 
-// The ways. The zero DiskBoot means DiskBootAuto.
+// The ways. The zero DiskBoot, or "auto", is DiskBootExit on UEFI and DiskBootSAN on BIOS.
 const (
-	// DiskBootAuto is DiskBootExit on UEFI, and DiskBootSAN on BIOS.
-	DiskBootAuto DiskBoot = "auto"
+	diskBootAuto DiskBoot = "auto"
 	// DiskBootExit has iPXE fail, so that the firmware tries its next entry.
 	DiskBootExit DiskBoot = "exit"
 	// DiskBootSAN has iPXE start the first disk itself.

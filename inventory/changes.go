@@ -123,7 +123,7 @@ func (p plan) machineChanges() (changes []Change) {
 		}
 		var drift []string
 		if on != nil && len(differences) > 0 {
-			drift = p.after.Drift(m, *on)
+			drift = p.after.drift(m, *on)
 		}
 		for _, c := range differences {
 			// Going back to what is on the disk needs nothing.

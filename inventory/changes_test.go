@@ -85,7 +85,7 @@ func TestDriftLastsUntilTheFileGoesBack(t *testing.T) {
 	f.installAll()
 	drift := func() []string {
 		w1, _ := f.Machine("w1")
-		return f.Rack().Drift(w1, *f.State("w1").Installation)
+		return f.Rack().drift(w1, *f.State("w1").Installation)
 	}
 	must(t, f.apply("192.0.2.21", "192.0.2.22\n    hostname: other\n    labels: {a: b}"))
 	f.restart()

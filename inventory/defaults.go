@@ -18,7 +18,7 @@ func (r *Rack) applyDefaults() {
 		r.Network.ServeNTP = nil
 	}
 	r.OS.Channel = cmp.Or(r.OS.Channel, "stable")
-	r.Enrolment = cmp.Or(r.Enrolment, EnrolVerify)
+	r.Enrolment = cmp.Or(r.Enrolment, enrolVerify)
 
 	// gpg prints fingerprints in groups of four.
 	fingerprint := strings.Fields(r.Upstreams.FlatcarFingerprint)

@@ -23,9 +23,9 @@ func (v *validator) serial(path, serial string) {
 	}
 }
 
-// Vouches reports whether the machine has reported something that the rack file
+// vouches reports whether the machine has reported something that the rack file
 // pins, and that an impostor could not have read off the network.
-func (m Machine) Vouches(state State) bool {
+func (m Machine) vouches(state State) bool {
 	chassis := m.Serial != "" && state.Hardware != nil && strings.EqualFold(strings.TrimSpace(m.Serial), state.Hardware.Serial)
-	return chassis || state.Installation != nil && m.Disk.Vouches(state.Installation.Disk)
+	return chassis || state.Installation != nil && m.Disk.vouches(state.Installation.Disk)
 }

@@ -16,18 +16,19 @@ const kubernetesRegistry = "registry.k8s.io"
 // CompanionTags are the tags of the images that go with a Kubernetes release
 // but are versioned apart from it.
 type CompanionTags struct {
-	Etcd, CoreDNS, Pause string
+	Etcd, CoreDNS string
+	pause         string
 }
 
 // companions lists the minor versions that can be installed. kubeadm is told
 // the etcd and CoreDNS tags, so a patch release cannot ask for an image that
 // the mirror lacks. It has no such setting for pause, which must be its own.
 var companions = map[string]CompanionTags{
-	"1.32": {Etcd: "3.5.24-0", CoreDNS: "v1.11.3", Pause: "3.10"},
-	"1.33": {Etcd: "3.5.24-0", CoreDNS: "v1.12.0", Pause: "3.10"},
-	"1.34": {Etcd: "3.6.5-0", CoreDNS: "v1.12.1", Pause: "3.10.1"},
-	"1.35": {Etcd: "3.6.6-0", CoreDNS: "v1.13.1", Pause: "3.10.1"},
-	"1.36": {Etcd: "3.6.8-0", CoreDNS: "v1.14.2", Pause: "3.10.2"},
+	"1.32": {Etcd: "3.5.24-0", CoreDNS: "v1.11.3", pause: "3.10"},
+	"1.33": {Etcd: "3.5.24-0", CoreDNS: "v1.12.0", pause: "3.10"},
+	"1.34": {Etcd: "3.6.5-0", CoreDNS: "v1.12.1", pause: "3.10.1"},
+	"1.35": {Etcd: "3.6.6-0", CoreDNS: "v1.13.1", pause: "3.10.1"},
+	"1.36": {Etcd: "3.6.8-0", CoreDNS: "v1.14.2", pause: "3.10.2"},
 }
 
 func supportedMinors() []string { return slices.Sorted(maps.Keys(companions)) }
@@ -52,7 +53,7 @@ func (k *Kubernetes) image(name, tag string) string {
 }
 
 // PauseImage is the image of every pod's sandbox.
-func (k *Kubernetes) PauseImage() string { return k.image("pause", k.Companions().Pause) }
+func (k *Kubernetes) PauseImage() string { return k.image("pause", k.Companions().pause) }
 
 // EtcdImage is the image of etcd, stacked or not.
 func (k *Kubernetes) EtcdImage() string { return k.image("etcd", k.Companions().Etcd) }

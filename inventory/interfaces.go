@@ -7,11 +7,11 @@ import (
 	"strings"
 )
 
-// BootInterface is the name under [Settings].Interfaces of whichever NIC netboots.
-const BootInterface = "boot"
+// bootInterface is the name under [Settings].Interfaces of whichever NIC netboots.
+const bootInterface = "boot"
 
 // Interface is a NIC, a bond or a VLAN of an installed machine. One of MAC,
-// Device, Bond and VLAN says which, except for [BootInterface].
+// Device, Bond and VLAN says which, except for the one named "boot".
 type Interface struct {
 	MAC    MAC    `json:"mac,omitzero" doc:"Makes this the NIC with that address."`
 	Device string `json:"device,omitempty" doc:"Makes this the NIC that the kernel calls so, such as eno2."`

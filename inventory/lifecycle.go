@@ -75,7 +75,7 @@ const (
 	EventUpgrade    Event = "upgrade"
 	// EventUpgraded is for a machine that is in no cluster, and so is never ready.
 	EventUpgraded Event = "upgraded"
-	EventRetired  Event = "retired"
+	eventRetired  Event = "retired"
 )
 
 // transitions is the whole lifecycle. An event that is not listed leaves the
@@ -95,7 +95,7 @@ var transitions = map[Event]struct {
 	EventReopened:   {[]Phase{PhaseInstalled, PhaseWaiting, PhaseJoining, PhaseReady, PhaseUpgrading, PhaseFailed, PhaseRetired}, PhaseNew},
 	EventUpgrade:    {[]Phase{PhaseInstalled, PhaseWaiting, PhaseJoining, PhaseReady, PhaseFailed}, PhaseUpgrading},
 	EventUpgraded:   {[]Phase{PhaseUpgrading}, PhaseInstalled},
-	EventRetired:    {[]Phase{PhaseInstalled, PhaseWaiting, PhaseJoining, PhaseReady, PhaseUpgrading, PhaseFailed}, PhaseRetired},
+	eventRetired:    {[]Phase{PhaseInstalled, PhaseWaiting, PhaseJoining, PhaseReady, PhaseUpgrading, PhaseFailed}, PhaseRetired},
 }
 
 // after returns the phase that follows p when e happens, and whether e can

@@ -22,26 +22,26 @@ func (r *Rack) LinksOf(m Machine, bootMAC MAC, addr netip.Addr) Links {
 func resolveLinks(given map[string]Interface, macs []MAC, bootMAC MAC, addr netip.Addr) Links {
 	links := make(map[string]Interface, len(given)+1)
 	names := slices.Sorted(maps.Keys(given))
-	booting := BootInterface
+	booting := bootInterface
 	for _, name := range names {
 		link := given[name]
 		if link.Bond != nil {
 			link.Bond = link.Bond.resolved(macs, bootMAC)
 		}
-		if name != BootInterface && slices.Contains(link.NICs(), bootMAC) {
-			booting, link = name, link.over(given[BootInterface])
+		if name != bootInterface && slices.Contains(link.NICs(), bootMAC) {
+			booting, link = name, link.over(given[bootInterface])
 		}
 		links[name] = link
 	}
-	boot := links[BootInterface]
-	if delete(links, BootInterface); booting == BootInterface {
+	boot := links[bootInterface]
+	if delete(links, bootInterface); booting == bootInterface {
 		boot.MAC = bootMAC
-		links[BootInterface] = boot
+		links[bootInterface] = boot
 	}
 
 	primary := booting
 	for name, link := range links {
-		if vlan := link.VLAN; vlan != nil && cmp.Or(vlan.Parent, BootInterface) == BootInterface {
+		if vlan := link.VLAN; vlan != nil && cmp.Or(vlan.Parent, bootInterface) == bootInterface {
 			link.VLAN = &VLAN{vlan.ID, booting}
 			links[name] = link
 		}
@@ -50,8 +50,8 @@ func resolveLinks(given map[string]Interface, macs []MAC, bootMAC MAC, addr neti
 		}
 	}
 	// A NIC that is matched by its name may be the one that booted, so that one is not claimed for nothing.
-	if _, described := given[BootInterface]; primary != BootInterface && !described && len(Links{ByName: links}.VLANsOn(BootInterface)) == 0 {
-		delete(links, BootInterface)
+	if _, described := given[bootInterface]; primary != bootInterface && !described && len(Links{ByName: links}.VLANsOn(bootInterface)) == 0 {
+		delete(links, bootInterface)
 	}
 	return Links{links, primary}
 }

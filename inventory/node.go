@@ -72,7 +72,7 @@ func (r *Rack) DutiesOf(m Machine) (duties []Duty) {
 // Entrusts reports whether a control plane or an etcd machine may have the keys that go
 // with that. Its own word that it is in the cluster counts for nothing here.
 func (r *Rack) Entrusts(m Machine, state State) bool {
-	return state.Entrusted || state.Approved || r.Enrolment == EnrolTrustNetwork || m.Vouches(state)
+	return state.Entrusted || state.Approved || r.Enrolment == enrolTrustNetwork || m.vouches(state)
 }
 
 // TaintsOf returns the taints of m's Node. A control plane that is no worker keeps ordinary pods off.

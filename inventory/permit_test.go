@@ -37,7 +37,7 @@ func TestWhatAnInstallThatWasCutShortMayErase(t *testing.T) {
 
 func TestOnlyAPinnedChassisSerialVouches(t *testing.T) {
 	state := State{Hardware: &Hardware{Serial: "CZ123"}}
-	if !(Machine{Serial: "cz123"}).Vouches(state) || (Machine{Serial: "CZ124"}).Vouches(state) || (Machine{}).Vouches(State{Hardware: &Hardware{}}) {
+	if !(Machine{Serial: "cz123"}).vouches(state) || (Machine{Serial: "CZ124"}).vouches(state) || (Machine{}).vouches(State{Hardware: &Hardware{}}) {
 		t.Error("the wrong serial vouches")
 	}
 	if _, err := ParseRack([]byte(example(t, "name: w1", "name: w1\n    serial: To Be Filled By O.E.M."))); err == nil {

@@ -56,12 +56,11 @@ func (o OS) Major() int {
 // Enrolment says what a control plane must prove before it gets the cluster's keys.
 type Enrolment string
 
-// The enrolment policies.
 const (
-	// EnrolVerify asks for a pinned serial or WWN, or the operator's approval.
-	EnrolVerify Enrolment = "verify"
-	// EnrolTrustNetwork believes whoever presents a listed MAC.
-	EnrolTrustNetwork Enrolment = "trust-network"
+	// enrolVerify asks for a pinned serial or WWN, or the operator's approval.
+	enrolVerify Enrolment = "verify"
+	// enrolTrustNetwork believes whoever presents a listed MAC.
+	enrolTrustNetwork Enrolment = "trust-network"
 )
 
 // Upstreams says where assets come from. An empty field means the publisher.

@@ -116,8 +116,8 @@ func fixedOf(f facts) map[string]string {
 	return fixed
 }
 
-// Drift lists, sorted, the fields in which m differs from what was installed.
-func (r *Rack) Drift(m Machine, on Installation) []string {
+// drift lists, sorted, the fields in which m differs from what was installed.
+func (r *Rack) drift(m Machine, on Installation) []string {
 	drift := differing(on.Fixed, fixedOf(factsOfMachine(r, m, on.Address)), func(a, b string) bool { return a == b })
 	for field, rule := range rules {
 		if rule.satisfied != nil && !rule.satisfied(on, r, m) {

@@ -17,20 +17,19 @@ type DiskSelector struct {
 	Kind   DiskKind `json:"kind,omitempty" enum:"nvme,ssd,hdd"`
 }
 
-// Every error of [DiskSelector.Select] wraps one of these.
-var (
-	ErrNoDisk        = errors.New("no disk to install to")
-	ErrAmbiguousDisk = errors.New("the disk is ambiguous")
-)
+// ErrAmbiguousDisk is returned by [DiskSelector.Select] if more than one disk could be meant.
+var ErrAmbiguousDisk = errors.New("the disk is ambiguous")
+
+var errNoDisk = errors.New("no disk to install to")
 
 // Select returns the one disk that matches, or says why there is not one.
 func (s DiskSelector) Select(h Hardware) (Disk, error) {
 	matches := filterDisks(h.Disks, s.matches)
 	switch {
 	case len(h.Disks) == 0:
-		return Disk{}, fmt.Errorf("%w: the machine has no fixed, writable disk", ErrNoDisk)
+		return Disk{}, fmt.Errorf("%w: the machine has no fixed, writable disk", errNoDisk)
 	case len(matches) == 0:
-		return Disk{}, fmt.Errorf("%w: the rack file's disk matches none of %s", ErrNoDisk, listDisks(h.Disks))
+		return Disk{}, fmt.Errorf("%w: the rack file's disk matches none of %s", errNoDisk, listDisks(h.Disks))
 	case len(matches) > 1:
 		return Disk{}, fmt.Errorf("%w: %s could each be the one; set disk.serial in the rack file", ErrAmbiguousDisk, listDisks(matches))
 	}
@@ -41,8 +40,8 @@ func (s DiskSelector) Select(h Hardware) (Disk, error) {
 	return matches[0], nil
 }
 
-// Vouches reports whether d bears a serial or WWN that the selector pins.
-func (s DiskSelector) Vouches(d Disk) bool {
+// vouches reports whether d bears a serial or WWN that the selector pins.
+func (s DiskSelector) vouches(d Disk) bool {
 	return (s.Serial != "" || s.WWN != "") && s.matches(d)
 }
 

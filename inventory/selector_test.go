@@ -41,7 +41,7 @@ func TestOnlyASerialOrWWNVouches(t *testing.T) {
 	for selector, want := range map[DiskSelector]bool{
 		{}: false, {Path: "/dev/sda"}: false, {Serial: "S2"}: false, {Serial: "S1"}: true, {WWN: "0x1"}: true,
 	} {
-		if selector.Vouches(disk) != want {
+		if selector.vouches(disk) != want {
 			t.Errorf("%+v: want %v", selector, want)
 		}
 	}
@@ -65,9 +65,9 @@ func TestSelectBySizeAndKind(t *testing.T) {
 		{Size: "> 480GB, < 2TB"}:       {path: "fast"},
 		{Size: "> 0.5TB"}:              {path: "bulk"},
 		{Size: "< 2TB"}:                {err: ErrAmbiguousDisk},
-		{Size: "512GB"}:                {err: ErrNoDisk},
-		{Size: "480GB", Kind: NVMe}:    {err: ErrNoDisk},
-		{Size: "nonsense", Kind: NVMe}: {err: ErrNoDisk},
+		{Size: "512GB"}:                {err: errNoDisk},
+		{Size: "480GB", Kind: NVMe}:    {err: errNoDisk},
+		{Size: "nonsense", Kind: NVMe}: {err: errNoDisk},
 	} {
 		if disk, err := selector.Select(hardware); disk.Path != want.path || !errors.Is(err, want.err) {
 			t.Errorf("%+v: got %q, %v; want %+v", selector, disk.Path, err, want)

@@ -12,7 +12,7 @@ import (
 // Retire revokes the agent of a machine that has left the cluster, and frees its
 // address and MACs. It stays installed, so that no boot of it writes to a disk.
 func (s *Store) Retire(name, message string) error {
-	return s.dismiss(name, Entry{Event: EventRetired, Message: message}, func(before State, after *State) {
+	return s.dismiss(name, Entry{Event: eventRetired, Message: message}, func(before State, after *State) {
 		after.InstalledAt = before.InstalledAt
 	})
 }

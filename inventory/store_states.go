@@ -11,8 +11,8 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/internal/boltfile"
 )
 
-// ErrWrongPhase is returned for an event that cannot happen in the machine's phase.
-var ErrWrongPhase = errors.New("not possible in this phase")
+// errWrongPhase is returned for an event that cannot happen in the machine's phase.
+var errWrongPhase = errors.New("not possible in this phase")
 
 // State returns what has happened to the named machine.
 func (s *Store) State(name string) State {

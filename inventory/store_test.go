@@ -112,7 +112,7 @@ func TestAnImpossibleEventChangesNothing(t *testing.T) {
 		return nil
 	})
 	timeline, _ := f.Timeline("w1")
-	if !errors.Is(err, ErrWrongPhase) || f.State("w1").Installed() || len(timeline) > 0 {
+	if !errors.Is(err, errWrongPhase) || f.State("w1").Installed() || len(timeline) > 0 {
 		t.Errorf("got %v, %+v and %v", err, f.State("w1"), timeline)
 	}
 }

@@ -41,7 +41,7 @@ func (s *Store) IssueTicket(name string, mac MAC) (string, error) {
 	var issued ticket
 	err := s.Record(name, EventScript, message, func(state *State) error {
 		if state.Installed() {
-			return fmt.Errorf("a live boot is %w: the machine is installed", ErrWrongPhase)
+			return fmt.Errorf("a live boot is %w: the machine is installed", errWrongPhase)
 		}
 		if !state.Ticket.fresh(now) {
 			state.Ticket = ticket{Value: rand.Text(), Expires: now.Add(ticketLifetime)}

@@ -69,7 +69,7 @@ func (s *Store) drift(rack *Rack, m Machine, on *Installation) []string {
 	if known, ok := cached.(knownDrift); ok && known.rack == rack && known.on == on {
 		return known.fields
 	}
-	fields := rack.Drift(m, *on)
+	fields := rack.drift(m, *on)
 	s.drifts.Store(m.Name, knownDrift{rack, on, fields})
 	return fields
 }

@@ -36,7 +36,7 @@ func (s *State) advance(e *Entry) error {
 	before := s.Phase
 	phase, possible := before.after(e.Event)
 	if !possible {
-		return fmt.Errorf("%s is %w (%s)", e.Event, ErrWrongPhase, before)
+		return fmt.Errorf("%s is %w (%s)", e.Event, errWrongPhase, before)
 	}
 	if e.Phase = phase; phase != before || e.Event == EventEnrolled {
 		s.spend(e.Time)

@@ -59,7 +59,7 @@ func (r *Rack) validate(unread map[string]bool) Problems {
 	if r.OS.Version != CurrentVersion && v.version("os.version", r.OS.Version, "4593.2.5") && r.OS.Major() < oldestFlatcar {
 		v.addf("os.version", "%s is too old; use %d or later", r.OS.Version, oldestFlatcar)
 	}
-	oneOf(&v, "enrolment", r.Enrolment, EnrolVerify, EnrolTrustNetwork)
+	oneOf(&v, "enrolment", r.Enrolment, enrolVerify, enrolTrustNetwork)
 	v.discovery()
 	v.upstreams()
 	v.images()

@@ -34,7 +34,7 @@ func (v *validator) boot(path string, boot Boot) {
 		}
 	}
 	if boot.FromDisk != "" {
-		oneOf(v, path+".fromDisk", boot.FromDisk, DiskBootAuto, DiskBootExit, DiskBootSAN, DiskBootNoOffer)
+		oneOf(v, path+".fromDisk", boot.FromDisk, diskBootAuto, DiskBootExit, DiskBootSAN, DiskBootNoOffer)
 	}
 }
 

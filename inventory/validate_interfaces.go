@@ -126,7 +126,7 @@ func (v *validator) wiring(i int, given map[string]Interface) {
 	for name, link := range inOrder(given) {
 		// A fault is shown where the interface is last spoken of.
 		path := v.rack.origin(i, func(s Settings) bool { _, has := s.Interfaces[name]; return has }) + "interfaces." + name
-		if resolved, ok := w.links.ByName[name]; ok && name != BootInterface {
+		if resolved, ok := w.links.ByName[name]; ok && name != bootInterface {
 			link.Bond, link.VLAN = resolved.Bond, resolved.VLAN
 		}
 		if !v.partlyRead[path] {
@@ -144,9 +144,9 @@ func (w wiring) kind(path, name string, link Interface) {
 		}
 	}
 	switch {
-	case name == BootInterface && kinds > 0:
+	case name == bootInterface && kinds > 0:
 		w.addf(path, "is whichever NIC netboots, so it takes no mac, device, bond or vlan; give this interface another name")
-	case name == BootInterface:
+	case name == bootInterface:
 	case kinds != 1:
 		w.addf(path, "needs exactly one of mac, device, bond and vlan; a bond's own address goes in bond.mac")
 	case link.Device != "":
@@ -208,7 +208,7 @@ func (w wiring) vlan(path, name string, link Interface) {
 	case vlan.ID == 0:
 		w.addf(path+".vlan.id", "is required; use a tag between 1 and 4094")
 	case !found || parent.VLAN != nil:
-		w.addf(path+".vlan.parent", "%q must name a NIC or a bond under interfaces, or be %s", vlan.Parent, BootInterface)
+		w.addf(path+".vlan.parent", "%q must name a NIC or a bond under interfaces, or be %s", vlan.Parent, bootInterface)
 	case taken:
 		w.addf(path+".vlan.id", "%s has the tag %d on %s already", other, vlan.ID, vlan.Parent)
 	case mtu > cmp.Or(parentMTU, defaultMTU):
@@ -224,7 +224,7 @@ func (w wiring) addresses(path, name string, link Interface) {
 		}
 	}
 	onLink := slices.Clone(link.Addresses)
-	if primary := w.links.ByName[w.links.Primary]; name == w.links.Primary || name == BootInterface && slices.Contains(primary.NICs(), w.machine.MACs[0]) {
+	if primary := w.links.ByName[w.links.Primary]; name == w.links.Primary || name == bootInterface && slices.Contains(primary.NICs(), w.machine.MACs[0]) {
 		for _, subnet := range w.rack.Network.Subnets {
 			if !w.machine.Address.IsValid() || subnet.CIDR.Contains(w.machine.Address) {
 				onLink = append(onLink, subnet.CIDR)
