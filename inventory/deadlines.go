@@ -1,10 +1,6 @@
 package inventory
 
-import (
-	"cmp"
-	"fmt"
-	"time"
-)
+import "time"
 
 // Deadlines say how long a machine may stay in each phase before it is shown as
 // overdue. Nothing else follows from that. What is left out has its default.
@@ -37,27 +33,4 @@ func (d Deadlines) of(phase Phase) time.Duration {
 		return d.Failed.or(time.Hour)
 	}
 	return 0
-}
-
-// Duration is a span of time, written as 90s, 15m or 1h30m.
-type Duration struct {
-	span time.Duration
-}
-
-func (d Duration) or(fallback time.Duration) time.Duration { return cmp.Or(d.span, fallback) }
-
-// String returns the duration as the rack file may spell it.
-func (d Duration) String() string { return d.span.String() }
-
-// MarshalText implements [encoding.TextMarshaler].
-func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
-
-// UnmarshalText implements [encoding.TextUnmarshaler].
-func (d *Duration) UnmarshalText(text []byte) error {
-	span, err := time.ParseDuration(string(text))
-	if err != nil || span < time.Second {
-		return fmt.Errorf("%q is not a time of a second or more, with its unit, such as 90s, 15m or 1h", text)
-	}
-	d.span = span
-	return nil
 }

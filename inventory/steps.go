@@ -3,35 +3,6 @@ package inventory
 import (
 	"context"
 	"net/netip"
-	"path"
-)
-
-// Where things live on a node. Ignition configs name these paths, and the
-// agent puts the files there.
-const (
-	AgentPath       = "/opt/bin/pilotlight"
-	AgentConfigPath = "/etc/pilotlight/agent.json"
-	// AgentStateDir is in RAM on the live system, and on the disk afterwards.
-	AgentStateDir = "/var/lib/pilotlight"
-	// ApplianceCAPath is where containerd finds the authority of the appliance's registry.
-	ApplianceCAPath = "/etc/pilotlight/ca.crt"
-	BannerPath      = "/etc/issue.d/pilotlight.issue"
-	SysctlPath      = "/etc/sysctl.d/90-pilotlight.conf"
-)
-
-// What the roles' units read. The agent writes these when the machine's turn comes.
-const (
-	KeepalivedConfigPath = "/etc/pilotlight/keepalived.conf"
-	HAProxyConfigPath    = "/etc/pilotlight/haproxy.cfg"
-	EtcdDir              = "/etc/pilotlight/etcd"
-	EtcdConfigPath       = EtcdDir + "/etcd.yaml"
-	EtcdDataDir          = "/var/lib/pilotlight-etcd"
-	EtcdProgram          = "/opt/pilotlight/etcd"
-	RegistriesDir        = "/etc/containerd/certs.d"
-
-	KeepalivedUnit = "pilotlight-keepalived.service"
-	HAProxyUnit    = "pilotlight-haproxy.service"
-	EtcdUnit       = "pilotlight-etcd.service"
 )
 
 // AgentConfig tells an agent where its appliance is. Nothing in it is secret.
@@ -49,35 +20,6 @@ type AgentConfig struct {
 	Ticket string `json:"ticket,omitempty"`
 	// Unlisted is set instead, to the NIC that booted, on a machine that is only being discovered.
 	Unlisted MAC `json:"unlisted,omitzero"`
-}
-
-// Asset is a verified file in the appliance's store.
-type Asset struct {
-	// Name is the file's base name.
-	Name   string `json:"name"`
-	SHA256 string `json:"sha256"`
-	Size   int64  `json:"size"`
-}
-
-// URLPath is where the machines' listeners serve the asset.
-func (a Asset) URLPath() string { return path.Join("/assets", a.SHA256, a.Name) }
-
-// Sysext is a system extension image.
-type Sysext struct {
-	// Extension is the name that the image declares, without a version.
-	Extension string `json:"extension"`
-	Asset     Asset  `json:"asset"`
-}
-
-// Path is where the image is kept on a node.
-func (s Sysext) Path() string { return path.Join("/opt/extensions", s.Extension, s.Asset.Name) }
-
-// Link is what makes the image the one that systemd merges.
-func (s Sysext) Link() string { return "/etc/extensions/" + s.Extension + ".raw" }
-
-// Payload is every file that an architecture needs to boot live and install.
-type Payload struct {
-	Kernel, Initrd, Image, Agent Asset
 }
 
 // Runner runs a program on a node, with no shell, and returns its standard

@@ -1,0 +1,89 @@
+package inventory
+
+import (
+	"net/netip"
+	"time"
+)
+
+// RackStatus is everything but the machines.
+type RackStatus struct {
+	Name   string        `json:"name"`
+	Assets []AssetStatus `json:"assets"`
+	// Cluster and Platform are absent from a rack without Kubernetes.
+	Cluster  *ClusterStatus  `json:"cluster,omitempty"`
+	Platform *PlatformStatus `json:"platform,omitempty"`
+	// Dropped counts, by protocol, the packets and requests that were malformed
+	// or refused since the daemon started.
+	Dropped map[string]uint64 `json:"dropped,omitempty"`
+	// FullPools lists the pools that have no address left.
+	FullPools []Pool `json:"fullPools,omitempty"`
+	// Certificates are the authorities, and whichever of the machines' ends first.
+	Certificates []Certificate `json:"certificates,omitempty"`
+	// Upgrade is how the latest stands, and Snapshot is the latest of etcd.
+	Upgrade  UpgradeState `json:"upgrade,omitempty"`
+	Snapshot *Snapshot    `json:"snapshot,omitempty"`
+	// Notices are for the operator's eyes, and concern no one machine.
+	Notices []string `json:"notices,omitempty"`
+}
+
+// LeaseView is a pool's address that is in use.
+type LeaseView struct {
+	Address netip.Addr `json:"address"`
+	// Holder is a machine's name, an unlisted MAC, or "declined" and the address.
+	Holder string `json:"holder"`
+	// Expires is absent for a listed machine, which keeps its address.
+	Expires time.Time `json:"expires,omitzero"`
+}
+
+// AssetStatus says whether something that the rack needs is stored and verified.
+type AssetStatus struct {
+	Name  string `json:"name"`
+	Ready bool   `json:"ready"`
+	// Failed is true if the last try to get it did, and Message then says why.
+	Failed  bool   `json:"failed,omitempty"`
+	Message string `json:"message,omitempty"`
+	// DoneBytes and TotalBytes count the files whose download has begun, so both can grow.
+	DoneBytes  int64 `json:"doneBytes,omitempty"`
+	TotalBytes int64 `json:"totalBytes,omitempty"`
+	// StoredBytes is set only in a list of assets. Images share layers, so the sizes overlap.
+	StoredBytes int64 `json:"storedBytes,omitempty"`
+}
+
+// AssetReport counts the files that were verified, pruned or imported.
+type AssetReport struct {
+	Files int   `json:"files"`
+	Bytes int64 `json:"bytes"`
+	// Names are of what was found damaged, what was pruned, or what an import left as it was first trusted.
+	Names []string `json:"names,omitempty"`
+}
+
+// ClusterStatus says whether the Kubernetes API answers.
+type ClusterStatus struct {
+	Ready   bool   `json:"ready"`
+	Message string `json:"message,omitempty"`
+}
+
+// PlatformStatus says whether the charts are pushed, and how their Packages do.
+type PlatformStatus struct {
+	Deployed bool            `json:"deployed"`
+	Message  string          `json:"message,omitempty"`
+	Packages []PackageStatus `json:"packages,omitempty"`
+}
+
+// PackageStatus is the health of one platform Package.
+type PackageStatus struct {
+	Name    string `json:"name"`
+	Variant string `json:"variant,omitempty"`
+	Ready   bool   `json:"ready"`
+	Message string `json:"message,omitempty"`
+	// Orphaned is true of one that the platform's values have turned off, and that still runs.
+	Orphaned bool `json:"orphaned,omitempty"`
+}
+
+// Summary returns the message, and what to do about an orphan.
+func (s PackageStatus) Summary() string {
+	if s.Orphaned {
+		return "orphaned, until `pilotlight platform remove " + s.Name + "`; " + s.Message
+	}
+	return s.Message
+}
