@@ -25,6 +25,9 @@ type Change struct {
 	Path   string `json:"path,omitempty"`
 }
 
+// masked stands for a secret in a [Change].
+const masked = "xxxxx"
+
 // Refusals returns the changes that are refused, as problems.
 func Refusals(changes []Change) (problems Problems) {
 	for _, c := range changes {
@@ -166,7 +169,7 @@ func compare(before, after facts) (changes []Change) {
 			c.Removed, c.Added = redacted(c.Removed), redacted(c.Added)
 		}
 		if strings.HasPrefix(field, "containerd.") && strings.HasSuffix(field, ".password") {
-			c.Removed, c.Added = slices.Repeat([]string{"xxxxx"}, len(c.Removed)), slices.Repeat([]string{"xxxxx"}, len(c.Added))
+			c.Removed, c.Added = slices.Repeat([]string{masked}, len(c.Removed)), slices.Repeat([]string{masked}, len(c.Added))
 		}
 		changes = append(changes, c)
 	}
@@ -181,7 +184,7 @@ func redacted(urls []string) (safe []string) {
 	for _, text := range urls {
 		u, _ := url.Parse(text)
 		if u.User != nil {
-			u.User = url.User("xxxxx") // The name may be a token.
+			u.User = url.User(masked) // The name may be a token.
 		}
 		safe = append(safe, u.String())
 	}

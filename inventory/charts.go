@@ -55,7 +55,7 @@ var (
 
 func (v *validator) charts() {
 	for i, c := range v.rack.Charts {
-		v.chart(fmt.Sprintf("charts[%d]", i), c)
+		v.chart(indexed("charts", i), c)
 	}
 	if c := v.rack.Platform.Chart; c != nil {
 		v.chart("platform.chart", *c)

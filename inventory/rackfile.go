@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"hash"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -37,16 +36,20 @@ type Check func(*Rack) []Problem
 // ReadRackFile reads and validates a rack file. If it has faults, the error is
 // a [Problems] with all of them.
 func ReadRackFile(path string, checks ...Check) (*RackFile, error) {
+	text, err := readAtMost(path, MaxRackBytes+1)
+	if err != nil {
+		return nil, err
+	}
+	return parseRackFile(path, text, checks...)
+}
+
+func readAtMost(path string, limit int64) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, MaxRackBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	return parseRackFile(path, text, checks...)
+	return io.ReadAll(io.LimitReader(file, limit))
 }
 
 // ParseRack is [ReadRackFile] for YAML or JSON that stands alone: it reads nothing from the disk.
@@ -108,8 +111,7 @@ func (f *RackFile) check(checks []Check) (problems Problems) {
 
 // shadowed warns of files on the disk whose edits would go unnoticed.
 func (s *fileSet) shadowed() (problems Problems) {
-	for _, name := range slices.Sorted(maps.Keys(*s.byPath)) {
-		carried := (*s.byPath)[name]
+	for name, carried := range inOrder(*s.byPath) {
 		if onDisk, err := OpenDirectory(s.base).Read(name); err == nil && carried.Link == "" && !bytes.Equal(onDisk, carried.Content()) {
 			problems.warnf("files."+name, "is used in place of the file %s, which differs; remove this entry to use that", name)
 		}

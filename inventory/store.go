@@ -4,6 +4,7 @@ import (
 	"errors"
 	"log/slog"
 	"net/netip"
+	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -191,8 +192,13 @@ func (s *Store) Cluster() (Cluster, error) {
 
 // UpdateCluster changes the cluster's record, unless change fails.
 func (s *Store) UpdateCluster(change func(*Cluster) error) error {
+	return updateMeta(s, clusterKey, change)
+}
+
+// updateMeta changes a record in the meta bucket. change must replace what that points at rather than edit it.
+func updateMeta[T any](s *Store, key string, change func(*T) error) error {
 	return s.update(func(tx *bolt.Tx) error {
-		before, err := boltfile.Get[Cluster](tx, boltfile.Meta, clusterKey)
+		before, err := boltfile.Get[T](tx, boltfile.Meta, key)
 		if err != nil {
 			return err
 		}
@@ -200,9 +206,9 @@ func (s *Store) UpdateCluster(change func(*Cluster) error) error {
 		if err := change(&after); err != nil {
 			return err
 		}
-		if after == before {
+		if reflect.DeepEqual(after, before) {
 			return errUnchanged
 		}
-		return boltfile.Put(tx, boltfile.Meta, clusterKey, after)
+		return boltfile.Put(tx, boltfile.Meta, key, after)
 	})
 }

@@ -10,8 +10,6 @@ import (
 // passwordsKey is in the meta bucket, and holds passwords.
 const passwordsKey = "bmc-passwords"
 
-const maskedPassword = "xxxxx"
-
 // BMCPassword returns the password that was applied with exactly these settings.
 func (s *Store) BMCPassword(b BMC) (string, error) {
 	stored, err := boltfile.Read[passwords](s.db, boltfile.Meta, passwordsKey)
@@ -27,7 +25,7 @@ func (s *Store) BMCPassword(b BMC) (string, error) {
 func (s *Store) planPasswords(file *RackFile) (next passwords, changes []Change, err error) {
 	stored, err := boltfile.Read[passwords](s.db, boltfile.Meta, passwordsKey)
 	next = passwords{}
-	changed := Change{Field: "bmc.password", Removed: []string{maskedPassword}, Added: []string{maskedPassword}, Effect: InPlace}
+	changed := Change{Field: "bmc.password", Removed: []string{masked}, Added: []string{masked}, Effect: InPlace}
 	for i, m := range file.Rack.Machines {
 		if m.BMC == nil {
 			continue

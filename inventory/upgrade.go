@@ -1,10 +1,7 @@
 package inventory
 
 import (
-	"reflect"
 	"time"
-
-	bolt "go.etcd.io/bbolt"
 
 	"github.com/pilotlight/pilotlight/inventory/internal/boltfile"
 )
@@ -84,18 +81,5 @@ func (s *Store) Upgrade() (UpgradeRecord, error) {
 
 // UpdateUpgrade changes that record, unless change fails.
 func (s *Store) UpdateUpgrade(change func(*UpgradeRecord) error) error {
-	return s.update(func(tx *bolt.Tx) error {
-		before, err := boltfile.Get[UpgradeRecord](tx, boltfile.Meta, upgradeKey)
-		if err != nil {
-			return err
-		}
-		after := before
-		if err := change(&after); err != nil {
-			return err
-		}
-		if reflect.DeepEqual(after, before) {
-			return errUnchanged
-		}
-		return boltfile.Put(tx, boltfile.Meta, upgradeKey, after)
-	})
+	return updateMeta(s, upgradeKey, change)
 }

@@ -182,7 +182,7 @@ func (v *validator) files() {
 func (v *validator) images() {
 	for i, image := range v.rack.Images {
 		if _, err := reference.ParseDockerRef(image); err != nil {
-			v.addf(fmt.Sprintf("images[%d]", i), "%q is not an image name such as docker.io/library/busybox:1.37: %v", image, err)
+			v.addf(indexed("images", i), "%q is not an image name such as docker.io/library/busybox:1.37: %v", image, err)
 		}
 	}
 }

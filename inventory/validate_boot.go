@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,12 +24,12 @@ const maxArgumentBytes = 1500
 func (v *validator) boot(path string, boot Boot) {
 	for i, console := range boot.Console {
 		if !consoleName.MatchString(console) {
-			v.addf(fmt.Sprintf("%s.console[%d]", path, i), "%q is not a console such as ttyS1,115200n8", console)
+			v.addf(indexed(path+".console", i), "%q is not a console such as ttyS1,115200n8", console)
 		}
 	}
 	for i, text := range boot.KernelArguments {
 		for argument := range strings.FieldsSeq(text) {
-			v.kernelArgument(fmt.Sprintf("%s.kernelArguments[%d]", path, i), argument)
+			v.kernelArgument(indexed(path+".kernelArguments", i), argument)
 		}
 	}
 	if boot.FromDisk != "" {

@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -13,7 +12,7 @@ const (
 	maxServers     = 4
 )
 
-func subnetPath(i int) string { return fmt.Sprintf("network.subnets[%d]", i) }
+func subnetPath(i int) string { return indexed("network.subnets", i) }
 
 func (v *validator) network() {
 	oneOf(v, "network.dhcp", v.rack.Network.DHCP, DHCPServer, DHCPProxy, DHCPNone)
@@ -65,7 +64,7 @@ func (v *validator) servers(path string, addrs []netip.Addr) {
 	}
 	for i, addr := range addrs {
 		if !addr.Is4() {
-			v.addf(fmt.Sprintf("%s[%d]", path, i), "must be an IPv4 address")
+			v.addf(indexed(path, i), "must be an IPv4 address")
 		}
 	}
 }

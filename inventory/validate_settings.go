@@ -32,8 +32,8 @@ const (
 func (r *Rack) Levels() iter.Seq2[string, Settings] {
 	return func(yield func(string, Settings) bool) {
 		more := yield("", r.Settings)
-		for _, name := range slices.Sorted(maps.Keys(r.Groups)) {
-			more = more && yield("groups."+name+".", r.Groups[name].Settings)
+		for name, group := range inOrder(r.Groups) {
+			more = more && yield("groups."+name+".", group.Settings)
 		}
 		for i, m := range r.Machines {
 			more = more && yield(machinePath(i)+".", m.Settings)

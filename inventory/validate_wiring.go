@@ -10,9 +10,7 @@ import (
 // wiring checks one machine's interfaces, as it inherits them.
 type wiring struct {
 	*validator
-	index   int
 	machine Machine
-	given   map[string]Interface
 	links   Links
 	// nics names the interface that has claimed each NIC.
 	nics    map[MAC]string
@@ -25,7 +23,7 @@ func (v *validator) wiring(i int, given map[string]Interface) {
 	if len(given) == 0 || len(m.MACs) == 0 {
 		return
 	}
-	w := wiring{v, i, m, given, resolveLinks(given, m.MACs, m.MACs[0], m.Address), map[MAC]string{}, map[string]string{}, map[VLAN]string{}}
+	w := wiring{v, m, resolveLinks(given, m.MACs, m.MACs[0], m.Address), map[MAC]string{}, map[string]string{}, map[VLAN]string{}}
 	for name, link := range inOrder(given) {
 		// A fault is shown where the interface is last spoken of.
 		path := v.rack.origin(i, func(s Settings) bool { _, has := s.Interfaces[name]; return has }) + "interfaces." + name

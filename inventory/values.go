@@ -2,8 +2,6 @@ package inventory
 
 import (
 	"fmt"
-	"io"
-	"os"
 
 	"github.com/pilotlight/pilotlight/inventory/internal/yamldoc"
 )
@@ -11,12 +9,7 @@ import (
 // ReadValuesFile reads what a rack file has under platform.values, from a file
 // of its own. Faults in it, and those that check finds, are a [Problems].
 func ReadValuesFile(path string, check func(map[string]any) []Problem) (values map[string]any, err error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, maxValuesBytes+1))
+	text, err := readAtMost(path, maxValuesBytes+1)
 	if err != nil {
 		return nil, err
 	} else if len(text) > maxValuesBytes {
