@@ -142,6 +142,8 @@ func TestOneFaultMakesOneProblem(t *testing.T) {
 		{"os:", "images: [Busy Box]\nos:", "images[0]", "not an image name"},
 		{"os:", "upstreams: {flatcar: mirror.example.com}\nos:", "upstreams.flatcar", "https://"},
 		{"os:", "upstreams: {sysexts: 'https://me:pw@example.com'}\nos:", "upstreams.sysexts", "password"},
+		{"os:", "upstreams: {registries: {ghcr.io/a: 'https://example.com'}}\nos:", "upstreams.registries.ghcr.io/a", "registry's name"},
+		{"os:", "upstreams: {registries: {registry-1.docker.io: 'https://example.com'}}\nos:", "upstreams.registries.registry-1.docker.io", "known as docker.io"},
 		{"os:", "upstreams: {flatcarFingerprint: E25D9AED0593B34A}\nos:", "upstreams.flatcarFingerprint", "40 hex digits"},
 		{"dhcp: server", "domain: rack.local", "network.domain", "multicast DNS"},
 		{"dhcp: server", "domain: my_rack", "network.domain", "not a domain name"},

@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"fmt"
-	"maps"
 	"net/netip"
 	"net/url"
 	"path"
@@ -139,8 +138,9 @@ func (v *validator) upstreams() {
 			v.addf(indexed("upstreams.pullThrough", i), "%q must be a registry or a path in one, such as docker.io or ghcr.io/example", allowed)
 		}
 	}
-	for _, registry := range slices.Sorted(maps.Keys(u.Registries)) {
-		v.optionalURL("upstreams.registries."+registry, u.Registries[registry])
+	for name, mirror := range inOrder(u.Registries) {
+		v.registryName("upstreams.registries."+name, name)
+		v.optionalURL("upstreams.registries."+name, mirror)
 	}
 }
 

@@ -113,13 +113,18 @@ func (v *validator) oidc(oidc OIDC) {
 	}
 }
 
-func (v *validator) registry(path, name string, registry Registry) {
+// registryName checks a key that is looked up by the registry in an image's name.
+func (v *validator) registryName(path, name string) {
 	if named, err := reference.ParseNamed(name + "/a/b"); err != nil || reference.Domain(named) != name {
 		v.addf(path, "%q is not a registry's name, such as docker.io or registry.example.com:5000", name)
 	}
 	if name == "registry-1.docker.io" {
 		v.addf(path, "is known as docker.io; use that")
 	}
+}
+
+func (v *validator) registry(path, name string, registry Registry) {
+	v.registryName(path, name)
 	for i, mirror := range registry.Mirrors {
 		v.optionalURL(indexed(path+".mirrors", i), mirror)
 	}
