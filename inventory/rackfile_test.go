@@ -144,6 +144,7 @@ func TestOneFaultMakesOneProblem(t *testing.T) {
 		{"os:", "upstreams: {sysexts: 'https://me:pw@example.com'}\nos:", "upstreams.sysexts", "password"},
 		{"os:", "upstreams: {registries: {ghcr.io/a: 'https://example.com'}}\nos:", "upstreams.registries.ghcr.io/a", "registry's name"},
 		{"os:", "upstreams: {registries: {registry-1.docker.io: 'https://example.com'}}\nos:", "upstreams.registries.registry-1.docker.io", "known as docker.io"},
+		{"kubernetes:\n  version: 1.34.3\n  endpoint: 192.0.2.10\n", "platform: {chart: {repository: 'oci://example.com', name: a, version: 1.0.0}}\n", "platform", "needs a kubernetes section"},
 		{"os:", "upstreams: {flatcarFingerprint: E25D9AED0593B34A}\nos:", "upstreams.flatcarFingerprint", "40 hex digits"},
 		{"dhcp: server", "domain: rack.local", "network.domain", "multicast DNS"},
 		{"dhcp: server", "domain: my_rack", "network.domain", "not a domain name"},

@@ -12,7 +12,7 @@ const nodeRangeBits = 24
 func (v *validator) kubernetes() {
 	k := v.rack.Kubernetes
 	if k == nil {
-		if len(v.rack.Platform.Values) > 0 {
+		if len(v.rack.Platform.Values) > 0 || v.rack.Platform.Chart != nil {
 			v.addf("platform", "needs a kubernetes section")
 		}
 		return
