@@ -112,10 +112,11 @@ func (f facts) add(path string, v reflect.Value) {
 		}
 	case reflect.Map:
 		for key, value := range v.Seq2() {
-			f[below(key.String())] = []string{textOf(value)} // An empty label is still one.
-			if inner := reflect.ValueOf(value.Interface()); inner.Kind() == reflect.Map || inner.Kind() == reflect.Struct {
-				delete(f, below(key.String()))
+			if inner := reflect.ValueOf(value.Interface()); inner.Kind() == reflect.Struct || inner.Kind() == reflect.Map && inner.Len() > 0 {
 				f.add(below(key.String()), inner)
+			} else {
+				// An empty label is still one, and {} may be there to clear a default.
+				f[below(key.String())] = []string{textOf(value)}
 			}
 		}
 	case reflect.Slice:
