@@ -29,10 +29,6 @@ func (c *Cluster) Drain(ctx context.Context, node string, force bool) error {
 	if err != nil {
 		return err
 	}
-	return drainOnce(ctx, client, node, force)
-}
-
-func drainOnce(ctx context.Context, client kubernetes.Interface, node string, force bool) error {
 	if err := setCordon(ctx, client, node, true); err != nil {
 		return err
 	}

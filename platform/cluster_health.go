@@ -59,15 +59,11 @@ type UnreadyPod struct {
 }
 
 // UnreadyPods lists those on a Node or, if that is empty, in the cluster.
-func (c *Cluster) UnreadyPods(ctx context.Context, node string) ([]UnreadyPod, error) {
+func (c *Cluster) UnreadyPods(ctx context.Context, node string) (unready []UnreadyPod, err error) {
 	_, client, err := c.connect()
 	if err != nil {
 		return nil, err
 	}
-	return unreadyPods(ctx, client, node)
-}
-
-func unreadyPods(ctx context.Context, client kubernetes.Interface, node string) (unready []UnreadyPod, err error) {
 	var options metav1.ListOptions
 	if node != "" {
 		options.FieldSelector = "spec.nodeName=" + node

@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
 )
 
@@ -23,15 +22,11 @@ var runners = []schema.GroupVersionResource{
 }
 
 // Images lists those that the cluster runs, or may come to run.
-func (c *Cluster) Images(ctx context.Context) ([]string, error) {
+func (c *Cluster) Images(ctx context.Context) (images []string, err error) {
 	api, err := c.API()
 	if err != nil {
 		return nil, err
 	}
-	return imagesIn(ctx, api)
-}
-
-func imagesIn(ctx context.Context, api *rest.Config) (images []string, err error) {
 	client, err := dynamic.NewForConfig(api)
 	if err != nil {
 		return nil, err

@@ -7,10 +7,8 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
-	"slices"
 
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -53,10 +51,7 @@ func networkingOf(ctx context.Context, api *rest.Config, client kubernetes.Inter
 		return "", err
 	}
 	for _, node := range nodes.Items {
-		// No kubelet is Ready without one.
-		if slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-		}) {
+		if (Node{node}).Trouble() == nil { // No kubelet is Ready without one.
 			return "noop", nil
 		}
 	}
