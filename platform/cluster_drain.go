@@ -96,15 +96,3 @@ func setCordon(ctx context.Context, client kubernetes.Interface, name string, on
 	_, err = client.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{})
 	return err
 }
-
-// DeleteNode does nothing if there is none of that name.
-func (c *Cluster) DeleteNode(ctx context.Context, name string) error {
-	_, client, err := c.connect()
-	if err == nil {
-		err = client.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{})
-	}
-	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("delete the Node: %w", err)
-	}
-	return nil
-}

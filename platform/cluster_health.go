@@ -16,7 +16,6 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
 
-	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/platform/internal/kubeadm"
 )
 
@@ -92,7 +91,7 @@ func isReady(pod *corev1.Pod) bool {
 }
 
 // Restarted returns nil once a Node's API server, and whatever else a
-// [inventory.RefreshStep] has stamped with it, has come back Ready.
+// refresh step has stamped with it, has come back Ready.
 func (c *Cluster) Restarted(ctx context.Context, node, stamp string) error {
 	_, client, err := c.connect()
 	if err != nil {
@@ -106,20 +105,6 @@ func (c *Cluster) Restarted(ctx context.Context, node, stamp string) error {
 		if pod.Annotations[kubeadm.StampKey] != stamp || !isReady(pod) {
 			return fmt.Errorf("the pod %s has not come back yet", pod.Name)
 		}
-	}
-	return nil
-}
-
-// Runs returns nil if the Node is Ready, and its kubelet says so as the machine now is.
-func (n Node) Runs(state inventory.State) error {
-	switch info := n.node.Status.NodeInfo; {
-	case info.BootID != state.Running.BootID:
-		return fmt.Errorf("the kubelet of %s has not reported since the machine restarted", n.node.Name)
-	case inventory.Older(info.KubeletVersion, state.KubernetesVersion()):
-		return fmt.Errorf("the kubelet of %s still reports %s", n.node.Name, info.KubeletVersion)
-	}
-	if err := n.Trouble(); err != nil {
-		return fmt.Errorf("the Node %s is not Ready: %w", n.node.Name, err)
 	}
 	return nil
 }

@@ -4,11 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pilotlight/pilotlight/inventory"
@@ -59,6 +61,32 @@ func (n Node) Trouble() error {
 		}
 	}
 	return errors.New("its kubelet has not reported yet")
+}
+
+// Runs returns nil if the Node is Ready, and its kubelet says so as the machine now is.
+func (n Node) Runs(state inventory.State) error {
+	switch info := n.node.Status.NodeInfo; {
+	case info.BootID != state.Running.BootID:
+		return fmt.Errorf("the kubelet of %s has not reported since the machine restarted", n.node.Name)
+	case inventory.Older(info.KubeletVersion, state.KubernetesVersion()):
+		return fmt.Errorf("the kubelet of %s still reports %s", n.node.Name, info.KubeletVersion)
+	}
+	if err := n.Trouble(); err != nil {
+		return fmt.Errorf("the Node %s is not Ready: %w", n.node.Name, err)
+	}
+	return nil
+}
+
+// DeleteNode does nothing if there is none of that name.
+func (c *Cluster) DeleteNode(ctx context.Context, name string) error {
+	_, client, err := c.connect()
+	if err == nil {
+		err = client.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{})
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("delete the Node: %w", err)
+	}
+	return nil
 }
 
 // Mark gives a Node the labels, annotations and taints of its machine, and takes

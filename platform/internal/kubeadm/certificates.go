@@ -2,7 +2,6 @@ package kubeadm
 
 import (
 	"context"
-	"os"
 	"path"
 	"strings"
 	"time"
@@ -72,15 +71,4 @@ func (n Node) reviveKubelet(ctx context.Context, credential []byte) error {
 	}
 	_, err := n.Run(ctx, "systemctl", "restart", "kubelet")
 	return err
-}
-
-// Leave keeps the machine from acting as a Node again, and takes the cluster's keys off it.
-func (n Node) Leave(ctx context.Context) error {
-	if _, err := n.Run(ctx, "systemctl", "mask", "--now", "kubelet"); err != nil {
-		return err
-	}
-	if err := os.RemoveAll(n.Path(kubernetesDir)); err != nil {
-		return err
-	}
-	return os.RemoveAll(n.Path(kubeletPKI))
 }

@@ -97,3 +97,14 @@ func (n Node) sync() error {
 	defer root.Close()
 	return os.NewSyscallError("syncfs", unix.Syncfs(int(root.Fd())))
 }
+
+// Leave keeps the machine from acting as a Node again, and takes the cluster's keys off it.
+func (n Node) Leave(ctx context.Context) error {
+	if _, err := n.Run(ctx, "systemctl", "mask", "--now", "kubelet"); err != nil {
+		return err
+	}
+	if err := os.RemoveAll(n.Path(kubernetesDir)); err != nil {
+		return err
+	}
+	return os.RemoveAll(n.Path(kubeletPKI))
+}

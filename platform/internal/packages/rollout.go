@@ -150,11 +150,3 @@ func (r rollout) prepare(ctx context.Context, s step) error {
 	// With a field manager each, Packages can share a namespace without undoing each other's labels.
 	return applyNamespace(ctx, r.API, "package/"+r.pkg.Name, record.Namespace, namespaceLabels(privileged))
 }
-
-// progress says what is about to take a while, unless that would hide why the last try failed.
-func (p *pass) progress(ctx context.Context, message string) error {
-	if p.failing() {
-		return nil
-	}
-	return p.report(ctx, verdict{reasonProgressing, message})
-}

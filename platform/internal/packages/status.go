@@ -55,6 +55,14 @@ func (p *pass) report(ctx context.Context, v verdict) error {
 	return p.saveStatus(ctx)
 }
 
+// progress says what is about to take a while, unless that would hide why the last try failed.
+func (p *pass) progress(ctx context.Context, message string) error {
+	if p.failing() {
+		return nil
+	}
+	return p.report(ctx, verdict{reasonProgressing, message})
+}
+
 // failing reports whether the last pass over this very spec has failed.
 func (p *pass) failing() bool {
 	c := meta.FindStatusCondition(p.pkg.Status.Conditions, conditionReady)

@@ -9,6 +9,11 @@ import (
 	"github.com/pilotlight/pilotlight/platform/internal/balancer"
 )
 
+// HAProxyConfig returns the configuration for a port and the API servers, by their names.
+func HAProxyConfig(port uint16, servers map[string]netip.AddrPort) string {
+	return balancer.HAProxy(port, servers)
+}
+
 // Publishes reports whether the rack's load balancers are to forward ports 80 and 443 to its ingress.
 func Publishes(rack *inventory.Rack) bool {
 	on, _, _ := unstructured.NestedBool(rack.Platform.Values, "publishing", "proxyProtocol")

@@ -2,7 +2,6 @@ package platform
 
 import (
 	"context"
-	"net/netip"
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/platform/internal/balancer"
@@ -49,9 +48,4 @@ func (h Host) Balance(ctx context.Context, step inventory.ConfigureStep) error {
 // Pull fetches an image for the kubelet, and pins it.
 func (h Host) Pull(ctx context.Context, image string) error {
 	return h.host().Pull(ctx, image)
-}
-
-// HAProxyConfig returns the configuration for a port and the API servers, by their names.
-func HAProxyConfig(port uint16, servers map[string]netip.AddrPort) string {
-	return balancer.HAProxy(port, servers)
 }
