@@ -1,7 +1,9 @@
 package release
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 
 	"helm.sh/helm/v4/pkg/action"
@@ -30,28 +32,32 @@ func unthrottled(api *rest.Config) *rest.Config {
 	return api
 }
 
-// connect sets Helm up for one operation in a namespace.
+// withHelm sets Helm up for one operation on a release, and names the release in its error.
 // Nothing is cached from one operation to the next, so each sees the kinds
-// that the last one added. The caller must call done.
+// that the last one added.
 //
 // Helm's own answer to a cancelled context is to return while a goroutine goes
 // on writing. So Helm is never given ctx; its requests are, and it fails in
 // the ordinary way with nothing left running.
-func connect(ctx context.Context, api *rest.Config, namespace string) (helm *action.Configuration, done func(), err error) {
-	ctx, done = context.WithCancel(ctx)
+func withHelm(ctx context.Context, api *rest.Config, id ID, operate func(*action.Configuration) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	api = unthrottled(api)
 	api.Wrap(func(next http.RoundTripper) http.RoundTripper { return boundTransport{ctx, next} })
 
+	helm := action.NewConfiguration(action.ConfigurationSetLogger(quiet.Handler()))
 	kinds, err := discovery.NewDiscoveryClientForConfig(api)
 	if err == nil {
-		helm = action.NewConfiguration(action.ConfigurationSetLogger(quiet.Handler()))
-		err = helm.Init(clients{api, namespace, memory.NewMemCacheClient(kinds)}, namespace, "secret")
+		err = helm.Init(clients{api, id.Namespace, memory.NewMemCacheClient(kinds)}, id.Namespace, "secret")
+	}
+	if err == nil {
+		err = operate(helm)
 	}
 	if err != nil {
-		done()
-		return nil, nil, err
+		// Helm flattens many errors into text, so a cancellation is taken from ctx, where callers can recognise it.
+		return fmt.Errorf("release %s: %w", id, cmp.Or(ctx.Err(), err))
 	}
-	return helm, done, nil
+	return nil
 }
 
 // boundTransport ends every request when ctx ends.

@@ -15,17 +15,15 @@ import (
 const packageLabel = "cozystack.io/package"
 
 // PackageOf names the Package that a release belongs to, if it exists and has one.
-func PackageOf(ctx context.Context, api *rest.Config, id ID) (string, error) {
-	helm, done, err := connect(ctx, api, id.Namespace)
-	if err != nil {
-		return "", describe(ctx, id, err)
-	}
-	defer done()
-	last, err := lastRevision(helm, id.Name)
-	if last == nil {
-		return "", describe(ctx, id, err)
-	}
-	return last.Labels[packageLabel], nil
+func PackageOf(ctx context.Context, api *rest.Config, id ID) (name string, err error) {
+	err = withHelm(ctx, api, id, func(helm *action.Configuration) error {
+		last, err := lastRevision(helm, id.Name)
+		if last != nil {
+			name = last.Labels[packageLabel]
+		}
+		return err
+	})
+	return name, err
 }
 
 // lastRevision returns nil for a release that does not exist.

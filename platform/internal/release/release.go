@@ -7,7 +7,6 @@
 package release
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -69,14 +68,12 @@ type Result struct {
 
 // Apply installs or upgrades a release, unless it is deployed with the same
 // chart and values already. It does not wait for the release's workloads.
-func Apply(ctx context.Context, api *rest.Config, spec Spec) (Result, error) {
-	helm, done, err := connect(ctx, api, spec.Namespace)
-	if err != nil {
-		return Result{}, describe(ctx, spec.ID, err)
-	}
-	defer done()
-	result, err := apply(ctx, api, helm, spec)
-	return result, describe(ctx, spec.ID, err)
+func Apply(ctx context.Context, api *rest.Config, spec Spec) (result Result, err error) {
+	err = withHelm(ctx, api, spec.ID, func(helm *action.Configuration) (err error) {
+		result, err = apply(ctx, api, helm, spec)
+		return err
+	})
+	return result, err
 }
 
 func apply(ctx context.Context, api *rest.Config, helm *action.Configuration, spec Spec) (Result, error) {
@@ -115,13 +112,4 @@ func apply(ctx context.Context, api *rest.Config, helm *action.Configuration, sp
 
 func waitForHooks(ctx context.Context) (kube.WaitStrategy, []kube.WaitOption, time.Duration) {
 	return kube.HookOnlyStrategy, []kube.WaitOption{kube.WithWaitContext(ctx)}, hookTimeout
-}
-
-// describe names the release in err. Helm flattens many errors into text, so a
-// cancellation is taken from ctx, where callers can recognise it.
-func describe(ctx context.Context, id ID, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("release %s: %w", id, cmp.Or(ctx.Err(), err))
 }

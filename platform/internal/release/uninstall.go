@@ -20,17 +20,14 @@ const finalizerTimeout = 2 * time.Minute
 
 // Uninstall removes a release and its history, if it exists.
 func Uninstall(ctx context.Context, api *rest.Config, id ID) error {
-	helm, done, err := connect(ctx, api, id.Namespace)
-	if err != nil {
-		return describe(ctx, id, err)
-	}
-	defer done()
-	// Helm's IgnoreNotFound would take any failure to read for absence.
-	last, err := lastRevision(helm, id.Name)
-	if last != nil {
-		err = uninstall(ctx, helm, last)
-	}
-	return describe(ctx, id, err)
+	return withHelm(ctx, api, id, func(helm *action.Configuration) error {
+		// Helm's IgnoreNotFound would take any failure to read for absence.
+		last, err := lastRevision(helm, id.Name)
+		if last == nil {
+			return err
+		}
+		return uninstall(ctx, helm, last)
+	})
 }
 
 func uninstall(ctx context.Context, helm *action.Configuration, last *helmrelease.Release) error {
