@@ -27,6 +27,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/pilotlight/pilotlight/platform/internal/charts"
+	"github.com/pilotlight/pilotlight/platform/internal/release"
 )
 
 // Operator keeps the cluster's Helm releases as its Packages describe them.
@@ -130,7 +131,7 @@ func (o Operator) packagesBehind(cluster client.Reader) handler.MapFunc {
 			o.Log.Debug("ignored a workload's change", "error", err) // the periodic check makes up for it
 			return nil
 		}
-		namespace := workload.GetAnnotations()["meta.helm.sh/release-namespace"]
+		namespace := release.Of(workload).Namespace
 		var requests []reconcile.Request
 		for _, source := range sources.Items {
 			if source.installsIn(namespace) {

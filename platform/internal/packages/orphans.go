@@ -25,8 +25,7 @@ const orphanedLabel = "cozystack.io/orphaned"
 func (p *Package) Orphaned() bool { return p.Labels[orphanedLabel] == "true" }
 
 func ofPlatform(object metav1.Object) bool {
-	return object.GetAnnotations()["meta.helm.sh/release-name"] == PlatformRelease &&
-		object.GetAnnotations()["meta.helm.sh/release-namespace"] == SystemNamespace
+	return release.Of(object) == release.ID{Namespace: SystemNamespace, Name: PlatformRelease}
 }
 
 func connect(ctx context.Context, api *rest.Config) (client.Client, graph, error) {
@@ -55,12 +54,13 @@ func MarkOrphans(ctx context.Context, api *rest.Config, manifest string) (comple
 	}
 	found := 0
 	mark := func(kind string, object client.Object) error {
+		wanted := slices.ContainsFunc(rendered, func(o *unstructured.Unstructured) bool { return o.GetKind() == kind && o.GetName() == object.GetName() })
 		label := `"true"`
-		if slices.ContainsFunc(rendered, func(o *unstructured.Unstructured) bool { return o.GetKind() == kind && o.GetName() == object.GetName() }) {
+		if wanted {
 			label = "null"
 			found++
 		}
-		if _, marked := object.GetLabels()[orphanedLabel]; !ofPlatform(object) || marked == (label != "null") {
+		if _, marked := object.GetLabels()[orphanedLabel]; !ofPlatform(object) || marked == !wanted {
 			return nil
 		}
 		patch := fmt.Appendf(nil, `{"metadata": {"labels": {%q: %s}}}`, orphanedLabel, label)

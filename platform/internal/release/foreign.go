@@ -52,8 +52,7 @@ func refuseForeignAPIs(ctx context.Context, api *rest.Config, id ID, manifest st
 
 // foreignOwner is empty for a CRD that the release may write.
 func foreignOwner(crd *unstructured.Unstructured, id ID) string {
-	annotations := crd.GetAnnotations()
-	switch owner := (ID{annotations["meta.helm.sh/release-namespace"], annotations["meta.helm.sh/release-name"]}); {
+	switch owner := Of(crd); {
 	case owner == id:
 		return ""
 	case owner != ID{}:

@@ -17,6 +17,7 @@ import (
 	"helm.sh/helm/v4/pkg/action"
 	"helm.sh/helm/v4/pkg/kube"
 	"helm.sh/helm/v4/pkg/release/common"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/pilotlight/pilotlight/platform/internal/charts"
@@ -31,6 +32,12 @@ const (
 type ID struct{ Namespace, Name string }
 
 func (id ID) String() string { return id.Namespace + "/" + id.Name }
+
+// Of returns the release that Helm has marked an object with, or the zero ID.
+func Of(object metav1.Object) ID {
+	annotations := object.GetAnnotations()
+	return ID{annotations["meta.helm.sh/release-namespace"], annotations["meta.helm.sh/release-name"]}
+}
 
 // Spec is a release as it should be.
 type Spec struct {
