@@ -23,6 +23,8 @@ import (
 	corev1listers "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/pilotlight/pilotlight/platform/internal/probe"
 )
 
 // repairInterval bounds how long the node can differ from what it should be.
@@ -46,7 +48,6 @@ func Run(ctx context.Context, api *rest.Config, s Settings, log *slog.Logger) er
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /readyz", c.serveReadiness)
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: 5 * time.Second}
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
@@ -55,14 +56,9 @@ func Run(ctx context.Context, api *rest.Config, s Settings, log *slog.Logger) er
 	})
 	group.Go(func() error {
 		c.keepInOrder(ctx)
-		return server.Close()
-	})
-	group.Go(func() error {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			return err
-		}
 		return nil
 	})
+	group.Go(func() error { return probe.Serve(ctx, listener, mux) })
 	return group.Wait()
 }
 
