@@ -76,7 +76,11 @@ func checkPair(publicPEM, privatePEM []byte) error {
 	if err := errors.Join(publicErr, privateErr); err != nil {
 		return err
 	}
-	if own, ok := private.(crypto.Signer).Public().(interface{ Equal(crypto.PublicKey) bool }); !ok || !own.Equal(public[0]) {
+	signer, signs := private.(crypto.Signer)
+	if !signs {
+		return errors.New("the private key is of a kind that cannot sign")
+	}
+	if own, ok := signer.Public().(interface{ Equal(crypto.PublicKey) bool }); !ok || !own.Equal(public[0]) {
 		return errors.New("they are not one pair")
 	}
 	return nil

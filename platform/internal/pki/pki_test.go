@@ -1,6 +1,8 @@
 package pki
 
 import (
+	"crypto/ecdh"
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"os"
@@ -69,6 +71,12 @@ func TestAdopt(t *testing.T) {
 		}
 		return files
 	}
+	exchangeOnly, err := ecdh.X25519().GenerateKey(rand.Reader)
+	must(t, err)
+	der, err := x509.MarshalPKCS8PrivateKey(exchangeOnly)
+	must(t, err)
+	own["x25519.key"] = []byte(encode("PRIVATE KEY", der))
+
 	content, err := Adopt(dir("master/ca.crt", "ca.crt", "master/ca.key", "ca.key", "sa.pub", "sa.pub", "sa.key", "sa.key"))
 	must(t, err)
 	keys, err := Parse(content)
@@ -82,6 +90,7 @@ func TestAdopt(t *testing.T) {
 		"only one of ca.crt and ca.key": dir("ca.crt", "ca.crt"),
 		"does not match":                dir("ca.crt", "ca.crt", "ca.key", "etcd/ca.key"),
 		"not one pair":                  dir("sa.pub", "sa.pub", "sa.key", "ca.key"),
+		"cannot sign":                   dir("sa.pub", "sa.pub", "sa.key", "x25519.key"),
 	} {
 		if _, err := Adopt(files); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
