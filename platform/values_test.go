@@ -39,6 +39,15 @@ func TestCheckValues(t *testing.T) {
 		`components: {cilium: {values: {hubble: {}}}}`:        `components.cilium.values.hubble: unknown key; the keys here are: cilium`,
 		onlyBridge + `components: {bridge: {values: {x: 1}}}`: `: cozystack.networking: component bridge: x: unknown key; the keys here are: healthPort`,
 
+		`components: {ouroboros: {values: {ouroboros: {proxy: traefik}}}}`:           `components.ouroboros.values.ouroboros.proxy: got string, want object`,
+		`components: {ouroboros: {values: {ouroboros: {proxy: {target: traefik}}}}}`: `components.ouroboros.values.ouroboros.proxy.target: got string, want object`,
+
+		`metallb: {addresses: [192.0.2.240/28, 192.0.2.1-192.0.2.9, "2001:db8::/64"]}`: ``,
+		`metallb: {addresses: [192.0.2.240/28, 192.0.2.240-250]}`:                      `metallb.addresses[1]: '192.0.2.240-250' is not valid address-range: write a network`,
+		`metallb: {addresses: [192.0.2.240/33]}`:                                       `metallb.addresses[0]: '192.0.2.240/33' is not valid address-range: write a network`,
+		`metallb: {addresses: [192.0.2.9-192.0.2.1]}`:                                  `metallb.addresses[0]: '192.0.2.9-192.0.2.1' is not valid address-range: write a network`,
+		`metallb: {addresses: ["192.0.2.1-2001:db8::1"]}`:                              `metallb.addresses[0]: '192.0.2.1-2001:db8::1' is not valid address-range: write a network`,
+
 		strings.Replace(withCustomizer, "{", "{rbac: {ownedNamespaces: [kube-system]}, ", 1): `: customizer.rbac.ownedNamespaces cannot have kube-system`,
 	} {
 		var lines []string
