@@ -240,15 +240,17 @@ func (j job) givenUp(trouble error) func(*inventory.State) error {
 	})
 }
 
-// busyMachine returns a machine that has a chore and that counts, or nothing.
-func (l *Loop) busyMachine(rack *inventory.Rack, counts func(inventory.Machine) bool) (inventory.Machine, bool) {
+// choreUnderWay names the first chore of a machine that counts. It returns nil if there is none.
+func (l *Loop) choreUnderWay(rack *inventory.Rack, counts func(inventory.Machine) bool) error {
 	for _, m := range rack.Machines {
-		if l.store.State(m.Name).Busy() && (counts == nil || counts(m)) {
-			return m, true
+		if state := l.store.State(m.Name); state.Busy() && counts(m) {
+			return fmt.Errorf("the %s of %s is under way", state.Chore.Kind, m.Name)
 		}
 	}
-	return inventory.Machine{}, false
+	return nil
 }
+
+func anyMachine(inventory.Machine) bool { return true }
 
 // ErrRefused is behind each error by which the loop declines an operator's request, and changes nothing.
 var ErrRefused = errors.New("refused")

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
 )
@@ -34,7 +33,7 @@ func (l *Loop) Dismiss(ctx context.Context, m inventory.Machine, chore inventory
 
 func (l *Loop) mayDismiss(rack *inventory.Rack, c candidate, kind inventory.ChoreKind) error {
 	upgrade, err := l.store.Upgrade()
-	other, otherBusy := l.busyMachine(rack, func(m inventory.Machine) bool { return m.Name != c.Name && isCore(m) })
+	otherChore := l.choreUnderWay(rack, func(m inventory.Machine) bool { return m.Name != c.Name && isCore(m) })
 	switch {
 	case err != nil:
 		return err
@@ -48,8 +47,8 @@ func (l *Loop) mayDismiss(rack *inventory.Rack, c candidate, kind inventory.Chor
 		return errors.New("etcd is being restored")
 	case upgrade.State == inventory.UpgradeRunning:
 		return errors.New("an upgrade is running; run `pilotlight upgrade pause` first")
-	case otherBusy && isCore(c.Machine):
-		return fmt.Errorf("the %s of %s is under way; try again when that has ended", l.store.State(other.Name).Chore.Kind, other.Name)
+	case otherChore != nil && isCore(c.Machine):
+		return fmt.Errorf("%w; try again when that has ended", otherChore)
 	}
 	return nil
 }
@@ -81,10 +80,8 @@ func (l *Loop) canLose(ctx context.Context, rack *inventory.Rack, c candidate) e
 			return errors.New("its address is the endpoint")
 		}
 	}
-	for _, m := range rack.Topology().ControlPlanes {
-		if other := l.candidate(m); m.Name != c.Name && !other.idle && other.state.Bootstrapping(time.Now()) {
-			return fmt.Errorf("%s is joining", m.Name)
-		}
+	if err := l.joinUnderWay(rack, c.Name); err != nil {
+		return err
 	}
 	cluster, err := l.open()
 	if err != nil {

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,6 +46,16 @@ func (l *Loop) controlPlanesBeside(rack *inventory.Rack, m inventory.Machine) (a
 	return addrs
 }
 
+// joinUnderWay names a control plane that is joining, other than the named one. It returns nil if there is none.
+func (l *Loop) joinUnderWay(rack *inventory.Rack, name string) error {
+	for _, m := range rack.Topology().ControlPlanes {
+		if other := l.candidate(m); m.Name != name && !other.idle && other.state.Bootstrapping(time.Now()) {
+			return fmt.Errorf("%s is joining", m.Name)
+		}
+	}
+	return nil
+}
+
 // tendMembers joins the machines that are due, and follows their Nodes.
 func (l *Loop) tendMembers(ctx context.Context, rack *inventory.Rack, cluster *platform.Cluster, nodes map[string]platform.Node) {
 	for _, m := range rack.Machines {
@@ -80,14 +91,8 @@ func (l *Loop) sendJoin(ctx context.Context, rack *inventory.Rack, cluster *plat
 
 // admitControlPlane lets them in one at a time, since etcd takes one new member at a time.
 func (l *Loop) admitControlPlane(ctx context.Context, rack *inventory.Rack, cluster *platform.Cluster, c candidate) error {
-	topology := rack.Topology()
-	for _, m := range topology.ControlPlanes {
-		if other := l.candidate(m); m.Name != c.Name && !other.idle && other.state.Bootstrapping(time.Now()) {
-			return fmt.Errorf("%s is joining, and %w", m.Name, errNotItsTurn)
-		}
-	}
-	if m, busy := l.busyMachine(rack, isCore); busy {
-		return fmt.Errorf("the %s of %s is under way, and %w", l.store.State(m.Name).Chore.Kind, m.Name, errNotItsTurn)
+	if err := cmp.Or(l.joinUnderWay(rack, c.Name), l.choreUnderWay(rack, isCore)); err != nil {
+		return fmt.Errorf("%w, and %w", err, errNotItsTurn)
 	}
 	others := l.controlPlanesBeside(rack, c.Machine)
 	if len(others) == 0 {
@@ -96,7 +101,7 @@ func (l *Loop) admitControlPlane(ctx context.Context, rack *inventory.Rack, clus
 	if err := l.align(ctx, rack, cluster); err != nil {
 		return err
 	}
-	if len(topology.Etcd) == 0 {
+	if len(rack.Topology().Etcd) == 0 {
 		return cluster.Etcd(others).MakeRoom(ctx, c.state.Installation.Address, func(name string) bool {
 			// Only a member that we installed, and that the operator has since had erased, is gone for good.
 			state := l.store.State(name)

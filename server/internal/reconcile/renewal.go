@@ -113,7 +113,7 @@ func (l *Loop) beginRenewals(o *outlook) (err error) {
 			continue
 		}
 		e := expiryOf(c.state, lifetime, time.Now())
-		_, busy := l.busyMachine(o.rack, isCore)
+		busy := l.choreUnderWay(o.rack, isCore) != nil
 		itsTurn := !busy && (!stumbled || c.state.Failed(inventory.ChoreRenew) || e.left < lifetime/10)
 		if e.kubelet && !c.state.IsControlPlane() || e.left <= 0 || e.due && itsTurn {
 			err = errors.Join(err, l.beginChore(inventory.Chore{Kind: inventory.ChoreRenew}, inventory.EventChore, "its certificates are due", m.Name))

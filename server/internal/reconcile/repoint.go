@@ -34,7 +34,7 @@ func (l *Loop) align(ctx context.Context, rack *inventory.Rack, cluster *platfor
 // beginRepointing tells one API server at a time of etcd's members, once all of those are well.
 func (l *Loop) beginRepointing(ctx context.Context, o *outlook) error {
 	machines, members := l.etcdMachines(o.rack)
-	if _, busy := l.busyMachine(o.rack, isCore); busy || len(members) == 0 || o.cluster == nil {
+	if l.choreUnderWay(o.rack, isCore) != nil || len(members) == 0 || o.cluster == nil {
 		return nil
 	}
 	for _, m := range o.rack.Topology().ControlPlanes {

@@ -3,7 +3,6 @@ package reconcile
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -78,8 +77,8 @@ func (l *Loop) etcdStep(ctx context.Context, rack *inventory.Rack, cluster *plat
 	if !formed {
 		return cluster.FoundingStep(rack, c.Machine)
 	}
-	if m, busy := l.busyMachine(rack, isCore); busy {
-		return inventory.EtcdStep{}, passing{fmt.Errorf("the %s of %s is under way", l.store.State(m.Name).Chore.Kind, m.Name)}
+	if err := l.choreUnderWay(rack, isCore); err != nil {
+		return inventory.EtcdStep{}, passing{err}
 	}
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()

@@ -20,10 +20,10 @@ func (l *Loop) Spare(ctx context.Context, m inventory.Machine) error {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	rack := l.store.Rack()
-	other, busy := l.busyMachine(rack, isCore)
+	chore := l.choreUnderWay(rack, isCore)
 	switch others := l.controlPlanesBeside(rack, m); {
-	case busy:
-		err = fmt.Errorf("the %s of %s is under way", l.store.State(other.Name).Chore.Kind, other.Name)
+	case chore != nil:
+		err = chore
 	case len(others) == 0:
 		err = errors.New("it is the only control plane")
 	case len(rack.Topology().Etcd) == 0:

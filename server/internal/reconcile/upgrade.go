@@ -86,7 +86,7 @@ func (l *Loop) tendUpgrade(ctx context.Context, o *outlook) error {
 	if reason := l.reasonToHalt(o.rack, record); reason != nil {
 		return l.setUpgrade(inventory.UpgradeHalted, reason.Error())
 	}
-	if _, busy := l.busyMachine(o.rack, nil); busy || record.State == inventory.UpgradePaused {
+	if l.choreUnderWay(o.rack, anyMachine) != nil || record.State == inventory.UpgradePaused {
 		l.gatedSince = time.Time{}
 		return nil
 	}
