@@ -141,6 +141,7 @@ func (l *Loop) advance(ctx context.Context, j job) (moved bool, err error) {
 	return true, r.finish(j)
 }
 
+// try runs no stage without a cluster, unless that is because the rack has none yet.
 func (l *Loop) try(ctx context.Context, r routine, at int, j job) error {
 	if j.cluster == nil && !errors.Is(j.unreachable, ErrNoCluster) {
 		return j.unreachable

@@ -163,8 +163,6 @@ func deleteNode(ctx context.Context, j job) error {
 	// The API may be down because this machine is. Its successor's join deletes the Node too.
 	if errors.Is(j.unreachable, ErrNoCluster) || j.unreachable != nil && j.chore.Force && j.chore.Kind == inventory.ChoreReplace {
 		return nil
-	} else if j.cluster == nil {
-		return j.unreachable
 	}
 	return j.cluster.DeleteNode(ctx, j.Name)
 }
