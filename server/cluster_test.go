@@ -140,6 +140,37 @@ func TestEtcdComesFirstAndGetsNoAuthoritysKey(t *testing.T) {
 	wantError(t, err, "would destroy the cluster")
 }
 
+func TestAControlPlaneIsErasedOnlyIfAnotherAnswers(t *testing.T) {
+	if !isolated(t) {
+		return
+	}
+	r := newRack(t, "name: w1", "name: w1\n    roles: control-plane", "name: w2", "name: w2\n    roles: etcd\n    address: 192.0.2.22").start()
+	addAddress(t, "lo", "192.0.2.21/32") // Refused at once, a probe need not wait for ARP.
+	r.bootLive("cp1", blank(pinnedSerial)).install()
+	r.bootLive("w1", blank("A")).install()
+
+	// There is no etcd here to build a cluster on, so the store is told of one.
+	r.stop()
+	store, err := inventory.OpenStore(filepath.Join(r.opts.DataDir, "inventory.db"), r.opts.Log)
+	must(t, err)
+	for _, name := range []string{"cp1", "w1"} {
+		must(t, store.Amend(name, func(state *inventory.State) error {
+			state.InCluster, state.Phase = true, inventory.PhaseReady
+			return nil
+		}))
+	}
+	endpoint, addr := store.Endpoint()
+	must(t, store.UpdateCluster(func(record *inventory.Cluster) error {
+		record.Endpoint, record.Address = endpoint, addr
+		record.Initialiser, record.BeganAt, record.InitialisedAt = "cp1", time.Now(), time.Now()
+		return nil
+	}))
+	must(t, store.Close())
+
+	_, err = r.start().Erase(t.Context(), "cp1", nil)
+	wantError(t, err, "no other control plane answers, so erasing it would destroy the cluster")
+}
+
 func TestPreflight(t *testing.T) {
 	if !isolated(t) {
 		return

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
-	"slices"
 
 	"github.com/pilotlight/pilotlight/inventory"
 )
@@ -51,73 +49,6 @@ func (l *Loop) mayDismiss(rack *inventory.Rack, c candidate, kind inventory.Chor
 		return fmt.Errorf("%w; try again when that has ended", otherChore)
 	}
 	return nil
-}
-
-// triedAsControlPlane is also true of one whose join was cut short, and may have left a member in etcd.
-func triedAsControlPlane(state inventory.State) bool {
-	return state.Has(inventory.DutyControlPlane) && (state.InCluster || !state.BootstrapAt.IsZero())
-}
-
-func mayHoldEtcd(rack *inventory.Rack, state inventory.State) bool {
-	return state.InEtcd || len(rack.Topology().Etcd) == 0 && triedAsControlPlane(state)
-}
-
-// canLose asks the cluster itself. Stored phases cannot say, since they stand still while the API is down.
-func (l *Loop) canLose(ctx context.Context, rack *inventory.Rack, c candidate) error {
-	if !triedAsControlPlane(c.state) && !c.state.InEtcd {
-		return nil
-	}
-	record, err := l.store.Cluster()
-	if err != nil {
-		return err
-	}
-	others, addr := l.controlPlanesBeside(rack, c.Machine), l.store.Address(c.Machine)
-	if triedAsControlPlane(c.state) {
-		switch {
-		case len(others) == 0:
-			return errors.New("it is the only control plane; add another first")
-		case addr == record.Address:
-			return errors.New("its address is the endpoint")
-		}
-	}
-	if err := l.joinUnderWay(rack, c.Name); err != nil {
-		return err
-	}
-	cluster, err := l.open()
-	if err != nil {
-		return err
-	}
-	if mayHoldEtcd(rack, c.state) {
-		if err := cluster.Etcd(l.etcdBeside(rack, c.Name)).CanLose(ctx, addr); err != nil {
-			return err
-		}
-	}
-	if c.state.IsControlPlane() && !slices.ContainsFunc(others, func(other netip.Addr) bool {
-		return cluster.Answers(ctx, netip.AddrPortFrom(other, rack.Topology().BindPort)) == nil
-	}) {
-		return errors.New("no other control plane answers")
-	}
-	return nil
-}
-
-// canLoseBalancer is not asked for a replacement, which needs no API to come back.
-func (l *Loop) canLoseBalancer(ctx context.Context, rack *inventory.Rack, c candidate) error {
-	cluster, err := l.Cluster()
-	if errors.Is(err, ErrNoCluster) || !c.state.Has(inventory.DutyHAProxy) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	endpoint, addr := l.store.Endpoint()
-	if l.store.Address(c.Machine) == addr {
-		return errors.New("its address is the endpoint")
-	}
-	for _, m := range rack.Topology().Balancers {
-		if m.Name != c.Name && cluster.Answers(ctx, netip.AddrPortFrom(l.store.Address(m), endpoint.Port())) == nil {
-			return nil
-		}
-	}
-	return errors.New("no other load balancer answers")
 }
 
 // leavingRoutine needs nothing of the machine itself. If that is alive, it is told to stop once its key has been revoked.

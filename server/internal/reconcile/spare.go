@@ -4,12 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/platform"
 )
 
-// Spare asks the cluster itself whether it can do without a machine that is about
-// to be erased. Stored phases cannot say, since they stand still while the API is down.
+// Whether the cluster can do without a machine is asked of the cluster itself.
+// Stored phases cannot say, since they stand still while the API is down.
+
+// Spare is for a machine that is about to be erased. Its member of a stacked etcd
+// stays, and counts against the quorum until its successor has joined.
 func (l *Loop) Spare(ctx context.Context, m inventory.Machine) error {
 	cluster, err := l.Cluster()
 	if errors.Is(err, ErrNoCluster) || !triedAsControlPlane(l.store.State(m.Name)) {
@@ -29,10 +34,84 @@ func (l *Loop) Spare(ctx context.Context, m inventory.Machine) error {
 	case len(rack.Topology().Etcd) == 0:
 		err = cluster.Etcd(others).CanSpare(ctx, l.store.Address(m))
 	default:
-		_, err = cluster.Nodes(ctx)
+		err = anotherAnswers(ctx, rack, cluster, others) // What answers at the endpoint may be this one.
 	}
 	if err != nil {
 		return fmt.Errorf("%w, so %w", err, inventory.ErrClusterNeedsIt)
 	}
 	return nil
+}
+
+// triedAsControlPlane is also true of one whose join was cut short, and may have left a member in etcd.
+func triedAsControlPlane(state inventory.State) bool {
+	return state.Has(inventory.DutyControlPlane) && (state.InCluster || !state.BootstrapAt.IsZero())
+}
+
+func mayHoldEtcd(rack *inventory.Rack, state inventory.State) bool {
+	return state.InEtcd || len(rack.Topology().Etcd) == 0 && triedAsControlPlane(state)
+}
+
+// canLose is for a machine that is about to be replaced or removed, and so taken out of etcd first.
+func (l *Loop) canLose(ctx context.Context, rack *inventory.Rack, c candidate) error {
+	if !triedAsControlPlane(c.state) && !c.state.InEtcd {
+		return nil
+	}
+	record, err := l.store.Cluster()
+	if err != nil {
+		return err
+	}
+	others, addr := l.controlPlanesBeside(rack, c.Machine), l.store.Address(c.Machine)
+	if triedAsControlPlane(c.state) {
+		switch {
+		case len(others) == 0:
+			return errors.New("it is the only control plane; add another first")
+		case addr == record.Address:
+			return errors.New("its address is the endpoint")
+		}
+	}
+	if err := l.joinUnderWay(rack, c.Name); err != nil {
+		return err
+	}
+	cluster, err := l.open()
+	if err != nil {
+		return err
+	}
+	if mayHoldEtcd(rack, c.state) {
+		if err := cluster.Etcd(l.etcdBeside(rack, c.Name)).CanLose(ctx, addr); err != nil {
+			return err
+		}
+	}
+	if c.state.IsControlPlane() {
+		return anotherAnswers(ctx, rack, cluster, others)
+	}
+	return nil
+}
+
+func anotherAnswers(ctx context.Context, rack *inventory.Rack, cluster *platform.Cluster, controlPlanes []netip.Addr) error {
+	for _, addr := range controlPlanes {
+		if cluster.Answers(ctx, netip.AddrPortFrom(addr, rack.Topology().BindPort)) == nil {
+			return nil
+		}
+	}
+	return errors.New("no other control plane answers")
+}
+
+// canLoseBalancer is not asked for a replacement, which needs no API to come back.
+func (l *Loop) canLoseBalancer(ctx context.Context, rack *inventory.Rack, c candidate) error {
+	cluster, err := l.Cluster()
+	if errors.Is(err, ErrNoCluster) || !c.state.Has(inventory.DutyHAProxy) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	endpoint, addr := l.store.Endpoint()
+	if l.store.Address(c.Machine) == addr {
+		return errors.New("its address is the endpoint")
+	}
+	for _, m := range rack.Topology().Balancers {
+		if m.Name != c.Name && cluster.Answers(ctx, netip.AddrPortFrom(l.store.Address(m), endpoint.Port())) == nil {
+			return nil
+		}
+	}
+	return errors.New("no other load balancer answers")
 }
