@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -164,4 +165,25 @@ func TestAMachinesOwnWordGetsItNoCertificate(t *testing.T) {
 			t.Errorf("no %s among the metrics", series)
 		}
 	}
+}
+
+func TestTheStatusFollowsTheSnapshotsOnDisk(t *testing.T) {
+	if !isolated(t) {
+		return
+	}
+	const name = "etcd-20200101T000000Z.db"
+	r := newRack(t)
+	dir := filepath.Join(r.opts.DataDir, "snapshots")
+	must(t, os.MkdirAll(dir, 0o700))
+	must(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
+	r.start().api("GET", "/status", "").want(t, 200, name)
+
+	must(t, os.RemoveAll(dir))
+	eventually(t, func() error {
+		status, err := r.Status(t.Context())
+		if status.Snapshot != nil {
+			return fmt.Errorf("%s is still the latest", status.Snapshot.Name)
+		}
+		return err
+	})
 }

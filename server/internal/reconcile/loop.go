@@ -61,12 +61,13 @@ type Loop struct {
 	// pushed is the rack whose platform the cluster has, and pushedImage its controllers'.
 	pushed          *inventory.Rack
 	pushedImage     string
+	latestSnapshot  *inventory.Snapshot
 	snapshotTrouble error
 }
 
 // New returns a loop that is not yet running.
 func New(store *inventory.Store, assets *boot.Assets, shelf snapshots.Shelf, log *slog.Logger) *Loop {
-	return &Loop{
+	l := &Loop{
 		store:          store,
 		assets:         assets,
 		log:            log,
@@ -80,6 +81,8 @@ func New(store *inventory.Store, assets *boot.Assets, shelf snapshots.Shelf, log
 		platformDue:    make(chan struct{}, 1),
 		platformStatus: inventory.PlatformStatus{Message: "waiting for the Kubernetes API"},
 	}
+	l.lookAtShelf()
+	return l
 }
 
 // Run makes a pass whenever something changes, until ctx ends.
@@ -141,30 +144,4 @@ func (l *Loop) tendCluster(ctx context.Context, rack *inventory.Rack) *outlook {
 		l.tendMembers(ctx, rack, o.cluster, o.nodes)
 	}
 	return o
-}
-
-// Status returns what the last pass saw.
-func (l *Loop) Status() inventory.RackStatus {
-	rack := l.store.Rack()
-	status := inventory.RackStatus{Name: rack.Name, Assets: l.assets.Status(rack), Snapshot: l.latestSnapshot(), Notices: l.upkeepNotices()}
-	if upgrade, err := l.store.Upgrade(); err == nil {
-		status.Upgrade = upgrade.State
-	}
-	if rack.Kubernetes != nil {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		status.Cluster, status.Platform = new(l.clusterStatus), new(l.platformStatus)
-		// Or whoever applies a rack and then waits would be told of the one before.
-		status.Platform.Deployed = status.Platform.Deployed && l.pushed == rack
-	}
-	return status
-}
-
-func (l *Loop) setCluster(status inventory.ClusterStatus) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if status.Ready != l.clusterStatus.Ready {
-		l.log.Info(status.Message, "component", "cluster")
-	}
-	l.clusterStatus = status
 }

@@ -136,9 +136,3 @@ func (l *Loop) RemovePackage(ctx context.Context, name string) error {
 	defer cancel()
 	return platform.RemovePackage(ctx, api, name)
 }
-
-func (l *Loop) setPlatform(status inventory.PlatformStatus) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.platformStatus = status
-}

@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"slices"
 	"time"
@@ -35,6 +34,7 @@ func (l *Loop) TakeSnapshot(ctx context.Context) (none inventory.Snapshot, err e
 	if err != nil {
 		return none, refusef("cannot take a snapshot of etcd: %w", err)
 	}
+	l.lookAtShelf()
 	l.log.Info("took a snapshot of etcd", "component", "upkeep", "name", snapshot.Name, "bytes", snapshot.Size)
 	upgrade, err := l.store.Upgrade()
 	if err != nil {
@@ -50,7 +50,10 @@ func (l *Loop) TakeSnapshot(ctx context.Context) (none inventory.Snapshot, err e
 // keepSnapshots goes by the files, so a restart neither skips one nor adds one.
 func (l *Loop) keepSnapshots(ctx context.Context) {
 	for pause := healthInterval; await(ctx, nil, time.After(pause)); {
-		if pause = healthInterval; !l.snapshotDue() {
+		l.snapshotting.Lock()
+		latest := l.lookAtShelf()
+		l.snapshotting.Unlock()
+		if pause = healthInterval; !l.snapshotDue(latest) {
 			continue
 		}
 		if _, err := l.TakeSnapshot(ctx); err != nil && ctx.Err() == nil {
@@ -60,39 +63,27 @@ func (l *Loop) keepSnapshots(ctx context.Context) {
 	}
 }
 
-func (l *Loop) snapshotDue() bool {
+func (l *Loop) snapshotDue(latest *inventory.Snapshot) bool {
 	rack := l.store.Rack()
 	interval, _ := rack.Upkeep.Snapshots()
 	record, err := l.store.Cluster()
 	if err != nil || !record.Initialised() || l.restoring(rack) {
 		return false
 	}
-	if latest := l.latestSnapshot(); latest != nil {
+	if latest != nil {
 		return time.Since(latest.Time).Abs() >= interval
 	}
 	return time.Since(record.InitialisedAt) >= min(interval, firstSnapshotAfter)
 }
 
-func (l *Loop) latestSnapshot() *inventory.Snapshot {
-	all, _ := l.Snapshots.List()
-	if len(all) == 0 {
-		return nil
-	}
-	return &all[len(all)-1]
-}
-
-// upkeepNotices are what would otherwise go unseen until it was too late.
-func (l *Loop) upkeepNotices() (notices []string) {
-	switch record, _ := l.store.Upgrade(); record.State {
-	case inventory.UpgradeHalted:
-		notices = append(notices, "the upgrade has halted: "+record.Reason)
-	case inventory.UpgradeRunning, inventory.UpgradePaused:
-		notices = append(notices, fmt.Sprintf("an upgrade is %s; see `pilotlight upgrade status`", record.State))
+// lookAtShelf returns the latest snapshot, if any, and keeps it for the status, which
+// so waits for no directory. Once the loop runs, the caller must hold snapshotting.
+func (l *Loop) lookAtShelf() (latest *inventory.Snapshot) {
+	if all, _ := l.Snapshots.List(); len(all) > 0 {
+		latest = &all[len(all)-1]
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.snapshotTrouble != nil {
-		notices = append(notices, "the last snapshot of etcd failed: "+l.snapshotTrouble.Error())
-	}
-	return notices
+	l.latestSnapshot = latest
+	return latest
 }
