@@ -170,6 +170,9 @@ func TestMachinesAreFilteredAndPaged(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", query, got, want)
 		}
 	}
+	for _, phase := range inventory.Phases() {
+		r.api("GET", "/machines?phase="+string(phase), "").want(t, 200)
+	}
 	r.api("GET", "/machines?after=gone", "").want(t, 410)
 }
 

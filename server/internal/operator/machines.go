@@ -14,7 +14,7 @@ import (
 )
 
 type machineQuery struct {
-	Phases []inventory.Phase `query:"phase" enum:"discovered,new,inspecting,waiting,installing,installed,joining,ready,failed" doc:"Any of these, with commas between."`
+	Phases []inventory.Phase `query:"phase" enum:"discovered,new,inspecting,waiting,installing,installed,joining,ready,upgrading,failed,retired" doc:"Any of these, with commas between."`
 	Role   inventory.Role    `query:"role" enum:"control-plane,etcd,load-balancer,worker"`
 	Group  string            `query:"group"`
 	Stuck  bool              `query:"stuck" doc:"Only those with a diagnosis."`
