@@ -46,6 +46,7 @@ func TestTheClusterIsInitialisedOnce(t *testing.T) {
 	})
 	_, err = r.Erase(t.Context(), "cp1", nil)
 	wantError(t, err, "would destroy the cluster")
+	r.api("POST", "/snapshots/etcd-20200101T000000Z.db/restore", "{}").want(t, 404, "no such snapshot")
 
 	cp1.report.InCluster = false
 	cp1.expectWait(inventory.PhaseWaiting, "never initialised twice")

@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 
+	"github.com/danielgtaylor/huma/v2"
+
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server/internal/reconcile"
+	"github.com/pilotlight/pilotlight/server/internal/snapshots"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
 
@@ -88,5 +91,8 @@ func (a *API) takeSnapshot(ctx context.Context, _ *nothing) (inventory.Snapshot,
 
 func (a *API) restoreSnapshot(_ context.Context, in *namedWith[wire.RestoreRequest]) (wire.Affected, error) {
 	names, err := a.Loop.RestoreEtcd(in.Name, in.Body.Without)
+	if errors.Is(err, snapshots.ErrUnknown) {
+		return wire.Affected{}, huma.Error404NotFound(err.Error())
+	}
 	return wire.Affected{Machines: names}, declined(err)
 }

@@ -260,4 +260,6 @@ type refusal struct{ error }
 
 func (refusal) Is(target error) bool { return target == ErrRefused }
 
+func (r refusal) Unwrap() error { return r.error }
+
 func refusef(format string, args ...any) error { return refusal{fmt.Errorf(format, args...)} }
