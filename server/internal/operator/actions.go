@@ -14,13 +14,14 @@ import (
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
 
-type installRequest struct {
-	Name string `path:"name"`
-	Body wire.InstallRequest
-}
-
-func (a *API) installMachine(_ context.Context, in *installRequest) (inventory.MachineView, error) {
-	return a.act(in.Name, func(m inventory.MachineView) error { return a.install(m, in.Body) })
+// installMachine permits the erase and then, if asked to, has the BMC start it.
+func (a *API) installMachine(ctx context.Context, in *namedWith[wire.InstallRequest]) (inventory.MachineView, error) {
+	return a.act(in.Name, func(m inventory.MachineView) error {
+		if err := a.permitErase(ctx, m, in.Body); err != nil || !in.Body.Netboot || m.BMC == nil {
+			return err
+		}
+		return powerError(m.Name+" will be erased if it boots from the network within the hour", a.Power.Netboot(m.Machine))
+	})
 }
 
 type approveRequest struct {
@@ -49,12 +50,8 @@ func (a *API) act(name string, action func(inventory.MachineView) error) (invent
 	return a.machine(name)
 }
 
-func conflictf(format string, args ...any) error {
-	return huma.Error409Conflict(fmt.Sprintf(format, args...))
-}
-
 // permitErase allows one install on the machine's target disk, and on no other.
-func (a *API) permitErase(m inventory.MachineView, request wire.InstallRequest) error {
+func (a *API) permitErase(ctx context.Context, m inventory.MachineView, request wire.InstallRequest) error {
 	disk := m.Status.Disk
 	switch {
 	case !request.Erase:
@@ -69,7 +66,7 @@ func (a *API) permitErase(m inventory.MachineView, request wire.InstallRequest) 
 	case request.Disk != nil && (disk.Contents != request.Disk.Contents || disk.System != request.Disk.System):
 		return conflictf("the disk of %s has changed since it was shown, and now holds %s", m.Name, cmp.Or(disk.Contents, "nothing"))
 	case !m.Status.InstalledAt.IsZero():
-		err := a.Loop.Spare(context.Background(), m.Machine)
+		err := a.Loop.Spare(ctx, m.Machine)
 		if err == nil {
 			err = a.Store.Reopen(m.Name, *disk)
 		}

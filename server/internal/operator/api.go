@@ -3,6 +3,7 @@ package operator
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"sync"
@@ -142,6 +143,10 @@ type (
 	named   struct {
 		Name string `path:"name"`
 	}
+	namedWith[T any] struct {
+		Name string `path:"name"`
+		Body T
+	}
 	withBody[T any] struct {
 		Body T
 	}
@@ -176,4 +181,13 @@ func tagged[In, Out any](api huma.API, method, path, summary string, serve func(
 		}
 		return &withETag[Out]{tag, out}, err
 	})
+}
+
+func conflictf(format string, args ...any) error {
+	return huma.Error409Conflict(fmt.Sprintf(format, args...))
+}
+
+// binary describes a body of that media type which is no JSON.
+func binary(mediaType string) map[string]*huma.MediaType {
+	return map[string]*huma.MediaType{mediaType: {Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}}}
 }

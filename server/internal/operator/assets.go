@@ -67,8 +67,7 @@ func (r *bundleRequest) Resolve(ctx huma.Context) []error {
 }
 
 func takesBundle(o *huma.Operation) {
-	binary := &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}}
-	o.RequestBody = &huma.RequestBody{Required: true, Content: map[string]*huma.MediaType{"application/x-tar": binary}}
+	o.RequestBody = &huma.RequestBody{Required: true, Content: binary("application/x-tar")}
 }
 
 func (a *API) importBundle(_ context.Context, in *bundleRequest) (inventory.AssetReport, error) {

@@ -15,8 +15,7 @@ import (
 func (a *API) registerBackup(api huma.API) {
 	o := operation(http.MethodPost, "/backup", "Take a backup", unhurried)
 	o.Description = "The answer holds every key in the clear. Encrypt it with age, and `pilotlight restore` reads it."
-	binary := &huma.MediaType{Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}}
-	o.Responses = map[string]*huma.Response{"200": {Description: "A gzipped tar.", Content: map[string]*huma.MediaType{backup.MediaType: binary}}}
+	o.Responses = map[string]*huma.Response{"200": {Description: "A gzipped tar.", Content: binary(backup.MediaType)}}
 	huma.Register(api, o, a.takeBackup)
 }
 

@@ -9,13 +9,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server/internal/power"
-	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
-
-type powerRequest struct {
-	Name string `path:"name"`
-	Body inventory.PowerRequest
-}
 
 func (a *API) powerStatus(_ context.Context, in *named) (inventory.PowerStatus, error) {
 	m, err := a.machine(in.Name)
@@ -26,7 +20,7 @@ func (a *API) powerStatus(_ context.Context, in *named) (inventory.PowerStatus, 
 	return status, powerError(m.Name, err)
 }
 
-func (a *API) switchPower(_ context.Context, in *powerRequest) (inventory.PowerStatus, error) {
+func (a *API) switchPower(_ context.Context, in *namedWith[inventory.PowerRequest]) (inventory.PowerStatus, error) {
 	m, err := a.machine(in.Name)
 	if err != nil {
 		return inventory.PowerStatus{}, err
@@ -36,14 +30,6 @@ func (a *API) switchPower(_ context.Context, in *powerRequest) (inventory.PowerS
 	}
 	status, err := a.Power.Switch(m.Machine, in.Body)
 	return status, powerError(m.Name, err)
-}
-
-// install permits the erase and then, if asked to, has the BMC start it.
-func (a *API) install(m inventory.MachineView, request wire.InstallRequest) error {
-	if err := a.permitErase(m, request); err != nil || !request.Netboot || m.BMC == nil {
-		return err
-	}
-	return powerError(m.Name+" will be erased if it boots from the network within the hour", a.Power.Netboot(m.Machine))
 }
 
 func powerError(subject string, err error) error {

@@ -12,11 +12,6 @@ import (
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
 
-type namedWith[T any] struct {
-	Name string `path:"name"`
-	Body T
-}
-
 // declined turns the loop's refusals into conflicts.
 func declined(err error) error {
 	if errors.Is(err, reconcile.ErrRefused) {

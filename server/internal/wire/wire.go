@@ -23,7 +23,7 @@ const (
 	DefaultListen  = "127.0.0.1:7070"
 )
 
-// LongCall is the longest that verifying the assets or importing a bundle may take.
+// LongCall is the longest that a call may take which works on gigabytes: of assets, a backup or a snapshot.
 const LongCall = 6 * time.Hour
 
 // Heartbeat is the longest that an event stream is silent.
