@@ -83,20 +83,27 @@ func (s session) record(report protocol.Report) error {
 	} else {
 		err = s.recordOnDisk(state, report)
 	}
-	if result := report.Result; err == nil && result != nil && result.Step == protocol.Configure {
+	switch result := report.Result; {
+	case err != nil || result == nil:
+		return err
+	case result.Step == protocol.Configure:
 		return s.recordConfigured(state, report)
-	} else if err == nil && result != nil && (result.ID != "" || result.Step == protocol.Reissue) {
+	case result.ID != "" || result.Step == protocol.Reissue:
 		return s.recordUpkeep(*result)
-	} else if err == nil && result != nil && result.Error != "" {
-		return s.obstruct(inventory.EventFailed, causesOfFailure[result.Step].Errorf("%.20s failed: %s", result.Step, result.Error), func(state *inventory.State) {
-			state.Failures++
-			if result.Unwritten {
-				// Whatever the disk holds now is not ours.
-				state.Permit, state.Installs = nil, max(state.Installs-1, 0)
-			}
-		})
+	case result.Error != "":
+		return s.recordFailure(*result)
 	}
-	return err
+	return nil
+}
+
+func (s session) recordFailure(result protocol.Result) error {
+	return s.obstruct(inventory.EventFailed, causesOfFailure[result.Step].Errorf("%.20s failed: %s", result.Step, result.Error), func(state *inventory.State) {
+		state.Failures++
+		if result.Unwritten {
+			// Whatever the disk holds now is not ours.
+			state.Permit, state.Installs = nil, max(state.Installs-1, 0)
+		}
+	})
 }
 
 // recordStranger notes an agent that we once enrolled, and no longer know.
