@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
+	"path/filepath"
 	"syscall"
 	"time"
 
@@ -23,8 +24,8 @@ func (a *agent) reissue(identity protocol.Identity) error {
 	config, err := json.MarshalIndent(a.config, "", "  ")
 	if err == nil {
 		err = errors.Join(
-			renameio.WriteFile(inventory.ApplianceCAPath, []byte(identity.CA), 0o644),
-			renameio.WriteFile(inventory.AgentConfigPath, append(config, '\n'), 0o644),
+			renameio.WriteFile(filepath.Join(a.root, inventory.ApplianceCAPath), []byte(identity.CA), 0o644),
+			renameio.WriteFile(filepath.Join(a.root, inventory.AgentConfigPath), append(config, '\n'), 0o644),
 		)
 	}
 	if err == nil {
