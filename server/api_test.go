@@ -54,10 +54,12 @@ func TestWritersDoNotLoseEachOthersChanges(t *testing.T) {
 	for i := range writers {
 		all.Go(func() {
 			for {
-				_, err := r.EditMachine(t.Context(), "w1", func(m *inventory.Machine) {
-					m.Taints = append(m.Taints, inventory.Taint{Key: fmt.Sprint("writer", i), Effect: "NoSchedule"})
-				})
-				if refusal, ok := errors.AsType[*client.Error](err); !ok || refusal.Status != http.StatusPreconditionFailed {
+				var m inventory.MachineView
+				read := r.api("GET", "/machines/w1", "")
+				_ = json.Unmarshal([]byte(read.body), &m)
+				m.Taints = append(m.Taints, inventory.Taint{Key: fmt.Sprint("writer", i), Effect: "NoSchedule"})
+				body, _ := json.Marshal(m.Machine)
+				if r.api("PUT", "/machines/w1", string(body), "If-Match", read.header.Get("ETag")).status != http.StatusPreconditionFailed {
 					return
 				}
 			}
@@ -114,8 +116,7 @@ func TestAnEditedRackFileSavesWhatItReplaces(t *testing.T) {
 		return
 	}
 	r := newRack(t).start()
-	_, err := r.PutMachine(t.Context(), inventory.Machine{Name: "w9", MACs: []inventory.MAC{{2, 9}}})
-	must(t, err)
+	r.api("PUT", "/machines/w9", `{"macs": ["02:09:00:00:00:00"]}`).want(t, 200)
 	r.start().api("GET", "/status", "").want(t, 200, "and is kept")
 	r.api("GET", "/machines/w9", "").want(t, 200)
 
@@ -142,9 +143,8 @@ func TestMachinesAreFilteredAndPaged(t *testing.T) {
 		return
 	}
 	r := newRack(t).start()
-	for i := range byte(3) {
-		_, err := r.PutMachine(t.Context(), inventory.Machine{Name: fmt.Sprint("x", i), MACs: []inventory.MAC{{2, 0xab, i}}})
-		must(t, err)
+	for i := range 3 {
+		r.api("PUT", fmt.Sprint("/machines/x", i), fmt.Sprintf(`{"macs": ["02:ab:0%d:00:00:00"]}`, i)).want(t, 200)
 	}
 	r.bootLive("w1", blank("A"))
 	pages := func(query string) (names []string) {
@@ -192,7 +192,7 @@ func TestTheStreamFollowsChangesAndRemovals(t *testing.T) {
 			if phases = append(phases, phase); phase == inventory.PhaseNew {
 				r.bootLive("w1", blank("A"))
 			} else {
-				must(t, r.DeleteMachine(t.Context(), "w1"))
+				r.api("DELETE", "/machines/w1", "").want(t, 200)
 			}
 		}
 	}

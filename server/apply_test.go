@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"net"
 	"os"
 	"path/filepath"
@@ -22,6 +23,15 @@ func (r *testRack) edited(oldNew ...string) *inventory.RackFile {
 	file, err := ReadRackFile(path)
 	must(r.t, err)
 	return file
+}
+
+// Apply does as the CLI does.
+func (r *testRack) Apply(ctx context.Context, file *inventory.RackFile) ([]inventory.Change, error) {
+	plan, err := r.Plan(ctx, file)
+	if err != nil {
+		return nil, err
+	}
+	return r.ApplyPlan(ctx, plan)
 }
 
 func (r *testRack) apply(oldNew ...string) error {

@@ -38,8 +38,8 @@ func TestAnUnlistedMachineIsOnlyLookedAt(t *testing.T) {
 	swelling := json.RawMessage(`{"mac": "02:00:00:00:00:07", "hardware": {"disks": [{"holders": [{}` + strings.Repeat(",{}", 20_000) + `]}]}}`)
 	wantError(t, m.post(t.Context(), protocol.DiscoverPath, swelling, &step), "more than 64 KiB")
 
-	_, err = r.EditMachine(t.Context(), found.Name, func(*inventory.Machine) {})
-	must(t, err)
+	read := r.api("GET", "/machines/"+found.Name, "").want(t, 200)
+	r.api("PUT", "/machines/"+found.Name, read.body, "If-None-Match", "*").want(t, 200)
 	report.Shown = step.Status
 	if must(t, m.post(t.Context(), protocol.DiscoverPath, report, &step)); step.Kind != protocol.Reboot {
 		t.Errorf("once listed, it got %+v", step)

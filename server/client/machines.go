@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"net/http"
 	"net/url"
 
 	"github.com/pilotlight/pilotlight/inventory"
@@ -19,27 +18,6 @@ func (c *Client) Machines(ctx context.Context) ([]inventory.MachineView, error) 
 // Machine returns one machine.
 func (c *Client) Machine(ctx context.Context, name string) (inventory.MachineView, error) {
 	return get[inventory.MachineView](ctx, c, machinePath(name))
-}
-
-// PutMachine lists a machine, or replaces its entry.
-func (c *Client) PutMachine(ctx context.Context, m inventory.Machine) (inventory.MachineView, error) {
-	return call[inventory.MachineView](ctx, c, request{method: http.MethodPut, path: machinePath(m.Name), body: m})
-}
-
-// EditMachine changes a machine's entry, unless someone else does between the read and the write.
-func (c *Client) EditMachine(ctx context.Context, name string, edit func(*inventory.Machine)) (inventory.MachineView, error) {
-	m, tag, err := callTagged[inventory.MachineView](ctx, c, request{method: http.MethodGet, path: machinePath(name)})
-	if err != nil {
-		return m, err
-	}
-	edit(&m.Machine)
-	return call[inventory.MachineView](ctx, c, request{method: http.MethodPut, path: machinePath(name), body: m.Machine, tag: tag})
-}
-
-// DeleteMachine drops a machine's entry, and leaves the machine as it is.
-func (c *Client) DeleteMachine(ctx context.Context, name string) error {
-	_, err := call[wire.Applied](ctx, c, request{method: http.MethodDelete, path: machinePath(name)})
-	return err
 }
 
 // Timeline returns what has happened to a machine, oldest first.

@@ -38,24 +38,20 @@ type Plan struct {
 	tag  string
 }
 
-// Plan is [Client.Apply] as a dry run.
+// Plan says what applying the file would change. Faults in it are an [inventory.Problems].
 func (c *Client) Plan(ctx context.Context, file *inventory.RackFile) (Plan, error) {
 	planned, tag, err := c.putRack(ctx, "/rack?dryRun=true", file, "")
 	return Plan{planned.Changes, file.Locate(planned.Preflight), file, tag}, err
 }
 
-// ApplyPlan applies a plan, unless the rack has changed since it was made.
+// ApplyPlan replaces the rack, all or nothing, unless that has changed since the plan was made.
+// Changes that are refused are an [inventory.Problems].
 func (c *Client) ApplyPlan(ctx context.Context, plan Plan) ([]inventory.Change, error) {
 	if plan.file == nil {
 		return nil, errors.New("the plan was not made by Client.Plan")
 	}
 	applied, _, err := c.putRack(ctx, "/rack", plan.file, plan.tag)
 	return applied.Changes, err
-}
-
-// Apply replaces the rack, all or nothing. Faults in it are an [inventory.Problems].
-func (c *Client) Apply(ctx context.Context, file *inventory.RackFile) ([]inventory.Change, error) {
-	return c.ApplyPlan(ctx, Plan{file: file})
 }
 
 func (c *Client) putRack(ctx context.Context, path string, file *inventory.RackFile, tag string) (wire.Applied, string, error) {
