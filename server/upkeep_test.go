@@ -105,7 +105,7 @@ func TestAnUpgradeResumesAndHaltsAtARollback(t *testing.T) {
 	first.expectWait(inventory.PhaseFailed, "4593.2.6 was rolled back")
 	r.awaitCause("cp1", inventory.CauseUpgradeFailed)
 	eventually(t, func() error {
-		if u, err := r.Upgrade(t.Context()); err != nil || u.State != inventory.UpgradeHalted || !strings.HasPrefix(u.Reason, "cp1: ") || len(u.Pending) != 2 {
+		if u, err := r.UpgradeStatus(t.Context()); err != nil || u.State != inventory.UpgradeHalted || !strings.HasPrefix(u.Reason, "cp1: ") || len(u.Pending) != 2 {
 			return fmt.Errorf("got %+v, %w", u, err)
 		}
 		return nil

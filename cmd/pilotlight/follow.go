@@ -19,7 +19,7 @@ const (
 
 // A sighting is the rack as it was last seen.
 type sighting struct {
-	client.Snapshot
+	client.RackView
 	// lost, if set, is why that may be out of date.
 	lost error
 }
@@ -70,7 +70,7 @@ func firstSighting(ctx context.Context, news <-chan sighting) (sighting, error) 
 }
 
 func watchAgainAndAgain(ctx context.Context, cmd *cobra.Command, news chan<- sighting) {
-	tell := func(rack client.Snapshot, lost error) {
+	tell := func(rack client.RackView, lost error) {
 		if ctx.Err() != nil {
 			return
 		}
@@ -82,7 +82,7 @@ func watchAgainAndAgain(ctx context.Context, cmd *cobra.Command, news chan<- sig
 	for ; ctx.Err() == nil; time.Sleep(reconnectPause) {
 		daemon, err := clientOf(cmd) // A daemon that restarts may listen elsewhere.
 		if err != nil {
-			tell(client.Snapshot{}, err)
+			tell(client.RackView{}, err)
 			continue
 		}
 		for rack, err := range daemon.Watch(ctx) {

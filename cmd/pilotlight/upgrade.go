@@ -54,7 +54,7 @@ func upgradeCommand() *cobra.Command {
 }
 
 func startUpgrade(cmd *cobra.Command, daemon *client.Client, plan inventory.UpgradePlan, opts inventory.UpgradeOptions) (bool, error) {
-	latest, err := daemon.Upgrade(cmd.Context())
+	latest, err := daemon.UpgradeStatus(cmd.Context())
 	if err != nil || len(plan.Pending) == 0 && (latest.State == inventory.UpgradeNone || latest.State == inventory.UpgradeDone) {
 		return false, err
 	}
@@ -106,7 +106,7 @@ func followUpgrade(cmd *cobra.Command) error {
 		if err != nil {
 			return true, err
 		}
-		latest, err := daemon.Upgrade(cmd.Context())
+		latest, err := daemon.UpgradeStatus(cmd.Context())
 		return true, cmp.Or(err, errors.New(describeUpgrade(latest)))
 	})
 }
@@ -133,7 +133,7 @@ func upgradeStatusCommand() *cobra.Command {
 	}
 	formatFlag(cmd, &format)
 	return withClient(cmd, func(daemon *client.Client, _ []string) error {
-		latest, err := daemon.Upgrade(cmd.Context())
+		latest, err := daemon.UpgradeStatus(cmd.Context())
 		if err != nil {
 			return err
 		}

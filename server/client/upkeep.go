@@ -43,8 +43,8 @@ func (c *Client) PauseUpgrade(ctx context.Context) (inventory.UpgradeStatus, err
 	return post[inventory.UpgradeStatus](ctx, c, "/upgrade/pause", nil)
 }
 
-// Upgrade returns the latest, and what is left to do.
-func (c *Client) Upgrade(ctx context.Context) (inventory.UpgradeStatus, error) {
+// UpgradeStatus returns the latest upgrade, and what is left to do.
+func (c *Client) UpgradeStatus(ctx context.Context) (inventory.UpgradeStatus, error) {
 	return get[inventory.UpgradeStatus](ctx, c, "/upgrade")
 }
 

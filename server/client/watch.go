@@ -17,8 +17,8 @@ import (
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
 
-// Snapshot is the whole rack at one moment.
-type Snapshot struct {
+// RackView is the whole rack at one moment.
+type RackView struct {
 	Status inventory.RackStatus
 	// Machines are in the order in which they became known.
 	Machines []inventory.MachineView
@@ -28,8 +28,8 @@ var errSilent = errors.New("the daemon has fallen silent")
 
 // Watch yields the rack as it is, and again after each change and at least every
 // ten seconds. It ends with an error, also when ctx does; to carry on, watch again.
-func (c *Client) Watch(ctx context.Context) iter.Seq2[Snapshot, error] {
-	return func(yield func(Snapshot, error) bool) {
+func (c *Client) Watch(ctx context.Context) iter.Seq2[RackView, error] {
+	return func(yield func(RackView, error) bool) {
 		ctx, cancel := context.WithCancelCause(ctx)
 		defer cancel(nil)
 		silence := time.AfterFunc(3*wire.Heartbeat, func() { cancel(errSilent) })
@@ -37,15 +37,15 @@ func (c *Client) Watch(ctx context.Context) iter.Seq2[Snapshot, error] {
 
 		response, err := c.send(ctx, request{method: http.MethodGet, path: "/events"})
 		if err != nil {
-			yield(Snapshot{}, err)
+			yield(RackView{}, err)
 			return
 		}
 		defer response.Body.Close()
 
-		var rack Snapshot
+		var rack RackView
 		for events := bufio.NewReader(response.Body); ; silence.Reset(3 * wire.Heartbeat) {
 			if err := rack.follow(events); err != nil {
-				yield(Snapshot{}, fmt.Errorf("the stream from %s has ended: %w", c.url, cmp.Or(context.Cause(ctx), err)))
+				yield(RackView{}, fmt.Errorf("the stream from %s has ended: %w", c.url, cmp.Or(context.Cause(ctx), err)))
 				return
 			}
 			// The machines are nil until their first event, which follows the status.
@@ -56,24 +56,24 @@ func (c *Client) Watch(ctx context.Context) iter.Seq2[Snapshot, error] {
 	}
 }
 
-// follow takes in the next event, without changing what earlier snapshots share. An unknown kind is skipped.
-func (s *Snapshot) follow(events *bufio.Reader) error {
+// follow takes in the next event, without changing what earlier views share. An unknown kind is skipped.
+func (v *RackView) follow(events *bufio.Reader) error {
 	kind, data, err := readEvent(events)
 	if err != nil {
 		return err
 	}
 	switch kind {
 	case "status":
-		s.Status = inventory.RackStatus{}
-		return json.Unmarshal(data, &s.Status)
+		v.Status = inventory.RackStatus{}
+		return json.Unmarshal(data, &v.Status)
 	case "machines":
 		var changed wire.List[inventory.MachineView]
 		err = json.Unmarshal(data, &changed)
-		s.Machines = merged(s.Machines, changed.Items)
+		v.Machines = merged(v.Machines, changed.Items)
 	case "removed":
 		var removed wire.Removed
 		err = json.Unmarshal(data, &removed)
-		s.Machines = slices.DeleteFunc(slices.Clone(s.Machines), func(m inventory.MachineView) bool { return slices.Contains(removed.Names, m.Name) })
+		v.Machines = slices.DeleteFunc(slices.Clone(v.Machines), func(m inventory.MachineView) bool { return slices.Contains(removed.Names, m.Name) })
 	}
 	return err
 }
