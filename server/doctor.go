@@ -26,11 +26,28 @@ import (
 
 // Diagnosis says whether this host can serve a rack.
 type Diagnosis struct {
-	// Failures counts the checks whose result is "fail". The others are "ok" or "warn".
-	Failures int            `json:"failures"`
-	Checks   []doctor.Check `json:"checks"`
+	// Failures counts the checks whose result is "fail".
+	Failures int       `json:"failures"`
+	Checks   []Finding `json:"checks"`
 	// Settings holds [DHCPSettings] for each program, if another server has a part to play.
 	Settings map[string]string `json:"settings,omitempty"`
+}
+
+// Finding is how one check came out.
+type Finding struct {
+	Name string `json:"name"`
+	// Result is "ok", "warn" or "fail". Unless it is the first, Message ends with the fix.
+	Result  string `json:"result"`
+	Message string `json:"message"`
+}
+
+func (d *Diagnosis) add(checks ...doctor.Check) {
+	for _, check := range checks {
+		d.Checks = append(d.Checks, Finding{check.Name, string(check.Result), check.Message})
+		if check.Result == doctor.Fail {
+			d.Failures++
+		}
+	}
 }
 
 // Diagnose checks this host for a daemon with these options, whether or not one
@@ -44,12 +61,8 @@ func Diagnose(ctx context.Context, opts Options) (Diagnosis, error) {
 	assets := e.checkAssets(ctx)
 	disk := doctor.Disk(e.DataDir, assets[0].Result == doctor.OK)
 
-	d := Diagnosis{Settings: settings, Checks: slices.Concat([]doctor.Check{e.checkRack()}, network, []doctor.Check{doctor.Clock(), disk}, assets)}
-	for _, check := range d.Checks {
-		if check.Result == doctor.Fail {
-			d.Failures++
-		}
-	}
+	d := Diagnosis{Settings: settings}
+	d.add(slices.Concat([]doctor.Check{e.checkRack()}, network, []doctor.Check{doctor.Clock(), disk}, assets)...)
 	return d, errors.Join(err, ctx.Err())
 }
 

@@ -52,11 +52,11 @@ func DiagnoseUpstreams(ctx context.Context, opts Options) (d Diagnosis, err erro
 	limited, cancel := context.WithTimeout(ctx, surveyLimit)
 	defer cancel()
 	for _, status := range assets.Survey(limited, e.rack) {
-		check := doctor.OK.Of(status.Name, "is published")
-		if !status.Ready {
-			check, d.Failures = doctor.Fail.Of(status.Name, "%s", status.Message), d.Failures+1
+		if status.Ready {
+			d.add(doctor.OK.Of(status.Name, "is published"))
+		} else {
+			d.add(doctor.Fail.Of(status.Name, "%s", status.Message))
 		}
-		d.Checks = append(d.Checks, check)
 	}
 	return d, ctx.Err()
 }

@@ -57,7 +57,7 @@ func doctorCommand() *cobra.Command {
 func showDiagnosis(cmd *cobra.Command, format string, d server.Diagnosis) error {
 	err := show(cmd, format, d, func(t *table) {
 		for _, check := range d.Checks {
-			t.row(string(check.Result), check.Name, check.Message)
+			t.row(check.Result, check.Name, check.Message)
 		}
 		if len(d.Settings) > 0 {
 			fmt.Fprintln(t.out, "\nWith dhcp: none, the site's DHCP server needs one of these. --settings prints one alone.")
