@@ -17,7 +17,7 @@ func TestAnOfflineRackIsServedFromABundle(t *testing.T) {
 	}
 	r := newRack(t, "version: 4593.2.5", "version: current")
 	path := filepath.Join(t.TempDir(), "rack.bundle")
-	opts := BundleOptions{CacheDir: t.TempDir(), IPXEDir: r.opts.IPXEDir, Progress: func([]inventory.AssetStatus) {}, Log: r.opts.Log}
+	opts := BundleOptions{CacheDir: t.TempDir(), IPXEDir: r.opts.IPXEDir}
 	sum, err := CreateBundle(t.Context(), r.edited().Rack, path, opts)
 	must(t, err)
 

@@ -28,9 +28,8 @@ type BundleOptions struct {
 	CacheDir string
 	// IPXEDir, if set, is the only source of iPXE.
 	IPXEDir string
-	// Progress is told, again and again, how the downloads and then the writing stand.
+	// Progress, if set, is told again and again how the downloads and then the writing stand.
 	Progress func([]inventory.AssetStatus)
-	Log      *slog.Logger
 }
 
 const (
@@ -58,9 +57,12 @@ func CreateBundle(ctx context.Context, rack *inventory.Rack, path string, opts B
 		return "", err
 	}
 	defer claim.Close()
-	assets, err := openAssets(opts.CacheDir, Options{IPXEDir: opts.IPXEDir, Log: opts.Log})
+	assets, err := openAssets(opts.CacheDir, Options{IPXEDir: opts.IPXEDir, Log: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return "", err
+	}
+	if opts.Progress == nil {
+		opts.Progress = func([]inventory.AssetStatus) {}
 	}
 	if err := fetchAll(ctx, assets, rack, opts.Progress); err != nil {
 		return "", err

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"sync"
@@ -61,7 +60,7 @@ func bundleCreateCommand() *cobra.Command {
 			return errors.New("a bundle cannot be written to standard output, where its checksum goes; name a file")
 		}
 		bars := newDownloads(cmd.ErrOrStderr())
-		opts.Progress, opts.Log = bars.update, slog.New(slog.DiscardHandler)
+		opts.Progress = bars.update
 		sum, err := server.CreateBundle(cmd.Context(), file.Rack, path, opts)
 		if err == nil {
 			bars.warn()
