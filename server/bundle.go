@@ -103,7 +103,8 @@ func claimDir(dir string) (io.Closer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if syscall.Flock(int(opened.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil {
+	// Any other error is that of a file system which cannot lock a directory.
+	if err := syscall.Flock(int(opened.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
 		return nil, errors.Join(fmt.Errorf("another pilotlight is using %s; wait for it, or choose another --cache-dir", dir), opened.Close())
 	}
 	return opened, nil
