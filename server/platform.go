@@ -50,7 +50,7 @@ func InstallPlatform(ctx context.Context, opts PlatformOptions) (changed bool, e
 	return platform.Push(ctx, api, push)
 }
 
-// RemovePackage is [Client.RemovePackage] for such a cluster.
+// RemovePackage has a Package uninstalled from a cluster that no daemon looks after.
 func RemovePackage(ctx context.Context, kubeconfig, name string) error {
 	api, err := readKubeconfig(kubeconfig)
 	if err != nil {

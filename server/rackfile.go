@@ -2,6 +2,7 @@ package server
 
 import (
 	"fmt"
+	"io"
 	"maps"
 	"net/netip"
 	"slices"
@@ -16,6 +17,11 @@ import (
 // host and on what is installed, and takes in the files that it refers to.
 // Faults in it are an [inventory.Problems].
 func ReadRackFile(path string) (*inventory.RackFile, error) { return readRackFile(path) }
+
+// Import is [inventory.Import] with the checks of [ReadRackFile].
+func Import(name string, source io.Reader, format string) (*inventory.Imported, error) {
+	return inventory.Import(name, source, format, rackChecks...)
+}
 
 // rackChecks are the rules that package inventory cannot know.
 var rackChecks = []inventory.Check{checkPlatformValues, ignition.CheckSnippets}

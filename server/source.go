@@ -61,14 +61,3 @@ func (d *daemon) notify(format string, args ...any) {
 	d.notice = notice{d.store.Rack(), fmt.Sprintf(format, args...)}
 	d.Log.Warn(d.notice.text)
 }
-
-func (d *daemon) status() inventory.RackStatus {
-	status := d.loop.Status()
-	status.Dropped, status.FullPools = d.drops.counts(), d.store.FullPools()
-	status.Certificates = notable(d.certificates())
-	if d.notice.rack == d.store.Rack() {
-		status.Notices = append(status.Notices, d.notice.text)
-	}
-	status.Notices = append(status.Notices, d.addressNotices(d.address())...)
-	return status
-}

@@ -6,11 +6,23 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
+func (d *daemon) status() inventory.RackStatus {
+	status := d.loop.Status()
+	status.Dropped, status.FullPools = d.drops.counts(), d.store.FullPools()
+	status.Certificates = notable(d.certificates())
+	if d.notice.rack == d.store.Rack() {
+		status.Notices = append(status.Notices, d.notice.text)
+	}
+	status.Notices = append(status.Notices, d.addressNotices(d.address())...)
+	return status
+}
+
 // certificates lists all that expire, the authorities first.
 func (d *daemon) certificates() []inventory.Certificate {
 	own := d.authority.Certificate()
 	all := append([]inventory.Certificate{own}, d.loop.Certificates()...)
 	for i, c := range all {
+		// An agent's is reissued once the authority that signed it has been extended.
 		if c.Machine != "" && c.Name == inventory.AgentCertificate {
 			all[i].RenewAt = own.RenewAt.Add(c.NotAfter.Sub(own.NotAfter))
 		}
