@@ -25,9 +25,7 @@ func importCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			imported, err := importFile(args[0], cmd.InOrStdin(), format)
 			if problems, ok := errors.AsType[inventory.Problems](err); ok {
-				for _, p := range problems {
-					fmt.Fprintln(cmd.ErrOrStderr(), printable(p.String()))
-				}
+				showProblems(cmd.ErrOrStderr(), problems)
 				return fmt.Errorf("%d problem(s) in the source; nothing was imported", len(problems))
 			} else if err != nil {
 				return err

@@ -69,21 +69,25 @@ func platformRemoveCommand() *cobra.Command {
 	}
 	kubeconfig := cmd.Flags().String("kubeconfig", "", "work on this cluster, and not on the daemon's")
 	yesFlag(cmd)
-	throughDaemon := withClient(cmd, func(daemon *client.Client, args []string) error {
-		return daemon.RemovePackage(cmd.Context(), args[0])
-	}).RunE
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+	dataDirFlag(cmd)
+	remove := func(name string) error {
+		if *kubeconfig != "" {
+			return server.RemovePackage(cmd.Context(), *kubeconfig, name)
+		}
+		daemon, err := clientOf(cmd)
+		if err != nil {
+			return err
+		}
+		return daemon.RemovePackage(cmd.Context(), name)
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := confirm(cmd, "it stays installed", "Uninstall "+args[0]+", and delete what it runs?"); err != nil {
 			return err
 		}
-		if *kubeconfig != "" {
-			err = server.RemovePackage(cmd.Context(), *kubeconfig, args[0])
-		} else {
-			err = throughDaemon(cmd, args)
+		if err := remove(args[0]); err != nil {
+			return err
 		}
-		if err == nil {
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is being uninstalled, and is listed until that is done\n", args[0])
-		}
+		_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s is being uninstalled, and is listed until that is done\n", args[0])
 		return err
 	}
 	return cmd
