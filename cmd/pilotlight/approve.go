@@ -19,6 +19,7 @@ func approveCommand() *cobra.Command {
 		ValidArgsFunction: onlyFirst(machineNames(isListed)),
 	}
 	key := cmd.Flags().String("key", "", "the key on the machine's console; if another has enrolled, nothing is approved")
+	refuseEmpty(cmd, "key")
 	return withClient(cmd, func(daemon *client.Client, args []string) error {
 		m, err := daemon.Approve(cmd.Context(), args[0], *key)
 		if err != nil {

@@ -16,6 +16,17 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	root.AddCommand(commands...)
 }
 
+// refuseEmpty is for a flag without which a command does more, or does it elsewhere.
+// An empty value is likely a shell variable that was never set, and must not count as none.
+func refuseEmpty(cmd *cobra.Command, name string) {
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+			return fmt.Errorf("--%s is empty; give it a value, or leave it out", name)
+		}
+		return nil
+	}
+}
+
 // builtInExamples are for the commands that cobra adds.
 var builtInExamples = map[string]string{
 	"pilotlight help":                  "  pilotlight help token create",

@@ -18,6 +18,7 @@ func kubeconfigCommand() *cobra.Command {
 	}
 	var opts client.KubeconfigOptions
 	cmd.Flags().StringVar(&opts.User, "user", "", "a user, who has only the rights that you bind (default: an administrator)")
+	refuseEmpty(cmd, "user")
 	cmd.Flags().StringArrayVar(&opts.Groups, "group", nil, "a group of that user; may be repeated")
 	cmd.Flags().DurationVar(&opts.Lifetime, "ttl", 24*time.Hour, "how long it is valid, from 1m to 8760h")
 	return withClient(cmd, func(daemon *client.Client, _ []string) error {

@@ -68,6 +68,7 @@ func platformRemoveCommand() *cobra.Command {
 		ValidArgsFunction: onlyFirst(fromDaemon(orphanNames)),
 	}
 	kubeconfig := cmd.Flags().String("kubeconfig", "", "work on this cluster, and not on the daemon's")
+	refuseEmpty(cmd, "kubeconfig")
 	yesFlag(cmd)
 	dataDirFlag(cmd)
 	remove := func(name string) error {
