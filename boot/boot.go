@@ -11,8 +11,10 @@ import (
 	"slices"
 
 	"github.com/pilotlight/pilotlight/boot/internal/dhcp"
+	"github.com/pilotlight/pilotlight/boot/internal/dns"
 	"github.com/pilotlight/pilotlight/boot/internal/ipxe"
 	"github.com/pilotlight/pilotlight/boot/internal/netboot"
+	"github.com/pilotlight/pilotlight/boot/internal/ntp"
 	"github.com/pilotlight/pilotlight/boot/internal/tftp"
 	"github.com/pilotlight/pilotlight/inventory"
 )
@@ -36,7 +38,7 @@ type Config struct {
 // Services are the protocols that firmware and the live system speak. Each
 // Serve method blocks until its context ends.
 type Services struct {
-	Config
+	config  Config
 	dhcp    *dhcp.Server
 	netboot *netboot.Server
 }
@@ -52,7 +54,7 @@ func NewServices(c Config) Services {
 		Dropped:      func() { c.Dropped("http") },
 	}
 	return Services{
-		Config: c,
+		config: c,
 		dhcp: dhcp.New(dhcp.Config{
 			Store:       c.Store,
 			Interface:   c.Interface,
@@ -79,11 +81,28 @@ func (s Services) ServeBootServer(ctx context.Context, conn *net.UDPConn) error 
 // ServeTFTP serves the iPXE loaders.
 func (s Services) ServeTFTP(ctx context.Context, conn *net.UDPConn) error {
 	return tftp.Server{
-		Open:    s.Assets.mirror.OpenLoader,
-		Listed:  s.Store.IsMachine,
+		Open:    s.config.Assets.mirror.OpenLoader,
+		Listed:  s.config.Store.IsMachine,
 		Sent:    func(client netip.Addr, loader ipxe.Loader) { s.netboot.LoaderSent(client, loader, "TFTP") },
-		Dropped: func() { s.Dropped("tftp") },
+		Dropped: func() { s.config.Dropped("tftp") },
 	}.Serve(ctx, conn)
+}
+
+// ServeDNS answers the rack's subnets until ctx ends: its own names from the
+// store, and all others by forwarding. The caller caps tcp's connections.
+func (s Services) ServeDNS(ctx context.Context, udp *net.UDPConn, tcp net.Listener) error {
+	server := dns.Server{
+		Store:      s.config.Store,
+		Address:    s.config.HTTP.Addr(),
+		ResolvConf: "/etc/resolv.conf",
+		Dropped:    func() { s.config.Dropped("dns") },
+	}
+	return server.Serve(ctx, udp, tcp)
+}
+
+// ServeNTP tells the rack's subnets this host's time until ctx ends.
+func (s Services) ServeNTP(ctx context.Context, conn *net.UDPConn) error {
+	return ntp.Server{Store: s.config.Store, Dropped: func() { s.config.Dropped("ntp") }}.Serve(ctx, conn)
 }
 
 // Handler serves the loaders, the iPXE scripts, the assets and the live Ignition configs.
