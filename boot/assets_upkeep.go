@@ -49,3 +49,15 @@ func (a *Assets) WriteBundle(ctx context.Context, rack *inventory.Rack, out io.W
 func (a *Assets) Import(bundle io.Reader, sha256 string) (inventory.AssetReport, error) {
 	return a.mirror.Import(bundle, sha256)
 }
+
+// Essentials returns what a backup needs of the store: the text of its index.json, and files by their
+// paths below its directory. hasImage is false if ownImage, a result of [Assets.OwnImage], has been lost.
+func (a *Assets) Essentials(ownImage string) (index []byte, files []string, hasImage bool) {
+	return a.mirror.Essentials(ownImage)
+}
+
+// InspectAssets returns what [Assets.Status] would after a start, and writes
+// nothing. Whatever a daemon would go on to download is "queued".
+func InspectAssets(ctx context.Context, opts AssetOptions, rack *inventory.Rack) ([]inventory.AssetStatus, error) {
+	return assets.Inspect(ctx, assets.Options(opts), rack)
+}

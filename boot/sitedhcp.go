@@ -5,16 +5,9 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/pilotlight/pilotlight/boot/internal/assets"
 	"github.com/pilotlight/pilotlight/boot/internal/sitedhcp"
 	"github.com/pilotlight/pilotlight/inventory"
 )
-
-// InspectAssets returns what [Assets.Status] would after a start, and writes
-// nothing. Whatever a daemon would go on to download is "queued".
-func InspectAssets(ctx context.Context, opts AssetOptions, rack *inventory.Rack) ([]inventory.AssetStatus, error) {
-	return assets.Inspect(ctx, assets.Options(opts), rack)
-}
 
 // DHCPOffer is what a DHCP server would give to PXE firmware.
 type DHCPOffer struct {
