@@ -59,11 +59,11 @@ func (x *exchange) bootable() (firmware, bool) {
 	switch {
 	case err != nil:
 		x.stall(inventory.CauseWrongArch, "no boot file: %v", err)
-	case f.loader == "":
+	case f.Loader == "":
 	case !x.listed:
-		return f, slices.Contains(x.rack.Arches(), f.arch)
-	case f.arch != x.machine.Arch:
-		x.stall(inventory.CauseWrongArch, "no boot file: its firmware is %s, but the rack file says arch: %s", f.name, x.machine.Arch)
+		return f, slices.Contains(x.rack.Arches(), f.Arch)
+	case f.Arch != x.machine.Arch:
+		x.stall(inventory.CauseWrongArch, "no boot file: its firmware is %s, but the rack file says arch: %s", f.Name, x.machine.Arch)
 	case x.rack.BootOf(x.machine).FromDisk == inventory.DiskBootNoOffer && x.Store.State(x.machine.Name).Installed():
 		x.note(inventory.EventDHCP, "no boot file, so that it goes on to its disk")
 	default:

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -22,23 +23,9 @@ const (
 
 // firmware is a DHCP client that wants to boot from the network.
 type firmware struct {
-	name   string
-	arch   inventory.Arch
-	loader ipxe.Loader
-	// byHTTP firmware takes a URL, and only from a reply of its own class.
-	byHTTP bool
+	ipxe.Firmware
 	// runsScripts is true of an iPXE that can do the rest of the boot.
 	runsScripts bool
-}
-
-// firmwares is keyed by IANA's architecture types. Most x86-64 UEFI says 7, some 9.
-var firmwares = map[int]firmware{
-	0:  {name: "BIOS PXE", arch: inventory.AMD64, loader: ipxe.BIOS},
-	7:  {name: "x86-64 UEFI PXE", arch: inventory.AMD64, loader: ipxe.UEFIAMD64},
-	9:  {name: "x86-64 UEFI PXE", arch: inventory.AMD64, loader: ipxe.UEFIAMD64},
-	11: {name: "arm64 UEFI PXE", arch: inventory.ARM64, loader: ipxe.UEFIARM64},
-	16: {name: "x86-64 UEFI HTTP Boot", arch: inventory.AMD64, loader: ipxe.UEFIAMD64, byHTTP: true},
-	19: {name: "arm64 UEFI HTTP Boot", arch: inventory.ARM64, loader: ipxe.UEFIARM64, byHTTP: true},
 }
 
 // firmwareOf classifies a client. It returns the zero firmware for one that
@@ -51,14 +38,16 @@ func firmwareOf(request *dhcpv4.DHCPv4) (firmware, error) {
 		return firmware{}, nil
 	}
 	code := architectureOf(request)
-	f, known := firmwares[code]
-	switch {
-	case !known:
+	i := slices.IndexFunc(ipxe.Firmwares, func(f ipxe.Firmware) bool { return f.Code == code })
+	if i < 0 {
 		return firmware{}, fmt.Errorf("its firmware is of type %d (%s), which cannot be booted", code, iana.Arch(code))
+	}
+	f := firmware{Firmware: ipxe.Firmwares[i]}
+	switch {
 	case isIPXE && canBootLinux(request.Options.Get(dhcpv4.OptionEtherboot)):
-		f.name, f.runsScripts, f.byHTTP = "iPXE on "+f.name, true, false
+		f.Name, f.runsScripts, f.HTTP = "iPXE on "+f.Name, true, false
 	case isIPXE:
-		f.name = "a cut-down iPXE ROM on " + f.name
+		f.Name = "a cut-down iPXE ROM on " + f.Name
 	}
 	return f, nil
 }
@@ -88,7 +77,7 @@ func canBootLinux(encapsulated []byte) bool {
 // milestone says how far a boot has come when this client is sent a reply of that kind.
 func (f firmware) milestone(kind dhcpv4.MessageType) inventory.Event {
 	switch {
-	case f.loader == "":
+	case f.Loader == "":
 		return inventory.EventDHCP
 	case f.runsScripts:
 		return inventory.EventIPXE

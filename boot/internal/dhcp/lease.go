@@ -115,7 +115,7 @@ func (x *exchange) grant(kind dhcpv4.MessageType, addr netip.Addr, verb string) 
 		x.ScriptNamed(x.machine.Name)
 	}
 	if x.listed {
-		x.note(f.milestone(kind), "%s %s to %s (%s)", verb, addr, x.mac, cmp.Or(f.name, "a DHCP client"))
+		x.note(f.milestone(kind), "%s %s to %s (%s)", verb, addr, x.mac, cmp.Or(f.Name, "a DHCP client"))
 	}
 	return reply
 }

@@ -33,9 +33,9 @@ func (x *exchange) asProxy() *dhcpv4.DHCPv4 {
 	}
 	reply := x.proxyReply(dhcpv4.MessageTypeOffer, f)
 	switch {
-	case f.runsScripts || f.byHTTP:
+	case f.runsScripts || f.HTTP:
 		x.nameBootFile(reply, f)
-	case f.loader == ipxe.BIOS:
+	case f.Loader == ipxe.BIOS:
 		x.nameBootFile(reply, f)
 		reply.UpdateOption(dhcpv4.OptGeneric(dhcpv4.OptionVendorSpecificInformation, []byte{discoveryControl, 1, useBootFile, endOption}))
 	default:
@@ -43,7 +43,7 @@ func (x *exchange) asProxy() *dhcpv4.DHCPv4 {
 		// 4011 after a bare one.
 	}
 
-	x.note(f.milestone(dhcpv4.MessageTypeOffer), "offered a boot file to %s (%s), as a proxy", x.mac, f.name)
+	x.note(f.milestone(dhcpv4.MessageTypeOffer), "offered a boot file to %s (%s), as a proxy", x.mac, f.Name)
 	if secondsOf(x.request) >= stillDiscovering {
 		x.stall(inventory.CauseOfferIgnored, "it keeps discovering: either the site's DHCP server gives it no address, or its firmware ignores "+
 			"proxies. Then give that server next-server %s and the file %s, as `pilotlight doctor` prints them", x.address(), x.bootFile(f))
@@ -70,14 +70,14 @@ func (x *exchange) asBootServer() *dhcpv4.DHCPv4 {
 		reply.UpdateOption(dhcpv4.OptGeneric(dhcpv4.OptionVendorSpecificInformation, append(append([]byte{bootItem, 4}, item...), endOption)))
 	}
 	x.Store.Sight(x.machine.Name, addrOf(x.request.ClientIPAddr))
-	x.note(f.milestone(dhcpv4.MessageTypeAck), "named %s to %s (%s) on port 4011", x.bootFile(f), x.mac, f.name)
+	x.note(f.milestone(dhcpv4.MessageTypeAck), "named %s to %s (%s) on port 4011", x.bootFile(f), x.mac, f.Name)
 	return reply
 }
 
 func (x *exchange) proxyReply(kind dhcpv4.MessageType, f firmware) *dhcpv4.DHCPv4 {
 	reply := x.reply(kind)
 	reply.ServerIPAddr = x.address().AsSlice()
-	if !f.byHTTP {
+	if !f.HTTP {
 		reply.UpdateOption(dhcpv4.OptClassIdentifier(pxeClass))
 	}
 	dhcpv4.WithOptionCopied(x.request, dhcpv4.OptionClientMachineIdentifier)(reply)

@@ -69,13 +69,10 @@ func packed(addrs []netip.Addr) (octets []byte) {
 
 // bootFile is the loader, or the script once a loader is running.
 func (x *exchange) bootFile(f firmware) string {
-	switch {
-	case f.runsScripts:
+	if f.runsScripts {
 		return x.BaseURL + ipxe.EntryPath
-	case f.byHTTP:
-		return x.BaseURL + f.loader.URLPath()
 	}
-	return string(f.loader)
+	return f.BootFile(x.BaseURL)
 }
 
 // nameBootFile names it both in the header, which is all that U-Boot reads, and as an option.
@@ -83,7 +80,7 @@ func (x *exchange) nameBootFile(reply *dhcpv4.DHCPv4, f firmware) {
 	reply.ServerIPAddr, reply.BootFileName = x.address().AsSlice(), x.bootFile(f)
 	// Some firmware reads this option up to a NUL, whatever its length says.
 	reply.UpdateOption(dhcpv4.OptBootFileName(reply.BootFileName + "\x00"))
-	if f.byHTTP {
+	if f.HTTP {
 		reply.UpdateOption(dhcpv4.OptClassIdentifier(httpClass))
 	}
 }

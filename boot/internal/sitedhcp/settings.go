@@ -17,11 +17,8 @@ var templates embed.FS
 
 // firmware is a kind of client, and what it is told to load.
 type firmware struct {
-	// Code is its option 93 (RFC 4578).
-	Code uint8
+	ipxe.Firmware
 	File string
-	// HTTP firmware ignores an offer that does not say HTTPClient in option 60.
-	HTTP bool
 }
 
 // site is what the templates are given.
@@ -37,14 +34,10 @@ type site struct {
 // Settings returns each program's text, by the program's name.
 func Settings(http netip.AddrPort, rack *inventory.Rack) (map[string]string, error) {
 	base := "http://" + http.String()
-	s := site{Appliance: http.Addr(), ScriptURL: base + "/boot.ipxe", Rack: rack, Firmwares: []firmware{
-		{Code: 0, File: string(ipxe.BIOS)},
-		{Code: 7, File: string(ipxe.UEFIAMD64)},
-		{Code: 9, File: string(ipxe.UEFIAMD64)},
-		{Code: 11, File: string(ipxe.UEFIARM64)},
-		{Code: 16, File: base + ipxe.UEFIAMD64.URLPath(), HTTP: true},
-		{Code: 19, File: base + ipxe.UEFIARM64.URLPath(), HTTP: true},
-	}}
+	s := site{Appliance: http.Addr(), ScriptURL: base + ipxe.EntryPath, Rack: rack}
+	for _, f := range ipxe.Firmwares {
+		s.Firmwares = append(s.Firmwares, firmware{f, f.BootFile(base)})
+	}
 	if rack != nil {
 		for _, m := range rack.Machines {
 			s.MACs = append(s.MACs, m.MACs...)
