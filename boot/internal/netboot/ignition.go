@@ -44,13 +44,17 @@ func (s *Server) liveConfig(m inventory.Machine, ticket string) ([]byte, error) 
 	if config, ok := cached.(*renderedConfig); ok && config.rack == rack && config.ticket == ticket {
 		return config.text, nil
 	}
-	payload, err := s.payload(rack, m.Arch)
-	if err != nil {
-		return nil, err
-	}
-	text, err := s.LiveIgnition(m, ticket, s.BaseURL+payload.Agent.URLPath(), payload.Agent)
+	text, err := s.render(rack, m, ticket)
 	if err == nil {
 		s.configs.Store(m.Name, &renderedConfig{rack, ticket, text})
 	}
 	return text, err
+}
+
+func (s *Server) render(rack *inventory.Rack, m inventory.Machine, ticket string) ([]byte, error) {
+	payload, err := s.payload(rack, m.Arch)
+	if err != nil {
+		return nil, err
+	}
+	return s.LiveIgnition(m, ticket, s.BaseURL+payload.Agent.URLPath(), payload.Agent)
 }

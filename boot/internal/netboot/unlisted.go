@@ -40,12 +40,7 @@ func (s *Server) discoveryIgnition(w http.ResponseWriter, r *http.Request) {
 		s.refuse(w, http.StatusNotFound, "not found")
 		return
 	}
-	m := strangerOf(r, mac)
-	payload, err := s.payload(s.Store.Rack(), m.Arch)
-	var config []byte
-	if err == nil {
-		config, err = s.LiveIgnition(m, "", s.BaseURL+payload.Agent.URLPath(), payload.Agent)
-	}
+	config, err := s.render(s.Store.Rack(), strangerOf(r, mac), "")
 	if err != nil {
 		http.Error(w, "not ready; see `pilotlight status`", http.StatusServiceUnavailable)
 		return
