@@ -33,11 +33,15 @@ type chartUse struct {
 	faults map[inventory.Chart]error
 }
 
-func (m *Mirror) chartsOf(rack *inventory.Rack) []inventory.Chart {
+// lastChartUse may be read without the lock, since its maps are replaced and never changed.
+func (m *Mirror) lastChartUse() chartUse {
 	m.mu.Lock()
-	use := m.chartUse
-	m.mu.Unlock()
-	if use.rack == rack {
+	defer m.mu.Unlock()
+	return m.chartUse
+}
+
+func (m *Mirror) chartsOf(rack *inventory.Rack) []inventory.Chart {
+	if use := m.lastChartUse(); use.rack == rack {
 		return use.charts
 	}
 	return m.opts.Charts.Needed(rack)
@@ -121,12 +125,10 @@ func (m *Mirror) readCharts(rack *inventory.Rack) {
 	m.reading.Lock()
 	defer m.reading.Unlock()
 	use := chartUse{rack, m.chartsOf(rack), map[inventory.Chart][]string{}, map[inventory.Chart]error{}}
-	m.mu.Lock()
-	if m.chartUse.rack == rack {
-		maps.Copy(use.images, m.chartUse.images)
-		maps.Copy(use.faults, m.chartUse.faults)
+	if last := m.lastChartUse(); last.rack == rack {
+		maps.Copy(use.images, last.images)
+		maps.Copy(use.faults, last.faults)
 	}
-	m.mu.Unlock()
 	for _, c := range use.charts {
 		if _, read := use.images[c]; read || !m.has(chartKey(c)) {
 			continue
@@ -147,9 +149,7 @@ func (m *Mirror) readCharts(rack *inventory.Rack) {
 }
 
 func (m *Mirror) hasUnreadCharts(rack *inventory.Rack) bool {
-	m.mu.Lock()
-	use := m.chartUse
-	m.mu.Unlock()
+	use := m.lastChartUse()
 	return slices.ContainsFunc(m.chartsOf(rack), func(c inventory.Chart) bool {
 		_, read := use.images[c]
 		return (!read || use.rack != rack) && m.has(chartKey(c))
@@ -158,18 +158,14 @@ func (m *Mirror) hasUnreadCharts(rack *inventory.Rack) bool {
 
 // ChartImages lists what the charts of the rack that was last synced name.
 func (m *Mirror) ChartImages() []string {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	images := slices.Concat(slices.Collect(maps.Values(m.chartUse.images))...)
+	images := slices.Concat(slices.Collect(maps.Values(m.lastChartUse().images))...)
 	slices.Sort(images)
 	return slices.Compact(images)
 }
 
 // chartImageNeeds is empty until the rack's charts have been read.
 func (m *Mirror) chartImageNeeds(rack *inventory.Rack) (needs []need) {
-	m.mu.Lock()
-	use := m.chartUse
-	m.mu.Unlock()
+	use := m.lastChartUse()
 	if use.rack != rack {
 		return nil
 	}

@@ -46,7 +46,7 @@ func (s sysext) key() string { return path.Join("sysext", strings.ToLower(s.SHA2
 func (m *Mirror) sysextNeed(rack *inventory.Rack, s sysext) need {
 	bakery := source{cmp.Or(rack.Upstreams.Sysexts, bakeryURL), "upstreams.sysexts"}
 	field := "sysexts"
-	if s.name == "kubernetes" {
+	if s.name == inventory.KubernetesSysext {
 		field = "kubernetes.version"
 	}
 	return need{

@@ -3,7 +3,6 @@ package assets
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"path"
@@ -98,14 +97,4 @@ func (s *store) checkRevocations(fingerprint string, signature []byte) error {
 		}
 	}
 	return nil
-}
-
-// read is for small files.
-func (open shelf) read(b blob) ([]byte, error) {
-	file, err := open(b.SHA256)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, maxSmallBytes))
 }

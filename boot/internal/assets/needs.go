@@ -1,0 +1,92 @@
+package assets
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/pilotlight/pilotlight/inventory"
+)
+
+// need is something that a rack calls for, and that is either whole or missing.
+type need struct {
+	name string
+	// field is the one in the rack file that calls for it.
+	field string
+	// keys are the names in the store that it consists of, and extras those that belong to it if they are there.
+	keys, extras []string
+	// met is set if having the keys is not the whole test.
+	met func() bool
+	// standIn, if set, reports whether something else serves meanwhile.
+	standIn func() bool
+	// leadsOn is true if other needs are known only once it is met.
+	leadsOn bool
+	// caveat is what to know of it although it is met.
+	caveat string
+	// canWait is true if no install needs it.
+	canWait bool
+	// probe fails if fetch would, as far as that can be told at once.
+	fetch, probe func(context.Context) error
+	// local is true if fetch can only say why it is missing. It then needs no probe.
+	local bool
+}
+
+// needs lists what the rack calls for, in the order that a machine does.
+func (m *Mirror) needs(rack *inventory.Rack) []need {
+	var needs, updates []need
+	for _, arch := range rack.Arches() {
+		needs = append(needs, m.ipxeNeed(rack, arch), m.agentNeed(arch))
+		if m.release(rack, arch).Version != inventory.CurrentVersion {
+			needs, updates = append(needs, m.flatcarNeed(rack, arch)), append(updates, m.updateNeed(rack, arch))
+		}
+	}
+	if rack.OS.Version == inventory.CurrentVersion && len(needs) > 0 {
+		needs = append([]need{m.currentNeed(rack)}, needs...)
+	}
+	seen := map[string]bool{}
+	for _, machine := range rack.Machines {
+		for _, s := range sysextsOf(rack, machine) {
+			if !seen[s.key()] {
+				seen[s.key()], needs = true, append(needs, m.sysextNeed(rack, s))
+			}
+		}
+	}
+	for _, arch := range rack.Arches() {
+		needs = slices.Concat(needs, m.imageNeeds(rack, arch, rack.Kubernetes.Images()), m.workloadNeeds(rack, arch, rack.Images))
+	}
+	return slices.Concat(needs, m.chartNeeds(rack), m.chartImageNeeds(rack), updates)
+}
+
+func (m *Mirror) installNeeds(rack *inventory.Rack, arch inventory.Arch) []need {
+	if rack.OS.Version == inventory.CurrentVersion {
+		// Until the rack itself has the number, an install would record none.
+		waiting := m.currentNeed(rack)
+		waiting.met = func() bool { return false }
+		return []need{waiting}
+	}
+	return []need{m.agentNeed(arch), m.flatcarNeed(rack, arch)}
+}
+
+func (m *Mirror) meets(n need) bool {
+	if n.met != nil {
+		return n.met()
+	}
+	return m.has(n.keys...)
+}
+
+func (m *Mirror) has(keys ...string) bool {
+	return !slices.ContainsFunc(keys, func(key string) bool {
+		_, found := m.store.lookup(key)
+		return !found
+	})
+}
+
+// require names the first need that is not met.
+func (m *Mirror) require(needs []need) error {
+	for _, n := range needs {
+		if status := m.status(n); !status.Ready {
+			return fmt.Errorf("waiting for %s: %s", status.Name, status.Message)
+		}
+	}
+	return nil
+}
