@@ -4,11 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
-	"strings"
 
-	"github.com/coreos/go-systemd/v22/unit"
 	"github.com/coreos/ignition/v2/config/v3_4"
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 	"github.com/vincent-petithory/dataurl"
@@ -68,29 +65,6 @@ func (c *config) authorize(user string, keys []string) {
 	if len(keys) > 0 {
 		c.Passwd.Users = append(c.Passwd.Users, entry)
 	}
-}
-
-func (c *config) enable(name string, sections ...*unit.UnitSection) {
-	c.Systemd.Units = append(c.Systemd.Units, types.Unit{Name: name, Enabled: new(true), Contents: new(c.systemdText(sections...))})
-}
-
-func (c *config) dropIn(unitName, name string, sections ...*unit.UnitSection) {
-	dropIn := types.Dropin{Name: name, Contents: new(c.systemdText(sections...))}
-	c.Config = v3_4.Merge(c.Config, types.Config{Systemd: types.Systemd{Units: []types.Unit{{Name: unitName, Dropins: []types.Dropin{dropIn}}}}})
-}
-
-func (c *config) systemdText(sections ...*unit.UnitSection) string {
-	for _, s := range sections {
-		for _, entry := range s.Entries {
-			// Validation has let no such text through. This is for the day that it does.
-			if strings.ContainsAny(entry.Value, "\r\n") || strings.HasSuffix(entry.Value, `\`) {
-				c.fail(fmt.Errorf("%s cannot be %q in a systemd file", entry.Name, entry.Value))
-			}
-		}
-	}
-	text, err := io.ReadAll(unit.SerializeSections(sections))
-	c.fail(err)
-	return string(text)
 }
 
 // encode returns the config only if Ignition's own parser accepts it.

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"net/netip"
 
-	"github.com/coreos/go-systemd/v22/unit"
 	"github.com/coreos/ignition/v2/config/v3_4"
 
 	"github.com/pilotlight/pilotlight/inventory"
@@ -100,17 +99,4 @@ func common(n Node) *config {
 		section("Install", "WantedBy", "multi-user.target"),
 	)
 	return c
-}
-
-// section builds part of a systemd file from alternating keys and values.
-func section(name string, pairs ...string) *unit.UnitSection {
-	s := &unit.UnitSection{Section: name}
-	for i := 0; i < len(pairs); i += 2 {
-		add(s, pairs[i], pairs[i+1])
-	}
-	return s
-}
-
-func add(s *unit.UnitSection, key, value string) {
-	s.Entries = append(s.Entries, &unit.UnitEntry{Name: key, Value: value})
 }

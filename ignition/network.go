@@ -185,9 +185,3 @@ func routeSection(route inventory.Route) *unit.UnitSection {
 	}
 	return s
 }
-
-func addEach[T any](s *unit.UnitSection, key string, values []T) {
-	for _, value := range values {
-		add(s, key, fmt.Sprint(value))
-	}
-}
