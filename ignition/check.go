@@ -41,8 +41,9 @@ func CheckSnippets(rack *inventory.Rack) []inventory.Problem {
 	}
 	territories := map[string]territory{}
 	for i, m := range rack.Machines {
+		settings := rack.SettingsOf(m)
 		var sound []*listed
-		for _, ref := range citations(rack.SettingsOf(m)) {
+		for _, ref := range citations(settings) {
 			if s := c.snippets[ref]; s != nil {
 				sound = append(sound, s)
 			}
@@ -50,7 +51,7 @@ func CheckSnippets(rack *inventory.Rack) []inventory.Problem {
 		if len(sound) == 0 {
 			continue
 		}
-		settings := rack.SettingsOf(m)
+		// Machines that agree in these are given the same paths.
 		kind := fmt.Sprint(settings.Proxy.HTTP+settings.Proxy.HTTPS != "", rack.DutiesOf(m),
 			slices.Sorted(maps.Keys(settings.Sysexts)), slices.Sorted(maps.Keys(settings.Containerd.Registries)))
 		t, known := territories[kind]
@@ -94,16 +95,18 @@ func (c *checker) report(s *listed, problems inventory.Problems) {
 	}
 }
 
+// first reports whether that work is still to do, and notes it as done.
 func (c *checker) first(work ...string) bool {
 	key := strings.Join(work, " ")
 	defer func() { c.done[key] = true }()
 	return !c.done[key]
 }
 
+// apart finds where each snippet, by itself, fights the territory of a kind of machine.
 func (c *checker) apart(snippets []*listed, kind string, t territory) {
 	for _, s := range snippets {
 		work := []string{"apart", s.at, kind}
-		if st := s.Storage; len(st.Disks)+len(st.Filesystems)+len(st.Luks)+len(st.Raid) > 0 {
+		if namesDevices(s.Storage) {
 			work = append(work, t.diskNames...)
 		}
 		if !c.first(work...) {
@@ -130,10 +133,7 @@ func (c *checker) together(snippets []*listed, i int) {
 	for _, s := range snippets {
 		work = append(work, s.at)
 	}
-	if len(snippets) < 2 || !c.first(work...) {
-		return
-	}
-	if !mayConflict(snippets) {
+	if len(snippets) < 2 || !c.first(work...) || !mayConflict(snippets) {
 		return
 	}
 	merged := newConfig().Config
@@ -157,7 +157,7 @@ func mayConflict(snippets []*listed) bool {
 	var paths []string
 	described := 0
 	for _, s := range snippets {
-		if st := s.Storage; len(st.Disks)+len(st.Filesystems)+len(st.Luks)+len(st.Raid) > 0 {
+		if namesDevices(s.Storage) {
 			described++
 		}
 		paths = append(paths, pathsOf(s.Config)...)
@@ -169,6 +169,10 @@ func mayConflict(snippets []*listed) bool {
 		}
 	}
 	return described > 1
+}
+
+func namesDevices(s types.Storage) bool {
+	return len(s.Disks)+len(s.Filesystems)+len(s.Luks)+len(s.Raid) > 0
 }
 
 // pathsOf lists all that a config writes, each with a final slash.

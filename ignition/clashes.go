@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/coreos/go-systemd/v22/unit"
+	"github.com/coreos/ignition/v2/config/util"
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 
 	"github.com/pilotlight/pilotlight/inventory"
@@ -45,7 +46,7 @@ func (t territory) clashes(c types.Config) inventory.Problems {
 	for i, link := range c.Storage.Links {
 		at, off := fmt.Sprintf("storage.links[%d].path", i), *cmp.Or(link.Target, new("")) == "/dev/null"
 		switch {
-		case off && link.Path == "/etc/extensions/containerd-flatcar.raw" && in.runs("kubernetes") && !in.runs("containerd"):
+		case off && link.Path == "/etc/extensions/containerd-flatcar.raw" && in.runs(inventory.KubernetesSysext) && !in.runs("containerd"):
 			in.refuse(at, "Kubernetes needs containerd; list another under sysexts, or keep Flatcar's")
 		case off && link.Path == dockerSysextPath: // We say the same.
 		default:
@@ -53,7 +54,7 @@ func (t territory) clashes(c types.Config) inventory.Problems {
 		}
 	}
 	for i, dir := range c.Storage.Directories {
-		in.node(fmt.Sprintf("storage.directories[%d].path", i), dir.Path, isSet(dir.Overwrite))
+		in.node(fmt.Sprintf("storage.directories[%d].path", i), dir.Path, util.IsTrue(dir.Overwrite))
 	}
 	in.storage(c.Storage)
 	for i, u := range c.Systemd.Units {
@@ -62,7 +63,7 @@ func (t territory) clashes(c types.Config) inventory.Problems {
 	in.arguments("kernelArguments.shouldExist", c.KernelArguments.ShouldExist)
 	in.arguments("kernelArguments.shouldNotExist", c.KernelArguments.ShouldNotExist)
 	for i, user := range c.Passwd.Users {
-		if user.Name == loginUser && !*cmp.Or(user.ShouldExist, new(true)) {
+		if user.Name == loginUser && util.IsFalse(user.ShouldExist) {
 			in.refuse(fmt.Sprintf("passwd.users[%d]", i), "%s has the rack's SSH keys, and cannot be removed", loginUser)
 		}
 	}
@@ -99,8 +100,6 @@ func (in *inspection) warn(at, format string, args ...any) {
 	in.found = append(in.found, inventory.Problem{Path: at, Message: fmt.Sprintf(format, args...), Warning: true})
 }
 
-func isSet(flag *bool) bool { return flag != nil && *flag }
-
 // under reports whether name is dir, or inside it.
 func under(name, dir string) bool { return dir == "/" || strings.HasPrefix(name+"/", dir+"/") }
 
@@ -132,11 +131,11 @@ func (in *inspection) mount(at, where string) {
 }
 
 func (in *inspection) unit(at string, u types.Unit) {
-	off := isSet(u.Mask) || u.Enabled != nil && !*u.Enabled
+	off := util.IsTrue(u.Mask) || util.IsFalse(u.Enabled)
 	switch {
 	case strings.HasPrefix(u.Name, "pilotlight-") && (off || u.Contents != nil):
 		in.refuse(at+".name", "%s is Pilotlight's own; use a drop-in", u.Name)
-	case in.runs("kubernetes") && isSet(u.Mask) && (u.Name == "containerd.service" || u.Name == "kubelet.service"):
+	case in.runs(inventory.KubernetesSysext) && util.IsTrue(u.Mask) && (u.Name == "containerd.service" || u.Name == "kubelet.service"):
 		in.refuse(at+".name", "Kubernetes needs %s; do not mask it", u.Name)
 	case u.Name == "systemd-networkd.service" && off:
 		in.refuse(at+".name", "the machine would have no network without %s", u.Name)

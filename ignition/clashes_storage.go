@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/coreos/ignition/v2/config/util"
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 )
 
@@ -23,7 +24,7 @@ func (in *inspection) storage(s types.Storage) {
 	for i, fs := range s.Filesystems {
 		at, label := fmt.Sprintf("storage.filesystems[%d]", i), *cmp.Or(fs.Label, new(""))
 		switch format := *cmp.Or(fs.Format, new("ext4")); {
-		case isSet(fs.WipeFilesystem) && in.isSystem(fs.Device), format != "ext4" && in.isRoot(fs.Device):
+		case util.IsTrue(fs.WipeFilesystem) && in.isSystem(fs.Device), format != "ext4" && in.isRoot(fs.Device):
 			in.reformats(at+".device", fs.Device)
 		case !in.isSystem(fs.Device) && slices.Contains(systemLabels, label):
 			in.refuse(at+".label", "Flatcar would take this for its own %s; use another label", label)
@@ -56,13 +57,13 @@ func (in *inspection) partitions(at string, disk types.Disk) {
 	labelled := func(p types.Partition) bool { return slices.Contains(systemLabels, *cmp.Or(p.Label, new(""))) }
 	_, installDisk := in.partitionOf(disk.Device)
 	installDisk = installDisk || slices.ContainsFunc(disk.Partitions, labelled)
-	if installDisk && isSet(disk.WipeTable) {
+	if installDisk && util.IsTrue(disk.WipeTable) {
 		in.refuse(at+".wipeTable", "%s is the disk that Flatcar is installed to; use another", disk.Device)
 		return
 	}
 	for j, p := range disk.Partitions {
 		label, size := *cmp.Or(p.Label, new("ROOT")), *cmp.Or(p.SizeMiB, new(0))
-		replaced := isSet(p.WipePartitionEntry) || !*cmp.Or(p.ShouldExist, new(true))
+		replaced := util.IsTrue(p.WipePartitionEntry) || util.IsFalse(p.ShouldExist)
 		growsRoot := cmp.Or(p.Number, rootPartition) == rootPartition && label == "ROOT" && !replaced && (size == 0 || size >= rootMiB)
 		if installDisk && (labelled(p) || p.Number > 0 && p.Number <= rootPartition) && !growsRoot {
 			in.refuse(fmt.Sprintf("%s.partitions[%d]", at, j), "this changes one of Flatcar's partitions; only resize: true may, to make ROOT %d MiB or more", rootMiB)

@@ -11,6 +11,7 @@ import (
 	"iter"
 	"strings"
 
+	"github.com/coreos/ignition/v2/config/util"
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 	"github.com/vincent-petithory/dataurl"
 )
@@ -86,7 +87,7 @@ func unpackInline(r types.Resource, to io.Writer) error {
 
 // verify checks the compression and hash of a resource that is inline.
 func verify(r types.Resource) error {
-	if r.Verification.Hash == nil && *cmp.Or(r.Compression, new("")) == "" {
+	if r.Verification.Hash == nil && util.NilOrEmpty(r.Compression) {
 		return nil
 	}
 	return unpackInline(r, io.Discard)
