@@ -27,15 +27,17 @@ type Job struct {
 // ErrUnwritten marks an install that failed before it wrote to the disk.
 var ErrUnwritten = errors.New("nothing was written")
 
+func unwritten(err error) error { return fmt.Errorf("%w: %w", ErrUnwritten, err) }
+
 // Install writes Flatcar and the job's files to the disk, and syncs them.
 func Install(ctx context.Context, run inventory.Runner, job Job) error {
 	disk, err := job.prepare(ctx, run)
 	if err != nil {
-		return fmt.Errorf("%w: %w", ErrUnwritten, err)
+		return unwritten(err)
 	}
 	scratch, err := os.MkdirTemp("", "pilotlight-install-")
 	if err != nil {
-		return err
+		return unwritten(err)
 	}
 	// Never RemoveAll: after a failed unmount, the new system would be under it.
 	config, root := filepath.Join(scratch, "config.ign"), filepath.Join(scratch, "root")
@@ -43,7 +45,7 @@ func Install(ctx context.Context, run inventory.Runner, job Job) error {
 	defer os.Remove(root)
 	defer os.Remove(config)
 	if err := errors.Join(os.WriteFile(config, job.Step.Ignition, 0o600), os.Mkdir(root, 0o700)); err != nil {
-		return err
+		return unwritten(err)
 	}
 
 	if _, err := run(ctx, "flatcar-install", "-d", disk.Path, "-f", job.Staged(job.Step.Image), "-i", config); err != nil {

@@ -130,6 +130,16 @@ func TestTheDiskIsCheckedAgainBeforeItIsWritten(t *testing.T) {
 	}
 }
 
+func TestAnInstallWithNoRoomForItsConfigHasWrittenNothing(t *testing.T) {
+	var ran []string
+	run := machine(t, &ran, row(newDisk(t, nil), "S1", ""))
+	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "absent"))
+	err := Install(t.Context(), run, Job{Step: inventory.InstallStep{Disk: inventory.Disk{Serial: "S1", SizeBytes: diskSize}}})
+	if !errors.Is(err, ErrUnwritten) || !errors.Is(err, os.ErrNotExist) || slices.Contains(ran, "flatcar-install") {
+		t.Errorf("got %v, after %q", err, ran)
+	}
+}
+
 // recorder notes each command, and answers those that have an entry in outputs.
 func recorder(ran *[]string, outputs map[string]string) inventory.Runner {
 	return func(_ context.Context, program string, args ...string) ([]byte, error) {
