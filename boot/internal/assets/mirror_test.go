@@ -169,3 +169,20 @@ func TestEachMachineGetsItsOwnSysexts(t *testing.T) {
 	_, err := m.Sysexts(u.rack, u.rack.Machines[2])
 	wantError(t, err, "not the expected")
 }
+
+func TestASysextThatOnlySomeMachinesPinIsFetchedForAll(t *testing.T) {
+	u, m := newUpstream(t), open(t, options(t))
+	u.rack.Machines = nil
+	for _, sum := range []string{strings.Repeat("0", 64), "", fmt.Sprintf("%x", sha256.Sum256([]byte(sysextPath)))} {
+		sysexts := map[string]inventory.Extension{"kubernetes": {Version: "v1.34.3", SHA256: sum}}
+		u.rack.Machines = append(u.rack.Machines, inventory.Machine{Settings: inventory.Settings{Arch: inventory.AMD64, Sysexts: sysexts}})
+	}
+	m.Sync(t.Context(), u.rack)
+
+	_, err := m.Sysexts(u.rack, u.rack.Machines[0])
+	wantError(t, err, "not the expected")
+	for _, machine := range u.rack.Machines[1:] {
+		_, err := m.Sysexts(u.rack, machine)
+		must(t, err)
+	}
+}

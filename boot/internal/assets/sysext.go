@@ -49,8 +49,13 @@ func (m *Mirror) sysextNeed(rack *inventory.Rack, s sysext) need {
 	if s.name == inventory.KubernetesSysext {
 		field = "kubernetes.version"
 	}
+	// Needs are told apart by name, and two machines may pin one version differently.
+	version := s.version()
+	if s.Version != "" && s.SHA256 != "" {
+		version += fmt.Sprintf(" with SHA-256 %.12s", strings.ToLower(s.SHA256))
+	}
 	return need{
-		name:  fmt.Sprintf("%s sysext %s (%s)", s.name, s.version(), s.arch),
+		name:  fmt.Sprintf("%s sysext %s (%s)", s.name, version, s.arch),
 		field: field,
 		keys:  []string{s.key()},
 		fetch: func(ctx context.Context) error {
