@@ -129,6 +129,12 @@ func TestABundleBringsTheOtherBuildOfThisReleaseOnly(t *testing.T) {
 		if must(t, err); offline.meets(offline.agentNeed(other)) != want {
 			t.Errorf("beside %q: got %t", own, !want)
 		}
+
+		rack.Machines[0].Arch = other
+		statuses, err := Inspect(t.Context(), opts, rack)
+		if must(t, err); slices.Contains(statuses, inventory.AssetStatus{Name: offline.agentNeed(other).name, Ready: true}) != want {
+			t.Errorf("beside %q, an inspection finds %+v", own, statuses)
+		}
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime"
 
 	"github.com/pilotlight/pilotlight/inventory"
 )
@@ -17,6 +18,15 @@ func Inspect(ctx context.Context, opts Options, rack *inventory.Rack) ([]invento
 	m := &Mirror{opts: opts, store: &store{dir: opts.Dir, names: map[string]blob{}}}
 	if err := errors.Join(m.store.readIndex(), m.checkIPXEDir()); err != nil {
 		return nil, err
+	}
+	// A bundle's build for the other architecture goes by the hash of this one.
+	if own, err := os.Open(opts.Executable); err == nil {
+		defer own.Close()
+		b, err := hashOf(own)
+		if err != nil {
+			return nil, err
+		}
+		m.agents = map[inventory.Arch]blob{inventory.Arch(runtime.GOARCH): b}
 	}
 	m.readCharts(rack)
 	// Open would copy these into the store.
