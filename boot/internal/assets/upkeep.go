@@ -3,6 +3,7 @@ package assets
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -32,7 +33,9 @@ func (m *Mirror) Verify(ctx context.Context) (report inventory.AssetReport, err 
 			return report, ctx.Err()
 		}
 		b, readErr := m.store.rehash(file.Name())
-		if readErr != nil && !errors.Is(readErr, syscall.EIO) {
+		if errors.Is(readErr, fs.ErrNotExist) {
+			continue // It is not named by a hash, and so is never served, or it has just been removed.
+		} else if readErr != nil && !errors.Is(readErr, syscall.EIO) {
 			return report, readErr // That says nothing about the file.
 		}
 		if report.Files, report.Bytes = report.Files+1, report.Bytes+b.Size; readErr != nil || b.SHA256 != file.Name() {

@@ -73,6 +73,7 @@ func TestWhatHasRottedIsRemovedAndFetchedAgain(t *testing.T) {
 	for _, b := range []blob{blobOf(image.Layers[0]), m.store.all()[releaseOf(rack, inventory.AMD64).key(kernelFile)], m.agent(inventory.AMD64)} {
 		must(t, os.WriteFile(filepath.Join(m.store.blobDir(), b.SHA256), make([]byte, b.Size), 0o600))
 	}
+	must(t, os.WriteFile(filepath.Join(m.store.blobDir(), ".left-by-a-copy"), nil, 0o600))
 
 	report, err := m.Verify(t.Context())
 	must(t, err)
