@@ -138,6 +138,18 @@ func TestASnippetIsHeldToTheDiskThatWasFound(t *testing.T) {
 	}
 }
 
+func TestAPartitionIsToldFromADiskOfALongerName(t *testing.T) {
+	install := territory{diskNames: []string{"/dev/sda", "/dev/nvme0n1", "/dev/disk/by-id/ata-X"}}
+	for device, want := range map[string]int{
+		"/dev/sda9": 9, "/dev/nvme0n1p9": 9, "/dev/disk/by-id/ata-X-part9": 9,
+		"/dev/sdap1": 0, "/dev/sdaa1": 0, "/dev/nvme0n11": 0,
+	} {
+		if number, onDisk := install.partitionOf(device); number != want || onDisk != (want > 0) {
+			t.Errorf("%s: got %d and %t", device, number, onDisk)
+		}
+	}
+}
+
 func TestAProblemPointsAtItsLine(t *testing.T) {
 	_, err := readRack(t, `butane:
   - absent.bu

@@ -79,8 +79,9 @@ var partitionSuffix = regexp.MustCompile(`^(?:p|-part)?(\d+)$`)
 func (t territory) partitionOf(device string) (number int, onDisk bool) {
 	for _, name := range t.diskNames {
 		suffix, ok := strings.CutPrefix(device, name)
-		// /dev/nvme0n11 is another disk than /dev/nvme0n1, whose partitions have a "p".
-		otherDisk := suffix != "" && isDigit(suffix[0]) && isDigit(name[len(name)-1])
+		// Partitions have a "p" only after a digit: /dev/nvme0n11 is not on /dev/nvme0n1, nor /dev/sdap1 on /dev/sda.
+		numbered := isDigit(name[len(name)-1])
+		otherDisk := suffix != "" && (numbered && isDigit(suffix[0]) || !numbered && suffix[0] == 'p')
 		if match := partitionSuffix.FindStringSubmatch(suffix); ok && !otherDisk && match != nil {
 			number, _ = strconv.Atoi(match[1])
 			return number, true
