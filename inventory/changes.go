@@ -31,7 +31,7 @@ const masked = "xxxxx"
 // Refusals returns the changes that are refused, as problems.
 func Refusals(changes []Change) (problems Problems) {
 	for _, c := range changes {
-		if c.Effect == Refused {
+		if c.Effect == EffectRefused {
 			problems.addf(c.Path, "%s", c.Reason)
 		}
 	}
@@ -49,13 +49,13 @@ type plan struct {
 func (p plan) changes() []Change {
 	ofMachines := p.machineChanges()
 	if p.before.Name == "" {
-		return append([]Change{{Field: "name", Added: []string{p.after.Name}, Effect: InPlace}}, ofMachines...)
+		return append([]Change{{Field: "name", Added: []string{p.after.Name}, Effect: EffectInPlace}}, ofMachines...)
 	}
 	var changes []Change
 	for _, c := range compare(factsOfRack(p.before.Rack), factsOfRack(p.after.Rack)) {
 		sameField := func(other Change) bool { return other.Field == c.Field }
 		if path, reason := p.refusal(c); reason != "" {
-			c.Effect, c.Path, c.Reason = Refused, path, reason
+			c.Effect, c.Path, c.Reason = EffectRefused, path, reason
 			ofMachines = slices.DeleteFunc(ofMachines, sameField)
 		}
 		// The rack's name is the only field that machines have too, with another meaning.
@@ -65,7 +65,7 @@ func (p plan) changes() []Change {
 	}
 	changes = slices.Concat(changes, ofMachines, p.conflicts())
 	if len(changes) == 0 && digestOf(p.before.Rack) != digestOf(p.after.Rack) {
-		return []Change{{Field: "the file's layout", Effect: InPlace}}
+		return []Change{{Field: "the file's layout", Effect: EffectInPlace}}
 	}
 	return changes
 }
@@ -111,7 +111,7 @@ func (p plan) machineChanges() (changes []Change) {
 	}
 	for _, m := range p.before.Machines {
 		if _, kept := p.after.byName[m.Name]; !kept {
-			record(m.Name, Change{Field: "machines", Removed: []string{"dropped from the rack, and left as it is"}, Effect: InPlace})
+			record(m.Name, Change{Field: "machines", Removed: []string{"dropped from the rack, and left as it is"}, Effect: EffectInPlace})
 		}
 	}
 	for _, m := range p.after.Machines {
@@ -120,7 +120,7 @@ func (p plan) machineChanges() (changes []Change) {
 		if on != nil {
 			addr = on.Address
 		}
-		differences := []Change{{Field: "machines", Added: []string{"listed"}, Effect: InPlace}}
+		differences := []Change{{Field: "machines", Added: []string{"listed"}, Effect: EffectInPlace}}
 		if former, known := p.before.byName[m.Name]; known {
 			differences = compare(factsOfMachine(p.before.Rack, former, addr), factsOfMachine(p.after.Rack, m, addr))
 		}
@@ -131,10 +131,10 @@ func (p plan) machineChanges() (changes []Change) {
 		for _, c := range differences {
 			// Going back to what is on the disk needs nothing.
 			if on != nil && p.states[m.Name].outdatedBy(c) {
-				c.Effect = Upgrade
+				c.Effect = EffectUpgrade
 			} else if slices.ContainsFunc(drift, func(field string) bool { return c.Field == "machines" || strings.HasPrefix(c.Field+".", field+".") }) {
 				rule, _ := ruleFor(c.Field)
-				c.Effect, c.Reason = Reinstall, rule.caution
+				c.Effect, c.Reason = EffectReinstall, rule.caution
 			}
 			record(m.Name, c)
 		}
@@ -161,7 +161,7 @@ func (p plan) installation(name string) *Installation {
 // compare marks every change as in place.
 func compare(before, after facts) (changes []Change) {
 	for _, field := range differing(before, after, slices.Equal) {
-		c := Change{Field: field, Removed: without(before[field], after[field]), Added: without(after[field], before[field]), Effect: InPlace}
+		c := Change{Field: field, Removed: without(before[field], after[field]), Added: without(after[field], before[field]), Effect: EffectInPlace}
 		if len(c.Removed)+len(c.Added) == 0 {
 			c.Removed, c.Added = before[field], after[field] // Only the order is new.
 		}

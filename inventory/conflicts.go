@@ -9,7 +9,7 @@ import (
 // in time, because it would harm a machine or a cluster that is running.
 func (p plan) conflicts() (refused []Change) {
 	refuse := func(m Machine, path, field, format string, args ...any) {
-		refused = append(refused, Change{Field: field, Machines: []string{m.Name}, Effect: Refused, Path: path, Reason: fmt.Sprintf(format, args...)})
+		refused = append(refused, Change{Field: field, Machines: []string{m.Name}, Effect: EffectRefused, Path: path, Reason: fmt.Sprintf(format, args...)})
 	}
 	installedAs, installedAt := map[MAC]string{}, map[netip.Addr]string{}
 	for name, state := range p.states {

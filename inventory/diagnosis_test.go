@@ -130,7 +130,7 @@ func TestNoFloodPushesAnAlarmOffTheTimeline(t *testing.T) {
 	}
 	entries, err := f.Timeline("w1")
 	must(t, err)
-	if len(entries) != maxTimelineEntries || entries[0].Event != EventAlarm || !slices.IsSortedFunc(entries, func(a, b Entry) int { return a.Time.Compare(b.Time) }) {
+	if len(entries) != maxTimelineEntries || entries[0].Event != eventAlarm || !slices.IsSortedFunc(entries, func(a, b Entry) int { return a.Time.Compare(b.Time) }) {
 		t.Errorf("got %d entries, from %+v", len(entries), entries[0])
 	}
 	if f.status().Alarm == nil {

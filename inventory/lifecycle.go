@@ -48,7 +48,7 @@ const (
 // Other events that leave the phase alone.
 const (
 	EventAlive      Event = "alive"
-	EventAlarm      Event = "alarm"
+	eventAlarm      Event = "alarm"
 	EventHardware   Event = "hardware"
 	EventDelayed    Event = "delayed"
 	EventRefused    Event = "refused"

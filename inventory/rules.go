@@ -12,14 +12,14 @@ type Effect string
 
 // The effects.
 const (
-	// InPlace changes reach the daemon, the cluster and running machines by themselves.
-	InPlace Effect = "in-place"
-	// Reinstall changes are stored, and are drift until the machine is installed again.
-	Reinstall Effect = "reinstall"
-	// Upgrade changes are stored, and reach machines when the operator starts an upgrade.
-	Upgrade Effect = "upgrade"
-	// Refused changes keep the whole rack from being applied.
-	Refused Effect = "refused"
+	// EffectInPlace changes reach the daemon, the cluster and running machines by themselves.
+	EffectInPlace Effect = "in-place"
+	// EffectReinstall changes are stored, and are drift until the machine is installed again.
+	EffectReinstall Effect = "reinstall"
+	// EffectUpgrade changes are stored, and reach machines when the operator starts an upgrade.
+	EffectUpgrade Effect = "upgrade"
+	// EffectRefused changes keep the whole rack from being applied.
+	EffectRefused Effect = "refused"
 )
 
 // rule says what a change to a field, or to anything below it, does.

@@ -19,11 +19,11 @@ type Alarm struct {
 func (s *Store) Raise(name, message string) {
 	now := s.now().UTC()
 	if now.Sub(s.State(name).Alarm.Time).Abs() < alarmPause {
-		s.Trace(name, EventAlarm, message)
+		s.Trace(name, eventAlarm, message)
 		return
 	}
 	s.log.Warn("alarm: "+message, "machine", name)
-	s.logLoss(name, message, s.Record(name, EventAlarm, message, func(state *State) error {
+	s.logLoss(name, message, s.Record(name, eventAlarm, message, func(state *State) error {
 		state.Alarm = Alarm{now, message}
 		return nil
 	}))

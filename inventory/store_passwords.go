@@ -25,7 +25,7 @@ func (s *Store) BMCPassword(b BMC) (string, error) {
 func (s *Store) planPasswords(file *RackFile) (next passwords, changes []Change, err error) {
 	stored, err := boltfile.Read[passwords](s.db, boltfile.Meta, passwordsKey)
 	next = passwords{}
-	changed := Change{Field: "bmc.password", Removed: []string{masked}, Added: []string{masked}, Effect: InPlace}
+	changed := Change{Field: "bmc.password", Removed: []string{masked}, Added: []string{masked}, Effect: EffectInPlace}
 	for i, m := range file.Rack.Machines {
 		if m.BMC == nil {
 			continue
@@ -38,7 +38,7 @@ func (s *Store) planPasswords(file *RackFile) (next passwords, changes []Change,
 		}
 		if next[login] == "" {
 			changes = append(changes, Change{
-				Field: changed.Field, Machines: []string{m.Name}, Effect: Refused, Path: machinePath(i) + ".bmc",
+				Field: changed.Field, Machines: []string{m.Name}, Effect: EffectRefused, Path: machinePath(i) + ".bmc",
 				Reason: "needs password, passwordFile or passwordEnv, since none is stored for this address, user name and certificate",
 			})
 		} else if before != "" && before != next[login] {

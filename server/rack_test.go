@@ -232,7 +232,7 @@ func (r *testRack) wantAlarm(name, message string) {
 	entries, err := r.Timeline(r.t.Context(), name)
 	must(r.t, err)
 	onTimeline := slices.ContainsFunc(entries, func(e inventory.Entry) bool {
-		return e.Event == inventory.EventAlarm && strings.Contains(e.Message, message)
+		return e.Event == "alarm" && strings.Contains(e.Message, message)
 	})
 	if status := r.status(name); !onTimeline || !strings.Contains(status.Summary(), message) {
 		r.t.Errorf("no alarm says %q: %s, %+v", message, status.Summary(), entries)

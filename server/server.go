@@ -2,6 +2,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -83,6 +84,7 @@ func (d *daemon) close() {
 // Run serves until ctx ends. If it cannot start, the stored rack is unchanged.
 func Run(ctx context.Context, opts Options) (err error) {
 	d := &daemon{Options: opts}
+	d.Log = cmp.Or(d.Log, slog.Default())
 	var addrs []netip.Addr
 	if d.Interface != "" {
 		if addrs, err = sockets.InterfaceAddresses(d.Interface); err != nil {

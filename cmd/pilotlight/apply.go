@@ -51,7 +51,7 @@ func applyCommand() *cobra.Command {
 }
 
 var effects = map[inventory.Effect]string{
-	inventory.InPlace: "in place", inventory.Upgrade: "needs an upgrade", inventory.Reinstall: "needs a reinstall", inventory.Refused: "refused",
+	inventory.EffectInPlace: "in place", inventory.EffectUpgrade: "needs an upgrade", inventory.EffectReinstall: "needs a reinstall", inventory.EffectRefused: "refused",
 }
 
 func showChanges(out io.Writer, changes []inventory.Change, onlyPlanned bool) {
@@ -59,7 +59,7 @@ func showChanges(out io.Writer, changes []inventory.Change, onlyPlanned bool) {
 	for _, c := range changes {
 		counts[c.Effect]++
 		fmt.Fprintln(out, printable(fmt.Sprintf("%s%s: %s", c.Field, ofMachines(c.Machines), effects[c.Effect])))
-		if c.Effect != inventory.Refused && c.Reason != "" {
+		if c.Effect != inventory.EffectRefused && c.Reason != "" {
 			fmt.Fprintln(out, "  !", printable(c.Reason))
 		}
 		for _, value := range c.Removed {
@@ -76,10 +76,10 @@ func showChanges(out io.Writer, changes []inventory.Change, onlyPlanned bool) {
 		fmt.Fprintf(out, "%d change(s), none applied\n", len(changes))
 	default:
 		fmt.Fprintf(out, "%d change(s) applied", len(changes))
-		if n := counts[inventory.Upgrade]; n > 0 {
+		if n := counts[inventory.EffectUpgrade]; n > 0 {
 			fmt.Fprintf(out, "; %d will wait for `pilotlight upgrade`", n)
 		}
-		if n := counts[inventory.Reinstall]; n > 0 {
+		if n := counts[inventory.EffectReinstall]; n > 0 {
 			fmt.Fprintf(out, "; %d will show as drift until `pilotlight install NAME --erase`", n)
 		}
 		fmt.Fprintln(out)

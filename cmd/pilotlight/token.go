@@ -40,7 +40,7 @@ func tokenCreateCommand() *cobra.Command {
 		}
 		made := struct {
 			inventory.Token
-			Secret string `json:"secret"`
+			Secret string `json:"token"`
 		}{inventory.Token{Name: args[0], Role: role}, secret}
 		return show(cmd, format, made, func(t *table) {
 			fmt.Fprintf(cmd.ErrOrStderr(), "Made the %s token %s. Its secret, for PILOTLIGHT_TOKEN, is shown only now.\n", role, made.Name)
