@@ -55,8 +55,8 @@ func (a *Assets) Payload(rack *inventory.Rack, arch inventory.Arch) (inventory.P
 	return a.mirror.Payload(rack, arch)
 }
 
-// Update returns the payload that takes an installed machine to the rack's release, or says why it is missing.
-func (a *Assets) Update(rack *inventory.Rack, arch inventory.Arch) (inventory.Asset, error) {
+// UpdatePayload returns the file that takes an installed machine to the rack's release, or says why it is missing.
+func (a *Assets) UpdatePayload(rack *inventory.Rack, arch inventory.Arch) (inventory.Asset, error) {
 	return a.mirror.Update(rack, arch)
 }
 

@@ -99,7 +99,7 @@ func (l *Loop) preparation(rack *inventory.Rack, m inventory.Machine, state inve
 		step.Images = kubeadmImages(rack, state, rack.Kubernetes.Version)
 	}
 	if due.os {
-		step.Payload, err = l.assets.Update(rack, m.Arch)
+		step.Payload, err = l.assets.UpdatePayload(rack, m.Arch)
 	}
 	return step, err
 }
@@ -162,7 +162,7 @@ func (l *Loop) updateOS(_ context.Context, j job) error {
 		return nil // A power cut has been quicker. To go on would overwrite the release to fall back to.
 	}
 	return j.step(func() (protocol.Step, error) {
-		payload, err := l.assets.Update(j.rack, j.Arch)
+		payload, err := l.assets.UpdatePayload(j.rack, j.Arch)
 		return protocol.Step{Kind: protocol.UpdateOS, Update: inventory.UpdateStep{Version: j.rack.OS.Version, Payload: payload}}, err
 	})
 }
