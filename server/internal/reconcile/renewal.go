@@ -11,6 +11,8 @@ import (
 	"github.com/pilotlight/pilotlight/server/internal/protocol"
 )
 
+const checkingRenewal = "checking its health"
+
 // Certificates lists the cluster's authorities, and what each machine last reported.
 func (l *Loop) Certificates() (all []inventory.Certificate) {
 	if cluster, err := l.Cluster(); err == nil {
@@ -100,6 +102,16 @@ func rested(rack *inventory.Rack, state inventory.State, kind inventory.ChoreKin
 	return time.Since(lastDone).Abs() > min(rack.Upkeep.Certificates()/10, 10*time.Minute)
 }
 
+// mayRenew is true of an idle machine, and of one whose renewal an outage has
+// outlasted: that would wait for a health which its certificates no longer allow.
+func mayRenew(rack *inventory.Rack, state inventory.State, e expiry) bool {
+	if !state.Busy() {
+		return rested(rack, state, inventory.ChoreRenew, state.RenewedAt)
+	}
+	chore := state.Chore
+	return chore.Kind == inventory.ChoreRenew && chore.Stage == checkingRenewal && e.left <= 0 && rested(rack, state, chore.Kind, chore.Began)
+}
+
 // beginRenewals takes one machine at a time, and stops at one that has failed for
 // as long as the others can wait. What has expired has nothing to lose, and goes at once.
 func (l *Loop) beginRenewals(o *outlook) (err error) {
@@ -109,10 +121,10 @@ func (l *Loop) beginRenewals(o *outlook) (err error) {
 	})
 	for _, m := range o.rack.Machines {
 		c := l.candidate(m)
-		if !c.present || c.state.Busy() || !c.state.InCluster && !c.state.InEtcd || o.cluster == nil || !rested(o.rack, c.state, inventory.ChoreRenew, c.state.RenewedAt) {
+		e := expiryOf(c.state, lifetime, time.Now())
+		if !c.present || !c.state.InCluster && !c.state.InEtcd || o.cluster == nil || !mayRenew(o.rack, c.state, e) {
 			continue
 		}
-		e := expiryOf(c.state, lifetime, time.Now())
 		busy := l.choreUnderWay(o.rack, isCore) != nil
 		itsTurn := !busy && (!stumbled || c.state.Failed(inventory.ChoreRenew) || e.left < lifetime/10)
 		if e.kubelet && !c.state.IsControlPlane() || e.left <= 0 || e.due && itsTurn {
@@ -126,7 +138,7 @@ func (l *Loop) renewalRoutine() routine {
 	return routine{
 		stages: []stage{
 			{name: "issuing certificates", patience: inventory.Upkeep.Health, run: renew},
-			{name: "checking its health", patience: inventory.Upkeep.Health, run: l.checkRefreshed},
+			{name: checkingRenewal, patience: inventory.Upkeep.Health, run: l.checkRefreshed},
 		},
 		finish: func(j job) error {
 			return l.endChore(j, inventory.EventChore, "its certificates are renewed", func(state *inventory.State) {

@@ -32,3 +32,21 @@ func TestWhenCertificatesAreDue(t *testing.T) {
 		}
 	}
 }
+
+func TestARenewalThatAnOutageOutlastsBeginsAgain(t *testing.T) {
+	longAgo := time.Now().AddDate(-2, 0, 0)
+	for _, c := range []struct {
+		chore inventory.Chore
+		left  time.Duration
+		want  bool
+	}{
+		{inventory.Chore{Kind: inventory.ChoreRenew, Stage: checkingRenewal, Began: longAgo}, -time.Hour, true},
+		{inventory.Chore{Kind: inventory.ChoreRenew, Stage: checkingRenewal, Began: longAgo}, time.Hour, false},
+		{inventory.Chore{Kind: inventory.ChoreRenew, Stage: checkingRenewal, Began: time.Now()}, -time.Hour, false},
+		{inventory.Chore{Kind: inventory.ChoreUpgrade, Stage: checkingRenewal, Began: longAgo}, -time.Hour, false},
+	} {
+		if got := mayRenew(new(inventory.Rack), inventory.State{Chore: c.chore}, expiry{left: c.left}); got != c.want {
+			t.Errorf("%+v with %s left: got %t", c.chore, c.left, got)
+		}
+	}
+}
