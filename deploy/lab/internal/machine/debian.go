@@ -25,7 +25,6 @@ printf '[Match]\nName=eth0\n[Network]\nAddress=%s\n' "$1" >/etc/systemd/network/
 printf '%032d\n' 1 >/etc/machine-id
 ln -sf /run/systemd/resolve/stub-resolv.conf /etc/resolv.conf
 cp --archive /unpacked/usr/lib/ipxe /usr/lib/
-cp --archive /unpacked/boot/ipxe* /boot/
 systemctl --root=/ enable systemd-networkd.service
 systemctl --root=/ mask containerd.service getty.target fstrim.timer e2scrub_all.timer e2scrub_reap.service \
 	systemd-binfmt.service systemd-pstore.service proc-sys-fs-binfmt_misc.automount dev-hugepages.mount \

@@ -47,7 +47,8 @@ var appliance = Scenario{
 			{"given iPXE, which it cannot download here, it restarts", func() error {
 				loaders, _ := r.Supplied()
 				url, err := share(ctx, 9102, loaders)
-				return errors.Join(err, p.writeRackFile(ctx), succeeds(p.run(ctx, `curl -fsS --create-dirs -o '/opt/ipxe/#1' '`+url+`/{undionly.kpxe,snponly.efi,ipxe.efi}'
+				return errors.Join(err, p.writeRackFile(ctx), succeeds(p.run(ctx, `mkdir /opt/ipxe
+					curl -fsS -o '/opt/ipxe/#1' '`+url+`/{undionly.kpxe,snponly.efi,ipxe.efi}'
 					sed -i 's|--interface|--ipxe-dir /opt/ipxe &|' /etc/default/pilotlight
 					systemctl restart pilotlight`)))
 			}},
