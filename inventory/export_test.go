@@ -63,7 +63,7 @@ func TestThePublishedSchema(t *testing.T) {
 	generated, err := Schema()
 	must(t, err)
 	if published, _ := os.ReadFile("../docs/rack.schema.json"); !bytes.Equal(published, generated) {
-		t.Error("run: go run ./cmd/pilotlight schema >docs/rack.schema.json")
+		t.Error("docs/rack.schema.json is out of date; run `make generate`")
 	}
 	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(generated))
 	must(t, err)

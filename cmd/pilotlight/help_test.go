@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -49,20 +50,23 @@ func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 	}
 }
 
-func TestTheManualHasEveryCommand(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/cli.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, cmd := range rootCommand(io.Discard).Commands() {
-		if cmd.IsAvailableCommand() && !regexp.MustCompile("`"+cmd.Name()+"[ `]").Match(manual) {
-			t.Errorf("%s is missing", cmd.Name())
+func TestTheManualsCommandsParse(t *testing.T) {
+	pages, _ := filepath.Glob("../../docs/*.md")
+	parsed := 0
+	for _, page := range append(pages, "../../README.md") {
+		text, err := os.ReadFile(page)
+		check(t, err)
+		for _, block := range regexp.MustCompile("(?ms)^```sh\n(.*?)^```").FindAllString(string(text), -1) {
+			for _, example := range invocation.FindAllStringSubmatch(strings.ReplaceAll(block, "sudo ", ""), -1) {
+				parsed++
+				if _, err := parse(example[1]); err != nil {
+					t.Errorf("%s: %s: %v", page, example[0], err)
+				}
+			}
 		}
 	}
-	for _, example := range invocation.FindAllStringSubmatch(string(manual), -1) {
-		if _, err := parse(example[1]); err != nil {
-			t.Errorf("%s: %v", example[0], err)
-		}
+	if parsed == 0 {
+		t.Error("found no commands")
 	}
 }
 

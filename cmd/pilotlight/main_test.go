@@ -48,6 +48,7 @@ func TestRenderAndTranslate(t *testing.T) {
 	expect(t, 0, `(?s)"version": "3.4.0".*10-pilotlight-bond0.netdev.*var-lib-storage.mount`, "render", "w1", "-f", examples+"bonded.yaml")
 	expect(t, 0, `192.0.2.100%2F24`, "render", "w2", "-f", exampleRack)
 	expect(t, 1, `no machine named "w9"`, "render", "w9", "-f", exampleRack)
+	expect(t, 0, `"name": "pilotlight.service"`, "translate", "../../deploy/appliance.bu", "-d", "../../deploy", "--strict")
 	expect(t, 0, `^\{\n  "ignition"`, "translate", examples+"storage.bu", "--strict")
 
 	typo := filepath.Join(t.TempDir(), "typo.bu")
