@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server/internal/protocol"
@@ -43,6 +44,24 @@ func TestOnlyAVerifiedDownloadIsStaged(t *testing.T) {
 	}
 	if files, _ := os.ReadDir(s.dir); len(files) != 1 || !strings.HasSuffix(files[0].Name(), ".bz2") {
 		t.Errorf("staged %v", files)
+	}
+}
+
+func TestADownloadThatIsCutOffGoesOnFromWhereItWas(t *testing.T) {
+	const content = "the whole image"
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Range") == "" {
+			w.Header().Set("Content-Length", fmt.Sprint(len(content)))
+			_, _ = io.WriteString(w, content[:4])
+			return
+		}
+		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(content))
+	}))
+	defer server.Close()
+	asset, to := inventory.Asset{SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(content))), Size: int64(len(content))}, t.TempDir()+"/image"
+	err := (&client{server.URL, server.Client()}).download(t.Context(), asset, to)
+	if got, _ := os.ReadFile(to); err != nil || string(got) != content {
+		t.Errorf("got %q, %v", got, err)
 	}
 }
 

@@ -79,11 +79,15 @@ func (c *client) open(ctx context.Context, path string, in any) (io.ReadCloser, 
 	if err != nil {
 		return nil, err
 	}
+	return c.send(request)
+}
+
+func (c *client) send(request *http.Request) (io.ReadCloser, error) {
 	response, err := c.http.Do(request)
 	if err != nil {
 		return nil, err
 	}
-	if response.StatusCode == http.StatusOK {
+	if response.StatusCode == http.StatusOK || response.StatusCode == http.StatusPartialContent {
 		return response.Body, nil
 	}
 	defer response.Body.Close()
@@ -91,5 +95,5 @@ func (c *client) open(ctx context.Context, path string, in any) (io.ReadCloser, 
 	if response.StatusCode == http.StatusForbidden {
 		return nil, fmt.Errorf("%w: %s", errRefused, bytes.TrimSpace(reason))
 	}
-	return nil, fmt.Errorf("%s: %s: %s", path, response.Status, bytes.TrimSpace(reason))
+	return nil, fmt.Errorf("%s: %s: %s", request.URL.Path, response.Status, bytes.TrimSpace(reason))
 }

@@ -4,12 +4,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-
-	"github.com/google/renameio/v2"
 
 	"github.com/pilotlight/pilotlight/inventory"
 )
@@ -39,48 +36,13 @@ func (s *staging) fetch(ctx context.Context, appliance *client, assets []invento
 	return nil
 }
 
-// download leaves a file that is whole and verified, or none.
-func (c *client) download(ctx context.Context, asset inventory.Asset, to string) error {
-	if err := c.save(ctx, asset, to); err != nil {
-		return fmt.Errorf("%s: %w", asset.Name, err)
-	}
-	return nil
-}
-
-func (c *client) save(ctx context.Context, asset inventory.Asset, to string) error {
-	if err := os.MkdirAll(filepath.Dir(to), 0o755); err != nil {
-		return err
-	}
-	body, err := c.open(ctx, asset.URLPath(), nil)
-	if err != nil {
-		return err
-	}
-	defer body.Close()
-	file, err := renameio.NewPendingFile(to, renameio.WithTempDir(filepath.Dir(to)), renameio.WithPermissions(0o644))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Cleanup() }()
-	sum, err := hashOf(io.TeeReader(io.LimitReader(body, asset.Size), file))
-	if err != nil {
-		return err
-	} else if sum != asset.SHA256 {
-		return fmt.Errorf("its SHA-256 is %s, not the expected %s", sum, asset.SHA256)
-	}
-	return file.CloseAtomicallyReplace()
-}
-
-func hashOf(content io.Reader) (string, error) {
-	hash := sha256.New()
-	_, err := io.Copy(hash, content)
-	return hex.EncodeToString(hash.Sum(nil)), err
-}
-
 func hashFile(name string) (string, error) {
 	file, err := os.Open(name)
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
-	return hashOf(file)
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return hex.EncodeToString(hash.Sum(nil)), err
 }

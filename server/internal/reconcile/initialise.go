@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"reflect"
 	"slices"
 	"time"
 
@@ -97,7 +98,7 @@ func (l *Loop) begin(ctx context.Context, rack *inventory.Rack, record inventory
 		return err
 	}
 	return l.store.UpdateCluster(func(record *inventory.Cluster) error {
-		if l.store.Rack() != rack {
+		if !sameFoundation(l.store.Rack(), rack) {
 			return errors.New("the rack has just changed")
 		}
 		record.BeganAt, record.Endpoint, record.Address, record.ControllerImage = cmp.Or(record.BeganAt, time.Now().UTC()), endpoint, addr, image
@@ -105,6 +106,12 @@ func (l *Loop) begin(ctx context.Context, rack *inventory.Rack, record inventory
 		claim(record)
 		return nil
 	})
+}
+
+// sameFoundation ignores workers and groups, so that a stream of edits to those holds no cluster up.
+func sameFoundation(a, b *inventory.Rack) bool {
+	foundation := func(r *inventory.Rack) []any { return []any{r.Name, r.Enrolment, r.Network, r.Kubernetes, r.Topology()} }
+	return reflect.DeepEqual(foundation(a), foundation(b))
 }
 
 // ruleOutCluster wants the stored facts and every machine to agree, since an

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"reflect"
 	"slices"
 	"time"
 
@@ -19,7 +20,7 @@ const (
 	lastPushRetry  = time.Minute
 )
 
-// tendPlatform pushes the charts once for each rack and each start of the daemon,
+// tendPlatform pushes the charts at each start of the daemon and each change to what they are given,
 // and follows their Packages. It runs beside the passes, so that no join waits for Helm.
 func (l *Loop) tendPlatform(ctx context.Context) {
 	for pause := firstPushRetry; await(ctx, l.platformDue, nil); {
@@ -108,7 +109,8 @@ func (l *Loop) hasPushed(rack *inventory.Rack) bool {
 	record, err := l.store.Cluster()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return err == nil && l.pushed == rack && l.pushedImage == record.ControllerImage
+	return err == nil && l.pushed != nil && l.pushedImage == record.ControllerImage &&
+		reflect.DeepEqual(l.pushed.Platform, rack.Platform) && reflect.DeepEqual(l.pushed.Kubernetes, rack.Kubernetes)
 }
 
 // forgetPush is for a cluster that may no longer have it.
