@@ -109,8 +109,11 @@ func (l *Loop) hasPushed(rack *inventory.Rack) bool {
 	record, err := l.store.Cluster()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return err == nil && l.pushed != nil && l.pushedImage == record.ControllerImage &&
-		reflect.DeepEqual(l.pushed.Platform, rack.Platform) && reflect.DeepEqual(l.pushed.Kubernetes, rack.Kubernetes)
+	return err == nil && samePlatform(l.pushed, rack) && l.pushedImage == record.ControllerImage
+}
+
+func samePlatform(pushed, rack *inventory.Rack) bool {
+	return pushed != nil && reflect.DeepEqual(pushed.Platform, rack.Platform) && reflect.DeepEqual(pushed.Kubernetes, rack.Kubernetes)
 }
 
 // forgetPush is for a cluster that may no longer have it.

@@ -26,7 +26,7 @@ func (l *Loop) Status() inventory.RackStatus {
 	if rack.Kubernetes != nil {
 		status.Cluster, status.Platform = new(l.clusterStatus), new(l.platformStatus)
 		// Or whoever applies a rack and then waits would be told of the one before.
-		status.Platform.Deployed = status.Platform.Deployed && l.pushed == rack
+		status.Platform.Deployed = status.Platform.Deployed && samePlatform(l.pushed, rack)
 	}
 	return status
 }
