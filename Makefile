@@ -1,6 +1,9 @@
 # Nodes run the daemon's own binary, so it must be static.
 export CGO_ENABLED := 0
 
+# sudo leaves Go's usual place off the PATH.
+export PATH := $(PATH):/usr/local/go/bin
+
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 
 # with-tools runs a command with the real programs that it needs on PATH.

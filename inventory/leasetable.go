@@ -45,9 +45,13 @@ func newLeaseTable() leaseTable {
 	return leaseTable{map[netip.Addr]lease{}, map[string]lease{}, map[netip.Addr]lease{}, map[netip.Addr]lease{}, map[Pool]scan{}}
 }
 
-func loadLeases(tx *bolt.Tx) (leaseTable, error) {
+// loadLeases reads the database's leases, and lays the journal's over them.
+func loadLeases(tx *bolt.Tx, journalled []lease) (leaseTable, error) {
 	table := newLeaseTable()
 	stored, err := boltfile.All[lease](tx, leasesBucket)
+	for _, l := range journalled {
+		stored[l.Address.String()], table.unfolded[l.Address] = l, l
+	}
 	for _, l := range stored {
 		// A client that has moved has left an older lease behind.
 		if other, ok := table.byHolder[l.Holder]; !ok || l.forGood() || other.expired(l.Expires) {

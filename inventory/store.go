@@ -90,6 +90,9 @@ func indexRack(r *Rack) *indexedRack {
 // OpenStore opens the database at path, creating it if need be. Only one
 // process can have it open. Timeline entries are copied to log.
 func OpenStore(path string, log *slog.Logger) (*Store, error) {
+	if err := refuseEmptied(path); err != nil {
+		return nil, err
+	}
 	db, err := boltfile.Open(path, storeFormat, statesBucket, timelinesBucket, leasesBucket, keysBucket, discoveredBucket, tokensBucket)
 	if err != nil {
 		return nil, err
@@ -97,7 +100,8 @@ func OpenStore(path string, log *slog.Logger) (*Store, error) {
 	s := &Store{db: db, log: log, now: time.Now, sightings: newLeaseTable(), leasesJudged: time.Now()}
 	s.traces.recent = map[string]recentTraces{}
 	s.changed.Store(new(make(chan struct{})))
-	if err := s.openJournal(); err != nil {
+	journalled, err := s.openJournal()
+	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	err = db.View(func(tx *bolt.Tx) error {
@@ -116,7 +120,7 @@ func OpenStore(path string, log *slog.Logger) (*Store, error) {
 		if s.discovered, err = boltfile.All[discovered](tx, discoveredBucket); err != nil {
 			return err
 		}
-		s.leases, err = loadLeases(tx)
+		s.leases, err = loadLeases(tx, journalled)
 		return err
 	})
 	if err != nil {
@@ -132,6 +136,9 @@ func (s *Store) Close() error {
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
 	defer s.journal.Close()
+	s.leaseMu.Lock()
+	s.leaseTimeLocked() // The next start cannot know that the clock was set.
+	s.leaseMu.Unlock()
 	return errors.Join(s.foldLocked(), s.db.Close())
 }
 

@@ -60,16 +60,16 @@ func (s *Store) Apply(file *RackFile) ([]Change, error) {
 
 	s.leaseMu.Lock()
 	defer s.leaseMu.Unlock()
-	next := indexRack(file.Rack)
+	next, now := indexRack(file.Rack), s.leaseTimeLocked()
 	var leases leaseTable
 	err = s.db.Update(func(tx *bolt.Tx) (err error) {
 		if err := s.fold(tx, s.leases.unfolded); err != nil {
 			return err
 		}
-		if err := realignLeases(tx, s.rack.Load(), next, s.states, s.now()); err != nil {
+		if err := realignLeases(tx, s.rack.Load(), next, s.states, now); err != nil {
 			return err
 		}
-		leases, err = loadLeases(tx)
+		leases, err = loadLeases(tx, nil)
 		return errors.Join(err,
 			boltfile.Put(tx, boltfile.Meta, rackKey, file.Rack),
 			boltfile.Put(tx, boltfile.Meta, sourceKey, from),

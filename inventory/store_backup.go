@@ -36,6 +36,9 @@ func (s *Store) Copy(out io.Writer) (keys map[string][]byte, cluster Cluster, er
 		return nil, cluster, err
 	}
 	defer func() { _ = tx.Rollback() }()
+	if err := boltfile.VerifySums(tx); err != nil {
+		return nil, cluster, fmt.Errorf("the database is damaged (%w), so no copy of it could be restored; keep your last backup, and `export` the rack", err)
+	}
 	if err := checkKeys(tx, keys); err != nil {
 		return nil, cluster, err
 	}
@@ -98,7 +101,7 @@ func (s *Store) MarkRestored(from Backup) (unpermitted []string, err error) {
 	}
 	now := s.now().UTC()
 	err = s.update(func(tx *bolt.Tx) (err error) {
-		if err := cmp.Or(checkPages(tx), checkKeys(tx, keys)); err != nil {
+		if err := checkKeys(tx, keys); err != nil {
 			return err
 		}
 		for _, name := range slices.Sorted(maps.Keys(s.states)) {
@@ -133,13 +136,6 @@ func haltUpgrade(tx *bolt.Tx) error {
 	}
 	record.State, record.Reason = UpgradeHalted, "the appliance was restored from a backup"
 	return boltfile.Put(tx, boltfile.Meta, upgradeKey, record)
-}
-
-func checkPages(tx *bolt.Tx) (first error) {
-	for err := range tx.Check() {
-		first = cmp.Or(first, fmt.Errorf("the database is damaged: %w", err))
-	}
-	return first
 }
 
 // Restored reports whether the store came out of a backup. appliance is the old

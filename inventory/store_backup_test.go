@@ -93,6 +93,18 @@ func TestAStoreWithALostKeyIsNeitherCopiedNorRestored(t *testing.T) {
 	wantError(t, err, "keys/ca.pem is missing")
 }
 
+func TestAStoreThatIsDamagedWhileOpenIsNotCopied(t *testing.T) {
+	f := newFixture(t)
+	sound, err := os.ReadFile(f.path)
+	must(t, err)
+	file, err := os.OpenFile(f.path, os.O_WRONLY, 0)
+	must(t, err)
+	_, err = file.Write(bytes.ReplaceAll(sound, []byte("192.0.2.254"), []byte("192.0.2.253")))
+	must(t, errors.Join(err, file.Close()))
+	_, _, err = f.Copy(io.Discard)
+	wantError(t, err, "the database is damaged")
+}
+
 func TestARestoreVoidsPermitsAndTickets(t *testing.T) {
 	f := newFixture(t)
 	f.install("cp1", Installation{})

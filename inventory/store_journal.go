@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"net/netip"
+	"os"
 	"slices"
 
 	bolt "go.etcd.io/bbolt"
@@ -16,34 +17,40 @@ import (
 
 // A new lease goes first to a journal beside the database, whose records are
 // each a JSON list of leases. They are folded into the database when the journal
-// is full, when a rack is applied, and when the store is closed or opened.
+// is full, when a rack is applied, and when the store is closed.
 const journalSuffix = "-leases"
 
-// openJournal recovers what a crash has left in the journal.
-func (s *Store) openJournal() error {
+// openJournal returns what a crash has left in the journal, oldest first. It folds
+// nothing, so that the store opens on a full disk. The next new lease does that.
+func (s *Store) openJournal() (journalled []lease, err error) {
 	epoch, err := boltfile.Read[string](s.db, boltfile.Meta, epochKey)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var records [][]byte
 	if s.journal, records, err = journal.Open(s.db.Path()+journalSuffix, epoch); err != nil {
-		return err
+		return nil, err
 	}
-	recovered := map[netip.Addr]lease{}
 	for _, record := range records {
 		var leases []lease
-		err = errors.Join(err, json.Unmarshal(record, &leases))
-		for _, l := range leases {
-			recovered[l.Address] = l
+		if err := json.Unmarshal(record, &leases); err != nil {
+			s.journal.Close()
+			return nil, err
+		}
+		journalled = append(journalled, leases...)
+	}
+	return journalled, nil
+}
+
+// refuseEmptied tells a database that has lost everything from one that was killed
+// before its first write, after which the journal is made.
+func refuseEmptied(path string) error {
+	if info, err := os.Stat(path); err == nil && info.Size() == 0 {
+		if _, err := os.Stat(path + journalSuffix); err == nil {
+			return boltfile.Damaged(path, errors.New("it is empty"))
 		}
 	}
-	if err == nil {
-		err = s.db.Update(func(tx *bolt.Tx) error { return s.fold(tx, recovered) })
-	}
-	if err != nil {
-		s.journal.Close()
-	}
-	return err
+	return nil
 }
 
 // fold writes leases, which must include all of the journal's, and empties that.

@@ -1,10 +1,12 @@
 package inventory
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
+	"os"
 	"testing"
 	"time"
 )
@@ -173,5 +175,39 @@ func TestAMereOfferCannotBeDeclined(t *testing.T) {
 	must(t, err)
 	if f.Decline(stranger(1), addr) || f.lease(w2MAC) != addr {
 		t.Error("a stranger took the address out of use")
+	}
+}
+
+func TestAStoreOpensWithoutAWriteAndLosesNoLeaseToASecondCrash(t *testing.T) {
+	f := newFixture(t)
+	first := f.lease(stranger(1))
+	before, err := os.ReadFile(f.path)
+	must(t, err)
+	f.crash()
+	if after, _ := os.ReadFile(f.path); !bytes.Equal(before, after) {
+		t.Error("the start has written to the database")
+	}
+	f.crash()
+	second := f.lease(stranger(2))
+	f.crash()
+	if one, two := f.leases.byAddress[first], f.leases.byAddress[second]; one.Holder != stranger(1).String() || two.Holder != stranger(2).String() {
+		t.Errorf("got %v and %v", one, two)
+	}
+}
+
+func TestASetClockEndsNoLeaseEarlyAndHoldsNoneForLong(t *testing.T) {
+	const year = 365 * 24 * time.Hour
+	now, addr := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), netip.MustParseAddr("192.0.2.100")
+	for name, c := range map[string]struct{ step, before, after time.Duration }{
+		"set ahead":                 {year, time.Hour - year, time.Hour},
+		"set back":                  {-year, year + time.Hour, LeaseTime},
+		"started behind, put right": {year, time.Hour, LeaseTime},
+		"started ahead, put right":  {-9 * time.Hour, time.Hour, time.Hour},
+	} {
+		table := newLeaseTable()
+		table.put(lease{Address: addr, Holder: "a", Expires: now.Add(c.before)})
+		if table.shift(c.step, now); table.unsynced[addr].Expires.Sub(now) != c.after {
+			t.Errorf("%s: it has %s left, want %s", name, table.unsynced[addr].Expires.Sub(now), c.after)
+		}
 	}
 }

@@ -44,7 +44,7 @@ func (s *Store) doubtLeases(tx *bolt.Tx, taken, now time.Time) error {
 			hold(addr, doubtedPrefix+addr.String())
 		}
 	}
-	leases, err := loadLeases(tx)
+	leases, err := loadLeases(tx, nil)
 	tx.OnCommit(func() { s.leases = leases })
 	return errors.Join(append(errs, err)...)
 }
@@ -66,7 +66,7 @@ func (s *Store) reclaim(name string, addr netip.Addr) (changed bool) {
 	}
 	s.leaseMu.Lock()
 	defer s.leaseMu.Unlock()
-	now := s.now().UTC()
+	now := s.leaseTimeLocked().UTC()
 	l, held := s.leases.byAddress[addr]
 	if l.forGood() || held && l.Holder != name && !l.doubted() && !l.offered && !l.expired(now) {
 		return false

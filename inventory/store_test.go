@@ -105,6 +105,17 @@ func TestAnotherFormatIsRefusedAndLeftAlone(t *testing.T) {
 	}
 }
 
+func TestAnEmptiedDatabaseIsNotTakenForANewOne(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "inventory.db")
+	must(t, os.WriteFile(path, nil, 0o600))
+	store, err := OpenStore(path, quiet)
+	must(t, err)
+	must(t, store.Close())
+	must(t, os.Truncate(path, 0))
+	_, err = OpenStore(path, quiet)
+	wantError(t, err, "is damaged (it is empty)")
+}
+
 func TestAnImpossibleEventChangesNothing(t *testing.T) {
 	f := newFixture(t)
 	err := f.Record("w1", EventInstalled, "installed", func(s *State) error {

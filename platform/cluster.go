@@ -49,6 +49,7 @@ type Cluster struct {
 
 	mu      sync.Mutex
 	api     *rest.Config
+	dial    *rest.Config // api, but for a connection of its own
 	client  *kubernetes.Clientset
 	etcd    *tls.Config
 	renewAt time.Time
@@ -95,6 +96,18 @@ func (c *Cluster) connect() (*rest.Config, *kubernetes.Clientset, error) {
 	return c.api, c.client, err
 }
 
+// apiAt returns settings for a new connection to one API server or balancer.
+func (c *Cluster) apiAt(at netip.AddrPort) (*rest.Config, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.renewLocked(); err != nil {
+		return nil, err
+	}
+	api := rest.CopyConfig(c.dial)
+	api.Host, api.ServerName = "https://"+at.String(), "kubernetes"
+	return api, nil
+}
+
 func (c *Cluster) etcdSettings() (*tls.Config, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -111,13 +124,17 @@ func (c *Cluster) renewLocked() error {
 	if err := errors.Join(adminErr, etcdErr); err != nil {
 		return err
 	}
-	api := &rest.Config{
-		Host:            "https://" + c.endpoint.At(c.address).HostPort(), // The appliance may not know the name.
+	dial := &rest.Config{
 		TLSClientConfig: rest.TLSClientConfig{CAData: c.keys.CA(), CertData: admin.Certificate, KeyData: admin.Key},
 		Proxy:           direct,
-		QPS:             50,
-		Burst:           100,
 	}
+	// client-go caches no transport that has a Proxy, so each client would dial anew.
+	shared, err := rest.TransportFor(dial)
+	if err != nil {
+		return err
+	}
+	host := "https://" + c.endpoint.At(c.address).HostPort() // The appliance may not know the name.
+	api := &rest.Config{Host: host, Transport: shared, QPS: 50, Burst: 100}
 	client, clientErr := kubernetes.NewForConfig(api)
 	pair, pairErr := tls.X509KeyPair(forEtcd.Certificate, forEtcd.Key)
 	if err := errors.Join(clientErr, pairErr); err != nil {
@@ -126,7 +143,7 @@ func (c *Cluster) renewLocked() error {
 	c.etcd = &tls.Config{RootCAs: x509.NewCertPool(), Certificates: []tls.Certificate{pair}}
 	c.etcd.RootCAs.AppendCertsFromPEM(c.keys.EtcdCA())
 	// Round(0) goes by the wall clock, as the certificates do.
-	c.api, c.client, c.renewAt = api, client, time.Now().Add(ownCredentialLifetime/2).Round(0)
+	c.api, c.dial, c.client, c.renewAt = api, dial, client, time.Now().Add(ownCredentialLifetime/2).Round(0)
 	return nil
 }
 

@@ -24,12 +24,11 @@ const probeTimeout = 3 * time.Second
 
 // Answers returns nil if the API is ready at one API server or balancer.
 func (c *Cluster) Answers(ctx context.Context, at netip.AddrPort) error {
-	api, err := c.API()
+	api, err := c.apiAt(at)
 	if err != nil {
 		return err
 	}
-	api = rest.CopyConfig(api)
-	api.Host, api.ServerName, api.Timeout = "https://"+at.String(), "kubernetes", probeTimeout
+	api.Timeout = probeTimeout
 	connection, err := rest.HTTPClientFor(api)
 	if err != nil {
 		return err

@@ -61,10 +61,16 @@ func (n names) keep(t *testing.T, list string) {
 func TestPromisedCommandsAndFlags(t *testing.T) {
 	n := names{}
 	walk(rootCommand(io.Discard), func(cmd *cobra.Command) {
+		cmd.InitDefaultVersionFlag()
 		n.add("%s", cmd.CommandPath())
 		cmd.Flags().VisitAll(func(f *pflag.Flag) {
 			if n.add("%s --%s %s", cmd.CommandPath(), f.Name, f.Value.Type()); f.Shorthand != "" {
 				n.add("%s -%s --%s", cmd.CommandPath(), f.Shorthand, f.Name)
+			}
+			if choice, ok := f.Value.(interface{ alternatives() string }); ok {
+				for word := range strings.SplitSeq(strings.Replace(choice.alternatives(), " or ", ", ", 1), ", ") {
+					n.add("%s --%s = %s", cmd.CommandPath(), f.Name, word)
+				}
 			}
 		})
 	})
@@ -76,6 +82,7 @@ type shape struct {
 	Ref                  string           `json:"$ref"`
 	Defs                 map[string]shape `json:"$defs"`
 	Type                 json.RawMessage
+	Const                json.RawMessage
 	Enum                 []json.RawMessage
 	Properties           map[string]shape
 	Items                *shape
@@ -90,6 +97,9 @@ func (n names) addShape(at string, s shape) {
 	}
 	for kind := range strings.FieldsFuncSeq(string(s.Type), func(r rune) bool { return r < 'a' || r > 'z' }) {
 		n.add("%s %s", at, kind)
+	}
+	if s.Const != nil {
+		s.Enum = append(s.Enum, s.Const)
 	}
 	for _, word := range s.Enum {
 		n.add("%s = %s", at, word)
@@ -146,8 +156,12 @@ func TestPromisedRoutes(t *testing.T) {
 		}
 		Components struct{ Schemas map[string]shape }
 	}
-	check(t, json.Unmarshal(startDaemon(t, t.TempDir()).get("openapi.json"), &document))
-	n := names{}
+	daemon, n := startDaemon(t, t.TempDir()), names{}
+	check(t, json.Unmarshal(daemon.get("openapi.json"), &document))
+	for _, outsideDocument := range []string{"/", "/healthz", "/metrics"} {
+		daemon.getPath(outsideDocument)
+		n.add("GET %s", outsideDocument)
+	}
 	n.addShape("", shape{Defs: document.Components.Schemas})
 	for route, methods := range document.Paths {
 		for method, operation := range methods {

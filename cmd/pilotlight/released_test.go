@@ -46,8 +46,10 @@ func startDaemon(t *testing.T, dataDir string) runningDaemon {
 	return runningDaemon{t, read("operator.url"), read("admin.token")}
 }
 
-func (d runningDaemon) get(route string) []byte {
-	request, err := http.NewRequest(http.MethodGet, d.url+"/api/v1/"+route, nil)
+func (d runningDaemon) get(route string) []byte { return d.getPath("/api/v1/" + route) }
+
+func (d runningDaemon) getPath(route string) []byte {
+	request, err := http.NewRequest(http.MethodGet, d.url+route, nil)
 	check(d.t, err)
 	request.Header.Set("Authorization", "Bearer "+d.token)
 	response, err := http.DefaultClient.Do(request)

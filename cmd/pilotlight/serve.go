@@ -18,6 +18,9 @@ func serveCommand() *cobra.Command {
 		Example: "  pilotlight serve --interface eth1 --rack rack.yaml\n  pilotlight serve --interface eth1 --offline --log-format json --log-level warn",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := leaveToService(opts.DataDir); err != nil {
+				return err
+			}
 			var level slog.Level
 			if err := level.UnmarshalText([]byte(logLevel)); err != nil {
 				return err

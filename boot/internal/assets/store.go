@@ -46,8 +46,13 @@ type store struct {
 
 func openStore(dir string) (*store, error) {
 	s := &store{dir: dir, names: map[string]blob{}}
-	// Whatever is still incoming was cut short.
-	err := errors.Join(os.RemoveAll(s.incomingDir()), os.MkdirAll(s.incomingDir(), 0o700), os.MkdirAll(s.blobDir(), 0o700), os.MkdirAll(s.partialDir(), 0o700))
+	err := errors.Join(os.MkdirAll(s.incomingDir(), 0o700), os.MkdirAll(s.blobDir(), 0o700), os.MkdirAll(s.partialDir(), 0o700))
+	// Whatever is still incoming was cut short. The directory stays, since a full disk would not give it back.
+	cutShort, listErr := os.ReadDir(s.incomingDir())
+	err = errors.Join(err, listErr)
+	for _, entry := range cutShort {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(s.incomingDir(), entry.Name())))
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -55,9 +55,37 @@ func worn(t *testing.T) (file []byte, records map[string]string) {
 	return file[:size], records
 }
 
+func TestNoWrongBitInABranchHangsOrCrashesTheOpening(t *testing.T) {
+	sound, _ := worn(t)
+	path, branch := filepath.Join(t.TempDir(), "db"), 0
+	must(t, os.WriteFile(path, sound, 0o600))
+	db, err := Open(path, 1, things)
+	must(t, err)
+	must(t, db.View(func(tx *bolt.Tx) error {
+		branch = int(tx.Bucket([]byte(things)).Root()) * os.Getpagesize()
+		return nil
+	}))
+	must(t, db.Close())
+	var refusals strings.Builder
+	for bit := range 96 * 8 {
+		damaged := slices.Clone(sound)
+		damaged[branch+bit/8] ^= 1 << (bit % 8)
+		must(t, errors.Join(os.Remove(path), os.WriteFile(path, damaged, 0o600)))
+		if db, err := Open(path, 1, things); err != nil {
+			refusals.WriteString(err.Error())
+		} else {
+			must(t, db.Close())
+		}
+	}
+	if !strings.Contains(refusals.String(), "lead in a circle") {
+		t.Error("no bit made a circle, so the file has the wrong shape for this test")
+	}
+}
+
 func TestDamageIsRefusedOrHarmless(t *testing.T) {
 	sound, records := worn(t)
-	random, page := rand.New(rand.NewPCG(2, 2)), os.Getpagesize()
+	seed, page := rand.NewPCG(0, 0), os.Getpagesize()
+	random := rand.New(seed)
 	somePage := func(file []byte) []byte { return file[random.IntN(len(file)/page)*page:][:page] }
 	for name, damage := range map[string]func([]byte) []byte{
 		"a wrong bit":          func(f []byte) []byte { f[random.IntN(len(f))] ^= 1 << random.IntN(8); return f },
@@ -66,6 +94,7 @@ func TestDamageIsRefusedOrHarmless(t *testing.T) {
 		"a page that is stray": func(f []byte) []byte { copy(somePage(f), somePage(f)); return f },
 		"a lost end":           func(f []byte) []byte { return f[:1+random.IntN(len(f)-1)] },
 	} {
+		seed.Seed(2, 2)
 		refused := 0
 		for round := range 200 {
 			path, damaged := filepath.Join(t.TempDir(), "db"), damage(slices.Clone(sound))

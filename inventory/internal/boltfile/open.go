@@ -47,8 +47,13 @@ func explain(path string, err error) error {
 	case errors.As(err, new(syscall.Errno)):
 		return fmt.Errorf("open the database %s: %w", path, err)
 	}
+	return Damaged(path, err)
+}
+
+// Damaged returns the error for a file that cannot be trusted, with the way out.
+func Damaged(path string, cause error) error {
 	return fmt.Errorf("%s is damaged (%w), and has been left as it is; installed machines keep running. "+
-		"Move the data directory aside, and run `pilotlight restore` with your latest backup", path, err)
+		"Move the data directory aside, and run `pilotlight restore` with your latest backup", path, cause)
 }
 
 // inspect reads the whole file, with no means of writing to it.
@@ -79,8 +84,8 @@ func inspect(path string, format int, buckets []string) (err error) {
 		} else if info.Size() < tx.Size() {
 			return fmt.Errorf("it has %d of its %d bytes", info.Size(), tx.Size())
 		}
-		if isNew(tx) {
-			return nil
+		if err := verifyPages(tx); err != nil || isNew(tx) {
+			return err
 		}
 		if err := checkFormat(tx, format); err != nil {
 			return err

@@ -27,19 +27,27 @@ func sumAfter(b *bolt.Bucket, bucket string, key, value []byte) uint64 {
 }
 
 // verify leaves bbolt's own check to the last, since a fault in its goroutine cannot be caught.
-func verify(tx *bolt.Tx, buckets []string) error {
+func verify(tx *bolt.Tx, buckets []string) (err error) {
 	for _, name := range buckets {
 		if err := verifyBucket(tx, name); err != nil {
 			return err
 		}
 	}
-	err := verifyPageSpans(tx)
-	if err == nil {
-		for fault := range tx.Check() {
-			err = cmp.Or(err, fault)
-		}
+	for fault := range tx.Check(bolt.WithKVStringer(unread{})) {
+		err = cmp.Or(err, fault)
 	}
 	return err
+}
+
+// unread keeps bbolt's check from quoting a key, whose length may be the damage.
+type unread struct{}
+
+func (unread) KeyToString([]byte) string   { return "?" }
+func (unread) ValueToString([]byte) string { return "?" }
+
+// VerifySums checks every bucket of an open file against its checksum.
+func VerifySums(tx *bolt.Tx) error {
+	return tx.ForEach(func(name []byte, _ *bolt.Bucket) error { return verifyBucket(tx, string(name)) })
 }
 
 func verifyBucket(tx *bolt.Tx, name string) error {
@@ -58,22 +66,4 @@ func verifyBucket(tx *bolt.Tx, name string) error {
 		return fmt.Errorf("the bucket %s does not match its checksum", name)
 	}
 	return err
-}
-
-// verifyPageSpans keeps bbolt's check from filling the memory with a span that is not there.
-func verifyPageSpans(tx *bolt.Tx) error {
-	pages := int(tx.Size()) / tx.DB().Info().PageSize
-	for id := 2; id < pages; id++ {
-		page, err := tx.Page(id)
-		if err != nil {
-			return err
-		}
-		if page.Type == "free" {
-			continue
-		}
-		if id += page.OverflowCount; id >= pages {
-			return fmt.Errorf("page %d runs past the end", page.ID)
-		}
-	}
-	return nil
 }

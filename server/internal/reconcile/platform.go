@@ -27,6 +27,7 @@ func (l *Loop) tendPlatform(ctx context.Context) {
 		rack := l.store.Rack()
 		api, err := l.api()
 		if err == nil && !l.hasPushed(rack) {
+			l.forgetPush() // One that fails may have undone part of the last.
 			l.setPlatform(inventory.PlatformStatus{Message: "pushing the charts"})
 			err = l.push(ctx, rack, api)
 		}

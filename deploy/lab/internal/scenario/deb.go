@@ -56,6 +56,9 @@ var deb = Scenario{
 					systemctl start pilotlight
 					`+soloIsReady))
 			}},
+			{"root may not run a daemon on the service's directory", func() error {
+				return failsWith("belongs to the service")(p.run(ctx, "pilotlight serve"))
+			}},
 			{"the watchdog replaces a daemon that hangs", func() error {
 				if err := succeeds(p.run(ctx, "kill -STOP "+mainPID)); err != nil {
 					return err
@@ -63,7 +66,7 @@ var deb = Scenario{
 				return p.await(ctx, 2*time.Minute, "", "journalctl --unit=pilotlight | grep 'Watchdog timeout' >/dev/null; curl -fsS --max-time 1 -o /dev/null http://127.0.0.1:7070/healthz")
 			}},
 			{"a purge stops it, and keeps the cluster's keys", func() error {
-				return succeeds(p.run(ctx, "dpkg --purge pilotlight; [[ -z $(pgrep pilotlight) && ! -e /usr/lib/pilotlight && -s /var/lib/pilotlight/keys/cluster.json ]]"))
+				return succeeds(p.run(ctx, "dpkg --purge pilotlight; [[ -z $(pgrep pilotlight) && ! -e /usr/lib/pilotlight && -z $(find /etc/systemd -name 'pilotlight*') && -s /var/lib/pilotlight/keys/cluster.json ]]"))
 			}},
 		})
 	},

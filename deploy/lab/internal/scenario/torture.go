@@ -57,13 +57,18 @@ var tortureTest = Scenario{
 		// rebuilding has a worker installed again while a fault lasts.
 		rebuilding := func(m rack.Machine, fault func(context.Context, rack.Machine) error) func() error {
 			return func() error {
-				since := time.Now()
+				before, err := t.installs(ctx, m)
+				if err != nil {
+					return err
+				}
 				t.erasures[m.Name]++
 				return t.underLoad(ctx, func(ctx context.Context) error {
 					return inOrder(
 						func() error { return succeeds(follow(ctx, r, "replace", m.Name, "--yes")) },
 						func() error { return fault(ctx, m) },
-						func() error { return t.awaitRebuilt(ctx, m, since) },
+						func() error {
+							return t.awaitPhases(ctx, []rack.Machine{m}, func(s rack.MachineStatus) bool { return s.Phase == "ready" && s.Installs > before })
+						},
 						afterwards,
 					)
 				})
@@ -120,7 +125,14 @@ func (t *torturer) kill(ctx context.Context) error {
 			progress.Printf("    killed %d times; %s", turn+1, t.tally())
 		}
 	}
-	return t.r.AwaitDaemon(ctx)
+	if err := t.r.AwaitDaemon(ctx); err != nil {
+		return err
+	}
+	begun, err := t.installs(ctx, t.r.Machines...)
+	if progress.Printf("    %d installs began meanwhile", begun); err == nil && begun == 0 {
+		return errors.New("no kill met an install")
+	}
+	return err
 }
 
 func (t *torturer) losePackets(ctx context.Context, m rack.Machine) error {
@@ -134,11 +146,27 @@ func (t *torturer) losePackets(ctx context.Context, m rack.Machine) error {
 	if err := errors.Join(inErr, outErr); err != nil {
 		return err
 	}
-	return errors.Join(t.awaitRebuilt(ctx, m, time.Now()), liftIn(), liftOut())
+	return errors.Join(t.netboots(ctx, m), t.awaitPhases(ctx, []rack.Machine{m}, rack.Phase("ready")), liftIn(), liftOut())
+}
+
+// netboots does as an operator would when firmware has given up on the network, and started the old disk.
+func (t *torturer) netboots(ctx context.Context, m rack.Machine) (err error) {
+	for range 3 {
+		if err = t.r.Await(ctx, 3*time.Minute, func(s rack.MachineStatus) bool { return s.Phase != "new" }, m); err == nil {
+			break
+		}
+		m.PowerOff()
+		t.r.PowerOn(context.WithoutCancel(ctx), m)
+	}
+	return err
 }
 
 // stepClock goes past the end of every lease and ticket, and to before the authority was made.
-func (t *torturer) stepClock(ctx context.Context, _ rack.Machine) error {
+func (t *torturer) stepClock(ctx context.Context, m rack.Machine) error {
+	// A namespace machine cannot set its clock, so it must have enrolled by then.
+	if err := t.awaitPhases(ctx, []rack.Machine{m}, rack.Phase("installing")); err != nil {
+		return err
+	}
 	const day = 24 * time.Hour
 	for _, offset := range []time.Duration{3 * day, -3 * day, time.Hour, 0} {
 		if err := sleep(ctx, time.Duration(5+t.random.IntN(10))*time.Second); err != nil {
@@ -151,26 +179,26 @@ func (t *torturer) stepClock(ctx context.Context, _ rack.Machine) error {
 	return nil
 }
 
-// fillDisk writes a rack that cannot fit in the room which the database has in hand.
-func (t *torturer) fillDisk(ctx context.Context, _ rack.Machine) error {
-	if err := errors.Join(sleep(ctx, time.Duration(t.random.IntN(20))*time.Second), t.r.FillDataDisk()); err != nil {
+// fillDisk outlasts the writing of the machine's disk, so that its success finds no room.
+func (t *torturer) fillDisk(ctx context.Context, m rack.Machine) error {
+	if err := t.awaitPhases(ctx, []rack.Machine{m}, rack.Phase("installing")); err != nil {
 		return err
 	}
-	big, err := t.bigRack()
+	ballast, err := t.useUpRoom(ctx)
 	if err != nil {
 		return err
 	}
 	return errors.Join(
-		failsWith("no space left")(t.r.Pilotlight(ctx, "apply", "-f", big)),
 		failsWith("no space left")(t.r.Pilotlight(ctx, "snapshots", "take")),
-		sleep(ctx, 40*time.Second),
-		t.r.FreeDataDisk(),
+		sleep(ctx, time.Minute),
+		t.free(ctx, ballast),
 		succeeds(t.r.Pilotlight(ctx, "snapshots", "take")),
 	)
 }
 
 func (t *torturer) stopAndStartFull(ctx context.Context) error {
-	if err := errors.Join(sleep(ctx, 3*time.Second), t.r.FillDataDisk()); err != nil {
+	ballast, err := t.useUpRoom(ctx)
+	if err := errors.Join(err, sleep(ctx, 10*time.Second)); err != nil {
 		return err
 	}
 	began := time.Now()
@@ -181,5 +209,5 @@ func (t *torturer) stopAndStartFull(ctx context.Context) error {
 	if progress.Printf("    it ended after %s", took); took > 5*time.Second {
 		return fmt.Errorf("it took %s", took)
 	}
-	return errors.Join(t.r.StartDaemon(ctx), t.r.FreeDataDisk())
+	return errors.Join(t.r.StartDaemon(ctx), t.audit(ctx), t.free(ctx, ballast))
 }

@@ -24,6 +24,7 @@ func badDatabasesAreRefused(ctx context.Context, r *rack.Rack) error {
 		content []byte
 		wayOut  string
 	}{
+		{"emptied", nil, restore},
 		{"cut short", sound[:64<<10], restore},
 		{"with one wrong letter in a record", bytes.ReplaceAll(sound, []byte(`"installedAt"`), []byte(`"installedAu"`)), restore},
 		{"with zeros for all but its first pages", append(bytes.Clone(sound[:8<<10]), make([]byte, len(sound)-8<<10)...), restore},

@@ -31,11 +31,11 @@ func footprintOf(ctx context.Context, r *rack.Rack) (footprint, error) {
 	return f, err
 }
 
-// settledFootprint takes the least of each over half a minute.
+// settledFootprint takes the least of each over longer than an idle connection is kept.
 func settledFootprint(ctx context.Context, r *rack.Rack) (footprint, error) {
 	most := math.Inf(1)
 	least := footprint{most, most, most, most}
-	for range 30 {
+	for range 100 {
 		f, err := footprintOf(ctx, r)
 		if err == nil {
 			err = sleep(ctx, time.Second)

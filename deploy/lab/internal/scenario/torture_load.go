@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"net/http"
 	"net/netip"
 	"strings"
 	"time"
@@ -93,8 +94,13 @@ func (t *torturer) awaitPhases(ctx context.Context, machines []rack.Machine, goa
 	})
 }
 
-func (t *torturer) awaitRebuilt(ctx context.Context, m rack.Machine, since time.Time) error {
-	return t.awaitPhases(ctx, []rack.Machine{m}, func(s rack.MachineStatus) bool { return s.Phase == "ready" && !s.InstalledAt.Before(since) })
+// installs returns how many have begun on those machines.
+func (t *torturer) installs(ctx context.Context, machines ...rack.Machine) (n int, err error) {
+	statuses, err := t.r.MachineStatuses(ctx)
+	for _, m := range machines {
+		n += statuses[m.Name].Installs
+	}
+	return n, err
 }
 
 // converges waits for the cluster, and checks that each disk was erased as often as it was given up.
@@ -113,15 +119,29 @@ func (t *torturer) converges(ctx context.Context, nodes []rack.Machine) error {
 	)
 }
 
-// bigRack writes a copy of the rack file with 20 MiB of settings more, and returns its path.
-func (t *torturer) bigRack() (string, error) {
-	var groups strings.Builder
+// useUpRoom fills the disk, and then the room that the database has in hand. It returns the groups that did that.
+func (t *torturer) useUpRoom(ctx context.Context) (ballast []string, err error) {
+	if err := t.r.FillDataDisk(); err != nil {
+		return nil, err
+	}
+	body := fmt.Sprintf(`{"annotations": {"ballast": %q}}`, strings.Repeat("x", 32<<10))
 	for i := range 200 {
-		fmt.Fprintf(&groups, "\n  ballast%d: {annotations: {ballast: %s}}", i, strings.Repeat("x", 100<<10))
+		group := fmt.Sprint("groups/ballast", i)
+		if status, answer := t.r.Call(ctx, http.MethodPut, group, body); status/100 != 2 {
+			return ballast, failsWith("no space left")("", fmt.Errorf("%d: %s", status, answer))
+		}
+		ballast = append(ballast, group)
 	}
-	text, err := t.r.Edited(rack.AddSections("groups:" + groups.String()))
-	if err != nil {
-		return "", err
+	return ballast, errors.New("a full disk took every write")
+}
+
+// free undoes useUpRoom.
+func (t *torturer) free(ctx context.Context, ballast []string) error {
+	err := t.r.FreeDataDisk()
+	for _, group := range ballast {
+		if status, answer := t.r.Call(ctx, http.MethodDelete, group, ""); status/100 != 2 {
+			err = errors.Join(err, fmt.Errorf("the deletion of %s got %d: %s", group, status, answer))
+		}
 	}
-	return t.r.WriteFile("big.yaml", text)
+	return err
 }
