@@ -77,8 +77,8 @@ func TestNoWrongBitInABranchHangsOrCrashesTheOpening(t *testing.T) {
 			must(t, db.Close())
 		}
 	}
-	if !strings.Contains(refusals.String(), "lead in a circle") {
-		t.Error("no bit made a circle, so the file has the wrong shape for this test")
+	if !strings.Contains(refusals.String(), "lead astray") {
+		t.Error("no bit moved a child, so the file has the wrong shape for this test")
 	}
 }
 

@@ -9,6 +9,9 @@ import (
 	bolt "go.etcd.io/bbolt"
 )
 
+// A page has a header, and then its elements.
+const headerBytes, elementBytes = 16, 16
+
 // verifyPages finds the damage at which bbolt would fill the memory: a span that
 // is not there, or a branch that leads back to itself.
 func verifyPages(tx *bolt.Tx) error {
@@ -18,7 +21,7 @@ func verifyPages(tx *bolt.Tx) error {
 	}
 	defer file.Close()
 	pageBytes := tx.DB().Info().PageSize
-	pages, tree := int(tx.Size())/pageBytes, branches{}
+	pages, tree := int(tx.Size())/pageBytes, pageTree{}
 	for id := 2; id < pages; id++ {
 		page, err := tx.Page(id)
 		if err != nil {
@@ -30,24 +33,34 @@ func verifyPages(tx *bolt.Tx) error {
 		if id += page.OverflowCount; id >= pages {
 			return fmt.Errorf("page %d runs past the end", page.ID)
 		}
-		if page.Type != "leaf" && page.Type != "freelist" {
+		switch {
+		case page.Type == "freelist":
+		case headerBytes+page.Count*elementBytes > (1+page.OverflowCount)*pageBytes:
+			return fmt.Errorf("page %d has more elements than room", page.ID)
+		case page.Type == "leaf":
+			tree[page.ID] = nil
+		default: // bbolt takes any other for a branch.
 			if tree[page.ID], err = childrenOf(file, page.ID*pageBytes, page.Count); err != nil {
-				return fmt.Errorf("page %d is no branch", page.ID)
+				return err
 			}
 		}
 	}
 	for id := range tree {
-		if tree.loopFrom(id, nil) {
-			return fmt.Errorf("the pages under %d lead in a circle", id)
+		if tree.astray(id, nil) {
+			return fmt.Errorf("the pages under %d lead astray", id)
 		}
 	}
-	return nil
+	return tx.ForEach(func(_ []byte, b *bolt.Bucket) error {
+		// A small bucket has no page of its own.
+		if root := int(b.Root()); root != 0 && tree.astray(root, nil) {
+			return fmt.Errorf("a bucket begins at page %d, which is not in use", root)
+		}
+		return nil
+	})
 }
 
-// childrenOf reads a branch, which bbolt's API does not show. After its header
-// come its elements, each of which ends in the number of a page.
+// childrenOf reads a branch, which bbolt's API does not show. Each element ends in the number of a page.
 func childrenOf(file *os.File, offset, count int) (children []int, err error) {
-	const headerBytes, elementBytes = 16, 16
 	elements := make([]byte, count*elementBytes)
 	_, err = file.ReadAt(elements, int64(offset+headerBytes))
 	for element := range slices.Chunk(elements, elementBytes) {
@@ -56,9 +69,11 @@ func childrenOf(file *os.File, offset, count int) (children []int, err error) {
 	return children, err
 }
 
-// branches has the children of each page that has any.
-type branches map[int][]int
+// A pageTree has the children of each page that is in use.
+type pageTree map[int][]int
 
-func (b branches) loopFrom(id int, above []int) bool {
-	return slices.Contains(above, id) || slices.ContainsFunc(b[id], func(child int) bool { return b.loopFrom(child, append(above, id)) })
+// astray reports whether a way down from that page goes in a circle, or out of the tree.
+func (t pageTree) astray(id int, above []int) bool {
+	children, inUse := t[id]
+	return !inUse || slices.Contains(above, id) || slices.ContainsFunc(children, func(child int) bool { return t.astray(child, append(above, id)) })
 }
