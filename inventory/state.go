@@ -118,9 +118,9 @@ func (s State) Bootstrapping(now time.Time) bool {
 }
 
 // RetryAt is when a failed step may be tried again: after 10 seconds, doubling
-// to about 10 minutes.
+// to about 10 minutes. A clock that has been set back does not make that longer.
 func (s State) RetryAt() time.Time {
-	if s.Phase != PhaseFailed || s.Failures == 0 {
+	if s.Phase != PhaseFailed || s.Failures == 0 || s.Since.After(time.Now()) {
 		return time.Time{}
 	}
 	return s.Since.Add(10 * time.Second << min(s.Failures-1, 6))

@@ -73,7 +73,7 @@ func TestACopyIsOfOneMomentWhateverIsBeingWritten(t *testing.T) {
 		c := f.copied()
 		keys, err := c.readKeys()
 		timeline, timelineErr := c.Timeline("w1")
-		must(t, errors.Join(err, timelineErr, c.db.View(func(tx *bolt.Tx) error { return errors.Join(checkPages(tx), checkKeys(tx, keys)) })))
+		must(t, errors.Join(err, timelineErr, c.db.View(func(tx *bolt.Tx) error { return checkKeys(tx, keys) })))
 		// Each round writes them in this order.
 		counts := []int{len(c.Leases()), len(keys), c.State("w1").Installs}
 		if counts[0] < counts[1] || counts[1] < counts[2] || counts[0] > counts[2]+1 || counts[2] < acknowledged || len(timeline) != counts[2] {

@@ -47,12 +47,12 @@ type Cluster struct {
 	endpoint inventory.Endpoint
 	address  netip.Addr
 
-	mu      sync.Mutex
-	api     *rest.Config
-	dial    *rest.Config // api, but for a connection of its own
-	client  *kubernetes.Clientset
-	etcd    *tls.Config
-	renewAt time.Time
+	mu       sync.Mutex
+	api      *rest.Config
+	dial     *rest.Config // api, but for a connection of its own
+	client   *kubernetes.Clientset
+	etcd     *tls.Config
+	issuedAt time.Time
 }
 
 // OpenCluster takes what [NewKeys] returned. It does not contact the endpoint.
@@ -116,7 +116,9 @@ func (c *Cluster) etcdSettings() (*tls.Config, error) {
 }
 
 func (c *Cluster) renewLocked() error {
-	if time.Now().Before(c.renewAt) {
+	// Round(0) goes by the wall clock, as the certificates do. Those from before it was set back are not valid yet.
+	now := time.Now().Round(0)
+	if age := now.Sub(c.issuedAt); age >= 0 && age < ownCredentialLifetime/2 {
 		return nil
 	}
 	admin, adminErr := c.keys.User("pilotlight", []string{adminGroup}, ownCredentialLifetime)
@@ -142,8 +144,7 @@ func (c *Cluster) renewLocked() error {
 	}
 	c.etcd = &tls.Config{RootCAs: x509.NewCertPool(), Certificates: []tls.Certificate{pair}}
 	c.etcd.RootCAs.AppendCertsFromPEM(c.keys.EtcdCA())
-	// Round(0) goes by the wall clock, as the certificates do.
-	c.api, c.dial, c.client, c.renewAt = api, dial, client, time.Now().Add(ownCredentialLifetime/2).Round(0)
+	c.api, c.dial, c.client, c.issuedAt = api, dial, client, now
 	return nil
 }
 

@@ -14,7 +14,7 @@ import (
 
 func TestADrainLosesNoPodAndLiftsOnlyItsOwnCordon(t *testing.T) {
 	c := newPushTarget(t)
-	ctx, cluster := t.Context(), &Cluster{api: c.api, client: c.client, renewAt: time.Now().Add(time.Hour)}
+	ctx, cluster := t.Context(), &Cluster{api: c.api, client: c.client, issuedAt: time.Now()}
 	nodes, pods, budgets := c.client.CoreV1().Nodes(), c.client.CoreV1().Pods("default"), c.client.PolicyV1().PodDisruptionBudgets("default")
 	for name, cordoned := range map[string]bool{"w1": false, "w2": true} {
 		_, err := nodes.Create(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.NodeSpec{Unschedulable: cordoned}}, metav1.CreateOptions{})

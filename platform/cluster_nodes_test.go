@@ -13,7 +13,7 @@ import (
 
 func TestANodeFollowsItsMachineAndKeepsWhatOthersGaveIt(t *testing.T) {
 	c := newPushTarget(t)
-	cluster := &Cluster{api: c.api, client: c.client, renewAt: time.Now().Add(time.Hour)}
+	cluster := &Cluster{api: c.api, client: c.client, issuedAt: time.Now()}
 	_, err := c.client.CoreV1().Nodes().Create(t.Context(), &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: "w1", Labels: map[string]string{"theirs": "x"}},
 		Spec:       corev1.NodeSpec{Taints: []corev1.Taint{{Key: "theirs", Effect: "NoSchedule"}}},

@@ -19,7 +19,7 @@ import (
 
 func TestOnlyTheRacksOwnKubeletsAreApproved(t *testing.T) {
 	c := newPushTarget(t)
-	cluster := &Cluster{api: c.api, client: c.client, renewAt: time.Now().Add(time.Hour)}
+	cluster := &Cluster{api: c.api, client: c.client, issuedAt: time.Now()}
 	for i, tc := range []struct{ user, subject, name, ip, refusal string }{
 		{"w1", "w1", "w1", "192.0.2.21", ""},
 		{"stranger", "stranger", "stranger", "192.0.2.21", "not a node of the rack"},

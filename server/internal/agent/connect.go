@@ -95,11 +95,12 @@ func (a *agent) setClock(ctx context.Context) error {
 	if clock.Now.After(asked.Add(-maxClockSkew)) && clock.Now.Before(time.Now().Add(maxClockSkew)) {
 		return nil
 	}
-	a.report.ClockSetBy = time.Until(clock.Now)
-	a.log.Info("setting the clock", "by", a.report.ClockSetBy.Round(time.Second))
+	by := time.Until(clock.Now)
+	a.log.Info("setting the clock", "by", by.Round(time.Second))
 	if err := syscall.Settimeofday(new(syscall.NsecToTimeval(clock.Now.UnixNano()))); err != nil {
 		return fmt.Errorf("set the clock: %w", err)
 	}
+	a.report.ClockSetBy = by
 	if _, err := a.run(ctx, "hwclock", "--systohc", "--utc"); err != nil {
 		a.log.Warn("the hardware clock stays wrong", "error", err)
 	}

@@ -92,9 +92,9 @@ var tortureTest = Scenario{
 				baseline, err = settledFootprint(ctx, r)
 				return err
 			}},
-			{"with a tenth of its packets lost, a worker is rebuilt", rebuilding(nodes[1], t.losePackets)},
 			{"its clock is stepped days ahead and back while a worker is rebuilt", rebuilding(nodes[2], t.stepClock)},
 			{"its disk fills while a worker is rebuilt, and it refuses writes until there is room", rebuilding(nodes[1], t.fillDisk)},
+			{"with a tenth of its packets lost, a worker is rebuilt", rebuilding(nodes[2], t.losePackets)},
 			{"goroutines, descriptors and memory return to where they began", func() error { return baseline.returns(ctx, r) }},
 			{"under load, SIGTERM ends it within 5 s, and it starts again on a full disk", func() error {
 				return t.underLoad(ctx, func(ctx context.Context) error { return t.stopAndStartFull(ctx) })
