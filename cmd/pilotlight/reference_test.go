@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -46,7 +47,7 @@ func TestGeneratedCLIReference(t *testing.T) {
 			if f.Shorthand != "" {
 				name += ", `-" + f.Shorthand + "`"
 			}
-			if strings.Contains("`` `false` `[]` `0` `0s`", preset) {
+			if slices.Contains([]string{"``", "`false`", "`[]`", "`0`", "`0s`"}, preset) {
 				preset = ""
 			}
 			fmt.Fprintf(&page, "| %s | %s | %s |\n", name, preset, plain.Replace(f.Usage))

@@ -3,6 +3,7 @@
 package assets
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -56,6 +57,7 @@ type Mirror struct {
 
 // Open opens the mirror and adds the daemon's own binary to it.
 func Open(opts Options) (*Mirror, error) {
+	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
 	store, err := openStore(opts.Dir)
 	if err != nil {
 		return nil, err

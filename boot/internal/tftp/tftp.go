@@ -23,7 +23,8 @@ const (
 	maxPerClient    = 16
 	maxForStrangers = 256
 	maxTransfers    = 512
-	// A lost packet costs half a second, and a client that has gone is given up after six.
+	// A lost packet costs half a second, and each further try waits that much longer. So a client
+	// that repeats a lost ACK only on a slow timer of its own has over half a minute to do it in.
 	retransmitAfter = 500 * time.Millisecond
 	retransmits     = 11
 	// maxBlockSize is the most that fits an Ethernet frame.
@@ -71,7 +72,7 @@ func (s Server) Serve(ctx context.Context, conn *net.UDPConn) error {
 	server.SetBlockSize(maxBlockSize)
 	server.SetTimeout(retransmitAfter)
 	server.SetRetries(retransmits)
-	server.SetBackoff(func(int) time.Duration { return 0 })
+	server.SetBackoff(func(tries int) time.Duration { return time.Duration(tries) * retransmitAfter })
 
 	done := make(chan error, 1)
 	go func() { done <- server.Serve(conn) }()

@@ -110,7 +110,9 @@ func (l *Loop) begin(ctx context.Context, rack *inventory.Rack, record inventory
 
 // sameFoundation ignores workers and groups, so that a stream of edits to those holds no cluster up.
 func sameFoundation(a, b *inventory.Rack) bool {
-	foundation := func(r *inventory.Rack) []any { return []any{r.Name, r.Enrolment, r.Network, r.Kubernetes, r.Topology()} }
+	foundation := func(r *inventory.Rack) []any {
+		return []any{r.Name, r.Enrolment, r.Network, r.Kubernetes, r.Topology()}
+	}
 	return reflect.DeepEqual(foundation(a), foundation(b))
 }
 
