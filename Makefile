@@ -28,9 +28,10 @@ test: ## Run the tests, with or without root; RACE=1 adds the race detector
 	$(call with-tools,$(if $(shell command -v apt-get),ipmi_sim)) $(if $(RACE),CGO_ENABLED=1) go test -timeout 20m $(if $(RACE),-race) ./...
 	go test -C deploy/lab ./...
 
+# By default Go spends a minute on shrinking each new input, which leaves no time for the search.
 fuzz: ## Run every fuzz target for FUZZTIME, by default 2m
 	@git grep -o '^func Fuzz[[:alnum:]]*' -- '*_test.go' | sed 's|/[^/]*:func | |' | while read -r dir target; do \
-		echo "== $$dir $$target"; go test ./$$dir -run '^$$' -fuzz "^$$target$$" -fuzztime $(or $(FUZZTIME),2m) || exit; \
+		echo "== $$dir $$target"; go test ./$$dir -run '^$$' -fuzz "^$$target$$" -fuzztime $(or $(FUZZTIME),2m) -fuzzminimizetime 1s || exit; \
 	done
 
 lint: ## Run go vet and golangci-lint
