@@ -66,10 +66,10 @@ var cluster = Scenario{
 				return errors.Join(awaitMarks(ctx, r, w1, firstMarks), awaitMarks(ctx, r, w2, ""))
 			}},
 			{"after an apply the Node follows, and keeps a label set with kubectl", func() error { return marksFollow(ctx, r, w1) }},
-			{"that apply's push left the platform as it was", func() error { return pushes(ctx, r, "changed=true", "changed=false") }},
+			{"that apply needed no push of the platform", func() error { return pushes(ctx, r, "changed=true") }},
 			{"an apply that changes the pod range is refused as a whole", func() error { return podRangeIsFixed(ctx, r, w1) }},
 			{"a restarted daemon restores a label of cozy-system", func() error { return labelReturns(ctx, r) }},
-			{"its push changed nothing else", func() error { return pushes(ctx, r, "changed=true", "changed=false", "changed=false") }},
+			{"its push changed nothing else", func() error { return pushes(ctx, r, "changed=true", "changed=false") }},
 			{"both releases are still at revision 1", func() error { return firstRevisions(ctx, r) }},
 		}
 	},
