@@ -76,7 +76,7 @@ func (c *customizer) outlivesAPush(ctx context.Context) error {
 	if err := editAndApply(ctx, c.r, rack.Edit{Old: "{healthPort: 9701}", New: "{healthPort: 9703}, " + delay}); err != nil {
 		return err
 	}
-	return errors.Join(c.awaitBridge(ctx, "9702 1"), pushes(ctx, c.r, "changed=true", "changed=false", "changed=true"))
+	return errors.Join(c.awaitBridge(ctx, "9702 1"), pushes(ctx, c.r, "changed=true", "changed=true"))
 }
 
 func (c *customizer) cannotChangeTheVariant(ctx context.Context) error {
