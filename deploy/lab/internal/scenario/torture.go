@@ -179,7 +179,7 @@ func (t *torturer) stepClock(ctx context.Context, m rack.Machine) error {
 	return nil
 }
 
-// fillDisk outlasts the writing of the machine's disk, so that its success finds no room.
+// fillDisk outlasts the writing of the machine's disk. Small records may still fit in the database's free pages.
 func (t *torturer) fillDisk(ctx context.Context, m rack.Machine) error {
 	if err := t.awaitPhases(ctx, []rack.Machine{m}, rack.Phase("installing")); err != nil {
 		return err
