@@ -82,6 +82,20 @@ func TestNoWrongBitInABranchHangsOrCrashesTheOpening(t *testing.T) {
 	}
 }
 
+func TestAFileThatIsCutShortWhileOpenFailsItsCheck(t *testing.T) {
+	sound, _ := worn(t)
+	path := filepath.Join(t.TempDir(), "db")
+	must(t, os.WriteFile(path, sound, 0o600))
+	db, err := Open(path, 1, things)
+	must(t, err)
+	defer db.Close()
+	must(t, db.View(VerifySums))
+	must(t, os.Truncate(path, int64(2*os.Getpagesize())))
+	if db.View(VerifySums) == nil {
+		t.Error("it passes with only its meta pages")
+	}
+}
+
 func TestDamageIsRefusedOrHarmless(t *testing.T) {
 	sound, records := worn(t)
 	seed, page := rand.NewPCG(0, 0), os.Getpagesize()

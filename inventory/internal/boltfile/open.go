@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -25,7 +24,7 @@ type unfit struct{ error }
 // format and the buckets. One that is damaged, or of another format, is left untouched.
 func Open(path string, format int, buckets ...string) (*bolt.DB, error) {
 	buckets = append([]string{Meta}, buckets...)
-	if err := inspect(path, format, buckets); err != nil {
+	if err := survive(func() error { return inspect(path, format, buckets) }); err != nil {
 		return nil, explain(path, err)
 	}
 	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: lockTimeout})
@@ -57,21 +56,13 @@ func Damaged(path string, cause error) error {
 }
 
 // inspect reads the whole file, with no means of writing to it.
-func inspect(path string, format int, buckets []string) (err error) {
+func inspect(path string, format int, buckets []string) error {
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
 		return nil
 	} else if err != nil {
 		return err
 	}
-
-	// bbolt trusts its pages: it panics at some damage, and reads past its mapping at other.
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%v", cause)
-		}
-	}()
 	db, err := bolt.Open(path, 0, &bolt.Options{Timeout: lockTimeout, ReadOnly: true, PreLoadFreelist: true})
 	if err != nil {
 		return err

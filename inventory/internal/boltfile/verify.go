@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"hash/crc32"
+	"runtime/debug"
 
 	bolt "go.etcd.io/bbolt"
 )
@@ -47,7 +48,21 @@ func (unread) ValueToString([]byte) string { return "?" }
 
 // VerifySums checks every bucket of an open file against its checksum.
 func VerifySums(tx *bolt.Tx) error {
-	return tx.ForEach(func(name []byte, _ *bolt.Bucket) error { return verifyBucket(tx, string(name)) })
+	return survive(func() error {
+		return tx.ForEach(func(name []byte, _ *bolt.Bucket) error { return verifyBucket(tx, string(name)) })
+	})
+}
+
+// survive turns a crash into an error. bbolt trusts its pages: it panics at some
+// damage, and reads past its mapping at other.
+func survive(read func() error) (err error) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+	}()
+	return read()
 }
 
 func verifyBucket(tx *bolt.Tx, name string) error {
