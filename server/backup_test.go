@@ -124,13 +124,17 @@ func TestARestoredApplianceServesTheOldControllersImage(t *testing.T) {
 	}
 }
 
-func TestARestoredApplianceAsksForTheOldAddress(t *testing.T) {
+func TestARestoredApplianceAsksForItsInterfaceAndTheOldAddress(t *testing.T) {
 	if !isolated(t) {
 		return
 	}
 	r := newRack(t).start()
 	w1 := r.bootLive("w1", blank("A")).install()
 	r.moveTo(r.backUp())
+	r.opts.Interface = ""
+	r.start().api("GET", "/status", "").want(t, 200, "has no --interface")
+
+	r.opts.Interface = "rack0"
 	link, err := netlink.LinkByName("rack0")
 	must(t, err)
 	must(t, netlink.AddrDel(link, &netlink.Addr{IPNet: &net.IPNet{IP: net.IPv4(192, 0, 2, 1), Mask: net.CIDRMask(24, 32)}}))

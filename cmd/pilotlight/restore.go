@@ -100,6 +100,7 @@ func showRestored(out io.Writer, about inventory.Backup, dataDir string) {
 	say("Next:")
 	say("  1. Keep the old appliance off.")
 	say("  2. Give this host %s. Installed machines call no other.", address)
-	say("  3. Start the service, or run `pilotlight serve --interface IF`. It fetches the assets again, unless you import a bundle.")
+	say("  3. Start the daemon with its old flags, which for the service go in /etc/default/pilotlight.")
+	say("     It fetches the assets again, unless you import a bundle.")
 	say("  4. If the rack file has changed since the backup, apply it.")
 }
