@@ -97,8 +97,22 @@ func (s starter) describe(t *table, path string) {
 	}
 	t.row()
 	t.row("List your machines in it, and then run, as root:")
-	for _, command := range []string{"doctor", "serve"} {
-		t.row(fmt.Sprintf("  pilotlight %s --interface %s --rack %s", command, s.Host.Interface, path))
+	for _, command := range nextCommands(s.Host.Interface, path) {
+		t.row("  " + command)
+	}
+}
+
+// nextCommands are those of docs/first-rack.md.
+func nextCommands(iface, path string) []string {
+	flags := fmt.Sprintf("--interface %s --rack %s", iface, path)
+	if serviceUser() == nil {
+		return []string{"pilotlight doctor " + flags, "pilotlight serve " + flags}
+	}
+	return []string{
+		"pilotlight doctor " + flags,
+		fmt.Sprintf(`echo 'PILOTLIGHT_FLAGS="--interface %s"' >>/etc/default/pilotlight`, iface),
+		"systemctl enable --now pilotlight",
+		"pilotlight apply -f " + path,
 	}
 }
 
