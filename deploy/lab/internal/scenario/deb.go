@@ -34,6 +34,9 @@ var deb = Scenario{
 					prints("inactive")(p.run(ctx, "systemctl is-active pilotlight || true")),
 				)
 			}},
+			{"`init` leads on to the service", func() error {
+				return succeeds(p.run(ctx, "pilotlight init --interface eth0 -f starter.yaml | grep 'systemctl enable --now pilotlight'"))
+			}},
 			{"`doctor` passes, and the service answers as soon as systemctl returns", func() error {
 				if err := p.writeRackFile(ctx); err != nil {
 					return err
@@ -47,11 +50,20 @@ var deb = Scenario{
 			{"installing the package again restarts the daemon, with its flags", func() error {
 				return succeeds(p.run(ctx, "before="+mainPID+"; dpkg --install *.deb; [[ $before != "+mainPID+" ]]; "+soloIsReady+"; ss -lun | grep :67"))
 			}},
-			{"a backup that root restores is the service's to read", func() error {
+			{"it does not where policy-rc.d forbids that", func() error {
+				return succeeds(p.run(ctx, `printf '#!/bin/sh\nexit 101\n' >/usr/sbin/policy-rc.d; chmod +x /usr/sbin/policy-rc.d
+					before=`+mainPID+`; dpkg --install *.deb; rm /usr/sbin/policy-rc.d; [[ $before == `+mainPID+` ]]`))
+			}},
+			{"a backup that root restores is the service's to read, in its own directory or a new one", func() error {
 				return succeeds(p.run(ctx, `export PILOTLIGHT_PASSPHRASE='a passphrase for the lab'
 					pilotlight backup -o rack.backup
 					systemctl stop pilotlight
 					find /var/lib/pilotlight -mindepth 1 -delete
+					pilotlight restore rack.backup
+					systemctl start pilotlight
+					`+soloIsReady+`
+					systemctl stop pilotlight
+					mv /var/lib/pilotlight /var/lib/pilotlight.old
 					pilotlight restore rack.backup
 					systemctl start pilotlight
 					`+soloIsReady))
