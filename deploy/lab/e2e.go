@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pilotlight/pilotlight/deploy/lab/internal/progress"
@@ -18,6 +19,7 @@ func e2e(ctx context.Context, args []string) error {
 	flags := flag.NewFlagSet("e2e", flag.ExitOnError)
 	flags.BoolVar(&j.HoldOnFailure, "hold", false, "keep a failed rack running until Ctrl-C")
 	flags.Uint64Var(&j.Seed, "seed", 1, "the seed of the torture test's faults and load")
+	kubernetes := flags.String("kubernetes", "", "other `versions` of Kubernetes: one or, for a scenario that upgrades, FROM,TO")
 	if err := j.parse(flags, args); err != nil {
 		return err
 	}
@@ -29,6 +31,13 @@ func e2e(ctx context.Context, args []string) error {
 
 	var passed, failed int
 	for _, test := range tests {
+		if *kubernetes != "" {
+			versions := strings.Split(*kubernetes, ",")
+			if want := max(len(test.KubernetesVersions), 1); len(versions) != want {
+				return fmt.Errorf("--kubernetes names %d versions, and the scenario %s takes %d", len(versions), test.Name, want)
+			}
+			test.KubernetesVersions = versions
+		}
 		progress.Printf("scenario %s", test.Name)
 		began := time.Now()
 		if err := j.run(ctx, test); err != nil {

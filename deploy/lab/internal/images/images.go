@@ -12,6 +12,7 @@ import (
 	"maps"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -50,7 +51,7 @@ type blueprint struct {
 var blueprints = map[string]blueprint{
 	"busybox":                 {base: "shell"},
 	"coredns":                 {base: "bare", program: "/coredns"},
-	"etcd":                    {base: "bare", program: "/usr/local/bin/etcd"},
+	"etcd":                    {base: "bare", program: "/usr/local/bin/etcd", helper: "/usr/local/bin/etcdutl"},
 	"kube-apiserver":          {base: "bare", program: "/usr/local/bin/kube-apiserver"},
 	"kube-controller-manager": {base: "bare", program: "/usr/local/bin/kube-controller-manager"},
 	"kube-proxy":              {base: "netfilter", program: "/usr/local/bin/kube-proxy"},
@@ -66,69 +67,111 @@ func repositoryOf(image string) string {
 // An Order says which images to build, besides Busybox.
 type Order struct {
 	Kubernetes []string // versions, each with the images that its kubeadm lists
-	Etcdutl    bool     // etcd's images have it
+	Released   bool     // also the etcd that Pilotlight's last release asks for with the first of those
 	More       []string // each is Nginx, or an image of the tool that it is named after
 }
 
-// oldEtcd is what the appliance asks for, in place of the older kubeadm's own choice.
-const oldEtcd = "registry.k8s.io/etcd:3.5.24-0"
+const etcdRepository = "registry.k8s.io/etcd"
+
+// etcdVersions are what the appliance asks for with each series, in place of
+// kubeadm's own choice, and releasedEtcdVersions what its last release does.
+var (
+	etcdVersions         = map[string]string{"1.33": "3.5.33", "1.34": "3.6.14", "1.35": "3.6.14", "1.36": "3.6.14", "1.37": "3.7.1"}
+	releasedEtcdVersions = map[string]string{"1.33": "3.5.24", "1.34": "3.6.5", "1.35": "3.6.6", "1.36": "3.6.8"}
+)
+
+// Etcd returns the version of etcd that goes with a release of Kubernetes.
+func Etcd(kubernetes string) string { return etcdVersions[series(kubernetes)] }
+
+// ReleasedEtcd is Etcd for the last release of Pilotlight.
+func ReleasedEtcd(kubernetes string) string { return releasedEtcdVersions[series(kubernetes)] }
+
+func series(version string) string { return strings.TrimSuffix(version, path.Ext(version)) }
+
+// A recipe is one image to build.
+type recipe struct {
+	name string
+	blueprint
+	programs map[string]string // the paths of its tools, by name
+}
 
 // Build returns an OCI layout that holds the images of an order.
 func Build(ctx context.Context, debian standin.Debian, order Order) (string, error) {
-	blueprints, err := order.blueprints(ctx)
+	recipes, err := order.recipes(ctx)
 	if err != nil {
 		return "", err
 	}
-	needed := []string{"kubeadm"}
-	for _, b := range blueprints {
-		for _, program := range b.tools() {
-			needed = append(needed, path.Base(program))
-		}
-	}
-	programs := map[string]map[string]string{} // by version, then by name
-	for _, version := range order.Kubernetes {
-		if programs[version], err = tools.PathsFor(ctx, version, needed...); err != nil {
-			return "", err
-		}
-	}
-	return cache.Get("images", []any{debian, layerScript, blueprints, programs, order, oldEtcd}, func(dir string) error {
+	return cache.Get("images", []any{debian, layerScript, recipes, otherArchitectures}, func(dir string) error {
 		store, err := layout.Write(dir, empty.Index)
 		if err != nil {
 			return err
 		}
-		for i, version := range order.Kubernetes {
-			names, err := kubeadmImages(ctx, programs[version]["kubeadm"], version)
+		for _, r := range recipes {
+			image, err := r.build(ctx, debian, r.name, r.programs)
 			if err != nil {
+				return fmt.Errorf("%s: %w", r.name, err)
+			}
+			index, err := multiPlatform(r.name, image)
+			if err != nil {
+				return fmt.Errorf("%s: %w", r.name, err)
+			}
+			if err := store.AppendIndex(index, layout.WithAnnotations(map[string]string{NameAnnotation: r.name})); err != nil {
 				return err
-			}
-			if i == 0 {
-				names = append(append(names, Busybox), order.More...)
-			}
-			for _, name := range names {
-				b, ok := blueprints[repositoryOf(name)]
-				if !ok {
-					return fmt.Errorf("kubeadm wants %s, for which there is no blueprint", name)
-				}
-				image, err := b.build(ctx, debian, name, programs[version])
-				if err != nil {
-					return fmt.Errorf("%s: %w", name, err)
-				}
-				if err := store.AppendImage(image, layout.WithAnnotations(map[string]string{NameAnnotation: name})); err != nil {
-					return err
-				}
 			}
 		}
 		return nil
 	})
 }
 
+func (o Order) recipes(ctx context.Context) (recipes []recipe, err error) {
+	blueprints, err := o.blueprints(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for i, version := range o.Kubernetes {
+		names, err := kubeadmImages(ctx, version)
+		if err != nil {
+			return nil, err
+		}
+		if i == 0 {
+			names = append(append(names, Busybox), o.More...)
+		}
+		if i == 0 && o.Released {
+			names = append(names, etcdImage(ReleasedEtcd(version)))
+		}
+		for _, name := range names {
+			b, ok := blueprints[repositoryOf(name)]
+			if !ok {
+				return nil, fmt.Errorf("kubeadm wants %s, for which there is no blueprint", name)
+			} else if slices.ContainsFunc(recipes, func(r recipe) bool { return r.name == name }) {
+				continue
+			}
+			programs, err := b.programsFor(ctx, name, version)
+			if err != nil {
+				return nil, err
+			}
+			recipes = append(recipes, recipe{name, b, programs})
+		}
+	}
+	return recipes, nil
+}
+
+func etcdImage(version string) string { return etcdRepository + ":" + version + "-0" }
+
+// programsFor gives an image of etcd the very release that its tag names.
+func (b blueprint) programsFor(ctx context.Context, image, kubernetes string) (map[string]string, error) {
+	if tag, isEtcd := strings.CutPrefix(image, etcdRepository+":"); isEtcd {
+		return tools.EtcdPaths(ctx, strings.TrimSuffix(tag, "-0"))
+	}
+	var names []string
+	for _, program := range b.tools() {
+		names = append(names, path.Base(program))
+	}
+	return tools.PathsFor(ctx, kubernetes, names...)
+}
+
 func (o Order) blueprints(ctx context.Context) (map[string]blueprint, error) {
 	all := maps.Clone(blueprints)
-	if o.Etcdutl {
-		etcd := all["etcd"]
-		etcd.helper = "/usr/local/bin/etcdutl"
-		all["etcd"] = etcd
-	}
 	for _, name := range o.More {
 		b := blueprint{base: "bare", program: "/" + repositoryOf(name)}
 		if name == Nginx {
@@ -143,15 +186,17 @@ func (o Order) blueprints(ctx context.Context) (map[string]blueprint, error) {
 	return all, nil
 }
 
-func kubeadmImages(ctx context.Context, kubeadm, version string) ([]string, error) {
-	list, err := command.Output(command.New(ctx, kubeadm, "config", "images", "list", "--kubernetes-version", version))
-	names := strings.Fields(list)
-	for i, name := range names {
-		if version == tools.OldKubernetesVersion && repositoryOf(name) == "etcd" {
-			names[i] = oldEtcd
-		}
+func kubeadmImages(ctx context.Context, version string) ([]string, error) {
+	if Etcd(version) == "" {
+		return nil, fmt.Errorf("the lab knows no etcd for Kubernetes %s", version)
 	}
-	return names, err
+	programs, err := tools.PathsFor(ctx, version, "kubeadm")
+	if err != nil {
+		return nil, err
+	}
+	list, err := command.Output(command.New(ctx, programs["kubeadm"], "config", "images", "list", "--kubernetes-version", version))
+	names := slices.DeleteFunc(strings.Fields(list), func(name string) bool { return repositoryOf(name) == "etcd" })
+	return append(names, etcdImage(Etcd(version))), err
 }
 
 // tools returns the paths in the image of those programs that are tools.

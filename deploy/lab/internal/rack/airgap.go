@@ -29,6 +29,11 @@ func (r *Rack) Standalone(ctx context.Context, args ...string) (string, error) {
 	return r.runAtHome(ctx, r.pilotlight, args...)
 }
 
+// Released is Standalone with the last release's binary.
+func (r *Rack) Released(ctx context.Context, args ...string) (string, error) {
+	return r.runAtHome(ctx, r.supplies.Released, args...)
+}
+
 // Pull runs helm or crane, which trust the appliance's authority, and returns what it prints.
 func (r *Rack) Pull(ctx context.Context, program string, args ...string) (string, error) {
 	return r.runAtHome(ctx, r.supplies.Pullers[program], args...)

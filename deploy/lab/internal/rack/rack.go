@@ -79,6 +79,8 @@ type Rack struct {
 	killDaemon func() error
 	// stopUpstream returns before the listeners have closed.
 	stopUpstream func()
+	// printedVersions is the last line of [Rack.PrintVersions].
+	printedVersions string
 }
 
 // Endpoint is the address of the Kubernetes API.

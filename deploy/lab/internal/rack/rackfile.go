@@ -66,13 +66,14 @@ func (r *Rack) writeRackFile(settings string, kubernetes bool) error {
 		OSVersion, KubernetesVersion, TestImage, SSHKey string
 		Settings                                        string
 		Upstreams                                       upstream.Addresses
-		Kubernetes                                      bool
+		Kubernetes, AllowCgroupV1                       bool
 		Machines                                        []Machine
 	}{
 		Appliance:         sandbox.Appliance,
 		Endpoint:          Endpoint.Addr(),
 		OSVersion:         r.supplies.Upstream.Version,
-		KubernetesVersion: r.supplies.Kubernetes,
+		KubernetesVersion: r.FirstKubernetes(),
+		AllowCgroupV1:     r.needsCgroupV1(),
 		TestImage:         images.Busybox,
 		SSHKey:            r.Key.Public(),
 		Settings:          strings.TrimSpace(settings),

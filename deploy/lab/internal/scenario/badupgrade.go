@@ -8,7 +8,6 @@ import (
 
 	"github.com/pilotlight/pilotlight/deploy/lab/internal/rack"
 	"github.com/pilotlight/pilotlight/deploy/lab/internal/standin"
-	"github.com/pilotlight/pilotlight/deploy/lab/internal/tools"
 )
 
 // badUpgrade proves that a bad release costs one machine at most, and that a good one mends it.
@@ -61,7 +60,7 @@ var badUpgrade = Scenario{
 				return errors.Join(
 					contains("rolled back")(status.Reason, nil),
 					prints("1")(fmt.Sprint(tries), err),
-					nodesRun(ctx, r, r.Machines, standin.Version, tools.KubernetesVersion),
+					nodesRun(ctx, r, r.Machines, standin.Version, r.LastKubernetes()),
 				)
 			}},
 			{"one whose containerd does not start halts it too, with the other two untouched", func() error {
@@ -71,7 +70,7 @@ var badUpgrade = Scenario{
 				return errors.Join(
 					prints(standin.NoContainerdVersion)(osVersion(ctx, r, broken)),
 					prints("")(r.SSH(ctx, broken, "pgrep --exact containerd-shim || true")),
-					nodesRun(ctx, r, without(r.Machines, broken), standin.Version, tools.KubernetesVersion),
+					nodesRun(ctx, r, without(r.Machines, broken), standin.Version, r.LastKubernetes()),
 				)
 			}},
 			{"with a good release applied, the upgrade resumes at the broken machine", func() error {
@@ -95,7 +94,7 @@ var badUpgrade = Scenario{
 				}
 				_, err := upgradeIs(ctx, r, "done")
 				return errors.Join(err,
-					nodesRun(ctx, r, r.Machines, standin.GoodVersion, tools.KubernetesVersion),
+					nodesRun(ctx, r, r.Machines, standin.GoodVersion, r.LastKubernetes()),
 					nodesReady(ctx, r, r.Machines...), noneCordoned(ctx, r), installedOnce(ctx, r),
 				)
 			}},

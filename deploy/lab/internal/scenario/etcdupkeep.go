@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pilotlight/pilotlight/deploy/lab/internal/images"
 	"github.com/pilotlight/pilotlight/deploy/lab/internal/rack"
 	"github.com/pilotlight/pilotlight/deploy/lab/internal/standin"
 	"github.com/pilotlight/pilotlight/deploy/lab/internal/tools"
@@ -23,8 +24,7 @@ var etcdUpkeep = Scenario{
 		{Name: "e3", Roles: []string{etcd}},
 		{Name: "e4", Roles: []string{etcd}, Unlisted: true},
 	},
-	OldKubernetes: true,
-	Etcdutl:       true,
+	KubernetesVersions: []string{tools.OldKubernetesVersion, tools.KubernetesVersion},
 	Steps: func(ctx context.Context, r *rack.Rack) []Step {
 		planes, firstThree, allFour := r.Machines[:1], r.Machines[1:4], r.Machines[1:]
 		cp1, e1, e2, e4 := r.Machines[0], r.Machines[1], r.Machines[2], r.Machines[4]
@@ -43,12 +43,12 @@ var etcdUpkeep = Scenario{
 			})
 		}
 		return []Step{
-			{"a control plane gets Ready on " + tools.OldKubernetesVersion + ", with three members of etcd 3.5", func() (err error) {
+			{"a control plane gets Ready on " + r.FirstKubernetes() + ", with three members of etcd", func() (err error) {
 				if err := bringUp(ctx, r, r.Machines[:4]); err != nil {
 					return err
 				}
 				id, err = clusterID(ctx, r)
-				return errors.Join(err, platformReady(ctx, r), etcdRuns(ctx, r, firstThree, "3.5"))
+				return errors.Join(err, platformReady(ctx, r), etcdRuns(ctx, r, firstThree, images.Etcd(r.FirstKubernetes())))
 			}},
 			{"a member dies, and is taken out of etcd", func() error {
 				e1.PowerOff()
@@ -69,17 +69,17 @@ var etcdUpkeep = Scenario{
 			}},
 			{"an upgrade takes the members in turn, and then the control plane", func() error {
 				return inOrder(
-					func() error { return editAndApply(ctx, r, newKubernetes) },
+					func() error { return editAndApply(ctx, r, newKubernetes(r)) },
 					func() error { return r.AwaitAssets(ctx) },
 					func() error { return startUpgrade(ctx, r) },
 					func() error { return roll.reach(ctx, "done") },
 					func() error { return roll.went(lastThree, planes) },
 				)
 			}},
-			{"they run etcd 3.6 and Kubernetes " + tools.KubernetesVersion, func() error {
+			{"they run the etcd of Kubernetes " + r.LastKubernetes(), func() error {
 				return then(func() error {
-					return errors.Join(etcdRuns(ctx, r, lastThree, "3.6"),
-						nodesRun(ctx, r, planes, standin.Version, tools.KubernetesVersion), podsAreUpgraded(ctx, r, false))
+					return errors.Join(etcdRuns(ctx, r, lastThree, images.Etcd(r.LastKubernetes())),
+						nodesRun(ctx, r, planes, standin.Version, r.LastKubernetes()), podsAreUpgraded(ctx, r, false))
 				}, lastThree)
 			}},
 			{"a restored snapshot has an earlier ConfigMap and not a later one, on the same three members", func() error {
@@ -109,8 +109,8 @@ func apiServerUses(ctx context.Context, r *rack.Rack, plane rack.Machine, member
 		`pgrep --list-full --exact kube-apiserver | tr ' ' '\n' | sed -n 's/^--etcd-servers=//p' | tr , '\n' | sort`))
 }
 
-func etcdRuns(ctx context.Context, r *rack.Rack, members []rack.Machine, minor string) error {
+func etcdRuns(ctx context.Context, r *rack.Rack, members []rack.Machine, version string) error {
 	return each(members, func(m rack.Machine) error {
-		return contains(`"` + minor + ".")(r.SSH(ctx, m, "curl --silent http://127.0.0.1:2381/metrics | grep '^etcd_server_version'"))
+		return contains(`"` + version + `"`)(r.SSH(ctx, m, "curl --silent http://127.0.0.1:2381/metrics | grep '^etcd_server_version'"))
 	})
 }

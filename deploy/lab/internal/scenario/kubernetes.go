@@ -45,6 +45,9 @@ func nodesReady(ctx context.Context, r *rack.Rack, machines ...rack.Machine) err
 		}
 	}
 	slices.Sort(want)
+	if err := r.PrintVersions(ctx); err != nil {
+		return err
+	}
 	return prints(strings.Join(want, " "))(r.Kubectl(ctx, "get", "nodes",
 		`--output=jsonpath={range .items[*]}{.metadata.name}={.status.conditions[?(@.type=="Ready")].status} {end}`))
 }

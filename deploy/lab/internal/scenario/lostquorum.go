@@ -10,9 +10,8 @@ import (
 
 // lostQuorum proves the way back when most of etcd has died, and that the rack can be upgraded afterwards.
 var lostQuorum = Scenario{
-	Name:    "lost-quorum",
-	Plan:    fiveNodes,
-	Etcdutl: true,
+	Name: "lost-quorum",
+	Plan: fiveNodes,
 	Steps: func(ctx context.Context, r *rack.Rack) []Step {
 		cp1, cp2, cp3, workers := r.Machines[0], r.Machines[1], r.Machines[2], r.Machines[3:]
 		var id, name string

@@ -13,9 +13,8 @@ import (
 
 // replace proves that a cluster outlives its first control plane, a worker, the appliance and its own data.
 var replace = Scenario{
-	Name:    "replace",
-	Plan:    slices.Concat(fiveNodes, rack.Plan{{Name: "w3", Roles: []string{worker}, Unlisted: true}}),
-	Etcdutl: true,
+	Name: "replace",
+	Plan: slices.Concat(fiveNodes, rack.Plan{{Name: "w3", Roles: []string{worker}, Unlisted: true}}),
 	Steps: func(ctx context.Context, r *rack.Rack) []Step {
 		planes, listed := r.Machines[:3], r.Machines[:5]
 		w1, w2, w3 := r.Machines[3], r.Machines[4], r.Machines[5]

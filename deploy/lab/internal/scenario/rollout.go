@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pilotlight/pilotlight/deploy/lab/internal/images"
 	"github.com/pilotlight/pilotlight/deploy/lab/internal/rack"
-	"github.com/pilotlight/pilotlight/deploy/lab/internal/tools"
 )
 
 // An upgradeStatus is what `pilotlight upgrade status` says.
@@ -98,7 +98,7 @@ func osVersion(ctx context.Context, r *rack.Rack, m rack.Machine) (string, error
 
 // nodesRun checks the versions by the machines' own word, their Nodes' and the daemon's.
 func nodesRun(ctx context.Context, r *rack.Rack, machines []rack.Machine, os, kubernetes string) error {
-	return rack.Eventually(ctx, 2*time.Minute, func(ctx context.Context) error {
+	err := rack.Eventually(ctx, 2*time.Minute, func(ctx context.Context) error {
 		statuses, err := r.MachineStatuses(ctx)
 		if err != nil {
 			return err
@@ -112,17 +112,26 @@ func nodesRun(ctx context.Context, r *rack.Rack, machines []rack.Machine, os, ku
 			)
 		})
 	})
+	if err != nil {
+		return err
+	}
+	return r.PrintVersions(ctx)
 }
 
 // podsAreUpgraded checks that each of kubeadm's components has Ready pods, all with the new image.
 func podsAreUpgraded(ctx context.Context, r *rack.Rack, stackedEtcd bool) error {
-	const tag = ":v" + tools.KubernetesVersion
+	tag := ":v" + r.LastKubernetes()
+	// The first machine of each plan is a control plane, whose kubeadm is the new one by now.
+	coreDNS, err := r.SSH(ctx, r.Machines[0], "kubeadm config images list --kubernetes-version="+r.LastKubernetes()+" | grep coredns")
+	if err != nil {
+		return err
+	}
 	wanted := map[string]string{
 		"component=kube-apiserver": tag, "component=kube-controller-manager": tag, "component=kube-scheduler": tag,
-		"k8s-app=kube-proxy": tag, "k8s-app=kube-dns": ":v1.12.1",
+		"k8s-app=kube-proxy": tag, "k8s-app=kube-dns": coreDNS,
 	}
 	if stackedEtcd {
-		wanted["component=etcd"] = ":3.6."
+		wanted["component=etcd"] = ":" + images.Etcd(r.LastKubernetes())
 	}
 	return rack.Eventually(ctx, 3*time.Minute, func(ctx context.Context) error {
 		for selector, want := range wanted {

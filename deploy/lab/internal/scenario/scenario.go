@@ -20,7 +20,8 @@ type Scenario struct {
 	Settings string
 	// These are as in supplies.Needs.
 	Addons, Peers, Pullers, KernelOnly bool
-	Updates, Etcdutl, OldKubernetes    bool
+	Updates, Released                  bool
+	KubernetesVersions                 []string
 	OSVersion                          string
 	// Steps gets the rack with its daemon running and its machines off.
 	Steps func(context.Context, *rack.Rack) []Step
@@ -35,6 +36,7 @@ type Step struct {
 // Tests are the end-to-end tests.
 var Tests = []Scenario{
 	vm, disks, recovery, bond, cluster, single, ha, five, dedicated, outside, platform, addons, airgap, firmware, proxy, proxyInstall, dhcpNone, clients, stuck, stuckVM,
+	lts, badInstall, offline, offlineStacked,
 	upgrade, badUpgrade, replace, certs, etcdUpkeep, lostQuorum, deb, appliance, tortureTest,
 }
 
@@ -42,7 +44,7 @@ var Tests = []Scenario{
 func (s Scenario) Needs() supplies.Needs {
 	needs := s.Plan.Needs()
 	needs.Addons, needs.Peers, needs.KernelOnly, needs.OSVersion = s.Addons, s.Peers, s.KernelOnly, s.OSVersion
-	needs.Pullers, needs.Updates, needs.Etcdutl, needs.OldKubernetes = s.Pullers, s.Updates, s.Etcdutl, s.OldKubernetes
+	needs.Pullers, needs.Updates, needs.Released, needs.KubernetesVersions = s.Pullers, s.Updates, s.Released, s.KubernetesVersions
 	return needs
 }
 

@@ -15,10 +15,10 @@ import (
 
 // upgrade proves that Kubernetes, the OS and the agents move on together, though the daemon is killed.
 var upgrade = Scenario{
-	Name:          "upgrade",
-	Plan:          ha.Plan,
-	OldKubernetes: true,
-	Updates:       true,
+	Name:               "upgrade",
+	Plan:               ha.Plan,
+	KubernetesVersions: []string{tools.OldKubernetesVersion, tools.KubernetesVersion},
+	Updates:            true,
 	Steps: func(ctx context.Context, r *rack.Rack) []Step {
 		planes, workers := r.Machines[:3], r.Machines[3:]
 		roll := rollout{r: r}
@@ -26,21 +26,21 @@ var upgrade = Scenario{
 			before             boots
 			oldBuild, oldImage string
 		)
-		up := Step{"five Nodes are Ready on " + tools.OldKubernetesVersion, func() error {
+		up := Step{"five Nodes are Ready on " + r.FirstKubernetes(), func() error {
 			if err := bringUp(ctx, r, r.Machines); err != nil {
 				return err
 			}
-			return nodesRun(ctx, r, r.Machines, standin.Version, tools.OldKubernetesVersion)
+			return nodesRun(ctx, r, r.Machines, standin.Version, r.FirstKubernetes())
 		}}
 		return append([]Step{up}, new(workload).throughout(ctx, r, []Step{
 			{"an apply that skips a minor version, or goes back one, is refused", func() error {
-				return errors.Join(versionIsRefused(ctx, r, "1.35.0"), versionIsRefused(ctx, r, "1.32.3"))
+				return errors.Join(versionIsRefused(ctx, r, +2), versionIsRefused(ctx, r, -1))
 			}},
 			{"newer versions of Kubernetes and the OS are applied, and need an upgrade", func() (err error) {
 				if before, err = currentBoots(ctx, r, r.Machines); err != nil {
 					return err
 				}
-				if err := r.Edit(newKubernetes, rack.SetVersion(standin.Version, standin.GoodVersion)); err != nil {
+				if err := r.Edit(newKubernetes(r), rack.SetVersion(standin.Version, standin.GoodVersion)); err != nil {
 					return err
 				}
 				return errors.Join(says(needsUpgrade, "kubernetes.version", "os.version")(apply(ctx, r)), r.AwaitAssets(ctx))
@@ -67,7 +67,7 @@ var upgrade = Scenario{
 			{"none of that has rebooted a machine, or changed a version, an agent or a controller", func() error {
 				return errors.Join(
 					before.unchanged(ctx, r, r.Machines),
-					nodesRun(ctx, r, r.Machines, standin.Version, tools.OldKubernetesVersion),
+					nodesRun(ctx, r, r.Machines, standin.Version, r.FirstKubernetes()),
 					agentsAre(ctx, r, oldBuild),
 					prints(oldImage)(controllersImage(ctx, r)),
 				)
@@ -89,7 +89,7 @@ var upgrade = Scenario{
 			{"it took a snapshot, and has nothing pending", func() error { return upgradeLeftSnapshot(ctx, r) }},
 			{"every Node is Ready on the new OS and Kubernetes, uncordoned, and was installed once", func() error {
 				return errors.Join(
-					nodesRun(ctx, r, r.Machines, standin.GoodVersion, tools.KubernetesVersion),
+					nodesRun(ctx, r, r.Machines, standin.GoodVersion, r.LastKubernetes()),
 					nodesReady(ctx, r, r.Machines...), noneCordoned(ctx, r), installedOnce(ctx, r),
 				)
 			}},
@@ -102,11 +102,17 @@ var upgrade = Scenario{
 	},
 }
 
-var newKubernetes = rack.SetVersion(tools.OldKubernetesVersion, tools.KubernetesVersion)
+func newKubernetes(r *rack.Rack) rack.Edit {
+	return rack.SetVersion(r.FirstKubernetes(), r.LastKubernetes())
+}
 
 // versionIsRefused applies a copy, since the daemon reads the rack file at every start.
-func versionIsRefused(ctx context.Context, r *rack.Rack, version string) error {
-	text, err := r.Edited(rack.SetVersion(tools.OldKubernetesVersion, version))
+func versionIsRefused(ctx context.Context, r *rack.Rack, minorsAhead int) error {
+	var minor int
+	if _, err := fmt.Sscanf(r.FirstKubernetes(), "1.%d", &minor); err != nil {
+		return err
+	}
+	text, err := r.Edited(rack.SetVersion(r.FirstKubernetes(), fmt.Sprintf("1.%d.0", minor+minorsAhead)))
 	if err != nil {
 		return err
 	}

@@ -20,6 +20,8 @@ const (
 	Version = "4593.2.5"
 	// OldVersion is a release whose sshd offers only classical key exchange.
 	OldVersion = "4459.2.0"
+	// LTSVersion is one that still has containerd 1.7.
+	LTSVersion = "4081.3.10"
 )
 
 // ReleaseFiles are the names of the files in a release.
@@ -45,7 +47,11 @@ func Release(ctx context.Context, debian Debian, version string) (string, error)
 	if err != nil {
 		return "", err
 	}
-	return cache.Get("release", []any{version, debian, ignition, releaseTree}, func(dir string) error {
+	containerd, err := containerdFor(ctx, version)
+	if err != nil {
+		return "", err
+	}
+	return cache.Get("release", []any{version, debian, ignition, containerd, releaseTree}, func(dir string) error {
 		root := filepath.Join(dir, "root")
 		defer os.RemoveAll(root)
 		if err := command.Run(ctx, "cp", "--archive", debian.Root(), root); err != nil {
@@ -59,6 +65,11 @@ func Release(ctx context.Context, debian Debian, version string) (string, error)
 		}
 		if err := copyProgram(ctx, ignition, filepath.Join(root, "usr/lib/standin/ignition")); err != nil {
 			return err
+		}
+		for name, program := range containerd {
+			if err := copyProgram(ctx, program, filepath.Join(root, "usr/bin", name)); err != nil {
+				return err
+			}
 		}
 		err := command.Run(ctx, "unshare", "--mount", "--pid", "--fork", "--kill-child", "--root="+root, "--mount-proc",
 			"/usr/bin/env", "--ignore-environment", "PATH=/usr/sbin:/usr/bin", "/build/release", version)

@@ -27,9 +27,10 @@ type Needs struct {
 	Pullers    bool // helm and crane
 	KernelOnly bool // no machine gets further than its kernel, so the release has no system
 	Updates    bool // later releases of the OS
-	Etcdutl    bool // in etcd's images, to restore a snapshot
+	Released   bool // Pilotlight's last release, and the etcd that it asks for
 
-	OldKubernetes bool // a second version, with which the rack starts
+	// KubernetesVersions replace tools.KubernetesVersion. The rack starts with the first.
+	KubernetesVersions []string
 
 	OSVersion string // in place of standin.Version
 }
@@ -40,7 +41,9 @@ type Supplies struct {
 	Debian     string // a root
 	IPXE       string
 	IPXEKernel string
-	Kubernetes string // the version with which the rack starts
+	Kubernetes []string // its versions; the rack starts with the first
+	Containerd string   // how the release's version of it begins
+	Released   string
 	Kubectl    string
 	Peers      string
 	Pullers    map[string]string // by name
@@ -87,12 +90,11 @@ func Gather(ctx context.Context, needs Needs) (Supplies, error) {
 	if needs.Updates {
 		s.Upstream.Updates = standin.Updates
 	}
-	order := images.Order{Kubernetes: []string{tools.KubernetesVersion}, Etcdutl: needs.Etcdutl}
-	s.Kubernetes = tools.KubernetesVersion
-	if needs.OldKubernetes {
-		s.Kubernetes = tools.OldKubernetesVersion
-		order.Kubernetes = append(order.Kubernetes, s.Kubernetes)
+	s.Kubernetes, s.Containerd = needs.KubernetesVersions, standin.ContainerdOf(s.Upstream.Version)
+	if s.Kubernetes == nil {
+		s.Kubernetes = []string{tools.KubernetesVersion}
 	}
+	order := images.Order{Kubernetes: s.Kubernetes, Released: needs.Released}
 	group, groupCtx = errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
 		if needs.KernelOnly {
@@ -117,6 +119,12 @@ func Gather(ctx context.Context, needs Needs) (Supplies, error) {
 	if needs.Peers {
 		group.Go(func() (err error) {
 			s.Peers, err = standin.Extract(groupCtx, "peers", peer.Packages...)
+			return err
+		})
+	}
+	if needs.Released {
+		group.Go(func() (err error) {
+			s.Released, err = tools.Released(groupCtx)
 			return err
 		})
 	}
@@ -148,7 +156,8 @@ func Gather(ctx context.Context, needs Needs) (Supplies, error) {
 				}
 				s.Upstream.Sysexts = append(s.Upstream.Sysexts, sysext)
 			}
-			s.Kubectl, err = tools.Path(groupCtx, "kubectl")
+			clients, err := tools.PathsFor(groupCtx, s.Kubernetes[0], "kubectl")
+			s.Kubectl = clients["kubectl"]
 			return err
 		})
 	}

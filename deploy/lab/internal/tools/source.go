@@ -20,16 +20,23 @@ type source struct {
 }
 
 func (s source) build(ctx context.Context, name string) (string, error) {
-	recipe := []any{s}
-	var module string
-	if s.module != "" {
-		programs, err := programsDir()
-		if err != nil {
-			return "", err
-		}
-		module = filepath.Join(programs, s.module)
-		recipe = append(recipe, os.DirFS(module))
+	if s.module == "" {
+		return s.buildIn(ctx, "", name)
 	}
+	programs, err := programsDir()
+	if err != nil {
+		return "", err
+	}
+	module := filepath.Join(programs, s.module)
+	return s.compile(ctx, module, name, []any{s, os.DirFS(module)})
+}
+
+// buildIn takes a module in the cache, whose path stands for its content.
+func (s source) buildIn(ctx context.Context, module, name string) (string, error) {
+	return s.compile(ctx, module, name, []any{s, module})
+}
+
+func (s source) compile(ctx context.Context, module, name string, recipe []any) (string, error) {
 	dir, err := cache.Get(name, recipe, func(dir string) error {
 		ldflags := "-ldflags=-s -w"
 		for _, variable := range s.set {

@@ -16,13 +16,8 @@ import (
 	"github.com/pilotlight/pilotlight/deploy/lab/internal/cache"
 )
 
-// KubernetesVersion is the release that the lab runs. programs/kubernetes pins the same.
-const KubernetesVersion = "1.34.3"
-
 // CNIPlugins are the reference plugins that nodes get.
 var CNIPlugins = []string{"bridge", "host-local", "loopback", "portmap"}
-
-const etcdutl = "go.etcd.io/etcd/etcdutl/v3"
 
 // A program can be had from its source, and perhaps from conda-forge, or else from Debian.
 type program struct {
@@ -32,14 +27,6 @@ type program struct {
 }
 
 var catalogue = map[string]program{
-	"kube-apiserver":          kubernetes("kube-apiserver"),
-	"kube-controller-manager": kubernetes("kube-controller-manager"),
-	"kube-proxy":              kubernetes("kube-proxy"),
-	"kube-scheduler":          kubernetes("kube-scheduler"),
-	"kubeadm":                 kubernetes("kubeadm"),
-	"kubectl":                 kubernetes("kubectl"),
-	"kubelet":                 kubernetes("kubelet"),
-
 	"bridge":     cniPlugin("main/bridge"),
 	"host-local": cniPlugin("ipam/host-local"),
 	"loopback":   cniPlugin("main/loopback"),
@@ -47,9 +34,13 @@ var catalogue = map[string]program{
 
 	// conda-forge's etcd and CoreDNS are too old for kubeadm.
 	"etcd":    {source: source{module: "etcd", pkg: "."}},
-	"etcdutl": {source: source{module: "etcd", pkg: etcdutl}},
 	"coredns": {source: source{module: "coredns", pkg: "."}},
 	"pause":   {source: source{module: "pause", pkg: "."}},
+
+	// Debian's stable release has only containerd 1.7.
+	"containerd":              containerd("containerd"),
+	"containerd-shim-runc-v2": containerd("containerd-shim-runc-v2"),
+	"ctr":                     containerd("ctr"),
 
 	"kustomize-controller": {source: source{module: "flux", pkg: "github.com/fluxcd/kustomize-controller"}},
 	"source-controller":    {source: source{module: "flux", pkg: "github.com/fluxcd/source-controller"}},
@@ -78,21 +69,8 @@ var catalogue = map[string]program{
 	},
 }
 
-func kubernetes(name string) program {
-	const v = KubernetesVersion
-	parts := strings.Split(v, ".")
-	var set []string
-	for _, pkg := range []string{"k8s.io/component-base/version", "k8s.io/client-go/pkg/version"} {
-		set = append(set, pkg+".gitVersion=v"+v, pkg+".gitMajor="+parts[0], pkg+".gitMinor="+parts[1])
-	}
-	return program{
-		conda:  kubernetesPackages(v),
-		source: source{module: "kubernetes", pkg: "k8s.io/kubernetes/cmd/" + name, set: set},
-	}
-}
-
-func kubernetesPackages(v string) condaPackages {
-	return condaPackages{name: "kubernetes", specs: []string{"kubernetes-server=" + v, "kubernetes-node=" + v, "kubernetes-client=" + v}, dir: "bin"}
+func containerd(name string) program {
+	return program{source: source{module: "containerd", pkg: "github.com/containerd/containerd/v2/cmd/" + name}}
 }
 
 func cniPlugin(path string) program {
@@ -105,9 +83,14 @@ func cniPlugin(path string) program {
 // Path returns the named program, fetching or building it the first time. The
 // path changes whenever the program does, so it can stand for it in a recipe.
 func Path(ctx context.Context, name string) (string, error) {
+	paths, err := Paths(ctx, name)
+	return paths[name], err
+}
+
+func cataloguePath(ctx context.Context, name string) (string, error) {
 	p, ok := catalogue[name]
 	if !ok {
-		known := slices.Sorted(maps.Keys(catalogue))
+		known := append(slices.Sorted(maps.Keys(catalogue)), kubernetesPrograms...)
 		return "", fmt.Errorf("no tool is called %q; there are %s", name, strings.Join(known, ", "))
 	}
 	if p.debian != "" {
@@ -121,15 +104,7 @@ func Path(ctx context.Context, name string) (string, error) {
 
 // Paths is Path for several programs, by name.
 func Paths(ctx context.Context, names ...string) (map[string]string, error) {
-	paths := make(map[string]string, len(names))
-	for _, name := range names {
-		path, err := Path(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		paths[name] = path
-	}
-	return paths, nil
+	return PathsFor(ctx, KubernetesVersion, names...)
 }
 
 // Dir returns one directory, fit for PATH, that holds the named programs.

@@ -2,17 +2,19 @@ package upstream
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"log"
+	"net/http"
 	"net/netip"
 	"path/filepath"
+	"regexp"
 	"strings"
 
-	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/registry"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
-	"github.com/google/go-containerregistry/pkg/v1/remote"
 
 	"github.com/pilotlight/pilotlight/deploy/lab/internal/images"
 )
@@ -22,39 +24,96 @@ func ServeEmptyRegistry(ctx context.Context, address netip.AddrPort) error {
 	return serve(ctx, address, registry.New(registry.Logger(log.New(io.Discard, "", 0))))
 }
 
-// serveRegistry serves the OCI layout in dir. It stands for every registry at
-// once, so an image keeps its repository and tag but loses its host.
-func serveRegistry(ctx context.Context, address netip.AddrPort, dir string) error {
-	handler := registry.New(
-		registry.WithBlobHandler(registry.NewDiskBlobHandler(filepath.Join(dir, "blobs"))),
-		registry.Logger(log.New(io.Discard, "", 0)),
-	)
-	if err := serve(ctx, address, handler); err != nil {
-		return err
-	}
+// publicRegistry serves an OCI layout as public registries do: it wants a token for
+// each repository, and redirects to a storage server for blobs. It stands for every
+// registry at once, so an image keeps its repository and tag but loses its host.
+type publicRegistry struct {
+	blobDir string
+	// manifests are by "REPOSITORY/TAG" and "REPOSITORY/DIGEST".
+	manifests  map[string]v1.Descriptor
+	secret     string
+	storageURL string
+}
 
-	// The blobs are in place already; only the tags need pushing.
-	index, err := layout.ImageIndexFromPath(dir)
+// serveRegistry serves the layout in dir at address, and its blobs on another port.
+func serveRegistry(ctx context.Context, address netip.AddrPort, dir string) error {
+	manifests, err := readManifests(dir)
 	if err != nil {
 		return err
 	}
-	manifest, err := index.IndexManifest()
-	if err != nil {
+	storage := netip.AddrPortFrom(address.Addr(), address.Port()+100)
+	r := publicRegistry{filepath.Join(dir, "blobs", "sha256"), manifests, rand.Text(), "http://" + storage.String()}
+	if err := serve(ctx, storage, http.HandlerFunc(r.serveBlob)); err != nil {
 		return err
 	}
-	for _, entry := range manifest.Manifests {
-		_, repository, _ := strings.Cut(entry.Annotations[images.NameAnnotation], "/")
-		tag, err := name.NewTag(address.String()+"/"+repository, name.Insecure)
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /token", r.serveToken)
+	mux.HandleFunc("GET /v2/", r.serveAPI)
+	return serve(ctx, address, mux)
+}
+
+func readManifests(dir string) (map[string]v1.Descriptor, error) {
+	store, err := layout.ImageIndexFromPath(dir)
+	if err != nil {
+		return nil, err
+	}
+	contents, err := store.IndexManifest()
+	if err != nil {
+		return nil, err
+	}
+	manifests := map[string]v1.Descriptor{}
+	for _, entry := range contents.Manifests {
+		_, name, _ := strings.Cut(entry.Annotations[images.NameAnnotation], "/")
+		repository, tag, _ := strings.Cut(name, ":")
+		index, err := store.ImageIndex(entry.Digest)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		image, err := index.Image(entry.Digest)
+		platforms, err := index.IndexManifest()
 		if err != nil {
-			return err
+			return nil, err
 		}
-		if err := remote.Put(tag, image, remote.WithContext(ctx)); err != nil {
-			return fmt.Errorf("publish %s: %w", repository, err)
+		manifests[repository+"/"+tag] = entry
+		for _, manifest := range append(platforms.Manifests, entry) {
+			manifests[repository+"/"+manifest.Digest.String()] = manifest
 		}
 	}
-	return nil
+	return manifests, nil
+}
+
+func (r publicRegistry) serveToken(w http.ResponseWriter, request *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
+	fmt.Fprintf(w, `{"token":%q,"expires_in":300}`, r.secret+":"+request.FormValue("scope"))
+}
+
+var apiPath = regexp.MustCompile(`^/v2/(.+)/(manifests|blobs)/([^/]+)$`)
+
+func (r publicRegistry) serveAPI(w http.ResponseWriter, request *http.Request) {
+	var repository, kind, reference, scope string
+	if parts := apiPath.FindStringSubmatch(request.URL.Path); parts != nil {
+		repository, kind, reference, scope = parts[1], parts[2], parts[3], "repository:"+parts[1]+":pull"
+	}
+	manifest, found := r.manifests[repository+"/"+reference]
+	switch {
+	case request.Header.Get("Authorization") != "Bearer "+r.secret+":"+scope:
+		w.Header().Set("WWW-Authenticate", fmt.Sprintf(`Bearer realm="http://%s/token",service="lab",scope=%q`, request.Host, scope))
+		http.Error(w, `{"errors":[{"code":"UNAUTHORIZED","message":"authentication required"}]}`, http.StatusUnauthorized)
+	case kind == "blobs":
+		http.Redirect(w, request, r.storageURL+"/"+strings.TrimPrefix(reference, "sha256:"), http.StatusTemporaryRedirect)
+	case found:
+		w.Header().Set("Content-Type", string(manifest.MediaType))
+		w.Header().Set("Docker-Content-Digest", manifest.Digest.String())
+		http.ServeFile(w, request, filepath.Join(r.blobDir, manifest.Digest.Hex))
+	case kind == "manifests":
+		http.Error(w, `{"errors":[{"code":"MANIFEST_UNKNOWN","message":"manifest unknown"}]}`, http.StatusNotFound)
+	}
+}
+
+// serveBlob refuses the registry's token, as an object store does.
+func (r publicRegistry) serveBlob(w http.ResponseWriter, request *http.Request) {
+	if request.Header.Get("Authorization") != "" {
+		http.Error(w, "the registry's token was sent to its storage", http.StatusBadRequest)
+		return
+	}
+	http.FileServer(http.Dir(r.blobDir)).ServeHTTP(w, request)
 }
