@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/google/renameio/v2"
+	"golang.org/x/crypto/ssh"
 
 	"github.com/pilotlight/pilotlight/ignition"
 	"github.com/pilotlight/pilotlight/inventory"
@@ -50,13 +52,22 @@ func (s system) authorize(ctx context.Context, keys, installed []string) error {
 		return err
 	}
 	if text, err := home.ReadFile(ignitionKeys); err == nil {
-		ours := func(line string) bool { return line == "" || slices.Contains(installed, line) }
+		ours := func(line string) bool {
+			return line == "" || slices.ContainsFunc(installed, func(key string) bool { return sameKey(key, line) })
+		}
 		if err := writeFragment(home, ignitionKeys, slices.DeleteFunc(strings.Split(string(text), "\n"), ours)); err != nil {
 			return err
 		}
 	}
 	_, err = s.run(ctx, "update-ssh-keys", "-u", "core")
 	return err
+}
+
+// sameKey ignores all but the keys of two lines, since update-ssh-keys rewrites what it reads.
+func sameKey(a, b string) bool {
+	first, _, _, _, firstErr := ssh.ParseAuthorizedKey([]byte(a))
+	second, _, _, _, secondErr := ssh.ParseAuthorizedKey([]byte(b))
+	return firstErr == nil && secondErr == nil && bytes.Equal(first.Marshal(), second.Marshal())
 }
 
 func writeFragment(home *os.Root, name string, keys []string) error {

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"crypto/ed25519"
 	"encoding/pem"
 	"errors"
 	"io"
@@ -12,9 +13,20 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/crypto/ssh"
+
 	"github.com/pilotlight/pilotlight/ignition"
 	"github.com/pilotlight/pilotlight/inventory"
 )
+
+func newKey(t *testing.T) string {
+	public, _, _ := ed25519.GenerateKey(nil)
+	key, err := ssh.NewPublicKey(public)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))
+}
 
 func TestConfigure(t *testing.T) {
 	var ran []string
@@ -37,14 +49,22 @@ func TestConfigure(t *testing.T) {
 		return string(content)
 	}
 
-	if err := os.WriteFile(filepath.Join(s.root, "home/core", ignitionKeys), []byte("snippet\na\n"), 0o600); err != nil {
+	// The fragment is as update-ssh-keys leaves it: a space for no comment, and one word of a longer one.
+	snippet, bare, worded, added := newKey(t)+" snippet\n", newKey(t), newKey(t), newKey(t)
+	installed, rewritten := []string{bare, worded + " my old laptop"}, snippet+bare+" \n"+worded+" my\n"
+	if err := os.WriteFile(filepath.Join(s.root, "home/core", ignitionKeys), []byte(rewritten), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	for runs, tc := range []struct {
 		keys []string
 		want string
-	}{{[]string{"a"}, "snippet\na\n|absent"}, {[]string{"a", "b"}, "snippet\n|a\nb\n"}, {nil, "snippet\n|"}, {[]string{"a"}, "snippet\n|a\n"}} {
-		err := s.configure(t.Context(), inventory.ConfigureStep{SSHKeys: tc.keys}, []string{"a"})
+	}{
+		{installed, rewritten + "|absent"},
+		{[]string{bare, added}, snippet + "|" + bare + "\n" + added + "\n"},
+		{nil, snippet + "|"},
+		{installed, snippet + "|" + lines(installed)},
+	} {
+		err := s.configure(t.Context(), inventory.ConfigureStep{SSHKeys: tc.keys}, installed)
 		if got := read("home/core/"+ignitionKeys) + "|" + read("home/core/"+rackKeys); err != nil || got != tc.want || len(ran) != runs {
 			t.Errorf("%q: got %q and %v, having run %q", tc.keys, got, err, ran)
 		}
