@@ -85,7 +85,7 @@ var remedies = map[Cause]string{
 	causeNoIgnition:    "look at its console; check that it has 4 GB of memory, and that Flatcar has a driver for its NIC",
 	causeNoAgent:       "let TCP 8443 through to the appliance; on its console or by SSH, read `journalctl -u pilotlight-agent`",
 	CauseAssetMissing:  "see `pilotlight status`, which says why the download fails",
-	CauseNoDisk:        "correct disk in the rack file from the disks that it reported, or check its controller's mode",
+	CauseNoDisk:        "correct disk in the rack file from the disks that it reported, or check its controller's mode; Flatcar sees no NVMe disk behind Intel VMD, so turn that off in the firmware's setup",
 	CauseAmbiguousDisk: "set disk.serial in the rack file to that of the right disk, and apply it",
 	CauseDiskNotBlank:  "if what is on the disk may go, run `pilotlight install NAME --erase`",
 	CauseUnfit:         "put the hardware right, or give the machine another disk or role in the rack file",

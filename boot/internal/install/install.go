@@ -52,7 +52,23 @@ func Install(ctx context.Context, run inventory.Runner, job Job) error {
 		return err
 	}
 
-	partition, err := rootPartition(ctx, run, disk.Path)
+	if err := job.complete(ctx, run, disk.Path, root); err != nil {
+		// As it is, the disk would boot a system with no agent, in place of the network.
+		_, wipeErr := run(context.WithoutCancel(ctx), "wipefs", "--all", "--force", disk.Path)
+		return errors.Join(err, wipeErr)
+	}
+	if !bootedByUEFI() {
+		return nil
+	}
+	if err := addBootEntry(ctx, run, disk.Path); err != nil {
+		job.Log.Warn("the firmware must find the disk without a boot entry", "error", err)
+	}
+	return nil
+}
+
+// complete adds the job's files to a disk that Flatcar has been written to, by way of the mount point root.
+func (job Job) complete(ctx context.Context, run inventory.Runner, disk, root string) error {
+	partition, err := rootPartition(ctx, run, disk)
 	if err != nil {
 		return err
 	}
@@ -60,18 +76,12 @@ func Install(ctx context.Context, run inventory.Runner, job Job) error {
 		return err
 	}
 	// Hooks go first, since the last file that is copied marks the disk as complete.
-	copyErr := runHooks(ctx, run, "install.after", job.Step.Hooks.After, "PILOTLIGHT_DISK="+disk.Path, "PILOTLIGHT_ROOT="+root)
+	copyErr := runHooks(ctx, run, "install.after", job.Step.Hooks.After, "PILOTLIGHT_DISK="+disk, "PILOTLIGHT_ROOT="+root)
 	if copyErr == nil {
 		copyErr = job.copyTo(root)
 	}
 	_, err = run(context.WithoutCancel(ctx), "umount", root)
-	if err := errors.Join(copyErr, err, flush(disk.Path)); err != nil || !bootedByUEFI() {
-		return err
-	}
-	if err := addBootEntry(ctx, run, disk.Path); err != nil {
-		job.Log.Warn("the firmware must find the disk without a boot entry", "error", err)
-	}
-	return nil
+	return errors.Join(copyErr, err, flush(disk))
 }
 
 // prepare returns the disk, ready to be written.

@@ -2,10 +2,14 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -17,21 +21,36 @@ func runProgram(ctx context.Context, program string, args ...string) ([]byte, er
 	var stdout, stderr bytes.Buffer
 	command := exec.CommandContext(ctx, program, args...)
 	command.Stdout, command.Stderr = &stdout, &stderr
+	// systemd gives a service none, and without one flatcar-install does not wipe a disk that it has failed on.
+	command.Env = append(os.Environ(), "HOME=/root")
 	command.WaitDelay = 5 * time.Second // A child may keep the pipes open.
 	if err := command.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		return nil, fmt.Errorf("%s: %w%s", program, err, digest(stdout.String()+stderr.String()))
+		return nil, fmt.Errorf("%s: %w%s", program, err, digest(stdout.String(), stderr.String()))
 	}
 	return stdout.Bytes(), nil
 }
 
 // digest returns the line of output that most likely names the cause, since a
 // table of machines shows only that much, and then the output's end.
-func digest(output string) string {
-	output = strings.TrimSpace(output[max(0, len(output)-maxOutputTail):])
+func digest(stdout, stderr string) string {
+	tail := func(output string) string { return strings.TrimSpace(output[max(0, len(output)-maxOutputTail):]) }
+	output := tail(stdout + stderr)
 	if output == "" {
 		return ""
+	} else if !strings.Contains(output, "\n") {
+		return ": " + output
 	}
+	return fmt.Sprintf(": %.300s\n%s", causeIn(cmp.Or(tail(stderr), output)), output)
+}
+
+// exitTrap begins the last words of flatcar-install, which name the command that failed and not why.
+var exitTrap = regexp.MustCompile(`^Error: return code \d+ from `)
+
+func causeIn(output string) string {
 	lines := strings.Split(output, "\n")
+	if i := slices.IndexFunc(lines, exitTrap.MatchString); i > 0 {
+		return strings.TrimSpace(lines[i-1])
+	}
 	cause := lines[len(lines)-1]
 	for _, line := range lines {
 		if strings.HasPrefix(strings.ToLower(strings.TrimLeft(line, "\t [")), "error") {
@@ -42,8 +61,5 @@ func digest(output string) string {
 			break
 		}
 	}
-	if len(lines) == 1 {
-		return ": " + cause
-	}
-	return fmt.Sprintf(": %.300s\n%s", cause, output)
+	return cause
 }
