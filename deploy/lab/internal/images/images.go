@@ -5,8 +5,10 @@ package images
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -83,8 +85,14 @@ var (
 // Etcd returns the version of etcd that goes with a release of Kubernetes.
 func Etcd(kubernetes string) string { return etcdVersions[series(kubernetes)] }
 
-// ReleasedEtcd is Etcd for the last release of Pilotlight.
-func ReleasedEtcd(kubernetes string) string { return releasedEtcdVersions[series(kubernetes)] }
+// nearestEtcd stands in for the releases whose Go modules cannot be had everywhere.
+var nearestEtcd = map[string]string{"3.5.24": "3.5.23", "3.6.6": "3.6.5"}
+
+// ReleasedEtcd returns the version in the image that the last release of Pilotlight asks for.
+func ReleasedEtcd(kubernetes string) string {
+	tagged := releasedEtcdVersions[series(kubernetes)]
+	return cmp.Or(nearestEtcd[tagged], tagged)
+}
 
 func series(version string) string { return strings.TrimSuffix(version, path.Ext(version)) }
 
@@ -137,7 +145,7 @@ func (o Order) recipes(ctx context.Context) (recipes []recipe, err error) {
 			names = append(append(names, Busybox), o.More...)
 		}
 		if i == 0 && o.Released {
-			names = append(names, etcdImage(ReleasedEtcd(version)))
+			names = append(names, etcdImage(releasedEtcdVersions[series(version)]))
 		}
 		for _, name := range names {
 			b, ok := blueprints[repositoryOf(name)]
@@ -158,10 +166,13 @@ func (o Order) recipes(ctx context.Context) (recipes []recipe, err error) {
 
 func etcdImage(version string) string { return etcdRepository + ":" + version + "-0" }
 
-// programsFor gives an image of etcd the very release that its tag names.
+// programsFor gives an image of etcd the release that its tag names.
 func (b blueprint) programsFor(ctx context.Context, image, kubernetes string) (map[string]string, error) {
 	if tag, isEtcd := strings.CutPrefix(image, etcdRepository+":"); isEtcd {
-		return tools.EtcdPaths(ctx, strings.TrimSuffix(tag, "-0"))
+		version := strings.TrimSuffix(tag, "-0")
+		etcd, etcdErr := tools.EtcdPath(ctx, cmp.Or(nearestEtcd[version], version), "etcd")
+		etcdutl, err := tools.EtcdPath(ctx, Etcd(kubernetes), "etcdutl")
+		return map[string]string{"etcd": etcd, "etcdutl": etcdutl}, errors.Join(etcdErr, err)
 	}
 	var names []string
 	for _, program := range b.tools() {

@@ -91,37 +91,41 @@ func kubernetesModule(ctx context.Context, version string) (string, error) {
 	})
 }
 
-// EtcdPaths returns etcd and etcdutl at a release, by their names.
-func EtcdPaths(ctx context.Context, version string) (map[string]string, error) {
+// etcdModules matches the lines of a go.mod that tie it to one release of etcd.
+var etcdModules = regexp.MustCompile(`(?m)^.*go\.etcd\.io/etcd/.*\n`)
+
+// EtcdPath returns etcd or etcdutl, at any release.
+func EtcdPath(ctx context.Context, version, name string) (string, error) {
 	programs, err := programsDir()
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	// Starting from one module, most releases share their dependencies, and so compile sooner.
-	base := os.DirFS(filepath.Join(programs, "etcd"))
+	base, pkg, needed := os.DirFS(filepath.Join(programs, "etcd")), ".", "go.etcd.io/etcd/server/v3"
 	if strings.HasPrefix(version, "3.5.") {
 		base = os.DirFS(filepath.Join(programs, "etcd-3.5"))
 	}
-	module, err := cache.Get("etcd-module", []any{version, base}, func(dir string) error {
+	if name == "etcdutl" {
+		pkg, needed = "go.etcd.io/etcd/etcdutl/v3", "go.etcd.io/etcd/etcdutl/v3"
+	}
+	module, err := cache.Get(name+"-module", []any{version, needed, base}, func(dir string) error {
 		if err := os.CopyFS(dir, base); err != nil {
 			return err
 		}
-		get := []string{"get"}
-		for _, part := range []string{"api", "client", "client/pkg", "etcdutl", "pkg", "server"} {
-			get = append(get, "go.etcd.io/etcd/"+part+"/v3@v"+version)
+		goMod := filepath.Join(dir, "go.mod")
+		text, err := os.ReadFile(goMod)
+		if err != nil {
+			return err
 		}
-		return runGo(ctx, dir, get, []string{"mod", "tidy"})
+		if err := os.WriteFile(goMod, etcdModules.ReplaceAll(text, nil), 0o644); err != nil {
+			return err
+		}
+		return runGo(ctx, dir, []string{"mod", "edit", "-require=" + needed + "@v" + version}, []string{"list", "-mod=mod", "-deps", pkg})
 	})
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	paths := map[string]string{}
-	for name, pkg := range map[string]string{"etcd": ".", "etcdutl": "go.etcd.io/etcd/etcdutl/v3"} {
-		if paths[name], err = (source{pkg: pkg}).buildIn(ctx, module, name); err != nil {
-			return nil, err
-		}
-	}
-	return paths, nil
+	return source{pkg: pkg}.buildIn(ctx, module, name)
 }
 
 // releasedCommit is the last release of Pilotlight.
