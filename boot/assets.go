@@ -78,6 +78,14 @@ func (a *Assets) RequireImages(rack *inventory.Rack, arch inventory.Arch) error 
 	return a.mirror.RequireImages(rack, arch)
 }
 
+// EtcdVersion returns the rack's pinned version of etcd or, while only an earlier release's is stored, that one.
+func (a *Assets) EtcdVersion(rack *inventory.Rack) string { return a.mirror.EtcdVersion(rack) }
+
+// RequireEtcd says why the image of a version of etcd is missing, if it is.
+func (a *Assets) RequireEtcd(rack *inventory.Rack, version string) error {
+	return a.mirror.RequireEtcd(rack, version)
+}
+
 // Chart returns the archive of one of the rack's charts, or says why it is missing.
 func (a *Assets) Chart(rack *inventory.Rack, c inventory.Chart) ([]byte, error) {
 	return a.mirror.Chart(rack, c)

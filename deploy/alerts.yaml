@@ -49,3 +49,8 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations: {summary: "etcd has not been saved for a day. See `pilotlight status`."}
+      - alert: PilotlightSnapshotUnrestorable
+        expr: pilotlight_etcd_unrestorable > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations: {summary: "A snapshot of etcd could not be restored. See `pilotlight status`."}

@@ -145,9 +145,15 @@ func (p plan) machineChanges() (changes []Change) {
 
 // outdatedBy reports whether a change names a version that the machine does not run.
 func (s State) outdatedBy(c Change) bool {
-	runs := map[string]string{"os.version": s.Running.OS, "kubernetes.version": cmp.Or(s.KubernetesVersion(), s.EtcdRelease())}
-	version, upgrades := runs[c.Field]
-	return upgrades && len(c.Removed) > 0 && len(c.Added) > 0 && c.Added[0] != version
+	switch {
+	case len(c.Removed) == 0 || len(c.Added) == 0:
+		return false
+	case c.Field == "os.version":
+		return c.Added[0] != s.Running.OS
+	case c.Field == "kubernetes.version" && s.InEtcd && !s.Has(DutyNode):
+		return Older(s.EtcdVersion, (&Kubernetes{Version: c.Added[0]}).series().etcd)
+	}
+	return c.Field == "kubernetes.version" && c.Added[0] != s.KubernetesVersion()
 }
 
 // installation is nil unless a disk has been written for the machine, or is being.

@@ -28,6 +28,8 @@ type Chore struct {
 	Force bool `json:"force,omitempty"`
 	// EtcdOnly keeps an upgrade to the agent and etcd of a Node whose own turn is yet to come.
 	EtcdOnly bool `json:"etcdOnly,omitempty"`
+	// Etcd is the version that an upgrade gives the machine's member, if any.
+	Etcd string `json:"etcd,omitempty"`
 	// Disk is the one that a replacement may erase.
 	Disk *Disk `json:"disk,omitempty"`
 	// Snapshot is the one to restore.
@@ -69,4 +71,6 @@ type Snapshot struct {
 	Name string    `json:"name"`
 	Time time.Time `json:"time"`
 	Size int64     `json:"size"`
+	// Warning is set on one that has just been taken, if it could not be restored as the rack stands.
+	Warning string `json:"warning,omitempty"`
 }

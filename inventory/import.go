@@ -27,7 +27,7 @@ func Import(name string, source io.Reader, format string, checks ...Check) (*Imp
 	if err != nil {
 		return nil, err
 	}
-	draft, faults := importer.Read(text, format, supportedMinors())
+	draft, faults := importer.Read(text, format, usableMinors())
 	if draft == nil {
 		return nil, importProblems(name, faults)
 	}

@@ -25,7 +25,7 @@ func example(t testing.TB, oldNew ...string) string {
 	t.Helper()
 	content, err := os.ReadFile("../deploy/examples/rack.yaml")
 	must(t, err)
-	text := string(content)
+	text := strings.Replace(string(content), SuggestedKubernetes, "1.34.3", 1) // so that no test moves with the suggestion
 	for i := 0; i < len(oldNew); i += 2 {
 		if !strings.Contains(text, oldNew[i]) {
 			t.Fatalf("the example has no %q", oldNew[i])

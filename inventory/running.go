@@ -8,10 +8,9 @@ import (
 // Running is an agent's account of the installed system.
 type Running struct {
 	OS string `json:"os,omitempty"`
-	// Kubernetes and Etcd are the Kubernetes releases whose kubelet and etcd it
-	// has been upgraded to. Until its first upgrade they are empty.
+	// Kubernetes is the release to which its kubelet has been upgraded. It is empty until the first upgrade.
 	Kubernetes string `json:"kubernetes,omitempty"`
-	Etcd       string `json:"etcd,omitempty"`
+	Containerd string `json:"containerd,omitempty"`
 	// Kubeadm is the release whose `kubeadm upgrade` has succeeded, which comes first and cannot be undone.
 	Kubeadm string `json:"kubeadm,omitempty"`
 	// Agent is the SHA-256 of the agent's binary.
@@ -20,19 +19,24 @@ type Running struct {
 	// EtcdServers is where its API server looks for an etcd that is not stacked.
 	EtcdServers  string        `json:"etcdServers,omitempty"`
 	Certificates []Certificate `json:"certificates,omitempty"`
+	// PullFailures are the images that it could not pull ahead at its last try.
+	PullFailures []PullFailure `json:"pullFailures,omitempty"`
+	// RestoreError says why a member of etcd has no etcdutl that works, without which it cannot take a snapshot's data.
+	RestoreError string `json:"restoreError,omitempty"`
+}
+
+// PullFailure is an image that a machine should hold and does not.
+type PullFailure struct {
+	Image string `json:"image"`
+	Error string `json:"error"`
 }
 
 // KubernetesVersion returns that of a Node's kubelet, and is empty for any other machine.
-func (s State) KubernetesVersion() string { return s.versionFor(DutyNode, s.Running.Kubernetes) }
-
-// EtcdRelease returns the Kubernetes release whose etcd a member runs, if that is not stacked.
-func (s State) EtcdRelease() string { return s.versionFor(DutyEtcd, s.Running.Etcd) }
-
-func (s State) versionFor(duty Duty, upgradedTo string) string {
-	if !s.Has(duty) {
+func (s State) KubernetesVersion() string {
+	if !s.Has(DutyNode) {
 		return ""
 	}
-	return cmp.Or(upgradedTo, s.Installation.Kubernetes)
+	return cmp.Or(s.Running.Kubernetes, s.Installation.Kubernetes)
 }
 
 // Versions are those that a machine runs.

@@ -32,6 +32,14 @@ func skew(member, from, to string) error {
 	return nil
 }
 
+// etcdSkew says why a member cannot go on with the etcd of k's series.
+func etcdSkew(member, runs string, k *Kubernetes) error {
+	if pinned := k.series().etcd; Older(minorOf(pinned), minorOf(runs)) {
+		return fmt.Errorf("%s runs etcd %s, which cannot be downgraded to the %s of Kubernetes %s", member, runs, pinned, k.Version)
+	}
+	return nil
+}
+
 // checkSkew returns nil if the cluster and all its members can be upgraded to a release.
 func checkSkew(rack *Rack, states map[string]State, cluster Cluster) error {
 	to := rack.Kubernetes.Version
@@ -41,7 +49,7 @@ func checkSkew(rack *Rack, states map[string]State, cluster Cluster) error {
 			err = skew(m.Name, state.KubernetesVersion(), to)
 		}
 		if state := states[m.Name]; err == nil && state.InEtcd {
-			err = skew("etcd on "+m.Name, state.EtcdRelease(), to)
+			err = etcdSkew(m.Name, state.EtcdVersion, rack.Kubernetes)
 		}
 	}
 	return err
@@ -67,9 +75,9 @@ func (s *Store) AwaitsUpgrade(m Machine) error {
 	if err != nil || !cluster.Initialised() {
 		return err
 	}
-	// A member of etcd alone may join as soon as any other has the new release.
+	// A member of etcd alone may join as soon as any other has the new minor version.
 	upgraded := func(other Machine) bool {
-		return s.State(other.Name).InEtcd && s.State(other.Name).EtcdRelease() == k.Version
+		return s.State(other.Name).InEtcd && SameMinor(s.State(other.Name).EtcdVersion, k.series().etcd)
 	}
 	if rack.KubernetesOf(m) == nil && (!topology.RunsEtcd(m) || slices.ContainsFunc(topology.Etcd, upgraded)) {
 		return nil

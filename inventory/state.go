@@ -57,6 +57,8 @@ type State struct {
 	InCluster bool `json:"inCluster,omitempty"`
 	// InEtcd is its word that it has been made a member of an etcd that is not stacked.
 	InEtcd bool `json:"inEtcd,omitempty"`
+	// EtcdVersion is what its member of etcd, stacked or not, last said that it runs.
+	EtcdVersion string `json:"etcdVersion,omitempty"`
 
 	Running Running  `json:"running,omitzero"`
 	Chore   Chore    `json:"chore,omitzero"`

@@ -22,6 +22,8 @@ type RackStatus struct {
 	// Upgrade is how the latest stands, and Snapshot is the latest of etcd.
 	Upgrade  UpgradeState `json:"upgrade,omitempty"`
 	Snapshot *Snapshot    `json:"snapshot,omitempty"`
+	// Unrestorable is true while a member of etcd could not take a snapshot's data. A notice says why.
+	Unrestorable bool `json:"unrestorable,omitempty"`
 	// Notices are for the operator's eyes, and concern no one machine.
 	Notices []string `json:"notices,omitempty"`
 }

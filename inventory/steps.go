@@ -50,6 +50,8 @@ type ConfigureStep struct {
 	Hosts string `json:"hosts,omitempty"`
 	// Images are to be pulled ahead, and kept.
 	Images []string `json:"images,omitempty"`
+	// EtcdutlImage is set for a member of etcd, which keeps that program ready for a restore.
+	EtcdutlImage string `json:"etcdutlImage,omitempty"`
 	// HAProxy is the text of its configuration, and HAProxySections the user's addition to that.
 	HAProxySections string `json:"haproxySections,omitempty"`
 	HAProxy         string `json:"haproxy,omitempty"`

@@ -9,7 +9,7 @@ type PrepareStep struct {
 	Images  []string `json:"images,omitempty"`
 }
 
-// UpgradeStep asks an agent to take its kubelet and control plane, or its etcd, to a release of Kubernetes.
+// UpgradeStep asks an agent to take its kubelet and control plane to a release of Kubernetes, or its etcd to EtcdImage.
 type UpgradeStep struct {
 	Version string `json:"version"`
 	// Sysext has been prepared.
@@ -19,6 +19,8 @@ type UpgradeStep struct {
 	// Obsolete images need no longer be kept.
 	Obsolete  []string `json:"obsolete,omitempty"`
 	EtcdImage string   `json:"etcdImage,omitempty"`
+	// SkipChecks names those of kubeadm's preflight checks that the rack's settings overrule.
+	SkipChecks []string `json:"skipChecks,omitempty"`
 }
 
 // UpdateStep asks an agent to write a release of Flatcar to the idle partition, for the next boot.

@@ -53,6 +53,7 @@ func (s *Store) view(rack *Rack, m Machine) MachineView {
 	}
 	if state.Installed() && state.Installation != nil {
 		status.Drift, status.Unconfigured = s.drift(rack, m, state.Installation), state.Unconfigured
+		status.PullFailures = state.Running.PullFailures
 	}
 	return MachineView{Machine: m, Status: status}
 }

@@ -3,7 +3,6 @@ package inventory
 import (
 	"net/netip"
 	"slices"
-	"strings"
 )
 
 // nodeRangeBits is the size of the pod range that Kubernetes gives each node.
@@ -17,9 +16,7 @@ func (v *validator) kubernetes() {
 		}
 		return
 	}
-	if v.version("kubernetes.version", k.Version, "1.34.3") && k.Companions() == (CompanionTags{}) {
-		v.addf("kubernetes.version", "%s is not supported; use a release of %s", k.Version, strings.Join(supportedMinors(), ", "))
-	}
+	v.kubernetesVersion(k)
 	v.clusterRanges(k)
 	v.clusterSettings(k)
 	v.topology(v.rack.Topology())

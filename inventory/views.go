@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"fmt"
 	"net/netip"
 	"strings"
 	"time"
@@ -46,6 +47,8 @@ type MachineStatus struct {
 	Drift []string `json:"drift,omitempty"`
 	// Unconfigured says why what changes in place could not be applied.
 	Unconfigured string `json:"unconfigured,omitempty"`
+	// PullFailures are the images that it should hold, and could not pull at its last try.
+	PullFailures []PullFailure `json:"pullFailures,omitempty"`
 	// Running is what the installed system last reported.
 	Running Versions `json:"running,omitzero"`
 	// Chore is the upkeep that is under way, and Setback the last that failed and has not been made good.
@@ -70,6 +73,12 @@ func (s MachineStatus) Summary() string {
 	}
 	if s.Unconfigured != "" {
 		summary += "; not applied: " + s.Unconfigured
+	}
+	if failures := s.PullFailures; len(failures) > 0 {
+		summary += fmt.Sprintf("; cannot pull %s: %s", failures[0].Image, failures[0].Error)
+		if len(failures) > 1 {
+			summary += fmt.Sprintf(" (and %d more)", len(failures)-1)
+		}
 	}
 	return summary
 }

@@ -30,20 +30,20 @@ func (e Etcd) with(ctx context.Context, use func(etcd.Client) error) error {
 
 // FoundingStep returns the step that makes m one of the first members of an etcd
 // that is not stacked. It names them all, so that they can start in any order.
-func (c *Cluster) FoundingStep(rack *inventory.Rack, m inventory.Machine) (inventory.EtcdStep, error) {
+func (c *Cluster) FoundingStep(rack *inventory.Rack, m inventory.Machine, version string) (inventory.EtcdStep, error) {
 	founders := map[string]netip.Addr{}
 	for _, founder := range rack.Topology().Etcd {
 		founders[founder.Name] = founder.Address
 	}
-	return c.etcdStep(rack, m, founders, etcd.Founding)
+	return c.etcdStep(rack, m, version, founders, etcd.Founding)
 }
 
 // JoinStep makes a place for m in a running etcd, and returns the step with which m takes it.
-func (e Etcd) JoinStep(ctx context.Context, rack *inventory.Rack, m inventory.Machine) (step inventory.EtcdStep, err error) {
+func (e Etcd) JoinStep(ctx context.Context, rack *inventory.Rack, m inventory.Machine, version string) (step inventory.EtcdStep, err error) {
 	err = e.with(ctx, func(client etcd.Client) error {
 		members, err := client.Admit(ctx, m.Name, m.Address)
 		if err == nil {
-			step, err = e.cluster.etcdStep(rack, m, members, etcd.Joining)
+			step, err = e.cluster.etcdStep(rack, m, version, members, etcd.Joining)
 		}
 		return err
 	})
@@ -51,11 +51,11 @@ func (e Etcd) JoinStep(ctx context.Context, rack *inventory.Rack, m inventory.Ma
 }
 
 // etcdStep holds no authority's key.
-func (c *Cluster) etcdStep(rack *inventory.Rack, m inventory.Machine, members map[string]netip.Addr, start etcd.Beginning) (inventory.EtcdStep, error) {
+func (c *Cluster) etcdStep(rack *inventory.Rack, m inventory.Machine, version string, members map[string]netip.Addr, start etcd.Beginning) (inventory.EtcdStep, error) {
 	files, issueErr := c.memberFiles(rack, m)
 	config, err := etcd.Config(m, members, start)
 	files[path.Base(inventory.EtcdConfigPath)] = config
-	return inventory.EtcdStep{Image: rack.Kubernetes.EtcdImage(), Files: files}, errors.Join(issueErr, err)
+	return inventory.EtcdStep{Image: rack.Kubernetes.EtcdImage(version), Files: files}, errors.Join(issueErr, err)
 }
 
 func (c *Cluster) memberFiles(rack *inventory.Rack, m inventory.Machine) (map[string][]byte, error) {
@@ -63,13 +63,17 @@ func (c *Cluster) memberFiles(rack *inventory.Rack, m inventory.Machine) (map[st
 	return map[string][]byte{etcd.CAFile: c.keys.EtcdCA(), etcd.CertFile: credential.Certificate, etcd.KeyFile: credential.Key}, err
 }
 
-// Trouble returns nil if the member at addr votes in a quorum. A learner that has caught up is given its vote.
-func (e Etcd) Trouble(ctx context.Context, addr netip.Addr) error {
-	trouble := e.cluster.Etcd([]netip.Addr{addr}).with(ctx, func(client etcd.Client) error { return client.Trouble(ctx, addr) })
-	if errors.Is(trouble, etcd.ErrLearner) && e.with(ctx, func(client etcd.Client) error { return client.Promote(ctx, addr) }) == nil {
-		return nil
+// Probe returns the version of the member at addr, if that answers, and an error unless
+// it votes in a quorum. A learner that has caught up is given its vote.
+func (e Etcd) Probe(ctx context.Context, addr netip.Addr) (version string, err error) {
+	err = e.cluster.Etcd([]netip.Addr{addr}).with(ctx, func(client etcd.Client) (err error) {
+		version, err = client.Probe(ctx, addr)
+		return err
+	})
+	if errors.Is(err, etcd.ErrLearner) && e.with(ctx, func(client etcd.Client) error { return client.Promote(ctx, addr) }) == nil {
+		return version, nil
 	}
-	return trouble
+	return version, err
 }
 
 // CanSpare returns nil if the quorum holds while the member at addr is down.

@@ -25,8 +25,10 @@ func (c *Cluster) member(rack *inventory.Rack, m inventory.Machine, addr netip.A
 }
 
 // InitStep returns the step with which m, at addr, starts the cluster. It holds all the cluster's keys.
-func (c *Cluster) InitStep(rack *inventory.Rack, m inventory.Machine, addr netip.Addr) (inventory.KubeadmStep, error) {
-	step, err := c.member(rack, m, addr).Init()
+func (c *Cluster) InitStep(rack *inventory.Rack, m inventory.Machine, addr netip.Addr, etcdVersion string) (inventory.KubeadmStep, error) {
+	member := c.member(rack, m, addr)
+	member.Etcd = etcdVersion
+	step, err := member.Init()
 	return step, errors.Join(err, c.addKeys(rack, step.Files))
 }
 

@@ -1,6 +1,7 @@
 package platform
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -28,7 +29,9 @@ func (c *Cluster) RenewalStep(rack *inventory.Rack, m inventory.Machine, state i
 		return step, nil
 	}
 	step.Restart, step.Stamp = restartedPods, stamp
-	step.Kubeadm, err = c.member(rack, m, state.Installation.Address).Renewal(state.KubernetesVersion())
+	member := c.member(rack, m, state.Installation.Address)
+	member.Etcd = cmp.Or(state.EtcdVersion, rack.Kubernetes.EtcdVersions()[0])
+	step.Kubeadm, err = member.Renewal(state.KubernetesVersion())
 	if err == nil && len(rack.Topology().Etcd) > 0 {
 		step.Files = map[string][]byte{}
 		err = c.addEtcdClient(rack, step.Files)
@@ -56,7 +59,7 @@ func PointsAt(running inventory.Running, members []netip.Addr) bool {
 
 // Align brings what kubeadm reads at a join or an upgrade in line with the rack.
 // running is the release that the cluster has reached, and members are those of an etcd that is not stacked.
-func (c *Cluster) Align(ctx context.Context, rack *inventory.Rack, running string, members []netip.Addr) error {
+func (c *Cluster) Align(ctx context.Context, rack *inventory.Rack, running, etcdVersion string, members []netip.Addr) error {
 	_, client, err := c.connect()
 	if err != nil {
 		return err
@@ -67,7 +70,7 @@ func (c *Cluster) Align(ctx context.Context, rack *inventory.Rack, running strin
 		return fmt.Errorf("kubeadm's configuration: %w", err)
 	}
 	const key = "ClusterConfiguration"
-	aligned, err := kubeadm.Aligned(stored.Data[key], rack, running, etcd.Servers(members))
+	aligned, err := kubeadm.Aligned(stored.Data[key], rack, running, etcdVersion, etcd.Servers(members))
 	if err != nil || aligned == stored.Data[key] {
 		return err
 	}

@@ -49,3 +49,6 @@ func (h Host) Balance(ctx context.Context, step inventory.ConfigureStep) error {
 func (h Host) Pull(ctx context.Context, image string) error {
 	return h.host().Pull(ctx, image)
 }
+
+// ContainerdVersion returns that of its containerd, or nothing if that cannot be told.
+func (h Host) ContainerdVersion(ctx context.Context) string { return h.host().ContainerdVersion(ctx) }

@@ -19,7 +19,6 @@ func (h Host) Running() inventory.Running {
 	return inventory.Running{
 		Kubernetes:   h.node().UpgradedTo(),
 		Kubeadm:      h.node().KubeadmRanAs(),
-		Etcd:         etcd.UpgradedTo(h.host()),
 		EtcdServers:  h.node().EtcdServers(),
 		Certificates: append(h.node().Certificates(), etcd.Certificates(h.host())...),
 	}
@@ -30,9 +29,17 @@ func (h Host) UpgradeNode(ctx context.Context, step inventory.UpgradeStep) error
 	return h.node().Upgrade(ctx, step)
 }
 
-// UpgradeEtcd does the same for a member of an etcd that is not stacked.
+// UpgradeEtcd restarts its member of etcd, stacked or not, from another image.
 func (h Host) UpgradeEtcd(ctx context.Context, step inventory.UpgradeStep) error {
-	return etcd.Upgrade(ctx, h.host(), step)
+	if h.InEtcd() {
+		return etcd.Upgrade(ctx, h.host(), step.EtcdImage)
+	}
+	return h.node().UpgradeEtcd(ctx, step.EtcdImage)
+}
+
+// PrepareRestore returns nil once it has what its member of etcd needs to take a snapshot's data.
+func (h Host) PrepareRestore(ctx context.Context, image string) error {
+	return etcd.PrepareRestore(ctx, h.host(), image)
 }
 
 // Refresh renews its certificates, or points its API server at etcd's members.

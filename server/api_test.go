@@ -133,7 +133,7 @@ func TestAnEditedRackFileSavesWhatItReplaces(t *testing.T) {
 	_, err = r.Apply(t.Context(), file)
 	must(t, err)
 	r.api("GET", "/machines/w9", "").want(t, 200)
-	if status, _ := r.Status(t.Context()); len(status.Notices) > 0 {
+	if status, _ := r.Status(t.Context()); len(notices(status)) > 0 {
 		t.Errorf("got %v", status.Notices)
 	}
 }

@@ -142,7 +142,7 @@ func TestARestoredApplianceAsksForItsInterfaceAndTheOldAddress(t *testing.T) {
 	r.start().api("GET", "/status", "").want(t, 200, "call the appliance at 192.0.2.1")
 
 	addAddress(t, "rack0", "192.0.2.1/24")
-	if status, err := r.start().Status(t.Context()); err != nil || len(status.Notices) > 0 {
+	if status, err := r.start().Status(t.Context()); err != nil || len(notices(status)) > 0 {
 		t.Errorf("got %q and %v", status.Notices, err)
 	}
 	w1.expectWait(inventory.PhaseInstalled, "waiting for the Kubernetes API")

@@ -19,7 +19,7 @@ kind: Rack
 name: sample
 network: {subnets: [{cidr: 192.0.2.0/24, pool: 192.0.2.100-192.0.2.199}]}
 os: {version: current}
-kubernetes: {version: 1.34.3, endpoint: 192.0.2.10}
+kubernetes: {version: ` + inventory.SuggestedKubernetes + `, endpoint: 192.0.2.10}
 machines:
   - {name: amd64, macs: ["02:00:00:00:00:01"], address: 192.0.2.11, roles: [control-plane, load-balancer]}
   - {name: arm64, macs: ["02:00:00:00:00:02"], address: 192.0.2.12, roles: [control-plane, load-balancer], arch: arm64}

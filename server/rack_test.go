@@ -136,7 +136,8 @@ func newRack(t *testing.T, oldNew ...string) *testRack {
 	dir := t.TempDir()
 	example, err := os.ReadFile("../deploy/examples/rack.yaml")
 	must(t, err)
-	text := strings.NewReplacer(oldNew...).Replace(string(example)) + serveUpstream(t) + builtInPlatform
+	// The version is fixed, so that no test moves with the suggestion.
+	text := strings.NewReplacer(oldNew...).Replace(strings.Replace(string(example), inventory.SuggestedKubernetes, "1.34.3", 1)) + serveUpstream(t) + builtInPlatform
 	must(t, os.WriteFile(filepath.Join(dir, "rack.yaml"), []byte(text), 0o600))
 	must(t, os.WriteFile(filepath.Join(dir, "snponly.efi"), []byte("iPXE"), 0o600))
 	return &testRack{t: t, opts: Options{
@@ -278,7 +279,8 @@ func serveUpstream(t *testing.T) string {
 	}
 	image, err := mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: "amd64"})
 	must(t, err)
-	for _, ref := range (&inventory.Kubernetes{Version: "1.34.3"}).Images() {
+	k := &inventory.Kubernetes{Version: "1.34.3"}
+	for _, ref := range append(k.Images(), k.EtcdImage(k.EtcdVersions()[0])) {
 		tag, err := name.NewTag(strings.Replace(ref, "registry.k8s.io", server.Listener.Addr().String(), 1))
 		must(t, errors.Join(err, remote.Write(tag, image)))
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -185,5 +186,45 @@ func TestTheStatusFollowsTheSnapshotsOnDisk(t *testing.T) {
 			return fmt.Errorf("%s is still the latest", status.Snapshot.Name)
 		}
 		return err
+	})
+}
+
+func TestAFailedPullShowsInTheMachinesStatus(t *testing.T) {
+	if !isolated(t) {
+		return
+	}
+	r := newFlatcarRack(t).start()
+	m := r.bootLive("w1", blank("A")).install().running()
+	m.report.Running.PullFailures = []inventory.PullFailure{{Image: "example.com/a:1", Error: "ctr: not found\nthe rest of its output"}}
+	m.standBy()
+	eventually(t, func() error {
+		if got := r.status("w1").Summary(); !strings.HasSuffix(got, "; cannot pull example.com/a:1: ctr: not found") {
+			return fmt.Errorf("got %q", got)
+		}
+		return nil
+	})
+}
+
+const seriesEnded = "the 1.34 series of Kubernetes ended"
+
+// notices leaves out the one that every test's rack has.
+func notices(status inventory.RackStatus) []string {
+	return slices.DeleteFunc(slices.Clone(status.Notices), func(notice string) bool { return strings.HasPrefix(notice, seriesEnded) })
+}
+
+func TestTheStatusWarnsOfAnEndedSeriesAndAnOldContainerd(t *testing.T) {
+	if !isolated(t) {
+		return
+	}
+	r := newRack(t).start()
+	m := r.bootLive("w1", blank("A")).install()
+	m.report = protocol.Report{Running: &inventory.Running{OS: "4593.2.5", Containerd: "2.1.2"}}
+	m.standBy()
+	eventually(t, func() error {
+		status, err := r.Status(t.Context())
+		if got := strings.Join(status.Notices, "; "); !strings.Contains(got, seriesEnded) || !strings.Contains(got, "on 1 of the Nodes, containerd 2.1.2 is older than the 2.1.3") {
+			return fmt.Errorf("got %q, %w", got, err)
+		}
+		return nil
 	})
 }

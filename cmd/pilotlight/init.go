@@ -65,7 +65,8 @@ type starter struct {
 
 func (s starter) render() ([]byte, error) {
 	var text bytes.Buffer
-	layout := template.Must(template.New("").Funcs(template.FuncMap{"quote": strconv.Quote}).Parse(starterTemplate))
+	functions := template.FuncMap{"quote": strconv.Quote, "kubernetes": func() string { return inventory.SuggestedKubernetes }}
+	layout := template.Must(template.New("").Funcs(functions).Parse(starterTemplate))
 	if err := layout.Execute(&text, s); err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -43,10 +44,13 @@ func snapshotsTakeCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "take", Short: "Take one now, and print its name", Example: "  pilotlight snapshots take", Args: cobra.NoArgs}
 	return withClient(cmd, func(daemon *client.Client, _ []string) error {
 		snapshot, err := daemon.TakeEtcdSnapshot(cmd.Context())
-		if err == nil {
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), snapshot.Name)
+		if err != nil {
+			return err
 		}
-		return err
+		if _, err := fmt.Fprintln(cmd.OutOrStdout(), snapshot.Name); err != nil || snapshot.Warning == "" {
+			return err
+		}
+		return errors.New("it is saved, but " + snapshot.Warning)
 	})
 }
 

@@ -7,7 +7,7 @@ network:
   subnets:
     - {cidr: 192.0.2.0/24, gateway: 192.0.2.254, dns: [192.0.2.253], mtu: 9000}
 os: {channel: stable, version: 4593.2.5}
-kubernetes: {version: 1.34.3}
+kubernetes: {version: 1.35.12}
 
 hostname: "{name}.rack1.example.com"
 proxy: {http: "http://proxy.example.com:3128", noProxy: [.example.com]}

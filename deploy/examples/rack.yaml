@@ -15,7 +15,7 @@ ssh:
     # Nobody holds this key's private half. Put your own here.
     - ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIFDYWOCYXsx/YEGKrwzFq1h/QsJXCohAlanozKzQ9lRc example
 kubernetes:
-  version: 1.34.3
+  version: 1.35.12
   endpoint: 192.0.2.10
 machines:
   - name: cp1

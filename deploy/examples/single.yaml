@@ -14,7 +14,7 @@ ssh:
     # Nobody holds this key's private half. Put your own here.
     - ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIFDYWOCYXsx/YEGKrwzFq1h/QsJXCohAlanozKzQ9lRc example
 kubernetes:
-  version: 1.34.3
+  version: 1.35.12
 machines:
   - name: solo
     macs: ["52:54:00:00:00:01"]

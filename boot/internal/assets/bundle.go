@@ -80,10 +80,11 @@ func (m *Mirror) contentsFor(rack *inventory.Rack) (contents, error) {
 		return contents{}, err
 	}
 	c, blobs := contents{Format: bundleFormat, Names: map[string]blob{}}, map[string]blob{}
-	for _, n := range m.needs(rack) {
-		if err := m.require([]need{n}); err != nil {
-			return c, err
-		}
+	needs, optional := m.needs(rack), m.optionalNeeds(rack)
+	if err := cmp.Or(m.require(needs), m.requireOptional(optional)); err != nil {
+		return c, err
+	}
+	for _, n := range slices.Concat(needs, optional) {
 		for _, key := range slices.Concat(n.keys, n.extras) {
 			if b, found := m.store.lookup(key); found {
 				if !shelf(m.store.open).whole(key, b) {

@@ -50,6 +50,7 @@ func (m *Mirror) imageNeeds(rack *inventory.Rack, arch inventory.Arch, images []
 		needs = append(needs, need{
 			name:  fmt.Sprintf("%s (%s)", image, arch),
 			field: field,
+			image: ref,
 			keys:  []string{imageKey(full, arch), manifestKey(full)},
 			fetch: ask(m.fetchImage),
 			probe: ask(m.probeImage),
@@ -104,7 +105,7 @@ func (m *Mirror) probeImage(ctx context.Context, o origin, ref reference.Named, 
 }
 
 // fetchImage stores manifests byte for byte, so that images keep their digests.
-// Of a multi-architecture index, it stores only the architecture asked for.
+// Of a multi-architecture index, it stores only the layers of the architecture asked for.
 func (m *Mirror) fetchImage(ctx context.Context, o origin, ref reference.Named, arch inventory.Arch) error {
 	top, err := remote.Get(o.at(m.versionOf(ref)), append(o.options(ctx), remote.WithPlatform(v1.Platform{OS: "linux", Architecture: string(arch)}))...)
 	if err != nil {
@@ -126,6 +127,9 @@ func (m *Mirror) fetchImage(ctx context.Context, o origin, ref reference.Named, 
 	if err != nil {
 		return err
 	}
+	if err := m.fetchIndex(ctx, o, manifest, maxIndexDepth); err != nil {
+		return fmt.Errorf("%s: %w", ref, err)
+	}
 	if err := m.store.name(manifestKey(ref.String()), manifest); err != nil {
 		return err
 	}
@@ -146,13 +150,8 @@ func (m *Mirror) addImage(ctx context.Context, o origin, image v1.Image) error {
 	if err != nil {
 		return err
 	}
-	for _, part := range slices.Concat(manifest.Layers, []v1.Descriptor{manifest.Config}) {
-		if m.store.holds(blobOf(part)) {
-			continue
-		}
-		if err := m.fetchBlob(ctx, o, part.Digest.Hex); err != nil {
-			return err
-		}
+	if err := m.fetchBlobs(ctx, o, slices.Concat(manifest.Layers, []v1.Descriptor{manifest.Config})); err != nil {
+		return err
 	}
 	raw, err := image.RawManifest()
 	if err != nil {
@@ -161,4 +160,17 @@ func (m *Mirror) addImage(ctx context.Context, o origin, image v1.Image) error {
 	// The library has checked these bytes against the digest that they were asked by.
 	_, err = m.store.add(bytes.NewReader(raw), trusted)
 	return err
+}
+
+// fetchBlobs stores those that are missing.
+func (m *Mirror) fetchBlobs(ctx context.Context, o origin, blobs []v1.Descriptor) error {
+	for _, part := range blobs {
+		if !m.lacks(part) {
+			continue
+		}
+		if err := m.fetchBlob(ctx, o, part.Digest.Hex); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -69,8 +69,8 @@ func TestAMirroredImageKeepsItsDigestAndItsTag(t *testing.T) {
 	}
 	mirror := serve(t, m.Registry(forAll(nil)))
 	ref := on(t, mirror, "docker.io/library/busybox:1")
-	if _, err := remote.Image(ref, platformOf("arm64")); err == nil {
-		t.Error("an architecture that the rack lacks was fetched")
+	if image, err := remote.Image(ref, platformOf("arm64")); err != nil || validate.Image(image) == nil {
+		t.Errorf("of an architecture that the rack lacks, want the manifest and no layer; got %v", err)
 	}
 
 	// The tag moves upstream before the rack gains an arm64 machine.

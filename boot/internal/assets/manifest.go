@@ -38,7 +38,7 @@ func (m manifest) parts() []v1.Descriptor {
 // builtFor returns those of an index's manifests that may run on an architecture.
 func (m manifest) builtFor(arch inventory.Arch) []v1.Descriptor {
 	return slices.DeleteFunc(slices.Clone(m.Manifests), func(child v1.Descriptor) bool {
-		return child.Platform != nil && child.Platform.Architecture != string(arch)
+		return child.Platform != nil && (child.Platform.Architecture != string(arch) || child.Platform.OS == "windows")
 	})
 }
 

@@ -43,8 +43,9 @@ type Mirror struct {
 	// pruning is held for reading by whatever adds to the store.
 	pruning sync.RWMutex
 	// reading is held while charts are rendered.
-	reading sync.Mutex
-	served  sync.Map // SHA-256: time.Time
+	reading  sync.Mutex
+	served   sync.Map // SHA-256: time.Time
+	attempts sync.Map // an optional need's name: attempt
 
 	mu sync.Mutex
 	// progress says, by the name of a need, why it is not yet met.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/distribution/reference"
+
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -15,6 +17,8 @@ type need struct {
 	field string
 	// keys are the names in the store that it consists of, and extras those that belong to it if they are there.
 	keys, extras []string
+	// image is set if it is one.
+	image reference.Named
 	// met is set if having the keys is not the whole test.
 	met func() bool
 	// standIn, if set, reports whether something else serves meanwhile.
@@ -52,7 +56,7 @@ func (m *Mirror) needs(rack *inventory.Rack) []need {
 		}
 	}
 	for _, arch := range rack.Arches() {
-		needs = slices.Concat(needs, m.imageNeeds(rack, arch, rack.Kubernetes.Images()), m.workloadNeeds(rack, arch, rack.Images))
+		needs = slices.Concat(needs, m.kubeadmNeeds(rack, arch), m.workloadNeeds(rack, arch, rack.Images))
 	}
 	return slices.Concat(needs, m.chartNeeds(rack), m.chartImageNeeds(rack), updates)
 }

@@ -50,7 +50,7 @@ func SysextsByName(rack *inventory.Rack, machine inventory.Machine) (sysexts []i
 
 // RequireImages says which of kubeadm's images is still missing, if any.
 func (m *Mirror) RequireImages(rack *inventory.Rack, arch inventory.Arch) error {
-	return m.require(m.imageNeeds(rack, arch, rack.Kubernetes.Images()))
+	return m.require(m.kubeadmNeeds(rack, arch))
 }
 
 func (m *Mirror) asset(key, name string) inventory.Asset {

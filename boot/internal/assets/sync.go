@@ -23,11 +23,13 @@ func (m *Mirror) Sync(ctx context.Context, rack *inventory.Rack) (complete bool)
 		failures = m.meetAll(ctx, needs, tried, failures)
 	}
 	m.logged = failures
+	m.meetOptional(ctx, rack)
 	return len(failures) == 0 && ctx.Err() == nil
 }
 
 // Requeue forgets why needs have failed, so that what is shown from now on is news.
 func (m *Mirror) Requeue() {
+	m.attempts.Clear()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	maps.DeleteFunc(m.progress, func(_ string, status inventory.AssetStatus) bool { return status.Failed })

@@ -109,7 +109,7 @@ func (m *Mirror) recent(sum string, info os.FileInfo) bool {
 func (m *Mirror) inUse(rack *inventory.Rack, inCluster []string) (names map[string]bool, blobs map[string]blob) {
 	names, blobs = map[string]bool{}, map[string]blob{}
 	open := shelf(m.store.open)
-	for _, n := range m.needs(rack) {
+	for _, n := range slices.Concat(m.needs(rack), m.optionalNeeds(rack)) {
 		for _, key := range slices.Concat(n.keys, n.extras) {
 			names[key] = true
 		}

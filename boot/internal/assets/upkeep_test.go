@@ -59,7 +59,7 @@ func TestNothingInUseIsPruned(t *testing.T) {
 	_, err = m.Prune(&without, nil, false)
 	m.pruning.RUnlock()
 	wantError(t, err, "being fetched")
-	prunes("an index, a manifest, a config and a layer", &without, []string{own}, 4)
+	prunes("an index, two manifests, two configs and a layer", &without, []string{own}, 6)
 	wantError(t, pullFrom(t, m, busybox), "not mirrored")
 	must(t, pullFrom(t, m, own))
 	must(t, m.require(m.needs(&without)))

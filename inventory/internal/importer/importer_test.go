@@ -108,7 +108,7 @@ func TestWhatIsCarriedOver(t *testing.T) {
 		{"a hosts file", "# MAC addresses\na," + mac1 + ",192.0.2.9,12h\n01-" + mac2 + ",a", `macs: \["` + mac1 + `", "` + mac2 + `"\]\n +address: 192.0.2.9`},
 		{"proxy DHCP", "dhcp-range=192.0.2.0,proxy\ndhcp-host=" + mac1, `network:\n  dhcp: proxy(?s).*cidr: 192.0.2.0/24`},
 		{"an option for some hosts", "dhcp-host=" + mac1 + ",192.0.2.9\ndhcp-option=tag:red,3,192.0.2.1", `gateway:\n(?s).*in:2: dhcp-option: the option is for a tag`},
-		{"an old Kubernetes", sample(t, "furyctl.yaml", "1.35.5", "1.29.1"), `version: 1.34.3(?s).*spec.kubernetes.version: 1.29 cannot`},
+		{"an old Kubernetes", sample(t, "furyctl.yaml", "1.35.5", "1.29.1"), `version: 1.35.12(?s).*spec.kubernetes.version: 1.29 cannot`},
 		{"an API by its address", furyctl(api, "192.0.2.10:8443"), `endpoint: 192.0.2.10:8443\n  podCIDR`},
 		{"an API on another port", furyctl(api, "api.example.com:8443"), `endpoint: api.example.com:8443\n  balancer:\n    address: 192.0.2.10\n`},
 		{"an API by a member's name", furyctl(api, "lb2.example.com:6443"), `endpoint: lb2.example.com:6443\n  balancer:\n    address: 192.0.2.32\n`},

@@ -11,7 +11,7 @@ import (
 // The releases that a draft names when its source does not.
 const (
 	flatcarVersion    = "4593.2.5"
-	kubernetesVersion = "1.34.3"
+	kubernetesVersion = "1.35.12"
 )
 
 // tree lays the rack out as a rack file. Nothing in it may depend on how the

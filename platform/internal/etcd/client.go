@@ -38,22 +38,23 @@ func With(ctx context.Context, settings *tls.Config, addrs []netip.Addr, use fun
 	return use(Client{client})
 }
 
-// Trouble returns nil if the member at addr votes in a quorum.
-func (c Client) Trouble(ctx context.Context, addr netip.Addr) error {
-	switch status, err := c.etcd.Status(ctx, clientURL(addr)); {
+// Probe returns the version of the member at addr, if that answers, and an error unless it votes in a quorum.
+func (c Client) Probe(ctx context.Context, addr netip.Addr) (version string, err error) {
+	status, err := c.etcd.Status(ctx, clientURL(addr))
+	switch {
 	case ctx.Err() != nil:
-		return errors.New("it does not answer; either it is down, or most of the members are")
+		return "", errors.New("it does not answer; either it is down, or most of the members are")
 	case err != nil:
-		return err
+		return "", err
 	case len(status.Errors) > 0:
-		return errors.New(strings.Join(status.Errors, "; "))
+		err = errors.New(strings.Join(status.Errors, "; "))
 	case status.IsLearner:
-		return ErrLearner
+		err = ErrLearner
 	}
-	return nil
+	return status.Version, err
 }
 
-// HasQuorum asks less than [Client.Trouble]: a member with an alarm, such as for its size, still passes.
+// HasQuorum asks less than [Client.Probe]: a member with an alarm, such as for its size, still passes.
 func (c Client) HasQuorum(ctx context.Context) error {
 	_, err := c.roll(ctx)
 	return err

@@ -3,9 +3,11 @@ package etcd
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path"
+	"strings"
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
@@ -36,6 +38,30 @@ func dataPath(h host.Host, name string) string {
 	return h.Path(path.Join(stackedDataDir, name))
 }
 
+// PrepareRestore sees to it that the machine has an etcdutl which runs, of the image's minor version.
+// The program is kept, so that a restore needs neither containerd nor the image.
+func PrepareRestore(ctx context.Context, h host.Host, image string) error {
+	check := func() error {
+		output, err := h.Run(ctx, h.Path(etcdutl), "version")
+		if err != nil {
+			return err
+		}
+		var version string
+		_, _ = fmt.Sscanf(string(output), "etcdutl version: %s", &version)
+		if tag := image[strings.LastIndex(image, ":")+1:]; !inventory.SameMinor(version, tag) {
+			return fmt.Errorf("%s holds etcdutl %q", image, version)
+		}
+		return nil
+	}
+	if check() == nil {
+		return nil
+	}
+	if err := h.Extract(ctx, image, "usr/local/bin/etcdutl", etcdutl); err != nil {
+		return err
+	}
+	return check()
+}
+
 // StageRestore turns a snapshot into this member's data, beside that which is in use.
 func StageRestore(ctx context.Context, h host.Host, step inventory.RestoreStep, snapshot io.Reader) error {
 	file := dataPath(h, "snapshot.db")
@@ -43,10 +69,9 @@ func StageRestore(ctx context.Context, h host.Host, step inventory.RestoreStep, 
 	if err := errors.Join(os.RemoveAll(dataPath(h, stagingDir)), save(file, snapshot)); err != nil {
 		return err
 	}
-	if err := h.Extract(ctx, step.Image, "usr/local/bin/etcdutl", etcdutl); err != nil {
+	if err := PrepareRestore(ctx, h, step.Image); err != nil {
 		return err
 	}
-	defer os.Remove(h.Path(etcdutl))
 	_, err := h.Run(ctx, h.Path(etcdutl), "snapshot", "restore", file, "--data-dir", dataPath(h, stagingDir),
 		"--name", step.Name, "--initial-advertise-peer-urls", peerURL(step.Address),
 		"--initial-cluster", initialCluster(step.Members), "--initial-cluster-token", step.Token,

@@ -12,22 +12,13 @@ import (
 	"github.com/pilotlight/pilotlight/platform/internal/pki"
 )
 
-const releaseMarker = "var/lib/pilotlight/etcd.release"
-
-// UpgradedTo returns the Kubernetes release of the member's last upgrade, if there has been one.
-func UpgradedTo(h host.Host) string { return h.Read(releaseMarker) }
-
-// Upgrade restarts the member as the etcd of another release.
-func Upgrade(ctx context.Context, h host.Host, step inventory.UpgradeStep) error {
-	if step.EtcdImage != "" {
-		if err := h.Extract(ctx, step.EtcdImage, programInImage, inventory.EtcdProgram); err != nil {
-			return err
-		}
-		if _, err := h.Run(ctx, "systemctl", "restart", inventory.EtcdUnit); err != nil {
-			return err
-		}
+// Upgrade restarts the member as the etcd of another image.
+func Upgrade(ctx context.Context, h host.Host, image string) error {
+	if err := h.Extract(ctx, image, programInImage, inventory.EtcdProgram); err != nil {
+		return err
 	}
-	return h.Write(releaseMarker, []byte(step.Version))
+	_, err := h.Run(ctx, "systemctl", "restart", inventory.EtcdUnit)
+	return err
 }
 
 // Certificates lists the member's, if the machine is one.

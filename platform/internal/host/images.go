@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"regexp"
 
 	"github.com/pilotlight/pilotlight/inventory"
 )
@@ -81,7 +82,21 @@ func readInside(dir, name string) ([]byte, error) {
 }
 
 func (h Host) pull(ctx context.Context, namespace, image string) error {
-	return h.images(ctx, namespace, "pull", "--hosts-dir", inventory.RegistriesDir, image)
+	args := []string{"pull", "--hosts-dir", inventory.RegistriesDir}
+	// From 2.0 on, ctr wants every platform's manifest, which earlier bundles and
+	// some mirrors lack. Before that it wants one, and refuses the flag.
+	if !inventory.Older(h.ContainerdVersion(ctx), "2.0") {
+		args = append(args, "--skip-metadata")
+	}
+	return h.images(ctx, namespace, append(args, image)...)
+}
+
+var versionNumber = regexp.MustCompile(`\d+\.\d+\.\d+`)
+
+// ContainerdVersion returns that of the machine's containerd, or nothing if that cannot be told.
+func (h Host) ContainerdVersion(ctx context.Context) string {
+	output, _ := h.Run(ctx, "ctr", "--version")
+	return string(versionNumber.Find(output))
 }
 
 func (h Host) images(ctx context.Context, namespace string, args ...string) error {

@@ -32,6 +32,8 @@ type Member struct {
 	// Endpoint and EndpointAddress are the cluster's.
 	Endpoint        inventory.Endpoint
 	EndpointAddress netip.Addr
+	// Etcd is the version that a stacked etcd starts with.
+	Etcd string
 }
 
 // Init returns the step with which the member starts the cluster, less the keys.
@@ -46,7 +48,7 @@ func (m Member) Init() (inventory.KubeadmStep, error) {
 	}
 	if len(m.Rack.Topology().Etcd) > 0 {
 		// It wants every member to answer, where a quorum will do.
-		start.NodeRegistration.IgnorePreflightErrors = []string{"ExternalEtcdVersion"}
+		start.NodeRegistration.IgnorePreflightErrors = append(start.NodeRegistration.IgnorePreflightErrors, "ExternalEtcdVersion")
 	}
 	kubelet := map[string]any{"cgroupDriver": "systemd", "volumePluginDir": volumePluginDir, "serverTLSBootstrap": true}
 	if len(k.TLSCipherSuites) > 0 {
@@ -88,6 +90,7 @@ func (m Member) localEndpoint() apiEndpoint {
 
 func (m Member) common() common {
 	node := nodeRegistration{Name: m.Machine.Name, CRISocket: "unix:///run/containerd/containerd.sock"}
+	node.IgnorePreflightErrors = m.Rack.SkippedChecks(m.Machine)
 	// With the taints here, no pod lands before they do.
 	node.Taints = append([]inventory.Taint{}, m.Rack.TaintsOf(m.Machine)...)
 	if m.Address.IsValid() {
@@ -117,16 +120,16 @@ func (m Member) cluster() clusterConfiguration {
 		APIServer:                 apiServer{component{args(k, apiServerFlags(k), k.APIServerArgs), apiServerVolumes(k)}, names},
 		ControllerManager:         component{ExtraArgs: args(k, map[string]string{"flex-volume-plugin-dir": volumePluginDir}, k.ControllerManagerArgs)},
 		Scheduler:                 component{ExtraArgs: args(k, map[string]string{}, k.SchedulerArgs)},
-		DNS:                       image{k.Companions().CoreDNS},
+		DNS:                       image{k.CoreDNSTag()},
 		Proxy:                     addon{Disabled: k.ProxyMode == "none"},
-		Etcd:                      etcdOf(m.Rack),
+		Etcd:                      m.etcd(),
 	}
 }
 
-func etcdOf(rack *inventory.Rack) etcd {
-	members := rack.Topology().Etcd
+func (m Member) etcd() etcd {
+	members := m.Rack.Topology().Etcd
 	if len(members) == 0 {
-		return etcd{Local: &image{rack.Kubernetes.Companions().Etcd}}
+		return etcd{Local: &image{inventory.EtcdTag(m.Etcd)}}
 	}
 	external := &externalEtcd{
 		CAFile:   kubernetesDir + "pki/etcd/ca.crt",

@@ -33,10 +33,11 @@ func memberOf(t *testing.T, index int, oldNew ...string) Member {
 	t.Helper()
 	example, err := os.ReadFile("../../../deploy/examples/rack.yaml")
 	must(t, err)
+	oldNew = append(oldNew, inventory.SuggestedKubernetes, "1.34.3") // that of the tests' kubeadm
 	file, err := inventory.ParseRack([]byte(strings.NewReplacer(oldNew...).Replace(string(example))))
 	must(t, err)
 	m, topology := file.Rack.Machines[index], file.Rack.Topology()
-	return Member{file.Rack, m, m.Address, topology.Endpoint, topology.Address}
+	return Member{file.Rack, m, m.Address, topology.Endpoint, topology.Address, "3.6.14"}
 }
 
 const lastSetting = "  endpoint: 192.0.2.10\n"
@@ -60,6 +61,7 @@ func TestKubeadmAcceptsEachSetting(t *testing.T) {
 		"proxyMode: nftables":                 "mode: nftables",
 		"proxyMode: none":                     "proxy: disabled: true",
 		"kubelet: {maxPods: 50, kind: Other}": "maxPods: 50",
+		"kubelet: {failCgroupV1: false}":      "ignorePreflightErrors: - SystemVerification",
 		"patches: {etcd.yaml: '{}'}":          "patches: directory: /etc/kubernetes/patches/",
 	} {
 		m := withSetting(t, setting)
@@ -96,7 +98,7 @@ func TestTheMirrorHasExactlyWhatKubeadmPulls(t *testing.T) {
 		m := withSetting(t, setting)
 		step, err := m.Init()
 		must(t, err)
-		if diff := cmp.Diff(strings.Fields(kubeadmSays(t, step.Config, "config", "images", "list")), m.Rack.Kubernetes.Images()); diff != "" {
+		if diff := cmp.Diff(strings.Fields(kubeadmSays(t, step.Config, "config", "images", "list")), append(m.Rack.Kubernetes.Images(), m.Rack.Kubernetes.EtcdImage(m.Etcd))); diff != "" {
 			t.Error(setting, diff)
 		}
 	}
@@ -104,7 +106,7 @@ func TestTheMirrorHasExactlyWhatKubeadmPulls(t *testing.T) {
 
 func TestKubeadmAcceptsWhatUpkeepWrites(t *testing.T) {
 	for want, m := range map[string]Member{
-		"imageTag: 3.6.5-0":                    memberOf(t, 0),
+		"imageTag: 3.6.14-0":                   memberOf(t, 0),
 		"endpoints: - https://192.0.2.22:2379": memberOf(t, 0, "name: w1", "name: w1\n    roles: etcd"),
 	} {
 		older := m
@@ -119,7 +121,7 @@ func TestKubeadmAcceptsWhatUpkeepWrites(t *testing.T) {
 			servers = "https://192.0.2.22:2379"
 		}
 		start, cluster, _ := strings.Cut(config, "---\n")
-		aligned, err := Aligned(cluster, m.Rack, "1.33.4", servers)
+		aligned, err := Aligned(cluster, m.Rack, "1.33.4", m.Etcd, servers)
 		must(t, err)
 		kubeadmSays(t, start+"---\n"+aligned, "config", "validate")
 		for _, want := range []string{want, "imageTag: v1.12.1", "kubernetesVersion: v1.33.4", "podSubnet: 10.244.0.0/16"} {

@@ -78,6 +78,10 @@ func (n Node) restart(name string, step inventory.RefreshStep) error {
 	if flag := etcdServers(pod); flag != nil && step.EtcdServers != "" {
 		*flag = etcdServersFlag + step.EtcdServers
 	}
+	return n.writeManifest(name, pod)
+}
+
+func (n Node) writeManifest(name string, pod corev1.Pod) error {
 	text, err := yaml.Marshal(pod)
 	if err != nil {
 		return err

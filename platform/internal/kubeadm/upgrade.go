@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
 )
@@ -46,11 +47,32 @@ func (n Node) Upgrade(ctx context.Context, step inventory.UpgradeStep) error {
 	return n.Write(versionMarker, []byte(step.Version))
 }
 
+// UpgradeEtcd has the kubelet restart a stacked member from another image, of the same minor version.
+func (n Node) UpgradeEtcd(ctx context.Context, image string) error {
+	pod, err := n.manifest(Etcd)
+	if err != nil {
+		return err
+	}
+	if err := n.Pull(ctx, image); err != nil {
+		return err
+	}
+	for i, container := range pod.Spec.Containers {
+		if container.Name == Etcd && container.Image != image {
+			n.Unpin(ctx, container.Image)
+			pod.Spec.Containers[i].Image = image
+		}
+	}
+	return n.writeManifest(Etcd, pod)
+}
+
 func (n Node) upgradeArgs(step inventory.UpgradeStep) []string {
-	args := []string{"upgrade", "node"}
+	args, skipped := []string{"upgrade", "node"}, step.SkipChecks
 	if step.First {
 		// That check gives a pod 15 s, and tolerates none of the rack's taints. The appliance has made its own.
-		args = []string{"upgrade", "apply", "v" + step.Version, "--yes", "--ignore-preflight-errors=CreateJob"}
+		args, skipped = []string{"upgrade", "apply", "v" + step.Version, "--yes"}, append([]string{"CreateJob"}, skipped...)
+	}
+	if len(skipped) > 0 {
+		args = append(args, "--ignore-preflight-errors="+strings.Join(skipped, ","))
 	}
 	if n.Has(kubernetesDir + patchDir) {
 		args = append(args, "--patches", n.Path(kubernetesDir+patchDir))

@@ -36,10 +36,11 @@ type agent struct {
 	identity identity
 	staging  staging
 	system
-	log  *slog.Logger
-	host platform.Host
-	// images holds the latest list to pull ahead.
-	images chan []string
+	log    *slog.Logger
+	host   platform.Host
+	puller *puller
+	// containerd is its version, once that is known.
+	containerd string
 	// report is the next one to send.
 	report protocol.Report
 	// reconfigureAt is set while the last Configure step has failed.
@@ -70,13 +71,14 @@ func Run(ctx context.Context, version string, log *slog.Logger) error {
 		log:      log,
 		report:   protocol.Report{Version: version, Started: true, Live: config.Ticket != "", Configured: unknown, Shown: unknown},
 	}
-	a.host, a.images = platform.Host{Run: runProgram}, make(chan []string, 1)
+	a.host = platform.Host{Run: runProgram}
+	a.puller = newPuller(a.host, log)
 	if a.build, err = hashFile("/proc/self/exe"); err != nil {
 		return err
 	}
 	ctx, a.stop = context.WithCancel(ctx)
 	defer a.stop()
-	go pullAhead(ctx, a.images, a.host.Pull, log)
+	go a.puller.run(ctx)
 	a.loop(ctx)
 	return nil
 }
@@ -116,7 +118,7 @@ func (a *agent) turn(ctx context.Context) (err error) {
 	if a.report.Live {
 		a.inspect(ctx)
 	} else {
-		a.report.Running = new(a.running())
+		a.report.Running = new(a.running(ctx))
 	}
 	if a.report.Result == nil && !a.reconfigureAt.IsZero() && time.Now().After(a.reconfigureAt) {
 		a.report.Configured = unknown
@@ -236,11 +238,7 @@ func (a *agent) install(ctx context.Context, step inventory.InstallStep) (err er
 // reconfigure counts a failure as tried, so that a bad sysctl keeps no machine from the cluster.
 func (a *agent) reconfigure(ctx context.Context, step protocol.Step) error {
 	a.report.Configured, a.reconfigureAt = step.Digest, time.Time{}
-	select {
-	case <-a.images:
-	default:
-	}
-	a.images <- step.Configure.Images
+	a.puller.want(step.Configure)
 	err := errors.Join(a.configure(ctx, step.Configure, a.config.SSHKeys), a.host.Balance(ctx, step.Configure))
 	if err != nil {
 		a.reconfigureAt = time.Now().Add(reconfigureAfter)

@@ -4,7 +4,10 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"sync"
 	"time"
+
+	"github.com/pilotlight/pilotlight/inventory"
 )
 
 const (
@@ -12,30 +15,88 @@ const (
 	repullAfter = 15 * time.Second
 )
 
-// pullAhead fetches the latest list of images in the background, so that no step waits for it.
-func pullAhead(ctx context.Context, lists <-chan []string, pull func(context.Context, string) error, log *slog.Logger) {
-	var missing []string
+// imageStore is the machine's containerd.
+type imageStore interface {
+	Pull(ctx context.Context, image string) error
+	PrepareRestore(ctx context.Context, image string) error
+}
+
+// puller fetches images ahead of their use, in the background, so that no step waits for them.
+type puller struct {
+	store imageStore
+	log   *slog.Logger
+	// wanted holds the latest step, until run takes it up.
+	wanted chan inventory.ConfigureStep
+
+	mu           sync.Mutex
+	failed       []inventory.PullFailure
+	restoreError string
+}
+
+func newPuller(store imageStore, log *slog.Logger) *puller {
+	return &puller{store: store, log: log, wanted: make(chan inventory.ConfigureStep, 1)}
+}
+
+// want replaces what is to be fetched. Calls must not overlap.
+func (p *puller) want(step inventory.ConfigureStep) {
+	select {
+	case <-p.wanted:
+	default:
+	}
+	p.wanted <- step
+}
+
+// failures returns what went wrong at the last try.
+func (p *puller) failures() (pulls []inventory.PullFailure, restoreError string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.failed, p.restoreError
+}
+
+func (p *puller) run(ctx context.Context) {
+	var missing inventory.ConfigureStep
 	var retry <-chan time.Time
-	complained := map[string]bool{}
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case missing = <-lists:
+		case missing = <-p.wanted:
 		case <-retry:
 		}
-		missing = slices.DeleteFunc(slices.Clone(missing), func(image string) bool {
-			ctx, cancel := context.WithTimeout(ctx, pullTimeout)
-			defer cancel()
-			err := pull(ctx, image)
-			if err != nil && !complained[image] {
-				complained[image] = true
-				log.Warn("cannot pull ahead yet", "image", image, "error", err)
-			}
-			return err == nil
-		})
-		if retry = nil; len(missing) > 0 {
+		missing, retry = p.fetch(ctx, missing), nil
+		if len(missing.Images) > 0 || missing.EtcdutlImage != "" {
 			retry = time.After(repullAfter)
 		}
 	}
+}
+
+// fetch tries each image once, and returns what is still missing.
+func (p *puller) fetch(ctx context.Context, wanted inventory.ConfigureStep) (missing inventory.ConfigureStep) {
+	try := func(do func(context.Context, string) error, image string) error {
+		ctx, cancel := context.WithTimeout(ctx, pullTimeout)
+		defer cancel()
+		return do(ctx, image)
+	}
+	earlier, _ := p.failures()
+	var failed []inventory.PullFailure
+	for _, image := range wanted.Images {
+		err := try(p.store.Pull, image)
+		if err == nil {
+			continue
+		}
+		if !slices.ContainsFunc(earlier, func(f inventory.PullFailure) bool { return f.Image == image }) {
+			p.log.Warn("cannot pull ahead yet", "image", image, "error", err)
+		}
+		missing.Images, failed = append(missing.Images, image), append(failed, inventory.PullFailure{Image: image, Error: err.Error()})
+	}
+	var restoreError string
+	if image := wanted.EtcdutlImage; image != "" {
+		if err := try(p.store.PrepareRestore, image); err != nil {
+			missing.EtcdutlImage, restoreError = image, err.Error()
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.failed, p.restoreError = failed, restoreError
+	return missing
 }

@@ -14,8 +14,13 @@ import (
 
 const updatePayload = inventory.AgentStateDir + "/update/flatcar_production_update.gz"
 
-func (a *agent) running() inventory.Running {
+func (a *agent) running(ctx context.Context) inventory.Running {
 	running := a.host.Running()
+	if a.containerd == "" {
+		a.containerd = a.host.ContainerdVersion(ctx)
+	}
+	running.Containerd = a.containerd
+	running.PullFailures, running.RestoreError = a.puller.failures()
 	bootID, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	running.OS, running.Agent, running.BootID = boot.RunningVersion(), a.build, strings.TrimSpace(string(bootID))
 	return running

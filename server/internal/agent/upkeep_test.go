@@ -80,6 +80,7 @@ func installedLongAgo(t *testing.T) (*agent, *machineapi.API) {
 		system:   system{t.TempDir(), run},
 		host:     platform.Host{Run: run},
 		log:      log,
+		puller:   new(puller),
 	}
 	request, err := a.identity.request()
 	must(t, err)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
@@ -15,6 +16,7 @@ const (
 	maxCertificates = 24
 	maxFactBytes    = 64
 	maxServersBytes = 1024
+	maxPullFailures = 32
 )
 
 // dismissal returns the one answer that is left for a system which has been taken out of the cluster.
@@ -71,8 +73,12 @@ func (s session) recordRunning(state inventory.State, reported *inventory.Runnin
 
 // checkRunning keeps only what an agent has a say in.
 func checkRunning(r inventory.Running) (inventory.Running, error) {
-	facts, reported := []string{r.OS, r.Kubernetes, r.Kubeadm, r.Etcd, r.Agent, r.BootID}, r.Certificates
-	r.Certificates = nil
+	facts, reported := []string{r.OS, r.Kubernetes, r.Kubeadm, r.Containerd, r.Agent, r.BootID}, r.Certificates
+	r.Certificates, r.RestoreError = nil, firstLine(r.RestoreError)
+	r.PullFailures = slices.Clone(r.PullFailures[:min(len(r.PullFailures), maxPullFailures)])
+	for i, failure := range r.PullFailures {
+		r.PullFailures[i] = inventory.PullFailure{Image: firstLine(failure.Image), Error: firstLine(failure.Error)}
+	}
 	for _, c := range reported[:min(len(reported), maxCertificates)] {
 		taken := func(other inventory.Certificate) bool { return other.Name == c.Name }
 		if facts = append(facts, c.Name); c.Name != inventory.AgentCertificate && !slices.ContainsFunc(r.Certificates, taken) {
@@ -83,6 +89,12 @@ func checkRunning(r inventory.Running) (inventory.Running, error) {
 		return r, fmt.Errorf("%w: a version or a name is longer than %d bytes", errBadRequest, maxFactBytes)
 	}
 	return r, nil
+}
+
+// firstLine leaves out the rest of a program's output, which read-only callers may not see.
+func firstLine(text string) string {
+	line, _, _ := strings.Cut(text, "\n")
+	return fmt.Sprintf("%.400s", line)
 }
 
 // recordUpkeep leaves it to the reconcile loop to judge how a chore's step has ended.

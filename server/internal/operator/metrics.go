@@ -31,6 +31,7 @@ var (
 	certificateExpiry = describe("certificate_expiry_timestamp_seconds", "When a certificate expires.", "name", "machine")
 	machinesSetBack   = describe("machines_set_back", "Machines whose last renewal, upgrade or other upkeep has failed.")
 	upgradeHalted     = describe("upgrade_halted", "Whether the latest upgrade has stopped at a failure.")
+	unrestorable      = describe("etcd_unrestorable", "Whether a member of etcd could not restore a snapshot. Absent without Kubernetes.")
 	lastSnapshot      = describe("etcd_snapshot_timestamp_seconds", "When the latest snapshot of etcd was taken, or 0. Absent without Kubernetes.")
 )
 
@@ -114,6 +115,7 @@ func collectRack(gauge gaugeFunc, status inventory.RackStatus) {
 		return
 	}
 	gauge(clusterReady, map[bool]int{true: 1}[status.Cluster.Ready])
+	gauge(unrestorable, map[bool]int{true: 1}[status.Unrestorable])
 	if status.Snapshot == nil {
 		gauge(lastSnapshot, 0)
 	} else {

@@ -32,10 +32,17 @@ func (l *Loop) Configuration(m inventory.Machine) (inventory.ConfigureStep, erro
 	// These are all that a Node may have to run, so that it can with the appliance off.
 	if state.Has(inventory.DutyNode) {
 		step.Images = kubeadmImages(rack, state, state.KubernetesVersion())
+		if stacksEtcd(rack, state) {
+			step.Images = append(step.Images, l.etcdutlImage(rack, state))
+		}
 		if record.ControllerImage != "" {
 			step.Images = append(step.Images, record.ControllerImage)
 		}
 		step.Images = append(step.Images, l.assets.ChartImages()...)
+	}
+
+	if topology.HoldsEtcd(state) {
+		step.EtcdutlImage = l.etcdutlImage(rack, state)
 	}
 
 	// A machine does what its disk was made for and the rack still wants of it.
@@ -76,17 +83,18 @@ func (l *Loop) nodeAddresses(rack *inventory.Rack) map[string]netip.Addr {
 	return nodes
 }
 
-// kubeadmImages lists those of a release that a Node may have to run.
+// kubeadmImages lists those of a release that a Node may have to run, apart from etcd.
 func kubeadmImages(rack *inventory.Rack, state inventory.State, version string) []string {
 	k := rack.Kubernetes.At(version)
 	if !state.Has(inventory.DutyControlPlane) {
 		return k.NodeImages()
 	}
-	images := k.Images()
-	if len(rack.Topology().Etcd) > 0 {
-		return images[:len(images)-1] // etcd's is the last.
-	}
-	return images
+	return k.Images()
+}
+
+// stacksEtcd reports whether the machine's disk was made for a control plane that runs etcd too.
+func stacksEtcd(rack *inventory.Rack, state inventory.State) bool {
+	return state.Has(inventory.DutyControlPlane) && len(rack.Topology().Etcd) == 0
 }
 
 func (l *Loop) vrrpSecret() (string, error) {

@@ -77,7 +77,7 @@ func (l *Loop) sendInit(ctx context.Context, rack *inventory.Rack, c candidate, 
 	if err != nil {
 		return err
 	}
-	step, err := cluster.InitStep(rack, c.Machine, c.state.Installation.Address)
+	step, err := cluster.InitStep(rack, c.Machine, c.state.Installation.Address, l.etcdVersion(rack))
 	if err != nil {
 		return err
 	}

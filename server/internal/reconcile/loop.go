@@ -40,6 +40,8 @@ type Loop struct {
 	syncDue chan struct{}
 	// nextPass is when the next comes if no event does.
 	nextPass time.Time
+	// etcdProbedAt is when the stacked members were last asked for their versions.
+	etcdProbedAt time.Time
 
 	// admitting is held while chores are begun or advanced, and guards the times below.
 	admitting sync.Mutex
@@ -63,6 +65,9 @@ type Loop struct {
 	pushedImage     string
 	latestSnapshot  *inventory.Snapshot
 	snapshotTrouble error
+	// These are as of the last pass.
+	warnings     []string
+	unrestorable bool
 }
 
 // New returns a loop that is not yet running.
@@ -116,6 +121,7 @@ func (l *Loop) pass(ctx context.Context) {
 		o = l.tendCluster(ctx, rack)
 	}
 	l.tendUpkeep(ctx, o)
+	l.noteWarnings(rack)
 }
 
 // tendCluster works towards a cluster if there is none, and otherwise towards its members.
@@ -142,6 +148,7 @@ func (l *Loop) tendCluster(ctx context.Context, rack *inventory.Rack) *outlook {
 		l.setCluster(inventory.ClusterStatus{Ready: true, Message: "the Kubernetes API answers"})
 		signal(l.platformDue)
 		l.tendMembers(ctx, rack, o.cluster, o.nodes)
+		l.probeStackedEtcd(ctx, o)
 	}
 	return o
 }

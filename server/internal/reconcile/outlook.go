@@ -77,9 +77,7 @@ func (l *Loop) machineTrouble(ctx context.Context, o *outlook, c candidate) erro
 		return fmt.Errorf("the agent of %s is silent", c.Name)
 	}
 	if topology.HoldsEtcd(c.state) && o.cluster != nil {
-		probe, cancel := context.WithTimeout(ctx, etcdTimeout)
-		defer cancel()
-		if err := o.cluster.Etcd(l.etcdBeside(o.rack, c.Name)).Trouble(probe, addr); err != nil {
+		if err := l.probeEtcd(ctx, o.rack, o.cluster, c); err != nil {
 			return fmt.Errorf("etcd on %s: %w", c.Name, err)
 		}
 	}

@@ -28,7 +28,7 @@ func (l *Loop) align(ctx context.Context, rack *inventory.Rack, cluster *platfor
 		return err
 	}
 	_, members := l.etcdMachines(rack)
-	return cluster.Align(ctx, rack, record.Kubernetes, members)
+	return cluster.Align(ctx, rack, record.Kubernetes, l.etcdVersion(rack), members)
 }
 
 // beginRepointing tells one API server at a time of etcd's members, once all of those are well.

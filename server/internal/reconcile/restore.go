@@ -125,13 +125,10 @@ func (l *Loop) restoreRoutine() routine {
 func (l *Loop) restoreStep(kind protocol.StepKind) func(context.Context, job) error {
 	return func(_ context.Context, j job) error {
 		return j.step(func() (protocol.Step, error) {
-			topology, release := j.rack.Topology(), j.state.KubernetesVersion()
-			if j.state.InEtcd {
-				release = j.state.EtcdRelease()
-			}
+			topology := j.rack.Topology()
 			step := inventory.RestoreStep{
 				Name: j.Name, Address: l.store.Address(j.Machine), Token: j.stamp(),
-				Image: j.rack.Kubernetes.At(release).EtcdImage(), Members: map[string]netip.Addr{},
+				Image: l.etcdutlImage(j.rack, j.state), Members: map[string]netip.Addr{},
 			}
 			for _, m := range j.rack.Machines {
 				if topology.HoldsEtcd(l.store.State(m.Name)) {

@@ -75,14 +75,14 @@ func (l *Loop) sendEtcd(ctx context.Context, rack *inventory.Rack, c candidate) 
 
 func (l *Loop) etcdStep(ctx context.Context, rack *inventory.Rack, cluster *platform.Cluster, c candidate, formed bool) (inventory.EtcdStep, error) {
 	if !formed {
-		return cluster.FoundingStep(rack, c.Machine)
+		return cluster.FoundingStep(rack, c.Machine, l.etcdVersion(rack))
 	}
 	if err := l.choreUnderWay(rack, isCore); err != nil {
 		return inventory.EtcdStep{}, passing{err}
 	}
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	step, err := cluster.Etcd(l.etcdBeside(rack, c.Name)).JoinStep(ctx, rack, c.Machine)
+	step, err := cluster.Etcd(l.etcdBeside(rack, c.Name)).JoinStep(ctx, rack, c.Machine, l.etcdVersion(rack))
 	if err != nil {
 		return step, passing{err} // etcd takes one learner at a time, and none for some seconds after any change.
 	}
@@ -95,9 +95,7 @@ type passing struct{ error }
 func (l *Loop) followEtcd(ctx context.Context, rack *inventory.Rack, c candidate) error {
 	cluster, trouble := l.open()
 	if trouble == nil {
-		probe, cancel := context.WithTimeout(ctx, etcdTimeout)
-		defer cancel()
-		trouble = cluster.Etcd(l.etcdBeside(rack, c.Name)).Trouble(probe, c.Address)
+		trouble = l.probeEtcd(ctx, rack, cluster, c)
 	}
 	// A Node's phase is the Node's.
 	if rack.KubernetesOf(c.Machine) == nil && ctx.Err() == nil {

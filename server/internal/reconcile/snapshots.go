@@ -36,6 +36,10 @@ func (l *Loop) TakeSnapshot(ctx context.Context) (none inventory.Snapshot, err e
 	}
 	l.lookAtShelf()
 	l.log.Info("took a snapshot of etcd", "component", "upkeep", "name", snapshot.Name, "bytes", snapshot.Size)
+	if err := l.checkRestorable(rack); err != nil {
+		snapshot.Warning = err.Error()
+		l.log.Error(snapshot.Warning, "component", "upkeep")
+	}
 	upgrade, err := l.store.Upgrade()
 	if err != nil {
 		return snapshot, err

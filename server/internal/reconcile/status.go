@@ -23,6 +23,8 @@ func (l *Loop) Status() inventory.RackStatus {
 	if status.Snapshot = l.latestSnapshot; l.snapshotTrouble != nil {
 		status.Notices = append(status.Notices, "the last snapshot of etcd failed: "+l.snapshotTrouble.Error())
 	}
+	status.Notices = append(status.Notices, l.warnings...)
+	status.Unrestorable = l.unrestorable
 	if rack.Kubernetes != nil {
 		status.Cluster, status.Platform = new(l.clusterStatus), new(l.platformStatus)
 		// Or whoever applies a rack and then waits would be told of the one before.

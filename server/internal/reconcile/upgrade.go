@@ -171,7 +171,7 @@ func (l *Loop) beginVisits(rack *inventory.Rack, record inventory.UpgradeRecord,
 		batch = min(max(record.Batch, 1), len(visits))
 	}
 	for _, v := range visits[:batch] {
-		chore := inventory.Chore{Kind: inventory.ChoreUpgrade, Force: record.Force, EtcdOnly: v.early}
+		chore := inventory.Chore{Kind: inventory.ChoreUpgrade, Force: record.Force, EtcdOnly: v.early, Etcd: l.nextEtcd(rack, v.state)}
 		if err := l.beginChore(chore, inventory.EventUpgrade, "upgrading: "+strings.Join(l.changesOf(rack, v), "; "), v.Name); err != nil {
 			return err
 		}

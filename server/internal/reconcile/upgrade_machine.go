@@ -26,7 +26,7 @@ func (l *Loop) upgradeRoutine() routine {
 				run:     func(_ context.Context, j job) error { return l.prepare(j, due(j)) },
 				applies: func(j job) bool { return due(j).node || due(j).os }},
 			{name: "upgrading etcd", patience: forAStep, run: l.upgradeEtcd, commits: true,
-				applies: func(j job) bool { return due(j).etcd }},
+				applies: func(j job) bool { return j.chore.Etcd != "" }},
 			{name: "draining", patience: inventory.Upkeep.Drain,
 				run:     func(ctx context.Context, j job) error { return j.drain(ctx) },
 				applies: func(j job) bool { return (due(j).node || due(j).os) && l.canDrain(j) }},
@@ -87,16 +87,22 @@ func (l *Loop) prepare(j job, due arrears) error {
 
 // preparation says what the machine must download, or which of that the appliance lacks.
 func (l *Loop) preparation(rack *inventory.Rack, m inventory.Machine, state inventory.State, due arrears) (step inventory.PrepareStep, err error) {
-	if due.node || due.etcd {
-		if err := l.assets.RequireImages(rack, m.Arch); err != nil {
+	for _, version := range l.etcdPath(rack, state) {
+		if err := l.assets.RequireEtcd(rack, version); err != nil {
 			return step, err
 		}
 	}
 	if due.node {
+		if err := l.assets.RequireImages(rack, m.Arch); err != nil {
+			return step, err
+		}
 		if step.Sysext, err = l.kubernetesSysext(rack, m); err != nil {
 			return step, err
 		}
 		step.Images = kubeadmImages(rack, state, rack.Kubernetes.Version)
+		if stacksEtcd(rack, state) {
+			step.Images = append(step.Images, rack.Kubernetes.EtcdImage(l.etcdVersion(rack)))
+		}
 	}
 	if due.os {
 		step.Payload, err = l.assets.UpdatePayload(rack, m.Arch)
@@ -125,17 +131,6 @@ func (l *Loop) quorumHolds(ctx context.Context, j job) error {
 	return j.cluster.Etcd(others).CanSpare(ctx, l.store.Address(j.Machine))
 }
 
-func (l *Loop) upgradeEtcd(ctx context.Context, j job) error {
-	return j.step(func() (protocol.Step, error) {
-		k := j.rack.Kubernetes
-		step := inventory.UpgradeStep{Version: k.Version}
-		if k.At(j.state.EtcdRelease()).EtcdImage() != k.EtcdImage() {
-			step.EtcdImage = k.EtcdImage()
-		}
-		return protocol.Step{Kind: protocol.UpgradeEtcd, Upgrade: step}, l.quorumHolds(ctx, j)
-	})
-}
-
 func (l *Loop) upgradeNode(ctx context.Context, j job) error {
 	return j.step(func() (none protocol.Step, err error) {
 		record, err := l.store.Cluster()
@@ -147,6 +142,10 @@ func (l *Loop) upgradeNode(ctx context.Context, j job) error {
 		// containerd goes on naming the pause image that the machine was installed with.
 		kept := append(k.Images(), k.At(j.state.Installation.Kubernetes).PauseImage())
 		step.Obsolete = slices.DeleteFunc(kubeadmImages(j.rack, j.state, from), func(image string) bool { return slices.Contains(kept, image) })
+		if len(l.etcdPath(j.rack, j.state)) > 0 {
+			step.Obsolete = append(step.Obsolete, k.EtcdImage(j.state.EtcdVersion))
+		}
+		step.SkipChecks = j.rack.SkippedChecks(j.Machine)
 		if step.Sysext, err = l.kubernetesSysext(j.rack, j.Machine); err != nil {
 			return none, err
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
 )
@@ -18,7 +19,7 @@ func (l *Loop) arrearsOf(rack *inventory.Rack, m inventory.Machine, state invent
 	a.agent = state.Running.Agent != build.SHA256
 	a.os = state.Running.OS != rack.OS.Version && state.Running.OS != ""
 	if k := rack.Kubernetes; k != nil {
-		a.etcd = state.InEtcd && inventory.Older(state.EtcdRelease(), k.Version)
+		a.etcd = l.nextEtcd(rack, state) != ""
 		a.node = state.InCluster && inventory.Older(state.KubernetesVersion(), k.Version)
 	}
 	return a
@@ -85,7 +86,8 @@ func (l *Loop) changesOf(rack *inventory.Rack, v visit) (changes []string) {
 	add(v.agent && v.state.AgentVersion != l.Version, "agent %s → %s", v.state.AgentVersion, l.Version)
 	add(v.agent && v.state.AgentVersion == l.Version, "agent → another build of %s", l.Version)
 	if k := rack.Kubernetes; k != nil {
-		add(v.etcd, "etcd %s → %s", k.At(v.state.EtcdRelease()).Companions().Etcd, k.Companions().Etcd)
+		path := l.etcdPath(rack, v.state)
+		add(len(path) > 0, "etcd %s → %s", v.state.EtcdVersion, strings.Join(path, " → "))
 		add(v.node, "Kubernetes %s → %s", v.state.KubernetesVersion(), k.Version)
 	}
 	add(v.os, "Flatcar %s → %s, with a restart", v.state.Running.OS, rack.OS.Version)
@@ -155,7 +157,7 @@ func (l *Loop) planUpgrade(ctx context.Context, rack *inventory.Rack) (plan inve
 		}
 	}
 	block(l.rackTrouble(ctx, o, tolerated))
-	plan.Warnings = append(plan.Warnings, l.outageWarnings(rack, visits)...)
+	plan.Warnings = append(plan.Warnings, slices.Concat(l.outageWarnings(rack, visits), l.clusterWarnings(rack))...)
 	return plan, tolerated
 }
 

@@ -19,14 +19,15 @@ function troubleCard(machine) {
     explanation(machine));
 }
 
-const driftCard = ({ name, status: { drift, unconfigured } }) =>
-  (drift?.length || unconfigured) && el("section.card.waiting",
+const driftCard = ({ name, status: { drift, unconfigured, pullFailures } }) =>
+  (drift?.length || unconfigured || pullFailures?.length) && el("section.card.waiting",
     el("header", el("h2", "It differs from the rack file")),
     drift?.length && [
       el("p.reason", `changed since its install: ${drift.join(", ")}`),
       el("p.next", el("b", "Next "), prose(`these take effect only with a reinstall: \`pilotlight install ${name} --erase\``)),
     ],
-    unconfigured && el("p.reason", `not applied: ${unconfigured}`));
+    unconfigured && el("p.reason", `not applied: ${unconfigured}`),
+    pullFailures?.map(({ image, error }) => el("p.reason", `cannot pull ${image}: ${error}`)));
 
 function timePanel(machine) {
   const time = timeOf(machine);

@@ -32,6 +32,7 @@ export const flagsOf = ({ status }) =>
     status.overdue && "overdue",
     status.drift?.length && "drift",
     status.unconfigured && "not applied",
+    status.pullFailures?.length && "pull failed",
     status.setback && `${status.setback.kind} failed`,
   ].filter(Boolean);
 

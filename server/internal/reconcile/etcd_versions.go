@@ -1,0 +1,105 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/server/internal/protocol"
+)
+
+// probeEtcd returns nil if the machine's member votes in a quorum. It records the version that answers.
+func (l *Loop) probeEtcd(ctx context.Context, rack *inventory.Rack, cluster *platform.Cluster, c candidate) error {
+	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+	defer cancel()
+	version, err := cluster.Etcd(l.etcdBeside(rack, c.Name)).Probe(ctx, l.store.Address(c.Machine))
+	if version = fmt.Sprintf("%.64s", version); version == "" || version == l.store.State(c.Name).EtcdVersion {
+		return err
+	}
+	return errors.Join(err, l.store.Record(c.Name, inventory.EventRunning, "it runs etcd "+version, func(state *inventory.State) error {
+		state.EtcdVersion = version
+		return nil
+	}))
+}
+
+// probeStackedEtcd keeps the control planes' versions of etcd current. Their health is the API's to tell.
+func (l *Loop) probeStackedEtcd(ctx context.Context, o *outlook) {
+	if time.Since(l.etcdProbedAt) < healthInterval {
+		return
+	}
+	l.etcdProbedAt = time.Now()
+	var probes sync.WaitGroup
+	defer probes.Wait()
+	for _, m := range o.rack.Topology().ControlPlanes {
+		// A dead machine would hold the pass up for the whole timeout.
+		if c := l.candidate(m); o.rack.Topology().HoldsEtcd(c.state) && !c.state.InEtcd && l.desk.heard(m.Name) {
+			probes.Go(func() { _ = l.probeEtcd(ctx, o.rack, o.cluster, c) })
+		}
+	}
+}
+
+// etcdVersion returns the version that new members get, and to which an upgrade leads.
+func (l *Loop) etcdVersion(rack *inventory.Rack) string {
+	return l.assets.EtcdVersion(rack)
+}
+
+// etcdPath lists the versions that the machine's member has yet to run.
+func (l *Loop) etcdPath(rack *inventory.Rack, state inventory.State) []string {
+	if rack.Kubernetes == nil || !rack.Topology().HoldsEtcd(state) {
+		return nil
+	}
+	return rack.Kubernetes.EtcdPath(state.EtcdVersion, l.etcdVersion(rack))
+}
+
+// nextEtcd returns the version that the machine's member can be given by itself now, if any.
+func (l *Loop) nextEtcd(rack *inventory.Rack, state inventory.State) string {
+	if len(l.etcdPath(rack, state)) == 0 {
+		return ""
+	}
+	var versions []string
+	for _, m := range rack.Machines {
+		versions = append(versions, l.store.State(m.Name).EtcdVersion)
+	}
+	return rack.Kubernetes.NextEtcd(state, l.etcdVersion(rack), versions)
+}
+
+// upgradeEtcd ends once the member answers as the version that it was given.
+func (l *Loop) upgradeEtcd(ctx context.Context, j job) error {
+	version := j.chore.Etcd
+	if version == "" {
+		return nil // An earlier release began the chore. What is left to do gets a new one.
+	}
+	err := j.step(func() (protocol.Step, error) {
+		step := inventory.UpgradeStep{EtcdImage: j.rack.Kubernetes.EtcdImage(version)}
+		return protocol.Step{Kind: protocol.UpgradeEtcd, Upgrade: step}, l.quorumHolds(ctx, j)
+	})
+	if err != nil {
+		return err
+	}
+	if err := l.probeEtcd(ctx, j.rack, j.cluster, j.candidate); err != nil {
+		return err
+	}
+	if runs := l.store.State(j.Name).EtcdVersion; inventory.Older(runs, version) {
+		return fmt.Errorf("it still runs etcd %s, and not %s", runs, version)
+	}
+	return nil
+}
+
+// etcdutlImage names an image whose etcdutl suits the machine's member, or the member that it is to be.
+func (l *Loop) etcdutlImage(rack *inventory.Rack, state inventory.State) string {
+	k, target := rack.Kubernetes, l.etcdVersion(rack)
+	// An etcd that was down before this release first asked has no version on record.
+	runs := cmp.Or(state.EtcdVersion, k.At(cmp.Or(state.KubernetesVersion(), k.Version)).EtcdVersions()[0])
+	through, _ := k.EtcdStepping()
+	for _, version := range []string{target, through} {
+		if inventory.SameMinor(version, runs) && l.assets.RequireEtcd(rack, version) == nil {
+			return k.EtcdImage(version)
+		}
+	}
+	return k.EtcdImage(runs) // The machine may still have the image that it runs.
+}
