@@ -14,9 +14,10 @@ type Kubernetes struct {
 	CertSANs        []string `json:"certSANs,omitempty" doc:"More names and addresses for the API's certificate."`
 	ImageRepository string   `json:"imageRepository,omitempty" doc:"Where Kubernetes' own images are, in place of registry.k8s.io."`
 
-	APIServerArgs         map[string]string `json:"apiServerArgs,omitempty" doc:"Flags, without their dashes."`
-	ControllerManagerArgs map[string]string `json:"controllerManagerArgs,omitempty" doc:"Flags, without their dashes."`
-	SchedulerArgs         map[string]string `json:"schedulerArgs,omitempty" doc:"Flags, without their dashes."`
+	// A flag that is repeated has a line for each of its values.
+	APIServerArgs         map[string]string `json:"apiServerArgs,omitempty" doc:"Flags, without their dashes. A list, or a value of several lines, repeats its flag." text:"lines"`
+	ControllerManagerArgs map[string]string `json:"controllerManagerArgs,omitempty" doc:"Flags, without their dashes. A list, or a value of several lines, repeats its flag." text:"lines"`
+	SchedulerArgs         map[string]string `json:"schedulerArgs,omitempty" doc:"Flags, without their dashes. A list, or a value of several lines, repeats its flag." text:"lines"`
 
 	EventRateLimits []EventRateLimit `json:"eventRateLimits,omitempty"`
 	OIDC            *OIDC            `json:"oidc,omitempty"`

@@ -3,6 +3,8 @@ package inventory
 import (
 	"encoding/json"
 	"reflect"
+	"slices"
+	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 )
@@ -18,6 +20,7 @@ func Schema() ([]byte, error) {
 			loosen(property)
 		}
 	}
+	allowLists(registry, reflect.TypeFor[Kubernetes]())
 	text, err := json.MarshalIndent(struct {
 		Schema      string                  `json:"$schema"`
 		Title       string                  `json:"title"`
@@ -25,6 +28,16 @@ func Schema() ([]byte, error) {
 		Definitions map[string]*huma.Schema `json:"$defs"`
 	}{"https://json-schema.org/draft/2020-12/schema", "Pilotlight rack file", root.Ref, registry.Map()}, "", "  ")
 	return append(text, '\n'), err
+}
+
+// allowLists marks the maps of a struct whose values the reader also takes as lists.
+func allowLists(registry huma.Registry, t reflect.Type) {
+	for field := range t.Fields() {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); field.Tag.Get("text") == "lines" {
+			value := registry.Map()[t.Name()].Properties[name].AdditionalProperties.(*huma.Schema)
+			value.AnyOf = append(slices.Clip(value.AnyOf), &huma.Schema{Type: huma.TypeArray, Items: &huma.Schema{AnyOf: value.AnyOf}})
+		}
+	}
 }
 
 // loosen allows what the reader does: text without quotes, and one item for a list.

@@ -4,20 +4,11 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/distribution/reference"
 	"go.yaml.in/yaml/v3"
-)
-
-var (
-	flagName  = regexp.MustCompile(`^[a-z][a-z0-9-]*$`)
-	patchName = regexp.MustCompile(`^(kube-apiserver|kube-controller-manager|kube-scheduler|etcd|kubeletconfiguration|corednsdeployment)[A-Za-z0-9_-]*(\+(strategic|merge|json))?\.(yaml|json)$`)
-
-	// reservedFlags follow from other settings, and the cluster would not come up with them changed.
-	reservedFlags = []string{"advertise-address", "secure-port", "etcd-servers", "service-cluster-ip-range", "cluster-cidr", "anonymous-auth"}
 )
 
 func (v *validator) clusterSettings(k *Kubernetes) {
@@ -29,9 +20,10 @@ func (v *validator) clusterSettings(k *Kubernetes) {
 	if _, err := reference.ParseNamed(k.ImageRepository + "/pause"); k.ImageRepository != "" && err != nil {
 		v.addf("kubernetes.imageRepository", "%q is not a registry, with or without a path, such as registry.example.com/k8s", k.ImageRepository)
 	}
-	v.flags("kubernetes.apiServerArgs", k.APIServerArgs)
-	v.flags("kubernetes.controllerManagerArgs", k.ControllerManagerArgs)
-	v.flags("kubernetes.schedulerArgs", k.SchedulerArgs)
+	v.componentFlags(k)
+	v.kubelets(k)
+	v.kubeProxy(k)
+	v.patches(k)
 	v.eventRateLimits(k.EventRateLimits)
 	v.cipherSuites(k.TLSCipherSuites)
 	if k.ProxyMode != "" {
@@ -48,26 +40,6 @@ func (v *validator) clusterSettings(k *Kubernetes) {
 		}
 		if err := yaml.Unmarshal([]byte(k.Audit.Policy), &policy); err != nil || policy.APIVersion+policy.Kind != "audit.k8s.io/v1Policy" || len(policy.Rules) == 0 {
 			v.addf("kubernetes.audit.policy", "must be the text of an audit.k8s.io/v1 Policy, with at least one rule")
-		}
-	}
-	for name, text := range inOrder(k.Patches) {
-		if !patchName.MatchString(name) {
-			v.addf("kubernetes.patches."+name, "must be named as kubeadm wants, such as kube-apiserver+strategic.yaml")
-		} else if err := yaml.Unmarshal([]byte(text), new(yaml.Node)); err != nil {
-			v.addf("kubernetes.patches."+name, "%v", err)
-		}
-	}
-}
-
-func (v *validator) flags(path string, flags map[string]string) {
-	for name, value := range inOrder(flags) {
-		switch {
-		case !flagName.MatchString(name):
-			v.addf(path+"."+name, "must be a flag's name without its dashes, such as request-timeout")
-		case slices.Contains(reservedFlags, name):
-			v.addf(path+"."+name, "is reserved, since building the cluster depends on it")
-		default:
-			v.oneLine(path+"."+name, value)
 		}
 	}
 }
@@ -126,7 +98,11 @@ func (v *validator) registryName(path, name string) {
 func (v *validator) registry(path, name string, registry Registry) {
 	v.registryName(path, name)
 	for i, mirror := range registry.Mirrors {
-		v.optionalURL(indexed(path+".mirrors", i), mirror)
+		if at := indexed(path+".mirrors", i); strings.ContainsAny(mirror, "?#") {
+			v.addf(at, "containerd ignores what follows a ? or a #; remove it")
+		} else {
+			v.optionalURL(at, mirror)
+		}
 	}
 	if (registry.Username == "") != (registry.Password == "") {
 		v.addf(path, "needs both a username and a password, or neither")

@@ -95,7 +95,7 @@ func (v *validator) route(path string, route Route) {
 		v.addf(path+".via", "is required for a default route")
 	case to != to.Masked():
 		v.addf(path+".to", "%s has host bits set; did you mean %s?", to, to.Masked())
-	case to.IsValid() && route.Via.IsValid() && to.Addr().Is4() != route.Via.Is4():
+	case to.Addr().Is6() && route.Via.Is4(): // Linux does route IPv4 by way of an IPv6 router.
 		v.addf(path+".via", "%s and %s must both be IPv4, or both IPv6", route.Via, to)
 	}
 	if route.Metric < 0 || route.Metric >= 1<<31 {

@@ -5,9 +5,6 @@ import (
 	"slices"
 )
 
-// nodeRangeBits is the size of the pod range that Kubernetes gives each node.
-const nodeRangeBits = 24
-
 func (v *validator) kubernetes() {
 	k := v.rack.Kubernetes
 	if k == nil {
@@ -24,12 +21,7 @@ func (v *validator) kubernetes() {
 
 func (v *validator) clusterRanges(k *Kubernetes) {
 	const pods, services = "kubernetes.podCIDR", "kubernetes.serviceCIDR"
-	if v.cidr(pods, k.PodCIDR, nodeRangeBits) && v.notWiderThan(pods, k.PodCIDR, 8) {
-		v.apart(pods, k.PodCIDR, v.rack.Network.Subnets)
-		if room := 1 << (nodeRangeBits - k.PodCIDR.Bits()); room < len(v.rack.Machines) {
-			v.addf(pods, "%s has a /%d for %d of the %d machines; use a larger range", k.PodCIDR, nodeRangeBits, room, len(v.rack.Machines))
-		}
-	}
+	v.podRange(pods, k)
 	if v.cidr(services, k.ServiceCIDR, 28) && v.notWiderThan(services, k.ServiceCIDR, 12) {
 		v.apart(services, k.ServiceCIDR, v.rack.Network.Subnets)
 		if k.ServiceCIDR.Overlaps(k.PodCIDR) {

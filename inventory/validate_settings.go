@@ -66,6 +66,7 @@ func (v *validator) settings(at string, s Settings) {
 	v.hooks(at+"install.before", s.Install.Before)
 	v.hooks(at+"install.after", s.Install.After)
 	v.nodeMetadata(at, s)
+	v.componentFaults(at+"kubelet", v.kubeletFaults(s.Kubelet))
 	for name, link := range inOrder(s.Interfaces) {
 		v.link(at+"interfaces."+name, name, link)
 	}

@@ -124,23 +124,15 @@ func (w wiring) addresses(path, name string, link Interface) {
 			w.address(path+".addresses", link, addr)
 		}
 	}
-	onLink := slices.Clone(link.Addresses)
+	var subnets []netip.Prefix
 	if primary := w.links.ByName[w.links.Primary]; name == w.links.Primary || name == bootInterface && slices.Contains(primary.NICs(), w.machine.MACs[0]) {
 		for _, subnet := range w.rack.Network.Subnets {
 			if !w.machine.Address.IsValid() || subnet.CIDR.Contains(w.machine.Address) {
-				onLink = append(onLink, subnet.CIDR)
+				subnets = append(subnets, subnet.CIDR)
 			}
 		}
 	}
-	router := func(path string, via netip.Addr) {
-		near := slices.ContainsFunc(onLink, func(p netip.Prefix) bool { return p.Contains(via) })
-		near = near || via.Is6() && via.IsLinkLocalUnicast() || via.Is4() && link.UsesDHCP()
-		if via.IsValid() && (via == w.machine.Address || link.Holds(via)) {
-			w.addf(path, "%s is the address of %s itself; use the router's", via, w.machine.Name)
-		} else if via.IsValid() && (!usable(via) || !near) {
-			w.addf(path, "%q is in none of the networks that %s has on %s", via, w.machine.Name, name)
-		}
-	}
+	router := func(path string, via netip.Addr) { w.router(path, name, link, subnets, via) }
 	router(path+".gateway", link.Gateway)
 	for _, route := range link.Routes {
 		router(path+".routes", route.Via)
@@ -148,6 +140,33 @@ func (w wiring) addresses(path, name string, link Interface) {
 	if link.DHCP != nil && !*link.DHCP && name == w.links.Primary && !w.machine.Address.IsValid() && w.rack.Network.foreignDHCP() {
 		w.addf(path+".dhcp", "is false, but %s has no address; give it one", w.machine.Name)
 	}
+}
+
+// router checks a gateway of a link, which is also in subnets. Hosting providers
+// have theirs outside a machine's network, but elsewhere that is likely a typo.
+func (w wiring) router(path, name string, link Interface, subnets []netip.Prefix, via netip.Addr) {
+	const outside = "%s is in none of the networks that %s has on %s"
+	ofFamily := slices.DeleteFunc(slices.Clone(link.Addresses), func(p netip.Prefix) bool { return p.Addr().Is4() != via.Is4() })
+	direct := func(r Route) bool { return !r.Via.IsValid() && netip.Prefix(r.To).Contains(via) }
+	switch {
+	case !via.IsValid():
+	case via == w.machine.Address || link.Holds(via):
+		w.addf(path, "%s is the address of %s itself; use the router's", via, w.machine.Name)
+	case !usable(via):
+		w.addf(path, "%q cannot be a router's address", via)
+	case link.Adjoins(via), slices.ContainsFunc(subnets, func(p netip.Prefix) bool { return p.Contains(via) }):
+	case slices.ContainsFunc(link.Routes, direct), slices.ContainsFunc(ofFamily, netip.Prefix.IsSingleIP):
+	case len(ofFamily) == 0:
+		w.addf(path, outside+"; if it is on that link all the same, add routes: [{to: %s}]", via, w.machine.Name, name, netip.PrefixFrom(via, via.BitLen()))
+	default:
+		w.warnf(path, outside+", and is taken to be on that link all the same", via, w.machine.Name, name)
+	}
+}
+
+// Adjoins reports whether a router is in one of the interface's own networks, or DHCP may put it in one.
+func (i Interface) Adjoins(router netip.Addr) bool {
+	return router.Is6() && router.IsLinkLocalUnicast() || router.Is4() && i.UsesDHCP() ||
+		slices.ContainsFunc(i.Addresses, func(p netip.Prefix) bool { return p.Contains(router) })
 }
 
 func (w wiring) address(path string, link Interface, addr netip.Prefix) {

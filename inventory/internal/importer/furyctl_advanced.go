@@ -34,10 +34,6 @@ func (f *furyctl) advanced(in furyAdvanced) []*node {
 }
 
 func (f *furyctl) kubelet(fields map[string]any, path string) (settings []*node) {
-	// The rack file passes these on unchecked, but furyctl checks this one.
-	if pods, isText := fields["maxPods"].(string); isText && outside(pods) == "" {
-		f.faultf(f.at(path+".maxPods"), "must be a whole number, without quotation marks")
-	}
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		if at := path + "." + key; outside(fields[key]) != "" {
 			f.dropf(f.at(at), notResolvable)

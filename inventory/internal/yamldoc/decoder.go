@@ -21,6 +21,8 @@ type decoder struct {
 	faults []Fault
 	// verbatim is true within a field whose white space matters.
 	verbatim bool
+	// listsAsLines is true within a field whose text may be given as a list, with an item for each line.
+	listsAsLines bool
 }
 
 func (d *decoder) faultf(n *yaml.Node, path, format string, args ...any) {
@@ -37,7 +39,11 @@ func (d *decoder) value(n *yaml.Node, v reflect.Value, path string) {
 	}
 	switch v.Kind() {
 	case reflect.String:
-		d.text(n, v, path)
+		if d.listsAsLines && n.Kind == yaml.SequenceNode {
+			d.joinLines(n, v, path)
+		} else {
+			d.text(n, v, path)
+		}
 	case reflect.Bool:
 		d.literal(n, v, path, "true or false")
 	case reflect.Int:
@@ -95,6 +101,22 @@ func (d *decoder) text(n *yaml.Node, v reflect.Value, path string) {
 	}
 }
 
+func (d *decoder) joinLines(n *yaml.Node, v reflect.Value, path string) {
+	var lines []string
+	for _, item := range n.Content {
+		line := strings.TrimSpace(resolve(item).Value)
+		if line == "" || strings.Contains(line, "\n") || isNull(resolve(item)) {
+			d.faultf(item, path, "each item must be a single value, of one line")
+			return
+		}
+		lines = append(lines, line)
+	}
+	if len(lines) == 0 {
+		d.faultf(n, path, "needs at least one value")
+	}
+	v.SetString(strings.Join(lines, "\n"))
+}
+
 // literal reads a boolean or an integer, quoted or not.
 func (d *decoder) literal(n *yaml.Node, v reflect.Value, path, want string) {
 	unquoted := yaml.Node{Kind: yaml.ScalarNode, Value: n.Value}
@@ -111,7 +133,8 @@ func (d *decoder) structure(n *yaml.Node, v reflect.Value, path string) {
 			d.faultf(p.key, p.path, "unknown field; %s", Suggest(p.key.Value, fields.names))
 			continue
 		}
-		d.verbatim = fields.fields[i].Tag.Get("text") == "verbatim"
+		style := fields.fields[i].Tag.Get("text")
+		d.verbatim, d.listsAsLines = style == "verbatim", style == "lines"
 		d.value(p.value, v.FieldByIndex(fields.fields[i].Index), p.path)
 	}
 }
@@ -255,14 +278,19 @@ func describe(n *yaml.Node) string {
 
 // Suggest names the word that was probably meant, or else all of them.
 func Suggest(typo string, names []string) string {
+	if best := Closest(typo, names); best != "" {
+		return fmt.Sprintf("did you mean %q?", best)
+	}
+	return "there are only " + strings.Join(names, ", ")
+}
+
+// Closest returns the name that was probably meant, if any was.
+func Closest(typo string, names []string) string {
 	best, bestDistance := "", 3
 	for _, name := range names {
 		if distance := levenshtein.ComputeDistance(strings.ToLower(typo), strings.ToLower(name)); distance < bestDistance {
 			best, bestDistance = name, distance
 		}
 	}
-	if best != "" {
-		return fmt.Sprintf("did you mean %q?", best)
-	}
-	return "there are only " + strings.Join(names, ", ")
+	return best
 }
