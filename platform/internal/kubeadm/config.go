@@ -50,16 +50,12 @@ func (m Member) Init() (inventory.KubeadmStep, error) {
 		// It wants every member to answer, where a quorum will do.
 		start.NodeRegistration.IgnorePreflightErrors = append(start.NodeRegistration.IgnorePreflightErrors, "ExternalEtcdVersion")
 	}
-	kubelet := map[string]any{"cgroupDriver": "systemd", "volumePluginDir": volumePluginDir, "serverTLSBootstrap": true}
-	if len(k.TLSCipherSuites) > 0 {
-		kubelet["tlsCipherSuites"] = k.TLSCipherSuites
-	}
 	proxy := map[string]any{}
 	if k.ProxyMode != "" && k.ProxyMode != "none" {
 		proxy["mode"] = k.ProxyMode
 	}
 	return m.step(start, m.cluster(),
-		componentConfig("kubelet.config.k8s.io/v1beta1", "KubeletConfiguration", kubelet, k.Kubelet),
+		componentConfig("kubelet.config.k8s.io/v1beta1", "KubeletConfiguration", clusterKubelet(k), k.Kubelet),
 		componentConfig("kubeproxy.config.k8s.io/v1alpha1", "KubeProxyConfiguration", proxy, k.KubeProxy))
 }
 
@@ -147,17 +143,24 @@ func args(k *inventory.Kubernetes, flags, users map[string]string) (all []arg) {
 	if len(k.TLSCipherSuites) > 0 {
 		flags["tls-cipher-suites"] = strings.Join(k.TLSCipherSuites, ",")
 	}
-	for name, value := range users {
-		if name == admissionPlugins && flags[name] != "" {
-			value = flags[name] + "," + value
-		}
-		flags[name] = value
+	ourPlugins := flags[admissionPlugins]
+	maps.Copy(flags, users)
+	if ourPlugins != "" {
+		// The API server refuses a plugin that is both enabled and disabled.
+		disabled := commaItems(users["disable-admission-plugins"])
+		enabled := slices.DeleteFunc(commaItems(ourPlugins), func(plugin string) bool { return slices.Contains(disabled, plugin) })
+		flags[admissionPlugins] = strings.Join(append(enabled, commaItems(users[admissionPlugins])...), ",")
 	}
 	for _, name := range slices.Sorted(maps.Keys(flags)) {
-		all = append(all, arg{name, flags[name]})
+		for value := range strings.SplitSeq(flags[name], "\n") {
+			all = append(all, arg{name, value})
+		}
 	}
 	return all
 }
+
+// commaItems returns the items of a flag that takes a list, however often it is repeated.
+func commaItems(values string) []string { return strings.Fields(strings.ReplaceAll(values, ",", " ")) }
 
 // componentConfig lays each set of fields over the one before.
 func componentConfig(apiVersion, kind string, layers ...map[string]any) map[string]any {
@@ -189,7 +192,7 @@ func (m Member) step(documents ...any) (inventory.KubeadmStep, error) {
 	}
 	if own := m.Rack.SettingsOf(m.Machine).Kubelet; len(own) > 0 {
 		// Patches apply in the order of their names, so this one comes last.
-		files[patchDir+"kubeletconfigurationzz+merge.yaml"] = encode(own)
+		files[patchDir+"kubeletconfigurationzz+merge.yaml"] = encode(kubeletPatch(m.Rack.Kubernetes, own))
 	}
 	return inventory.KubeadmStep{Config: strings.Join(texts, "---\n"), Files: files}, errors.Join(errs...)
 }
