@@ -79,7 +79,7 @@ func (p plan) refusal(c Change) (path, reason string) {
 		}
 		return "", ""
 	}
-	if !p.binds(rule) || p.spellsOutEndpoint(c) || p.resizesEtcd(c) {
+	if !p.binds(rule) || p.spellsOutEndpoint(c) || p.resizesEtcd(c) || p.removesFault(c) {
 		return "", ""
 	}
 	reason = "cannot change, since the cluster was built with " + cmp.Or(strings.Join(c.Removed, ", "), "its default")

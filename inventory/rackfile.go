@@ -36,11 +36,15 @@ type Check func(*Rack) []Problem
 // ReadRackFile reads and validates a rack file. If it has faults, the error is
 // a [Problems] with all of them.
 func ReadRackFile(path string, checks ...Check) (*RackFile, error) {
+	return readExcusing(path, nil, checks)
+}
+
+func readExcusing(path string, excuse excuse, checks []Check) (*RackFile, error) {
 	text, err := readAtMost(path, MaxRackBytes+1)
 	if err != nil {
 		return nil, err
 	}
-	return parseRackFile(path, text, checks...)
+	return parseExcusing(path, text, excuse, checks)
 }
 
 func readAtMost(path string, limit int64) ([]byte, error) {
@@ -58,6 +62,10 @@ func ParseRack(text []byte, checks ...Check) (*RackFile, error) {
 }
 
 func parseRackFile(path string, text []byte, checks ...Check) (*RackFile, error) {
+	return parseExcusing(path, text, nil, checks)
+}
+
+func parseExcusing(path string, text []byte, excuse excuse, checks []Check) (*RackFile, error) {
 	if len(text) > MaxRackBytes {
 		return nil, Problems{{File: path, Message: fmt.Sprintf("a rack file may be at most %d MiB", MaxRackBytes>>20)}}
 	}
@@ -79,6 +87,12 @@ func parseRackFile(path string, text []byte, checks ...Check) (*RackFile, error)
 	broken = slices.Concat(broken, f.Rack.validate(unread), f.check(checks))
 	// A field that could not be read has been reported, and is not also missing.
 	broken = slices.DeleteFunc(broken, func(p Problem) bool { return p.File == "" && within(unread, p.Path) })
+	if excuse != nil && broken.Errors() > 0 {
+		excused := excuse(f)
+		for i, p := range broken {
+			broken[i].Warning = p.Warning || excused(p)
+		}
+	}
 	problems = f.sorted(append(problems, f.located(broken)...))
 	if problems.Errors() > 0 {
 		return nil, problems

@@ -103,7 +103,7 @@ func newExam(ctx context.Context, opts Options) (e exam, err error) {
 	if opts.RackFile == "" {
 		return e, nil
 	}
-	file, err := ReadRackFile(opts.RackFile)
+	file, err := ReadRackEdit(cmp.Or(e.rack, new(inventory.Rack)), opts.RackFile)
 	if err == nil {
 		e.rack = file.Rack
 	}

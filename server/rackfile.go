@@ -18,6 +18,12 @@ import (
 // Faults in it are an [inventory.Problems].
 func ReadRackFile(path string) (*inventory.RackFile, error) { return readRackFile(path) }
 
+// ReadRackEdit is [ReadRackFile] for a file that is to replace a stored rack,
+// whose own faults are then only warnings.
+func ReadRackEdit(stored *inventory.Rack, path string) (*inventory.RackFile, error) {
+	return stored.ReadEdit(path, rackChecks...)
+}
+
 // Import is [inventory.Import] with the checks of [ReadRackFile].
 func Import(name string, source io.Reader, format string) (*inventory.Imported, error) {
 	return inventory.Import(name, source, format, rackChecks...)

@@ -64,6 +64,7 @@ type daemon struct {
 	// statusPage says where that is, to someone at a machine's console.
 	statusPage string
 	notice     notice
+	faults     storedFaults
 	applying   sync.Mutex
 
 	// start runs a part until it is stopped. When one fails, all stop.
@@ -96,18 +97,11 @@ func Run(ctx context.Context, opts Options) (err error) {
 			return err
 		}
 	}
-	var file *inventory.RackFile
-	if d.RackFile != "" {
-		if file, err = readRackFile(d.RackFile, fitsInterface(d.Interface, addrs)); err != nil {
-			return err
-		}
-	}
-
-	if err := d.openStore(); err != nil {
+	file, err := d.open(addrs)
+	defer d.close()
+	if err != nil {
 		return err
 	}
-	d.closers = append(d.closers, func() { d.store.Close() })
-	defer d.close()
 
 	group, ctx := errgroup.WithContext(ctx)
 	d.start = starter(ctx, group)
@@ -134,6 +128,34 @@ func starter(ctx context.Context, group *errgroup.Group) func(part) func() {
 			<-done
 		}
 	}
+}
+
+// open opens the store, and reads the rack file if there is one.
+func (d *daemon) open(addrs []netip.Addr) (file *inventory.RackFile, err error) {
+	fits := fitsInterface(d.Interface, addrs)
+	if d.RackFile != "" {
+		file, err = readRackFile(d.RackFile, fits)
+	}
+	// A stored rack may excuse the faults. Without one, no data directory is made for a bad file.
+	_, faulty := errors.AsType[inventory.Problems](err)
+	stored, _ := os.ReadDir(d.DataDir)
+	if err != nil && (!faulty || len(stored) == 0) {
+		return nil, err
+	}
+	if openErr := d.openStore(); openErr != nil {
+		return nil, cmp.Or(err, openErr)
+	}
+	d.closers = append(d.closers, func() { d.store.Close() })
+	if !faulty {
+		return file, nil
+	}
+	if file, err = d.store.ReadRackFile(d.RackFile, rackChecks...); err != nil {
+		return nil, err
+	}
+	if misfits := fits(file.Rack); len(misfits) > 0 {
+		return nil, file.Locate(misfits)
+	}
+	return file, nil
 }
 
 func (d *daemon) openStore() (err error) {
@@ -169,7 +191,7 @@ func (d *daemon) assemble(file *inventory.RackFile, addrs []netip.Addr) (err err
 	}
 	d.loop = reconcile.New(d.store, d.assets, snapshots.Shelf{Dir: filepath.Join(d.DataDir, "snapshots")}, d.Log)
 	d.loop.PKIDir, d.loop.Version = d.PKIDir, d.Version
-	d.parts = append(d.parts, d.loop.Run)
+	d.parts = append(d.parts, d.loop.Run, d.logFaults)
 
 	if d.Interface != "" {
 		if err := d.listenForMachines(rack, d.takeOverAddress(addrs)); err != nil {

@@ -2,12 +2,14 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/server"
 	"github.com/pilotlight/pilotlight/server/client"
 )
 
@@ -26,6 +28,9 @@ func applyCommand() *cobra.Command {
 	formatFlag(cmd, &format)
 	return withClient(cmd, func(daemon *client.Client, _ []string) error {
 		file, err := readRack()
+		if _, faulty := errors.AsType[inventory.Problems](err); faulty {
+			file, err = readEdit(cmd, daemon, err)
+		}
 		if err != nil {
 			return err
 		}
@@ -48,6 +53,19 @@ func applyCommand() *cobra.Command {
 		}
 		return err
 	})
+}
+
+// readEdit reads a file with faults again, excusing those that the daemon's rack has too.
+func readEdit(cmd *cobra.Command, daemon *client.Client, faults error) (*inventory.RackFile, error) {
+	stored, err := daemon.Rack(cmd.Context())
+	if err != nil {
+		return nil, faults
+	}
+	file, err := server.ReadRackEdit(stored, cmd.Flag("file").Value.String())
+	if err == nil {
+		showProblems(cmd.ErrOrStderr(), file.Warnings)
+	}
+	return file, err
 }
 
 var effects = map[inventory.Effect]string{

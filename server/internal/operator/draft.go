@@ -61,7 +61,7 @@ func (a *API) draft() (*draft, error) {
 
 // applyDraft takes the path in the rack of what the caller sent.
 func (a *API) applyDraft(d *draft, sent string) (wire.Applied, error) {
-	file, err := inventory.ParseRack(encode(d), a.Checks...)
+	file, err := a.Store.Rack().ParseEdit(encode(d), a.Checks...)
 	if err != nil {
 		return wire.Applied{}, rackError(http.StatusUnprocessableEntity, err, sent)
 	}

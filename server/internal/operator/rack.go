@@ -75,7 +75,7 @@ type rackRequest struct {
 }
 
 func (a *API) putRack(ctx context.Context, in *rackRequest) (wire.Applied, string, error) {
-	file, err := inventory.ParseRack(in.RawBody, a.Checks...)
+	file, err := a.Store.Rack().ParseEdit(in.RawBody, a.Checks...)
 	if err != nil {
 		return wire.Applied{}, "", rackError(http.StatusUnprocessableEntity, err, "")
 	}
