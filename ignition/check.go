@@ -26,6 +26,8 @@ type listed struct {
 	*snippet
 	citation
 	at string
+	// concerns remembers, by name, whether a [bootRule] concerns the snippet.
+	concerns map[string]bool
 }
 
 // CheckSnippets is an [inventory.Check]. It finds the faults in each snippet,
@@ -62,6 +64,7 @@ func CheckSnippets(rack *inventory.Rack) []inventory.Problem {
 		t.diskNames = namesOf(m.Disk)
 		c.apart(sound, kind, t)
 		c.together(sound, i)
+		c.boots(sound, m, settings)
 	}
 	return c.problems
 }
@@ -77,7 +80,7 @@ func (c *checker) load(ref citation, at string) {
 		c.problems = append(c.problems, inventory.Problem{Path: at, Message: err.Error()})
 		return
 	}
-	entry := &listed{s, ref, at}
+	entry := &listed{s, ref, at, map[string]bool{}}
 	if c.report(entry, s.problems); !s.broken() {
 		c.snippets[ref] = entry
 	}
@@ -112,20 +115,24 @@ func (c *checker) apart(snippets []*listed, kind string, t territory) {
 		if !c.first(work...) {
 			continue
 		}
-		problems := t.clashes(s.Config)
-		for i := range problems {
-			p := &problems[i]
-			if p.Line = s.lineOf(p.Path); s.field == "butane" {
-				p.Path = butaneSpelling.Replace(p.Path)
-			}
-		}
-		c.report(s, problems)
+		c.reportPaths(s, t.clashes(s.Config))
 	}
 }
 
-// butaneSpelling covers the paths that clashes can have.
+// reportPaths is report for problems that have only a path in the snippet's Ignition.
+func (c *checker) reportPaths(s *listed, problems inventory.Problems) {
+	for i := range problems {
+		p := &problems[i]
+		if p.Line = s.lineOf(p.Path); s.field == "butane" {
+			p.Path = butaneSpelling.Replace(p.Path)
+		}
+	}
+	c.report(s, problems)
+}
+
+// butaneSpelling covers the paths that clashes and boot rules can have.
 var butaneSpelling = strings.NewReplacer("kernelArguments", "kernel_arguments", "shouldExist", "should_exist", "shouldNotExist", "should_not_exist",
-	"wipeTable", "wipe_table", "keyFile", "key_file", "certificateAuthorities", "certificate_authorities")
+	"primaryGroup", "primary_group", "wipeTable", "wipe_table", "keyFile", "key_file", "certificateAuthorities", "certificate_authorities")
 
 // together finds what is wrong only once the i-th machine's snippets are merged.
 func (c *checker) together(snippets []*listed, i int) {

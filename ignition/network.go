@@ -13,7 +13,11 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
-const networkDir = "/etc/systemd/network/"
+const (
+	networkDir = "/etc/systemd/network/"
+	// minIPv6MTU is what networkd raises a smaller one to, on a link with any IPv6 address.
+	minIPv6MTU = 1280
+)
 
 // network writes networkd's files. The first that matches a link decides, so
 // NICs matched by MAC come before those matched by name, and the spare ones last.
@@ -148,8 +152,10 @@ func addressing(link inventory.Interface, ntp []netip.Addr, vlans []string, prim
 			add(dhcp, "RouteMetric", "2048") // Twice the usual, so that the primary link's routes win.
 		}
 		sections = append(sections, dhcp)
-	} else if len(link.Addresses) == 0 {
-		add(network, "LinkLocalAddressing", "no") // It only carries VLANs.
+	}
+	onlyCarriesVLANs := !link.UsesDHCP() && len(link.Addresses) == 0
+	if onlyCarriesVLANs || link.MTU != 0 && link.MTU < minIPv6MTU {
+		add(network, "LinkLocalAddressing", "no")
 	}
 	addEach(network, "Address", link.Addresses)
 	addEach(network, "DNS", link.DNS)
@@ -165,19 +171,24 @@ func addressing(link inventory.Interface, ntp []netip.Addr, vlans []string, prim
 		routes = append([]inventory.Route{{Via: link.Gateway}}, routes...)
 	}
 	for _, route := range routes {
-		sections = append(sections, routeSection(route))
+		sections = append(sections, routeSection(link, route))
 	}
 	return sections
 }
 
-func routeSection(route inventory.Route) *unit.UnitSection {
+func routeSection(link inventory.Interface, route inventory.Route) *unit.UnitSection {
 	s := section("Route")
-	if to := netip.Prefix(route.To); to.IsValid() {
+	to := netip.Prefix(route.To)
+	if to.IsValid() {
 		add(s, "Destination", to.String())
 	}
 	if route.Via.IsValid() {
 		add(s, "Gateway", route.Via.String())
-	} else {
+		// Without this, networkd waits for a route to the gateway.
+		if !link.Adjoins(route.Via) {
+			add(s, "GatewayOnLink", "yes")
+		}
+	} else if to.Addr().Is4() { // IPv6 routes have no scope.
 		add(s, "Scope", "link")
 	}
 	if route.Metric != 0 {

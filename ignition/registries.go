@@ -28,18 +28,36 @@ func (c *config) registries(n Node) {
 		if registry.Insecure {
 			hosts.WriteString("skip_verify = true\n")
 		}
-		host := func(url, option string) {
-			fmt.Fprintf(&hosts, "[host.%q]\n  capabilities = [\"pull\", \"resolve\"]\n  %s\n", url, option)
+		// A table that is there twice would make the whole file unreadable.
+		written := map[string]bool{}
+		host := func(url string, options ...string) {
+			if !written[url] {
+				lines := append([]string{fmt.Sprintf("[host.%q]", url), `capabilities = ["pull", "resolve"]`}, options...)
+				hosts.WriteString(strings.Join(lines, "\n  ") + "\n")
+			}
+			written[url] = true
 		}
 		host("https://"+n.Agent.Appliance.String(), fmt.Sprintf("ca = %q", inventory.ApplianceCAPath))
-		for i, mirror := range registry.Mirrors {
+		for _, mirror := range registry.Mirrors {
 			// As a URL it is ASCII, which Go and TOML quote alike.
-			if u, err := url.Parse(mirror); err == nil && !slices.Contains(registry.Mirrors[:i], mirror) {
-				host(u.String(), fmt.Sprint("skip_verify = ", registry.Insecure))
+			if u, err := url.Parse(mirror); err == nil {
+				host(u.String(), mirrorOptions(u, registry.Insecure || given[u.Host].Insecure)...)
 			}
 		}
 		c.file(path.Join(inventory.RegistriesDir, name, "hosts.toml"), hosts.String())
 	}
+}
+
+func mirrorOptions(mirror *url.URL, insecure bool) (options []string) {
+	// With any setting for TLS, containerd tries HTTPS first on a plain mirror too.
+	if mirror.Scheme == "https" || insecure {
+		options = append(options, fmt.Sprint("skip_verify = ", insecure))
+	}
+	// containerd adds /v2 to a path that does not end in it. Harbor's and ECR's have it further up.
+	if strings.Contains(path.Clean(mirror.Path), "/v2/") {
+		options = append(options, "override_path = true")
+	}
+	return options
 }
 
 // logins returns the part of containerd's config that has them, in base64, in which any password is plain text.
