@@ -26,7 +26,8 @@ func (f *furyctl) butane(in furyNode, path string) *node {
 				f.dropf(f.at(itemPath), "this refers to %q, which is not read", source)
 				todo = append(todo, fmt.Sprintf("add %s in a snippet; it needs %q", strings.TrimPrefix(itemPath, path+"."), source))
 			} else {
-				kept = append(kept, f.freeForm(f.oneOwner(item, itemPath), itemPath))
+				todo = append(todo, f.dropUnknownOwners(item, itemPath, in.Passwd)...)
+				kept = append(kept, f.freeForm(f.oneOwner(overwritingEtc(item), itemPath), itemPath))
 			}
 		}
 		return list(kept...).from(f.at(at))
@@ -86,6 +87,18 @@ func (f *furyctl) dropOutsideKeys(entry any, path string) (todo []string) {
 	return todo
 }
 
+// overwritingEtc lets a file or link in /etc replace Flatcar's own, at which Ignition would otherwise stop.
+func overwritingEtc(entry any) any {
+	fields, _ := entry.(map[string]any)
+	name, _ := fields["path"].(string)
+	contents, _ := fields["contents"].(map[string]any)
+	whole := contents["inline"] != nil || contents["source"] != nil || fields["target"] != nil
+	if strings.HasPrefix(name, "/etc/") && whole && fields["overwrite"] == nil {
+		fields["overwrite"] = true
+	}
+	return entry
+}
+
 // oneOwner drops the name of an owner that has a number too, since Ignition refuses both.
 func (f *furyctl) oneOwner(entry any, path string) any {
 	fields, _ := entry.(map[string]any)
@@ -96,6 +109,29 @@ func (f *furyctl) oneOwner(entry any, path string) any {
 		}
 	}
 	return entry
+}
+
+// dropUnknownOwners leaves a file to root if the node never makes its owner, since Ignition would stop there.
+func (f *furyctl) dropUnknownOwners(entry any, path string, passwd any) (todo []string) {
+	known := []any{"root", "core"}
+	lists, _ := passwd.(map[string]any)
+	for _, list := range lists {
+		accounts, _ := list.([]any)
+		for _, account := range accounts {
+			fields, _ := account.(map[string]any)
+			known = append(known, fields["name"])
+		}
+	}
+	fields, _ := entry.(map[string]any)
+	for _, key := range []string{"user", "group"} {
+		owner, _ := fields[key].(map[string]any)
+		if name, named := owner["name"].(string); named && len(owner) == 1 && !slices.Contains(known, any(name)) {
+			f.dropf(f.at(path+"."+key+".name"), "passwd does not add %q, so root is the owner", name)
+			todo = append(todo, fmt.Sprintf("give %q to the %s %q, and add that under passwd unless Flatcar has it", fmt.Sprint(fields["path"]), key, name))
+			delete(fields, key)
+		}
+	}
+	return todo
 }
 
 // outside names the first thing in value that the source does not itself hold.

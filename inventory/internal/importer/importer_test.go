@@ -116,6 +116,7 @@ func TestWhatIsCarriedOver(t *testing.T) {
 		{"an API that only DNS knows", furyctl(keepalived, noKeepalived), `your DNS knows.*\n  endpoint: api.example.com:6443\n  podCIDR`},
 		{"someone else's balancer", furyctl(keepalived, noKeepalived, api, "192.0.2.9:6443"), `balancer:\n    external: true\n`},
 		{"an API from the environment", furyctl(api, `"{env://API}"`), `"{env://API}"\n  endpoint:\n  balancer:\n    address: 192.0.2.10\n`},
+		{"an owner that is never made", furyctl("mode: 420", "user: {name: app}\n              group: {name: core}"), `(?s)give "/etc/motd" to the user "app".*group:\s+name: core`},
 		{"a group's kubelet", furyctl("        labels:", "        kubeletConfiguration: {maxPods: 50}\n        labels:"), `big-disks:\n    kubelet:\n      maxPods: 50\n`},
 		{"the control plane's kubelet", furyctl("taints: []", "kubeletConfiguration: {maxPods: 30}"), `control-plane:\n    kubelet:\n      maxPods: 30\n(?s).*groups: \[control-plane\]`},
 		{"no kube-proxy", furyctl("type: nftables", "type: none"), `proxyMode: none`},
