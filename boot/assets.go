@@ -68,6 +68,21 @@ func (a *Assets) Sysexts(rack *inventory.Rack, m inventory.Machine) ([]inventory
 	return a.mirror.Sysexts(rack, m)
 }
 
+// CheckSysexts names the first of a machine's extensions that is stored and cannot work.
+func (a *Assets) CheckSysexts(rack *inventory.Rack, m inventory.Machine) error {
+	return a.mirror.CheckSysexts(rack, m)
+}
+
+// SysextUpdate returns the payload that takes an official extension to the rack's release, and how its download stands.
+func (a *Assets) SysextUpdate(rack *inventory.Rack, arch inventory.Arch, name string) (inventory.Asset, inventory.AssetStatus) {
+	return a.mirror.SysextUpdate(rack, arch, name)
+}
+
+// SetEnabledSysexts names official extensions whose update payloads are needed, beside those that the rack lists.
+func (a *Assets) SetEnabledSysexts(names map[inventory.Arch][]string) {
+	a.mirror.SetEnabledSysexts(names)
+}
+
 // SysextsByName returns a machine's system extensions, with the names that their files would have.
 func SysextsByName(rack *inventory.Rack, m inventory.Machine) []inventory.Sysext {
 	return assets.SysextsByName(rack, m)

@@ -3,8 +3,10 @@ package boot
 import (
 	"context"
 	"log/slog"
+	"os"
 
 	"github.com/pilotlight/pilotlight/boot/internal/install"
+	"github.com/pilotlight/pilotlight/boot/internal/sysext"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -35,6 +37,15 @@ func Install(ctx context.Context, run inventory.Runner, job InstallJob) error {
 func RunningVersion() string { return install.RunningVersion() }
 
 // Update writes another release, from the file of its payload, beside the running one. The next boot tries it.
-func Update(ctx context.Context, run inventory.Runner, version, payload string) error {
-	return install.Update(ctx, run, version, payload)
+// Each official extension that is enabled needs its payload too, in a file named flatcar-NAME.gz.
+func Update(ctx context.Context, run inventory.Runner, version, payload string, sysextPayloads ...string) error {
+	return install.Update(ctx, run, version, payload, sysextPayloads...)
+}
+
+// RunningSysexts describes the extensions of the system that the caller runs on.
+func RunningSysexts() inventory.RunningSysexts { return sysext.Running(os.DirFS("/")) }
+
+// CheckSysext says why a downloaded extension cannot work, if it is one that the appliance could not read.
+func CheckSysext(ctx context.Context, run inventory.Runner, s inventory.Sysext) error {
+	return sysext.CheckOnNode(ctx, run, s, s.Path())
 }

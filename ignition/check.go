@@ -203,7 +203,7 @@ func pathsOf(c types.Config) (paths []string) {
 func plannedNode(rack *inventory.Rack, m inventory.Machine) Node {
 	n := Node{Rack: rack, Machine: m}
 	for _, name := range slices.Sorted(maps.Keys(rack.SysextsOf(m))) {
-		n.Sysexts = append(n.Sysexts, inventory.Sysext{Extension: name})
+		n.Sysexts = append(n.Sysexts, inventory.Sysext{Extension: name, Official: rack.SysextsOf(m)[name].Official})
 	}
 	return n
 }

@@ -118,8 +118,8 @@ func (in *inspection) node(at, name string, displaces bool) {
 		in.refuse(at, "%s is read-only on Flatcar, so the first boot would fail; use /opt or /etc", dir)
 	case dir == networkDir && base < "10-pilotlight" && path.Ext(base) == ".network":
 		in.warn(at, "%s sorts before Pilotlight's network files, and takes over every link that it matches", base)
-	case name == "/etc/flatcar/enabled-sysext.conf":
-		in.warn(at, "Flatcar downloads these at boot, and fails without the internet; sysexts in the rack file are staged instead")
+	case name == inventory.EnabledSysextsPath:
+		in.warn(at, "Flatcar downloads these at boot, and fails without the internet; list each as `NAME: {official: true}` under sysexts to have it staged")
 	}
 }
 

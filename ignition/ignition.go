@@ -49,6 +49,7 @@ func Live(n Node, agentURL string, agent inventory.Asset) ([]byte, error) {
 func Disk(n Node) ([]byte, error) {
 	c := own(n)
 	c.network(n)
+	c.switchFlatcarSysexts(n.Sysexts)
 	snippets, err := snippetsOf(n.Rack, n.Machine)
 	// Only now is it known by which names the disk goes.
 	c.fail(errors.Join(err, territoryOf(n).vet(snippets)))
@@ -61,9 +62,7 @@ func own(n Node) *config {
 	settings := n.Rack.SettingsOf(n.Machine)
 	n.Agent.SSHKeys = settings.SSH.AuthorizedKeys
 	c := common(n)
-	for _, sysext := range n.Sysexts {
-		c.link(sysext.Link(), sysext.Path())
-	}
+	c.linkSysexts(n.Sysexts)
 	c.duties(n)
 	c.file(inventory.SysctlPath, SysctlFile(settings.Sysctls))
 	c.proxy(n.Rack.ProxyOf(n.Machine))

@@ -52,6 +52,9 @@ func parser(t *testing.T) func([]byte, error) parsed {
 		}
 		p := parsed{config, map[string]string{}}
 		for _, file := range config.Storage.Files {
+			if file.Contents.Source == nil {
+				continue
+			}
 			p.files[file.Path] = *file.Contents.Source
 			if inline, err := dataurl.DecodeString(*file.Contents.Source); err == nil {
 				p.files[file.Path] = string(inline.Data)

@@ -54,7 +54,7 @@ func territoryOf(n Node) territory {
 func territoryOfStep(step inventory.InstallStep) territory {
 	t := territory{written: step.Reserved, staged: []string{inventory.AgentPath, inventory.AgentStateDir, path.Dir(inventory.AgentConfigPath)}}
 	for _, sysext := range step.Sysexts {
-		t.staged, t.sysexts = append(t.staged, path.Join("/opt/extensions", sysext.Extension)), append(t.sysexts, sysext.Extension)
+		t.staged, t.sysexts = append(t.staged, sysext.Dir()), append(t.sysexts, sysext.Extension)
 	}
 	if step.Disk.Path != "" {
 		t.diskNames = append([]string{step.Disk.Path}, step.Disk.Links...)

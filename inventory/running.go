@@ -22,7 +22,8 @@ type Running struct {
 	// PullFailures are the images that it could not pull ahead at its last try.
 	PullFailures []PullFailure `json:"pullFailures,omitempty"`
 	// RestoreError says why a member of etcd has no etcdutl that works, without which it cannot take a snapshot's data.
-	RestoreError string `json:"restoreError,omitempty"`
+	RestoreError string         `json:"restoreError,omitempty"`
+	Sysexts      RunningSysexts `json:"sysexts,omitzero"`
 }
 
 // PullFailure is an image that a machine should hold and does not.

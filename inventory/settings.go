@@ -49,11 +49,12 @@ type Proxy struct {
 }
 
 // Extension says where a system extension comes from: Flatcar's bakery by
-// Version, or anywhere by URL and SHA256.
+// Version, anywhere by URL and SHA256, or the Flatcar release itself.
 type Extension struct {
-	Version string `json:"version,omitempty" doc:"The version in Flatcar's sysext bakery, spelled as its file is."`
-	URL     string `json:"url,omitempty" doc:"Where the image is, if not in the bakery."`
-	SHA256  string `json:"sha256,omitempty" doc:"The image's checksum. Required with url."`
+	Official bool   `json:"official,omitempty" doc:"One of the extensions that Flatcar publishes with each release, such as zfs. It follows os.version."`
+	Version  string `json:"version,omitempty" doc:"The version in Flatcar's sysext bakery, spelled as its file is."`
+	URL      string `json:"url,omitempty" doc:"Where the image is, if not in the bakery."`
+	SHA256   string `json:"sha256,omitempty" doc:"The image's checksum. Required with url."`
 }
 
 // Containerd configures a node's container runtime.

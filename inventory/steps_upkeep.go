@@ -4,9 +4,11 @@ import "net/netip"
 
 // PrepareStep asks an agent to fetch what an upgrade needs, and to change nothing else.
 type PrepareStep struct {
-	Sysext  Sysext   `json:"sysext,omitzero"`
-	Payload Asset    `json:"payload,omitzero"`
-	Images  []string `json:"images,omitempty"`
+	Sysext  Sysext `json:"sysext,omitzero"`
+	Payload Asset  `json:"payload,omitzero"`
+	// SysextPayloads update Flatcar's official extensions along with Payload.
+	SysextPayloads []Asset  `json:"sysextPayloads,omitempty"`
+	Images         []string `json:"images,omitempty"`
 }
 
 // UpgradeStep asks an agent to take its kubelet and control plane to a release of Kubernetes, or its etcd to EtcdImage.
@@ -26,8 +28,9 @@ type UpgradeStep struct {
 // UpdateStep asks an agent to write a release of Flatcar to the idle partition, for the next boot.
 type UpdateStep struct {
 	Version string `json:"version"`
-	// Payload has been prepared.
-	Payload Asset `json:"payload"`
+	// Payload and SysextPayloads have been prepared.
+	Payload        Asset   `json:"payload"`
+	SysextPayloads []Asset `json:"sysextPayloads,omitempty"`
 }
 
 // RefreshStep asks an agent to renew certificates, or to point its API server at etcd's members.

@@ -164,8 +164,10 @@ func (v *validator) sysext(path, name string, e Extension) {
 		v.addf(path, "comes with kubernetes.version; remove it here")
 	case name == "docker-flatcar" || name == "containerd-flatcar":
 		v.addf(path, "is the name of one that Flatcar brings itself")
+	case e.Official:
+		v.officialSysext(path, name, e)
 	case e.URL == "" && !sysextVersion.MatchString(e.Version):
-		v.addf(path+".version", "must be the version in the bakery's file name, such as v1.80.0, unless url and sha256 are given")
+		v.addf(path+".version", "must be the version in the bakery's file name, such as v1.80.3, unless url and sha256 are given, or official is true")
 	case e.URL != "" && e.Version != "":
 		v.addf(path+".version", "has no meaning beside url; remove one")
 	case (e.URL != "" || e.SHA256 != "") && !sha256Hex.MatchString(e.SHA256):

@@ -23,6 +23,7 @@ func (d *daemon) listenForMachines(rack *inventory.Rack, addrs []netip.Addr) err
 		Store:         d.store,
 		Assets:        d.assets,
 		Authority:     d.authority,
+		Version:       d.Version,
 		Address:       at(tlsPort),
 		StatusPage:    func() string { return d.statusPage },
 		Configuration: d.loop.Configuration,

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -98,7 +99,7 @@ func TestAnUpgradeResumesAndHaltsAtARollback(t *testing.T) {
 
 	// The step is lost, as the daemon dies.
 	first.report.Result = nil
-	if r.start(); first.perform(protocol.UpdateOS).Update != lost.Update {
+	if r.start(); !reflect.DeepEqual(first.perform(protocol.UpdateOS).Update, lost.Update) {
 		t.Error("the step was not repeated")
 	}
 	first.perform(protocol.Restart)

@@ -73,7 +73,7 @@ func (m *Mirror) lookUpCurrent(ctx context.Context, rack *inventory.Rack) ([]byt
 	for _, arch := range rack.Arches() {
 		r := releaseOf(rack, arch)
 		r.Version = version
-		if err := m.probeRelease(ctx, r, rack.Upstreams); err != nil {
+		if err := m.probeRelease(ctx, r, rack.Upstreams, signedFiles); err != nil {
 			return nil, err
 		}
 	}

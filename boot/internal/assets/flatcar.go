@@ -63,17 +63,22 @@ func (r release) source(upstreams inventory.Upstreams, file string) source {
 
 func (m *Mirror) flatcarNeed(rack *inventory.Rack, arch inventory.Arch) need {
 	r := m.release(rack, arch)
+	n := m.signedNeed(rack, r, signedFiles...)
+	n.name, n.field = fmt.Sprintf("Flatcar %s (%s)", r.Version, arch), "os.version"
+	return n
+}
+
+// signedNeed is a need, yet to be named, for signed files of a release.
+func (m *Mirror) signedNeed(rack *inventory.Rack, r release, files ...string) need {
 	// The signatures and the key are kept so that a bundle can be verified again.
 	keys := []string{r.key(keyFile)}
-	for _, file := range signedFiles {
+	for _, file := range files {
 		keys = append(keys, r.key(file), r.key(file+".sig"))
 	}
 	return need{
-		name:  fmt.Sprintf("Flatcar %s (%s)", r.Version, arch),
-		field: "os.version",
 		keys:  keys,
-		fetch: func(ctx context.Context) error { return m.fetchRelease(ctx, r, rack.Upstreams) },
-		probe: func(ctx context.Context) error { return m.probeRelease(ctx, r, rack.Upstreams) },
+		fetch: func(ctx context.Context) error { return m.fetchRelease(ctx, r, rack.Upstreams, files) },
+		probe: func(ctx context.Context) error { return m.probeRelease(ctx, r, rack.Upstreams, files) },
 	}
 }
 
@@ -85,7 +90,7 @@ type evidence struct {
 }
 
 // evidenceFor gathers every signature before any large file, so that a release which is not whole costs nothing.
-func (m *Mirror) evidenceFor(ctx context.Context, r release, upstreams inventory.Upstreams) (e evidence, err error) {
+func (m *Mirror) evidenceFor(ctx context.Context, r release, upstreams inventory.Upstreams, files []string) (e evidence, err error) {
 	keySource := source{cmp.Or(upstreams.FlatcarKey, flatcarKeyURL), "upstreams.flatcarKey"}
 	if e.armored, err = m.getSmall(ctx, keySource); err != nil {
 		return e, err
@@ -96,7 +101,7 @@ func (m *Mirror) evidenceFor(ctx context.Context, r release, upstreams inventory
 
 	e.signatures = map[string][]byte{}
 	var missing error
-	for _, file := range signedFiles {
+	for _, file := range files {
 		switch signature, err := m.getSmall(ctx, r.source(upstreams, file+".sig")); {
 		case errors.Is(err, errNotPublished):
 			missing = err
@@ -119,9 +124,9 @@ func (r release) halfPublished(err error) error {
 	return err
 }
 
-func (m *Mirror) probeRelease(ctx context.Context, r release, upstreams inventory.Upstreams) error {
-	e, err := m.evidenceFor(ctx, r, upstreams)
-	for _, file := range signedFiles {
+func (m *Mirror) probeRelease(ctx context.Context, r release, upstreams inventory.Upstreams, files []string) error {
+	e, err := m.evidenceFor(ctx, r, upstreams, files)
+	for _, file := range files {
 		if err == nil {
 			err = cmp.Or(checkSigner(e.key, e.signatures[file]), r.halfPublished(m.offers(ctx, r.source(upstreams, file))))
 		}
@@ -129,12 +134,12 @@ func (m *Mirror) probeRelease(ctx context.Context, r release, upstreams inventor
 	return err
 }
 
-func (m *Mirror) fetchRelease(ctx context.Context, r release, upstreams inventory.Upstreams) error {
-	e, err := m.evidenceFor(ctx, r, upstreams)
+func (m *Mirror) fetchRelease(ctx context.Context, r release, upstreams inventory.Upstreams, files []string) error {
+	e, err := m.evidenceFor(ctx, r, upstreams, files)
 	if err != nil {
 		return err
 	}
-	for _, file := range signedFiles {
+	for _, file := range files {
 		if m.has(r.key(file), r.key(file+".sig")) {
 			continue
 		}
@@ -148,13 +153,20 @@ func (m *Mirror) fetchRelease(ctx context.Context, r release, upstreams inventor
 	return m.store.keep(r.key(keyFile), bytes.NewReader(e.armored))
 }
 
-// updateNeed is only hashed here. The payload carries a signature of its own, which a node's update engine checks.
 func (m *Mirror) updateNeed(rack *inventory.Rack, arch inventory.Arch) need {
+	n := m.payloadNeed(rack, arch, updateFile)
+	n.name = fmt.Sprintf("the update to Flatcar %s (%s)", m.release(rack, arch).Version, arch)
+	return n
+}
+
+// payloadNeed is a need, yet to be named, for a file of the update server. It is only
+// hashed here. The payload carries a signature of its own, which a node's update engine checks.
+func (m *Mirror) payloadNeed(rack *inventory.Rack, arch inventory.Arch, file string) need {
 	r, u := m.release(rack, arch), rack.Upstreams
-	key := path.Join("update", r.board, r.Version, updateFile)
+	key := path.Join("update", r.board, r.Version, file)
 	server := source{cmp.Or(u.FlatcarUpdates, u.Flatcar, flatcarUpdatesURL), "upstreams.flatcarUpdates"}.join(r.board, r.Version)
 	sum := func(ctx context.Context) (string, error) {
-		list := server.join(updateFile + ".sha256")
+		list := server.join(file + ".sha256")
 		text, err := m.getSmall(ctx, list)
 		if fields := strings.Fields(strings.ToLower(string(text))); err == nil && len(fields) > 0 && sha256Hex.MatchString(fields[0]) {
 			return fields[0], nil
@@ -162,7 +174,6 @@ func (m *Mirror) updateNeed(rack *inventory.Rack, arch inventory.Arch) need {
 		return "", cmp.Or(err, fmt.Errorf("%s does not start with a SHA-256", list))
 	}
 	return need{
-		name:    fmt.Sprintf("the update to Flatcar %s (%s)", r.Version, arch),
 		field:   "os.version",
 		keys:    []string{key},
 		canWait: true,
@@ -170,14 +181,14 @@ func (m *Mirror) updateNeed(rack *inventory.Rack, arch inventory.Arch) need {
 			if _, err := sum(ctx); err != nil {
 				return err
 			}
-			return m.offers(ctx, server.join(updateFile))
+			return m.offers(ctx, server.join(file))
 		},
 		fetch: func(ctx context.Context) error {
 			want, err := sum(ctx)
 			if err != nil {
 				return err
 			}
-			return m.download(ctx, key, server.join(updateFile), hasSHA256(want))
+			return m.download(ctx, key, server.join(file), hasSHA256(want))
 		},
 	}
 }

@@ -46,12 +46,16 @@ type Mirror struct {
 	reading  sync.Mutex
 	served   sync.Map // SHA-256: time.Time
 	attempts sync.Map // an optional need's name: attempt
+	// sysextImages spares reading an image at every status.
+	sysextImages sync.Map // storedCopy: func() (sysext.Image, error)
 
 	mu sync.Mutex
 	// progress says, by the name of a need, why it is not yet met.
 	progress map[string]inventory.AssetStatus
 	meters   map[string]*meter
 	chartUse chartUse
+	// enabledSysexts is as last given to [Mirror.SetEnabledSysexts].
+	enabledSysexts map[inventory.Arch][]string
 	// logged holds the failures of the last pass, which are not logged again.
 	logged []string
 }

@@ -27,6 +27,8 @@ type need struct {
 	leadsOn bool
 	// caveat is what to know of it although it is met.
 	caveat string
+	// check, if set, says why what is stored is of no use. Fetching it again would not help.
+	check func() error
 	// canWait is true if no install needs it.
 	canWait bool
 	// probe fails if fetch would, as far as that can be told at once.
@@ -42,6 +44,7 @@ func (m *Mirror) needs(rack *inventory.Rack) []need {
 		needs = append(needs, m.ipxeNeed(rack, arch), m.agentNeed(arch))
 		if m.release(rack, arch).Version != inventory.CurrentVersion {
 			needs, updates = append(needs, m.flatcarNeed(rack, arch)), append(updates, m.updateNeed(rack, arch))
+			updates = append(updates, m.officialUpdateNeeds(rack, arch)...)
 		}
 	}
 	if rack.OS.Version == inventory.CurrentVersion && len(needs) > 0 {
@@ -49,8 +52,9 @@ func (m *Mirror) needs(rack *inventory.Rack) []need {
 	}
 	seen := map[string]bool{}
 	for _, machine := range rack.Machines {
-		for _, s := range sysextsOf(rack, machine) {
-			if !seen[s.key()] {
+		for _, s := range m.sysextsOf(rack, machine) {
+			awaitsVersion := s.Official && s.release.Version == inventory.CurrentVersion
+			if !seen[s.key()] && !awaitsVersion {
 				seen[s.key()], needs = true, append(needs, m.sysextNeed(rack, s))
 			}
 		}
@@ -71,7 +75,17 @@ func (m *Mirror) installNeeds(rack *inventory.Rack, arch inventory.Arch) []need 
 	return []need{m.agentNeed(arch), m.flatcarNeed(rack, arch)}
 }
 
+func (n need) refusal() error {
+	if n.check == nil {
+		return nil
+	}
+	return n.check()
+}
+
 func (m *Mirror) meets(n need) bool {
+	if n.refusal() != nil {
+		return false
+	}
 	if n.met != nil {
 		return n.met()
 	}

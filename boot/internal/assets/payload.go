@@ -29,21 +29,25 @@ func (m *Mirror) Agent(arch inventory.Arch) (inventory.Asset, error) {
 	return m.agent(arch).asset("pilotlight"), m.require([]need{m.agentNeed(arch)})
 }
 
-// Sysexts returns a machine's system extensions, or says which is missing.
+// Sysexts returns a machine's system extensions, or says which is missing or refused.
 func (m *Mirror) Sysexts(rack *inventory.Rack, machine inventory.Machine) (sysexts []inventory.Sysext, err error) {
-	for _, s := range sysextsOf(rack, machine) {
+	for _, s := range m.sysextsOf(rack, machine) {
 		if err := m.require([]need{m.sysextNeed(rack, s)}); err != nil {
 			return nil, err
 		}
-		sysexts = append(sysexts, inventory.Sysext{Extension: s.name, Asset: m.asset(s.key(), s.file())})
+		described, err := m.checkSysext(s)
+		if err != nil {
+			return nil, err
+		}
+		sysexts = append(sysexts, described)
 	}
 	return sysexts, nil
 }
 
 // SysextsByName is [Mirror.Sysexts] without a mirror: the assets have names only.
 func SysextsByName(rack *inventory.Rack, machine inventory.Machine) (sysexts []inventory.Sysext) {
-	for _, s := range sysextsOf(rack, machine) {
-		sysexts = append(sysexts, inventory.Sysext{Extension: s.name, Asset: inventory.Asset{Name: s.file()}})
+	for _, s := range extensionsOf(rack, machine, releaseOf(rack, machine.Arch)) {
+		sysexts = append(sysexts, s.byName())
 	}
 	return sysexts
 }

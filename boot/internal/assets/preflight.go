@@ -39,7 +39,9 @@ func (m *Mirror) Preflight(ctx context.Context, rack *inventory.Rack) (warnings 
 }
 
 func (m *Mirror) probe(ctx context.Context, n need) error {
-	switch {
+	switch refusal := n.refusal(); {
+	case refusal != nil:
+		return refusal
 	case n.local:
 		return n.fetch(ctx)
 	case m.opts.Offline:

@@ -65,6 +65,9 @@ func (m *Mirror) meetAll(ctx context.Context, needs []need, tried map[string]boo
 }
 
 func (m *Mirror) meet(ctx context.Context, n need) error {
+	if err := n.refusal(); err != nil {
+		return err
+	}
 	if m.opts.Offline && !n.local {
 		return errOffline
 	}
@@ -75,7 +78,10 @@ func (m *Mirror) meet(ctx context.Context, n need) error {
 	m.mu.Lock()
 	m.meters[n.name] = bytes
 	m.mu.Unlock()
-	return n.fetch(bytes.attach(ctx))
+	if err := n.fetch(bytes.attach(ctx)); err != nil {
+		return err
+	}
+	return n.refusal()
 }
 
 func (m *Mirror) setProgress(status inventory.AssetStatus) {
@@ -87,6 +93,9 @@ func (m *Mirror) setProgress(status inventory.AssetStatus) {
 func (m *Mirror) status(n need) inventory.AssetStatus {
 	if m.meets(n) {
 		return inventory.AssetStatus{Name: n.name, Ready: true, Message: n.caveat}
+	}
+	if err := n.refusal(); err != nil {
+		return inventory.AssetStatus{Name: n.name, Failed: true, Message: err.Error()}
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -9,41 +9,76 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pilotlight/pilotlight/boot/internal/sysext"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
 const bakeryURL = "https://extensions.flatcar.org/extensions"
 
-// sysext is one image, from Flatcar's sysext bakery unless it has a URL.
-type sysext struct {
+// extension is one sysext image: from a Flatcar release if it is official, else from its URL, else from the bakery.
+type extension struct {
 	name string
 	inventory.Extension
 	arch inventory.Arch
+	// release is the one that is to merge it.
+	release release
 }
 
-func sysextsOf(rack *inventory.Rack, m inventory.Machine) (sysexts []sysext) {
+func extensionsOf(rack *inventory.Rack, m inventory.Machine, r release) (sysexts []extension) {
 	wanted := rack.SysextsOf(m)
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		sysexts = append(sysexts, sysext{name, wanted[name], m.Arch})
+		sysexts = append(sysexts, extension{name, wanted[name], m.Arch, r})
 	}
 	return sysexts
 }
 
-func (s sysext) version() string {
+func (m *Mirror) sysextsOf(rack *inventory.Rack, machine inventory.Machine) []extension {
+	return extensionsOf(rack, machine, m.release(rack, machine.Arch))
+}
+
+func (s extension) version() string {
 	return cmp.Or(s.Version, fmt.Sprintf("%.12s", strings.ToLower(s.SHA256)))
 }
 
-func (s sysext) file() string {
-	systemdArch := string(s.arch)
-	if s.arch == inventory.AMD64 {
-		systemdArch = "x86-64"
+// file is the image's name on a node. Flatcar's initrd dictates that of an official one.
+func (s extension) file() string {
+	if s.Official {
+		return officialImage(s.name + "-" + s.release.Version)
 	}
-	return fmt.Sprintf("%s-%s-%s.raw", s.name, s.version(), systemdArch)
+	return fmt.Sprintf("%s-%s-%s.raw", s.name, s.version(), sysext.SystemdArch(s.arch))
 }
 
-func (s sysext) key() string { return path.Join("sysext", strings.ToLower(s.SHA256), s.file()) }
+func (s extension) key() string {
+	if s.Official {
+		return s.release.key(officialImage(s.name))
+	}
+	return path.Join("sysext", strings.ToLower(s.SHA256), s.file())
+}
 
-func (m *Mirror) sysextNeed(rack *inventory.Rack, s sysext) need {
+// byName describes it as far as can be done without the image.
+func (s extension) byName() inventory.Sysext {
+	return inventory.Sysext{Extension: s.name, Asset: inventory.Asset{Name: s.file()}, Official: s.Official, Replaces: sysext.ReplacesByName(s.name)}
+}
+
+func (m *Mirror) sysextNeed(rack *inventory.Rack, s extension) need {
+	var n need
+	if s.Official {
+		n = m.officialNeed(rack, s)
+	} else {
+		n = m.bakeryNeed(rack, s)
+	}
+	n.check = func() error {
+		_, err := m.checkSysext(s)
+		return err
+	}
+	if described, _ := m.checkSysext(s); described.CheckFor != "" {
+		n.caveat = "not readable as squashfs, so each machine checks it before its install"
+	}
+	return n
+}
+
+// bakeryNeed also serves for an image with a URL of its own.
+func (m *Mirror) bakeryNeed(rack *inventory.Rack, s extension) need {
 	bakery := source{cmp.Or(rack.Upstreams.Sysexts, bakeryURL), "upstreams.sysexts"}
 	field := "sysexts"
 	if s.name == inventory.KubernetesSysext {
@@ -75,7 +110,7 @@ func (m *Mirror) sysextNeed(rack *inventory.Rack, s sysext) need {
 	}
 }
 
-func (m *Mirror) locate(ctx context.Context, bakery source, s sysext) (from source, sum string, err error) {
+func (m *Mirror) locate(ctx context.Context, bakery source, s extension) (from source, sum string, err error) {
 	from, sum = bakery.join(s.file()), strings.ToLower(s.SHA256)
 	if s.URL != "" {
 		from = source{s.URL, "sysexts." + s.name + ".url"}
@@ -86,7 +121,7 @@ func (m *Mirror) locate(ctx context.Context, bakery source, s sysext) (from sour
 }
 
 // bakerySum is only as good as the TLS that it comes by, since the bakery signs nothing.
-func (m *Mirror) bakerySum(ctx context.Context, bakery source, s sysext) (string, error) {
+func (m *Mirror) bakerySum(ctx context.Context, bakery source, s extension) (string, error) {
 	list := bakery.join(s.name, "SHA256SUMS")
 	sums, err := m.getSmall(ctx, list)
 	if err != nil {

@@ -57,8 +57,8 @@ func (in *arrival) vouchFor(name string, b blob) error {
 
 // vouchForRelease takes the fingerprint from the name, under which only a rack that pins that key looks.
 func (in *arrival) vouchForRelease(name, fingerprint string, b blob) error {
-	if !slices.Contains(signedFiles, path.Base(name)) {
-		if signed, isSignature := strings.CutSuffix(name, ".sig"); path.Base(name) == keyFile || isSignature && in.Names[signed] != (blob{}) {
+	if file := path.Base(name); !slices.Contains(signedFiles, file) && !isOfficialImage(file) {
+		if signed, isSignature := strings.CutSuffix(name, ".sig"); file == keyFile || isSignature && in.Names[signed] != (blob{}) {
 			return nil // It is put to the test with what it signs.
 		}
 		return errors.New("it is no part of a release")

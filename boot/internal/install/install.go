@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/pilotlight/pilotlight/boot/internal/sysext"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -86,6 +87,11 @@ func (job Job) complete(ctx context.Context, run inventory.Runner, disk, root st
 
 // prepare returns the disk, ready to be written.
 func (job Job) prepare(ctx context.Context, run inventory.Runner) (inventory.Disk, error) {
+	for _, s := range job.Step.Sysexts {
+		if err := sysext.CheckOnNode(ctx, run, s, job.Staged(s.Asset)); err != nil {
+			return inventory.Disk{}, err
+		}
+	}
 	disk, err := confirmTarget(ctx, run, job.Step)
 	if err != nil {
 		return disk, err
@@ -146,8 +152,8 @@ func rootPartition(ctx context.Context, run inventory.Runner, disk string) (stri
 }
 
 func (job Job) copyTo(root string) error {
-	for _, sysext := range job.Step.Sysexts {
-		if err := copyFile(job.Staged(sysext.Asset), filepath.Join(root, sysext.Path())); err != nil {
+	for _, s := range job.Step.Sysexts {
+		if err := copyFile(job.Staged(s.Asset), filepath.Join(root, s.Path())); err != nil {
 			return err
 		}
 	}

@@ -12,7 +12,15 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
-const updatePayload = inventory.AgentStateDir + "/update/flatcar_production_update.gz"
+const (
+	updateDir     = inventory.AgentStateDir + "/update"
+	updatePayload = updateDir + "/flatcar_production_update.gz"
+)
+
+// sysextPayloadPath keeps the payload's name, by which flatcar-update knows its extension.
+func sysextPayloadPath(payload inventory.Asset) string {
+	return filepath.Join(updateDir, filepath.Base(payload.Name))
+}
 
 func (a *agent) running(ctx context.Context) inventory.Running {
 	running := a.host.Running()
@@ -23,17 +31,25 @@ func (a *agent) running(ctx context.Context) inventory.Running {
 	running.PullFailures, running.RestoreError = a.puller.failures()
 	bootID, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	running.OS, running.Agent, running.BootID = boot.RunningVersion(), a.build, strings.TrimSpace(string(bootID))
+	running.Sysexts = boot.RunningSysexts()
 	return running
 }
 
 func (a *agent) prepare(ctx context.Context, step inventory.PrepareStep) error {
-	for to, asset := range map[string]inventory.Asset{step.Sysext.Path(): step.Sysext.Asset, updatePayload: step.Payload} {
+	files := map[string]inventory.Asset{step.Sysext.Path(): step.Sysext.Asset, updatePayload: step.Payload}
+	for _, payload := range step.SysextPayloads {
+		files[sysextPayloadPath(payload)] = payload
+	}
+	for to, asset := range files {
 		if sum, _ := hashFile(to); asset.SHA256 == "" || sum == asset.SHA256 {
 			continue
 		}
 		if err := a.appliance.download(ctx, asset, to); err != nil {
 			return err
 		}
+	}
+	if err := boot.CheckSysext(ctx, a.run, step.Sysext); err != nil {
+		return err
 	}
 	for _, image := range step.Images {
 		if err := a.host.Pull(ctx, image); err != nil {
@@ -45,11 +61,15 @@ func (a *agent) prepare(ctx context.Context, step inventory.PrepareStep) error {
 
 func (a *agent) updateOS(ctx context.Context, step inventory.UpdateStep) error {
 	// This step may be a repeat, and then the payload has gone.
-	if err := a.prepare(ctx, inventory.PrepareStep{Payload: step.Payload}); err != nil {
+	if err := a.prepare(ctx, inventory.PrepareStep{Payload: step.Payload, SysextPayloads: step.SysextPayloads}); err != nil {
 		return err
 	}
-	defer os.RemoveAll(filepath.Dir(updatePayload))
-	return boot.Update(ctx, a.run, step.Version, updatePayload)
+	defer os.RemoveAll(updateDir)
+	var sysextPayloads []string
+	for _, payload := range step.SysextPayloads {
+		sysextPayloads = append(sysextPayloads, sysextPayloadPath(payload))
+	}
+	return boot.Update(ctx, a.run, step.Version, updatePayload, sysextPayloads...)
 }
 
 // replaceSelf tries the new binary first, since nothing could replace one that does not start.

@@ -31,6 +31,8 @@ type API struct {
 	Store     *inventory.Store
 	Assets    *boot.Assets
 	Authority *trust.Authority
+	// Version is the daemon's.
+	Version string
 	// Address is where machines reach the handler.
 	Address netip.AddrPort
 	// Await blocks until an installed machine has a step.

@@ -79,6 +79,7 @@ func checkRunning(r inventory.Running) (inventory.Running, error) {
 	for i, failure := range r.PullFailures {
 		r.PullFailures[i] = inventory.PullFailure{Image: firstLine(failure.Image), Error: firstLine(failure.Error)}
 	}
+	r.Sysexts = r.Sysexts.Clipped()
 	for _, c := range reported[:min(len(reported), maxCertificates)] {
 		taken := func(other inventory.Certificate) bool { return other.Name == c.Name }
 		if facts = append(facts, c.Name); c.Name != inventory.AgentCertificate && !slices.ContainsFunc(r.Certificates, taken) {

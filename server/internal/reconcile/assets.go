@@ -43,6 +43,7 @@ func (l *Loop) sync(ctx context.Context, rack *inventory.Rack) (complete bool) {
 			changed = l.store.Changed()
 		}
 	}()
+	l.assets.SetEnabledSysexts(l.enabledSysexts(rack))
 	return l.assets.Sync(ctx, rack)
 }
 

@@ -81,12 +81,18 @@ func (l *Loop) replaceAgent(_ context.Context, j job) error {
 func (l *Loop) prepare(j job, due arrears) error {
 	return j.step(func() (protocol.Step, error) {
 		step, err := l.preparation(j.rack, j.Machine, j.state, due)
+		if err != nil {
+			signal(l.syncDue) // A new agent may just have told of an extension that is not mirrored.
+		}
 		return protocol.Step{Kind: protocol.Prepare, Prepare: step}, err
 	})
 }
 
 // preparation says what the machine must download, or which of that the appliance lacks.
 func (l *Loop) preparation(rack *inventory.Rack, m inventory.Machine, state inventory.State, due arrears) (step inventory.PrepareStep, err error) {
+	if err := l.assets.CheckSysexts(rack, m); err != nil {
+		return step, fatal{err}
+	}
 	for _, version := range l.etcdPath(rack, state) {
 		if err := l.assets.RequireEtcd(rack, version); err != nil {
 			return step, err
@@ -105,6 +111,9 @@ func (l *Loop) preparation(rack *inventory.Rack, m inventory.Machine, state inve
 		}
 	}
 	if due.os {
+		if step.SysextPayloads, err = l.sysextPayloads(rack, m, state.Running); err != nil {
+			return step, err
+		}
 		step.Payload, err = l.assets.UpdatePayload(rack, m.Arch)
 	}
 	return step, err
@@ -162,7 +171,9 @@ func (l *Loop) updateOS(_ context.Context, j job) error {
 	}
 	return j.step(func() (protocol.Step, error) {
 		payload, err := l.assets.UpdatePayload(j.rack, j.Arch)
-		return protocol.Step{Kind: protocol.UpdateOS, Update: inventory.UpdateStep{Version: j.rack.OS.Version, Payload: payload}}, err
+		sysextPayloads, sysextErr := l.sysextPayloads(j.rack, j.Machine, j.state.Running)
+		step := inventory.UpdateStep{Version: j.rack.OS.Version, Payload: payload, SysextPayloads: sysextPayloads}
+		return protocol.Step{Kind: protocol.UpdateOS, Update: step}, errors.Join(err, sysextErr)
 	})
 }
 
