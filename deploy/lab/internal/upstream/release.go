@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"net/http"
@@ -19,7 +20,7 @@ const updateFile = "flatcar_production_update.gz"
 // addReleases serves each board's releases, signed by a subkey of a new key, whose
 // fingerprint it returns. Like Flatcar's server, it redirects to a mirror.
 // The first of the versions is the current one.
-func addReleases(mux *http.ServeMux, versions []string, dirs map[string]string) (fingerprint string, err error) {
+func addReleases(ctx context.Context, mux *http.ServeMux, versions []string, dirs map[string]string) (fingerprint string, err error) {
 	key, err := openpgp.NewEntity("Pilotlight lab", "stand-in images", "", nil)
 	if err != nil {
 		return "", err
@@ -56,13 +57,37 @@ func addReleases(mux *http.ServeMux, versions []string, dirs map[string]string) 
 			if err != nil {
 				return "", err
 			}
-			url := "/release/" + board + "/" + version + "/" + updateFile
-			mux.Handle("GET "+url, blob(update))
-			mux.Handle("GET "+url+".sha256", blob(fmt.Appendf(nil, "%x  %s\n", sha256.Sum256(update), updateFile)))
+			url := "/release/" + board + "/" + version + "/"
+			addPayload(mux, url, updateFile, update)
+			if err := addOfficialSysext(ctx, mux, key, url, version, board); err != nil {
+				return "", err
+			}
 		}
 		mux.Handle("GET /release/"+board+"/current/version.txt", blob([]byte("FLATCAR_VERSION="+versions[0]+"\n")))
 	}
 	return fmt.Sprintf("%X", key.PrimaryKey.Fingerprint), nil
+}
+
+func addPayload(mux *http.ServeMux, dir, name string, payload []byte) {
+	mux.Handle("GET "+dir+name, blob(payload))
+	mux.Handle("GET "+dir+name+".sha256", blob(fmt.Appendf(nil, "%x  %s\n", sha256.Sum256(payload), name)))
+}
+
+// addOfficialSysext serves a release's one official extension: the signed image, and the payload that updates it.
+func addOfficialSysext(ctx context.Context, mux *http.ServeMux, key *openpgp.Entity, dir, version, board string) error {
+	image, payload, err := standin.OfficialSysext(ctx, version, board)
+	if err != nil {
+		return err
+	}
+	var signature bytes.Buffer
+	if err := openpgp.DetachSign(&signature, key, bytes.NewReader(image), nil); err != nil {
+		return err
+	}
+	const name = "flatcar-" + standin.Official
+	mux.Handle("GET "+dir+name+".raw", blob(image))
+	mux.Handle("GET "+dir+name+".raw.sig", blob(signature.Bytes()))
+	addPayload(mux, dir, name+".gz", payload)
+	return nil
 }
 
 func armorPublic(key *openpgp.Entity) ([]byte, error) {
