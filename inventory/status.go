@@ -72,12 +72,17 @@ type PlatformStatus struct {
 	Packages []PackageStatus `json:"packages,omitempty"`
 }
 
+// NetworkingPackage is the name of the Package that holds the pod network.
+const NetworkingPackage = "cozystack.networking"
+
 // PackageStatus is the health of one platform Package.
 type PackageStatus struct {
 	Name    string `json:"name"`
 	Variant string `json:"variant,omitempty"`
 	Ready   bool   `json:"ready"`
 	Message string `json:"message,omitempty"`
+	// Failing is true of one that is not Ready, and is not just starting or waiting for another.
+	Failing bool `json:"failing,omitempty"`
 	// Orphaned is true of one that the platform's values have turned off, and that still runs.
 	Orphaned bool `json:"orphaned,omitempty"`
 }

@@ -66,6 +66,18 @@ func (p *Package) Ready() (ready bool, message string) {
 	return c.Status == metav1.ConditionTrue, c.Message
 }
 
+// Failing reports whether p is unready for another reason than that it is starting, or waits for others.
+func (p *Package) Failing() bool {
+	c := meta.FindStatusCondition(p.Status.Conditions, conditionReady)
+	if c == nil || c.ObservedGeneration != p.Generation {
+		return false
+	}
+	if c.Reason == reasonUnhealthy {
+		return namesFailedPod(c.Message)
+	}
+	return slices.Contains([]string{reasonReleaseFailed, reasonInvalid, reasonSourceNotFound, reasonVariantNotFound}, c.Reason)
+}
+
 // OperatorInstalled reports whether the cluster has our operator's Deployment.
 func OperatorInstalled(ctx context.Context, api *rest.Config) (bool, error) {
 	client, err := appsv1client.NewForConfig(api)

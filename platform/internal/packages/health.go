@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/fluxcd/cli-utils/pkg/kstatus/status"
@@ -29,6 +28,7 @@ func checkHealth(ctx context.Context, cluster client.Reader, namespace, manifest
 		return health{}, err
 	}
 	var found health
+	var worst podProblem
 	for _, object := range objects {
 		if object.GetNamespace() == "" {
 			object.SetNamespace(namespace) // the client ignores it for cluster-scoped kinds
@@ -47,11 +47,13 @@ func checkHealth(ctx context.Context, cluster client.Reader, namespace, manifest
 		if err != nil {
 			return health{}, fmt.Errorf("%s: %w", name, err)
 		}
-		if result.Status != status.CurrentStatus && found.trouble == "" {
-			found.trouble = fmt.Sprintf("%s is not ready (%s)", name, cmp.Or(whyNotReady(object), result.Message))
-			if cause := blamePod(ctx, cluster, object); cause != "" {
-				found.trouble += ": " + cause
-			}
+		if result.Status == status.CurrentStatus {
+			continue
+		}
+		problem := worstPod(ctx, cluster, object)
+		if found.trouble == "" || problem.severity > worst.severity {
+			worst = problem
+			found.trouble = withDetail(fmt.Sprintf("%s is not ready (%s)", name, cmp.Or(whyNotReady(object), result.Message)), problem.message)
 		}
 	}
 	return found, nil
@@ -67,51 +69,4 @@ func whyNotReady(object *unstructured.Unstructured) string {
 		}
 	}
 	return ""
-}
-
-// blamePod says what holds up one of a workload's pods, if it can tell.
-func blamePod(ctx context.Context, cluster client.Reader, workload *unstructured.Unstructured) string {
-	selector, _, _ := unstructured.NestedStringMap(workload.Object, "spec", "selector", "matchLabels")
-	if len(selector) == 0 {
-		return ""
-	}
-	var pods corev1.PodList
-	if err := cluster.List(ctx, &pods, client.InNamespace(workload.GetNamespace()), client.MatchingLabels(selector)); err != nil {
-		return "its pods cannot be listed: " + err.Error()
-	}
-	for _, pod := range pods.Items {
-		trouble := podTrouble(pod.Status)
-		switch {
-		case trouble == "":
-		case pod.Spec.NodeName == "":
-			return fmt.Sprintf("pod %s: %s", pod.Name, trouble)
-		default:
-			return fmt.Sprintf("pod %s on %s: %s", pod.Name, pod.Spec.NodeName, trouble)
-		}
-	}
-	return ""
-}
-
-func podTrouble(pod corev1.PodStatus) string {
-	for _, c := range slices.Concat(pod.InitContainerStatuses, pod.ContainerStatuses) {
-		if waiting := c.State.Waiting; waiting != nil {
-			return withDetail(waiting.Reason, waiting.Message)
-		}
-		if c.State.Running != nil && !c.Ready {
-			return "container " + c.Name + " runs but is not ready; see its log"
-		}
-	}
-	for _, c := range pod.Conditions {
-		if c.Status == corev1.ConditionFalse && (c.Type == corev1.PodScheduled || c.Type == corev1.PodReady) {
-			return withDetail(cmp.Or(c.Reason, "not ready"), c.Message)
-		}
-	}
-	return ""
-}
-
-func withDetail(reason, detail string) string {
-	if detail == "" {
-		return reason
-	}
-	return reason + ": " + detail
 }
