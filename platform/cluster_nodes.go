@@ -92,7 +92,14 @@ func (c *Cluster) DeleteNode(ctx context.Context, name string) error {
 // Mark gives a Node the labels, annotations and taints of its machine, and takes
 // away those that it no longer has. It fails if the Node has changed since it was listed.
 func (c *Cluster) Mark(ctx context.Context, n Node, rack *inventory.Rack, m inventory.Machine) (changed bool, err error) {
-	node := marked(n.node.DeepCopy(), rack.SettingsOf(m), rack.TaintsOf(m))
+	node := n.node.DeepCopy()
+	// kubeadm gives every control plane this label, with an empty value, and MetalLB announces
+	// nothing from a Node that has it. Another value is an admin's, and the rack file's comes back below.
+	runsWorkloads := m.Has(inventory.ControlPlane) && (m.Has(inventory.Worker) || WorkersOf(rack) == noWorkers)
+	if runsWorkloads && node.Labels[corev1.LabelNodeExcludeBalancers] == "" {
+		delete(node.Labels, corev1.LabelNodeExcludeBalancers)
+	}
+	node = marked(node, rack.SettingsOf(m), rack.TaintsOf(m))
 	if equality.Semantic.DeepEqual(node, &n.node) {
 		return false, nil
 	}

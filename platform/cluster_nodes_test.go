@@ -52,3 +52,35 @@ func TestANodeFollowsItsMachineAndKeepsWhatOthersGaveIt(t *testing.T) {
 		}
 	}
 }
+
+func TestAControlPlaneThatRunsWorkloadsIsNotExcludedFromLoadBalancers(t *testing.T) {
+	c := newPushTarget(t)
+	cluster := &Cluster{api: c.api, client: c.client, issuedAt: time.Now()}
+	for name, tc := range map[string]struct {
+		machines []string // the first is the Node's
+		label    string
+		excluded bool
+	}{
+		"single":              {[]string{bothRoles}, "", false},
+		"both-beside-worker":  {[]string{bothRoles, worker}, "", false},
+		"no-worker":           {[]string{controlPlane}, "", false},
+		"only-tainted-worker": {[]string{controlPlane, taintedWorker}, "", false},
+		"dedicated":           {[]string{controlPlane, worker}, "", true},
+		"set-with-kubectl":    {[]string{bothRoles}, "true", true},
+		"set-on-a-worker":     {[]string{worker}, "", true},
+		"set-in-rack-file":    {[]string{`{roles: [control-plane, worker], labels: {` + corev1.LabelNodeExcludeBalancers + `: ""}}`}, "", true},
+	} {
+		node, err := c.client.CoreV1().Nodes().Create(t.Context(), &corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelNodeExcludeBalancers: tc.label}},
+		}, metav1.CreateOptions{})
+		c.must(err)
+		rack := rackOf(t, tc.machines...)
+		_, err = cluster.Mark(t.Context(), Node{*node}, rack, rack.Machines[0])
+		c.must(err)
+		node, err = c.client.CoreV1().Nodes().Get(t.Context(), name, metav1.GetOptions{})
+		c.must(err)
+		if metav1.HasLabel(node.ObjectMeta, corev1.LabelNodeExcludeBalancers) != tc.excluded {
+			t.Errorf("%s has the labels %v", name, node.Labels)
+		}
+	}
+}

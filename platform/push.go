@@ -24,6 +24,7 @@ type PushOptions struct {
 	APIServer   inventory.Endpoint // as nodes reach it
 	PodCIDR     netip.Prefix       // the whole cluster's pod range, if it is known
 	NoKubeProxy bool
+	Workers     Workers // the zero value means several
 	// Mirror is the appliance's registry as host:port, if there is one, and MirrorCA its authority in PEM.
 	Mirror, MirrorCA string
 
@@ -33,7 +34,10 @@ type PushOptions struct {
 }
 
 func (o PushOptions) cluster() charts.Cluster {
-	return charts.Cluster{Image: o.Image, APIServer: o.APIServer, PodCIDR: o.PodCIDR, NoKubeProxy: o.NoKubeProxy, Mirror: o.Mirror, MirrorCA: o.MirrorCA}
+	return charts.Cluster{
+		Image: o.Image, APIServer: o.APIServer, PodCIDR: o.PodCIDR, NoKubeProxy: o.NoKubeProxy, Workers: string(o.Workers),
+		Mirror: o.Mirror, MirrorCA: o.MirrorCA,
+	}
 }
 
 // Push applies the labelled cozy-system namespace, then the installer chart,

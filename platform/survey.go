@@ -9,6 +9,7 @@ import (
 	"net/url"
 
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -22,7 +23,12 @@ func Survey(ctx context.Context, api *rest.Config, o PushOptions) (PushOptions, 
 	if err != nil {
 		return o, err
 	}
-	variant, err := networkingOf(ctx, api, client)
+	nodes, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return o, err
+	}
+	o.Workers = workersAmong(nodes.Items)
+	variant, err := networkingOf(ctx, api, nodes.Items)
 	if err != nil {
 		return o, err
 	}
@@ -36,21 +42,17 @@ func Survey(ctx context.Context, api *rest.Config, o PushOptions) (PushOptions, 
 }
 
 // networkingOf keeps a cluster's pod network, ours or not. It is empty if there is none.
-func networkingOf(ctx context.Context, api *rest.Config, client kubernetes.Interface) (variant string, err error) {
+func networkingOf(ctx context.Context, api *rest.Config, nodes []corev1.Node) (variant string, err error) {
 	installed, err := Packages(ctx, api)
 	if err != nil {
 		return "", err
 	}
 	for _, pkg := range installed {
-		if pkg.Name == "cozystack.networking" {
+		if pkg.Name == inventory.NetworkingPackage {
 			return pkg.Variant, nil
 		}
 	}
-	nodes, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return "", err
-	}
-	for _, node := range nodes.Items {
+	for _, node := range nodes {
 		if (Node{node}).Trouble() == nil { // No kubelet is Ready without one.
 			return "noop", nil
 		}

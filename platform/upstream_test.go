@@ -28,7 +28,7 @@ import (
 func TestUpstreamCharts(t *testing.T) {
 	corpusCharts(t)
 	c, cluster := newPushTarget(t), anyCluster
-	cluster.NoKubeProxy = true
+	cluster.NoKubeProxy, cluster.Workers = true, string(noWorkers)
 	c.must(packages.ApplySystemNamespace(t.Context(), c.api))
 	everything := `{bundles: {enabledPackages: [cozystack.ingress-nginx]}, metallb: {addresses: [192.0.2.240/28]}}`
 	var planned []packages.Planned
@@ -113,6 +113,9 @@ func (c pushTarget) expectConsumed(spec release.Spec, within map[string]any, pat
 		if inner, isMap := value.(map[string]any); isMap {
 			c.expectConsumed(spec, inner, path+key+".")
 			continue
+		}
+		if strings.HasPrefix(path, "hubble.") && key == "rollOutPods" {
+			continue // They are for users who turn Hubble on, and have a test of their own.
 		}
 		delete(within, key)
 		if cmp.Equal(whole, c.render(spec)) {

@@ -22,6 +22,8 @@ type Cluster struct {
 	// PodCIDR is zero if it is not known.
 	PodCIDR     netip.Prefix
 	NoKubeProxy bool
+	// Workers is "none", "one", or empty for several.
+	Workers string
 	// Mirror is the appliance's registry as host:port, if there is one, and MirrorCA its authority in PEM.
 	Mirror, MirrorCA string
 }
@@ -46,6 +48,7 @@ func (c Cluster) Values() map[string]any {
 		"apiServerPort": strconv.Itoa(int(c.APIServer.Port())),
 		"podCIDR":       string(podCIDR),
 		"noKubeProxy":   c.NoKubeProxy,
+		"workers":       c.Workers,
 		"mirror":        c.Mirror,
 		"mirrorCA":      c.MirrorCA,
 	}}

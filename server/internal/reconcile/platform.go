@@ -84,6 +84,7 @@ func (l *Loop) push(ctx context.Context, rack *inventory.Rack, api *rest.Config)
 		APIServer:   record.Endpoint.At(record.Address),
 		PodCIDR:     rack.Kubernetes.PodCIDR,
 		NoKubeProxy: rack.Kubernetes.ProxyMode == "none",
+		Workers:     platform.WorkersOf(rack),
 		Mirror:      l.Mirror,
 		MirrorCA:    l.MirrorCA,
 		Values:      rack.Platform.Values,
@@ -114,7 +115,8 @@ func (l *Loop) hasPushed(rack *inventory.Rack) bool {
 }
 
 func samePlatform(pushed, rack *inventory.Rack) bool {
-	return pushed != nil && reflect.DeepEqual(pushed.Platform, rack.Platform) && reflect.DeepEqual(pushed.Kubernetes, rack.Kubernetes)
+	return pushed != nil && reflect.DeepEqual(pushed.Platform, rack.Platform) && reflect.DeepEqual(pushed.Kubernetes, rack.Kubernetes) &&
+		platform.WorkersOf(pushed) == platform.WorkersOf(rack)
 }
 
 // forgetPush is for a cluster that may no longer have it.

@@ -13,3 +13,8 @@ variants:
               leaderElection: {namespace: cozy-cert-manager}
             # A Job that only waits for the webhook, as the Package's Ready does.
             startupapicheck: {enabled: false}
+            {{- if eq .Values._cluster.workers "none" }}
+            {{ include "platform.tolerations" . }}
+            webhook: { {{ include "platform.tolerations" . }} }
+            cainjector: { {{ include "platform.tolerations" . }} }
+            {{- end }}

@@ -15,6 +15,12 @@ variants:
               annotations: {helm.sh/resource-policy: keep}
             kustomizeController:
               container: {additionalArgs: [--no-remote-bases=true]}
+            {{- if eq .Values._cluster.workers "none" }}
+              {{ include "platform.tolerations" . }}
+            sourceController: { {{ include "platform.tolerations" . }} }
+            helmController: { {{ include "platform.tolerations" . }} }
+            cli: { {{ include "platform.tolerations" . }} }
+            {{- end }}
             imageAutomationController: {create: false}
             imageReflectionController: {create: false}
             notificationController: {create: false}

@@ -11,6 +11,16 @@ variants:
           ingress-nginx:
             controller:
               replicaCount: 2
+              # A replica that is down serves nobody, and must not hold up a drain.
+              unhealthyPodEvictionPolicy: AlwaysAllow
+              {{- if eq .Values._cluster.workers "one" }}
+              # Both replicas are on the only worker, which the chart's budget would never let drain.
+              maxUnavailable: 100%
+              {{- end }}
+              {{- if eq .Values._cluster.workers "none" }}
+              {{ include "platform.tolerations" . }}
+              admissionWebhooks: {patch: { {{ include "platform.tolerations" . }} }}
+              {{- end }}
               ingressClassResource: {default: true}
               {{- if .Values.publishing.proxyProtocol }}
               # With no use-forwarded-headers, so that a client cannot forge its address.
@@ -28,7 +38,13 @@ variants:
         values:
           kubernetes-ingress:
             fullnameOverride: haproxy-ingress
+            {{- if eq .Values._cluster.workers "none" }}
+            crdjob: { {{ include "platform.tolerations" . }} }
+            {{- end }}
             controller:
+              {{- if eq .Values._cluster.workers "none" }}
+              {{ include "platform.tolerations" . }}
+              {{- end }}
               ingressClassResource: {default: true}
               service:
                 type: LoadBalancer

@@ -10,6 +10,9 @@ variants:
           metallb:
             # ARP and plain BGP need no FRR on every node.
             frrk8s: {enabled: false}
+            {{- if eq .Values._cluster.workers "none" }}
+            controller: { {{ include "platform.tolerations" . }} }
+            {{- end }}
       {{- with .Values.metallb.addresses }}
       - name: metallb-addresses
         path: system/metallb-addresses

@@ -16,10 +16,18 @@ variants:
             kubeProxyReplacement: {{ $.Values._cluster.noKubeProxy }}
             # Pods get addresses from the cluster's pod range, and not from Cilium's 10.0.0.0/8.
             ipam: {mode: kubernetes}
-            # A second would never be scheduled on one machine.
-            operator: {replicas: 1}
-            # Its certificates expire unless something renews them.
-            hubble: {enabled: false}
+            # Each part reads its ConfigMap when it starts, so changed values must restart it.
+            rollOutCiliumPods: true
+            envoy: {rollOutPods: true}
+            operator:
+              rollOutPods: true
+              # A second would never be scheduled on one machine.
+              replicas: 1
+            hubble:
+              # Its certificates expire unless something renews them.
+              enabled: false
+              relay: {rollOutPods: true}
+              ui: {rollOutPods: true}
   {{- end }}
   - name: bridge
     components:

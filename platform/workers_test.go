@@ -1,0 +1,97 @@
+package platform
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/platform/internal/apitest"
+	"github.com/pilotlight/pilotlight/platform/internal/packages"
+)
+
+const (
+	controlPlane  = `{roles: [control-plane]}`
+	bothRoles     = `{roles: [control-plane, worker]}`
+	worker        = `{roles: [worker]}`
+	taintedWorker = `{roles: [worker], taints: [{key: gpu, effect: NoSchedule}]}`
+)
+
+func rackOf(t *testing.T, machines ...string) *inventory.Rack {
+	return new(parse[inventory.Rack](t, "machines: ["+strings.Join(machines, ", ")+"]"))
+}
+
+func TestWorkersAreCountedUnlessATaintReservesThem(t *testing.T) {
+	for _, tc := range []struct {
+		machines []string
+		want     Workers
+	}{
+		{[]string{controlPlane, `{roles: [etcd, load-balancer]}`}, noWorkers},
+		{[]string{controlPlane, taintedWorker}, noWorkers},
+		{[]string{bothRoles}, oneWorker},
+		{[]string{controlPlane, taintedWorker, worker}, oneWorker},
+		{[]string{bothRoles, `{roles: [worker], taints: [{key: slow, effect: PreferNoSchedule}]}`}, severalWorkers},
+	} {
+		if got := WorkersOf(rackOf(t, tc.machines...)); got != tc.want {
+			t.Errorf("%s: got %q, want %q", tc.machines, got, tc.want)
+		}
+	}
+}
+
+func TestSurveyCountsWorkers(t *testing.T) {
+	c := newPushTarget(t)
+	// The API server taints each new Node as not ready.
+	for i, tc := range []struct {
+		taints string
+		want   Workers
+	}{{`{key: node-role.kubernetes.io/control-plane, effect: NoSchedule}`, noWorkers}, {``, oneWorker}, {``, severalWorkers}} {
+		c.must(apitest.Apply(t.Context(), c.api, "test", fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: n%d}, spec: {taints: [%s]}}`, i, tc.taints)))
+		if o, err := Survey(t.Context(), c.api, pushOptions()); err != nil || o.Workers != tc.want {
+			t.Errorf("with %d Nodes: got %q, %v; want %q", i+1, o.Workers, err, tc.want)
+		}
+	}
+}
+
+// thirdPartyReleases returns, by component, the release of every chart that is not ours.
+func thirdPartyReleases(t *testing.T, workers Workers, more ...string) map[string]packages.Planned {
+	t.Helper()
+	cluster, releases := anyCluster, map[string]packages.Planned{}
+	cluster.Workers = string(workers)
+	for _, variant := range []string{"default", "haproxy"} {
+		all := []string{`bundles: {enabledPackages: [cozystack.ingress-nginx, cozystack.fluxcd]}`, "ingress: {variant: " + variant + "}"}
+		planned, err := preview(t.Context(), cluster, values(append(all, more...)...))
+		pushTarget{T: t}.must(err)
+		for _, p := range planned {
+			if p.From != nil {
+				releases[p.Name] = p
+			}
+		}
+	}
+	return releases
+}
+
+// The tests of the upstream charts show what these values do.
+func TestDefaultsFollowTheNumberOfWorkers(t *testing.T) {
+	for _, workers := range []Workers{noWorkers, oneWorker, severalWorkers} {
+		for name, p := range thirdPartyReleases(t, workers) {
+			got := fmt.Sprint(p.Values)
+			// Cilium's chart has the toleration by itself.
+			if tolerates := strings.Contains(got, "node-role.kubernetes.io/control-plane"); tolerates != (workers == noWorkers && name != "cilium") {
+				t.Errorf("%s with the workers %q has %s", name, workers, got)
+			}
+			if yields := strings.Contains(got, "maxUnavailable:100%"); yields != (workers == oneWorker && name == "ingress-nginx") {
+				t.Errorf("%s with the workers %q has %s", name, workers, got)
+			}
+		}
+	}
+}
+
+func parse[T any](t *testing.T, text string) (parsed T) {
+	t.Helper()
+	if err := yaml.UnmarshalStrict([]byte(text), &parsed); err != nil {
+		t.Fatalf("%s: %v", text, err)
+	}
+	return parsed
+}
