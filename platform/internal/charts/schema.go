@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -87,16 +86,11 @@ func compile(text []byte) (*jsonschema.Compiler, *jsonschema.Schema, error) {
 // checkAddressRange takes what a pool of MetalLB's does. Helm's own check passes over a format that it does not know.
 func checkAddressRange(value any) error {
 	text, isString := value.(string)
-	if _, err := netip.ParsePrefix(text); err == nil || !isString {
+	if !isString {
 		return nil
 	}
-	from, to, _ := strings.Cut(text, "-")
-	first, firstErr := netip.ParseAddr(from)
-	last, lastErr := netip.ParseAddr(to)
-	if firstErr != nil || lastErr != nil || first.Is4() != last.Is4() || last.Less(first) || strings.Contains(text, "%") {
-		return errors.New("write a network, such as 192.0.2.240/28, or a first and a last address, such as 192.0.2.240-192.0.2.250")
-	}
-	return nil
+	_, err := ParseAddressRange(text)
+	return err
 }
 
 // flatten turns the leaves of the validator's tree of errors into Violations.
