@@ -32,13 +32,17 @@ func explainCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		rack, err := daemon.Status(cmd.Context())
+		if err != nil {
+			return err
+		}
 		explanation := struct {
 			inventory.MachineView
 			Timeline []inventory.Entry `json:"timeline"`
 		}{m, entries}
 		return show(cmd, format, explanation, func(t *table) {
 			t.row(fmt.Sprintf("%s is %s: %s", m.Name, m.Status.Phase, m.Status.Summary())).paint(0, phaseStyle(m.Status))
-			showCause(t, m.Status)
+			showCause(t, m.Status, podNetworkNotice(m, rack))
 			showHardware(t, m.Status.Hardware)
 			showDisks(t, m.Status.Hardware)
 			showTimeline(t, entries)
@@ -46,12 +50,28 @@ func explainCommand() *cobra.Command {
 	})
 }
 
-func showCause(t *table, status inventory.MachineStatus) {
+// podNetworkNotice is empty unless the machine is a Node, and the pod network's Package is not Ready.
+func podNetworkNotice(m inventory.MachineView, rack inventory.RackStatus) string {
+	isNode := m.Has(inventory.ControlPlane) || m.Has(inventory.Worker)
+	if !isNode || rack.Platform == nil || m.Status.Phase != inventory.PhaseJoining && m.Status.Phase != inventory.PhaseReady {
+		return ""
+	}
+	for _, pkg := range rack.Platform.Packages {
+		if pkg.Name == inventory.NetworkingPackage && !pkg.Ready {
+			return fmt.Sprintf("The pod network, %s, is not Ready: %s", pkg.Name, pkg.Message)
+		}
+	}
+	return ""
+}
+
+func showCause(t *table, status inventory.MachineStatus, notice string) {
 	if d := status.Diagnosis; d != nil {
 		t.row()
 		t.row("Missing:", d.Step)
 		t.row("Likely cause:", fmt.Sprintf("%s (%s)", d.Reason, d.Cause))
 		t.row("Next:", d.Next).paint(1, bold)
+	} else if notice != "" {
+		t.row(notice).paint(0, yellow)
 	} else if !status.Deadline.IsZero() {
 		t.row("Nothing is known to be wrong. It is due to move on by " + status.Deadline.Local().Format(time.DateTime) + ".")
 	}
