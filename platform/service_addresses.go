@@ -13,35 +13,50 @@ import (
 	"github.com/pilotlight/pilotlight/platform/internal/charts"
 )
 
-// CheckServiceAddresses refuses a metallb.addresses that overlaps itself, an address that the rack
-// file names, or one of the appliance's: MetalLB would give it to a Service, and answer ARP for it.
+// CheckServiceAddresses refuses a metallb.addresses that overlaps itself or an address that
+// the rack file names: MetalLB would give that to a Service, and answer ARP for it.
 // It is no part of [CheckValues], so that a rack that is stored already can still be pushed.
-func CheckServiceAddresses(rack *inventory.Rack, appliance ...netip.Addr) (problems []inventory.Problem) {
-	metallb, _ := rack.Platform.Values["metallb"].(map[string]any)
-	entries, _ := metallb["addresses"].([]any)
-	if len(entries) == 0 || rack.Kubernetes == nil || rack.Platform.Chart != nil {
+func CheckServiceAddresses(rack *inventory.Rack) (problems []inventory.Problem) {
+	pools := servicePools(rack)
+	if len(pools) == 0 {
 		return nil
 	}
 	used := addressesOf(rack)
-	used.addAddrs("this host's address", appliance...)
-	for i, entry := range entries {
-		text, _ := entry.(string)
-		pool, err := charts.ParseAddressRange(text)
-		if err != nil {
-			continue // The chart's schema reports it.
+	for _, pool := range pools {
+		problems = append(problems, used.overlaps(pool)...)
+		if addr, subnet := nonHostIn(pool.AddressRange, rack.Network.Subnets); addr.IsValid() {
+			message := fmt.Sprintf("%s includes %s, which is no host address of %s, so a Service that gets it cannot be reached; write a range without it", pool.text, addr, subnet)
+			problems = append(problems, inventory.Problem{Path: pool.owner, Message: message, Warning: true})
 		}
-		path := fmt.Sprintf("platform.values.metallb.addresses[%d]", i)
-		for _, other := range used.overlapping(pool) {
-			message := fmt.Sprintf("%s overlaps %s, %s, which MetalLB could give to a Service; use addresses that nothing else has", text, other.owner, other.text)
-			problems = append(problems, inventory.Problem{Path: path, Message: message})
-		}
-		if addr, subnet := nonHostIn(pool, rack.Network.Subnets); addr.IsValid() {
-			message := fmt.Sprintf("%s includes %s, which is no host address of %s, so a Service that gets it cannot be reached; write a range without it", text, addr, subnet)
-			problems = append(problems, inventory.Problem{Path: path, Message: message, Warning: true})
-		}
-		used.addRange(path, text)
+		used = append(used, pool)
 	}
 	return problems
+}
+
+// CheckApplianceAddresses does the same for the appliance's addresses, which the rack file need not name.
+func CheckApplianceAddresses(addrs []netip.Addr) inventory.Check {
+	var used usedAddresses
+	used.addAddrs("this host's address", addrs...)
+	return func(rack *inventory.Rack) (problems []inventory.Problem) {
+		for _, pool := range servicePools(rack) {
+			problems = append(problems, used.overlaps(pool)...)
+		}
+		return problems
+	}
+}
+
+// servicePools returns the entries of metallb.addresses, less those that the chart's schema refuses.
+func servicePools(rack *inventory.Rack) (pools usedAddresses) {
+	if rack.Kubernetes == nil || rack.Platform.Chart != nil {
+		return nil
+	}
+	metallb, _ := rack.Platform.Values["metallb"].(map[string]any)
+	entries, _ := metallb["addresses"].([]any)
+	for i, entry := range entries {
+		text, _ := entry.(string)
+		pools.addRange(fmt.Sprintf("platform.values.metallb.addresses[%d]", i), text)
+	}
+	return pools
 }
 
 // nonHostIn returns a subnet's network or broadcast address, if the pool has one.
@@ -94,14 +109,17 @@ func (u *usedAddresses) addURLs(owner string, urls ...string) {
 	}
 }
 
-// overlapping gives an address once, however many fields name it.
-func (u *usedAddresses) overlapping(pool charts.AddressRange) (found []usedRange) {
+// overlaps reports an address once, however many fields name it.
+func (u *usedAddresses) overlaps(pool usedRange) (problems []inventory.Problem) {
+	reported := map[charts.AddressRange]bool{}
 	for _, used := range *u {
-		if pool.Overlaps(used.AddressRange) && !slices.ContainsFunc(found, func(f usedRange) bool { return f.AddressRange == used.AddressRange }) {
-			found = append(found, used)
+		if pool.Overlaps(used.AddressRange) && !reported[used.AddressRange] {
+			reported[used.AddressRange] = true
+			message := fmt.Sprintf("%s overlaps %s, %s, which MetalLB could give to a Service; use addresses that nothing else has", pool.text, used.owner, used.text)
+			problems = append(problems, inventory.Problem{Path: pool.owner, Message: message})
 		}
 	}
-	return found
+	return problems
 }
 
 // addressesOf lists every address that a rack with Kubernetes names.

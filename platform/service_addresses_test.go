@@ -51,7 +51,7 @@ func TestServiceAddressesOverlapNothing(t *testing.T) {
 		`192.0.2.224/28, 192.0.2.239-192.0.2.245`: `platform.values.metallb.addresses[0]`,
 	} {
 		rack := parse[inventory.Rack](t, crowdedRack+"platform: {values: {metallb: {addresses: ["+addresses+"]}}}")
-		problems := CheckServiceAddresses(&rack, netip.MustParseAddr("192.0.2.1"))
+		problems := append(CheckApplianceAddresses([]netip.Addr{netip.MustParseAddr("192.0.2.1")})(&rack), CheckServiceAddresses(&rack)...)
 		var got []string
 		for _, p := range problems {
 			_, rest, _ := strings.Cut(p.Message, " overlaps ")
