@@ -26,6 +26,7 @@ const (
 	CauseSecondCluster Cause = "second-cluster"
 	CauseKubeadmFailed Cause = "kubeadm-failed"
 	CauseUnhealthy     Cause = "unhealthy"
+	CausePodNetwork    Cause = "pod-network"
 	CauseUpgradeFailed Cause = "upgrade-failed"
 )
 
@@ -98,6 +99,7 @@ var remedies = map[Cause]string{
 	CauseSecondCluster: "if that cluster is this rack's, put the data directory back from a backup; if it is not, stop it or choose another endpoint",
 	CauseKubeadmFailed: "read kubeadm's output on its timeline; the step is tried again by itself",
 	CauseUnhealthy:     "check that it is on and cabled, and then see `kubectl describe node NAME` or its journal; if it is dead, run `pilotlight replace NAME`",
+	CausePodNetwork:    "read the log of the pod that is named with `kubectl logs --previous`, or correct platform.values in the rack file; it then carries on by itself",
 	CauseUpgradeFailed: "read its timeline; put the cause right, or the version in the rack file, and run `pilotlight upgrade` again; or run `pilotlight replace NAME`",
 	causeHeld:          "do as the reason says; it then carries on by itself",
 	causeFailed:        "read the output on its timeline; the step is tried again by itself",

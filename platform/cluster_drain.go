@@ -38,7 +38,7 @@ func (c *Cluster) Drain(ctx context.Context, node string, force bool) error {
 		return errors.Join(errs...)
 	}
 	for _, pod := range list.Pods() {
-		if !force && metav1.GetControllerOf(&pod) == nil && !finished(pod) {
+		if !force && isBare(pod) {
 			return fmt.Errorf("%s/%s: %w", pod.Namespace, pod.Name, ErrUndrainable)
 		}
 	}
@@ -61,6 +61,9 @@ func (c *Cluster) Drain(ctx context.Context, node string, force bool) error {
 	}
 	return stopping
 }
+
+// isBare reports whether evicting the pod would end it for good.
+func isBare(pod corev1.Pod) bool { return metav1.GetControllerOf(&pod) == nil && !finished(pod) }
 
 func finished(pod corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed

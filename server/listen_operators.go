@@ -13,6 +13,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/platform"
 	"github.com/pilotlight/pilotlight/server/internal/operator"
 	"github.com/pilotlight/pilotlight/server/internal/power"
 	"github.com/pilotlight/pilotlight/server/internal/sockets"
@@ -59,7 +60,7 @@ func (d *daemon) listenForOperators(addrs []netip.Addr) error {
 		Loop:         d.loop,
 		Assets:       d.assets,
 		Power:        switchboard,
-		Checks:       append([]inventory.Check{fitsInterface(d.Interface, addrs)}, rackChecks...),
+		Checks:       append([]inventory.Check{fitsInterface(d.Interface, addrs), platform.CheckApplianceAddresses(addrs)}, rackChecks...),
 		Apply:        d.apply,
 		Preflight:    d.preflight,
 		Status:       d.status,

@@ -132,9 +132,9 @@ func starter(ctx context.Context, group *errgroup.Group) func(part) func() {
 
 // open opens the store, and reads the rack file if there is one.
 func (d *daemon) open(addrs []netip.Addr) (file *inventory.RackFile, err error) {
-	fits := fitsInterface(d.Interface, addrs)
+	fits, apart := fitsInterface(d.Interface, addrs), platform.CheckApplianceAddresses(addrs)
 	if d.RackFile != "" {
-		file, err = readRackFile(d.RackFile, fits)
+		file, err = readRackFile(d.RackFile, fits, apart)
 	}
 	// A stored rack may excuse the faults. Without one, no data directory is made for a bad file.
 	_, faulty := errors.AsType[inventory.Problems](err)
@@ -149,7 +149,7 @@ func (d *daemon) open(addrs []netip.Addr) (file *inventory.RackFile, err error) 
 	if !faulty {
 		return file, nil
 	}
-	if file, err = d.store.ReadRackFile(d.RackFile, rackChecks...); err != nil {
+	if file, err = d.store.ReadRackFile(d.RackFile, append([]inventory.Check{apart}, rackChecks...)...); err != nil {
 		return nil, err
 	}
 	if misfits := fits(file.Rack); len(misfits) > 0 {

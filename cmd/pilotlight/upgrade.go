@@ -27,7 +27,7 @@ func upgradeCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	cmd.Flags().IntVar(&opts.Batch, "batch", 1, "how many workers to upgrade at once")
-	cmd.Flags().BoolVar(&opts.Force, "force", false, "also evict pods that no controller would recreate")
+	cmd.Flags().BoolVar(&opts.Force, "force", false, "also evict pods that no controller would recreate, and start even if the plan says that a drain cannot finish")
 	dryRun := cmd.Flags().Bool("dry-run", false, "only show the plan")
 	detach := cmd.Flags().Bool("detach", false, "return once it has started")
 	yesFlag(cmd)
@@ -60,7 +60,8 @@ func startUpgrade(cmd *cobra.Command, daemon *client.Client, plan inventory.Upgr
 	}
 	// One that is under way has been through its checks, and is only resumed or followed.
 	underWay := latest.Target == plan.Target && latest.UnderWay()
-	if len(plan.Blockers) > 0 && !underWay {
+	// With --force it is for the daemon to say which blockers still count.
+	if len(plan.Blockers) > 0 && !underWay && !opts.Force {
 		return false, errors.New("the upgrade cannot start: " + plan.Blockers[0])
 	}
 	if len(plan.Pending) > 0 && (!underWay || latest.State == inventory.UpgradePaused) {

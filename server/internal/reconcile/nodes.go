@@ -25,7 +25,7 @@ func (l *Loop) followNode(ctx context.Context, rack *inventory.Rack, cluster *pl
 			l.uncordon(ctx, cluster, c.Name)
 		}
 	}
-	l.follow(c, "the node is", "Ready", trouble)
+	l.followReadiness(c, trouble)
 }
 
 // uncordon follows every chore that drains, however that has ended.

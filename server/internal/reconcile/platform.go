@@ -18,6 +18,8 @@ const (
 	// A failed push is followed by a pause, in which the status shows why.
 	firstPushRetry = 2 * time.Second
 	lastPushRetry  = time.Minute
+
+	pushFailed = "the push failed: "
 )
 
 // tendPlatform pushes the charts at each start of the daemon and each change to what they are given,
@@ -35,7 +37,7 @@ func (l *Loop) tendPlatform(ctx context.Context) {
 		case ctx.Err() != nil:
 		case err != nil:
 			l.log.Error("the platform push failed", "component", "platform", "error", err)
-			l.setPlatform(inventory.PlatformStatus{Message: "the push failed: " + err.Error()})
+			l.setPlatform(inventory.PlatformStatus{Message: pushFailed + err.Error()})
 			l.awaitAnother(ctx, rack, pause, nil)
 			pause = min(2*pause, lastPushRetry)
 			signal(l.wake) // A pass finds out whether the API answers.
@@ -70,6 +72,10 @@ func (l *Loop) followPackages(ctx context.Context, api *rest.Config) {
 	}) {
 		l.pushed = nil
 		signal(l.platformDue)
+	}
+	before, _ := podNetworkProblem(l.platformStatus)
+	if now, _ := podNetworkProblem(status); now != before {
+		signal(l.wake) // A pass tells the machines that wait for it.
 	}
 	l.platformStatus = status
 }

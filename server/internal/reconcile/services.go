@@ -126,7 +126,7 @@ func (l *Loop) follow(c candidate, subject, well string, trouble error) {
 		l.store.Note(c.Name, inventory.EventReady, subject+" "+well)
 	case trouble != nil && c.state.Phase == inventory.PhaseJoining:
 		l.store.Note(c.Name, inventory.EventDelayed, subject+" not "+well+" yet: "+trouble.Error())
-	case trouble != nil && c.state.Phase != inventory.PhaseFailed:
+	case trouble != nil && (c.state.Phase != inventory.PhaseFailed || c.state.Obstacle.Cause == inventory.CausePodNetwork):
 		l.store.NoteError(c.Name, inventory.EventFailed, inventory.CauseUnhealthy.Errorf("%s not %s: %v", subject, well, trouble))
 	}
 }

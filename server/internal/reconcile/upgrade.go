@@ -23,7 +23,7 @@ var (
 func (l *Loop) StartUpgrade(ctx context.Context, planned inventory.UpgradeTarget, options inventory.UpgradeOptions) error {
 	l.admitting.Lock()
 	defer l.admitting.Unlock()
-	plan, tolerated := l.planUpgrade(ctx, l.store.Rack())
+	plan, tolerated := l.planUpgrade(ctx, l.store.Rack(), options.Force)
 	return l.store.UpdateUpgrade(func(record *inventory.UpgradeRecord) error {
 		switch same := record.Target == plan.Target; {
 		case cmp.Or(planned, plan.Target) != plan.Target:

@@ -122,12 +122,12 @@ func (l *Loop) pending(rack *inventory.Rack) []inventory.UpgradeItem {
 
 // PlanUpgrade says what an upgrade would do, and what would keep it from starting.
 func (l *Loop) PlanUpgrade(ctx context.Context) inventory.UpgradePlan {
-	plan, _ := l.planUpgrade(ctx, l.store.Rack())
+	plan, _ := l.planUpgrade(ctx, l.store.Rack(), false)
 	return plan
 }
 
-// planUpgrade also returns the workloads that are unready now.
-func (l *Loop) planUpgrade(ctx context.Context, rack *inventory.Rack) (plan inventory.UpgradePlan, tolerated []string) {
+// planUpgrade also returns the workloads that are unready now. With force, no drain blocks it.
+func (l *Loop) planUpgrade(ctx context.Context, rack *inventory.Rack, force bool) (plan inventory.UpgradePlan, tolerated []string) {
 	if plan = (inventory.UpgradePlan{Target: l.target(rack), Pending: l.pending(rack)}); len(plan.Pending) == 0 {
 		return plan, nil
 	}
@@ -157,7 +157,12 @@ func (l *Loop) planUpgrade(ctx context.Context, rack *inventory.Rack) (plan inve
 		}
 	}
 	block(l.rackTrouble(ctx, o, tolerated))
-	plan.Warnings = append(plan.Warnings, slices.Concat(l.outageWarnings(rack, visits), l.clusterWarnings(rack))...)
+	drains, err := l.forecastDrains(ctx, o, visits)
+	block(err)
+	if !force {
+		plan.Blockers = append(plan.Blockers, drains.Blockers...)
+	}
+	plan.Warnings = slices.Concat(plan.Warnings, drains.Warnings, l.outageWarnings(rack, visits), l.clusterWarnings(rack))
 	return plan, tolerated
 }
 

@@ -1,0 +1,44 @@
+package reconcile
+
+import (
+	"strings"
+
+	"github.com/pilotlight/pilotlight/inventory"
+)
+
+// kubeletAwaitsNetwork is in the Ready condition of a Node that has no CNI config.
+const kubeletAwaitsNetwork = "container runtime network not ready"
+
+// followReadiness is [Loop.follow] for a Node. Of a missing pod network, the Package knows more than the kubelet.
+func (l *Loop) followReadiness(c candidate, notReady error) {
+	l.mu.Lock()
+	message, failing := podNetworkProblem(l.platformStatus)
+	l.mu.Unlock()
+	awaitsNetwork := notReady != nil && strings.Contains(notReady.Error(), kubeletAwaitsNetwork)
+	if !awaitsNetwork || message == "" || c.state.Busy() || c.state.HalfUpgraded {
+		l.follow(c, "the node is", "Ready", notReady)
+		return
+	}
+	message = "the node has no pod network: " + message
+	switch phase := c.state.Phase; {
+	case phase == inventory.PhaseJoining && !failing:
+		l.store.Note(c.Name, inventory.EventDelayed, message)
+	case phase == inventory.PhaseJoining:
+		l.store.NoteError(c.Name, inventory.EventDelayed, inventory.CausePodNetwork.Errorf("%s", message))
+	default:
+		l.store.NoteError(c.Name, inventory.EventFailed, inventory.CausePodNetwork.Errorf("%s", message))
+	}
+}
+
+// podNetworkProblem returns what the platform knows, and whether that is worse than a slow start.
+func podNetworkProblem(status inventory.PlatformStatus) (message string, failing bool) {
+	if strings.HasPrefix(status.Message, pushFailed) {
+		return status.Message, true
+	}
+	for _, pkg := range status.Packages {
+		if pkg.Name == inventory.NetworkingPackage && !pkg.Ready {
+			return pkg.Name + ": " + pkg.Message, pkg.Failing
+		}
+	}
+	return "", false
+}

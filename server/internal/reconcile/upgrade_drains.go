@@ -1,0 +1,23 @@
+package reconcile
+
+import (
+	"context"
+
+	"github.com/pilotlight/pilotlight/platform"
+)
+
+// forecastDrains says what would keep the drains of an upgrade from finishing.
+func (l *Loop) forecastDrains(ctx context.Context, o *outlook, visits []visit) (platform.DrainForecast, error) {
+	if o.unreachable != nil {
+		return platform.DrainForecast{}, nil
+	}
+	var drained []string
+	for _, v := range visits {
+		if (v.node || v.os) && l.canDrain(job{candidate: v.candidate, outlook: o}) {
+			drained = append(drained, v.Name)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	return o.cluster.ForecastDrains(ctx, drained)
+}
