@@ -1,6 +1,9 @@
 package inventory
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // EtcdVersions lists those that a cluster may be built with: the pinned one, and
 // then any that a bundle of an earlier release holds in its place.
@@ -11,6 +14,9 @@ func (k *Kubernetes) EtcdVersions() []string {
 	}
 	return []string{s.etcd, s.releasedEtcd}
 }
+
+// OldestEtcd returns the last of [Kubernetes.EtcdVersions].
+func (k *Kubernetes) OldestEtcd() string { return cmp.Or(k.series().releasedEtcd, k.series().etcd) }
 
 // EtcdStepping returns the version through which an etcd of the minor version before k's
 // must pass, if any member is older than least. Both are empty if k's series keeps the minor version.

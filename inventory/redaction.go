@@ -37,3 +37,18 @@ func (e Entry) Redacted() Entry {
 	e.Message = e.summary()
 	return e
 }
+
+// StoredFaultNotice begins the notice of each fault in the stored rack.
+const StoredFaultNotice = "the stored rack is served, but would be refused as a new one"
+
+// Redacted returns the status without the stored rack's faults, which may quote any setting.
+func (s RackStatus) Redacted() RackStatus {
+	s.Notices = slices.Clone(s.Notices)
+	for i, notice := range s.Notices {
+		if strings.HasPrefix(notice, StoredFaultNotice) {
+			s.Notices[i] = StoredFaultNotice + "; an admin's `pilotlight status` says why"
+		}
+	}
+	s.Notices = slices.Compact(s.Notices)
+	return s
+}

@@ -34,7 +34,7 @@ func (d *daemon) faultNotices() (notices []string) {
 		if fault.File == "" {
 			fault.Line = 0 // It counts from the field, in no file.
 		}
-		notices = append(notices, "the stored rack is served, but would be refused as a new one: "+fault.String())
+		notices = append(notices, inventory.StoredFaultNotice+": "+fault.String())
 	}
 	if more := len(faults) - maxFaultNotices; more > 0 {
 		notices = append(notices, fmt.Sprintf("the stored rack has %d more faults; `pilotlight validate` lists all that its export has", more))

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/server/client"
 )
 
 // serveRackFile runs `serve --rack` until the returned function is called, which returns the log.
@@ -68,6 +69,20 @@ func storedByAnOlderRelease(t *testing.T) (dataDir, rackFile, text string) {
 	return dataDir, rackFile, text
 }
 
+// expectReadOnlyStatus wants a read-only caller told that there are faults, and not of the settings that they quote.
+func expectReadOnlyStatus(t *testing.T, dataDir string) {
+	admin, err := client.New(client.Options{DataDir: dataDir})
+	check(t, err)
+	secret, err := admin.MakeToken(t.Context(), "wall", inventory.ReadOnly)
+	check(t, err)
+	reader, err := client.New(client.Options{DataDir: dataDir, Token: secret})
+	check(t, err)
+	status, err := reader.Status(t.Context())
+	if got := strings.Join(status.Notices, "\n"); strings.Count(got, inventory.StoredFaultNotice) != 1 || strings.Contains(got, "maxPodz") {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestAStoredRackThatANewCheckRefusesIsStillServed(t *testing.T) {
 	if !cutOff(t) {
 		return
@@ -84,6 +99,7 @@ func TestAStoredRackThatANewCheckRefusesIsStillServed(t *testing.T) {
 
 	stop := serveRackFile(t, dataDir, rackFile)
 	expect(t, 0, allFaults, "status", dir)
+	expectReadOnlyStatus(t, dataDir)
 	expect(t, 0, `(?s)rack.yaml:\d+: warning: kubernetes.kubelet.maxPodz.*no changes`, "apply", "-f", rackFile, dir)
 
 	// Other fields can be edited, even so that the machine with a fault moves down the list.

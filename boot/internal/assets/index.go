@@ -29,7 +29,7 @@ func (m *Mirror) indexNeed(rack *inventory.Rack, ref reference.Named) need {
 			if err != nil {
 				return err
 			}
-			return m.fetchIndex(ctx, o, top, maxIndexDepth)
+			return asUnreachable(m.fetchIndex(ctx, o, top, maxIndexDepth), registriesSetting)
 		},
 	}
 }

@@ -39,26 +39,30 @@ type need struct {
 
 // needs lists what the rack calls for, in the order that a machine does.
 func (m *Mirror) needs(rack *inventory.Rack) []need {
-	var needs, updates []need
+	var needs, sysexts, updates []need
+	seen, official := map[string]bool{}, map[inventory.Arch][]string{}
+	for _, machine := range rack.Machines {
+		for _, s := range m.sysextsOf(rack, machine) {
+			if awaitsVersion := s.Official && s.release.Version == inventory.CurrentVersion; seen[s.key()] || awaitsVersion {
+				continue
+			}
+			seen[s.key()], sysexts = true, append(sysexts, m.sysextNeed(rack, s))
+			if s.Official {
+				official[s.arch] = append(official[s.arch], s.name)
+			}
+		}
+	}
 	for _, arch := range rack.Arches() {
 		needs = append(needs, m.ipxeNeed(rack, arch), m.agentNeed(arch))
 		if m.release(rack, arch).Version != inventory.CurrentVersion {
 			needs, updates = append(needs, m.flatcarNeed(rack, arch)), append(updates, m.updateNeed(rack, arch))
-			updates = append(updates, m.officialUpdateNeeds(rack, arch)...)
+			updates = append(updates, m.officialUpdateNeeds(rack, arch, official[arch])...)
 		}
 	}
 	if rack.OS.Version == inventory.CurrentVersion && len(needs) > 0 {
 		needs = append([]need{m.currentNeed(rack)}, needs...)
 	}
-	seen := map[string]bool{}
-	for _, machine := range rack.Machines {
-		for _, s := range m.sysextsOf(rack, machine) {
-			awaitsVersion := s.Official && s.release.Version == inventory.CurrentVersion
-			if !seen[s.key()] && !awaitsVersion {
-				seen[s.key()], needs = true, append(needs, m.sysextNeed(rack, s))
-			}
-		}
-	}
+	needs = append(needs, sysexts...)
 	for _, arch := range rack.Arches() {
 		needs = slices.Concat(needs, m.kubeadmNeeds(rack, arch), m.workloadNeeds(rack, arch, rack.Images))
 	}

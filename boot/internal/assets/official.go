@@ -49,15 +49,10 @@ func (m *Mirror) SetEnabledSysexts(names map[inventory.Arch][]string) {
 	m.enabledSysexts = names
 }
 
-func (m *Mirror) officialUpdateNeeds(rack *inventory.Rack, arch inventory.Arch) (needs []need) {
+func (m *Mirror) officialUpdateNeeds(rack *inventory.Rack, arch inventory.Arch, listed []string) (needs []need) {
 	m.mu.Lock()
-	names := slices.Clone(m.enabledSysexts[arch])
+	names := slices.Concat(listed, m.enabledSysexts[arch])
 	m.mu.Unlock()
-	for _, machine := range rack.Machines {
-		if machine.Arch == arch {
-			names = append(names, rack.OfficialSysextsOf(machine)...)
-		}
-	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		// These come partly from agents, and go into a URL.

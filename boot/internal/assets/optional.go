@@ -9,13 +9,14 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
-// optionalRetry is long, since an appliance with no upstream fails every try.
-const optionalRetry = time.Hour
+// optionalRetry is the least time between two tries at an optional need, for one rack.
+const optionalRetry = 5 * time.Minute
 
 // attempt is the last try at an optional need.
 type attempt struct {
-	at  time.Time
-	err error
+	rack *inventory.Rack
+	at   time.Time
+	err  error
 }
 
 // optionalNeeds lists what is fetched where it can be and goes into bundles, but
@@ -38,7 +39,7 @@ func (m *Mirror) optionalNeeds(rack *inventory.Rack) (needs []need) {
 func (m *Mirror) meetOptional(ctx context.Context, rack *inventory.Rack) {
 	for _, n := range m.optionalNeeds(rack) {
 		last := m.lastAttempt(n)
-		if m.meets(n) || time.Since(last.at).Abs() < optionalRetry {
+		if m.meets(n) || last.rack == rack && time.Since(last.at).Abs() < optionalRetry {
 			continue
 		}
 		err := m.meet(ctx, n)
@@ -47,7 +48,11 @@ func (m *Mirror) meetOptional(ctx context.Context, rack *inventory.Rack) {
 		} else if err != nil {
 			m.setProgress(inventory.AssetStatus{Name: n.name, Failed: true, Message: err.Error()})
 		}
-		m.attempts.Store(n.name, attempt{time.Now(), err})
+		m.attempts.Store(n.name, attempt{rack, time.Now(), err})
+		// With no way out, each try takes a whole timeout, and a new rack's needs wait meanwhile.
+		if _, unreachable := errors.AsType[*unreachableError](err); unreachable {
+			return
+		}
 	}
 }
 

@@ -20,7 +20,7 @@ func TestHealthNamesThePodThatHoldsUpTheRest(t *testing.T) {
 		restarted     = `containerStatuses: [{name: c, restartCount: 4, state: {running: {}}, lastState: {terminated: {exitCode: 1, message: "no route"}}}]`
 		noImage       = `containerStatuses: [{name: c, state: {waiting: {reason: ImagePullBackOff}}}]`
 		unschedulable = `conditions: [{type: PodScheduled, status: "False", reason: Unschedulable, message: untolerated taint}]`
-		crashes       = "pod controller-0: container c keeps crashing (CrashLoopBackOff), last with exit code 1: no route"
+		crashes       = "pod controller-0: container c keeps crashing (CrashLoopBackOff), last with exit code 1; see its log"
 	)
 	api := apitest.Start(t)
 	cluster, err := client.New(api, client.Options{})

@@ -96,10 +96,9 @@ func problemsOf(pod corev1.PodStatus) (problems []podProblem) {
 }
 
 // describeCrash reads the same whether the kubelet shows the exit or the back-off that follows it.
+// It leaves out the container's output, since read-only callers see a Package's message.
 func describeCrash(container string, exit *corev1.ContainerStateTerminated) string {
-	output := strings.TrimSpace(exit.Message)
-	lastLine := output[strings.LastIndex(output, "\n")+1:]
-	return withDetail(fmt.Sprintf("container %s keeps crashing (%s), last with exit code %d", container, crashLoopBackOff, exit.ExitCode), lastLine)
+	return fmt.Sprintf("container %s keeps crashing (%s), last with exit code %d; see its log", container, crashLoopBackOff, exit.ExitCode)
 }
 
 func withDetail(reason, detail string) string {

@@ -38,6 +38,14 @@ func (c caller) sees(m inventory.MachineView) inventory.MachineView {
 	return m
 }
 
+// seesStatus is sees for the rack's status.
+func (c caller) seesStatus(status inventory.RackStatus) inventory.RackStatus {
+	if c.Role != inventory.Admin {
+		return status.Redacted()
+	}
+	return status
+}
+
 func (a *API) authenticate(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")

@@ -81,7 +81,7 @@ func (f *feed) sendStatus(status inventory.RackStatus) error {
 		return nil
 	}
 	f.status, f.statusAt = status, time.Now()
-	return f.send.Data(status)
+	return f.send.Data(f.caller.seesStatus(status))
 }
 
 func (f *feed) sendMachines(views []inventory.MachineView) error {

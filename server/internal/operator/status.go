@@ -11,8 +11,8 @@ import (
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
 
-func (a *API) getStatus(context.Context, *nothing) (inventory.RackStatus, error) {
-	return a.Status(), nil
+func (a *API) getStatus(ctx context.Context, _ *nothing) (inventory.RackStatus, error) {
+	return callerOf(ctx).seesStatus(a.Status()), nil
 }
 
 func (a *API) listLeases(context.Context, *nothing) (wire.List[inventory.LeaseView], error) {

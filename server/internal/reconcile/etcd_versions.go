@@ -29,7 +29,7 @@ func (l *Loop) probeEtcd(ctx context.Context, rack *inventory.Rack, cluster *pla
 
 // probeStackedEtcd keeps the control planes' versions of etcd current. Their health is the API's to tell.
 func (l *Loop) probeStackedEtcd(ctx context.Context, o *outlook) {
-	if time.Since(l.etcdProbedAt) < healthInterval {
+	if o.cluster == nil || time.Since(l.etcdProbedAt) < healthInterval {
 		return
 	}
 	l.etcdProbedAt = time.Now()
@@ -74,18 +74,32 @@ func (l *Loop) upgradeEtcd(ctx context.Context, j job) error {
 	if version == "" {
 		return nil // An earlier release began the chore. What is left to do gets a new one.
 	}
+	// The member is asked first, since a record from a backup may be behind it, and a step would then take it back.
+	probeErr := l.probeEtcd(ctx, j.rack, j.cluster, j.candidate)
+	runs := l.store.State(j.Name).EtcdVersion
+	if !inventory.Older(runs, version) {
+		return probeErr
+	}
 	err := j.step(func() (protocol.Step, error) {
 		step := inventory.UpgradeStep{EtcdImage: j.rack.Kubernetes.EtcdImage(version)}
 		return protocol.Step{Kind: protocol.UpgradeEtcd, Upgrade: step}, l.quorumHolds(ctx, j)
 	})
-	if err != nil {
-		return err
+	return cmp.Or(err, probeErr, fmt.Errorf("it still runs etcd %s, and not %s", runs, version))
+}
+
+// checkEtcdRules is asked before kubeadm upgrades a stacked member. The order of
+// visits sees to the same, but not for a chore that an earlier release has begun.
+func (l *Loop) checkEtcdRules(j job) error {
+	if through, _ := j.rack.Kubernetes.EtcdStepping(); through == "" || !stacksEtcd(j.rack, j.state) {
+		return nil
 	}
-	if err := l.probeEtcd(ctx, j.rack, j.cluster, j.candidate); err != nil {
-		return err
-	}
-	if runs := l.store.State(j.Name).EtcdVersion; inventory.Older(runs, version) {
-		return fmt.Errorf("it still runs etcd %s, and not %s", runs, version)
+	for _, m := range j.rack.Topology().ControlPlanes {
+		state := l.store.State(m.Name)
+		if path := l.etcdPath(j.rack, state); len(path) > 1 {
+			return fatal{fmt.Errorf("etcd on %s must first go from %s to %s; run `pilotlight upgrade` again", m.Name, state.EtcdVersion, path[0])}
+		} else if state.IsControlPlane() && state.EtcdVersion == "" && j.unreachable == nil {
+			return fmt.Errorf("etcd on %s has not said which version it runs", m.Name)
+		}
 	}
 	return nil
 }
@@ -93,8 +107,12 @@ func (l *Loop) upgradeEtcd(ctx context.Context, j job) error {
 // etcdutlImage names an image whose etcdutl suits the machine's member, or the member that it is to be.
 func (l *Loop) etcdutlImage(rack *inventory.Rack, state inventory.State) string {
 	k, target := rack.Kubernetes, l.etcdVersion(rack)
-	// An etcd that was down before this release first asked has no version on record.
-	runs := cmp.Or(state.EtcdVersion, k.At(cmp.Or(state.KubernetesVersion(), k.Version)).EtcdVersions()[0])
+	runs := state.EtcdVersion
+	if runs == "" {
+		// It has not answered since an earlier release built it, and so has that release's version.
+		record, _ := l.store.Cluster()
+		runs = k.At(cmp.Or(state.KubernetesVersion(), record.Kubernetes, k.Version)).OldestEtcd()
+	}
 	through, _ := k.EtcdStepping()
 	for _, version := range []string{target, through} {
 		if inventory.SameMinor(version, runs) && l.assets.RequireEtcd(rack, version) == nil {

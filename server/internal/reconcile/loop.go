@@ -133,6 +133,7 @@ func (l *Loop) tendCluster(ctx context.Context, rack *inventory.Rack) *outlook {
 		err = errors.Join(l.initialise(ctx, rack, record, etcdTrouble), l.noteClusterVersion(rack))
 	}
 	o := l.lookOut(ctx, rack)
+	l.probeStackedEtcd(ctx, o)
 	if err == nil && o.unreachable != nil {
 		err = o.unreachable
 		l.retry()
@@ -148,7 +149,6 @@ func (l *Loop) tendCluster(ctx context.Context, rack *inventory.Rack) *outlook {
 		l.setCluster(inventory.ClusterStatus{Ready: true, Message: "the Kubernetes API answers"})
 		signal(l.platformDue)
 		l.tendMembers(ctx, rack, o.cluster, o.nodes)
-		l.probeStackedEtcd(ctx, o)
 	}
 	return o
 }

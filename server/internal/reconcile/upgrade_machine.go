@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -158,7 +159,7 @@ func (l *Loop) upgradeNode(ctx context.Context, j job) error {
 		if step.Sysext, err = l.kubernetesSysext(j.rack, j.Machine); err != nil {
 			return none, err
 		}
-		if err := l.quorumHolds(ctx, j); err != nil {
+		if err := cmp.Or(l.checkEtcdRules(j), l.quorumHolds(ctx, j)); err != nil {
 			return none, err
 		}
 		return protocol.Step{Kind: protocol.UpgradeNode, Upgrade: step}, l.align(ctx, j.rack, j.cluster)

@@ -1,8 +1,9 @@
 package reconcile
 
 import (
-	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
@@ -40,19 +41,17 @@ func (l *Loop) checkRestorable(rack *inventory.Rack) error {
 }
 
 // checkContainerd goes by what Nodes report. It leaves out those that are due another OS, and so another containerd.
-func (l *Loop) checkContainerd(rack *inventory.Rack) (first error) {
-	var count int
+func (l *Loop) checkContainerd(rack *inventory.Rack) error {
+	nodes := map[string]int{} // by version
 	for _, m := range rack.Machines {
-		state := l.store.State(m.Name)
-		if !state.Has(inventory.DutyNode) || state.Running.OS != rack.OS.Version {
-			continue
-		}
-		if err := rack.Kubernetes.ContainerdWarning(state.Running.Containerd); err != nil {
-			first, count = cmp.Or(first, err), count+1
+		if state := l.store.State(m.Name); state.Has(inventory.DutyNode) && state.Running.OS == rack.OS.Version {
+			nodes[state.Running.Containerd]++
 		}
 	}
-	if first == nil {
-		return nil
+	for _, version := range slices.Sorted(maps.Keys(nodes)) {
+		if err := rack.Kubernetes.ContainerdWarning(version); err != nil {
+			return fmt.Errorf("on %d of the Nodes, %w", nodes[version], err)
+		}
 	}
-	return fmt.Errorf("on %d of the Nodes, %w", count, first)
+	return nil
 }
