@@ -12,8 +12,19 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// diskSize has room for the real Flatcar, as the appliance demands.
-const diskSize = 8 << 30
+const (
+	// diskSize has room for the real Flatcar, as the appliance demands.
+	diskSize = 8 << 30
+	// fullDiskSize also has room for real container images. Flatcar's own partitions take 6 GiB.
+	fullDiskSize = 32 << 30
+)
+
+func (h Hardware) diskBytes() int64 {
+	if h.FullSize {
+		return fullDiskSize
+	}
+	return diskSize
+}
 
 // drives is how a VM's disks are attached.
 type drives struct {
@@ -24,11 +35,11 @@ type drives struct {
 	boots        int
 }
 
-func createDisk(path string) error {
+func createDisk(path string, size int64) error {
 	if err := os.WriteFile(path, nil, 0o600); err != nil {
 		return err
 	}
-	return os.Truncate(path, diskSize)
+	return os.Truncate(path, size)
 }
 
 // Disk returns the path of the disk's file.
@@ -39,7 +50,7 @@ func (m *Machine) otherDisk(serial string) string { return filepath.Join(m.dir, 
 // AddDisk gives a VM another blank disk, which does not boot, and returns the path of its file.
 func (m *Machine) AddDisk(serial string) (string, error) {
 	m.otherSerials = append(m.otherSerials, serial)
-	return m.otherDisk(serial), createDisk(m.otherDisk(serial))
+	return m.otherDisk(serial), createDisk(m.otherDisk(serial), diskSize)
 }
 
 // shuffleDisks returns QEMU's options for the next boot, at which every disk has another name than at the last.
@@ -52,8 +63,12 @@ func (m *Machine) shuffleDisks() (options []string) {
 		if serial == m.DiskSerial {
 			file, bootIndex = m.Disk(), ",bootindex=2"
 		}
+		drive := fmt.Sprintf("if=none,id=%s,format=raw,cache=unsafe,throttling.bps-write=%d,file=%s", serial, m.WriteRate, file)
+		if m.FullSize {
+			drive += ",discard=unmap,detect-zeroes=unmap" // Flatcar's image is mostly zeros, which need not fill the host's disk.
+		}
 		options = append(options,
-			"-drive", fmt.Sprintf("if=none,id=%s,format=raw,cache=unsafe,throttling.bps-write=%d,file=%s", serial, m.WriteRate, file),
+			"-drive", drive,
 			"-device", fmt.Sprintf("virtio-blk-pci,drive=%s,serial=%[1]s%s", serial, bootIndex))
 	}
 	return options

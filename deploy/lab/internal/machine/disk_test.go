@@ -10,7 +10,7 @@ import (
 func TestSumFollowsTheBytesAndNotTheHoles(t *testing.T) {
 	sum := func(offset int64, value byte) string {
 		path := filepath.Join(t.TempDir(), "disk")
-		if err := createDisk(path); err != nil {
+		if err := createDisk(path, diskSize); err != nil {
 			t.Fatal(err)
 		}
 		disk, err := os.OpenFile(path, os.O_WRONLY, 0)

@@ -46,6 +46,8 @@ type Hardware struct {
 	DiskSerial string
 	IPXEKernel string // the path of ipxe.lkrn, for a BIOS machine
 	Favoured   bool   // a namespace machine gets the host's cores before the others do
+	FullSize   bool   // a VM can be a real node: it has two CPUs, a display and a larger disk
+	KVM        bool   // a full-size VM is not emulated
 }
 
 // A Machine can be powered on and off, and restarts when its system asks to.
@@ -72,7 +74,7 @@ func New(s *sandbox.Sandbox, hardware Hardware) (*Machine, error) {
 	if err := os.Mkdir(m.dir, 0o755); err != nil {
 		return nil, err
 	}
-	return m, createDisk(m.Disk())
+	return m, createDisk(m.Disk(), m.diskBytes())
 }
 
 // ConsoleFile returns the path of the serial port's record, over all boots:
@@ -114,7 +116,7 @@ func (m *Machine) Swap(mac net.HardwareAddr, diskSerial string) error {
 	if err := os.Remove(m.Disk()); err != nil {
 		return err
 	}
-	return createDisk(m.Disk())
+	return createDisk(m.Disk(), m.diskBytes())
 }
 
 func (m *Machine) run(ctx context.Context) error {

@@ -32,6 +32,8 @@ type Slot struct {
 	SecondNIC bool       // the rack file lists another MAC before the one that is plugged in
 	TwoCables bool       // with SecondNIC: a VM has that NIC too, on the LAN but not in its boot order
 	Favoured  bool       // as in machine.Hardware
+	FullSize  bool       // the same
+	KVM       bool       // the same
 	Settings  []string   // more lines for its entry in the rack file
 }
 
@@ -93,6 +95,19 @@ const EndpointName = "api.lab.example"
 // Settings, if there are any, take the place of the rack file's network section.
 // Should a machine or the daemon ever stop by itself, fault learns why.
 func New(ctx context.Context, s *sandbox.Sandbox, plan Plan, settings, pilotlight string, from supplies.Supplies, fault func(error)) (*Rack, error) {
+	r, err := Assemble(s, plan, pilotlight, from, fault)
+	if err != nil {
+		return nil, err
+	}
+	ctx, r.stopUpstream = context.WithCancel(ctx)
+	if r.Upstreams, err = upstream.Serve(ctx, sandbox.Appliance.Addr(), from.Upstream); err != nil {
+		return nil, fmt.Errorf("upstream: %w", err)
+	}
+	return r, r.writeRackFile(settings, plan.Needs().Kubernetes)
+}
+
+// Assemble is New with no upstream, and leaves the rack file to the caller.
+func Assemble(s *sandbox.Sandbox, plan Plan, pilotlight string, from supplies.Supplies, fault func(error)) (*Rack, error) {
 	r := &Rack{sandbox: s, supplies: from, pilotlight: pilotlight, fault: fault, stopDaemon: func() error { return nil }}
 	address := Endpoint.Addr()
 	for i, slot := range plan {
@@ -103,6 +118,8 @@ func New(ctx context.Context, s *sandbox.Sandbox, plan Plan, settings, pilotligh
 			DiskSerial: fmt.Sprintf("LAB-DISK-%03d", i+1),
 			IPXEKernel: from.IPXEKernel,
 			Favoured:   slot.Favoured,
+			FullSize:   slot.FullSize,
+			KVM:        slot.KVM,
 		})
 		if err != nil {
 			return nil, err
@@ -122,14 +139,8 @@ func New(ctx context.Context, s *sandbox.Sandbox, plan Plan, settings, pilotligh
 	}
 
 	var err error
-	ctx, r.stopUpstream = context.WithCancel(ctx)
-	if r.Upstreams, err = upstream.Serve(ctx, sandbox.Appliance.Addr(), from.Upstream); err != nil {
-		return nil, fmt.Errorf("upstream: %w", err)
-	}
-	if r.Key, err = NewKey(); err != nil {
-		return nil, err
-	}
-	return r, r.writeRackFile(settings, plan.Needs().Kubernetes)
+	r.Key, err = NewKey()
+	return r, err
 }
 
 // PowerOn starts machines.
