@@ -9,7 +9,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # with-tools runs a command with the real programs that it needs on PATH.
 with-tools = tools=$$(go run -C deploy/lab . tools $(1)) && PATH="$$tools:$$PATH"
 
-.PHONY: help build build-arm64 package generate test fuzz lint lab demo e2e bench clean
+.PHONY: help build build-arm64 package generate test fuzz lint lab demo e2e accept bench clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / {printf "  make %-8s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -34,10 +34,11 @@ fuzz: ## Run every fuzz target for FUZZTIME, by default 2m
 		echo "== $$dir $$target"; go test ./$$dir -run '^$$' -fuzz "^$$target$$" -fuzztime $(or $(FUZZTIME),2m) -fuzzminimizetime 1s || exit; \
 	done
 
-lint: ## Run go vet and golangci-lint
+lint: ## Run go vet, golangci-lint and actionlint
 	go vet ./...
 	go vet -C deploy/lab ./...
 	$(call with-tools,golangci-lint) && golangci-lint run && cd deploy/lab && golangci-lint run
+	$(call with-tools,actionlint) && actionlint .github/workflows/*.yaml
 
 build-arm64:
 	GOARCH=arm64 go build -ldflags '-s -w -X main.stamp=$(VERSION)' -o bin/pilotlight-linux-arm64 ./cmd/pilotlight
@@ -53,6 +54,14 @@ e2e: $(if $(filter firmware,$(or $(SCENARIO),firmware)),build-arm64)
 e2e: $(if $(filter deb appliance,$(or $(SCENARIO),deb)),package)
 e2e: build lab ## Run the lab's scenarios, or some with SCENARIO="vm cluster" (needs root)
 	bin/lab e2e --pilotlight bin/pilotlight $(if $(SEED),--seed $(SEED)) $(SCENARIO)
+
+# option passes a variable on as a flag, if make's own command line sets it: the environment may mean something else by it.
+option = $(if $(and $($(2)),$(filter command line,$(origin $(2)))),--$(1) '$($(2))')
+
+accept: build lab ## Boot the real Flatcar and Packages in QEMU, or BUNDLE=FILE, and print a report (needs root)
+	bin/lab accept --pilotlight bin/pilotlight $(strip $(call option,bundle,BUNDLE) $(call option,upstream,UPSTREAM) \
+		$(call option,channel,CHANNEL) $(call option,flatcar,FLATCAR) $(call option,kubernetes,KUBERNETES) \
+		$(call option,machines,MACHINES) $(call option,accel,ACCEL) $(if $(HOLD),--hold))
 
 bench: build lab ## Measure the daemon beside dnsmasq, Kea, nginx and bare kubeadm, or one row with BENCH=tftp (needs root)
 	bin/lab bench --pilotlight bin/pilotlight $(BENCH)

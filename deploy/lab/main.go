@@ -10,12 +10,14 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/pilotlight/pilotlight/deploy/lab/internal/accept"
 	"github.com/pilotlight/pilotlight/deploy/lab/internal/machine"
 	"github.com/pilotlight/pilotlight/deploy/lab/internal/sandbox"
 	"github.com/pilotlight/pilotlight/deploy/lab/internal/tools"
 )
 
 var errUsage = errors.New(`choose a command:
+  accept --pilotlight BINARY [--bundle FILE]              boot a bundle in QEMU, check the cluster and print a report
   bench --pilotlight BINARY [NAME...]                     measure the daemon beside its peers
   demo --pilotlight BINARY                                provision a virtual rack
   e2e --pilotlight BINARY [--hold] [--seed N] [NAME...]   run the end-to-end tests
@@ -43,6 +45,8 @@ func run(args []string) error {
 	defer stop()
 	syscall.Umask(0o022) // the modes of the lab's files end up in its images
 	switch args[0] {
+	case accept.Command:
+		return acceptance(ctx, args[1:])
 	case "bench":
 		return benchmark(ctx, args[1:])
 	case "demo":
