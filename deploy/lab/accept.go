@@ -26,7 +26,7 @@ func acceptance(ctx context.Context, args []string) error {
 	flags.StringVar(&options.Versions.Flatcar, "flatcar", "", "Flatcar's version, or current (default: the same, or current with --channel)")
 	flags.StringVar(&options.Versions.Kubernetes, "kubernetes", "", "Kubernetes' version (default: what pilotlight init suggests)")
 	flags.IntVar(&options.Machines, "machines", 2, "how many machines to boot")
-	flags.StringVar(&options.Accel, "accel", "auto", "kvm, tcg for emulation, or auto")
+	flags.StringVar(&options.Accel, "accel", "auto", "auto, kvm, tcg for emulation, or namespace for the stand-in without QEMU")
 	flags.BoolVar(&options.Hold, "hold", false, "keep a failed rack running until Ctrl-C")
 	var j job
 	if err := j.parse(flags, args); err != nil {

@@ -5,7 +5,6 @@ package accept
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -27,12 +26,14 @@ type run struct {
 	Start    time.Time
 	Supplies supplies.Supplies
 	Contents contents
-	KVM      bool
 }
 
 // Run returns an error only if it could not begin. Any later failure is in the report.
 func Run(ctx context.Context, options Options) (Report, error) {
-	if err := errors.Join(options.validate(), checkMemory(options.Machines)); err != nil {
+	if err := options.validate(); err != nil {
+		return Report{}, err
+	}
+	if err := checkMemory(options.Machines); err != nil {
 		return Report{}, err
 	}
 	r := &run{Options: options, Start: progress.Start}

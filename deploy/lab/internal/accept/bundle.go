@@ -33,7 +33,7 @@ func (r *run) makeBundle(ctx context.Context, cacheDir string) error {
 	if r.Supplies, err = supplies.Gather(ctx, supplies.Needs{Kubernetes: true}); err != nil {
 		return err
 	}
-	r.Versions = r.Versions.or(Versions{Flatcar: r.Supplies.Upstream.Version, Kubernetes: r.Supplies.Kubernetes})
+	r.Versions = r.Versions.or(Versions{Flatcar: r.Supplies.Upstream.Version, Kubernetes: r.Supplies.Kubernetes[0]})
 	r.Report.fact("Asked for", "%s, from the lab's upstream", r.Versions)
 	return r.inSandbox(ctx, stageLabBundle)
 }

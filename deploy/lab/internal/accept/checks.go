@@ -93,7 +93,7 @@ func (s *session) runChecks(ctx context.Context, checks []check) {
 			continue
 		}
 		timeout := c.timeout
-		if !s.KVM {
+		if s.Accel == accelTCG {
 			timeout *= emulationFactor
 		}
 		s.Report.attempt(c.claim, func() error {

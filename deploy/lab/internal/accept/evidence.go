@@ -19,7 +19,7 @@ const (
 	versionsScript = `. /etc/os-release; echo "$PRETTY_NAME, Linux $(uname -r), $(systemctl --version | head -n1 | cut -d' ' -f1,2)," \
 		"containerd $(containerd --version | cut -d' ' -f3), kubelet $(kubelet --version | cut -d' ' -f2)"`
 	systemScript = "systemctl --failed --no-legend --plain; systemd-sysext status --no-pager; df -h / | tail -n1; free -m"
-	// The kubelet and containerd log their errors at the journal's default priority.
+	// journalScript takes every priority, since the kubelet and containerd log their errors at the default one.
 	journalScript = "sudo journalctl --boot --no-pager --no-hostname --lines=2000"
 	// maxPodLogs is enough to show a cause, without each of its victims.
 	maxPodLogs = 4

@@ -52,18 +52,17 @@ func freeSpace(dir string) string {
 	return fmt.Sprintf("%d GiB of disk free", disk.Bavail*uint64(disk.Bsize)>>30)
 }
 
+// chooseAccelerator settles what auto means.
 func (r *run) chooseAccelerator(ctx context.Context) {
-	how := "emulated, as asked"
-	r.KVM = r.Accel == "kvm"
-	if r.Accel == "auto" {
+	why := "as asked"
+	if r.Accel == accelAuto {
 		progress.Printf("trying KVM")
-		err := machine.TryKVM(ctx, r.kernelFile())
-		r.KVM = err == nil
-		how = fmt.Sprint("emulated, since KVM does not work: ", err)
+		r.Accel, why = accelKVM, "which boots the bundle's kernel"
+		if err := machine.TryKVM(ctx, r.kernelFile()); err != nil {
+			r.Accel, why = accelTCG, fmt.Sprint("since KVM does not work: ", err)
+		}
 	}
-	if r.KVM {
-		how = "under KVM"
-	}
-	progress.Printf("the machines run %s", how)
-	r.Report.fact("Machines", "%d, %s", r.Machines, how)
+	how := map[string]string{accelKVM: "under KVM", accelTCG: "in emulation", accelNamespace: "in namespaces"}[r.Accel]
+	progress.Printf("the machines run %s, %s", how, why)
+	r.Report.fact("Machines", "%d, %s, %s", r.Machines, how, why)
 }

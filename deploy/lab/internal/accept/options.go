@@ -14,6 +14,14 @@ const (
 	maxMachines = 8
 )
 
+// The ways to run the machines.
+const (
+	accelAuto      = "auto"
+	accelKVM       = "kvm"
+	accelTCG       = "tcg"
+	accelNamespace = "namespace"
+)
+
 // Options are the user's choices.
 type Options struct {
 	Pilotlight string
@@ -36,8 +44,11 @@ func (o Options) validate() error {
 	if !slices.Contains([]string{"", "real", labUpstream}, o.Upstream) {
 		errs = append(errs, fmt.Errorf("--upstream is %q, and must be real or lab", o.Upstream))
 	}
-	if !slices.Contains([]string{"auto", "kvm", "tcg"}, o.Accel) {
-		errs = append(errs, fmt.Errorf("--accel is %q, and must be auto, kvm or tcg", o.Accel))
+	if !slices.Contains([]string{accelAuto, accelKVM, accelTCG, accelNamespace}, o.Accel) {
+		errs = append(errs, fmt.Errorf("--accel is %q, and must be auto, kvm, tcg or namespace", o.Accel))
+	}
+	if o.Accel == accelNamespace && o.Upstream != labUpstream {
+		errs = append(errs, errors.New("namespace machines share this host's kernel, and boot only the stand-in; add --upstream lab"))
 	}
 	if o.Machines < 1 || o.Machines > maxMachines {
 		errs = append(errs, fmt.Errorf("--machines must be between 1 and %d", maxMachines))

@@ -15,9 +15,13 @@ import (
 var firstRoles = []string{"control-plane", "worker"}
 
 func (r *run) plan() rack.Plan {
+	kind := machine.UEFI
+	if r.Accel == accelNamespace {
+		kind = machine.Namespace
+	}
 	plan := make(rack.Plan, r.Machines)
 	for i := range plan {
-		plan[i] = rack.Slot{Name: fmt.Sprint("w", i), Roles: []string{"worker"}, Kind: machine.UEFI, FullSize: true, KVM: r.KVM}
+		plan[i] = rack.Slot{Name: fmt.Sprint("w", i), Roles: []string{"worker"}, Kind: kind, FullSize: true, KVM: r.Accel == accelKVM}
 	}
 	plan[0].Name, plan[0].Roles = "cp1", firstRoles
 	return plan
@@ -35,7 +39,7 @@ func (r *run) checkRack(interrupt context.Context, box *sandbox.Sandbox) (err er
 	lab.ServeFlags = []string{"--offline", "--ipxe-dir="}
 	file := rackFile{
 		Versions: r.Contents.Versions, Features: r.Contents.Features, Fingerprint: r.Contents.Fingerprint,
-		Machines: lab.Machines, SSHKey: lab.Key.Public(), Emulated: !r.KVM,
+		Machines: lab.Machines, SSHKey: lab.Key.Public(), Emulated: r.Accel == accelTCG, SharedKernel: r.Accel == accelNamespace,
 	}
 	if err := file.write(lab.File()); err != nil {
 		return err

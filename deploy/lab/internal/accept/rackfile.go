@@ -37,7 +37,8 @@ type rackFile struct {
 	SSHKey      string
 	Fingerprint string
 	Upstream    *upstream.Addresses // in place of the real ones; needs Fingerprint
-	Emulated    bool
+
+	Emulated, SharedKernel bool // the machines
 }
 
 func (f rackFile) write(path string) error {
@@ -45,7 +46,9 @@ func (f rackFile) write(path string) error {
 		rackFile
 		Appliance, Pool  netip.Prefix
 		DisabledPackages []string
+		StaticPods       []string
 	}{rackFile: f, Appliance: sandbox.Appliance, Pool: loadBalancerPool}
+	data.StaticPods = []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler"}
 	if !f.Features.MetalLB {
 		data.DisabledPackages = append(data.DisabledPackages, metalLBPackage)
 	}

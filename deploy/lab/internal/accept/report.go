@@ -72,7 +72,11 @@ func (r *Report) note(text string) {
 
 func (r *Report) add(result result) {
 	r.Results = append(r.Results, result)
-	progress.Printf("%-7s %s", result.Outcome, result.Claim)
+	line := result.Claim
+	if result.Detail != "" {
+		line += ": " + result.Detail
+	}
+	progress.Printf("%-7s %s", result.Outcome, redact(line))
 }
 
 func (r *Report) skip(claim, reason string) {
