@@ -34,9 +34,7 @@ func (s *session) gatherEvidence(interrupt context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(interrupt), timeout)
 	defer cancel()
 	if s.Report.result(booted).Outcome == passed {
-		for _, m := range s.lab.Machines {
-			s.Report.fact(m.Name, "%s", s.askMachine(ctx, m, "versions", versionsScript).Text)
-		}
+		s.describeMachines(ctx, timeout/3)
 	}
 	if !s.Report.Failed() {
 		return nil
@@ -61,6 +59,18 @@ func (s *session) gatherEvidence(interrupt context.Context) error {
 	s.Report.fact("Host, at the end", "%s", freeSpace(s.lab.DataDir()))
 	s.Report.Logs = slices.Concat([]rack.Log{rack.NewLog("status", status, err)}, labLogs, machineLogs, podLogs)
 	return s.saveEvidence(ctx)
+}
+
+func (s *session) describeMachines(ctx context.Context, timeout time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	for _, m := range s.lab.Machines {
+		versions, err := s.lab.SSH(ctx, m, versionsScript)
+		if err != nil {
+			versions = "did not tell its versions by SSH"
+		}
+		s.Report.fact(m.Name, "%s", versions)
+	}
 }
 
 func (s *session) askMachine(ctx context.Context, m rack.Machine, title, script string) rack.Log {
