@@ -21,6 +21,8 @@ const (
 	patchDir        = "patches/"
 	// apiPatience covers a balancer that is still to notice the first API server.
 	apiPatience = "3m"
+	// startTimeout is above kubeadm's 4m. A retry starts from nothing, so a slow machine would never get further.
+	startTimeout = "10m"
 )
 
 // Member is a machine that is to run kubeadm.
@@ -92,7 +94,7 @@ func (m Member) common() common {
 	if m.Address.IsValid() {
 		node.KubeletExtraArgs = []arg{{"node-ip", m.Address.String()}}
 	}
-	c := common{NodeRegistration: node, Timeouts: timeouts{apiPatience}}
+	c := common{NodeRegistration: node, Timeouts: timeouts{apiPatience, startTimeout}}
 	if len(m.Rack.Kubernetes.Patches)+len(m.Rack.SettingsOf(m.Machine).Kubelet) > 0 {
 		c.Patches = &patches{kubernetesDir + patchDir}
 	}

@@ -31,7 +31,8 @@ type patches struct {
 }
 
 type timeouts struct {
-	KubernetesAPICall string `json:"kubernetesAPICall"`
+	KubernetesAPICall                string `json:"kubernetesAPICall"`
+	ControlPlaneComponentHealthCheck string `json:"controlPlaneComponentHealthCheck"`
 }
 
 type bootstrapToken struct {

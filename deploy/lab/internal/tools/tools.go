@@ -62,6 +62,10 @@ var catalogue = map[string]program{
 		conda:  condaPackages{name: "crane", specs: []string{"crane=0.21.6"}, dir: "bin"},
 		source: source{pkg: "github.com/google/go-containerregistry/cmd/crane@v0.22.1"},
 	},
+	"actionlint": {
+		conda:  condaPackages{name: "actionlint", specs: []string{"actionlint=1.7.12"}, dir: "bin"},
+		source: source{pkg: "github.com/rhysd/actionlint/cmd/actionlint@v1.7.12"},
+	},
 	"ipmi_sim": {debian: "openipmi"},
 	"golangci-lint": {
 		conda:  condaPackages{name: "golangci-lint", specs: []string{"golangci-lint=2.12.2"}, dir: "bin"},
