@@ -77,6 +77,17 @@ func (k *Kubernetes) EndedWarning(now time.Time) error {
 	return nil
 }
 
+// CheckSeriesEnd is a [Check], so that the rules of this package give the same answer on any day.
+func CheckSeriesEnd(r *Rack) (problems []Problem) {
+	if r.Kubernetes == nil {
+		return nil
+	}
+	if err := r.Kubernetes.EndedWarning(time.Now()); err != nil {
+		problems = append(problems, Problem{Path: "kubernetes.version", Message: err.Error(), Warning: true})
+	}
+	return problems
+}
+
 // ContainerdWarning returns an error if a release of containerd is older than its makers recommend for k.
 func (k *Kubernetes) ContainerdWarning(containerd string) error {
 	s := k.series()
@@ -102,9 +113,6 @@ func (v *validator) kubernetesVersion(k *Kubernetes) {
 	case s.unusable != "":
 		v.addf(path, "%s is not supported, since %s; use a release of %s", k.Version, s.unusable, usable)
 		return
-	}
-	if err := k.EndedWarning(time.Now()); err != nil {
-		v.warnf(path, "%v", err)
 	}
 	keepsFlatcars := func(m Machine) bool {
 		if v.rack.KubernetesOf(m) == nil {

@@ -59,7 +59,7 @@ func TestWhichVersionsARackMayHave(t *testing.T) {
 		"1.37.2": "warning: os.version: its containerd 2.1.5 is older than the 2.3.0",
 		"1.38.0": "use a release of 1.33, 1.34, 1.35, 1.36, 1.37",
 	} {
-		file, err := ParseRack([]byte(strings.Replace(string(example), SuggestedKubernetes, version, 1)))
+		file, err := ParseRack([]byte(strings.Replace(string(example), SuggestedKubernetes, version, 1)), CheckSeriesEnd)
 		if err == nil {
 			err = file.Warnings
 		}

@@ -32,9 +32,7 @@ func TestTopologies(t *testing.T) {
 			r := file.Rack
 			got = fmt.Sprint(r.Topology().Endpoint.HostPort(), " bind ", r.Topology().BindPort, " ", r.DutiesOf(r.Machines[0]), r.DutiesOf(r.Machines[1]))
 			for _, warning := range file.Warnings {
-				if warning.Path != "kubernetes.version" {
-					got += " " + strings.TrimPrefix(warning.Message, "192.0.2.10 is ")
-				}
+				got += " " + strings.TrimPrefix(warning.Message, "192.0.2.10 is ")
 			}
 		}
 		if !strings.Contains(got, tc.want) {
