@@ -32,7 +32,7 @@ func e2e(ctx context.Context, args []string) error {
 	var passed, failed int
 	for _, test := range tests {
 		if *kubernetes != "" {
-			versions := strings.Split(*kubernetes, ",")
+			versions := slices.Compact(strings.Split(*kubernetes, ","))
 			if want := max(len(test.KubernetesVersions), 1); len(versions) != want {
 				return fmt.Errorf("--kubernetes names %d versions, and the scenario %s takes %d", len(versions), test.Name, want)
 			}

@@ -113,7 +113,8 @@ func (l *Loop) reasonToHalt(rack *inventory.Rack, record inventory.UpgradeRecord
 			return fmt.Errorf("%s: %s", m.Name, s.Reason)
 		}
 	}
-	if record.Target != l.target(rack) {
+	// A slow pass may hold a rack from before the apply for which this upgrade was started.
+	if record.Target != l.target(l.store.Rack()) {
 		return errTargetMoved
 	}
 	return nil
