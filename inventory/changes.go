@@ -44,6 +44,7 @@ type plan struct {
 	states        map[string]State
 	cluster       Cluster
 	now           time.Time
+	consent       Consent
 }
 
 func (p plan) changes() []Change {
@@ -63,7 +64,7 @@ func (p plan) changes() []Change {
 			changes = append(changes, c)
 		}
 	}
-	changes = slices.Concat(changes, ofMachines, p.conflicts())
+	changes = slices.Concat(changes, ofMachines, p.conflicts(), p.harmful())
 	if len(changes) == 0 && digestOf(p.before.Rack) != digestOf(p.after.Rack) {
 		return []Change{{Field: "the file's layout", Effect: EffectInPlace}}
 	}
@@ -110,8 +111,13 @@ func (p plan) machineChanges() (changes []Change) {
 		shared.Machines = append(shared.Machines, name)
 	}
 	for _, m := range p.before.Machines {
-		if _, kept := p.after.byName[m.Name]; !kept {
-			record(m.Name, Change{Field: "machines", Removed: []string{"dropped from the rack, and left as it is"}, Effect: EffectInPlace})
+		switch _, kept := p.after.byName[m.Name]; {
+		case kept:
+		case !p.inUse(m.Name):
+			record(m.Name, Change{Field: "machines", Removed: []string{"dropped from the rack"}, Effect: EffectInPlace})
+		case p.consent.Prune && p.dropRefusal(m.Name) == nil:
+			record(m.Name, Change{Field: "machines", Removed: []string{"dropped from the rack, and left running"}, Effect: EffectInPlace,
+				Reason: "each stays in view, and holds its address, until `pilotlight remove NAME`"})
 		}
 	}
 	for _, m := range p.after.Machines {

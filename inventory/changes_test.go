@@ -54,7 +54,7 @@ func TestEachChangeHasItsEffect(t *testing.T) {
 		{"name: w1", "name: w1\n    taints: [{key: a, effect: NoExecute}]", "in-place taints[w1] [] [a:NoExecute]"},
 		{"-192.0.2.199", "-192.0.2.150", "in-place network.subnets[192.0.2.0/24].pool[] [192.0.2.100-192.0.2.199] [192.0.2.100-192.0.2.150]"},
 		{"[control-plane]", "[control-plane, worker]", "in-place roles[cp1] [] [worker]"},
-		{"name: w2", "name: w3", "in-place machines[w2] [dropped from the rack, and left as it is] []\nin-place machines[w3] [] [listed]"},
+		{"name: w2", "name: w3", "in-place machines[w2] [dropped from the rack] []\nin-place machines[w3] [] [listed]"},
 		{"name: w1", "name: w1\n    disk: {path: /dev/sda}", "in-place disk.path[w1] [] [/dev/sda]"},
 		{"name: w1", "name: w1\n    disk: {path: /dev/sdb}", "reinstall disk.path[w1] [] [/dev/sdb]"},
 		{"4593.2.5", "4593.2.6", "upgrade os.version[cp1 w1] [4593.2.5] [4593.2.6]\nin-place os.version[w2] [4593.2.5] [4593.2.6]"},
@@ -132,20 +132,6 @@ func TestARefusedRackChangesNothing(t *testing.T) {
 		t.Error("a refused file was stored")
 	}
 	must(t, f.apply("name: w2", "name: w3"))
-}
-
-func TestAControlPlaneIsErasedOnlyIfTheQuorumCanSpareIt(t *testing.T) {
-	f := newFixture(t, "name: w1", "name: w1\n    roles: control-plane", "name: w2", "name: w2\n    roles: control-plane\n    address: 192.0.2.22")
-	f.installAll()
-	f.startCluster()
-	f.Note("w2", EventFailed, "not Ready")
-	wantError(t, f.Reopen("cp1", Disk{}), "1 other control plane(s) are ready")
-	f.Note("w2", EventReady, "ready")
-	must(t, f.Reopen("cp1", Disk{}))
-	wantError(t, f.Reopen("w1", Disk{}), "would destroy the cluster")
-	if cluster, err := f.Cluster(); err != nil || !cluster.Initialised() || !cluster.Started() {
-		t.Errorf("the first control plane took the cluster's record with it: %+v, %v", cluster, err)
-	}
 }
 
 func TestASettingThatFailsTheInitCanBeCorrected(t *testing.T) {

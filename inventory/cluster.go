@@ -17,8 +17,6 @@ type Cluster struct {
 	EtcdBegun bool `json:"etcdBegun,omitempty"`
 	// EtcdFormed is set once those have had a quorum. From then on, members are added to it.
 	EtcdFormed bool `json:"etcdFormed,omitempty"`
-	// EtcdMembers is the most that a stacked etcd had when a control plane was erased.
-	EtcdMembers int `json:"etcdMembers,omitempty"`
 
 	// Endpoint is the one that the cluster was built with, and Address is its, if that is known.
 	Endpoint Endpoint   `json:"endpoint,omitzero"`

@@ -13,12 +13,12 @@ func (p plan) conflicts() (refused []Change) {
 	}
 	installedAs, installedAt := map[MAC]string{}, map[netip.Addr]string{}
 	for name, state := range p.states {
-		if _, listed := p.after.byName[name]; listed && p.installation(name) != nil {
+		if _, listed := p.after.byName[name]; (listed || state.inService()) && p.installation(name) != nil {
 			for _, addr := range append([]netip.Addr{state.Installation.Address}, state.Installation.Others...) {
 				installedAt[addr] = name
 			}
 		}
-		if state.Installed() && state.Phase != PhaseRetired {
+		if state.inService() {
 			installedAs[state.BootMAC] = name
 		}
 	}
@@ -29,12 +29,11 @@ func (p plan) conflicts() (refused []Change) {
 		refuse(Machine{Name: name}, "kubernetes.endpoint", "kubernetes.endpoint", "%s is installed with %s; reinstall that machine first", name, virtual.Address)
 	}
 	for _, m := range p.before.Machines {
-		switch _, listed := p.after.byName[m.Name]; {
-		case listed:
-		case p.runsCluster(m.Name):
-			refuse(m, "machines", "machines", "%s cannot be dropped, since the cluster runs on it; run `pilotlight remove %[1]s` first", m.Name)
-		case p.states[m.Name].Busy():
-			refuse(m, "machines", "machines", "%s cannot be dropped until its %s has ended", m.Name, p.states[m.Name].Chore.Kind)
+		if _, listed := p.after.byName[m.Name]; listed {
+			continue
+		}
+		if err := p.dropRefusal(m.Name); err != nil {
+			refuse(m, "machines", "machines", "%v", err)
 		}
 	}
 	for i, m := range p.after.Machines {
@@ -42,12 +41,14 @@ func (p plan) conflicts() (refused []Change) {
 		for j, mac := range m.MACs {
 			// Under a new name it would be new, and leave its work for the installer at its next boot.
 			if name, installed := installedAs[mac]; installed && name != m.Name {
-				refuse(m, indexed(at+".macs", j), "macs", "%s is installed as %s; run `pilotlight install %[2]s --erase` before giving it another name", mac, name)
+				refuse(m, indexed(at+".macs", j), "macs", "%s is installed as %s; run `pilotlight remove %[2]s` before giving it another name", mac, name)
 			}
 		}
 		claim := func(path, field string, addr netip.Addr) {
-			if name, used := installedAt[addr]; used && name != m.Name {
-				refuse(m, path, field, "%s is installed with %s; reinstall that machine before giving its address away", name, addr)
+			name, used := installedAt[addr]
+			// Format 1 let a dropped machine's address be given away, which must not block every later change.
+			if on := p.installation(m.Name); used && name != m.Name && (on == nil || on.Address != addr) {
+				refuse(m, path, field, "%s is installed with %s; reinstall or remove that machine before giving its address away", name, addr)
 			}
 		}
 		claim(at+".address", "address", m.Address)
@@ -65,6 +66,19 @@ func (p plan) conflicts() (refused []Change) {
 		}
 	}
 	return refused
+}
+
+// dropRefusal says why not even --prune drops a machine, if it does not.
+func (p plan) dropRefusal(name string) error {
+	switch state := p.states[name]; {
+	case p.runsCluster(name) || p.cluster.Started() && (state.Has(DutyHAProxy) || state.Has(DutyKeepalived)):
+		return fmt.Errorf("%s cannot be dropped, since the cluster runs on it; run `pilotlight remove %[1]s` first", name)
+	case state.Busy():
+		return fmt.Errorf("%s cannot be dropped until its %s has ended", name, state.Chore.Kind)
+	case state.inService() && state.EraseArmed(p.now):
+		return fmt.Errorf("%s cannot be dropped while its erase is armed; run `pilotlight install %[1]s --cancel` first", name)
+	}
+	return nil
 }
 
 // runsCluster reports whether the machine is a control plane or a member of etcd, or is to start the cluster.

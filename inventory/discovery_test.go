@@ -72,7 +72,7 @@ func TestAnInstalledMachineThatIsDroppedIsNotDiscovered(t *testing.T) {
 	f := discovering(t)
 	w1, _ := f.Machine("w1")
 	f.install("w1", Installation{})
-	must(t, f.apply("name: demo", "name: demo\ndiscovery: true", "name: w1", "name: w9", w1.MACs[0].String(), "02:00:00:00:00:09"))
+	must(t, f.prune("name: demo", "name: demo\ndiscovery: true", "name: w1", "name: w9", w1.MACs[0].String(), "02:00:00:00:00:09"))
 	if f.Discovers(w1.MACs[0]) || !f.Discovers(MAC{2, 0, 0, 0, 0, 1}) {
 		t.Error("the wrong machine is discovered")
 	}

@@ -53,6 +53,7 @@ const (
 	EventDelayed    Event = "delayed"
 	EventRefused    Event = "refused"
 	EventOperator   Event = "operator"
+	EventPermit     Event = "permit"
 	EventDiskBoot   Event = "disk-boot"
 	EventMembership Event = "membership"
 	EventConfigured Event = "configured"

@@ -17,28 +17,101 @@ const (
 type Permit struct {
 	Disk Disk `json:"disk"`
 	// MAC is that of the machine that reported the disk.
-	MAC     MAC       `json:"mac"`
+	MAC MAC `json:"mac"`
+	// By is the token that gave it. It is empty in one that lets the install of a blank disk start over.
+	By      string    `json:"by,omitempty"`
 	Expires time.Time `json:"expires"`
 	// Began is when writing first did.
 	Began time.Time `json:"began,omitzero"`
 }
 
 // Grant permits writing disk until an install succeeds, for an hour at most.
-func (s *State) Grant(disk Disk, now time.Time) {
-	s.Permit = &Permit{Disk: disk, MAC: s.BootMAC, Expires: now.Add(permitLifetime).UTC()}
+func (s *State) Grant(disk Disk, by string, now time.Time) {
+	s.Permit = &Permit{Disk: disk, MAC: s.BootMAC, By: by, Expires: now.Add(permitLifetime).UTC()}
+}
+
+// end is the last moment at which the permit could be used.
+func (p Permit) end() time.Time {
+	if p.Began.IsZero() {
+		return p.Expires
+	}
+	return p.Began.Add(resumeLifetime)
+}
+
+// EraseArmed reports whether the machine has a permit that could still be used.
+func (s State) EraseArmed(now time.Time) bool { return s.Permit != nil && now.Before(s.Permit.end()) }
+
+// ArmedErase is a permit, or a replacement that will give one, as operators see it.
+type ArmedErase struct {
+	Disk string `json:"disk"`
+	By   string `json:"by,omitempty" doc:"The token that permitted it. There is none if it only lets an install that was cut short start over."`
+	// Expires is zero while the machine is leaving the cluster, since the permit's hour begins after that.
+	Expires time.Time `json:"expires,omitzero"`
+}
+
+// String says who gave it and when it ends.
+func (e ArmedErase) String() string {
+	text := "ERASE ARMED"
+	if e.By != "" {
+		text += " by " + e.By
+	}
+	if e.Expires.IsZero() {
+		return text + ", for an hour after it has left the cluster"
+	}
+	return text + " until " + e.Expires.UTC().Format("2006-01-02 15:04 UTC")
+}
+
+// armedErase is nil while the disk is being written, since the erase has then happened.
+func (s State) armedErase(now time.Time) *ArmedErase {
+	switch {
+	case s.Chore.Disk != nil:
+		return &ArmedErase{Disk: s.Chore.Disk.String(), By: s.Chore.By}
+	case !s.EraseArmed(now) || s.Phase == PhaseInstalling && !s.Permit.Began.IsZero():
+		return nil
+	}
+	return &ArmedErase{Disk: s.Permit.Disk.String(), By: s.Permit.By, Expires: s.Permit.end()}
+}
+
+// bootsFromDisk is true of an installed machine, unless it is to be erased. No permit
+// covers one that has joined the cluster, which would then not have been drained.
+func (s State) bootsFromDisk(now time.Time) bool {
+	return s.Installed() && (!s.EraseArmed(now) || s.HasJoined())
+}
+
+// setAside makes an installed machine new, as its live system enrols, and keeps what it was for [State.Reinstate].
+func (s *State) setAside() {
+	former := *s
+	*s = former.revoked()
+	s.Phase, s.Permit, s.Ticket, s.Alarm = PhaseNew, former.Permit, former.Ticket, former.Alarm
+	former.Permit, former.Ticket = nil, ticket{}
+	s.Former = &former
+}
+
+// Reinstate goes back to the installed system that was set aside, if there is one, and so revokes the live agent.
+func (s *State) Reinstate() {
+	if live := *s; live.Former != nil {
+		*s = *live.Former
+		s.Permit, s.Alarm = live.Permit, live.Alarm
+	}
+}
+
+// Reprieved reports whether the permit has lapsed with the installed system still on a disk.
+func (s State) Reprieved(now time.Time) bool {
+	holdsIt := func(disk Disk) bool { return disk.System.Key == s.RetiredKey }
+	return s.Former != nil && !s.EraseArmed(now) && s.Hardware != nil && slices.ContainsFunc(s.Hardware.Disks, holdsIt)
 }
 
 // BeginInstall notes that m's disk is about to be written. From then on it holds
 // something, so the install needs a permit to start over. No retry extends that.
 func (s *State) BeginInstall(m Machine, on *Installation, now time.Time) {
 	if !s.Permits(m, on.Disk, now) {
-		s.Grant(on.Disk, now)
+		s.Grant(on.Disk, "", now)
 	}
 	if permit := *s.Permit; permit.Began.IsZero() {
 		permit.Began = now.UTC()
 		s.Permit = &permit
 	}
-	s.Installation = on
+	s.Installation, s.Former = on, nil
 	s.Installs++
 }
 

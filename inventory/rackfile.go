@@ -22,6 +22,8 @@ type RackFile struct {
 	Rack *Rack
 	// Warnings are about what is allowed, but probably not meant.
 	Warnings Problems
+	// Consent is the caller's to set, before the file is planned or applied.
+	Consent Consent
 
 	path      string
 	lines     yamldoc.Lines

@@ -41,6 +41,8 @@ type State struct {
 
 	Permit   *Permit `json:"permit,omitempty"`
 	Installs int     `json:"installs,omitempty"`
+	// Former is what an installed machine was, from when it boots live to be erased until the first write.
+	Former *State `json:"former,omitempty"`
 	// Installation is what the holder of AgentKey was told to install.
 	Installation *Installation `json:"installation,omitempty"`
 	// Found is set instead if the disk was installed before this database began.
@@ -101,13 +103,9 @@ func (s State) Has(duty Duty) bool {
 // IsControlPlane reports whether the machine is one of the cluster's now.
 func (s State) IsControlPlane() bool { return s.InCluster && s.Has(DutyControlPlane) }
 
-func controlPlanesIn(states map[string]State) (count int) {
-	for _, state := range states {
-		if state.IsControlPlane() {
-			count++
-		}
-	}
-	return count
+// HasJoined reports whether the machine is in the cluster or its etcd, or has been told to enter either.
+func (s State) HasJoined() bool {
+	return s.InCluster || s.InEtcd || s.Entrusted || !s.BootstrapAt.IsZero()
 }
 
 // bootstrapPatience is longer than kubeadm takes to succeed or give up. A

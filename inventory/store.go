@@ -43,6 +43,7 @@ type Store struct {
 	now func() time.Time
 
 	rack    atomic.Pointer[indexedRack]
+	dropped atomic.Pointer[indexedRack]
 	changed atomic.Pointer[chan struct{}]
 
 	// writeMu is held across each write and the update of its copy in memory,
@@ -117,6 +118,9 @@ func OpenStore(path string, log *slog.Logger) (*Store, error) {
 		if s.states, err = boltfile.All[State](tx, statesBucket); err != nil {
 			return err
 		}
+		if err := s.loadDropped(tx); err != nil {
+			return err
+		}
 		if s.discovered, err = boltfile.All[discovered](tx, discoveredBucket); err != nil {
 			return err
 		}
@@ -180,15 +184,21 @@ func (s *Store) commitLocked(change func(*bolt.Tx) error) error {
 // Rack returns the rack last applied, or an empty one. Callers must not change it.
 func (s *Store) Rack() *Rack { return s.rack.Load().Rack }
 
-// Machine returns the machine with that name.
+// Machine returns the machine with that name, listed or dropped.
 func (s *Store) Machine(name string) (Machine, bool) {
 	m, ok := s.rack.Load().byName[name]
+	if !ok {
+		m, ok = s.dropped.Load().byName[name]
+	}
 	return m, ok
 }
 
-// MachineByMAC returns the machine that lists mac.
+// MachineByMAC returns the machine that has mac, listed or dropped.
 func (s *Store) MachineByMAC(mac MAC) (Machine, bool) {
 	m, ok := s.rack.Load().byMAC[mac]
+	if !ok {
+		m, ok = s.dropped.Load().byMAC[mac]
+	}
 	return m, ok
 }
 

@@ -25,8 +25,10 @@ func (s *Store) Address(m Machine) netip.Addr {
 
 // MachineByAddress returns the machine that has addr.
 func (s *Store) MachineByAddress(addr netip.Addr) (Machine, bool) {
-	if m, ok := s.rack.Load().byAddress[addr]; ok {
-		return m, true
+	for _, index := range [...]*indexedRack{s.rack.Load(), s.dropped.Load()} {
+		if m, ok := index.byAddress[addr]; ok {
+			return m, true
+		}
 	}
 	s.leaseMu.Lock()
 	defer s.leaseMu.Unlock()

@@ -32,8 +32,9 @@ func (s *Store) planLocked(file *RackFile) ([]Change, passwords, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	changes := plan{s.rack.Load(), indexRack(file.Rack), s.states, cluster, s.now()}.changes()
-	logins, ofPasswords, err := s.planPasswords(file)
+	next := indexRack(file.Rack)
+	changes := plan{s.rack.Load(), next, s.states, cluster, s.now(), file.Consent}.changes()
+	logins, ofPasswords, err := s.planPasswords(file, s.droppedAfterLocked(next).Machines)
 	return append(changes, ofPasswords...), logins, err
 }
 
@@ -61,6 +62,7 @@ func (s *Store) Apply(file *RackFile) ([]Change, error) {
 	s.leaseMu.Lock()
 	defer s.leaseMu.Unlock()
 	next, now := indexRack(file.Rack), s.leaseTimeLocked()
+	dropped := s.droppedAfterLocked(next)
 	var leases leaseTable
 	err = s.db.Update(func(tx *bolt.Tx) (err error) {
 		if err := s.fold(tx, s.leases.unfolded); err != nil {
@@ -73,6 +75,7 @@ func (s *Store) Apply(file *RackFile) ([]Change, error) {
 		return errors.Join(err,
 			boltfile.Put(tx, boltfile.Meta, rackKey, file.Rack),
 			boltfile.Put(tx, boltfile.Meta, sourceKey, from),
+			boltfile.Put(tx, boltfile.Meta, droppedKey, dropped.Machines),
 			boltfile.Put(tx, boltfile.Meta, passwordsKey, logins),
 		)
 	})
@@ -80,6 +83,7 @@ func (s *Store) Apply(file *RackFile) ([]Change, error) {
 		return nil, err
 	}
 	s.leases, s.source = leases, from
+	s.dropped.Store(dropped)
 	s.rack.Store(next)
 	s.announce()
 	return changes, nil

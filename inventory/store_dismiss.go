@@ -2,7 +2,7 @@ package inventory
 
 import (
 	"cmp"
-	"fmt"
+	"errors"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -18,15 +18,15 @@ func (s *Store) Retire(name, message string) error {
 }
 
 // Vacate is [Store.Retire], but leaves the machine new, for the same or other
-// hardware to take its place. disk, if it is not nil, may be erased.
-func (s *Store) Vacate(name string, disk *Disk) error {
+// hardware to take its place. disk, if it is not nil, may be erased in the name of a token.
+func (s *Store) Vacate(name string, disk *Disk, by string) error {
 	message := "it has left the cluster; boot its successor from the network"
 	if disk != nil {
-		message = fmt.Sprintf("it has left the cluster; %s is erased if it boots from the network within the hour", disk)
+		message = "it has left the cluster; boot it from the network to install it again"
 	}
 	return s.dismiss(name, Entry{Event: EventReopened, Message: message}, func(_ State, after *State) {
 		if disk != nil {
-			after.Grant(*disk, s.now())
+			after.Grant(*disk, by, s.now())
 		}
 	})
 }
@@ -40,9 +40,6 @@ func (s *Store) dismiss(name string, entry Entry, keep func(before State, after 
 		}
 		err = s.record(tx, name, entry, func(state *State) error {
 			before := *state
-			if before.IsControlPlane() {
-				cluster.EtcdMembers = max(cluster.EtcdMembers-1, 0)
-			}
 			*state = before.revoked()
 			state.DismissedKey = cmp.Or(before.AgentKey, before.DismissedKey)
 			keep(before, state)
@@ -51,7 +48,10 @@ func (s *Store) dismiss(name string, entry Entry, keep func(before State, after 
 		if err != nil {
 			return err
 		}
-		return boltfile.Put(tx, boltfile.Meta, clusterKey, cluster)
+		if cluster.Initialiser == name && !cluster.Initialised() {
+			cluster.Initialiser = "" // Its attempt failed, so another control plane may try.
+		}
+		return errors.Join(s.forgetDropped(tx, name), boltfile.Put(tx, boltfile.Meta, clusterKey, cluster))
 	})
 }
 

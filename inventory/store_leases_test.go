@@ -81,7 +81,7 @@ func TestAnAddressOnADiskIsNeverLent(t *testing.T) {
 	f := newFixture(t)
 	onDisk := netip.MustParseAddr("192.0.2.21")
 	f.install("w1", Installation{Address: onDisk})
-	must(t, f.apply("name: w1", "name: other", "00:00:02", "00:00:09", "192.0.2.21", "192.0.2.30", "192.0.2.100-192.0.2.199", "192.0.2.21-192.0.2.22"))
+	must(t, f.prune("name: w1", "name: other", "00:00:02", "00:00:09", "192.0.2.21", "192.0.2.30", "192.0.2.100-192.0.2.199", "192.0.2.21-192.0.2.22"))
 	if got := f.lease(stranger(1)); got == onDisk {
 		t.Errorf("lent %s, which w1 still uses", got)
 	}

@@ -49,6 +49,13 @@ func (f *fixture) apply(oldNew ...string) error {
 	return err
 }
 
+func (f *fixture) prune(oldNew ...string) error {
+	file := parse(f.t, example(f.t, oldNew...))
+	file.Consent.Prune = true
+	_, err := f.Apply(file)
+	return err
+}
+
 func (f *fixture) ticket(name string) string {
 	m, _ := f.Machine(name)
 	ticket, err := f.IssueTicket(name, m.MACs[0])
@@ -223,7 +230,7 @@ func TestAPermitIsForOneDiskOfOneMachineForAnHour(t *testing.T) {
 	m, now := Machine{MACs: []MAC{{2}, {4}}}, time.Now()
 	other := Machine{MACs: []MAC{{6}}}
 	nameless, state := Disk{SizeBytes: 1}, State{BootMAC: MAC{4}}
-	state.Grant(nameless, now)
+	state.Grant(nameless, "admin", now)
 	if !state.Permits(m, nameless, now) {
 		t.Error("it does not hold at all")
 	}
@@ -232,7 +239,7 @@ func TestAPermitIsForOneDiskOfOneMachineForAnHour(t *testing.T) {
 	}
 }
 
-func TestAControlPlaneThatDiedInitialisingCanBeErased(t *testing.T) {
+func TestReplacingTheControlPlaneThatDiedInitialisingFreesTheRack(t *testing.T) {
 	f := newFixture(t)
 	f.install("cp1", Installation{})
 	must(t, f.Record("cp1", EventJoin, "initialising", func(s *State) error {
@@ -243,9 +250,9 @@ func TestAControlPlaneThatDiedInitialisingCanBeErased(t *testing.T) {
 		c.Initialiser = "cp1"
 		return nil
 	}))
-	wantError(t, f.Reopen("cp1", Disk{}), "would destroy the cluster")
-	f.clock = f.clock.Add(bootstrapPatience)
-	must(t, f.Reopen("cp1", Disk{}))
+	wantError(t, f.PermitErase("cp1", Disk{}, "admin"), "nothing was armed")
+	wantError(t, f.apply("name: cp1", "name: cp2"), "the cluster runs on it")
+	must(t, f.Vacate("cp1", &Disk{}, "admin"))
 	must(t, f.apply("name: cp1", "name: cp2"))
 }
 
@@ -285,7 +292,7 @@ func TestKeysAreNeverMadeTwice(t *testing.T) {
 func TestADroppedMachineIsStillInstalledWhenItComesBack(t *testing.T) {
 	f := newFixture(t)
 	f.install("w1", Installation{Address: netip.MustParseAddr("192.0.2.21")})
-	must(t, f.apply("name: w1", "name: other", "00:00:02", "00:00:09", "192.0.2.21", "192.0.2.22"))
+	must(t, f.prune("name: w1", "name: other", "00:00:02", "00:00:09", "192.0.2.21", "192.0.2.22"))
 	must(t, f.apply())
 	if !f.State("w1").Installed() {
 		t.Error("w1 would be installed again")

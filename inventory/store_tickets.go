@@ -34,13 +34,13 @@ type ticket struct {
 // The MAC travels in the ticket, and counts only when that is spent.
 func (s *Store) IssueTicket(name string, mac MAC) (string, error) {
 	message, now := "sent the live boot script to "+mac.String(), s.now().UTC()
-	if state := s.State(name); !state.Installed() && state.Ticket.fresh(now) {
+	if state := s.State(name); !state.bootsFromDisk(now) && state.Ticket.fresh(now) {
 		s.Trace(name, EventScript, message)
 		return state.Ticket.through(mac), nil
 	}
 	var issued ticket
 	err := s.Record(name, EventScript, message, func(state *State) error {
-		if state.Installed() {
+		if state.bootsFromDisk(now) {
 			return fmt.Errorf("a live boot is %w: the machine is installed", errWrongPhase)
 		}
 		if !state.Ticket.fresh(now) {
@@ -78,6 +78,9 @@ func (s *Store) Enrol(name, value, key string) error {
 		if m, _ := s.MachineByMAC(mac); m.Name != name {
 			return fmt.Errorf("%w: it is for a NIC that the machine does not have", ErrBadTicket)
 		}
+		if state.Installed() {
+			state.setAside()
+		}
 		state.Ticket.SpentBy, state.AgentKey, state.BootMAC = key, key, mac
 		// What an earlier key reported, or was trusted with, says nothing about this one.
 		state.Approved, state.Hardware, state.Installation, state.Failures = false, nil, nil, 0
@@ -87,12 +90,16 @@ func (s *Store) Enrol(name, value, key string) error {
 
 func (s State) admit(value, key string, now time.Time) error {
 	value, _, _ = strings.Cut(value, ".")
-	switch t := s.Ticket; {
-	case s.Installed():
+	t := s.Ticket
+	latest := t.Value != "" && subtle.ConstantTimeCompare([]byte(t.Value), []byte(value)) == 1
+	switch {
+	case s.bootsFromDisk(now) && latest && t.SpentBy == "":
+		return fmt.Errorf("%w: the permit to erase the machine has ended", ErrBadTicket)
+	case s.bootsFromDisk(now):
 		return fmt.Errorf("%w: the machine is installed", ErrImpostor)
-	case t.Value == "" || subtle.ConstantTimeCompare([]byte(t.Value), []byte(value)) != 1:
+	case !latest:
 		return fmt.Errorf("%w: it is not the machine's latest", ErrBadTicket)
-	case t.SpentBy != "" && t.SpentBy != key:
+	case t.SpentBy != "" && (t.SpentBy != key || s.Installed()):
 		return fmt.Errorf("%w: another agent has used it", ErrImpostor)
 	case t.SpentBy == "" && now.After(t.Expires):
 		return fmt.Errorf("%w: it has expired", ErrBadTicket)

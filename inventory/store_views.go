@@ -2,21 +2,20 @@ package inventory
 
 import "cmp"
 
-// View returns a listed machine as operators see it.
+// View returns a listed or dropped machine as operators see it.
 func (s *Store) View(name string) (MachineView, bool) {
-	rack := s.rack.Load()
-	m, listed := rack.byName[name]
-	if !listed {
+	m, known := s.Machine(name)
+	if !known {
 		return MachineView{}, false
 	}
-	return s.view(rack.Rack, m), true
+	return s.view(s.Rack(), m), true
 }
 
-// Views returns the listed machines in the rack file's order, and then the discovered ones.
+// Views returns the listed machines in the rack file's order, then the dropped ones, and then the discovered ones.
 func (s *Store) Views() []MachineView {
-	rack := s.Rack()
-	views := make([]MachineView, len(rack.Machines))
-	for i, m := range rack.Machines {
+	rack, machines := s.Rack(), s.Machines()
+	views := make([]MachineView, len(machines))
+	for i, m := range machines {
 		views[i] = s.view(rack, m)
 	}
 	return append(views, s.Discovered()...)
@@ -43,6 +42,7 @@ func (s *Store) view(rack *Rack, m Machine) MachineView {
 	}
 	status.Overdue = !status.Deadline.IsZero() && now.After(status.Deadline)
 	status.ErasePermitted = status.Disk != nil && state.Permits(m, *status.Disk, now)
+	status.Erase, status.Dropped = state.armedErase(now), s.IsDropped(m.Name)
 	status.Diagnosis = rack.diagnose(m.Name, state, status.Overdue)
 	if now.Sub(state.Alarm.Time) < alarmLifetime {
 		status.Alarm = &state.Alarm
@@ -51,7 +51,7 @@ func (s *Store) view(rack *Rack, m Machine) MachineView {
 	if state.Busy() {
 		status.Chore = &ChoreStatus{state.Chore.Kind, state.Chore.Stage}
 	}
-	if state.Installed() && state.Installation != nil {
+	if state.Installed() && state.Installation != nil && !status.Dropped {
 		status.Drift, status.Unconfigured = s.drift(rack, m, state.Installation), state.Unconfigured
 		status.PullFailures = state.Running.PullFailures
 	}

@@ -29,7 +29,7 @@ func (e Entry) summary() string {
 }
 
 // asides must not hide the reason why a machine waits.
-var asides = []Event{EventDHCP, EventOffer, EventLease, EventIPXE, EventConfigured, EventPower, eventAlarm, EventAlive, EventRunning}
+var asides = []Event{EventDHCP, EventOffer, EventLease, EventIPXE, EventConfigured, EventPower, EventPermit, eventAlarm, EventAlive, EventRunning}
 
 // advance moves the state along with the entry's event, and notes the phase in the entry.
 func (s *State) advance(e *Entry) error {

@@ -33,6 +33,10 @@ type MachineStatus struct {
 	Address   netip.Addr `json:"address,omitzero"`
 	// Disk is the one that an install would write to.
 	Disk *Disk `json:"disk,omitempty"`
+	// Erase is set while one is armed, and can be withdrawn.
+	Erase *ArmedErase `json:"erase,omitempty"`
+	// Dropped is true of an installed machine that the rack no longer lists, until it is removed.
+	Dropped bool `json:"dropped,omitempty"`
 	// ErasePermitted is true while Disk would be written without another question.
 	ErasePermitted bool      `json:"erasePermitted,omitempty"`
 	Hardware       *Hardware `json:"hardware,omitempty"`
@@ -61,6 +65,12 @@ func (s MachineStatus) Summary() string {
 	summary := s.Message
 	if s.Overdue && s.Diagnosis != nil {
 		summary = "overdue: " + s.Diagnosis.Reason
+	}
+	if s.Dropped {
+		summary = "dropped from the rack file, but not removed; " + summary
+	}
+	if s.Erase != nil {
+		summary = s.Erase.String() + "; " + summary
 	}
 	if s.Alarm != nil {
 		summary = "ALARM: " + s.Alarm.Message + "; " + summary

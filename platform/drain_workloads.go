@@ -18,7 +18,7 @@ import (
 	"k8s.io/klog/v2"
 )
 
-// workloads is what a [DrainForecast] is made from.
+// workloads is what a [DrainForecast] or an impact is made from.
 type workloads struct {
 	nodes   []*corev1.Node
 	budgets []*policyv1.PodDisruptionBudget
@@ -26,6 +26,8 @@ type workloads struct {
 	evictable map[string][]*corev1.Pod
 	// volumes has each bound volume by its claim.
 	volumes map[types.NamespacedName]*corev1.PersistentVolume
+	// allVolumes also has those that no claim holds.
+	allVolumes []*corev1.PersistentVolume
 }
 
 func readWorkloads(ctx context.Context, client kubernetes.Interface) (workloads, error) {
@@ -42,6 +44,7 @@ func readWorkloads(ctx context.Context, client kubernetes.Interface) (workloads,
 			}
 		}),
 		eachItem(ctx, core.PersistentVolumes().List, func(pv *corev1.PersistentVolume) {
+			w.allVolumes = append(w.allVolumes, pv)
 			if claim := pv.Spec.ClaimRef; claim != nil && pv.Status.Phase == corev1.VolumeBound {
 				w.volumes[types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}] = pv
 			}

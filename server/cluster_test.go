@@ -45,7 +45,7 @@ func TestTheClusterIsInitialisedOnce(t *testing.T) {
 		return err
 	})
 	_, err = r.Erase(t.Context(), "cp1", nil)
-	wantError(t, err, "would destroy the cluster")
+	wantError(t, err, "it is the only control plane")
 	r.api("POST", "/snapshots/etcd-20200101T000000Z.db/restore", "{}").want(t, 404, "no such snapshot")
 
 	cp1.report.InCluster = false
@@ -138,7 +138,7 @@ func TestEtcdComesFirstAndGetsNoAuthoritysKey(t *testing.T) {
 	etcd.report.InEtcd = true
 	etcd.expectWait(inventory.PhaseJoining, "etcd is not healthy yet")
 	_, err = r.Erase(t.Context(), "w1", nil)
-	wantError(t, err, "would destroy the cluster")
+	wantError(t, err, "the cluster cannot do without w1")
 }
 
 func TestAControlPlaneIsErasedOnlyIfAnotherAnswers(t *testing.T) {
@@ -169,7 +169,7 @@ func TestAControlPlaneIsErasedOnlyIfAnotherAnswers(t *testing.T) {
 	must(t, store.Close())
 
 	_, err = r.start().Erase(t.Context(), "cp1", nil)
-	wantError(t, err, "no other control plane answers, so erasing it would destroy the cluster")
+	wantError(t, err, "no other control plane answers")
 }
 
 func TestPreflight(t *testing.T) {

@@ -199,23 +199,6 @@ func TestASecondFlatcarDiskHoldsTheInstall(t *testing.T) {
 	newRack(t).start().bootLive("cp1", blank(pinnedSerial), old).expectWait(inventory.PhaseWaiting, "/dev/sdb (0.0 GB) has Flatcar's")
 }
 
-func TestReinstallingRevokesTheOldAgent(t *testing.T) {
-	if !isolated(t) {
-		return
-	}
-	r := newRack(t).start()
-	old := r.bootLive("w1", blank("A")).install()
-	_, err := r.Erase(t.Context(), "w1", nil)
-	must(t, err)
-	_, err = old.next(t.Context())
-	wantError(t, err, "403")
-	if status := r.status("w1"); status.Disk.Blank || !status.ErasePermitted || status.Diagnosis != nil {
-		t.Errorf("while it restarts, it is %+v, on %+v", status, *status.Disk)
-	}
-	r.bootLive("w1", used("A")).install()
-	r.wantDiskBoot("w1")
-}
-
 func TestOnlyTheLatestEnrolmentSpeaksForAMachine(t *testing.T) {
 	if !isolated(t) {
 		return

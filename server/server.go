@@ -41,6 +41,8 @@ type Options struct {
 	Interface string
 	// RackFile, if set, replaces the stored rack at the start, unless it is as it was at the last one.
 	RackFile string
+	// Prune lets RackFile drop installed machines that are not retired.
+	Prune bool
 	// Listen is the operator API's address. It has TLS unless it is loopback.
 	Listen  string
 	IPXEDir string

@@ -35,6 +35,7 @@ func (d *daemon) ifChanged(file *inventory.RackFile) *inventory.RackFile {
 
 // applyFile lets an edited file win, but first saves what was applied through the API.
 func (d *daemon) applyFile(file *inventory.RackFile) error {
+	file.Consent.Prune = d.Prune
 	var saved string
 	if planned, _ := d.store.Plan(file); len(planned) > 0 && len(inventory.Refusals(planned)) == 0 && d.store.Edited() {
 		saved = filepath.Join(d.DataDir, "replaced-"+time.Now().UTC().Format("20060102-150405")+".yaml")

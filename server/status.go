@@ -13,7 +13,7 @@ func (d *daemon) status() inventory.RackStatus {
 	if d.notice.rack == d.store.Rack() {
 		status.Notices = append(status.Notices, d.notice.text)
 	}
-	status.Notices = append(status.Notices, d.faultNotices()...)
+	status.Notices = slices.Concat(status.Notices, d.faultNotices(), d.machineNotices())
 	if d.Interface == "" && len(d.store.Rack().Machines) > 0 {
 		status.Notices = append(status.Notices, "no machine is answered, since the daemon has no --interface; the service's flags are in /etc/default/pilotlight")
 	}

@@ -25,6 +25,9 @@ func applyCommand() *cobra.Command {
 	}
 	readRack := rackFileFlag(cmd)
 	dryRun := cmd.Flags().Bool("dry-run", false, "only show what would change")
+	var consent inventory.Consent
+	cmd.Flags().BoolVar(&consent.Prune, "prune", false, "drop installed machines that the file leaves out; they keep running, and stay in view until they are removed")
+	cmd.Flags().BoolVar(&consent.ReplacePodNetwork, "replace-pod-network", false, "change the pod network of a running cluster, which cuts every pod off")
 	formatFlag(cmd, &format)
 	return withClient(cmd, func(daemon *client.Client, _ []string) error {
 		file, err := readRack()
@@ -34,6 +37,7 @@ func applyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		file.Consent = consent
 		plan, err := daemon.Plan(cmd.Context(), file)
 		showProblems(cmd.ErrOrStderr(), plan.Preflight)
 		changes, refused := plan.Changes, inventory.Refusals(plan.Changes)
@@ -98,7 +102,7 @@ func showChanges(out io.Writer, changes []inventory.Change, onlyPlanned bool) {
 			fmt.Fprintf(out, "; %d will wait for `pilotlight upgrade`", n)
 		}
 		if n := counts[inventory.EffectReinstall]; n > 0 {
-			fmt.Fprintf(out, "; %d will show as drift until `pilotlight install NAME --erase`", n)
+			fmt.Fprintf(out, "; %d will show as drift until `pilotlight replace NAME`, which erases its disk", n)
 		}
 		fmt.Fprintln(out)
 	}

@@ -12,23 +12,34 @@ import (
 
 func installCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "install NAME [--erase]",
+		Use:   "install NAME [--erase | --cancel]",
 		Short: "Netboot a new machine, or permit one install over whatever its disk holds",
 		Long: "With --erase, permit one install over whatever a machine's disk holds. A machine that is waiting starts at once.\n" +
 			"Any other starts when it next boots from the network, which its BMC, if it has one, is told to do now.\n" +
+			"Until then nothing changes, and --cancel withdraws the permit. A member of the cluster is replaced instead: it is drained\n" +
+			"and leaves the cluster first, and --cancel calls that off until the drain has ended.\n" +
 			"Without --erase, have the BMC of a new machine boot it from the network. Only a blank disk is then installed.",
-		Example:           "  pilotlight install w1\n  pilotlight install w1 --erase\n  pilotlight install w1 --erase --yes && pilotlight wait w1",
+		Example:           "  pilotlight install w1\n  pilotlight install w1 --erase\n  pilotlight install w1 --cancel\n  pilotlight install w1 --erase --yes && pilotlight wait w1",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: onlyFirst(machineNames(isListed)),
 	}
 	erase := cmd.Flags().Bool("erase", false, "destroy what is on the disk")
+	cancel := cmd.Flags().Bool("cancel", false, "withdraw the permit to erase the disk")
+	cmd.MarkFlagsMutuallyExclusive("erase", "cancel")
+	force := skipDrainFlag(cmd)
 	yesFlag(cmd)
 	return withClient(cmd, func(daemon *client.Client, args []string) error {
 		m, err := daemon.Machine(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}
-		if !*erase {
+		switch {
+		case *cancel:
+			if _, err := daemon.CancelErase(cmd.Context(), m.Name); err != nil {
+				return err
+			}
+			return showErase(cmd, daemon, m)
+		case !*erase:
 			return netbootNew(cmd, daemon, m)
 		}
 		if m.Status.Hardware == nil && m.BMC != nil && m.Status.Phase == inventory.PhaseNew {
@@ -37,11 +48,19 @@ func installCommand() *cobra.Command {
 		if m.Status.Disk == nil {
 			return fmt.Errorf("%s has no target disk yet: %s", m.Name, printable(m.Status.Message))
 		}
-		if err := confirmErase(cmd, m); err != nil {
+		impact, err := daemon.Impact(cmd.Context(), m.Name)
+		if err != nil {
+			return err
+		} else if impact.Member {
+			return replace(cmd, daemon, m, client.LeaveOptions{Force: *force})
+		}
+		if err := confirmErase(cmd, m, impact); err != nil {
 			return err
 		}
 		if m, err = daemon.Erase(cmd.Context(), m.Name, m.Status.Disk); err != nil {
 			return err
+		} else if m.Status.Chore != nil { // It has joined since the question was asked.
+			return awaitLeaving(cmd, daemon, inventory.ChoreReplace, m)
 		}
 		return showErase(cmd, daemon, m)
 	})
@@ -55,7 +74,7 @@ func showErase(cmd *cobra.Command, daemon *client.Client, m inventory.MachineVie
 	}
 	var since []inventory.Entry
 	for _, entry := range timeline {
-		if entry.Event == inventory.EventOperator || entry.Event == inventory.EventReopened {
+		if entry.Event == inventory.EventOperator || entry.Event == inventory.EventPermit {
 			since = nil
 		}
 		since = append(since, entry)
@@ -92,10 +111,11 @@ func netbootNew(cmd *cobra.Command, daemon *client.Client, m inventory.MachineVi
 	return err
 }
 
-func confirmErase(cmd *cobra.Command, m inventory.MachineView) error {
+func confirmErase(cmd *cobra.Command, m inventory.MachineView, impact inventory.Impact) error {
 	disk := m.Status.Disk
 	lines := []string{fmt.Sprintf("%s is %s. Its disk %s, serial %s, holds %s.",
 		m.Name, m.Status.Phase, disk, cmp.Or(disk.Serial, "unknown"), cmp.Or(disk.Contents, "nothing"))}
+	lines = append(lines, describeImpact(m.Name, impact)...)
 	if hardware := m.Status.Hardware; hardware != nil {
 		if err := hardware.Fit(*disk); err != nil {
 			lines = append(lines, "As its hardware was last reported, the install would then wait: "+err.Error()+".")

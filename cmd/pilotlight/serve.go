@@ -38,6 +38,7 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&opts.DataDir, "data-dir", server.DefaultDataDir, "where the inventory, keys and assets are kept")
 	flags.StringVar(&opts.Interface, "interface", "", "the network interface on which to answer machines (default: none)")
 	flags.StringVar(&opts.RackFile, "rack", "", "a rack file to apply at the start (default: keep the stored rack)")
+	flags.BoolVar(&opts.Prune, "prune", false, "let the --rack file drop installed machines that are not retired")
 	flags.StringVar(&opts.Listen, "listen", server.DefaultListen, "the address of the status page and API; TLS unless it is loopback")
 	flags.StringVar(&opts.IPXEDir, "ipxe-dir", "", "a directory of iPXE binaries (default: the pinned release, else the system's)")
 	flags.StringVar(&opts.PKIDir, "pki-dir", "", "authorities of your own for a new cluster, laid out as in /etc/kubernetes/pki (default: generate them)")

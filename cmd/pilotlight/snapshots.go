@@ -77,7 +77,11 @@ func snapshotsRestoreCommand() *cobra.Command {
 		}
 		lines := []string{fmt.Sprintf("The Kubernetes API will stop, and forget all that has happened in the last %s.", age(snapshots[i].Time))}
 		if len(*without) > 0 {
-			lines = append(lines, "These machines will be retired: "+someOf(*without)+".")
+			impact, err := impactOf(cmd, daemon, *without...)
+			if err != nil {
+				return err
+			}
+			lines = append(append(lines, "These machines will be retired: "+someOf(*without)+"."), impact...)
 		}
 		if err := confirm(cmd, "nothing has changed", append(lines, "Restore it?")...); err != nil {
 			return err

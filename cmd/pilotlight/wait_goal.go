@@ -48,9 +48,9 @@ func (g goal) assess(rack sighting, names []string) (standing, error) {
 		switch {
 		case isDiscovered(m) && slices.Contains(names, m.Name):
 			return s, fmt.Errorf("%s is only discovered, and goes no further until the rack file lists it", m.Name)
-		case m.Status.Phase == inventory.PhaseRetired && slices.Contains(names, m.Name):
+		case m.Status.Phase == inventory.PhaseRetired && m.Status.Erase == nil && slices.Contains(names, m.Name):
 			return s, fmt.Errorf("%s is retired, and goes no further until `pilotlight replace %[1]s`", m.Name)
-		case m.Status.Phase == inventory.PhaseRetired:
+		case m.Status.Phase == inventory.PhaseRetired && m.Status.Erase == nil, m.Status.Dropped && !slices.Contains(names, m.Name):
 		case g == goalCluster && len(m.Roles) == 1 && m.Has(inventory.Worker):
 		case isListed(m) && allows(names, m.Name):
 			s.machines = append(s.machines, m)
@@ -75,6 +75,8 @@ func (g goal) assess(rack sighting, names []string) (standing, error) {
 func (s standing) arrived(m inventory.MachineView) bool {
 	booted := !m.Status.DiskBootAt.IsZero()
 	switch {
+	case m.Status.Erase != nil:
+		return false // What is awaited is the system that will take this one's place.
 	case s.goal == goalInstalled:
 		return booted
 	case s.rack.Cluster == nil:

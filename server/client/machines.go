@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"net/http"
 	"net/url"
 
 	"github.com/pilotlight/pilotlight/inventory"
@@ -10,7 +11,7 @@ import (
 
 func machinePath(name string) string { return "/machines/" + url.PathEscape(name) }
 
-// Machines returns the listed machines in the rack file's order, and then the discovered ones.
+// Machines returns the listed machines in the rack file's order, then the dropped ones, and then the discovered ones.
 func (c *Client) Machines(ctx context.Context) ([]inventory.MachineView, error) {
 	return list[inventory.MachineView](ctx, c, "/machines")
 }
@@ -27,9 +28,20 @@ func (c *Client) Timeline(ctx context.Context, name string) ([]inventory.Entry, 
 
 // Erase permits one install over whatever the machine's target disk holds. If
 // disk is not nil, it must still be the target. A machine that has a BMC, and is
-// not in the live system, is then cycled to boot from the network.
+// not in the live system, is then cycled to boot from the network. A member of the
+// cluster first leaves it, as with [Client.Replace], and its status has a Chore meanwhile.
 func (c *Client) Erase(ctx context.Context, name string, disk *inventory.Disk) (inventory.MachineView, error) {
 	return post[inventory.MachineView](ctx, c, machinePath(name)+"/install", wire.InstallRequest{Erase: true, Disk: disk, Netboot: true})
+}
+
+// CancelErase withdraws a machine's permit, or calls off a replacement that is still draining it.
+func (c *Client) CancelErase(ctx context.Context, name string) (inventory.MachineView, error) {
+	return call[inventory.MachineView](ctx, c, request{method: http.MethodDelete, path: machinePath(name) + "/install"})
+}
+
+// Impact lists the pods and the local volumes that would go if a machine were erased or retired.
+func (c *Client) Impact(ctx context.Context, name string) (inventory.Impact, error) {
+	return get[inventory.Impact](ctx, c, machinePath(name)+"/impact")
 }
 
 // Approve vouches for the agent that is enrolled for the machine now. If key is not empty, the agent's must start with it.

@@ -40,7 +40,7 @@ type Plan struct {
 
 // Plan says what applying the file would change. Faults in it are an [inventory.Problems].
 func (c *Client) Plan(ctx context.Context, file *inventory.RackFile) (Plan, error) {
-	planned, tag, err := c.putRack(ctx, "/rack?dryRun=true", file, "")
+	planned, tag, err := c.putRack(ctx, file, true, "")
 	return Plan{planned.Changes, file.Locate(planned.Preflight), file, tag}, err
 }
 
@@ -50,11 +50,18 @@ func (c *Client) ApplyPlan(ctx context.Context, plan Plan) ([]inventory.Change, 
 	if plan.file == nil {
 		return nil, errors.New("the plan was not made by Client.Plan")
 	}
-	applied, _, err := c.putRack(ctx, "/rack", plan.file, plan.tag)
+	applied, _, err := c.putRack(ctx, plan.file, false, plan.tag)
 	return applied.Changes, err
 }
 
-func (c *Client) putRack(ctx context.Context, path string, file *inventory.RackFile, tag string) (wire.Applied, string, error) {
+func (c *Client) putRack(ctx context.Context, file *inventory.RackFile, dryRun bool, tag string) (wire.Applied, string, error) {
+	query := url.Values{}
+	for name, set := range map[string]bool{"dryRun": dryRun, "prune": file.Consent.Prune, "replacePodNetwork": file.Consent.ReplacePodNetwork} {
+		if set {
+			query.Set(name, "true")
+		}
+	}
+	path := strings.TrimSuffix("/rack?"+query.Encode(), "?")
 	applied, tag, err := callTagged[wire.Applied](ctx, c, request{method: http.MethodPut, path: path, body: file.WithPasswords(), tag: tag})
 	if refusal, ok := errors.AsType[*Error](err); ok && len(refusal.Fields) > 0 && refusal.Status < http.StatusInternalServerError {
 		var problems inventory.Problems

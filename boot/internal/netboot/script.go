@@ -17,7 +17,7 @@ func (s *Server) script(w http.ResponseWriter, r *http.Request, m inventory.Mach
 		s.Store.Sight(m.Name, peer.Addr())
 	}
 	rack := s.Store.Rack()
-	if s.Store.State(m.Name).Installed() {
+	if s.Store.BootsFromDisk(m.Name) {
 		s.Store.Trace(m.Name, inventory.EventScript, "sent the disk boot script to "+mac.String())
 		writeScript(w, ipxe.Disk(m.Name, rack.BootOf(m).FromDisk))
 		return

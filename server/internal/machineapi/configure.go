@@ -13,7 +13,7 @@ import (
 // reconfiguration returns the step that an installed machine needs to match the rack, if any.
 func (s session) reconfiguration(report protocol.Report) (protocol.Step, bool) {
 	m, _, err := s.load()
-	if err != nil || report.Live || report.Configured == "" {
+	if err != nil || report.Live || report.Configured == "" || s.Store.IsDropped(s.name) {
 		return idle, false
 	}
 	settings, err := s.Configuration(m)

@@ -46,6 +46,10 @@ func (s session) planInstall(staged []string) (protocol.Step, error) {
 		return idle, nil
 	}
 
+	if state.Reprieved(time.Now()) {
+		const message = "the permit to erase its disk has ended unused, so it goes back to its installed system"
+		return protocol.Step{Kind: protocol.Reboot}, s.update(inventory.EventPermit, message, (*inventory.State).Reinstate)
+	}
 	if disk, found := state.Forgotten(m); found {
 		return protocol.Step{Kind: protocol.Reboot}, s.recognise(disk)
 	}
@@ -89,10 +93,21 @@ func (s session) planInstall(staged []string) (protocol.Step, error) {
 		Disk: disk, Erase: erase, Image: payload.Image, Sysexts: sysexts, Ignition: config,
 		Hooks: rack.SettingsOf(m).Install, Proxy: rack.ProxyOf(m), Reserved: ignition.Reserved(node),
 	}}
-	return step, s.update(inventory.EventInstall, "writing Flatcar to "+disk.String(), func(state *inventory.State) {
-		state.BeginInstall(m, rack.Installation(m, disk, node.Address, state.BootMAC), time.Now())
+	err = s.Store.Record(s.name, inventory.EventInstall, "writing Flatcar to "+disk.String(), func(state *inventory.State) error {
+		if erase && !state.Permits(m, disk, time.Now()) {
+			return errPermitEnded
+		}
+		return s.whileEnrolled(func(state *inventory.State) {
+			state.BeginInstall(m, rack.Installation(m, disk, node.Address, state.BootMAC), time.Now())
+		})(state)
 	})
+	if errors.Is(err, errPermitEnded) {
+		return idle, nil
+	}
+	return step, err
 }
+
+var errPermitEnded = errors.New("the permit has just been withdrawn")
 
 // target returns the disk to write, and whether it may be erased, or says why there is none.
 func target(m inventory.Machine, state inventory.State) (disk inventory.Disk, erase bool, err error) {
@@ -115,7 +130,7 @@ func target(m inventory.Machine, state inventory.State) (disk inventory.Disk, er
 func (s session) recognise(disk inventory.Disk) error {
 	return s.update(inventory.EventRecognised, fmt.Sprintf("found an earlier install of it on %s, and left that to boot", disk), func(state *inventory.State) {
 		state.Found, state.InstalledAt = disk.System, time.Now().UTC()
-		state.AgentKey, state.Approved, state.Permit, state.Installation = "", false, nil, nil
+		state.AgentKey, state.Approved, state.Permit, state.Installation, state.Former = "", false, nil, nil, nil
 	})
 }
 

@@ -69,6 +69,9 @@ var causesOfFailure = map[protocol.StepKind]inventory.Cause{
 
 // record stores whatever is news in a report.
 func (s session) record(report protocol.Report) error {
+	if err := s.reclaim(report); err != nil {
+		return err
+	}
 	m, state, err := s.load()
 	if errors.Is(err, errNotAgent) && m.Name != "" && s.key != state.RetiredKey {
 		return errors.Join(err, s.recordStranger(report))
@@ -96,6 +99,21 @@ func (s session) record(report protocol.Report) error {
 	return nil
 }
 
+// reclaim gives a machine back to its installed system, if that calls before the live one has written to the disk.
+func (s session) reclaim(report protocol.Report) error {
+	isFormer := func(state inventory.State) bool { return state.Former != nil && state.Former.AgentKey == s.key }
+	if report.Live || !isFormer(s.Store.State(s.name)) {
+		return nil
+	}
+	return s.Store.Record(s.name, inventory.EventPermit, "its installed system is running, and its disk has not been written", func(state *inventory.State) error {
+		if !isFormer(*state) {
+			return errNotAgent
+		}
+		state.Reinstate()
+		return nil
+	})
+}
+
 func (s session) recordFailure(result protocol.Result) error {
 	return s.obstruct(inventory.EventFailed, causesOfFailure[result.Step].Errorf("%.20s failed: %s", result.Step, result.Error), func(state *inventory.State) {
 		state.Failures++
@@ -112,7 +130,7 @@ func (s session) recordStranger(report protocol.Report) error {
 	return s.Store.Record(s.name, inventory.EventRefused, message, func(state *inventory.State) error {
 		// It runs an install that this database has not heard of, as after a
 		// restore. Whatever permit the database holds has been used.
-		if !report.Live {
+		if !report.Live && !state.Installed() {
 			state.Permit = nil
 		}
 		return nil

@@ -1,28 +1,12 @@
 package operator
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
-	"time"
-
-	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
-
-// installMachine permits the erase and then, if asked to, has the BMC start it.
-func (a *API) installMachine(ctx context.Context, in *namedWith[wire.InstallRequest]) (inventory.MachineView, error) {
-	return a.act(in.Name, func(m inventory.MachineView) error {
-		if err := a.permitErase(ctx, m, in.Body); err != nil || !in.Body.Netboot || m.BMC == nil {
-			return err
-		}
-		return powerError(m.Name+" will be erased if it boots from the network within the hour", a.Power.Netboot(m.Machine))
-	})
-}
 
 type approveRequest struct {
 	Name string `path:"name"`
@@ -47,41 +31,11 @@ func (a *API) act(name string, action func(inventory.MachineView) error) (invent
 	if err != nil {
 		return inventory.MachineView{}, err
 	}
-	return a.machine(name)
-}
-
-// permitErase allows one install on the machine's target disk, and on no other.
-func (a *API) permitErase(ctx context.Context, m inventory.MachineView, request wire.InstallRequest) error {
-	disk := m.Status.Disk
-	switch {
-	case !request.Erase:
-		return huma.Error422UnprocessableEntity("erase must be true; a blank disk is installed without asking")
-	case m.Status.Hardware == nil:
-		return conflictf("%s has not reported its disks; boot it from the network first", m.Name)
-	case disk == nil:
-		_, err := m.Disk.Select(*m.Status.Hardware)
-		return conflictf("%s has no target disk: %v", m.Name, err)
-	case request.Disk != nil && !disk.SameAs(*request.Disk):
-		return conflictf("the target disk of %s is now %s", m.Name, disk)
-	case request.Disk != nil && (disk.Contents != request.Disk.Contents || disk.System != request.Disk.System):
-		return conflictf("the disk of %s has changed since it was shown, and now holds %s", m.Name, cmp.Or(disk.Contents, "nothing"))
-	case !m.Status.InstalledAt.IsZero():
-		err := a.Loop.Spare(ctx, m.Machine)
-		if err == nil {
-			err = a.Store.Reopen(m.Name, *disk)
-		}
-		if errors.Is(err, inventory.ErrClusterNeedsIt) {
-			return conflictf("%s: %v", m.Name, err)
-		}
-		return err
+	if after, known := a.Store.View(name); known {
+		return after, nil
 	}
-	return a.Store.Record(m.Name, inventory.EventOperator, "the operator permitted erasing "+disk.String(), func(state *inventory.State) error {
-		if state.Installed() {
-			return conflictf("%s has just been installed", m.Name)
-		}
-		state.Grant(*disk, time.Now())
-		return nil
-	})
+	m.Status = inventory.MachineStatus{Phase: inventory.PhaseRetired} // A dropped machine is forgotten once it is removed.
+	return m, nil
 }
 
 // approve vouches for the agent that is enrolled now.

@@ -94,6 +94,8 @@ func (a *API) register(api huma.API) {
 	route(api, del, "/machines/{name}", "Delete a machine", a.deleteMachine)
 	route(api, get, "/machines/{name}/timeline", "Get a timeline", a.timeline, forReaders)
 	route(api, post, "/machines/{name}/install", "Permit an install", a.installMachine)
+	route(api, del, "/machines/{name}/install", "Cancel an erase", a.cancelErase)
+	route(api, get, "/machines/{name}/impact", "List what would be lost with a machine", a.getImpact)
 	route(api, post, "/machines/{name}/approve", "Approve a machine", a.approveMachine)
 	route(api, post, "/machines/{name}/replace", "Replace a machine", a.replaceMachine)
 	route(api, post, "/machines/{name}/remove", "Retire a machine", a.removeMachine)

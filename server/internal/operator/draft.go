@@ -16,6 +16,8 @@ type draft struct {
 	*inventory.Rack
 	Machines []json.RawMessage          `json:"machines,omitempty"`
 	Groups   map[string]json.RawMessage `json:"groups,omitempty"`
+
+	consent inventory.Consent
 }
 
 type editRequest struct {
@@ -65,6 +67,7 @@ func (a *API) applyDraft(d *draft, sent string) (wire.Applied, error) {
 	if err != nil {
 		return wire.Applied{}, rackError(http.StatusUnprocessableEntity, err, sent)
 	}
+	file.Consent = d.consent
 	changes, err := a.Apply(file)
 	return wire.Applied{Changes: append([]inventory.Change{}, changes...), Warnings: file.Warnings}, rackError(http.StatusConflict, err, sent)
 }

@@ -56,7 +56,7 @@ func (a *API) listMachines(ctx context.Context, q *machineQuery) (wire.MachinePa
 	return page, nil
 }
 
-// machine returns a listed machine.
+// machine returns a listed or dropped machine.
 func (a *API) machine(name string) (inventory.MachineView, error) {
 	m, listed := a.Store.View(name)
 	if !listed {
@@ -81,8 +81,8 @@ func (a *API) anyMachine(name string) (inventory.MachineView, error) {
 func (a *API) getMachine(ctx context.Context, in *named) (inventory.MachineView, string, error) {
 	m, err := a.anyMachine(in.Name)
 	// A tag of the whole would let a reader test guesses at the serial.
-	if m = callerOf(ctx).sees(m); m.Status.Phase == inventory.PhaseDiscovered {
-		return m, "", err // It has no entry yet.
+	if m = callerOf(ctx).sees(m); m.Status.Phase == inventory.PhaseDiscovered || m.Status.Dropped {
+		return m, "", err // It has no entry.
 	}
 	return m, tagOf(m.Machine), err
 }
@@ -132,16 +132,25 @@ func (a *API) putMachine(_ context.Context, in *editRequest) (none inventory.Mac
 	return m, tagOf(m.Machine), err
 }
 
+type deleteMachineRequest struct {
+	Name string `path:"name"`
+	Conditions
+	Prune bool `query:"prune" doc:"Agree to drop it although it is installed and not retired."`
+}
+
 // deleteMachine drops the entry. The machine and its history are left as they are.
-func (a *API) deleteMachine(_ context.Context, in *deleteRequest) (wire.Applied, error) {
+func (a *API) deleteMachine(_ context.Context, in *deleteMachineRequest) (wire.Applied, error) {
 	a.editing.Lock()
 	defer a.editing.Unlock()
-	_, missing := a.machine(in.Name)
+	m, missing := a.machine(in.Name)
+	if m.Status.Dropped {
+		missing = conflictf("%s is dropped already, and stays in view until it is removed", in.Name)
+	}
 	i, tag := a.place(in.Name)
 	d, err := a.draft()
 	if err := cmp.Or(missing, err, in.check(tag)); err != nil {
 		return wire.Applied{}, err
 	}
-	d.Machines = slices.Delete(d.Machines, i, i+1)
+	d.Machines, d.consent.Prune = slices.Delete(d.Machines, i, i+1), in.Prune
 	return a.applyDraft(d, noBody)
 }

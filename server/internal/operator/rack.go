@@ -70,8 +70,10 @@ func (a *API) getRack(context.Context, *nothing) (*inventory.Rack, string, error
 
 type rackRequest struct {
 	Conditions
-	DryRun  bool   `query:"dryRun" doc:"Only say what would change. The ETag is then that of the rack which was compared."`
-	RawBody []byte `contentType:"application/yaml"`
+	DryRun            bool   `query:"dryRun" doc:"Only say what would change. The ETag is then that of the rack which was compared."`
+	Prune             bool   `query:"prune" doc:"Agree to drop installed machines that are not retired."`
+	ReplacePodNetwork bool   `query:"replacePodNetwork" doc:"Agree to change the pod network of a running cluster."`
+	RawBody           []byte `contentType:"application/yaml"`
 }
 
 func (a *API) putRack(ctx context.Context, in *rackRequest) (wire.Applied, string, error) {
@@ -79,6 +81,7 @@ func (a *API) putRack(ctx context.Context, in *rackRequest) (wire.Applied, strin
 	if err != nil {
 		return wire.Applied{}, "", rackError(http.StatusUnprocessableEntity, err, "")
 	}
+	file.Consent = inventory.Consent{Prune: in.Prune, ReplacePodNetwork: in.ReplacePodNetwork}
 	apply, applied := a.Apply, wire.Applied{Warnings: file.Warnings}
 	if in.DryRun {
 		apply, applied.Preflight = a.Store.Plan, a.Preflight(ctx, file.Rack)

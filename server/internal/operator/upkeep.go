@@ -22,7 +22,7 @@ func declined(err error) error {
 
 func (a *API) replaceMachine(ctx context.Context, in *namedWith[wire.ReplaceRequest]) (inventory.MachineView, error) {
 	return a.act(in.Name, func(m inventory.MachineView) error {
-		chore := inventory.Chore{Kind: inventory.ChoreReplace, Force: in.Body.Force}
+		chore := inventory.Chore{Kind: inventory.ChoreReplace, By: callerOf(ctx).Name, Force: in.Body.Force}
 		if agreed := in.Body.Disk; agreed != nil {
 			if chore.Disk = m.Status.Disk; chore.Disk == nil || !chore.Disk.SameAs(*agreed) {
 				return conflictf("%s is no longer the target disk of %s", agreed, m.Name)
@@ -34,7 +34,7 @@ func (a *API) replaceMachine(ctx context.Context, in *namedWith[wire.ReplaceRequ
 
 func (a *API) removeMachine(ctx context.Context, in *namedWith[wire.RemoveRequest]) (inventory.MachineView, error) {
 	return a.act(in.Name, func(m inventory.MachineView) error {
-		return declined(a.Loop.Dismiss(ctx, m.Machine, inventory.Chore{Kind: inventory.ChoreRemove, Force: in.Body.Force}))
+		return declined(a.Loop.Dismiss(ctx, m.Machine, inventory.Chore{Kind: inventory.ChoreRemove, By: callerOf(ctx).Name, Force: in.Body.Force}))
 	})
 }
 

@@ -76,7 +76,7 @@ func (s *Switchboard) Switch(m inventory.Machine, request inventory.PowerRequest
 // system, unless it is there.
 func (s *Switchboard) Netboot(m inventory.Machine) error {
 	return s.with(m, string(inventory.PowerCycle), func(ctx context.Context, power *boot.Power) error {
-		if before := s.store.State(m.Name); before.Phase != inventory.PhaseNew {
+		if before := s.store.State(m.Name); before.Phase != inventory.PhaseNew && !before.Installed() {
 			// It was there when last heard from, but may have been switched off or rebooted since.
 			if before.Phase == inventory.PhaseWaiting && s.takesUpPermit(ctx, m.Name) {
 				return nil

@@ -22,7 +22,7 @@ func (l *Loop) candidate(m inventory.Machine) (c candidate) {
 	c.waiter, c.present = l.desk.waiter(m.Name)
 	c.state = l.store.State(m.Name)
 	c.Machine, c.present = m, c.present && c.waiter.key == c.state.AgentKey && c.state.Installed()
-	c.idle = c.present && !c.state.InCluster && !c.state.Busy()
+	c.idle = c.present && !c.state.InCluster && !c.state.Busy() && !l.store.IsDropped(m.Name)
 	return c
 }
 
@@ -30,6 +30,10 @@ func (l *Loop) candidate(m inventory.Machine) (c candidate) {
 // there but something else is not, the timeline says what.
 func (l *Loop) due(rack *inventory.Rack, c candidate) bool {
 	if !c.idle {
+		return false
+	}
+	if c.state.EraseArmed(time.Now()) {
+		l.store.Note(c.Name, inventory.EventDelayed, "it does not join the cluster while its erase is armed")
 		return false
 	}
 	if at := c.state.RetryAt(); time.Now().Before(at) {
@@ -59,6 +63,9 @@ func (l *Loop) send(c candidate, message string, step protocol.Step) (err error)
 		err = l.store.Record(c.Name, inventory.EventJoin, message, func(state *inventory.State) error {
 			if state.AgentKey != c.waiter.key {
 				return errors.New("its agent has changed")
+			}
+			if state.Busy() || state.EraseArmed(time.Now()) {
+				return errors.New("it is about to be replaced or erased")
 			}
 			state.Entrusted = state.Entrusted || step.Kind == protocol.Etcd || c.Has(inventory.ControlPlane)
 			if step.Kind != protocol.Etcd {

@@ -97,7 +97,7 @@ func (l *Loop) routineOf(kind inventory.ChoreKind) routine {
 func (l *Loop) tendUpkeep(ctx context.Context, o *outlook) {
 	l.admitting.Lock()
 	defer l.admitting.Unlock()
-	for _, m := range o.rack.Machines {
+	for _, m := range slices.Concat(o.rack.Machines, l.store.Dropped()) {
 		for l.store.State(m.Name).Busy() && ctx.Err() == nil {
 			c := l.candidate(m)
 			if moved, err := l.advance(ctx, job{c, o, c.state.Chore}); err != nil || !moved {

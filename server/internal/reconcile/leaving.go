@@ -8,6 +8,11 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
+// ErrDropped refuses to install a machine that the rack does not describe.
+var ErrDropped = errors.New("it was dropped from the rack file; list it again to reinstall it, or remove it")
+
+const stageDraining = "draining"
+
 // Dismiss begins a machine's replacement or removal, unless the cluster cannot do
 // without it. That takes the place of any chore but a restore, since it may be dead.
 func (l *Loop) Dismiss(ctx context.Context, m inventory.Machine, chore inventory.Chore) error {
@@ -26,7 +31,15 @@ func (l *Loop) Dismiss(ctx context.Context, m inventory.Machine, chore inventory
 	if err != nil {
 		return refusef("the cluster cannot do without %s: %w", m.Name, err)
 	}
-	return l.beginChore(chore, inventory.EventOperator, "the operator asked for its "+string(chore.Kind), m.Name)
+	if err := l.beginChore(chore, inventory.EventOperator, chore.By+" asked for its "+string(chore.Kind), m.Name); err != nil {
+		return err
+	}
+	// A pass may have handed it kubeadm's step since the checks. None can now.
+	if !l.store.State(m.Name).BootstrapAt.Equal(c.state.BootstrapAt) {
+		const reason = "it has just been told to enter the cluster"
+		return errors.Join(refusef("%s: %s; try again", m.Name, reason), l.callOff(m.Name, "its "+string(chore.Kind)+" is off, since "+reason))
+	}
+	return nil
 }
 
 func (l *Loop) mayDismiss(rack *inventory.Rack, c candidate, kind inventory.ChoreKind) error {
@@ -37,7 +50,9 @@ func (l *Loop) mayDismiss(rack *inventory.Rack, c candidate, kind inventory.Chor
 		return err
 	case !c.state.Installed():
 		return errors.New("it is not installed, so it is in no cluster; boot it from the network, or drop it from the rack file")
-	case c.state.Unmanaged():
+	case l.store.IsDropped(c.Name) && kind == inventory.ChoreReplace:
+		return ErrDropped
+	case c.state.Unmanaged() && isCore(c.Machine) && !l.store.IsDropped(c.Name):
 		return fmt.Errorf("there is no record of what it runs; see `pilotlight explain %s`", c.Name)
 	case c.state.Phase == inventory.PhaseRetired && kind == inventory.ChoreRemove:
 		return errors.New("it is retired already, and can be dropped from the rack file")
@@ -55,24 +70,31 @@ func (l *Loop) mayDismiss(rack *inventory.Rack, c candidate, kind inventory.Chor
 func (l *Loop) leavingRoutine() routine {
 	return routine{
 		stages: []stage{
-			{name: "draining", patience: inventory.Upkeep.Drain, run: drainIfAlive,
-				applies: func(j job) bool { return j.state.InCluster && !j.chore.Force }},
+			{name: stageDraining, patience: inventory.Upkeep.Drain, run: drainIfAlive,
+				applies: func(j job) bool { return (j.state.InCluster || mayBeFoundNode(j)) && !j.chore.Force }},
 			{name: "leaving etcd", patience: inventory.Upkeep.Health, run: l.leaveEtcd,
-				applies: func(j job) bool { return mayHoldEtcd(j.rack, j.state) }},
+				applies: func(j job) bool {
+					return j.state.InEtcd || mayHoldEtcd(j.rack, j.state) && !errors.Is(j.unreachable, ErrNoCluster)
+				}},
 			{name: "deleting its Node", patience: inventory.Upkeep.Health, run: deleteNode,
-				applies: func(j job) bool { return j.state.InCluster || !j.state.BootstrapAt.IsZero() }},
+				applies: func(j job) bool { return j.state.InCluster || mayBeFoundNode(j) || !j.state.BootstrapAt.IsZero() }},
 		},
 		finish: func(j job) error {
 			if j.chore.Kind == inventory.ChoreRemove {
 				return l.store.Retire(j.Name, "it has left the cluster, and can be dropped from the rack file; its disk is not erased")
 			}
-			err := l.store.Vacate(j.Name, j.chore.Disk)
-			if err == nil && j.BMC != nil {
+			err := l.store.Vacate(j.Name, j.chore.Disk, j.chore.By)
+			if err == nil && j.BMC != nil && !j.chore.KeepPower {
 				go l.Netboot(j.Machine)
 			}
 			return err
 		},
 	}
+}
+
+// mayBeFoundNode is true of a system that was only found on a disk, and may be in the cluster for all we know.
+func mayBeFoundNode(j job) bool {
+	return j.state.Unmanaged() && !errors.Is(j.unreachable, ErrNoCluster)
 }
 
 // drainIfAlive leaves the pods of a dead Node, which can never confirm their end, to go with it.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
@@ -58,7 +59,7 @@ func (l *Loop) joinUnderWay(rack *inventory.Rack, name string) error {
 
 // tendMembers joins the machines that are due, and follows their Nodes.
 func (l *Loop) tendMembers(ctx context.Context, rack *inventory.Rack, cluster *platform.Cluster, nodes map[string]platform.Node) {
-	for _, m := range rack.Machines {
+	for _, m := range slices.Concat(rack.Machines, l.store.Dropped()) {
 		switch c := l.candidate(m); {
 		case c.state.InCluster:
 			l.followNode(ctx, rack, cluster, c, nodes)

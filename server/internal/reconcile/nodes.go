@@ -16,7 +16,7 @@ func (l *Loop) followNode(ctx context.Context, rack *inventory.Rack, cluster *pl
 	node, registered := nodes[c.Name]
 	if registered {
 		// A machine that is ready has its labels, so a race with the kubelet is settled first.
-		if !l.mark(ctx, rack, cluster, c, node) {
+		if !l.store.IsDropped(c.Name) && !l.mark(ctx, rack, cluster, c, node) {
 			l.retry()
 			return
 		}

@@ -41,7 +41,7 @@ func (l *Loop) Preflight(ctx context.Context, rack *inventory.Rack) (warnings []
 func (c candidate) preflight(rack *inventory.Rack) error {
 	on, hardware := c.state.Installation, c.state.Hardware
 	reinstall := func(how string) error {
-		return fmt.Errorf("it was installed %s; reinstall it with `pilotlight install %s --erase`", how, c.Name)
+		return fmt.Errorf("it was installed %s; reinstall it with `pilotlight replace %s`", how, c.Name)
 	}
 	holdsKeys := c.Has(inventory.ControlPlane) || rack.Topology().RunsEtcd(c.Machine)
 	switch {

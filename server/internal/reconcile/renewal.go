@@ -19,7 +19,7 @@ func (l *Loop) Certificates() (all []inventory.Certificate) {
 		all = cluster.Authorities()
 	}
 	rack := l.store.Rack()
-	for _, m := range rack.Machines {
+	for _, m := range l.store.Machines() {
 		for _, c := range l.store.State(m.Name).Running.Certificates {
 			c.Machine, c.RenewAt = m.Name, renewalOf(c, rack.Upkeep.Certificates())
 			all = append(all, c)

@@ -3,8 +3,8 @@ package reconcile
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/netip"
+	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/platform"
@@ -12,35 +12,6 @@ import (
 
 // Whether the cluster can do without a machine is asked of the cluster itself.
 // Stored phases cannot say, since they stand still while the API is down.
-
-// Spare is for a machine that is about to be erased. Its member of a stacked etcd
-// stays, and counts against the quorum until its successor has joined.
-func (l *Loop) Spare(ctx context.Context, m inventory.Machine) error {
-	cluster, err := l.Cluster()
-	if errors.Is(err, ErrNoCluster) || !triedAsControlPlane(l.store.State(m.Name)) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
-	defer cancel()
-	rack := l.store.Rack()
-	chore := l.choreUnderWay(rack, isCore)
-	switch others := l.controlPlanesBeside(rack, m); {
-	case chore != nil:
-		err = chore
-	case len(others) == 0:
-		err = errors.New("it is the only control plane")
-	case len(rack.Topology().Etcd) == 0:
-		err = cluster.Etcd(others).CanSpare(ctx, l.store.Address(m))
-	default:
-		err = anotherAnswers(ctx, rack, cluster, others) // What answers at the endpoint may be this one.
-	}
-	if err != nil {
-		return fmt.Errorf("%w, so %w", err, inventory.ErrClusterNeedsIt)
-	}
-	return nil
-}
 
 // triedAsControlPlane is also true of one whose join was cut short, and may have left a member in etcd.
 func triedAsControlPlane(state inventory.State) bool {
@@ -63,6 +34,11 @@ func (l *Loop) canLose(ctx context.Context, rack *inventory.Rack, c candidate) e
 	others, addr := l.controlPlanesBeside(rack, c.Machine), l.store.Address(c.Machine)
 	if triedAsControlPlane(c.state) {
 		switch {
+		case !record.Initialised() && (c.state.InCluster || c.state.Bootstrapping(time.Now())):
+			return errors.New("it is initialising the cluster")
+		case !record.Initialised() && !c.state.InEtcd:
+			return nil // Its attempt failed, so there is no cluster to lose.
+		case !record.Initialised():
 		case len(others) == 0:
 			return errors.New("it is the only control plane; add another first")
 		case addr == record.Address:

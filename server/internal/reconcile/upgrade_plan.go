@@ -128,7 +128,7 @@ func (l *Loop) PlanUpgrade(ctx context.Context) inventory.UpgradePlan {
 
 // planUpgrade also returns the workloads that are unready now. With force, no drain blocks it.
 func (l *Loop) planUpgrade(ctx context.Context, rack *inventory.Rack, force bool) (plan inventory.UpgradePlan, tolerated []string) {
-	if plan = (inventory.UpgradePlan{Target: l.target(rack), Pending: l.pending(rack)}); len(plan.Pending) == 0 {
+	if plan = (inventory.UpgradePlan{Target: l.target(rack), Pending: l.pending(rack), Warnings: l.droppedWarnings()}); len(plan.Pending) == 0 {
 		return plan, nil
 	}
 	block := func(err error) {
@@ -137,6 +137,7 @@ func (l *Loop) planUpgrade(ctx context.Context, rack *inventory.Rack, force bool
 		}
 	}
 	block(l.store.CheckSkew())
+	block(l.checkDroppedSkew(rack))
 	visits := l.visits(rack)
 	for _, v := range visits {
 		_, agentErr := l.assets.Agent(v.Arch)

@@ -64,6 +64,7 @@ type InstallRequest struct {
 	Erase   bool            `json:"erase" doc:"Must be true: a blank disk is installed without asking."`
 	Disk    *inventory.Disk `json:"disk,omitempty" doc:"The status.disk that was agreed to. If another disk is now the target, the request is refused."`
 	Netboot bool            `json:"netboot,omitempty" doc:"If the machine has a BMC and is not in the live system, cycle it to boot from the network."`
+	Force   bool            `json:"force,omitempty" doc:"A member of the cluster first leaves it, as in a replacement. With force it is not drained."`
 }
 
 // RemoveRequest takes a machine out of the cluster.

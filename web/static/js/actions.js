@@ -4,6 +4,7 @@ import { call, explain, machinePath } from "./api.js";
 import { confirmThen, notify } from "./confirm.js";
 import { byId, el, facts } from "./dom.js";
 import { contentsOf, describeDisk } from "./hardware.js";
+import { describeImpact } from "./impact.js";
 import { rack } from "./rack.js";
 import { isAdmin, session } from "./session.js";
 
@@ -13,7 +14,7 @@ const patience = 120_000;
 const send = (method, name, part, body) => call(machinePath(name, part), { method, body, token: session.token, signal: AbortSignal.timeout(patience) });
 
 function erase({ name, status: { disk, hasBMC, installedAt } }) {
-  const restart = hasBMC ? "Unless it is waiting in the installer, its BMC restarts it now." : installedAt && "The install begins when it next boots from the network.";
+  const restart = hasBMC ? "Unless it is waiting in the installer, its BMC restarts it." : installedAt && "The install begins when it next boots from the network.";
   confirmThen({
     title: `Erase the disk of ${name}?`,
     body: [
@@ -21,11 +22,21 @@ function erase({ name, status: { disk, hasBMC, installedAt } }) {
       el("p", "This permits one install, on this disk only. What it holds cannot be brought back."),
       restart && el("p", restart),
     ],
+    details: send("GET", name, "impact").catch((error) => ({ unknown: explain(error) })).then(describeImpact),
+    name,
     verb: "Erase and install",
     dangerous: true,
     // The disk is the one shown, so the daemon refuses if the target has changed since.
-    act: () => send("POST", name, "install", { erase: true, disk, netboot: hasBMC }).then(() => `${name} may now be installed on ${disk.path}.`),
+    async act() {
+      const { status } = await send("POST", name, "install", { erase: true, disk, netboot: hasBMC });
+      return status.chore ? `${name} is leaving the cluster, to be installed on ${disk.path}.` : `${name} may now be installed on ${disk.path}.`;
+    },
   });
+}
+
+// This destroys nothing and may be urgent, so it asks no question.
+function cancelErase({ name }) {
+  send("DELETE", name, "install").then(() => notify(`The erase of ${name} is no longer armed.`), (error) => notify(explain(error)));
 }
 
 function approve({ name, status: { agentKey } }) {
@@ -71,8 +82,10 @@ export function remedyButton(machine) {
   return undefined;
 }
 
+export const cancelEraseButton = (machine) => isAdmin() && button("primary", "Cancel the erase", machine, cancelErase);
+
 export function actionButtons(machine) {
-  const { diagnosis, disk, hasBMC, installedAt } = machine.status;
+  const { diagnosis, disk, dropped, hasBMC, installedAt } = machine.status;
   return isAdmin() && [
     remedyButton(machine),
     hasBMC && [
@@ -81,6 +94,6 @@ export function actionButtons(machine) {
       button("plain", "Power off…", machine, switchPower("off", "Power off")),
       button("plain", "Power cycle…", machine, switchPower("cycle", "Power cycle")),
     ],
-    installedAt && disk && button("plain", "Reinstall…", machine, erase),
+    installedAt && disk && !dropped && button("plain", "Reinstall…", machine, erase),
   ];
 }

@@ -1,6 +1,6 @@
 // One machine's page.
 
-import { actionButtons } from "./actions.js";
+import { actionButtons, cancelEraseButton } from "./actions.js";
 import { machineChart, timeOf } from "./chart.js";
 import { age } from "./clock.js";
 import { byId, el, facts, fill, panel, prose } from "./dom.js";
@@ -24,10 +24,24 @@ const driftCard = ({ name, status: { drift, unconfigured, pullFailures } }) =>
     el("header", el("h2", "It differs from the rack file")),
     drift?.length && [
       el("p.reason", `changed since its install: ${drift.join(", ")}`),
-      el("p.next", el("b", "Next "), prose(`these take effect only with a reinstall: \`pilotlight install ${name} --erase\``)),
+      el("p.next", el("b", "Next "), prose(`these take effect only with a reinstall, which erases its disk: \`pilotlight replace ${name}\``)),
     ],
     unconfigured && el("p.reason", `not applied: ${unconfigured}`),
     pullFailures?.map(({ image, error }) => el("p.reason", `cannot pull ${image}: ${error}`)));
+
+function eraseCard(machine) {
+  const { erase } = machine.status;
+  if (!erase) return undefined;
+  const why = erase.by ? `permitted by ${erase.by}` : "permitted";
+  const when = erase.expires ? `if it boots from the network by ${moment(erase.expires)}` : "once it has left the cluster";
+  return el("section.card.failed", el("header", el("h2", "An erase is armed")), el("p.reason", `Erasing ${erase.disk} is ${why}, ${when}.`), cancelEraseButton(machine));
+}
+
+const droppedCard = ({ name, status }) =>
+  status.dropped && el("section.card.waiting",
+    el("header", el("h2", "It was dropped from the rack file")),
+    el("p.reason", "It is still installed, and holds its address. It gets no changes and no upgrades."),
+    el("p.next", el("b", "Next "), prose(`list it again, or run \`pilotlight remove ${name}\``)));
 
 function timePanel(machine) {
   const time = timeOf(machine);
@@ -57,7 +71,7 @@ export function showMachine(name) {
   byId("machine-body").hidden = !machine;
   fill(byId("machine-state"), machine && [standingBadge(machine), flagsOf(machine).map((flag) => el("span.flag", flag)), age(machine.status.since)]);
   fill(byId("machine-actions"), machine && actionButtons(machine));
-  fill(byId("machine-notes"), machine ? [troubleCard(machine), driftCard(machine)] : el("p.lead", "The rack has no machine of this name."));
+  fill(byId("machine-notes"), machine ? [eraseCard(machine), droppedCard(machine), troubleCard(machine), driftCard(machine)] : el("p.lead", "The rack has no machine of this name."));
   if (!machine) return;
   fill(byId("machine-time"), timePanel(machine));
   fill(byId("machine-facts"), identityPanel(machine), hardwarePanel(machine.status));

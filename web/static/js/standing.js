@@ -28,7 +28,9 @@ export const troubleTone = ({ status }) => (status.alarm || status.phase === "fa
 /** Short words for what is amiss, beside the phase. */
 export const flagsOf = ({ status }) =>
   [
+    status.erase && "erase armed",
     status.alarm && "alarm",
+    status.dropped && "dropped",
     status.overdue && "overdue",
     status.drift?.length && "drift",
     status.unconfigured && "not applied",

@@ -117,17 +117,15 @@ func etcdMembers(ctx context.Context, r *rack.Rack, m rack.Machine, dir, pair st
 	return strings.Join(names, " "), nil
 }
 
-// rebuild installs m anew, and waits for the new system's Node.
+// rebuild installs a member anew, which reboots by itself, and waits for the new system's Node.
 func rebuild(ctx context.Context, r *rack.Rack, m rack.Machine) error {
 	before, err := nodeBoots(ctx, r)
 	if err != nil {
 		return err
 	}
-	if _, err := r.Pilotlight(ctx, "install", m.Name, "--erase", "--yes"); err != nil {
+	if _, err := follow(ctx, r, "install", m.Name, "--erase", "--yes"); err != nil {
 		return err
 	}
-	m.PowerOff()
-	r.PowerOn(ctx, m)
 	readyAgain := func(s rack.MachineStatus) bool { return s.Installs == 2 && s.Phase == "ready" }
 	if err := r.Await(ctx, 8*time.Minute, readyAgain, m); err != nil {
 		return err

@@ -37,7 +37,7 @@ type Step struct {
 var Tests = []Scenario{
 	vm, disks, recovery, bond, cluster, single, small, ha, five, dedicated, outside, platform, addons, airgap, firmware, proxy, proxyInstall, dhcpNone, clients, stuck, stuckVM,
 	lts, badInstall, offline, offlineStacked,
-	upgrade, badUpgrade, extensions, replace, certs, etcdUpkeep, lostQuorum, deb, appliance, tortureTest,
+	upgrade, badUpgrade, extensions, replace, erase, certs, etcdUpkeep, lostQuorum, deb, appliance, tortureTest,
 }
 
 // Needs returns the supplies that the scenario calls for.

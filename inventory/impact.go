@@ -1,0 +1,29 @@
+package inventory
+
+// Impact is what the cluster loses when a machine is erased or retired.
+type Impact struct {
+	// Member is true if erasing the machine first takes it out of the cluster, as a replacement does.
+	Member bool `json:"member"`
+	// Pods leaves out those of DaemonSets, static pods, and those that have finished.
+	Pods    []PodImpact   `json:"pods,omitempty"`
+	Volumes []LocalVolume `json:"volumes,omitempty"`
+	// Unknown says why the cluster could not be asked. Pods and Volumes are then empty.
+	Unknown string `json:"unknown,omitempty"`
+}
+
+// PodImpact is a pod that runs on a machine.
+type PodImpact struct {
+	Name string `json:"name" doc:"As namespace/name."`
+	// Owner is the kind of its controller. Without one, nothing recreates the pod.
+	Owner string `json:"owner,omitempty"`
+}
+
+// LocalVolume is storage that no other machine can reach.
+type LocalVolume struct {
+	Kind string `json:"kind" enum:"PersistentVolume,hostPath,emptyDir"`
+	Name string `json:"name"`
+	// User is the claim of a PersistentVolume, or the pod of any other kind, as namespace/name.
+	User string `json:"user,omitempty"`
+	Size string `json:"size,omitempty"`
+	Path string `json:"path,omitempty"`
+}

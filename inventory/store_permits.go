@@ -1,0 +1,58 @@
+package inventory
+
+import (
+	"errors"
+	"fmt"
+)
+
+// ErrCannotErase is behind each refusal by [Store.PermitErase].
+var ErrCannotErase = errors.New("nothing was armed")
+
+// ErrNotArmed is returned by [Store.CancelErase] when there is nothing to withdraw.
+var ErrNotArmed = errors.New("no erase is armed")
+
+// PermitErase allows one install over disk, in the name of a token. An installed machine goes on
+// as it was until it boots from the network. A member of the cluster must be replaced instead.
+func (s *Store) PermitErase(name string, disk Disk, by string) error {
+	installed := s.State(name).Installed()
+	event, message := EventOperator, fmt.Sprintf("%s permitted erasing %s", by, disk)
+	if installed {
+		event, message = EventPermit, message+"; boot it from the network within the hour"
+	}
+	return s.Record(name, event, message, func(state *State) error {
+		switch {
+		case state.Installed() != installed || state.HasJoined():
+			return fmt.Errorf("the state of %s has just changed, so %w; try again", name, ErrCannotErase)
+		case state.Busy():
+			return fmt.Errorf("the %s of %s is under way, so %w", state.Chore.Kind, name, ErrCannotErase)
+		}
+		state.Grant(disk, by, s.now())
+		return nil
+	})
+}
+
+// CancelErase withdraws a machine's permit. If the machine is in the live system and its disk has
+// not been written, it goes back to its installed system.
+func (s *Store) CancelErase(name, by string) error {
+	event, message := EventOperator, by+" withdrew the permit to erase its disk"
+	switch state := s.State(name); {
+	case state.Installed():
+		event = EventPermit
+	case state.Permit != nil && !state.Permit.Began.IsZero():
+		message += ", but writing had already begun; an install that is still running will finish"
+	}
+	return s.Record(name, event, message, func(state *State) error {
+		if !state.EraseArmed(s.now()) {
+			return fmt.Errorf("%w on %s", ErrNotArmed, name)
+		}
+		state.Permit = nil
+		state.Reinstate()
+		return nil
+	})
+}
+
+// BootsFromDisk reports whether a network boot is to send the machine on to its disk.
+func (s *Store) BootsFromDisk(name string) bool { return s.State(name).bootsFromDisk(s.now()) }
+
+// ArmedErase returns the machine's, or nil if it has none.
+func (s *Store) ArmedErase(name string) *ArmedErase { return s.State(name).armedErase(s.now()) }
