@@ -29,12 +29,15 @@ func (d *daemon) listenForOperators(addrs []netip.Addr) error {
 	d.closers = append(d.closers, func() { listener.Close() })
 	bound := listener.Addr().(*net.TCPAddr).AddrPort()
 	url := "http://" + listener.Addr().String()
-	if !bound.Addr().IsLoopback() {
-		settings, err := d.authority.ServerConfig(hostNames()...)
-		if err != nil {
-			return err
-		}
-		settings.ClientAuth = tls.NoClientCert // Or browsers would ask for one.
+	settings, err := d.authority.ServerConfig(append(hostNames(), bound.Addr().Unmap().WithZone("").String())...)
+	if err != nil {
+		return err
+	}
+	settings.ClientAuth = tls.NoClientCert // Or browsers would ask for one.
+	if bound.Addr().IsLoopback() {
+		// The CLI verifies the daemon by TLS. Browsers and Prometheus need not.
+		listener = sockets.OptionalTLS(listener, settings)
+	} else {
 		listener, url = tls.NewListener(listener, settings), "https://"+listener.Addr().String()
 		if bound.Addr().IsUnspecified() {
 			url = "https://" + netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), bound.Port()).String()
@@ -49,8 +52,8 @@ func (d *daemon) listenForOperators(addrs []netip.Addr) error {
 
 	tokens, err := trust.OpenTokens(d.store, filepath.Join(d.DataDir, wire.TokenFile))
 	err = errors.Join(err,
+		d.publish(wire.CAFile, d.authority.PEM()), // First, since a client that finds the URL needs it.
 		d.publish(wire.URLFile, []byte(url+"\n")),
-		d.publish(wire.CAFile, d.authority.PEM()),
 	)
 	switchboard := power.New(d.store)
 	d.loop.Netboot = func(m inventory.Machine) { _ = switchboard.Netboot(m) }

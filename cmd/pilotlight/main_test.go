@@ -109,7 +109,7 @@ func TestCommandsAgainstADaemon(t *testing.T) {
 	if code := <-exited; code != 0 {
 		t.Errorf("the daemon exited with %d", code)
 	}
-	expect(t, 1, `cannot reach the daemon at http://127.0.0.1:`, "machines", dir)
+	expect(t, 1, `cannot reach the daemon at https://127.0.0.1:`, "machines", dir)
 }
 
 func TestOnlyYesConfirmsAnErase(t *testing.T) {

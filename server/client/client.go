@@ -5,15 +5,11 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -26,7 +22,8 @@ import (
 const callLimit = 2 * time.Minute
 
 // Options say how to reach a daemon. Whatever is empty is read from DataDir,
-// which works on the appliance itself.
+// which works on the appliance itself. That daemon is called by TLS, whatever the URL's
+// scheme, and is sent no token until it has been verified against its ca.crt.
 type Options struct {
 	URL   string
 	Token string
@@ -38,50 +35,45 @@ type Options struct {
 // Client calls one daemon. It is safe for concurrent use.
 type Client struct {
 	url, token string
+	isLocal    bool
 	http       *http.Client
 }
 
 // New does not contact the daemon.
 func New(opts Options) (*Client, error) {
+	dataDir := cmp.Or(opts.DataDir, wire.DefaultDataDir)
 	local := func(name string) (string, error) {
-		content, err := os.ReadFile(filepath.Join(cmp.Or(opts.DataDir, wire.DefaultDataDir), name))
+		content, err := os.ReadFile(filepath.Join(dataDir, name))
 		return strings.TrimSpace(string(content)), err
 	}
 	localURL, _ := local(wire.URLFile)
 	localURL = cmp.Or(localURL, "http://"+wire.DefaultListen)
+	opts.Token = strings.TrimSpace(opts.Token)
+	caFile := cmp.Or(opts.CAFile, filepath.Join(dataDir, wire.CAFile))
+	_, err := os.Stat(filepath.Join(dataDir, wire.CAFile))
+	// A token that is given with no URL is for the data directory's daemon too, if that can be verified.
+	isLocal := opts.Token == "" || opts.URL == "" && err == nil
 	opts.URL = strings.TrimSuffix(cmp.Or(opts.URL, localURL), "/")
-	if opts.Token = strings.TrimSpace(opts.Token); opts.Token == "" {
+	if opts.Token == "" {
 		if opts.URL != localURL && !onLoopback(opts.URL) {
 			return nil, fmt.Errorf("no token for %s; set PILOTLIGHT_TOKEN, since this host's own goes to no other", opts.URL)
 		}
-		var err error
 		if opts.Token, err = local(wire.TokenFile); err != nil {
 			return nil, fmt.Errorf("no token (%w); run as root on the appliance, with the daemon's --data-dir, or set PILOTLIGHT_URL and PILOTLIGHT_TOKEN", err)
 		}
 	}
 
-	authority, _ := local(wire.CAFile)
-	if opts.CAFile != "" {
-		content, err := os.ReadFile(opts.CAFile)
-		if err != nil {
-			return nil, err
-		}
-		authority = string(content)
+	transport := new(http.Transport)
+	if isLocal {
+		opts.URL = withTLS(opts.URL)
+		transport.TLSClientConfig, err = localTLS(caFile, opts.CAFile == "")
+	} else {
+		transport.TLSClientConfig, err = remoteTLS(caFile, opts.CAFile != "")
 	}
-	roots, err := x509.SystemCertPool()
 	if err != nil {
-		roots = x509.NewCertPool()
+		return nil, err
 	}
-	if !roots.AppendCertsFromPEM([]byte(authority)) && opts.CAFile != "" {
-		return nil, fmt.Errorf("%s holds no certificate", opts.CAFile)
-	}
-	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}
-	return &Client{opts.URL, opts.Token, &http.Client{Transport: transport}}, nil
-}
-
-func onLoopback(address string) bool {
-	u, err := url.Parse(address)
-	return err == nil && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback())
+	return &Client{opts.URL, opts.Token, isLocal, &http.Client{Transport: transport}}, nil
 }
 
 // Error is a refusal by the daemon: an RFC 9457 problem document.
@@ -173,7 +165,10 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 	}
 
 	response, err := c.http.Do(request)
-	if err != nil {
+	if c.isLocal && unverified(err) {
+		return nil, fmt.Errorf("cannot reach the daemon at %s: the program on that port cannot be verified against ca.crt (%w), so the token was not sent; "+
+			"see what it is with `ss -lntp`, and restart the daemon if it is an older release", c.url, errors.Unwrap(err))
+	} else if err != nil {
 		return nil, fmt.Errorf("cannot reach the daemon at %s: %w", c.url, errors.Unwrap(err))
 	}
 	if response.StatusCode == http.StatusOK {
