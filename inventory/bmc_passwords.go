@@ -67,8 +67,10 @@ func (f *RackFile) takePasswords() (problems Problems) {
 		}
 		m.BMC.Password, m.BMC.PasswordFile, m.BMC.PasswordEnv, m.BMC.CAFile = "", "", "", ""
 	}
-	return problems
+	return append(problems, f.emptyPasswords()...)
 }
+
+var errEmptyPassword = errors.New("is empty; put the value in quotes, or leave the field out to keep the stored password")
 
 func (f *RackFile) passwordOf(b BMC, at string) (password, field string, err error) {
 	// A field that is there but empty must not pass for a wish to keep the stored password.
@@ -80,7 +82,7 @@ func (f *RackFile) passwordOf(b BMC, at string) (password, field string, err err
 	}
 	switch field = given[0]; {
 	case b.Password+b.PasswordFile+b.PasswordEnv == "":
-		err = errors.New("is empty; put the value in quotes, or leave the field out to keep the stored password")
+		err = errEmptyPassword
 	case field == "password":
 		password = b.Password
 	case field == "passwordFile":
@@ -176,7 +178,9 @@ func (f *RackFile) readBeside(name string) (string, error) {
 }
 
 var (
-	belowBMC         = regexp.MustCompile(`(?s)^(machines\[\d+\]\.bmc)(?:\.(.*))?$`)
+	belowBMC = regexp.MustCompile(`(?s)^(machines\[\d+\]\.bmc)(?:\.(.*))?$`)
+	// The names of registries have dots, so an unknown field cannot be told from the name before it.
+	belowRegistries  = regexp.MustCompile(`(?s)^(.*?containerd\.registries)\.`)
 	passwordAsAnchor = regexp.MustCompile(`password["']?:\s+\*`)
 )
 
@@ -187,6 +191,9 @@ func discreet(fault yamldoc.Fault, text []byte) yamldoc.Fault {
 		if at := passwordAsAnchor.FindIndex(text); at != nil {
 			return yamldoc.Fault{Line: bytes.Count(text[:at[0]], []byte("\n")) + 1, Message: "an alias has no anchor; a password that starts with * must be in quotes"}
 		}
+	}
+	if parts := belowRegistries.FindStringSubmatch(fault.Path); parts != nil && strings.HasPrefix(fault.Message, "unknown field") {
+		fault.Path, fault.Message = parts[1], "has an "+fault.Message
 	}
 	switch parts := belowBMC.FindStringSubmatch(fault.Path); {
 	case parts == nil:

@@ -66,7 +66,7 @@ type Containerd struct {
 type Registry struct {
 	Mirrors  []string `json:"mirrors,omitempty" doc:"URLs to try, in order, before the registry itself."`
 	Username string   `json:"username,omitempty"`
-	Password string   `json:"password,omitempty" text:"verbatim"`
+	Password string   `json:"password,omitempty" text:"verbatim" doc:"Reads back as xxxxx. That, or no password, keeps the stored one, if the username and the certificate check are unchanged."`
 	Insecure bool     `json:"insecure,omitempty" doc:"Accept any certificate."`
 }
 

@@ -16,7 +16,7 @@ import (
 )
 
 // storeFormat changes whenever a stored value changes its meaning.
-const storeFormat = 1
+const storeFormat = 2
 
 // Buckets, and what their keys and JSON values are.
 const (
@@ -88,13 +88,13 @@ func indexRack(r *Rack) *indexedRack {
 	return index
 }
 
-// OpenStore opens the database at path, creating it if need be. Only one
+// OpenStore opens the database at path, creating or migrating it if need be. Only one
 // process can have it open. Timeline entries are copied to log.
 func OpenStore(path string, log *slog.Logger) (*Store, error) {
 	if err := refuseEmptied(path); err != nil {
 		return nil, err
 	}
-	db, err := boltfile.Open(path, storeFormat, statesBucket, timelinesBucket, leasesBucket, keysBucket, discoveredBucket, tokensBucket)
+	db, err := openDatabase(path, statesBucket, timelinesBucket, leasesBucket, keysBucket, discoveredBucket, tokensBucket)
 	if err != nil {
 		return nil, err
 	}

@@ -59,6 +59,7 @@ func (s *Store) Apply(file *RackFile) ([]Change, error) {
 		return nil, nil
 	}
 
+	defer s.eraseReplacedLocked()
 	s.leaseMu.Lock()
 	defer s.leaseMu.Unlock()
 	next, now := indexRack(file.Rack), s.leaseTimeLocked()

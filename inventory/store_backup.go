@@ -57,6 +57,7 @@ func (s *Store) freeze() (*bolt.Tx, map[string][]byte, error) {
 	if err := cmp.Or(err, s.foldLocked()); err != nil {
 		return nil, nil, err
 	}
+	s.eraseReplacedLocked() // A copy has the free pages too.
 	tx, err := s.db.Begin(false)
 	return tx, keys, err
 }
@@ -80,6 +81,9 @@ func (s *Store) readKeys() (map[string][]byte, error) {
 
 // checkKeys finds what [Store.Key] would refuse, perhaps months later.
 func checkKeys(tx *bolt.Tx, keys map[string][]byte) error {
+	if err := checkDatabaseKey(tx, keys); err != nil {
+		return err
+	}
 	known, err := boltfile.All[string](tx, keysBucket)
 	for _, name := range slices.Sorted(maps.Keys(known)) {
 		if content, found := keys[name]; !found {

@@ -27,12 +27,12 @@ func (f *fixture) copied() *fixture {
 	must(f.t, err)
 	other := &fixture{t: f.t, path: filepath.Join(f.t.TempDir(), "inventory.db"), clock: f.clock}
 	must(f.t, os.WriteFile(other.path, database.Bytes(), 0o600))
-	other.restart()
-	f.t.Cleanup(func() { other.Close() })
 	for name, key := range keys {
-		_, err := createKey(other.KeyPath(name), func() ([]byte, error) { return key, nil })
+		_, err := createKey(keyPath(other.path, name), func() ([]byte, error) { return key, nil })
 		must(f.t, err)
 	}
+	other.restart()
+	f.t.Cleanup(func() { other.Close() })
 	return other
 }
 
@@ -74,8 +74,8 @@ func TestACopyIsOfOneMomentWhateverIsBeingWritten(t *testing.T) {
 		keys, err := c.readKeys()
 		timeline, timelineErr := c.Timeline("w1")
 		must(t, errors.Join(err, timelineErr, c.db.View(func(tx *bolt.Tx) error { return checkKeys(tx, keys) })))
-		// Each round writes them in this order.
-		counts := []int{len(c.Leases()), len(keys), c.State("w1").Installs}
+		// Each round writes them in this order. One key is the database's own.
+		counts := []int{len(c.Leases()), len(keys) - 1, c.State("w1").Installs}
 		if counts[0] < counts[1] || counts[1] < counts[2] || counts[0] > counts[2]+1 || counts[2] < acknowledged || len(timeline) != counts[2] {
 			t.Fatalf("after %d rounds: %v leases, keys and records, and %d entries", acknowledged, counts, len(timeline))
 		}
@@ -99,7 +99,7 @@ func TestAStoreThatIsDamagedWhileOpenIsNotCopied(t *testing.T) {
 	must(t, err)
 	file, err := os.OpenFile(f.path, os.O_WRONLY, 0)
 	must(t, err)
-	_, err = file.Write(bytes.ReplaceAll(sound, []byte("192.0.2.254"), []byte("192.0.2.253")))
+	_, err = file.Write(bytes.ReplaceAll(sound, []byte(passwordsKey), []byte("bmc-passwordz")))
 	must(t, errors.Join(err, file.Close()))
 	_, _, err = f.Copy(io.Discard)
 	wantError(t, err, "the database is damaged")

@@ -24,13 +24,12 @@ func (s *Store) Pin(channel, version string) error {
 	})
 }
 
+// pinnedLocked fills in what a file leaves to the store: the version that "current" is, and withheld passwords.
 func (s *Store) pinnedLocked(file *RackFile) *RackFile {
-	version, known := s.source.Current[file.Rack.OS.Channel]
-	if !known || file.Rack.OS.Version != CurrentVersion {
-		return file
-	}
 	pinned := *file
-	pinned.Rack = new(*file.Rack)
-	pinned.Rack.OS.Version = version
+	pinned.Rack = file.Rack.WithPasswordsOf(s.Rack())
+	if version, known := s.source.Current[file.Rack.OS.Channel]; known && file.Rack.OS.Version == CurrentVersion {
+		pinned.Rack.OS.Version = version
+	}
 	return &pinned
 }

@@ -12,9 +12,16 @@ import (
 // Retire revokes the agent of a machine that has left the cluster, and frees its
 // address and MACs. It stays installed, so that no boot of it writes to a disk.
 func (s *Store) Retire(name, message string) error {
-	return s.dismiss(name, Entry{Event: eventRetired, Message: message}, func(before State, after *State) {
+	dropped := s.IsDropped(name)
+	err := s.dismiss(name, Entry{Event: eventRetired, Message: message}, func(before State, after *State) {
 		after.InstalledAt = before.InstalledAt
 	})
+	if dropped {
+		s.writeMu.Lock()
+		defer s.writeMu.Unlock()
+		s.eraseReplacedLocked() // Its BMC's password has gone.
+	}
+	return err
 }
 
 // Vacate is [Store.Retire], but leaves the machine new, for the same or other

@@ -37,10 +37,10 @@ func TestAMachineThatFormat1DroppedComesIntoView(t *testing.T) {
 }
 
 func TestNotEvenPruneDropsWhatTheClusterRunsOn(t *testing.T) {
-	balancer := []string{"name: w1", "name: w1\n    roles: load-balancer"}
+	balancer := []string{"name: w1", "name: w1\n    roles: load-balancer", "[control-plane]", "[control-plane, load-balancer]"}
 	f := newFixture(t, balancer...)
 	f.installAll()
 	f.startCluster()
-	wantError(t, f.prune("name: w1", "name: lb\n    roles: load-balancer", "00:00:02", "00:00:09", "192.0.2.21", "192.0.2.22"),
+	wantError(t, f.prune("name: w1", "name: lb\n    roles: load-balancer", "00:00:02", "00:00:09", "192.0.2.21", "192.0.2.22", balancer[2], balancer[3]),
 		"w1 cannot be dropped, since the cluster runs on it")
 }

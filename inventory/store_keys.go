@@ -15,8 +15,10 @@ import (
 )
 
 // KeyPath returns where the named key file is kept: beside the database, never in it.
-func (s *Store) KeyPath(name string) string {
-	return filepath.Join(filepath.Dir(s.db.Path()), "keys", name)
+func (s *Store) KeyPath(name string) string { return keyPath(s.db.Path(), name) }
+
+func keyPath(database, name string) string {
+	return filepath.Join(filepath.Dir(database), "keys", name)
 }
 
 // Key returns the content of a key file, made by generate if there has never
@@ -63,10 +65,14 @@ func createKey(path string, generate func() ([]byte, error)) ([]byte, error) {
 	if err := renameio.WriteFile(path, content, 0o600, renameio.WithTempDir(filepath.Dir(path))); err != nil {
 		return nil, err
 	}
-	// The name must be on disk before the database says that it is.
-	dir, err := os.Open(filepath.Dir(path))
+	// The name, and its directory's, must be on disk before the database depends on them.
+	return content, errors.Join(syncDir(filepath.Dir(path)), syncDir(filepath.Dir(filepath.Dir(path))))
+}
+
+func syncDir(path string) error {
+	dir, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return content, errors.Join(dir.Sync(), dir.Close())
+	return errors.Join(dir.Sync(), dir.Close())
 }

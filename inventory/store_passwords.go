@@ -22,16 +22,24 @@ func (s *Store) BMCPassword(b BMC) (string, error) {
 	return stored[b.login()], err
 }
 
-// planPasswords returns what to store with the file's rack, and how that differs.
+// keptBMCs returns the BMCs whose passwords are stored for these machines. Every other password goes.
+func keptBMCs(machines []Machine) (kept []BMC) {
+	for _, m := range machines {
+		if m.BMC != nil {
+			kept = append(kept, *m.BMC)
+		}
+	}
+	return kept
+}
+
+// planPasswords returns the BMC passwords to store with the file's rack, and how those differ.
 // A stored password is kept only for the login that it came with, or else whoever
 // may apply a rack could have it sent to a server of theirs.
 func (s *Store) planPasswords(file *RackFile, dropped []Machine) (next passwords, changes []Change, err error) {
 	stored, err := boltfile.Read[passwords](s.db, boltfile.Meta, passwordsKey)
-	next = passwords{}
-	for _, m := range dropped {
-		if m.BMC != nil {
-			next[m.BMC.login()] = stored[m.BMC.login()]
-		}
+	next, changes = passwords{}, file.Rack.missingPasswords()
+	for _, bmc := range keptBMCs(slices.Concat(file.Rack.Machines, dropped)) {
+		next[bmc.login()] = cmp.Or(file.passwords[bmc.login()], stored[bmc.login()])
 	}
 	changed := Change{Field: "bmc.password", Removed: []string{masked}, Added: []string{masked}, Effect: EffectInPlace}
 	for i, m := range file.Rack.Machines {
@@ -39,7 +47,6 @@ func (s *Store) planPasswords(file *RackFile, dropped []Machine) (next passwords
 			continue
 		}
 		login := m.BMC.login()
-		next[login] = cmp.Or(file.passwords[login], stored[login])
 		before := stored[login]
 		if former, _ := s.Machine(m.Name); before == "" && former.BMC != nil {
 			before = stored[former.BMC.login()]
@@ -61,8 +68,7 @@ func (s *Store) planPasswords(file *RackFile, dropped []Machine) (next passwords
 
 // forgetPassword deletes that of a machine's BMC, unless one of the others has the same login.
 func (s *Store) forgetPassword(tx *bolt.Tx, gone Machine, others []Machine) error {
-	sameLogin := func(m Machine) bool { return m.BMC != nil && m.BMC.login() == gone.BMC.login() }
-	if gone.BMC == nil || slices.ContainsFunc(others, sameLogin) {
+	if gone.BMC == nil || slices.ContainsFunc(keptBMCs(others), func(bmc BMC) bool { return bmc.login() == gone.BMC.login() }) {
 		return nil
 	}
 	stored, err := boltfile.Get[passwords](tx, boltfile.Meta, passwordsKey)

@@ -106,7 +106,7 @@ func TestAnotherFormatIsRefusedAndLeftAlone(t *testing.T) {
 	must(t, f.Close())
 	before, _ := os.ReadFile(f.path)
 	_, err := OpenStore(f.path, quiet)
-	wantError(t, err, "has format 2 and this release reads format 1")
+	wantError(t, err, "has format 3 and this release reads format 2")
 	if after, _ := os.ReadFile(f.path); !bytes.Equal(before, after) {
 		t.Error("the file was changed")
 	}

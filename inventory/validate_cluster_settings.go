@@ -104,8 +104,8 @@ func (v *validator) registry(path, name string, registry Registry) {
 			v.optionalURL(at, mirror)
 		}
 	}
-	if (registry.Username == "") != (registry.Password == "") {
-		v.addf(path, "needs both a username and a password, or neither")
+	if registry.Username == "" && registry.Password != "" {
+		v.addf(path, "needs a username to go with its password")
 	}
 	v.oneLine(path+".username", registry.Username)
 	v.oneLine(path+".password", registry.Password)

@@ -39,7 +39,7 @@ func (d *daemon) applyFile(file *inventory.RackFile) error {
 	var saved string
 	if planned, _ := d.store.Plan(file); len(planned) > 0 && len(inventory.Refusals(planned)) == 0 && d.store.Edited() {
 		saved = filepath.Join(d.DataDir, "replaced-"+time.Now().UTC().Format("20060102-150405")+".yaml")
-		text, err := d.store.Rack().YAML()
+		text, err := d.store.Rack().WithoutPasswords().YAML()
 		if err == nil {
 			err = renameio.WriteFile(saved, text, 0o600)
 		}
@@ -52,7 +52,7 @@ func (d *daemon) applyFile(file *inventory.RackFile) error {
 		return err
 	}
 	if d.logChanges(changes); saved != "" {
-		d.notify("%s has replaced a rack that was changed through the API; that one is saved as %s, but for its BMC passwords", d.RackFile, saved)
+		d.notify("%s has replaced a rack that was changed through the API; that one is saved as %s, but for its passwords", d.RackFile, saved)
 	}
 	return nil
 }

@@ -41,7 +41,7 @@ func (m *Mirror) originOf(ctx context.Context, rack *inventory.Rack, ref referen
 		return o, err
 	}
 	o.transport = registryTransport{m.client.Transport, plain}
-	if given := rack.Containerd.Registries[host]; given.Username != "" {
+	if given := rack.Containerd.Registries[host]; given.HasPassword() {
 		o.login = &authn.Basic{Username: given.Username, Password: given.Password}
 		return o, nil
 	}

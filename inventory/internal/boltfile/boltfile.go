@@ -1,4 +1,4 @@
-// Package boltfile keeps JSON values in a bbolt file that knows its own format
+// Package boltfile keeps sealed JSON values in a bbolt file that knows its own format
 // version, and notices damage. Every write must go through [Put] or [Delete].
 package boltfile
 
@@ -15,7 +15,10 @@ const Meta = "meta"
 // Get returns the value stored under key, or the zero T if there is none.
 func Get[T any](tx *bolt.Tx, bucket, key string) (value T, err error) {
 	if stored := tx.Bucket([]byte(bucket)).Get([]byte(key)); stored != nil {
-		if err = json.Unmarshal(stored, &value); err != nil {
+		if stored, err = unseal(tx, bucket, key, stored); err == nil {
+			err = json.Unmarshal(stored, &value)
+		}
+		if err != nil {
 			err = fmt.Errorf("damaged record %s/%s: %w", bucket, key, err)
 		}
 	}
@@ -47,9 +50,13 @@ func Put(tx *bolt.Tx, bucket, key string, value any) error {
 	if err != nil {
 		return err
 	}
-	b := tx.Bucket([]byte(bucket))
-	sum := sumAfter(b, bucket, []byte(key), encoded)
-	if err := b.Put([]byte(key), encoded); err != nil {
+	return putEncoded(tx, bucket, key, encoded)
+}
+
+func putEncoded(tx *bolt.Tx, bucket, key string, encoded []byte) error {
+	b, sealed := tx.Bucket([]byte(bucket)), seal(tx, bucket, key, encoded)
+	sum := sumAfter(b, bucket, []byte(key), sealed)
+	if err := b.Put([]byte(key), sealed); err != nil {
 		return err
 	}
 	return b.SetSequence(sum)

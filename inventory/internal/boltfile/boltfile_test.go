@@ -17,6 +17,8 @@ import (
 
 const things = "things"
 
+var testFormat = Format{Number: 2, Plain: 1, Key: func(bool) ([]byte, error) { return make([]byte, KeyBytes), nil }}
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -27,7 +29,7 @@ func must(t *testing.T, err error) {
 // worn returns a file that has had records written, replaced and deleted, and what is left of them.
 func worn(t *testing.T) (file []byte, records map[string]string) {
 	path, random := filepath.Join(t.TempDir(), "db"), rand.New(rand.NewPCG(1, 1))
-	db, err := Open(path, 1, things)
+	db, err := Open(path, testFormat, things)
 	must(t, err)
 	records = map[string]string{}
 	for range 10 {
@@ -59,7 +61,7 @@ func TestNoWrongBitInABranchHangsOrCrashesTheOpening(t *testing.T) {
 	sound, _ := worn(t)
 	path, branch := filepath.Join(t.TempDir(), "db"), 0
 	must(t, os.WriteFile(path, sound, 0o600))
-	db, err := Open(path, 1, things)
+	db, err := Open(path, testFormat, things)
 	must(t, err)
 	must(t, db.View(func(tx *bolt.Tx) error {
 		branch = int(tx.Bucket([]byte(things)).Root()) * os.Getpagesize()
@@ -71,7 +73,7 @@ func TestNoWrongBitInABranchHangsOrCrashesTheOpening(t *testing.T) {
 		damaged := slices.Clone(sound)
 		damaged[branch+bit/8] ^= 1 << (bit % 8)
 		must(t, errors.Join(os.Remove(path), os.WriteFile(path, damaged, 0o600)))
-		if db, err := Open(path, 1, things); err != nil {
+		if db, err := Open(path, testFormat, things); err != nil {
 			refusals.WriteString(err.Error())
 		} else {
 			must(t, db.Close())
@@ -86,7 +88,7 @@ func TestAFileThatIsCutShortWhileOpenFailsItsCheck(t *testing.T) {
 	sound, _ := worn(t)
 	path := filepath.Join(t.TempDir(), "db")
 	must(t, os.WriteFile(path, sound, 0o600))
-	db, err := Open(path, 1, things)
+	db, err := Open(path, testFormat, things)
 	must(t, err)
 	defer db.Close()
 	must(t, db.View(VerifySums))
@@ -113,7 +115,7 @@ func TestDamageIsRefusedOrHarmless(t *testing.T) {
 		for round := range 200 {
 			path, damaged := filepath.Join(t.TempDir(), "db"), damage(slices.Clone(sound))
 			must(t, os.WriteFile(path, damaged, 0o600))
-			db, err := Open(path, 1, things)
+			db, err := Open(path, testFormat, things)
 			if err != nil {
 				refused++
 				if after, _ := os.ReadFile(path); !bytes.Equal(after, damaged) || !strings.Contains(err.Error(), "pilotlight restore") {

@@ -20,21 +20,51 @@ const lockTimeout = time.Second
 // unfit says why a sound file is not for this release.
 type unfit struct{ error }
 
-// Open opens or creates the file at path, and takes its lock. A new file gets the
-// format and the buckets. One that is damaged, or of another format, is left untouched.
-func Open(path string, format int, buckets ...string) (*bolt.DB, error) {
-	buckets = append([]string{Meta}, buckets...)
-	if err := survive(func() error { return inspect(path, format, buckets) }); err != nil {
+// Format says how a file's values are stored.
+type Format struct {
+	// Number is the format that this release writes.
+	Number int
+	// Plain is the format that has the same values, not sealed. A file of it is migrated.
+	Plain int
+	// Key returns the key, which must be durable by then. It may make one only if the file is not sealed yet.
+	Key func(sealed bool) ([]byte, error)
+}
+
+// Open opens or creates the file at path, and takes its lock. A new file gets the format
+// and the buckets. One that is damaged, of an unknown format or of another key is left untouched.
+func Open(path string, format Format, buckets ...string) (*bolt.DB, error) {
+	all := append([]string{Meta}, buckets...)
+	if err := survive(func() error { return inspect(path, format, all) }); err != nil {
 		return nil, explain(path, err)
 	}
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: lockTimeout})
+	db, file, err := openLocked(path)
 	if err != nil {
 		return nil, explain(path, err)
 	}
-	if err := prepare(db, format, buckets); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
+	migrated, err := prepare(db, file, format, all)
+	if err == nil && !migrated {
+		return db, nil
 	}
-	return db, nil
+	if err := errors.Join(err, db.Close()); err != nil {
+		return nil, err
+	}
+	return Open(path, format, buckets...)
+}
+
+func openLocked(path string) (db *bolt.DB, file *os.File, err error) {
+	db, err = bolt.Open(path, 0o600, &bolt.Options{Timeout: lockTimeout, OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
+		file, err = os.OpenFile(name, flag, mode)
+		return file, err
+	}})
+	if err != nil {
+		return nil, nil, err
+	}
+	// The process that had the lock may have migrated the file, and so have replaced it.
+	opened, _ := file.Stat()
+	if current, _ := os.Stat(path); !os.SameFile(opened, current) {
+		return nil, nil, errors.Join(bolterrors.ErrTimeout, db.Close())
+	}
+	return db, file, nil
 }
 
 func explain(path string, err error) error {
@@ -56,7 +86,7 @@ func Damaged(path string, cause error) error {
 }
 
 // inspect reads the whole file, with no means of writing to it.
-func inspect(path string, format int, buckets []string) error {
+func inspect(path string, format Format, buckets []string) error {
 	info, err := os.Stat(path)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
 		return nil
@@ -91,7 +121,7 @@ func isNew(tx *bolt.Tx) bool {
 	return first == nil && tx.ID() < 2
 }
 
-func checkFormat(tx *bolt.Tx, format int) error {
+func checkFormat(tx *bolt.Tx, format Format) error {
 	var found int
 	if tx.Bucket([]byte(Meta)) != nil {
 		var err error
@@ -100,25 +130,59 @@ func checkFormat(tx *bolt.Tx, format int) error {
 		}
 	}
 	switch found {
-	case format:
-		return nil
 	case 0:
 		return errors.New("it has no format number, so it may be another program's")
+	case format.Number, format.Plain:
+		return nil
 	}
-	return unfit{fmt.Errorf("the database has format %d and this release reads format %d; run the release that wrote it, or a later one", found, format)}
+	return unfit{fmt.Errorf("the database has format %d and this release reads format %d; run the release that wrote it, or a later one", found, format.Number)}
 }
 
-func prepare(db *bolt.DB, format int, buckets []string) error {
-	var due bool
-	if err := db.View(func(tx *bolt.Tx) error { due = isNew(tx); return nil }); err != nil || !due {
-		return err
-	}
-	return db.Update(func(tx *bolt.Tx) error {
-		for _, name := range buckets {
-			if _, err := tx.CreateBucket([]byte(name)); err != nil {
-				return err
-			}
+// prepare gives a sound file its key. If it has migrated the file, db is no longer the one at its path.
+func prepare(db *bolt.DB, file *os.File, format Format, buckets []string) (migrated bool, err error) {
+	var found int
+	err = db.View(func(tx *bolt.Tx) (err error) {
+		if !isNew(tx) {
+			found, err = Get[int](tx, Meta, formatKey)
 		}
-		return Put(tx, Meta, formatKey, format)
+		return err
 	})
+	if err != nil {
+		return false, err
+	}
+	key, err := format.Key(found == format.Number)
+	if err != nil {
+		return false, err
+	}
+	aead, err := newAEAD(key)
+	if err != nil {
+		return false, err
+	}
+	attach(db, handle{file, aead})
+	switch found {
+	case format.Number:
+		return false, db.View(func(tx *bolt.Tx) error { return CheckKey(tx, key) })
+	case 0:
+		if err := db.Update(func(tx *bolt.Tx) error { return create(tx, format.Number, buckets) }); err != nil {
+			return false, fmt.Errorf("%s: %w", db.Path(), err)
+		}
+		return false, nil
+	}
+	if err := migrate(db, format.Number, aead); err != nil {
+		return false, fmt.Errorf("cannot migrate %s to format %d, which needs room for a copy beside it; no data is lost, so start again once this is fixed: %w", db.Path(), format.Number, err)
+	}
+	return true, nil
+}
+
+func create(tx *bolt.Tx, format int, buckets []string) error {
+	for _, name := range buckets {
+		if _, err := tx.CreateBucket([]byte(name)); err != nil {
+			return err
+		}
+	}
+	return stamp(tx, format)
+}
+
+func stamp(tx *bolt.Tx, format int) error {
+	return errors.Join(Put(tx, Meta, formatKey, format), Put(tx, Meta, keyCheckKey, true))
 }

@@ -23,7 +23,7 @@ const newest = "snapshots/etcd-20260102T000000Z.db"
 
 var (
 	quiet    = slog.New(slog.DiscardHandler)
-	restored = []string{"admin.token", "assets/index.json", "inventory.db", "keys/appliance.pem", "keys/more/of.them", newest}
+	restored = []string{"admin.token", "assets/index.json", "inventory.db", "keys/appliance.pem", "keys/database.key", "keys/more/of.them", newest}
 )
 
 func must(t *testing.T, err error) {
@@ -132,7 +132,7 @@ func TestARestoreBringsBackWhatMattersAndNoMore(t *testing.T) {
 		t.Errorf("got %+v", about)
 	}
 	wantFiles(t, dir, restored...)
-	wantFiles(t, from.DataDir, "admin.token", "ca.crt", "inventory.db", "inventory.db-leases", "keys/.half", "keys/appliance.pem", "keys/more/of.them")
+	wantFiles(t, from.DataDir, "admin.token", "ca.crt", "inventory.db", "inventory.db-leases", "keys/.half", "keys/appliance.pem", "keys/database.key", "keys/more/of.them")
 	for _, name := range append([]string{".", keysDir}, restored...) {
 		if info, err := os.Stat(filepath.Join(dir, name)); err != nil || info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s is %v: %v", name, info, err)

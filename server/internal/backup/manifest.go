@@ -19,6 +19,7 @@ import (
 )
 
 // format changes whenever an archive may hold a file that an older release would refuse or misread.
+// The database has a format number of its own, so that an older client can still take a backup.
 const format = 1
 
 // MediaType is an archive's.

@@ -12,6 +12,8 @@ import (
 
 	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
+
+	"github.com/pilotlight/pilotlight/inventory"
 )
 
 // A data directory may be a mount point, so it cannot be swapped whole. A restore
@@ -65,6 +67,10 @@ func resume(dataDir string) (m manifest, err error) {
 		return m, nil
 	} else if err == nil {
 		m, err = parseManifest(text)
+	}
+	if err == nil {
+		// Staging migrates a plain database, and makes a key for it that the manifest cannot list.
+		err = publish(committed, dataDir, keysDir+"/"+inventory.DatabaseKey)
 	}
 	for i := 0; err == nil && i < len(m.Files); i++ {
 		err = publish(committed, dataDir, m.Files[i].Name)

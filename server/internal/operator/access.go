@@ -35,6 +35,7 @@ func (c caller) sees(m inventory.MachineView) inventory.MachineView {
 	if c.Role != inventory.Admin {
 		return m.Redacted()
 	}
+	m.Settings = m.WithoutPasswords()
 	return m
 }
 
@@ -94,8 +95,8 @@ func (a *API) audit(ctx context.Context, message string, args ...any) {
 	_ = a.Log.Handler().Handle(ctx, record)
 }
 
-// isLocal reports whether a request is from this host, and from no other site's page. Only loopback is
-// served without TLS. The Host check keeps out a site whose name has been pointed there.
+// isLocal reports whether a request is from this host, and from no other site's page. Only loopback's
+// requests have no TLS state, even where the client chose TLS. The Host check keeps out a site whose name has been pointed there.
 func isLocal(r *http.Request) bool {
 	name := (&url.URL{Host: r.Host}).Hostname()
 	addr, _ := netip.ParseAddr(name)

@@ -31,7 +31,7 @@ func (a *API) act(name string, action func(inventory.MachineView) error) (invent
 	if err != nil {
 		return inventory.MachineView{}, err
 	}
-	if after, known := a.Store.View(name); known {
+	if after, err := a.machine(name); err == nil {
 		return after, nil
 	}
 	m.Status = inventory.MachineStatus{Phase: inventory.PhaseRetired} // A dropped machine is forgotten once it is removed.

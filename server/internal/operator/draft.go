@@ -11,7 +11,7 @@ import (
 )
 
 // draft is the rack with one machine or group as a caller sent it. It goes the
-// way of a whole rack, so that there is one set of rules.
+// way of a whole rack, so that there is one set of rules, for stored passwords too.
 type draft struct {
 	*inventory.Rack
 	Machines []json.RawMessage          `json:"machines,omitempty"`
@@ -51,7 +51,7 @@ func (a *API) draft() (*draft, error) {
 	if a.Store.Rack().Name == "" {
 		return nil, conflictf("there is no rack yet; apply one first")
 	}
-	d := &draft{Rack: a.Store.Rack().Terse(), Groups: map[string]json.RawMessage{}}
+	d := &draft{Rack: a.Store.Rack().WithoutPasswords().Terse(), Groups: map[string]json.RawMessage{}}
 	for _, m := range d.Rack.Machines {
 		d.Machines = append(d.Machines, encode(m))
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 func (a *API) listGroups(context.Context, *nothing) (wire.List[wire.NamedGroup], error) {
-	groups, items := a.Store.Rack().Groups, []wire.NamedGroup{}
+	groups, items := a.Store.Rack().WithoutPasswords().Groups, []wire.NamedGroup{}
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
 		items = append(items, wire.NamedGroup{Name: name, Group: groups[name]})
 	}
@@ -25,6 +25,7 @@ func (a *API) getGroup(_ context.Context, in *named) (wire.NamedGroup, string, e
 	if !found {
 		return wire.NamedGroup{}, "", huma.Error404NotFound(fmt.Sprintf("the rack has no group named %q", in.Name))
 	}
+	group.Settings = group.WithoutPasswords()
 	return wire.NamedGroup{Name: in.Name, Group: group}, tagOf(group), nil
 }
 

@@ -56,12 +56,13 @@ func (a *API) listMachines(ctx context.Context, q *machineQuery) (wire.MachinePa
 	return page, nil
 }
 
-// machine returns a listed or dropped machine.
+// machine returns a listed or dropped machine, without its passwords.
 func (a *API) machine(name string) (inventory.MachineView, error) {
 	m, listed := a.Store.View(name)
 	if !listed {
 		return m, huma.Error404NotFound(fmt.Sprintf("the rack has no machine named %q", name))
 	}
+	m.Settings = m.WithoutPasswords()
 	return m, nil
 }
 
@@ -105,7 +106,9 @@ func (a *API) timeline(ctx context.Context, in *named) (list wire.List[inventory
 func (a *API) place(name string) (index int, tag string) {
 	machines := a.Store.Rack().Machines
 	if i := slices.IndexFunc(machines, func(m inventory.Machine) bool { return m.Name == name }); i >= 0 {
-		return i, tagOf(machines[i])
+		m := machines[i]
+		m.Settings = m.WithoutPasswords()
+		return i, tagOf(m)
 	}
 	return len(machines), ""
 }

@@ -51,7 +51,7 @@ func rackTag(rack *inventory.Rack) string {
 	if rack.Name == "" {
 		return ""
 	}
-	return tagOf(rack)
+	return tagOf(rack.WithoutPasswords())
 }
 
 // takes leaves the body to the rack file's own reader, which finds every fault at once.
@@ -65,7 +65,7 @@ func takes[T any](api huma.API, limit int64) option {
 
 func (a *API) getRack(context.Context, *nothing) (*inventory.Rack, string, error) {
 	rack := a.Store.Rack()
-	return rack, rackTag(rack), nil
+	return rack.WithoutPasswords(), rackTag(rack), nil
 }
 
 type rackRequest struct {
@@ -84,7 +84,7 @@ func (a *API) putRack(ctx context.Context, in *rackRequest) (wire.Applied, strin
 	file.Consent = inventory.Consent{Prune: in.Prune, ReplacePodNetwork: in.ReplacePodNetwork}
 	apply, applied := a.Apply, wire.Applied{Warnings: file.Warnings}
 	if in.DryRun {
-		apply, applied.Preflight = a.Store.Plan, a.Preflight(ctx, file.Rack)
+		apply, applied.Preflight = a.Store.Plan, a.Preflight(ctx, file.Rack.WithPasswordsOf(a.Store.Rack()))
 	}
 
 	a.editing.Lock()

@@ -26,9 +26,9 @@ func badDatabasesAreRefused(ctx context.Context, r *rack.Rack) error {
 	}{
 		{"emptied", nil, restore},
 		{"cut short", sound[:64<<10], restore},
-		{"with one wrong letter in a record", bytes.ReplaceAll(sound, []byte(`"installedAt"`), []byte(`"installedAu"`)), restore},
+		{"with one wrong letter in a record's name", bytes.ReplaceAll(sound, []byte("bmc-passwords"), []byte("bmc-passwordz")), restore},
 		{"with zeros for all but its first pages", append(bytes.Clone(sound[:8<<10]), make([]byte, len(sound)-8<<10)...), restore},
-		{"of the next format", bytes.ReplaceAll(sound, []byte("format1"), []byte("format2")), "run the release that wrote it"},
+		{"of the next format", bytes.ReplaceAll(sound, []byte("format2"), []byte("format3")), "run the release that wrote it"},
 	} {
 		if err := os.WriteFile(path, c.content, 0o600); err != nil {
 			return err

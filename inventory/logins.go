@@ -1,0 +1,182 @@
+package inventory
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// The passwords of proxies and registries stay in the daemon's [Rack], since machines' configs
+// are made from it. Whatever shows a rack, a group or a machine masks them, and a rack
+// that comes back with one masked or left out keeps the stored one.
+
+// A login is a field of [Settings] that holds a password, or stands for a stored one.
+type login struct {
+	// field is its path in the settings.
+	field string
+	// value is the field's, and withheld is that with the password masked.
+	value, withheld string
+	// registry is empty for a proxy.
+	registry, username string
+}
+
+func (l login) lacksPassword() bool { return l.value == "" || l.value == l.withheld }
+
+// HasPassword is false if the password is left out or masked, as in an export.
+func (r Registry) HasPassword() bool { return r.Password != "" && r.Password != masked }
+
+// withheldProxy masks the password in a URL, and changes no other byte. A user name that stands alone is a token.
+func withheldProxy(address string) (withheld string, hasLogin bool) {
+	scheme, rest, _ := strings.Cut(address, "://")
+	at := strings.LastIndex(rest, "@")
+	if at <= 0 {
+		return address, false
+	}
+	if user, password, _ := strings.Cut(rest[:at], ":"); password != "" {
+		return scheme + "://" + user + ":" + masked + rest[at:], true
+	}
+	return scheme + "://" + masked + rest[at:], true
+}
+
+// replaceLogins returns a copy in which each login's field has the value that replace gives.
+func (s Settings) replaceLogins(replace func(login) string) Settings {
+	for field, address := range inOrder(map[string]*string{"proxy.http": &s.Proxy.HTTP, "proxy.https": &s.Proxy.HTTPS}) {
+		if withheld, hasLogin := withheldProxy(*address); hasLogin {
+			*address = replace(login{field: field, value: *address, withheld: withheld})
+		}
+	}
+	s.Containerd.Registries = maps.Clone(s.Containerd.Registries)
+	for name, r := range inOrder(s.Containerd.Registries) {
+		if r.Username+r.Password != "" {
+			r.Password = replace(login{field: "containerd.registries." + name + ".password", value: r.Password, withheld: masked, registry: name, username: r.Username})
+			s.Containerd.Registries[name] = r
+		}
+	}
+	return s
+}
+
+// replaceLogins does so at every level. at is the level's path, and owner names the level wherever it stands in the file.
+func (r *Rack) replaceLogins(replace func(at, owner string, l login) string) *Rack {
+	level := func(at, owner string, s Settings) Settings {
+		return s.replaceLogins(func(l login) string { return replace(at, owner, l) })
+	}
+	rack := *r
+	rack.Settings, rack.Groups, rack.Machines = level("", "rack", r.Settings), maps.Clone(r.Groups), slices.Clone(r.Machines)
+	for name, group := range inOrder(r.Groups) {
+		group.Settings = level("groups."+name+".", "group "+name, group.Settings)
+		rack.Groups[name] = group
+	}
+	for i, m := range r.Machines {
+		rack.Machines[i].Settings = level(machinePath(i)+".", "machine "+m.Name, m.Settings)
+	}
+	rack.topology = nil // It has copies of the machines.
+	rack.settle()
+	return &rack
+}
+
+// WithoutPasswords returns the settings as an operator may read them back.
+func (s Settings) WithoutPasswords() Settings {
+	return s.replaceLogins(func(l login) string { return l.withheld })
+}
+
+// WithoutPasswords returns the rack as an operator may read it back. Applying it changes nothing.
+func (r *Rack) WithoutPasswords() *Rack {
+	return r.replaceLogins(func(_, _ string, l login) string { return l.withheld })
+}
+
+// A recipient is all that decides who is given a password.
+type recipient struct {
+	withheld, registry, username string
+	unverified                   bool
+}
+
+func (l login) recipient(unverified map[string]bool) recipient {
+	return recipient{l.withheld, l.registry, l.username, l.registry != "" && unverified[l.registry]}
+}
+
+// unverifiedRegistries returns the hosts that any setting lets be called without a valid certificate.
+func (r *Rack) unverifiedRegistries() map[string]bool {
+	hosts := map[string]bool{}
+	addMirror := func(mirror string, insecure bool) {
+		if u, err := url.Parse(mirror); err == nil && (insecure || u.Scheme == "http") {
+			hosts[u.Host] = true
+			if u.Host == "registry-1.docker.io" {
+				hosts["docker.io"] = true
+			}
+		}
+	}
+	for _, mirror := range r.Upstreams.Registries {
+		addMirror(mirror, false)
+	}
+	for _, s := range r.Levels() {
+		for name, registry := range s.Containerd.Registries {
+			hosts[name] = hosts[name] || registry.Insecure
+			for _, mirror := range registry.Mirrors {
+				addMirror(mirror, registry.Insecure)
+			}
+		}
+	}
+	return hosts
+}
+
+// WithPasswordsOf returns the rack with the passwords that it leaves out taken from stored, where
+// they would go to the same recipient. A login that has moved to another group or machine
+// keeps its password unless stored has several for that recipient.
+func (r *Rack) WithPasswordsOf(stored *Rack) *Rack {
+	byPlace := map[recipient]map[string]string{}
+	unverified := stored.unverifiedRegistries()
+	stored.replaceLogins(func(_, owner string, l login) string {
+		to := l.recipient(unverified)
+		if byPlace[to] == nil {
+			byPlace[to] = map[string]string{}
+		}
+		byPlace[to][owner+" "+l.field] = l.value
+		return l.value
+	})
+	only := map[recipient]string{}
+	for to, values := range byPlace {
+		if distinct := slices.Compact(slices.Sorted(maps.Values(values))); len(distinct) == 1 {
+			only[to] = distinct[0]
+		}
+	}
+	unverified = r.unverifiedRegistries()
+	return r.replaceLogins(func(_, owner string, l login) string {
+		if !l.lacksPassword() {
+			return l.value
+		}
+		to := l.recipient(unverified)
+		return cmp.Or(byPlace[to][owner+" "+l.field], only[to], l.value)
+	})
+}
+
+// missingPasswords refuses each login that has none.
+func (r *Rack) missingPasswords() (refused []Change) {
+	r.replaceLogins(func(at, _ string, l login) string {
+		if !l.lacksPassword() {
+			return l.value
+		}
+		reason := "must be given, since none is stored here for this registry, user name and certificate check"
+		if l.registry == "" {
+			reason = fmt.Sprintf("needs its password in place of %s, since none is stored here for this URL", masked)
+		}
+		refused = append(refused, Change{Field: at + l.field, Effect: EffectRefused, Path: at + l.field, Reason: reason})
+		return l.value
+	})
+	return refused
+}
+
+// emptyPasswords finds the fields that are there but empty, which must not pass for a wish to keep the stored password.
+func (f *RackFile) emptyPasswords() (problems Problems) {
+	for at, settings := range f.Rack.Levels() {
+		settings.replaceLogins(func(l login) string {
+			if l.value == "" && f.lines[at+l.field] != 0 {
+				problems.addf(at+l.field, "%v", errEmptyPassword)
+			}
+			return l.value
+		})
+	}
+	return problems
+}
