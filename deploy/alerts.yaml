@@ -12,10 +12,15 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "Something has posed as a machine. See `pilotlight machines`."}
       - alert: PilotlightMachineStuck
-        expr: pilotlight_machines_stuck{cause!="no-dhcp"} > 0
+        expr: pilotlight_machines_stuck{cause!~"no-dhcp|silent|powered-off"} > 0
         for: 15m
         labels: {severity: warning}
         annotations: {summary: "{{ $value }} machine(s) are stuck on {{ $labels.cause }}. See `pilotlight explain`."}
+      - alert: PilotlightMachineSilent
+        expr: pilotlight_machines_silent > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $value }} machine(s) are off, or their agents do not call. See `pilotlight status`."}
       - alert: PilotlightAssetFailing
         expr: pilotlight_assets{state="failed"} > 0
         for: 30m

@@ -33,6 +33,8 @@ const (
 // Causes that follow from a machine's state, or from its silence.
 const (
 	CauseNoDHCP        Cause = "no-dhcp"
+	CauseSilent        Cause = "silent"
+	CausePoweredOff    Cause = "powered-off"
 	causeBootOrder     Cause = "boot-order"
 	causeUnlistedNIC   Cause = "unlisted-nic"
 	causeNoLoader      Cause = "no-loader"
@@ -92,6 +94,8 @@ var remedies = map[Cause]string{
 	CauseUnfit:         "put the hardware right, or give the machine another disk or role in the rack file",
 	CauseInstallFailed: "read the output on its timeline; the install is tried again by itself. If a checksum differs, run `pilotlight assets verify`",
 	causeAgentSilent:   "look at its console; if it is off or hung, restart it, and it carries on",
+	CauseSilent:        "check that it is on and cabled, and can reach TCP 8443 on the appliance; on its console, read `journalctl -u pilotlight-agent`; if it is dead, run `pilotlight replace NAME`",
+	CausePoweredOff:    "run `pilotlight power on NAME`",
 	causeNeverCameBack: "look at its console; check that it can boot from its disk (boot.fromDisk), and its interfaces and snippets in the rack file",
 	causeUnmanaged:     "put the data directory back from a backup or, to start afresh, run `pilotlight install NAME --erase`",
 	CauseClockSkew:     "check the NTP servers of the machine and of the appliance; restarting the machine sets its clock",

@@ -30,6 +30,11 @@ func (r *Rack) deadline(s State) time.Time {
 	return since.Add(limit)
 }
 
+func (r *Rack) overdue(s State, now time.Time) bool {
+	deadline := r.deadline(s)
+	return !deadline.IsZero() && now.After(deadline)
+}
+
 // Rebooting reports whether the machine is somewhere between power-on and enrolment.
 func (s State) Rebooting() bool { return s.Phase == PhaseNew || !s.Installed() && s.Netboot.begun() }
 
@@ -39,6 +44,10 @@ func (r *Rack) diagnose(name string, s State, overdue bool) *Diagnosis {
 	if o.Cause == "" {
 		return nil
 	}
+	return o.diagnosis(name, step)
+}
+
+func (o obstacle) diagnosis(name, step string) *Diagnosis {
 	return &Diagnosis{o.Cause, step, o.Reason, strings.ReplaceAll(remedies[o.Cause], "NAME", name)}
 }
 

@@ -92,6 +92,7 @@ func TestADeadlineChangesTheStatusAndNothingElse(t *testing.T) {
 	f.wantCause(causeAgentSilent)
 	f.Note("w1", EventReady, "ready")
 	f.clock = f.clock.Add(1000 * time.Hour)
+	f.NoteCall("w1")
 	f.replay(EventOffer, CauseRivalDHCP)
 	f.wantCause("")
 }

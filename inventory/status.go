@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// RackStatus is everything but the machines.
+// RackStatus is everything but the machines' own statuses.
 type RackStatus struct {
 	Name   string        `json:"name"`
 	Assets []AssetStatus `json:"assets"`
@@ -24,6 +24,8 @@ type RackStatus struct {
 	Snapshot *Snapshot    `json:"snapshot,omitempty"`
 	// Unrestorable is true while a member of etcd could not take a snapshot's data. A notice says why.
 	Unrestorable bool `json:"unrestorable,omitempty"`
+	// Silent names the machines whose agents should be calling, and are not.
+	Silent []string `json:"silent,omitempty"`
 	// Notices are for the operator's eyes, and concern no one machine.
 	Notices []string `json:"notices,omitempty"`
 }

@@ -57,6 +57,7 @@ type Store struct {
 	discovered map[string]discovered
 	drifts     sync.Map // machine name: knownDrift
 	traces     traceQueue
+	contacts   contacts
 
 	leaseMu   sync.Mutex
 	leases    leaseTable

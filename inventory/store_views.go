@@ -40,14 +40,18 @@ func (s *Store) view(rack *Rack, m Machine) MachineView {
 		InstalledAt:  state.InstalledAt,
 		DiskBootAt:   state.DiskBootAt,
 	}
-	status.Overdue = !status.Deadline.IsZero() && now.After(status.Deadline)
+	status.Overdue = rack.overdue(state, now)
 	status.ErasePermitted = status.Disk != nil && state.Permits(m, *status.Disk, now)
 	status.Erase, status.Dropped = state.armedErase(now), s.IsDropped(m.Name)
 	status.Diagnosis = rack.diagnose(m.Name, state, status.Overdue)
+	status.observe(m.Name, state, s.observation(m.Name), now)
 	if now.Sub(state.Alarm.Time) < alarmLifetime {
 		status.Alarm = &state.Alarm
 	}
 	status.Running, status.Setback = Versions{state.Running.OS, state.KubernetesVersion()}, state.Setback
+	if setback := state.Setback; setback != nil && setback.CalledOff() && now.Sub(setback.Time) > calledOffShownFor {
+		status.Setback = nil
+	}
 	if state.Busy() {
 		status.Chore = &ChoreStatus{state.Chore.Kind, state.Chore.Stage}
 	}

@@ -53,12 +53,16 @@ func (r UpgradeRecord) UnderWay() bool { return r.State == UpgradeRunning || r.S
 type UpgradeStatus struct {
 	UpgradeRecord
 	Pending []UpgradeItem `json:"pending"`
+	// Unresolved is as in an [UpgradePlan].
+	Unresolved []UpgradeItem `json:"unresolved,omitempty"`
 }
 
 // UpgradePlan is what an upgrade would do if it were started now.
 type UpgradePlan struct {
 	Target  UpgradeTarget `json:"target"`
 	Pending []UpgradeItem `json:"pending"`
+	// Unresolved lists the machines that differ from the rack file, or may, in ways that no upgrade changes.
+	Unresolved []UpgradeItem `json:"unresolved,omitempty"`
 	// Blockers keep it from starting.
 	Blockers []string `json:"blockers,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`

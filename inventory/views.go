@@ -3,6 +3,7 @@ package inventory
 import (
 	"fmt"
 	"net/netip"
+	"reflect"
 	"strings"
 	"time"
 )
@@ -15,7 +16,11 @@ type MachineView struct {
 
 // MachineStatus is the part of a machine's [State] that operators may see.
 type MachineStatus struct {
-	Phase Phase `json:"phase"`
+	// Phase is the last that was known. It is current only while Stale is empty.
+	Phase Phase     `json:"phase"`
+	Stale Staleness `json:"stale,omitempty" doc:"Set while phase is only the last that was known: unknown, silent or off."`
+	// LastSeen is when its agent last called.
+	LastSeen time.Time `json:"lastSeen,omitzero"`
 	// Message is the latest thing that happened, or the reason for waiting.
 	Message string    `json:"message,omitempty"`
 	Since   time.Time `json:"since,omitzero"`
@@ -60,6 +65,24 @@ type MachineStatus struct {
 	Setback *Setback     `json:"setback,omitempty"`
 }
 
+// SameAs reports whether two views differ at most in LastSeen, which changes twice a minute.
+func (v MachineView) SameAs(other MachineView) bool {
+	v.Status.LastSeen = other.Status.LastSeen
+	return reflect.DeepEqual(v, other)
+}
+
+// StageDraining is the stage of a chore that empties its Node.
+const StageDraining = "draining"
+
+// calledOffShownFor lets whoever asked for the chore learn why it did not happen. The timeline keeps it longer.
+const calledOffShownFor = time.Hour
+
+// CalledOff reports whether a machine that was to leave the cluster got no further than
+// its drain. It then serves as before, and nothing is left to put right.
+func (s Setback) CalledOff() bool {
+	return s.Kind != ChoreUpgrade && strings.HasPrefix(s.Reason, StageDraining+": ")
+}
+
 // Summary returns the message, and whatever keeps the machine from matching the rack file.
 func (s MachineStatus) Summary() string {
 	summary := s.Message
@@ -79,7 +102,11 @@ func (s MachineStatus) Summary() string {
 		summary += "; drift, until it is reinstalled: " + strings.Join(s.Drift, ", ")
 	}
 	if s.Setback != nil && !strings.Contains(summary, s.Setback.Reason) {
-		summary += "; its " + string(s.Setback.Kind) + " failed: " + s.Setback.Reason
+		outcome := " failed: "
+		if s.Setback.CalledOff() {
+			outcome = " was called off: "
+		}
+		summary += "; its " + string(s.Setback.Kind) + outcome + s.Setback.Reason
 	}
 	if s.Unconfigured != "" {
 		summary += "; not applied: " + s.Unconfigured

@@ -63,17 +63,21 @@ func (c *Cluster) memberFiles(rack *inventory.Rack, m inventory.Machine) (map[st
 	return map[string][]byte{etcd.CAFile: c.keys.EtcdCA(), etcd.CertFile: credential.Certificate, etcd.KeyFile: credential.Key}, err
 }
 
-// Probe returns the version of the member at addr, if that answers, and an error unless
-// it votes in a quorum. A learner that has caught up is given its vote.
+// ErrLearner is returned by [Etcd.Probe] for a member that has no vote yet.
+var ErrLearner = etcd.ErrLearner
+
+// Probe returns the version of the member at addr, if that answers, and an error unless it votes in a quorum. It changes nothing.
 func (e Etcd) Probe(ctx context.Context, addr netip.Addr) (version string, err error) {
 	err = e.cluster.Etcd([]netip.Addr{addr}).with(ctx, func(client etcd.Client) (err error) {
 		version, err = client.Probe(ctx, addr)
 		return err
 	})
-	if errors.Is(err, etcd.ErrLearner) && e.with(ctx, func(client etcd.Client) error { return client.Promote(ctx, addr) }) == nil {
-		return version, nil
-	}
 	return version, err
+}
+
+// Promote gives the learner at addr its vote. It fails until that has caught up.
+func (e Etcd) Promote(ctx context.Context, addr netip.Addr) error {
+	return e.with(ctx, func(client etcd.Client) error { return client.Promote(ctx, addr) })
 }
 
 // CanSpare returns nil if the quorum holds while the member at addr is down.

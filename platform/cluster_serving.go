@@ -12,6 +12,7 @@ import (
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -20,7 +21,7 @@ var servingRequests = metav1.ListOptions{FieldSelector: "spec.signerName=" + cer
 // ApproveKubelets approves each kubelet's request for a serving certificate that
 // names nothing but its own Node, and addresses that addressesOf gives it. For a
 // Node that is not the rack's, that returns none. Other requests are left pending,
-// for anyone else to judge, and the reason is returned by the Node's name.
+// for anyone else to judge. The reason for that, or for a failed approval, is returned by the Node's name.
 func (c *Cluster) ApproveKubelets(ctx context.Context, addressesOf func(node string) []netip.Addr) (pending map[string]error, err error) {
 	_, client, err := c.connect()
 	if err != nil {
@@ -45,8 +46,10 @@ func (c *Cluster) ApproveKubelets(ctx context.Context, addressesOf func(node str
 			Type: certificatesv1.CertificateApproved, Status: corev1.ConditionTrue,
 			Reason: "InInventory", Message: "Pilotlight knows this machine, by these addresses.",
 		}}
-		if _, err := requests.UpdateApproval(ctx, request.Name, &request, metav1.UpdateOptions{}); err != nil {
+		if _, err := requests.UpdateApproval(ctx, request.Name, &request, metav1.UpdateOptions{}); apierrors.IsConflict(err) {
 			return pending, err
+		} else if err != nil {
+			pending[node] = fmt.Errorf("its request cannot be approved: %w", err)
 		}
 	}
 	return pending, nil

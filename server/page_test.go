@@ -90,7 +90,7 @@ func TestThePageFollowsTheRack(t *testing.T) {
 	b.see("#headline", "1 machine needs attention")
 	b.seeNo("#cards button", "")
 	r.bootLive("w1", blank("A")).install()
-	b.see(tileOf("w1"), "installed")
+	b.see(tileOf("w1"), "booting")
 	b.seeNo("#attention", "")
 	b.await(`document.querySelector("#chart .bar")?.ariaLabel.match(/waiting .*installing .*installed /)`)
 
@@ -182,7 +182,7 @@ func TestAnAdminActsFromThePage(t *testing.T) {
 	b.agreeToErase("w1")
 	b.see("#timeline", "permitted erasing")
 	w1.install()
-	b.see("#machine-state", "installed")
+	b.see("#machine-state", "booting")
 
 	b.open(pageOrigin + "/#/machines/w2")
 	b.click("#machine-actions button", "Power cycle")

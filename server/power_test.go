@@ -154,6 +154,8 @@ func TestABMCsPasswordNeverComesBack(t *testing.T) {
 	_, err = r.Power(ctx, "w1")
 	wantError(t, err, "400 Bad Request")
 	fmt.Fprintln(seen, err, string(exported))
+	_, err = r.SwitchPower(ctx, "w1", inventory.PowerRequest{Action: inventory.PowerOn})
+	wantError(t, err, "400 Bad Request")
 
 	r.setBMCPassword(bmcPassword + "-2")
 	file, err := ReadRackFile(r.opts.RackFile)
@@ -177,7 +179,7 @@ func TestABMCsPasswordNeverComesBack(t *testing.T) {
 	must(t, err)
 	for text, want := range map[string]bool{
 		bmcPassword: false, base64.StdEncoding.EncodeToString([]byte("admin:" + bmcPassword)): false,
-		"username: admin": true, `msg="power status failed`: true,
+		"username: admin": true, `msg="power on failed`: true,
 	} {
 		if strings.Contains(string(all), text) != want {
 			t.Errorf("%q: want %v in:\n%s", text, want, all)

@@ -51,7 +51,7 @@ func TestADroppedMachineStaysInViewUntilItIsRemoved(t *testing.T) {
 
 	r.start().api("GET", "/machines", "").want(t, 200, `"dropped":true`)
 	r.api("GET", "/certificates", "").want(t, 200, `"machine":"w1"`)
-	r.api("GET", "/upgrade/plan", "").want(t, 200, "w1 was dropped from the rack file")
+	r.api("GET", "/upgrade/plan", "").want(t, 200, "dropped from the rack file, so it is not upgraded")
 	r.api("GET", "/machines/w1/power", "").want(t, 200, "on")
 	r.api("PUT", "/machines/w9", `{"macs": ["52:54:00:00:00:09"], "address": "192.0.2.21"}`).want(t, 409, "w1 is installed with 192.0.2.21")
 	r.api("POST", w1Install, `{"erase": true}`).want(t, 409, "dropped from the rack file")

@@ -19,6 +19,9 @@ func narrate(cmd *cobra.Command, names []string, done func(sighting) (bool, erro
 			fmt.Fprintln(cmd.ErrOrStderr(), news)
 		}
 		for _, m := range rack.Machines {
+			if m.Status.Stale == inventory.StaleUnknown && m.Status.Chore == nil {
+				continue // Whenever the API restarts, that is true of every Node.
+			}
 			before, seen := said[m.Name]
 			if said[m.Name] = m.Status.Message; allows(names, m.Name) && before != m.Status.Message && (seen || len(names) > 0) {
 				fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", m.Name, printable(m.Status.Message))

@@ -41,7 +41,8 @@ func explainCommand() *cobra.Command {
 			Timeline []inventory.Entry `json:"timeline"`
 		}{m, entries}
 		return show(cmd, format, explanation, func(t *table) {
-			t.row(fmt.Sprintf("%s is %s: %s", m.Name, m.Status.Phase, m.Status.Summary())).paint(0, phaseStyle(m.Status))
+			t.row(fmt.Sprintf("%s is %s: %s", m.Name, phaseOf(m.Status), m.Status.Summary())).paint(0, phaseStyle(m.Status))
+			showLastSeen(t, m.Status)
 			showCause(t, m.Status, podNetworkNotice(m, rack))
 			showHardware(t, m.Status.Hardware)
 			showDisks(t, m.Status.Hardware)
@@ -64,6 +65,17 @@ func podNetworkNotice(m inventory.MachineView, rack inventory.RackStatus) string
 	return ""
 }
 
+func showLastSeen(t *table, status inventory.MachineStatus) {
+	if !status.LastSeen.IsZero() {
+		t.row("Last seen:", fmt.Sprintf("%s (%s ago)", status.LastSeen.Local().Format(time.DateTime), age(status.LastSeen)))
+	} else if status.Stale != "" {
+		t.row("Last seen:", "never, as far as this daemon knows")
+	}
+	if status.Stale != "" {
+		t.row("Last known phase:", string(status.Phase))
+	}
+}
+
 func showCause(t *table, status inventory.MachineStatus, notice string) {
 	if d := status.Diagnosis; d != nil {
 		t.row()
@@ -72,7 +84,7 @@ func showCause(t *table, status inventory.MachineStatus, notice string) {
 		t.row("Next:", d.Next).paint(1, bold)
 	} else if notice != "" {
 		t.row(notice).paint(0, yellow)
-	} else if !status.Deadline.IsZero() {
+	} else if !status.Deadline.IsZero() && status.Stale == "" {
 		t.row("Nothing is known to be wrong. It is due to move on by " + status.Deadline.Local().Format(time.DateTime) + ".")
 	}
 }

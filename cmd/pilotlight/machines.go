@@ -99,7 +99,7 @@ func requireNames(machines []inventory.MachineView, names []string) error {
 func machineHeader(t *table) {
 	cells := []string{"NAME", "PHASE", "FOR", "ADDRESS", "ROLES"}
 	if t.wide {
-		cells = append(cells, "GROUPS", "ARCH", "MAC", "DISK", "AGENT", "FLATCAR", "KUBERNETES")
+		cells = append(cells, "GROUPS", "ARCH", "MAC", "DISK", "AGENT", "FLATCAR", "KUBERNETES", "SEEN")
 	}
 	t.header(append(cells, "MESSAGE")...)
 }
@@ -119,12 +119,25 @@ func machineCells(m inventory.MachineView, wide bool) []string {
 	if m.Status.Disk != nil {
 		disk = m.Status.Disk.Path
 	}
-	cells := []string{m.Name, string(m.Status.Phase), age(m.Status.Since), address, joined(m.Roles)}
+	cells := []string{m.Name, phaseOf(m.Status), timeIn(m.Status), address, joined(m.Roles)}
 	if wide {
 		cells = append(cells, joined(m.Groups), cmp.Or(string(m.Arch), "-"), mac, disk, cmp.Or(m.Status.AgentVersion, "-"),
-			cmp.Or(m.Status.Running.OS, "-"), cmp.Or(m.Status.Running.Kubernetes, "-"))
+			cmp.Or(m.Status.Running.OS, "-"), cmp.Or(m.Status.Running.Kubernetes, "-"), age(m.Status.LastSeen))
 	}
 	return append(cells, summaryOf(m.Status))
+}
+
+// phaseOf does not name a phase that is only the last known.
+func phaseOf(status inventory.MachineStatus) string {
+	return cmp.Or(string(status.Stale), string(status.Phase))
+}
+
+// timeIn says for how long the machine has been as phaseOf says.
+func timeIn(status inventory.MachineStatus) string {
+	if status.Stale != "" {
+		return age(status.LastSeen)
+	}
+	return age(status.Since)
 }
 
 func joined[T ~string](words []T) string { return cmp.Or(strings.Join(texts(words), ","), "-") }
@@ -141,7 +154,7 @@ func looksStuck(status inventory.MachineStatus) bool {
 
 // summaryOf says in words what phaseStyle says in red.
 func summaryOf(status inventory.MachineStatus) string {
-	if looksStuck(status) && !status.Overdue {
+	if looksStuck(status) && !status.Overdue && status.Stale == "" {
 		return "stuck: " + status.Summary()
 	}
 	return status.Summary()
@@ -151,7 +164,7 @@ func phaseStyle(status inventory.MachineStatus) style {
 	switch {
 	case looksStuck(status) || status.Alarm != nil || status.Phase == inventory.PhaseFailed:
 		return red
-	case status.Phase == inventory.PhaseWaiting || status.Diagnosis != nil || status.Setback != nil:
+	case status.Phase == inventory.PhaseWaiting || status.Diagnosis != nil || status.Setback != nil || status.Stale != "":
 		return yellow
 	case status.Phase == inventory.PhaseReady, status.Phase == inventory.PhaseInstalled && status.Deadline.IsZero():
 		return green

@@ -70,6 +70,7 @@ func showMachineChanges(cmd *cobra.Command, format string, t *table, changes []m
 func sameRow(wide bool) func(a, b inventory.MachineView) bool {
 	return func(a, b inventory.MachineView) bool {
 		a.Status.Since, b.Status.Since = time.Time{}, time.Time{}
+		a.Status.LastSeen, b.Status.LastSeen = time.Time{}, time.Time{}
 		return slices.Equal(machineCells(a, wide), machineCells(b, wide))
 	}
 }

@@ -43,6 +43,9 @@ func showStatus(t *table, status inventory.RackStatus) {
 	for _, notice := range status.Notices {
 		t.row("Notice: "+notice).paint(0, yellow)
 	}
+	if len(status.Silent) > 0 {
+		t.row(fmt.Sprintf("No word from %d machine(s): %s. See `pilotlight machines`.", len(status.Silent), someOf(status.Silent))).paint(0, yellow)
+	}
 	for _, pool := range status.FullPools {
 		t.row("The pool "+pool.String()+" has no address left.").paint(0, red)
 	}

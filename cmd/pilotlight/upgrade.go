@@ -74,7 +74,7 @@ func startUpgrade(cmd *cobra.Command, daemon *client.Client, plan inventory.Upgr
 }
 
 func showPlan(t *table, plan inventory.UpgradePlan) {
-	showPending(t, plan.Pending)
+	showPending(t, plan.Pending, plan.Unresolved)
 	for _, warning := range plan.Warnings {
 		t.row("Warning: "+warning).paint(0, yellow)
 	}
@@ -83,14 +83,24 @@ func showPlan(t *table, plan inventory.UpgradePlan) {
 	}
 }
 
-func showPending(t *table, pending []inventory.UpgradeItem) {
-	if len(pending) == 0 {
-		t.row("Everything runs what the rack file says, and the daemon's own build.")
-		return
+func showPending(t *table, pending, unresolved []inventory.UpgradeItem) {
+	showItems := func(items []inventory.UpgradeItem) {
+		for _, item := range items {
+			t.row(cmp.Or(item.Machine, "(cluster)"), strings.Join(item.Changes, "; "))
+		}
 	}
-	t.header("IN TURN", "CHANGES")
-	for _, item := range pending {
-		t.row(cmp.Or(item.Machine, "(cluster)"), strings.Join(item.Changes, "; "))
+	switch {
+	case len(pending) > 0:
+		t.header("IN TURN", "CHANGES")
+		showItems(pending)
+	case len(unresolved) > 0:
+		t.row(fmt.Sprintf("There is nothing to upgrade, but %d machine(s) may not be as the rack file says.", len(unresolved)))
+	default:
+		t.row("Everything runs what the rack file says, and the daemon's own build.")
+	}
+	if len(unresolved) > 0 {
+		t.section("MACHINE", "NOT RESOLVED BY AN UPGRADE")
+		showItems(unresolved)
 	}
 }
 
@@ -143,7 +153,7 @@ func upgradeStatusCommand() *cobra.Command {
 			if latest.Snapshot != "" {
 				t.row("Snapshot from before it: " + latest.Snapshot)
 			}
-			showPending(t, latest.Pending)
+			showPending(t, latest.Pending, latest.Unresolved)
 		})
 	})
 }

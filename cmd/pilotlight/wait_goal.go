@@ -78,7 +78,9 @@ func (s standing) arrived(m inventory.MachineView) bool {
 	case m.Status.Erase != nil:
 		return false // What is awaited is the system that will take this one's place.
 	case s.goal == goalInstalled:
-		return booted
+		return booted && !slices.Contains(s.rack.Silent, m.Name)
+	case m.Status.Stale != "":
+		return false
 	case s.rack.Cluster == nil:
 		return booted && m.Status.Diagnosis == nil && m.Status.Chore == nil
 	}
@@ -110,7 +112,7 @@ func (s standing) isStuck(m inventory.MachineView) bool {
 	switch {
 	case m.Status.Diagnosis == nil || s.arrived(m):
 		return false
-	case isUnheard(m.Status):
+	case isUnheard(m.Status), m.Status.Diagnosis.Cause == inventory.CauseSilent: // It may be rebooting.
 		return s.waited >= firmwareTime
 	case m.Status.Diagnosis.Cause == inventory.CauseAssetMissing:
 		return slices.ContainsFunc(s.rack.Assets, func(asset inventory.AssetStatus) bool { return asset.Failed })

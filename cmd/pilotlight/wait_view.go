@@ -54,7 +54,7 @@ func liveView(t *table, s standing, height int) {
 			machines = stableFirst(machines, s.isStuck)
 		}
 		fitRows(t, machines, room, func(m inventory.MachineView) bool { return !s.arrived(m) }, func(m inventory.MachineView) {
-			t.row(m.Name, string(m.Status.Phase), age(m.Status.Since), summaryOf(m.Status)).paint(1, phaseStyle(m.Status))
+			t.row(m.Name, phaseOf(m.Status), timeIn(m.Status), summaryOf(m.Status)).paint(1, phaseStyle(m.Status))
 		})
 	}
 	t.rows = append(t.rows, bottom...)
@@ -87,12 +87,12 @@ func stableFirst[T any](items []T, first func(T) bool) []T {
 }
 
 func headline(s standing) string {
-	counts := map[inventory.Phase]int{}
+	counts := map[string]int{}
 	for _, m := range s.machines {
-		counts[m.Status.Phase]++
+		counts[phaseOf(m.Status)]++
 	}
 	var tally []string
-	for _, phase := range inventory.Phases() {
+	for _, phase := range append(texts(inventory.Phases()), string(inventory.StaleUnknown), string(inventory.StaleSilent), string(inventory.StaleOff)) {
 		if counts[phase] > 0 {
 			tally = append(tally, fmt.Sprintf("%d %s", counts[phase], phase))
 		}
@@ -118,7 +118,7 @@ func (l *changeLog) update(s standing) {
 	}
 	l.downloads.update(s.rack.Assets)
 	for _, m := range s.machines {
-		l.tell("machine "+m.Name, string(m.Status.Phase), summaryOf(m.Status))
+		l.tell("machine "+m.Name, phaseOf(m.Status), summaryOf(m.Status))
 	}
 	for _, p := range s.parts {
 		if p.ready {

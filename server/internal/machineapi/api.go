@@ -135,6 +135,7 @@ func (a *API) enrol(r *http.Request, request protocol.EnrolRequest) (none protoc
 		}
 		return none, err
 	}
+	a.Store.NoteCall(request.Machine)
 	certificate, err := a.Authority.SignAgent(request.Machine, csr.PublicKey)
 	return protocol.Enrolled{Certificate: certificate}, err
 }
@@ -159,6 +160,9 @@ func (a *API) next(r *http.Request, report protocol.Report) (protocol.Step, erro
 	}
 	if step, dismissed := s.dismissal(report); dismissed {
 		return step, nil
+	}
+	if _, _, err := s.load(); err == nil {
+		a.Store.NoteCall(s.name)
 	}
 	if err := s.record(report); err != nil {
 		return protocol.Step{}, err

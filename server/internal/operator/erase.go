@@ -61,11 +61,11 @@ func checkErase(m inventory.MachineView, request wire.InstallRequest) error {
 
 func (a *API) cancelErase(ctx context.Context, in *named) (inventory.MachineView, error) {
 	return a.act(in.Name, func(m inventory.MachineView) error {
-		err := a.Loop.CancelErase(m.Name, callerOf(ctx).Name)
+		err := a.Loop.CancelErase(ctx, m.Name, callerOf(ctx).Name)
 		if errors.Is(err, inventory.ErrNotArmed) {
 			return conflictf("%v", err)
 		}
-		return err
+		return declined(err)
 	})
 }
 

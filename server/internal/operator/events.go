@@ -88,7 +88,7 @@ func (f *feed) sendMachines(views []inventory.MachineView) error {
 	before, changed := f.machines, []inventory.MachineView{}
 	f.machines = make(map[string]inventory.MachineView, len(views))
 	for _, m := range views {
-		if f.machines[m.Name] = m; !reflect.DeepEqual(m, before[m.Name]) {
+		if f.machines[m.Name] = m; !m.SameAs(before[m.Name]) {
 			changed = append(changed, f.caller.sees(m))
 		}
 		delete(before, m.Name)

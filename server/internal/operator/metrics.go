@@ -18,9 +18,10 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 
 var (
 	buildInfo          = describe("build_info", "Always 1.", "version")
-	machinesByPhase    = describe("machines", "Machines in each phase.", "phase")
+	machinesByPhase    = describe("machines", "Machines in each phase, as last known.", "phase")
 	machinesStuck      = describe("machines_stuck", "Machines that have a diagnosis.", "cause")
 	machinesOverdue    = describe("machines_overdue", "Machines that are past their phase's deadline.")
+	machinesSilent     = describe("machines_silent", "Machines whose agents should be calling, and are not.")
 	machinesAlarmed    = describe("machines_alarmed", "Machines that something has posed as in the last week.")
 	machinesDrifted    = describe("machines_drifted", "Machines whose disks differ from the rack file.")
 	machinesEraseArmed = describe("machines_erase_armed", "Machines whose disk is erased at their next network boot, or once they have left the cluster.")
@@ -103,7 +104,7 @@ func collectMachines(gauge gaugeFunc, views []inventory.MachineView) {
 	gauge(machinesEraseArmed, count(views, func(m inventory.MachineView) bool { return m.Status.Erase != nil }))
 	gauge(machinesDropped, count(views, func(m inventory.MachineView) bool { return m.Status.Dropped }))
 	gauge(machinesAlarmed, count(views, func(m inventory.MachineView) bool { return m.Status.Alarm != nil }))
-	gauge(machinesSetBack, count(views, func(m inventory.MachineView) bool { return m.Status.Setback != nil }))
+	gauge(machinesSetBack, count(views, func(m inventory.MachineView) bool { return m.Status.Setback != nil && !m.Status.Setback.CalledOff() }))
 	gauge(machinesDrifted, count(views, func(m inventory.MachineView) bool { return len(m.Status.Drift) > 0 }))
 }
 
@@ -113,6 +114,7 @@ func collectRack(gauge gaugeFunc, status inventory.RackStatus) {
 	gauge(assetsByState, ready, "ready")
 	gauge(assetsByState, failed, "failed")
 	gauge(assetsByState, len(status.Assets)-ready-failed, "pending")
+	gauge(machinesSilent, len(status.Silent))
 	gauge(poolsFull, len(status.FullPools))
 	gauge(upgradeHalted, map[bool]int{true: 1}[status.Upgrade == inventory.UpgradeHalted])
 	if status.Cluster == nil {

@@ -53,8 +53,8 @@ func (a *API) startUpgrade(ctx context.Context, in *withBody[wire.UpgradeRequest
 	return a.Loop.UpgradeStatus()
 }
 
-func (a *API) pauseUpgrade(context.Context, *nothing) (inventory.UpgradeStatus, error) {
-	if err := a.Loop.PauseUpgrade(); err != nil {
+func (a *API) pauseUpgrade(ctx context.Context, _ *nothing) (inventory.UpgradeStatus, error) {
+	if err := a.Loop.PauseUpgrade(ctx); err != nil {
 		return inventory.UpgradeStatus{}, declined(err)
 	}
 	return a.Loop.UpgradeStatus()
@@ -84,8 +84,8 @@ func (a *API) takeSnapshot(ctx context.Context, _ *nothing) (inventory.Snapshot,
 	return snapshot, declined(err)
 }
 
-func (a *API) restoreSnapshot(_ context.Context, in *namedWith[wire.RestoreRequest]) (wire.Affected, error) {
-	names, err := a.Loop.RestoreEtcd(in.Name, in.Body.Without)
+func (a *API) restoreSnapshot(ctx context.Context, in *namedWith[wire.RestoreRequest]) (wire.Affected, error) {
+	names, err := a.Loop.RestoreEtcd(ctx, in.Name, in.Body.Without)
 	if errors.Is(err, snapshots.ErrUnknown) {
 		return wire.Affected{}, huma.Error404NotFound(err.Error())
 	}

@@ -32,7 +32,7 @@ type Switchboard struct {
 	// life ends with the daemon. A caller that hangs up must not leave a cycle half done.
 	life context.Context
 	end  context.CancelFunc
-	// running is held for reading by each request.
+	// running is held for reading by each request that is recorded.
 	running sync.RWMutex
 	// busy has the names of the machines that are being switched.
 	busy sync.Map
@@ -54,9 +54,9 @@ func (s *Switchboard) Run(ctx context.Context) error {
 	return nil
 }
 
-// Status asks the machine's BMC. Only a failure goes on the timeline.
+// Status asks the machine's BMC. It is a read, so not even a failure goes on the timeline.
 func (s *Switchboard) Status(m inventory.Machine) (status inventory.PowerStatus, err error) {
-	err = s.with(m, "status", func(ctx context.Context, power *boot.Power) (err error) {
+	err = s.call(m, "status", func(ctx context.Context, power *boot.Power) (err error) {
 		status.State, err = power.State(ctx)
 		return err
 	})
@@ -132,17 +132,27 @@ func (s *Switchboard) switchAlone(ctx context.Context, name string, power *boot.
 	if err != nil {
 		return inventory.PowerStatus{}, err
 	}
+	s.store.NoteSwitch(name, request.Action)
 	s.store.Note(name, inventory.EventPower, status.Message)
 	return status, nil
 }
 
-// with bounds what use does with the machine's BMC, and records its failure.
+// with is [Switchboard.call], and puts the BMC's failure on the timeline.
 func (s *Switchboard) with(m inventory.Machine, action string, use func(context.Context, *boot.Power) error) error {
+	s.running.RLock()
+	defer s.running.RUnlock()
+	err := s.call(m, action, use)
+	if err != nil && !errors.Is(err, ErrNoBMC) && !errors.Is(err, ErrBusy) {
+		s.store.Note(m.Name, inventory.EventPower, err.Error())
+	}
+	return err
+}
+
+// call bounds what use does with the machine's BMC.
+func (s *Switchboard) call(m inventory.Machine, action string, use func(context.Context, *boot.Power) error) error {
 	if m.BMC == nil {
 		return ErrNoBMC
 	}
-	s.running.RLock()
-	defer s.running.RUnlock()
 	ctx, cancel := context.WithTimeout(s.life, Limit)
 	defer cancel()
 	password, err := s.store.BMCPassword(*m.BMC)
@@ -155,7 +165,5 @@ func (s *Switchboard) with(m inventory.Machine, action string, use func(context.
 	if s.life.Err() != nil {
 		err = fmt.Errorf("the daemon stopped, and will not try again: %w", err)
 	}
-	err = fmt.Errorf("power %s failed at the BMC %s: %w", action, m.BMC.Address, err)
-	s.store.Note(m.Name, inventory.EventPower, err.Error())
-	return err
+	return fmt.Errorf("power %s failed at the BMC %s: %w", action, m.BMC.Address, err)
 }

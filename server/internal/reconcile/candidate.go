@@ -58,7 +58,8 @@ func (l *Loop) dueAsNode(rack *inventory.Rack, c candidate) bool {
 }
 
 // send records a step, and then hands it over. If the agent has stopped waiting, it does neither.
-func (l *Loop) send(c candidate, message string, step protocol.Step) (err error) {
+// rack is the one that the step was made from.
+func (l *Loop) send(rack *inventory.Rack, c candidate, message string, step protocol.Step) (err error) {
 	c.waiter.hand(func() protocol.Step {
 		err = l.store.Record(c.Name, inventory.EventJoin, message, func(state *inventory.State) error {
 			if state.AgentKey != c.waiter.key {
@@ -66,6 +67,10 @@ func (l *Loop) send(c candidate, message string, step protocol.Step) (err error)
 			}
 			if state.Busy() || state.EraseArmed(time.Now()) {
 				return errors.New("it is about to be replaced or erased")
+			}
+			// No apply can come between this and the record, by which later ones are judged.
+			if !sameFoundation(l.store.Rack(), rack) {
+				return errors.New("the rack has just changed")
 			}
 			state.Entrusted = state.Entrusted || step.Kind == protocol.Etcd || c.Has(inventory.ControlPlane)
 			if step.Kind != protocol.Etcd {

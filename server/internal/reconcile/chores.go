@@ -97,24 +97,19 @@ func (l *Loop) routineOf(kind inventory.ChoreKind) routine {
 func (l *Loop) tendUpkeep(ctx context.Context, o *outlook) {
 	l.admitting.Lock()
 	defer l.admitting.Unlock()
+	var failed error
 	for _, m := range slices.Concat(o.rack.Machines, l.store.Dropped()) {
 		for l.store.State(m.Name).Busy() && ctx.Err() == nil {
 			c := l.candidate(m)
 			if moved, err := l.advance(ctx, job{c, o, c.state.Chore}); err != nil || !moved {
-				l.logFailure(ctx, err)
+				failed = errors.Join(failed, err)
 				l.retry()
 				break
 			}
 		}
 	}
 	if ctx.Err() == nil {
-		l.logFailure(ctx, errors.Join(l.beginRenewals(o), l.beginRepointing(ctx, o), l.tendUpgrade(ctx, o)))
-	}
-}
-
-func (l *Loop) logFailure(ctx context.Context, err error) {
-	if err != nil && ctx.Err() == nil {
-		l.log.Error("cannot record upkeep", "component", "upkeep", "error", err)
+		l.report(task{failure: "cannot record upkeep"}, errors.Join(failed, l.beginRenewals(o), l.beginRepointing(ctx, o), l.tendUpgrade(ctx, o)))
 	}
 }
 
@@ -199,9 +194,17 @@ func (j job) whileItLasts(change func(*inventory.State)) func(*inventory.State) 
 
 // beginChore starts one on all the machines, or on none.
 func (l *Loop) beginChore(chore inventory.Chore, event inventory.Event, message string, names ...string) error {
+	return l.beginChoreIf(func() error { return nil }, chore, event, message, names...)
+}
+
+// beginChoreIf asks check in the same transaction, so that no apply or other command can come between the two.
+func (l *Loop) beginChoreIf(check func() error, chore inventory.Chore, event inventory.Event, message string, names ...string) error {
 	chore.Began = time.Now().UTC()
 	chore.Since = chore.Began
 	return l.store.RecordAll(names, event, message, func(state *inventory.State) error {
+		if err := check(); err != nil {
+			return err
+		}
 		if !state.Installed() {
 			return errors.New("the machine is no longer installed")
 		}

@@ -87,3 +87,16 @@ func (d *desk) remove(machine string, w waiter) {
 		delete(d.waiting, machine)
 	}
 }
+
+// contactsInterval bounds how much of the agents' last calls a crash can lose.
+const contactsInterval = 10 * time.Minute
+
+// saveContacts writes when each agent last called, now and then and as the daemon stops.
+func (l *Loop) saveContacts(ctx context.Context) {
+	for running := true; running; {
+		running = await(ctx, nil, time.After(contactsInterval))
+		if err := l.store.SaveContacts(); err != nil {
+			l.log.Error("cannot store when the machines were last seen", "component", "upkeep", "error", err)
+		}
+	}
+}

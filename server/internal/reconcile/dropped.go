@@ -6,14 +6,6 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
-// droppedWarnings names the machines that an upgrade passes over, since the rack does not say what they should run.
-func (l *Loop) droppedWarnings() (warnings []string) {
-	for _, m := range l.store.Dropped() {
-		warnings = append(warnings, fmt.Sprintf("%s was dropped from the rack file, and is not upgraded; list it again, or run `pilotlight remove %[1]s`", m.Name))
-	}
-	return warnings
-}
-
 // checkDroppedSkew keeps the cluster from moving to another minor version than a Node that it would leave behind.
 func (l *Loop) checkDroppedSkew(rack *inventory.Rack) error {
 	for _, m := range l.store.Dropped() {

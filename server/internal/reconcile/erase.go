@@ -34,13 +34,19 @@ func (l *Loop) Impact(ctx context.Context, m inventory.Machine) (impact inventor
 
 // CancelErase withdraws a permit, or takes the erase out of a replacement. A replacement
 // that has not got past its drain is called off, and the next pass lifts the cordon.
-func (l *Loop) CancelErase(name, by string) error {
-	l.admitting.Lock()
+func (l *Loop) CancelErase(ctx context.Context, name, by string) error {
+	if err := l.admit(ctx); err != nil {
+		return err
+	}
 	defer l.admitting.Unlock()
 	chore := l.store.State(name).Chore
 	switch {
-	case chore.Kind == inventory.ChoreReplace && (chore.Stage == "" || chore.Stage == stageDraining):
-		return l.callOff(name, by+" called its replacement off, so nothing is erased and it stays in the cluster")
+	case chore.Kind == inventory.ChoreReplace && (chore.Stage == "" || chore.Stage == inventory.StageDraining):
+		message := by + " called its replacement off, so nothing is erased and it stays in the cluster"
+		return l.store.Record(name, inventory.EventOperator, message, func(state *inventory.State) error {
+			state.Chore = inventory.Chore{}
+			return nil
+		})
 	case chore.Kind == inventory.ChoreReplace && chore.Disk != nil:
 		message := by + " withdrew the permit to erase its disk; it has begun to leave the cluster, and that goes on"
 		return l.store.Record(name, inventory.EventOperator, message, func(state *inventory.State) error {
@@ -49,11 +55,4 @@ func (l *Loop) CancelErase(name, by string) error {
 		})
 	}
 	return l.store.CancelErase(name, by)
-}
-
-func (l *Loop) callOff(name, message string) error {
-	return l.store.Record(name, inventory.EventOperator, message, func(state *inventory.State) error {
-		state.Chore = inventory.Chore{}
-		return nil
-	})
 }

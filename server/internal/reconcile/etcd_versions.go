@@ -13,11 +13,23 @@ import (
 	"github.com/pilotlight/pilotlight/server/internal/protocol"
 )
 
-// probeEtcd returns nil if the machine's member votes in a quorum. It records the version that answers.
-func (l *Loop) probeEtcd(ctx context.Context, rack *inventory.Rack, cluster *platform.Cluster, c candidate) error {
+// probeEtcd returns the version of the machine's member, and an error unless that votes in a quorum. It changes nothing.
+func (l *Loop) probeEtcd(ctx context.Context, cluster *platform.Cluster, m inventory.Machine) (version string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
 	defer cancel()
-	version, err := cluster.Etcd(l.etcdBeside(rack, c.Name)).Probe(ctx, l.store.Address(c.Machine))
+	return cluster.Etcd(nil).Probe(ctx, l.store.Address(m))
+}
+
+// reconcileEtcdMember is [Loop.probeEtcd] for a pass. It records the version, and promotes a learner that has caught up.
+func (l *Loop) reconcileEtcdMember(ctx context.Context, rack *inventory.Rack, cluster *platform.Cluster, c candidate) error {
+	version, err := l.probeEtcd(ctx, cluster, c.Machine)
+	if errors.Is(err, platform.ErrLearner) {
+		ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+		defer cancel()
+		if err = cluster.Etcd(l.etcdBeside(rack, c.Name)).Promote(ctx, l.store.Address(c.Machine)); err != nil {
+			err = fmt.Errorf("%w: %w", platform.ErrLearner, err)
+		}
+	}
 	if version = fmt.Sprintf("%.64s", version); version == "" || version == l.store.State(c.Name).EtcdVersion {
 		return err
 	}
@@ -27,7 +39,7 @@ func (l *Loop) probeEtcd(ctx context.Context, rack *inventory.Rack, cluster *pla
 	}))
 }
 
-// probeStackedEtcd keeps the control planes' versions of etcd current. Their health is the API's to tell.
+// probeStackedEtcd keeps the control planes' versions of etcd current, and reports a member that is not healthy.
 func (l *Loop) probeStackedEtcd(ctx context.Context, o *outlook) {
 	if o.cluster == nil || time.Since(l.etcdProbedAt) < healthInterval {
 		return
@@ -38,7 +50,12 @@ func (l *Loop) probeStackedEtcd(ctx context.Context, o *outlook) {
 	for _, m := range o.rack.Topology().ControlPlanes {
 		// A dead machine would hold the pass up for the whole timeout.
 		if c := l.candidate(m); o.rack.Topology().HoldsEtcd(c.state) && !c.state.InEtcd && l.desk.heard(m.Name) {
-			probes.Go(func() { _ = l.probeEtcd(ctx, o.rack, o.cluster, c) })
+			probes.Go(func() {
+				// A chore restarts the member on purpose, and has its own health check.
+				if err := l.reconcileEtcdMember(ctx, o.rack, o.cluster, c); ctx.Err() == nil && l.choreUnderWay(o.rack, isCore) == nil {
+					l.report(task{m.Name, "its etcd member is not healthy"}, err)
+				}
+			})
 		}
 	}
 }
@@ -75,7 +92,7 @@ func (l *Loop) upgradeEtcd(ctx context.Context, j job) error {
 		return nil // An earlier release began the chore. What is left to do gets a new one.
 	}
 	// The member is asked first, since a record from a backup may be behind it, and a step would then take it back.
-	probeErr := l.probeEtcd(ctx, j.rack, j.cluster, j.candidate)
+	probeErr := l.reconcileEtcdMember(ctx, j.rack, j.cluster, j.candidate)
 	runs := l.store.State(j.Name).EtcdVersion
 	if !inventory.Older(runs, version) {
 		return probeErr

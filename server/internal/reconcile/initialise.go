@@ -81,7 +81,7 @@ func (l *Loop) sendInit(ctx context.Context, rack *inventory.Rack, c candidate, 
 	if err != nil {
 		return err
 	}
-	return l.send(c, "initialising the cluster", protocol.Step{Kind: protocol.Init, Kubeadm: step})
+	return l.send(rack, c, "initialising the cluster", protocol.Step{Kind: protocol.Init, Kubeadm: step})
 }
 
 // begin records a claim to build the cluster, unless anything suggests that there is one already.

@@ -11,12 +11,12 @@ import (
 // ErrDropped refuses to install a machine that the rack does not describe.
 var ErrDropped = errors.New("it was dropped from the rack file; list it again to reinstall it, or remove it")
 
-const stageDraining = "draining"
-
 // Dismiss begins a machine's replacement or removal, unless the cluster cannot do
 // without it. That takes the place of any chore but a restore, since it may be dead.
 func (l *Loop) Dismiss(ctx context.Context, m inventory.Machine, chore inventory.Chore) error {
-	l.admitting.Lock()
+	if err := l.admit(ctx); err != nil {
+		return err
+	}
 	defer l.admitting.Unlock()
 	rack, c := l.store.Rack(), l.candidate(m)
 	if err := l.mayDismiss(rack, c, chore.Kind); err != nil {
@@ -31,15 +31,13 @@ func (l *Loop) Dismiss(ctx context.Context, m inventory.Machine, chore inventory
 	if err != nil {
 		return refusef("the cluster cannot do without %s: %w", m.Name, err)
 	}
-	if err := l.beginChore(chore, inventory.EventOperator, chore.By+" asked for its "+string(chore.Kind), m.Name); err != nil {
-		return err
+	stillHolds := func() error {
+		if !l.store.State(m.Name).BootstrapAt.Equal(c.state.BootstrapAt) {
+			return refusef("%s has just been told to enter the cluster; try again", m.Name)
+		}
+		return ctx.Err()
 	}
-	// A pass may have handed it kubeadm's step since the checks. None can now.
-	if !l.store.State(m.Name).BootstrapAt.Equal(c.state.BootstrapAt) {
-		const reason = "it has just been told to enter the cluster"
-		return errors.Join(refusef("%s: %s; try again", m.Name, reason), l.callOff(m.Name, "its "+string(chore.Kind)+" is off, since "+reason))
-	}
-	return nil
+	return l.beginChoreIf(stillHolds, chore, inventory.EventOperator, chore.By+" asked for its "+string(chore.Kind), m.Name)
 }
 
 func (l *Loop) mayDismiss(rack *inventory.Rack, c candidate, kind inventory.ChoreKind) error {
@@ -70,7 +68,7 @@ func (l *Loop) mayDismiss(rack *inventory.Rack, c candidate, kind inventory.Chor
 func (l *Loop) leavingRoutine() routine {
 	return routine{
 		stages: []stage{
-			{name: stageDraining, patience: inventory.Upkeep.Drain, run: drainIfAlive,
+			{name: inventory.StageDraining, patience: inventory.Upkeep.Drain, run: drainIfAlive,
 				applies: func(j job) bool { return (j.state.InCluster || mayBeFoundNode(j)) && !j.chore.Force }},
 			{name: "leaving etcd", patience: inventory.Upkeep.Health, run: l.leaveEtcd,
 				applies: func(j job) bool {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pilotlight/pilotlight/boot"
@@ -44,13 +45,22 @@ type Loop struct {
 	etcdProbedAt time.Time
 
 	// admitting is held while chores are begun or advanced, and guards the times below.
-	admitting sync.Mutex
+	admitting cancellableMutex
 	started   time.Time
 	// gatedSince is when an upgrade began to wait for the rack's health.
 	gatedSince time.Time
 	// These are by machine, with the empty name for the whole rack.
 	remarked, wellSince map[string]time.Time
-	snapshotting        sync.Mutex
+
+	// snapshotting is held while a snapshot is taken, which can take minutes, so no pass waits for it.
+	snapshotting cancellableMutex
+	// shelf is held while snapshots are listed or pruned, and while a restore lays claim to one.
+	shelf sync.Mutex
+	// upgradeAwaitsSnapshot is true from when an upgrade asks for its snapshot, by snapshotWanted, until that has ended.
+	upgradeAwaitsSnapshot atomic.Bool
+	snapshotWanted        chan struct{}
+
+	failures failures
 
 	opening  sync.Mutex
 	cluster  *platform.Cluster
@@ -84,6 +94,8 @@ func New(store *inventory.Store, assets *boot.Assets, shelf snapshots.Shelf, log
 		wake:           make(chan struct{}, 1),
 		syncDue:        make(chan struct{}, 1),
 		platformDue:    make(chan struct{}, 1),
+		snapshotWanted: make(chan struct{}, 1),
+		clusterStatus:  inventory.ClusterStatus{Message: "the Kubernetes API has not been checked yet"},
 		platformStatus: inventory.PlatformStatus{Message: "waiting for the Kubernetes API"},
 	}
 	l.lookAtShelf()
@@ -97,6 +109,7 @@ func (l *Loop) Run(ctx context.Context) error {
 	beside.Go(func() { l.fetchAssets(ctx) })
 	beside.Go(func() { l.tendPlatform(ctx) })
 	beside.Go(func() { l.keepSnapshots(ctx) })
+	beside.Go(func() { l.saveContacts(ctx) })
 	beside.Go(func() { l.keepWatching(ctx, (*platform.Cluster).WatchNodes, l.wake) })
 	beside.Go(func() { l.keepWatching(ctx, (*platform.Cluster).WatchPackages, l.platformDue) })
 	for {
@@ -115,13 +128,15 @@ func (l *Loop) Run(ctx context.Context) error {
 }
 
 func (l *Loop) pass(ctx context.Context) {
-	rack := l.store.Rack()
+	began, rack := time.Now(), l.store.Rack()
 	o := &outlook{rack: rack, unreachable: ErrNoCluster}
 	if rack.Kubernetes != nil {
 		o = l.tendCluster(ctx, rack)
 	}
 	l.tendUpkeep(ctx, o)
 	l.noteWarnings(rack)
+	// Every task that is still due has been tried in this pass, or within one interval before it.
+	l.failures.forgetBefore(began.Add(-healthInterval))
 }
 
 // tendCluster works towards a cluster if there is none, and otherwise towards its members.
@@ -142,6 +157,7 @@ func (l *Loop) tendCluster(ctx context.Context, rack *inventory.Rack) *outlook {
 	case ctx.Err() != nil:
 	case err != nil:
 		l.setCluster(inventory.ClusterStatus{Message: err.Error()})
+		l.store.NoteNodesChecked(false)
 		if record, err := l.store.Cluster(); err == nil {
 			l.holdMembers(rack, record)
 		}
@@ -149,6 +165,7 @@ func (l *Loop) tendCluster(ctx context.Context, rack *inventory.Rack) *outlook {
 		l.setCluster(inventory.ClusterStatus{Ready: true, Message: "the Kubernetes API answers"})
 		signal(l.platformDue)
 		l.tendMembers(ctx, rack, o.cluster, o.nodes)
+		l.store.NoteNodesChecked(true)
 	}
 	return o
 }

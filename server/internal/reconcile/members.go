@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/platform"
 	"github.com/pilotlight/pilotlight/server/internal/protocol"
@@ -87,7 +89,7 @@ func (l *Loop) sendJoin(ctx context.Context, rack *inventory.Rack, cluster *plat
 	if err != nil {
 		return err
 	}
-	return l.send(c, "joining the cluster", protocol.Step{Kind: protocol.Join, Kubeadm: step})
+	return l.send(rack, c, "joining the cluster", protocol.Step{Kind: protocol.Join, Kubeadm: step})
 }
 
 // admitControlPlane lets them in one at a time, since etcd takes one new member at a time.
@@ -122,12 +124,14 @@ func (l *Loop) approveKubelets(ctx context.Context, cluster *platform.Cluster) {
 		}
 		return nil
 	})
-	for node, reason := range pending {
-		if _, listed := l.store.Machine(node); listed {
-			l.store.Note(node, inventory.EventConfigured, "its kubelet gets no serving certificate, so `kubectl logs` will fail: "+reason.Error())
-		}
+	if !apierrors.IsConflict(err) {
+		l.report(task{failure: "cannot read the kubelets' certificate requests"}, err)
 	}
 	if err != nil {
 		l.retry()
+		return
+	}
+	for _, m := range l.store.Rack().Machines {
+		l.report(task{m.Name, "its kubelet gets no serving certificate, so `kubectl logs` will fail"}, pending[m.Name])
 	}
 }

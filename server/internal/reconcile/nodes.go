@@ -21,19 +21,26 @@ func (l *Loop) followNode(ctx context.Context, rack *inventory.Rack, cluster *pl
 			return
 		}
 		trouble = node.Trouble()
-		if node.Cordoned() && !c.state.Busy() && !c.state.HalfUpgraded {
-			l.uncordon(ctx, cluster, c.Name)
+		if !c.state.Busy() && !c.state.HalfUpgraded {
+			l.uncordon(ctx, cluster, c.Name, node)
 		}
 	}
 	l.followReadiness(c, trouble)
 }
 
 // uncordon follows every chore that drains, however that has ended.
-func (l *Loop) uncordon(ctx context.Context, cluster *platform.Cluster, node string) {
+func (l *Loop) uncordon(ctx context.Context, cluster *platform.Cluster, name string, node platform.Node) {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	if cluster.Uncordon(ctx, node) != nil {
+	var err error
+	if node.Cordoned() {
+		err = cluster.Uncordon(ctx, name)
+	}
+	if err != nil {
 		l.retry()
+	}
+	if !apierrors.IsConflict(err) {
+		l.report(task{name, "cannot uncordon its Node, so it gets no new pods"}, err)
 	}
 }
 
@@ -41,12 +48,12 @@ func (l *Loop) uncordon(ctx context.Context, cluster *platform.Cluster, node str
 func (l *Loop) mark(ctx context.Context, rack *inventory.Rack, cluster *platform.Cluster, c candidate, node platform.Node) bool {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	switch changed, err := cluster.Mark(ctx, node, rack, c.Machine); {
-	case apierrors.IsConflict(err):
+	changed, err := cluster.Mark(ctx, node, rack, c.Machine)
+	if apierrors.IsConflict(err) {
 		return false
-	case err != nil:
-		l.store.Note(c.Name, inventory.EventConfigured, "cannot set its Node's labels, annotations and taints: "+err.Error())
-	case changed:
+	}
+	l.report(task{c.Name, "cannot set its Node's labels, annotations and taints"}, err)
+	if err == nil && changed {
 		l.store.Note(c.Name, inventory.EventConfigured, "its Node's labels, annotations and taints are as the rack file says")
 	}
 	return true

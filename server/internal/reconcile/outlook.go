@@ -70,14 +70,14 @@ func (l *Loop) etcdBeside(rack *inventory.Rack, name string) (addrs []netip.Addr
 	return addrs
 }
 
-// machineTrouble asks each thing that the machine runs for the cluster whether it is well.
+// machineTrouble asks each thing that the machine runs for the cluster whether it is well. It changes nothing.
 func (l *Loop) machineTrouble(ctx context.Context, o *outlook, c candidate) error {
 	topology, addr := o.rack.Topology(), l.store.Address(c.Machine)
 	if !l.desk.heard(c.Name) {
 		return fmt.Errorf("the agent of %s is silent", c.Name)
 	}
 	if topology.HoldsEtcd(c.state) && o.cluster != nil {
-		if err := l.probeEtcd(ctx, o.rack, o.cluster, c); err != nil {
+		if _, err := l.probeEtcd(ctx, o.cluster, c.Machine); err != nil {
 			return fmt.Errorf("etcd on %s: %w", c.Name, err)
 		}
 	}

@@ -14,17 +14,25 @@ import (
 
 // RestoreEtcd begins to put the cluster back as a snapshot has it, and returns the
 // machines that take part. Those that it is to do without are retired, and can then be replaced.
-func (l *Loop) RestoreEtcd(snapshot string, without []string) ([]string, error) {
+func (l *Loop) RestoreEtcd(ctx context.Context, snapshot string, without []string) ([]string, error) {
 	if _, err := l.Cluster(); err != nil {
 		return nil, refusal{err}
 	}
-	l.admitting.Lock()
-	defer l.admitting.Unlock()
-	l.snapshotting.Lock()
-	defer l.snapshotting.Unlock()
+	// This reads the whole file, so it comes before the locks.
 	if err := l.Snapshots.Verify(snapshot); err != nil {
 		return nil, refusal{err}
 	}
+	if err := l.admit(ctx); err != nil {
+		return nil, err
+	}
+	defer l.admitting.Unlock()
+	l.shelf.Lock()
+	defer l.shelf.Unlock()
+	file, err := l.Snapshots.Open(snapshot) // It may have been pruned meanwhile.
+	if err != nil {
+		return nil, refusal{err}
+	}
+	defer file.Close()
 	names, err := l.restoreParty(l.store.Rack(), without)
 	if err != nil {
 		return nil, refusal{err}

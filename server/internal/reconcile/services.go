@@ -70,7 +70,7 @@ func (l *Loop) sendEtcd(ctx context.Context, rack *inventory.Rack, c candidate) 
 	if err != nil {
 		return err
 	}
-	return l.send(c, "starting etcd", protocol.Step{Kind: protocol.Etcd, Etcd: step})
+	return l.send(rack, c, "starting etcd", protocol.Step{Kind: protocol.Etcd, Etcd: step})
 }
 
 func (l *Loop) etcdStep(ctx context.Context, rack *inventory.Rack, cluster *platform.Cluster, c candidate, formed bool) (inventory.EtcdStep, error) {
@@ -95,7 +95,7 @@ type passing struct{ error }
 func (l *Loop) followEtcd(ctx context.Context, rack *inventory.Rack, c candidate) error {
 	cluster, trouble := l.open()
 	if trouble == nil {
-		trouble = l.probeEtcd(ctx, rack, cluster, c)
+		trouble = l.reconcileEtcdMember(ctx, rack, cluster, c)
 	}
 	// A Node's phase is the Node's.
 	if rack.KubernetesOf(c.Machine) == nil && ctx.Err() == nil {

@@ -22,7 +22,9 @@ func (l *Loop) TakeSnapshot(ctx context.Context) (none inventory.Snapshot, err e
 	if err != nil {
 		return none, refusal{err}
 	}
-	l.snapshotting.Lock()
+	if err := l.snapshotting.LockContext(ctx); err != nil {
+		return none, err
+	}
 	defer l.snapshotting.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, snapshotTimeout)
 	defer cancel()
@@ -44,6 +46,8 @@ func (l *Loop) TakeSnapshot(ctx context.Context) (none inventory.Snapshot, err e
 	if err != nil {
 		return snapshot, err
 	}
+	l.shelf.Lock()
+	defer l.shelf.Unlock()
 	_, kept := rack.Upkeep.Snapshots()
 	return snapshot, l.Snapshots.Prune(kept, func(name string) bool {
 		return name == upgrade.Snapshot || name == snapshot.Name ||
@@ -51,13 +55,14 @@ func (l *Loop) TakeSnapshot(ctx context.Context) (none inventory.Snapshot, err e
 	})
 }
 
-// keepSnapshots goes by the files, so a restart neither skips one nor adds one.
+// keepSnapshots takes them beside the passes. It goes by the files, so a restart neither skips one nor adds one.
 func (l *Loop) keepSnapshots(ctx context.Context) {
-	for pause := healthInterval; await(ctx, nil, time.After(pause)); {
-		l.snapshotting.Lock()
-		latest := l.lookAtShelf()
-		l.snapshotting.Unlock()
-		if pause = healthInterval; !l.snapshotDue(latest) {
+	for pause := healthInterval; await(ctx, l.snapshotWanted, time.After(pause)); {
+		if l.upgradeAwaitsSnapshot.Load() {
+			l.report(task{failure: "cannot record the upgrade's snapshot"}, l.snapshotForUpgrade(ctx))
+			l.upgradeAwaitsSnapshot.Store(false)
+		}
+		if pause = healthInterval; !l.snapshotDue(l.lookAtShelf()) {
 			continue
 		}
 		if _, err := l.TakeSnapshot(ctx); err != nil && ctx.Err() == nil {
@@ -81,9 +86,13 @@ func (l *Loop) snapshotDue(latest *inventory.Snapshot) bool {
 }
 
 // lookAtShelf returns the latest snapshot, if any, and keeps it for the status, which
-// so waits for no directory. Once the loop runs, the caller must hold snapshotting.
+// so waits for no directory.
 func (l *Loop) lookAtShelf() (latest *inventory.Snapshot) {
-	if all, _ := l.Snapshots.List(); len(all) > 0 {
+	l.shelf.Lock()
+	defer l.shelf.Unlock()
+	all, err := l.Snapshots.List()
+	l.report(task{failure: "cannot list the snapshots of etcd"}, err)
+	if len(all) > 0 {
 		latest = &all[len(all)-1]
 	}
 	l.mu.Lock()

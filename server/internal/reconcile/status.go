@@ -9,8 +9,11 @@ import (
 // Status returns what the last pass saw. Every open stream calls it each second.
 func (l *Loop) Status() inventory.RackStatus {
 	rack := l.store.Rack()
-	status := inventory.RackStatus{Name: rack.Name, Assets: l.assets.Status(rack)}
-	upgrade, _ := l.store.Upgrade()
+	status := inventory.RackStatus{Name: rack.Name, Assets: l.assets.Status(rack), Silent: l.store.Unheard(), Notices: l.failures.notices()}
+	upgrade, err := l.store.Upgrade()
+	if err != nil {
+		status.Notices = append(status.Notices, "cannot read the upgrade's record: "+err.Error())
+	}
 	switch status.Upgrade = upgrade.State; upgrade.State {
 	case inventory.UpgradeHalted:
 		status.Notices = append(status.Notices, "the upgrade has halted: "+upgrade.Reason)
@@ -27,6 +30,10 @@ func (l *Loop) Status() inventory.RackStatus {
 	status.Unrestorable = l.unrestorable
 	if rack.Kubernetes != nil {
 		status.Cluster, status.Platform = new(l.clusterStatus), new(l.platformStatus)
+		// The Packages are as they were when the API last answered.
+		if !status.Cluster.Ready && status.Platform.Deployed {
+			status.Platform = &inventory.PlatformStatus{Message: "unknown until the Kubernetes API answers"}
+		}
 		// Or whoever applies a rack and then waits would be told of the one before.
 		status.Platform.Deployed = status.Platform.Deployed && samePlatform(l.pushed, rack)
 	}

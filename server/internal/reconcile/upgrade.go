@@ -16,21 +16,27 @@ const settleTime = 10 * time.Second
 
 var (
 	errTargetMoved = errors.New("the rack's versions or the daemon have changed since the upgrade was planned")
+	errOvertaken   = errors.New("the upgrade has been paused, or its versions changed")
 	errSettling    = errors.New("waiting to see that it stays healthy")
 )
 
 // StartUpgrade starts or resumes one. planned, if set, is the target that the operator was shown.
 func (l *Loop) StartUpgrade(ctx context.Context, planned inventory.UpgradeTarget, options inventory.UpgradeOptions) error {
-	l.admitting.Lock()
-	defer l.admitting.Unlock()
 	plan, tolerated := l.planUpgrade(ctx, l.store.Rack(), options.Force)
+	if err := l.admit(ctx); err != nil {
+		return err
+	}
+	defer l.admitting.Unlock()
 	return l.store.UpdateUpgrade(func(record *inventory.UpgradeRecord) error {
 		switch same := record.Target == plan.Target; {
-		case cmp.Or(planned, plan.Target) != plan.Target:
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case cmp.Or(planned, plan.Target) != plan.Target, plan.Target != l.target(l.store.Rack()):
 			return refusal{errTargetMoved}
 		case same && record.UnderWay():
 			// The rack is in mid-change, so this is no time to judge what may be unready.
 			record.State, record.Reason, record.UpgradeOptions = inventory.UpgradeRunning, "", options
+			l.gatedSince = time.Time{}
 			return nil
 		case len(plan.Pending) == 0 && record.State == inventory.UpgradeHalted:
 			record.State, record.Reason = inventory.UpgradeDone, ""
@@ -49,14 +55,16 @@ func (l *Loop) StartUpgrade(ctx context.Context, planned inventory.UpgradeTarget
 }
 
 // PauseUpgrade lets the machines that are in hand finish, and begins no more.
-func (l *Loop) PauseUpgrade() error {
-	l.admitting.Lock()
-	defer l.admitting.Unlock()
+// It waits for no pass, since each write of a pass checks that the upgrade is still running.
+func (l *Loop) PauseUpgrade(ctx context.Context) error {
 	return l.store.UpdateUpgrade(func(record *inventory.UpgradeRecord) error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		if !record.UnderWay() {
 			return refusef("no upgrade is running")
 		}
-		record.State, record.Reason, l.gatedSince = inventory.UpgradePaused, "", time.Time{}
+		record.State, record.Reason = inventory.UpgradePaused, ""
 		return nil
 	})
 }
@@ -64,15 +72,19 @@ func (l *Loop) PauseUpgrade() error {
 // UpgradeStatus returns the latest upgrade, and what is left to do.
 func (l *Loop) UpgradeStatus() (inventory.UpgradeStatus, error) {
 	record, err := l.store.Upgrade()
-	return inventory.UpgradeStatus{UpgradeRecord: record, Pending: l.pending(l.store.Rack())}, err
+	rack := l.store.Rack()
+	return inventory.UpgradeStatus{UpgradeRecord: record, Pending: l.pending(rack), Unresolved: l.unresolved(rack)}, err
 }
 
+// setUpgrade can halt or end an upgrade that has been paused meanwhile, but never resumes it.
 func (l *Loop) setUpgrade(state inventory.UpgradeState, reason string) error {
 	if state != inventory.UpgradeRunning {
 		l.log.Info(strings.TrimSuffix("the upgrade is "+string(state)+": "+reason, ": "), "component", "upkeep")
 	}
 	return l.store.UpdateUpgrade(func(record *inventory.UpgradeRecord) error {
-		record.State, record.Reason = state, reason
+		if state != inventory.UpgradeRunning || record.State == inventory.UpgradeRunning {
+			record.State, record.Reason = state, reason
+		}
 		return nil
 	})
 }
@@ -80,13 +92,15 @@ func (l *Loop) setUpgrade(state inventory.UpgradeState, reason string) error {
 // tendUpgrade goes on to the next machines whenever the last are done and the whole rack is well.
 func (l *Loop) tendUpgrade(ctx context.Context, o *outlook) error {
 	record, err := l.store.Upgrade()
-	if err != nil || !record.UnderWay() {
+	if err != nil || record.State == inventory.UpgradeHalted {
 		return err
+	} else if !record.UnderWay() {
+		return l.clearUpgradeSetbacks(o.rack)
 	}
 	if reason := l.reasonToHalt(o.rack, record); reason != nil {
 		return l.setUpgrade(inventory.UpgradeHalted, reason.Error())
 	}
-	if l.choreUnderWay(o.rack, anyMachine) != nil || record.State == inventory.UpgradePaused {
+	if l.choreUnderWay(o.rack, anyMachine) != nil || record.State == inventory.UpgradePaused || l.upgradeAwaitsSnapshot.Load() {
 		l.gatedSince = time.Time{}
 		return nil
 	}
@@ -98,7 +112,10 @@ func (l *Loop) tendUpgrade(ctx context.Context, o *outlook) error {
 	case l.store.Rack() != o.rack:
 		return nil // The gate has taken its time, and the next pass judges the new rack.
 	case record.Snapshot == "" && o.unreachable == nil:
-		return l.snapshotForUpgrade(ctx)
+		err := l.setUpgrade(inventory.UpgradeRunning, "taking a snapshot of etcd")
+		l.upgradeAwaitsSnapshot.Store(true)
+		signal(l.snapshotWanted)
+		return err
 	case len(visits) > 0:
 		return l.beginVisits(o.rack, record, visits)
 	case l.controllersDue(o.rack):
@@ -153,15 +170,21 @@ func (l *Loop) steadily(machine string, trouble error) error {
 	return trouble
 }
 
+// snapshotForUpgrade runs beside the passes. An upgrade that has been paused meanwhile asks for a new snapshot when it resumes.
 func (l *Loop) snapshotForUpgrade(ctx context.Context) error {
 	snapshot, err := l.TakeSnapshot(ctx)
 	if ctx.Err() != nil {
 		return nil
-	} else if err != nil {
-		return l.setUpgrade(inventory.UpgradeHalted, err.Error())
 	}
 	return l.store.UpdateUpgrade(func(record *inventory.UpgradeRecord) error {
-		record.Snapshot = snapshot.Name
+		switch {
+		case record.State != inventory.UpgradeRunning:
+		case err != nil:
+			l.log.Info("the upgrade is halted: "+err.Error(), "component", "upkeep")
+			record.State, record.Reason = inventory.UpgradeHalted, err.Error()
+		default:
+			record.Snapshot, record.Reason = snapshot.Name, ""
+		}
 		return nil
 	})
 }
@@ -173,11 +196,48 @@ func (l *Loop) beginVisits(rack *inventory.Rack, record inventory.UpgradeRecord,
 	}
 	for _, v := range visits[:batch] {
 		chore := inventory.Chore{Kind: inventory.ChoreUpgrade, Force: record.Force, EtcdOnly: v.early, Etcd: l.nextEtcd(rack, v.state)}
-		if err := l.beginChore(chore, inventory.EventUpgrade, "upgrading: "+strings.Join(l.changesOf(rack, v), "; "), v.Name); err != nil {
-			return err
+		message := "upgrading: " + strings.Join(l.changesOf(rack, v), "; ")
+		// Once the chore is stored, apply refuses another version.
+		err := l.beginChoreIf(func() error { return l.checkRunning(record) }, chore, inventory.EventUpgrade, message, v.Name)
+		if err != nil {
+			return unlessOvertaken(err)
 		}
 	}
 	return nil
+}
+
+// checkRunning returns nil if the upgrade is neither paused nor left behind by the rack.
+func (l *Loop) checkRunning(record inventory.UpgradeRecord) error {
+	current, err := l.store.Upgrade()
+	if err == nil && (current.State != inventory.UpgradeRunning || record.Target != l.target(l.store.Rack())) {
+		return errOvertaken
+	}
+	return err
+}
+
+// unlessOvertaken drops an error that the next pass deals with.
+func unlessOvertaken(err error) error {
+	if errors.Is(err, errOvertaken) {
+		return nil
+	}
+	return err
+}
+
+// clearUpgradeSetbacks is for machines that no upgrade will visit again, as when the version has been put back.
+func (l *Loop) clearUpgradeSetbacks(rack *inventory.Rack) (err error) {
+	for _, m := range rack.Machines {
+		state := l.store.State(m.Name)
+		if !state.Failed(inventory.ChoreUpgrade) || state.HalfUpgraded || l.arrearsOf(rack, m, state) != (arrears{}) {
+			continue
+		}
+		err = errors.Join(err, l.store.Amend(m.Name, func(now *inventory.State) error {
+			if now.Setback == state.Setback {
+				now.Setback = nil
+			}
+			return nil
+		}))
+	}
+	return err
 }
 
 // replaceControllers has the next push name the daemon's own image.

@@ -120,7 +120,38 @@ func (l *Loop) pending(rack *inventory.Rack) []inventory.UpgradeItem {
 	return items
 }
 
-// PlanUpgrade says what an upgrade would do, and what would keep it from starting.
+// unresolved lists what keeps machines from matching the rack file, and will after an upgrade too.
+func (l *Loop) unresolved(rack *inventory.Rack) (items []inventory.UpgradeItem) {
+	for _, m := range l.store.Machines() {
+		view, listed := l.store.View(m.Name)
+		status := view.Status
+		if !listed || status.Phase == inventory.PhaseRetired {
+			continue
+		}
+		var differences []string
+		if status.Dropped {
+			differences = append(differences, "dropped from the rack file, so it is not upgraded; list it again, or remove it")
+		}
+		if len(status.Drift) > 0 {
+			differences = append(differences, "drift, until it is reinstalled: "+strings.Join(status.Drift, ", "))
+		}
+		if status.Unconfigured != "" {
+			reason, _, _ := strings.Cut(status.Unconfigured, "\n") // Read-only callers may not see a program's output.
+			differences = append(differences, "not applied: "+reason)
+		}
+		if !serves(rack, l.store.State(m.Name)) {
+			differences = append(differences, "not in service yet")
+		} else if status.Stale != "" {
+			differences = append(differences, "what it runs is not confirmed: "+status.Message)
+		}
+		if len(differences) > 0 {
+			items = append(items, inventory.UpgradeItem{Machine: m.Name, Changes: differences})
+		}
+	}
+	return items
+}
+
+// PlanUpgrade says what an upgrade would do, and what would keep it from starting. It changes nothing.
 func (l *Loop) PlanUpgrade(ctx context.Context) inventory.UpgradePlan {
 	plan, _ := l.planUpgrade(ctx, l.store.Rack(), false)
 	return plan
@@ -128,7 +159,8 @@ func (l *Loop) PlanUpgrade(ctx context.Context) inventory.UpgradePlan {
 
 // planUpgrade also returns the workloads that are unready now. With force, no drain blocks it.
 func (l *Loop) planUpgrade(ctx context.Context, rack *inventory.Rack, force bool) (plan inventory.UpgradePlan, tolerated []string) {
-	if plan = (inventory.UpgradePlan{Target: l.target(rack), Pending: l.pending(rack), Warnings: l.droppedWarnings()}); len(plan.Pending) == 0 {
+	plan = inventory.UpgradePlan{Target: l.target(rack), Pending: l.pending(rack), Unresolved: l.unresolved(rack)}
+	if len(plan.Pending) == 0 {
 		return plan, nil
 	}
 	block := func(err error) {

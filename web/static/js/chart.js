@@ -12,7 +12,7 @@ const sum = (parts) => parts.reduce((total, part) => total + part.seconds, 0);
 /** Returns the time in the phase that it is in, as far as that is provisioning, and whether it still grows. */
 function lastLeg(machine) {
   const { phase, since, diskBootAt, beenReady } = machine.status;
-  if (!since || beenReady || !phases.includes(standingOf(machine))) return { seconds: 0, running: false };
+  if (!since || beenReady || !phases.includes(phase) || standingOf(machine) === "unseen") return { seconds: 0, running: false };
   // Without Kubernetes, the way ends at the first boot from disk.
   const arrived = phase === goal() && diskBootAt;
   return { seconds: Math.max(0, secondsSince(since) - (arrived ? secondsSince(diskBootAt) : 0)), running: !arrived };

@@ -7,7 +7,7 @@ import { byId, el, facts, fill, panel, prose } from "./dom.js";
 import { joined, moment, span } from "./format.js";
 import { hardwarePanel } from "./hardware.js";
 import { rack } from "./rack.js";
-import { flagsOf, hostnameOf, isStuck, standingBadge, troubleTone } from "./standing.js";
+import { flagsOf, hostnameOf, isStuck, sinceOf, standingBadge, troubleTone } from "./standing.js";
 import { explanation } from "./tiles.js";
 import { showTimeline } from "./timeline.js";
 
@@ -57,6 +57,8 @@ function identityPanel(machine) {
     ["Roles", rack.status.cluster && machine.roles?.join(", ")],
     ["Groups", machine.groups?.join(", ")],
     ["BMC", machine.bmc?.address ?? (status.hasBMC && "yes")],
+    ["Last seen", status.stale && moment(status.lastSeen)],
+    ["Last known phase", status.stale && status.phase],
     ["Deadline", moment(status.deadline)],
     ["Installed", joined(moment(status.installedAt), status.installs > 1 && `${status.installs} installs begun`)],
     ["Flatcar", status.running?.os],
@@ -69,11 +71,11 @@ export function showMachine(name) {
   const machine = rack.machines.get(name);
   fill(byId("machine-name"), name);
   byId("machine-body").hidden = !machine;
-  fill(byId("machine-state"), machine && [standingBadge(machine), flagsOf(machine).map((flag) => el("span.flag", flag)), age(machine.status.since)]);
+  fill(byId("machine-state"), machine && [standingBadge(machine), flagsOf(machine).map((flag) => el("span.flag", flag)), age(sinceOf(machine))]);
   fill(byId("machine-actions"), machine && actionButtons(machine));
   fill(byId("machine-notes"), machine ? [eraseCard(machine), droppedCard(machine), troubleCard(machine), driftCard(machine)] : el("p.lead", "The rack has no machine of this name."));
   if (!machine) return;
   fill(byId("machine-time"), timePanel(machine));
   fill(byId("machine-facts"), identityPanel(machine), hardwarePanel(machine.status));
-  if (rack.link === "live") showTimeline(machine);
+  showTimeline(machine, rack.link === "live");
 }

@@ -3,22 +3,33 @@
 import { badge } from "./dom.js";
 import { rack } from "./rack.js";
 
-/** The standings from furthest along to least: the phases, and "unseen" for one that is yet to be powered on. */
-export const standings = ["ready", "upgrading", "joining", "installed", "installing", "inspecting", "new", "waiting", "failed", "unseen", "retired", "discovered"];
+/** The standings from furthest along to least: the phases, "booting" until an install has reported from its disk,
+ * the values of status.stale, and "unseen" for one that is yet to be powered on. */
+export const standings = ["ready", "upgrading", "joining", "installed", "booting", "installing", "inspecting", "new", "waiting", "failed", "silent", "off", "unknown", "unseen", "retired", "discovered"];
 
 /** The phase that this rack takes machines to. */
 export const goal = () => (rack.status.cluster ? "ready" : "installed");
 
 const isUnseen = ({ status }) => status.diagnosis?.cause === "no-dhcp" && !status.overdue;
 
-export const standingOf = (machine) => (isUnseen(machine) ? "unseen" : machine.status.phase);
+export function standingOf(machine) {
+  const { stale, phase, diskBootAt, diagnosis } = machine.status;
+  if (isUnseen(machine)) return "unseen";
+  if (diagnosis?.cause === "unmanaged") return "unknown";
+  return stale ?? (phase === "installed" && !diskBootAt ? "booting" : phase);
+}
+
+/** When the machine's standing began. */
+export const sinceOf = ({ status }) => (status.stale ? status.lastSeen : status.since);
 
 export const isStuck = (machine) => Boolean(machine.status.alarm || machine.status.overdue || (machine.status.diagnosis && !isUnseen(machine)));
 
 export const labelOf = (standing) => (standing === "unseen" ? "not seen yet" : standing);
 
+const borrowedTones = { booting: "installing", silent: "failed", off: "unseen", unknown: "new" };
+
 /** The class that gives a standing its colour and icon. */
-export const toneOf = (standing) => (standing === goal() ? "ready" : standing);
+export const toneOf = (standing) => (standing === goal() ? "ready" : borrowedTones[standing] ?? standing);
 
 export const standingBadge = (machine) => badge(toneOf(standingOf(machine)), labelOf(standingOf(machine)));
 

@@ -3,7 +3,7 @@
 import { remedyButton } from "./actions.js";
 import { age } from "./clock.js";
 import { el, prose } from "./dom.js";
-import { flagsOf, goal, isStuck, labelOf, linkTo, standingBadge, standingOf, toneOf, troubleTone } from "./standing.js";
+import { flagsOf, goal, isStuck, labelOf, linkTo, sinceOf, standingBadge, standingOf, toneOf, troubleTone } from "./standing.js";
 
 const shortRoles = { "control-plane": "control", "load-balancer": "balancer", etcd: "etcd" };
 
@@ -28,7 +28,7 @@ function buildTile(machine) {
     el("b.name", machine.name),
     flag ? el("span.flag", flag) : role && el("span.role", role),
     el("span.state", labelOf(standing)),
-    !settled && age(status.since),
+    !settled && age(sinceOf(machine)),
     el("span.detail", reason ?? status.address ?? machine.macs[0])));
 }
 
@@ -51,6 +51,6 @@ export const card = (machine) =>
       el("h3", el("a", { href: linkTo(machine), "data-key": machine.name }, machine.name)),
       standingBadge(machine),
       flagsOf(machine).map((flag) => el("span.flag", flag)),
-      age(machine.status.since)),
+      age(sinceOf(machine))),
     explanation(machine),
     remedyButton(machine));

@@ -23,10 +23,13 @@ function entryRow(entry) {
 const byDay = (entries) =>
   [...Map.groupBy(entries.toReversed(), (entry) => day(entry.time))].map(([date, ofDay]) => [el("h3", date), el("ol.timeline", ofDay.map(entryRow))]);
 
-export async function showTimeline(machine) {
+export async function showTimeline(machine, live) {
   if (!session.token) return; // After a logout, the page runs on until it has been loaded again.
-  if (machine === asked.machine && Date.now() - asked.at < refreshInterval) return;
-  if (machine.name !== asked.machine?.name) fill(byId("timeline"));
+  if (machine.name !== asked.machine?.name) {
+    asked = {}; // An answer that is still on its way is about the other machine.
+    fill(byId("timeline"), !live && el("p.soft", "The timeline cannot be read until the connection is back."));
+  }
+  if (!live || (machine === asked.machine && Date.now() - asked.at < refreshInterval)) return;
   const ask = (asked = { machine, at: Date.now() });
   try {
     const { items } = await call(machinePath(machine.name, "timeline"), { token: session.token });

@@ -1,0 +1,98 @@
+package inventory
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/pilotlight/pilotlight/inventory/internal/boltfile"
+)
+
+const contactsKey = "contacts" // in the meta bucket: a contact by each machine's name
+
+// contacts are kept in memory, since every agent calls twice a minute.
+type contacts struct {
+	mu sync.Mutex
+	// byName is nil, and started zero, until the first use.
+	byName       map[string]contact
+	started      time.Time
+	nodesChecked bool
+}
+
+func (s *Store) withContacts(use func(*contacts)) {
+	c := &s.contacts
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byName == nil {
+		c.byName, c.started = map[string]contact{}, s.now()
+		stored, err := boltfile.Read[map[string]contact](s.db, boltfile.Meta, contactsKey)
+		if err != nil {
+			s.log.Error("cannot read when the machines were last seen", "error", err)
+		}
+		for name, known := range stored {
+			// If the clock has been set back, the call must not pass for one of this run's.
+			if !known.LastSeen.Before(c.started) {
+				known.LastSeen = c.started.Add(-time.Second)
+			}
+			c.byName[name] = known
+		}
+	}
+	use(c)
+}
+
+// NoteCall records, in memory, that the machine's enrolled agent has called.
+func (s *Store) NoteCall(name string) {
+	s.withContacts(func(c *contacts) { c.byName[name] = contact{LastSeen: s.now()} })
+}
+
+// NoteSwitch records, in memory, that the machine's BMC has carried an action out.
+func (s *Store) NoteSwitch(name string, action PowerAction) {
+	s.withContacts(func(c *contacts) {
+		known := c.byName[name]
+		if action == PowerOn && known.Switched != PowerOff {
+			return // It may have been on all along.
+		}
+		known.Switched, known.SwitchedAt = action, s.now()
+		c.byName[name] = known
+	})
+}
+
+// NoteNodesChecked records whether the Nodes' phases have just been brought up to date.
+func (s *Store) NoteNodesChecked(checked bool) {
+	s.withContacts(func(c *contacts) { c.nodesChecked = checked })
+}
+
+// SaveContacts writes what [Store.NoteCall] and [Store.NoteSwitch] have recorded, in one transaction.
+func (s *Store) SaveContacts() error {
+	current := map[string]contact{}
+	s.withContacts(func(c *contacts) { maps.Copy(current, c.byName) })
+	if len(current) == 0 {
+		return nil
+	}
+	return updateMeta(s, contactsKey, func(stored *map[string]contact) error {
+		*stored = map[string]contact{}
+		for name, known := range current {
+			known.LastSeen, known.SwitchedAt = known.LastSeen.UTC(), known.SwitchedAt.UTC()
+			(*stored)[name] = known
+		}
+		return nil
+	})
+}
+
+func (s *Store) observation(name string) (o observation) {
+	s.withContacts(func(c *contacts) { o = observation{c.byName[name], c.started, c.nodesChecked} })
+	return o
+}
+
+// Unheard lists the machines whose agents should be calling, and are not.
+func (s *Store) Unheard() (names []string) {
+	rack, now := s.Rack(), s.now()
+	for _, m := range s.Machines() {
+		state, o := s.State(m.Name), s.observation(m.Name)
+		o.nodesChecked = true // An API that does not answer is reported as that.
+		if stale, _ := o.staleness(state, rack.overdue(state, now), now); stale != "" {
+			names = append(names, m.Name)
+		}
+	}
+	return names
+}

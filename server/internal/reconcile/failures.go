@@ -1,0 +1,94 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/pilotlight/pilotlight/inventory"
+)
+
+// A task is something that the loop tries at every pass until it works.
+type task struct {
+	// machine is empty for the whole rack.
+	machine string
+	// failure says what it means that the task fails.
+	failure string
+}
+
+type failure struct {
+	reason string
+	last   time.Time
+}
+
+// failures are the tasks whose last try has failed.
+type failures struct {
+	mu     sync.Mutex
+	byTask map[task]failure
+}
+
+// set reports whether the task has begun to fail or, if err is nil, ceased to.
+func (f *failures) set(t task, err error) (changed bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	_, failing := f.byTask[t]
+	if err == nil {
+		delete(f.byTask, t)
+		return failing
+	}
+	if f.byTask == nil {
+		f.byTask = map[task]failure{}
+	}
+	reason, _, _ := strings.Cut(err.Error(), "\n")
+	f.byTask[t] = failure{reason, time.Now()}
+	return !failing
+}
+
+// forgetBefore drops the tasks that are no longer tried.
+func (f *failures) forgetBefore(t time.Time) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	maps.DeleteFunc(f.byTask, func(_ task, latest failure) bool { return latest.last.Before(t) })
+}
+
+// notices has a line for each kind of failure, however many machines share it.
+func (f *failures) notices() (notices []string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	machines := map[string][]string{}
+	for t := range f.byTask {
+		machines[t.failure] = append(machines[t.failure], t.machine)
+	}
+	for _, what := range slices.Sorted(maps.Keys(machines)) {
+		first := slices.Min(machines[what])
+		notice := strings.TrimPrefix(first+": "+what+": "+f.byTask[task{first, what}].reason, ": ")
+		if more := len(machines[what]) - 1; more > 0 {
+			notice += fmt.Sprintf(" (and %d more)", more)
+		}
+		notices = append(notices, notice)
+	}
+	return notices
+}
+
+// report takes the outcome of each try at a task. The log and the machine's timeline hear
+// when it begins to fail and when it works again, and the status shows it in between.
+func (l *Loop) report(t task, err error) {
+	if errors.Is(err, context.Canceled) || !l.failures.set(t, err) {
+		return
+	}
+	message := "resolved: " + t.failure
+	if err != nil {
+		message = t.failure + ": " + err.Error()
+		l.log.Error(t.failure, "component", "cluster", "machine", t.machine, "error", err)
+	}
+	if t.machine != "" {
+		l.store.Note(t.machine, inventory.EventConfigured, message)
+	} else if err == nil {
+		l.log.Info(message, "component", "cluster")
+	}
+}
