@@ -100,6 +100,9 @@ func OpenStore(path string, log *slog.Logger) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{db: db, log: log, now: time.Now, sightings: newLeaseTable(), leasesJudged: time.Now()}
+	for _, notice := range s.RollbackNotices() {
+		log.Warn(notice)
+	}
 	s.traces.recent = map[string]recentTraces{}
 	s.changed.Store(new(make(chan struct{})))
 	journalled, err := s.openJournal()

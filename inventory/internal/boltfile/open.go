@@ -33,22 +33,33 @@ type Format struct {
 // Open opens or creates the file at path, and takes its lock. A new file gets the format
 // and the buckets. One that is damaged, of an unknown format or of another key is left untouched.
 func Open(path string, format Format, buckets ...string) (*bolt.DB, error) {
-	all := append([]string{Meta}, buckets...)
-	if err := survive(func() error { return inspect(path, format, all) }); err != nil {
+	return open(path, format, append([]string{Meta}, buckets...), false)
+}
+
+// open is told if the file was migrated from one with a damaged meta page.
+func open(path string, format Format, buckets []string, wasDamaged bool) (*bolt.DB, error) {
+	if err := survive(func() error { return inspect(path, format, buckets) }); err != nil {
 		return nil, explain(path, err)
 	}
 	db, file, err := openLocked(path)
 	if err != nil {
 		return nil, explain(path, err)
 	}
-	migrated, err := prepare(db, file, format, all)
+	damaged, err := hasDamagedMeta(db, file)
+	if err != nil {
+		return nil, errors.Join(explain(path, err), db.Close())
+	}
+	migrated, err := prepare(db, file, format, buckets)
+	if err == nil && !migrated && (damaged || wasDamaged) {
+		err = db.Update(recordDamagedMeta)
+	}
 	if err == nil && !migrated {
 		return db, nil
 	}
 	if err := errors.Join(err, db.Close()); err != nil {
 		return nil, err
 	}
-	return Open(path, format, buckets...)
+	return open(path, format, buckets, damaged)
 }
 
 func openLocked(path string) (db *bolt.DB, file *os.File, err error) {
