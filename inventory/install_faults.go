@@ -1,0 +1,43 @@
+package inventory
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// installedField matches a fault in the settings that a first boot needs, and that only a reinstall could change.
+var installedField = regexp.MustCompile(`^(?:kubernetes\.|groups\.[^.]+\.|machines\[0\]\.)?(kubelet|interfaces|sysexts)\b`)
+
+// CheckInstall returns an error if the rack, which a release with fewer checks may have stored, has a fault
+// that would spoil the install of m. The error quotes no setting, since read-only callers see it.
+func (s *Store) CheckInstall(m Machine, checkSnippets Check) error {
+	cluster, err := s.Cluster()
+	if err != nil {
+		return err
+	}
+	const message = "the stored rack has a fault in its %s, so nothing is written to its disk; `pilotlight status` names the fault: fix it, and apply"
+	rack := s.Rack().narrowedTo(m)
+	if Problems(checkSnippets(rack)).Errors() > 0 {
+		return fmt.Errorf(message, "snippets")
+	}
+	for _, p := range rack.validate(nil) {
+		// The cluster's own kubelet settings matter only to a Node, and can be fixed only until the cluster is started.
+		exempt := strings.HasPrefix(p.Path, clusterKubelet) && (cluster.Started() || rack.KubernetesOf(m) == nil)
+		if field := installedField.FindStringSubmatch(p.Path); field != nil && !p.Warning && !exempt {
+			return fmt.Errorf(message, field[1])
+		}
+	}
+	return nil
+}
+
+// narrowedTo returns a copy with only m and its groups. It keeps the whole rack's topology, which decides the duties of m.
+func (r *Rack) narrowedTo(m Machine) *Rack {
+	rack := *r
+	rack.settle()
+	rack.Machines, rack.Groups = []Machine{m}, map[string]Group{}
+	for _, name := range m.Groups {
+		rack.Groups[name] = r.Groups[name]
+	}
+	return &rack
+}

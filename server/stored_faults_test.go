@@ -1,0 +1,45 @@
+package server
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/server/internal/protocol"
+)
+
+func TestAStoredFaultHoldsOnlyTheInstallThatItWouldSpoil(t *testing.T) {
+	if !isolated(t) {
+		return
+	}
+	r := newRack(t)
+	text, err := os.ReadFile(r.opts.RackFile)
+	must(t, err)
+	file, err := inventory.ParseRack(text)
+	must(t, err)
+	// As a release with fewer checks has stored it. Ignition fails at a file that Flatcar has already.
+	file.Rack.Machines[1].Butane = []inventory.Snippet{"variant: flatcar\nversion: 1.1.0\nstorage: {files: [{path: /etc/hosts, contents: {inline: nas}}]}\n"}
+	file.Rack.Machines[2].Kubelet = map[string]any{"podsPerCor": 10}
+	must(t, os.Mkdir(r.opts.DataDir, 0o700))
+	store, err := inventory.OpenStore(filepath.Join(r.opts.DataDir, "inventory.db"), r.opts.Log)
+	must(t, err)
+	_, err = store.Apply(file)
+	must(t, err)
+	must(t, store.Close())
+	mended := r.opts.RackFile
+	r.opts.RackFile = ""
+
+	r.start().bootLive("cp1", blank(pinnedSerial)).install()
+	w1 := r.bootLive("w1", blank("A"))
+	w1.expectWait(inventory.PhaseWaiting, "fault in its snippets")
+	_, script := get(t, "http://192.0.2.1:8080/ipxe/52-54-00-00-00-03")
+	w2 := r.follow(script, blank("B"))
+	must(t, w2.enrol())
+	w2.expectWait(inventory.PhaseWaiting, "fault in its kubelet")
+
+	r.opts.RackFile = mended
+	must(t, r.apply())
+	w1.expect(protocol.Fetch)
+	w1.expect(protocol.Install)
+}
