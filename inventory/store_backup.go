@@ -125,6 +125,7 @@ func (s *Store) MarkRestored(from Backup) (unpermitted []string, err error) {
 		}
 		return errors.Join(
 			haltUpgrade(tx),
+			suspendAdminTokens(tx),
 			s.doubtLeases(tx, from.Taken, now),
 			boltfile.Put(tx, boltfile.Meta, restoredKey, restoration{now, from.Address}),
 		)

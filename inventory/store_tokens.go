@@ -26,6 +26,8 @@ type Token struct {
 	Name    string    `json:"name"`
 	Role    Access    `json:"role" enum:"admin,read-only"`
 	Created time.Time `json:"created,omitzero"`
+	// Suspended is set on an admin's token by a restore, since it may have been revoked after the backup.
+	Suspended bool `json:"suspended,omitempty" doc:"It came out of a backup, and is refused until an admin resumes it."`
 }
 
 // StoredToken is a token with the SHA-256 of its secret.
@@ -76,4 +78,30 @@ func (s *Store) RemoveToken(name string) (removed Token, err error) {
 		return boltfile.Delete(tx, tokensBucket, name)
 	})
 	return removed, err
+}
+
+// ResumeToken ends a token's suspension, if it has one.
+func (s *Store) ResumeToken(name string) (Token, error) {
+	var token StoredToken
+	err := s.update(func(tx *bolt.Tx) (err error) {
+		if token, err = boltfile.Get[StoredToken](tx, tokensBucket, name); err != nil {
+			return err
+		} else if token.Name == "" {
+			return fmt.Errorf("%w as %q", ErrNoSuchToken, name)
+		}
+		token.Suspended = false
+		return boltfile.Put(tx, tokensBucket, name, token)
+	})
+	return token.Token, err
+}
+
+func suspendAdminTokens(tx *bolt.Tx) error {
+	tokens, err := boltfile.All[StoredToken](tx, tokensBucket)
+	for name, token := range tokens {
+		if token.Role == Admin {
+			token.Suspended = true
+			err = errors.Join(err, boltfile.Put(tx, tokensBucket, name, token))
+		}
+	}
+	return err
 }

@@ -205,3 +205,31 @@ func TestABackupHasEveryWriteThatWasAnsweredBeforeIt(t *testing.T) {
 		}
 	}
 }
+
+func TestARestoreGivesNoRevokedAdminItsAccessBack(t *testing.T) {
+	if !isolated(t) {
+		return
+	}
+	r := newRack(t).start()
+	secrets := map[string]string{}
+	for name, role := range map[string]inventory.Access{"ci": inventory.Admin, "former": inventory.Admin, "wall": inventory.ReadOnly} {
+		secret, err := r.MakeToken(t.Context(), name, role)
+		must(t, err)
+		secrets[name] = "Bearer " + secret
+	}
+	archive := r.backUp()
+	must(t, r.RevokeToken(t.Context(), "former"))
+
+	if warnings := strings.Join(r.moveTo(archive).Warnings, "\n"); !strings.Contains(warnings, "resume NAME`: ci, former") {
+		t.Errorf("got the warnings %q", warnings)
+	}
+	r.start().api("GET", "/whoami", "", "Authorization", secrets["former"]).want(t, 401, "token resume former")
+	r.api("POST", "/tokens/ci/resume", "", "Authorization", secrets["ci"]).want(t, 401)
+	r.api("POST", "/tokens/ci/resume", "", "Authorization", secrets["wall"]).want(t, 403)
+	r.api("GET", "/tokens", "").want(t, 200, `"suspended":true`)
+	r.api("POST", "/tokens/absent/resume", "").want(t, 404)
+	r.api("POST", "/tokens/ci/resume", "").want(t, 200)
+
+	r.start().api("GET", "/tokens", "", "Authorization", secrets["ci"]).want(t, 200)
+	r.api("GET", "/whoami", "", "Authorization", secrets["former"]).want(t, 401)
+}

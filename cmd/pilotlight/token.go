@@ -14,10 +14,10 @@ import (
 func tokenCommand() *cobra.Command {
 	parent := &cobra.Command{
 		Use:     "token",
-		Short:   "Create, list and revoke the API's tokens",
+		Short:   "Create, list, revoke and resume the API's tokens",
 		Example: "  pilotlight token create wall-screen\n  pilotlight token list\n  pilotlight token revoke wall-screen",
 	}
-	parent.AddCommand(tokenCreateCommand(), tokenListCommand(), tokenRevokeCommand())
+	parent.AddCommand(tokenCreateCommand(), tokenListCommand(), tokenRevokeCommand(), tokenResumeCommand())
 	return parent
 }
 
@@ -64,9 +64,13 @@ func tokenListCommand() *cobra.Command {
 			return err
 		}
 		return show(cmd, format, listOf(tokens), func(t *table) {
-			t.header("NAME", "ROLE", "CREATED")
+			t.header("NAME", "ROLE", "CREATED", "STATE")
 			for _, token := range tokens {
-				t.row(token.Name, string(token.Role), t.when(token.Created))
+				state := "active"
+				if token.Suspended {
+					state = "suspended by a restore; resume or revoke it"
+				}
+				t.row(token.Name, string(token.Role), t.when(token.Created), state)
 			}
 		})
 	})
@@ -100,6 +104,23 @@ func tokenRevokeCommand() *cobra.Command {
 			return err
 		}
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), args[0]+": revoked")
+		return err
+	})
+}
+
+func tokenResumeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "resume NAME",
+		Short:             "Let an admin token that a restore has suspended work again",
+		Example:           "  pilotlight token resume ci",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: onlyFirst(fromDaemon(revocableTokens)),
+	}
+	return withClient(cmd, func(daemon *client.Client, args []string) error {
+		if err := daemon.ResumeToken(cmd.Context(), args[0]); err != nil {
+			return err
+		}
+		_, err := fmt.Fprintln(cmd.OutOrStdout(), args[0]+": active")
 		return err
 	})
 }

@@ -25,3 +25,9 @@ func (c *Client) RevokeToken(ctx context.Context, name string) error {
 	_, err := call[inventory.Token](ctx, c, request{method: http.MethodDelete, path: "/tokens/" + url.PathEscape(name)})
 	return err
 }
+
+// ResumeToken lets a token that a restore has suspended work again.
+func (c *Client) ResumeToken(ctx context.Context, name string) error {
+	_, err := call[inventory.Token](ctx, c, request{method: http.MethodPost, path: "/tokens/" + url.PathEscape(name) + "/resume"})
+	return err
+}

@@ -144,8 +144,19 @@ func (r *reader) void(database string) (err error) {
 		r.Warnings = append(r.Warnings, "these machines' permits to erase a disk are void: "+strings.Join(unpermitted, ", "))
 	}
 	tokens, tokensErr := store.Tokens()
-	if len(tokens) > 0 {
-		r.Warnings = append(r.Warnings, "these tokens work, even if they have been revoked since: "+strings.Join(slices.Sorted(maps.Keys(tokens)), ", "))
+	var suspended, working []string
+	for _, name := range slices.Sorted(maps.Keys(tokens)) {
+		if tokens[name].Suspended {
+			suspended = append(suspended, name)
+		} else {
+			working = append(working, name)
+		}
+	}
+	if len(suspended) > 0 {
+		r.Warnings = append(r.Warnings, "these admin tokens may have been revoked since, so each is suspended until `pilotlight token resume NAME`: "+strings.Join(suspended, ", "))
+	}
+	if len(working) > 0 {
+		r.Warnings = append(r.Warnings, "these read-only tokens work, even if they have been revoked since: "+strings.Join(working, ", "))
 	}
 	return cmp.Or(err, tokensErr)
 }

@@ -51,11 +51,15 @@ func (a *API) authenticate(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		token, known := a.Tokens.Identify(secret)
-		if !strings.EqualFold(scheme, "Bearer") || !known {
+		token, valid := a.Tokens.Identify(secret)
+		if !strings.EqualFold(scheme, "Bearer") || !valid {
 			a.metrics.unauthenticated.Inc()
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			problem(http.StatusUnauthorized, "the bearer token is missing, wrong or revoked; the first is in admin.token, in the daemon's data directory")(w, r)
+			detail := "the bearer token is missing, wrong or revoked; the first is in admin.token, in the daemon's data directory"
+			if token.Suspended {
+				detail = "the token is suspended, since the appliance was restored from a backup; an admin can run `pilotlight token resume " + token.Name + "`"
+			}
+			problem(http.StatusUnauthorized, detail)(w, r)
 			return
 		}
 		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), callerKey{}, caller{token, secret})))

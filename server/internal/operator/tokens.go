@@ -33,6 +33,11 @@ func (a *API) revokeToken(_ context.Context, in *named) (inventory.Token, error)
 	return token, tokenError(err)
 }
 
+func (a *API) resumeToken(_ context.Context, in *named) (inventory.Token, error) {
+	token, err := a.Tokens.Resume(in.Name)
+	return token, tokenError(err)
+}
+
 func tokenError(err error) error {
 	switch {
 	case errors.Is(err, inventory.ErrNoSuchToken):

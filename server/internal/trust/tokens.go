@@ -68,15 +68,16 @@ func hashed(token inventory.Token, secret string) inventory.StoredToken {
 func (t *Tokens) Page() string { return t.page }
 
 // Identify returns the token whose secret this is. It compares with every one, in constant time.
-func (t *Tokens) Identify(secret string) (token inventory.Token, known bool) {
+// A suspended token is returned, but is not valid.
+func (t *Tokens) Identify(secret string) (token inventory.Token, valid bool) {
 	stored, _ := t.store.Tokens() // If the database fails, the admin token still shows why.
 	offered := hashed(token, secret).Hash
 	for _, candidate := range slices.AppendSeq(slices.Clone(t.builtIn), maps.Values(stored)) {
 		if subtle.ConstantTimeCompare(offered, candidate.Hash) == 1 {
-			token, known = candidate.Token, true
+			token, valid = candidate.Token, !candidate.Suspended
 		}
 	}
-	return token, known
+	return token, valid
 }
 
 // List returns the admin token and those that have been made, by name.
@@ -105,4 +106,12 @@ func (t *Tokens) Revoke(name string) (inventory.Token, error) {
 		return inventory.Token{}, fmt.Errorf("%s: %w", name, ErrBuiltIn)
 	}
 	return t.store.RemoveToken(name)
+}
+
+// Resume lets a token that a restore has suspended work again.
+func (t *Tokens) Resume(name string) (inventory.Token, error) {
+	if name == adminToken.Name {
+		return adminToken, nil // It is never suspended.
+	}
+	return t.store.ResumeToken(name)
 }
