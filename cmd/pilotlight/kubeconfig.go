@@ -22,6 +22,9 @@ func kubeconfigCommand() *cobra.Command {
 	cmd.Flags().StringArrayVar(&opts.Groups, "group", nil, "a group of that user; may be repeated")
 	cmd.Flags().DurationVar(&opts.Lifetime, "ttl", 24*time.Hour, "how long it is valid, from 1m to 8760h")
 	return withClient(cmd, func(daemon *client.Client, _ []string) error {
+		if err := makeOutputPrivate(cmd); err != nil {
+			return err
+		}
 		text, err := daemon.Kubeconfig(cmd.Context(), opts)
 		if err != nil {
 			return err

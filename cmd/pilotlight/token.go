@@ -34,6 +34,9 @@ func tokenCreateCommand() *cobra.Command {
 	formatFlag(cmd, &format)
 	choiceFlag(cmd, &role, "role", "", "what it may do", inventory.ReadOnly, inventory.Admin)
 	return withClient(cmd, func(daemon *client.Client, args []string) error {
+		if err := makeOutputPrivate(cmd); err != nil {
+			return err
+		}
 		secret, err := daemon.MakeToken(cmd.Context(), args[0], role)
 		if err != nil {
 			return err
