@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/pilotlight/pilotlight/ignition"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server/internal/protocol"
 )
@@ -45,14 +47,36 @@ func (a *agent) stageRestore(ctx context.Context, step inventory.RestoreStep) er
 	return a.host.StageRestore(ctx, step, snapshot)
 }
 
-// leave reboots only once, or a machine whose disk is first in its boot order would do nothing else.
 func (a *agent) leave(ctx context.Context, then string) error {
 	err := a.host.Leave(ctx)
-	if _, statErr := os.Stat(leftMarker); statErr == nil && then == "reboot" {
+	return errors.Join(err, a.retire(ctx, then))
+}
+
+// retire reboots only once, or a machine whose disk is first in its boot order would do nothing else.
+func (s system) retire(ctx context.Context, then string) error {
+	err := s.deleteLogins()
+	marker := filepath.Join(s.root, leftMarker)
+	if _, statErr := os.Stat(marker); statErr == nil && then == "reboot" {
 		sleep(ctx, 10*time.Second)
 		return err
 	}
-	err = errors.Join(err, os.WriteFile(leftMarker, nil, 0o600))
+	err = errors.Join(err, os.WriteFile(marker, nil, 0o600))
 	syscall.Sync()
-	return errors.Join(err, a.shutDown(ctx, then))
+	return errors.Join(err, s.shutDown(ctx, then))
+}
+
+// deleteLogins leaves the agent's identity and settings, by which a system that boots again is told to stop.
+func (s system) deleteLogins() error {
+	err := os.Remove(filepath.Join(s.root, ignition.DiskConfigPath))
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	for _, name := range ignition.LoginFiles() {
+		// These are emptied, since units that name them would fail without them.
+		name = filepath.Join(s.root, name)
+		if info, statErr := os.Lstat(name); statErr == nil && info.Mode().IsRegular() {
+			err = errors.Join(err, os.Truncate(name, 0))
+		}
+	}
+	return err
 }
