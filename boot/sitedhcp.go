@@ -30,7 +30,7 @@ func ProbeDHCP(ctx context.Context, iface string, wait time.Duration) ([]DHCPOff
 
 // DHCPSettings returns, by the name of a DHCP server program, the text that
 // makes it send firmware to the appliance whose [Config.HTTP] is given. The
-// text covers only the rack's MACs or, if rack is nil, every client.
+// text covers only the rack's MACs, so a nil rack is an error.
 func DHCPSettings(http netip.AddrPort, rack *inventory.Rack) (map[string]string, error) {
 	return sitedhcp.Settings(http, rack)
 }

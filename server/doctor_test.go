@@ -102,6 +102,9 @@ func TestDoctorBeforeTheFirstStart(t *testing.T) {
 	if len(d.Settings) != 3 || d.Failures < 4 || others.Load() != 0 {
 		t.Errorf("got %d settings and %d failures, and the site's server heard %d other messages", len(d.Settings), d.Failures, others.Load())
 	}
+	if d := diagnose(t, Options{DataDir: r.opts.DataDir, Interface: "rack0"}, "warn rack: .*give --rack"); len(d.Settings) > 0 {
+		t.Errorf("with no rack, got %d settings", len(d.Settings))
+	}
 	if _, err := os.Stat(r.opts.DataDir); err == nil {
 		t.Error("the data directory was created")
 	}
@@ -141,6 +144,12 @@ func TestDoctorOnTheWrongInterface(t *testing.T) {
 	}
 	_, err = DHCPSettings(t.Context(), r.opts, "udhcpd")
 	wantError(t, err, "use one of: dhcpd, dnsmasq, kea")
+
+	// Without the rack's MACs, the settings would take over the site's netboot.
+	rackless := Options{DataDir: r.opts.DataDir, Interface: "rack0"}
+	if text, err := DHCPSettings(t.Context(), rackless, "dnsmasq"); text != "" || err == nil || !strings.Contains(err.Error(), "--rack") {
+		t.Errorf("with no rack, got %v and:\n%s", err, text)
+	}
 
 	r.opts.Interface = "rack1"
 	diagnose(t, r.opts, "fail interface: .*one of: .*rack0")

@@ -2,6 +2,7 @@ package sitedhcp
 
 import (
 	"embed"
+	"errors"
 	"net/netip"
 	"strings"
 	"text/template"
@@ -26,22 +27,22 @@ type site struct {
 	Appliance netip.Addr
 	ScriptURL string
 	Firmwares []firmware
-	// Rack is nil if the settings are for every client.
-	Rack *inventory.Rack
-	MACs []inventory.MAC
+	Rack      *inventory.Rack
+	MACs      []inventory.MAC
 }
 
 // Settings returns each program's text, by the program's name.
 func Settings(http netip.AddrPort, rack *inventory.Rack) (map[string]string, error) {
+	if rack == nil {
+		return nil, errors.New("the settings apply only to the rack's MACs, and no rack is known; give --rack")
+	}
 	base := "http://" + http.String()
 	s := site{Appliance: http.Addr(), ScriptURL: base + ipxe.EntryPath, Rack: rack}
 	for _, f := range ipxe.Firmwares {
 		s.Firmwares = append(s.Firmwares, firmware{f, f.BootFile(base)})
 	}
-	if rack != nil {
-		for _, m := range rack.Machines {
-			s.MACs = append(s.MACs, m.MACs...)
-		}
+	for _, m := range rack.Machines {
+		s.MACs = append(s.MACs, m.MACs...)
 	}
 
 	programs, err := template.ParseFS(templates, "templates/*")

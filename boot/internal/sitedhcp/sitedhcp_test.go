@@ -51,13 +51,16 @@ func TestSettings(t *testing.T) {
 	}
 }
 
-func TestOnlyAnUnknownRackMeansEveryClient(t *testing.T) {
+func TestNoSettingsApplyToEveryClient(t *testing.T) {
+	if texts, err := Settings(appliance, nil); err == nil {
+		t.Errorf("with no rack, got %v", texts)
+	}
 	guards := map[string]string{"dnsmasq": "tag:pilotlight,", "kea": "member('pilotlight')", "dhcpd": "match hardware;"}
-	for _, rack := range []*inventory.Rack{nil, {Name: "empty"}, demo} {
+	for _, rack := range []*inventory.Rack{{Name: "empty"}, demo} {
 		texts, err := Settings(appliance, rack)
 		must(t, err)
 		for program, guard := range guards {
-			if text := texts[program]; strings.Contains(text, guard) == (rack == nil) || strings.Contains(text, "EVERY") != (rack == nil) {
+			if text := texts[program]; !strings.Contains(text, guard) {
 				t.Errorf("for the rack %v:\n%s", rack, text)
 			}
 		}
