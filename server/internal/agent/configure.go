@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -16,7 +14,6 @@ import (
 	"github.com/google/renameio/v2"
 	"golang.org/x/crypto/ssh"
 
-	"github.com/pilotlight/pilotlight/ignition"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -32,8 +29,14 @@ type system struct {
 	run  inventory.Runner
 }
 
-func (s system) configure(ctx context.Context, step inventory.ConfigureStep, installedKeys []string) error {
-	return errors.Join(s.authorize(ctx, step.SSHKeys, installedKeys), s.setSysctls(step.Sysctls), s.setHosts(step.Hosts))
+func (a *agent) configure(ctx context.Context, step inventory.ConfigureStep, installedKeys []string) (err error) {
+	a.report.Result.KeptSysctls, err = a.applySettings(ctx, step, installedKeys)
+	return err
+}
+
+func (s system) applySettings(ctx context.Context, step inventory.ConfigureStep, installedKeys []string) (keptSysctls []string, err error) {
+	keptSysctls, err = s.setSysctls(step.Sysctls)
+	return keptSysctls, errors.Join(s.authorize(ctx, step.SSHKeys, installedKeys), err, s.setHosts(step.Hosts))
 }
 
 // authorize moves the rack's keys into a fragment of their own at their first
@@ -112,30 +115,6 @@ func (s system) setHosts(line string) error {
 		return nil
 	}
 	return renameio.WriteFile(name, []byte(after.String()), 0o644)
-}
-
-// setSysctls writes each itself, because systemd-sysctl passes over an unknown name in silence.
-func (s system) setSysctls(sysctls map[string]string) error {
-	errs := []error{renameio.WriteFile(filepath.Join(s.root, inventory.SysctlPath), []byte(ignition.SysctlFile(sysctls)), 0o644)}
-	for _, name := range slices.Sorted(maps.Keys(sysctls)) {
-		file, err := os.OpenFile(filepath.Join(s.root, "proc/sys", sysctlFile(name)), os.O_WRONLY|os.O_TRUNC, 0)
-		if err == nil {
-			_, err = file.WriteString(sysctls[name] + "\n")
-			err = errors.Join(err, file.Close())
-		}
-		if err != nil {
-			errs = append(errs, fmt.Errorf("sysctl %s: %w", name, err))
-		}
-	}
-	return errors.Join(errs...)
-}
-
-// sysctlFile follows sysctl.d: where dots part a name, a slash stands for a dot, as in a VLAN's name.
-func sysctlFile(name string) string {
-	if name[max(strings.IndexAny(name, "./"), 0)] == '/' {
-		return name
-	}
-	return strings.NewReplacer(".", "/", "/", ".").Replace(name)
 }
 
 // show puts a banner above the login prompt. Nothing depends on it, so the

@@ -35,7 +35,7 @@ func TestConfigure(t *testing.T) {
 		return nil, nil
 	}}
 	const vlanSetting = "proc/sys/net/ipv4/conf/bond0.100/rp_filter"
-	for _, name := range []string{"home/core/" + ignitionKeys, "etc/sysctl.d/other", vlanSetting} {
+	for _, name := range []string{"home/core/" + ignitionKeys, "etc/sysctl.d/other", earlierSysctlsPath, vlanSetting} {
 		name = filepath.Join(s.root, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, nil, 0o600)); err != nil {
 			t.Fatal(err)
@@ -64,13 +64,13 @@ func TestConfigure(t *testing.T) {
 		{nil, snippet + "|"},
 		{installed, snippet + "|" + lines(installed)},
 	} {
-		err := s.configure(t.Context(), inventory.ConfigureStep{SSHKeys: tc.keys}, installed)
+		_, err := s.applySettings(t.Context(), inventory.ConfigureStep{SSHKeys: tc.keys}, installed)
 		if got := read("home/core/"+ignitionKeys) + "|" + read("home/core/"+rackKeys); err != nil || got != tc.want || len(ran) != runs {
 			t.Errorf("%q: got %q and %v, having run %q", tc.keys, got, err, ran)
 		}
 	}
 
-	err := s.configure(t.Context(), inventory.ConfigureStep{Sysctls: map[string]string{"a.typo": "1", "net.ipv4.conf.bond0/100.rp_filter": "2"}}, nil)
+	_, err := s.applySettings(t.Context(), inventory.ConfigureStep{Sysctls: map[string]string{"a.typo": "1", "net.ipv4.conf.bond0/100.rp_filter": "2"}}, nil)
 	if err == nil || !strings.Contains(err.Error(), "sysctl a.typo") || read(vlanSetting) != "2\n" || !strings.Contains(read(inventory.SysctlPath), "rp_filter = 2\n") {
 		t.Errorf("got %v, %q and %q", err, read(vlanSetting), read(inventory.SysctlPath))
 	}

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server/internal/protocol"
@@ -59,8 +60,11 @@ func (s session) recordConfigured(state inventory.State, report protocol.Report)
 	digest, message := report.Configured, "it is configured as the rack file says"
 	if failure := report.Result.Error; failure != "" {
 		digest, message = "", "cannot configure it: "+failure
-	} else if state.Configured == digest {
+	} else if state.Configured == digest && len(report.Result.KeptSysctls) == 0 {
 		return nil
+	}
+	if kept := report.Result.KeptSysctls; len(kept) > 0 {
+		message += fmt.Sprintf("; these sysctls were removed, but keep their values until its next boot: %.300s", strings.Join(kept, ", "))
 	}
 	return s.update(inventory.EventConfigured, message, func(state *inventory.State) {
 		state.Configured, state.Unconfigured = digest, fmt.Sprintf("%.300s", report.Result.Error)

@@ -101,6 +101,8 @@ type Result struct {
 	ID string `json:"id,omitempty"`
 	// Unwritten is true if an install on a disk that was blank failed before it wrote.
 	Unwritten bool `json:"unwritten,omitempty"`
+	// KeptSysctls were removed by a Configure step, and keep their values until the next boot.
+	KeptSysctls []string `json:"keptSysctls,omitempty"`
 }
 
 // StepKind names a step. An agent refuses a kind that it does not know.
