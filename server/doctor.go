@@ -185,7 +185,7 @@ func (e exam) checkNetwork(ctx context.Context) (checks []doctor.Check, settings
 		others, seen := host.DHCP(ctx, network.DHCP)
 		checks, shared = append(checks, others...), shared || seen
 	}
-	if shared && unfit == nil {
+	if shared && unfit == nil && e.rack != nil {
 		settings, err = boot.DHCPSettings(netip.AddrPortFrom(addr, httpPort), e.rack)
 	}
 	return checks, settings, err

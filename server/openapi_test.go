@@ -129,6 +129,8 @@ func TestEveryAnswerIsAsTheOpenAPIDocumentSays(t *testing.T) {
 		{"GET", "/machines/absent", "", 404},
 		{"GET", "/machines/w1/timeline", "", 200},
 		{"POST", "/machines/w1/install", `{"erase": true}`, 200},
+		{"DELETE", "/machines/w1/install", "", 200},
+		{"GET", "/machines/w1/impact", "", 200},
 		{"POST", "/machines/cp1/approve", "", 200},
 		{"GET", "/machines/w1/power", "", 409},
 		{"POST", "/machines/w1/power", `{"action": "on"}`, 409},
@@ -136,10 +138,10 @@ func TestEveryAnswerIsAsTheOpenAPIDocumentSays(t *testing.T) {
 		{"DELETE", "/groups/fast", "", 200},
 		{"GET", "/status", "", 200},
 		{"GET", "/assets", "", 200},
-		{"POST", "/assets/sync", "", 200},
 		{"POST", "/assets/verify", "", 200},
 		{"POST", "/assets/prune?dryRun=true", "", 200},
 		{"POST", "/assets/bundle", "no bundle", 422},
+		{"POST", "/assets/sync", "", 200}, // Last of these, since nothing is pruned during a fetch.
 		{"GET", "/leases", "", 200},
 		{"GET", "/cluster", "", 200},
 		{"GET", "/platform", "", 200},
@@ -161,6 +163,7 @@ func TestEveryAnswerIsAsTheOpenAPIDocumentSays(t *testing.T) {
 		{"POST", "/tokens", `{"name": "wall", "role": "read-only"}`, 200},
 		{"POST", "/tokens", `{"name": "` + strings.Repeat("x", 1<<20) + `"}`, 413},
 		{"GET", "/tokens", "", 200},
+		{"POST", "/tokens/wall/resume", "", 200},
 		{"DELETE", "/tokens/wall", "", 200},
 	} {
 		got, method, route := r.api(call.method, call.path, call.body).want(t, call.status), strings.ToLower(call.method), c.route(call.path)

@@ -10,6 +10,7 @@ func (d *daemon) status() inventory.RackStatus {
 	status := d.loop.Status()
 	status.Dropped, status.FullPools = d.drops.counts(), d.store.FullPools()
 	status.Certificates = notable(d.certificates())
+	status.Notices = append(status.Notices, d.store.RollbackNotices()...)
 	if d.notice.rack == d.store.Rack() {
 		status.Notices = append(status.Notices, d.notice.text)
 	}

@@ -120,7 +120,7 @@ func TestOnlyYesConfirmsAnErase(t *testing.T) {
 		cmd.SetContext(t.Context())
 		cmd.SetIn(strings.NewReader(answer))
 		cmd.SetErr(&prompt)
-		if (confirmErase(cmd, m) == nil) != want || !strings.Contains(prompt.String(), "/dev/sda") || strings.Contains(prompt.String(), "\x1b") {
+		if (confirmErase(cmd, m, inventory.Impact{}) == nil) != want || !strings.Contains(prompt.String(), "/dev/sda") || strings.Contains(prompt.String(), "\x1b") {
 			t.Errorf("%q: want %v, after the prompt %q", answer, want, &prompt)
 		}
 	}

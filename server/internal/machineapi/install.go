@@ -74,6 +74,9 @@ func (s session) planInstall(staged []string) (protocol.Step, error) {
 	if state.AgentVersion != s.Version && len(rack.OfficialSysextsOf(m)) > 0 {
 		return idle, s.obstruct(inventory.EventHeld, errors.New("its live system has the agent of another release, which may not stage official extensions; netboot it again"), nil)
 	}
+	if err := s.Store.CheckInstall(m, ignition.CheckSnippets); err != nil {
+		return idle, s.obstruct(inventory.EventHeld, err, nil)
+	}
 	// Everything is verified on the machine before the first byte is written.
 	if missing := unstaged(payload.Image, sysexts, staged); len(missing) > 0 {
 		step := protocol.Step{Kind: protocol.Fetch, Fetch: missing}

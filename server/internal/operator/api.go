@@ -136,6 +136,7 @@ func (a *API) register(api huma.API) {
 	route(api, get, "/tokens", "List tokens", a.listTokens)
 	route(api, post, "/tokens", "Make a token", a.makeToken)
 	route(api, del, "/tokens/{name}", "Revoke a token", a.revokeToken)
+	route(api, post, "/tokens/{name}/resume", "Resume a token that a restore has suspended", a.resumeToken)
 }
 
 const maxBodyBytes = 1 << 20
