@@ -9,7 +9,18 @@ type Impact struct {
 	Volumes []LocalVolume `json:"volumes,omitempty"`
 	// Unknown says why the cluster could not be asked. Pods and Volumes are then empty.
 	Unknown string `json:"unknown,omitempty"`
+	// Fencing is set if the machine has a Node, and no connected agent that could stop its pods.
+	Fencing Fencing `json:"fencing,omitempty" enum:"bmc,manual" doc:"Who must power the machine off if it leaves without a drain. Empty if its agent will stop its pods."`
 }
+
+// Fencing says who makes sure that a machine's pods have stopped before they start elsewhere.
+type Fencing string
+
+// FenceByHand is for a machine whose entry has no BMC, or describes other hardware by now.
+const (
+	FenceByBMC  Fencing = "bmc"
+	FenceByHand Fencing = "manual"
+)
 
 // PodImpact is a pod that runs on a machine.
 type PodImpact struct {

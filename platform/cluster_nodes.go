@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -19,6 +20,9 @@ import (
 // ownedKey is the annotation that lists what a Node has from the rack file, so
 // that what others have put there is never removed.
 const ownedKey = inventory.OwnRegistry + "/owned"
+
+// unexcludedKey is the annotation of a Node from which we took kubeadm's label, so that we put back no other.
+const unexcludedKey = inventory.OwnRegistry + "/removed-load-balancer-exclusion"
 
 type owned struct {
 	Labels      []string `json:"labels,omitempty"`
@@ -48,6 +52,9 @@ func (c *Cluster) Nodes(ctx context.Context) (map[string]Node, error) {
 	}
 	return nodes, nil
 }
+
+// Created is when the Node was registered.
+func (n Node) Created() time.Time { return n.node.CreationTimestamp.Time }
 
 // Trouble returns nil if the Node is Ready, and else the reason.
 func (n Node) Trouble() error {
@@ -96,10 +103,17 @@ func (c *Cluster) Mark(ctx context.Context, n Node, rack *inventory.Rack, m inve
 	// kubeadm gives every control plane this label, with an empty value, and MetalLB announces
 	// nothing from a Node that has it. Another value is an admin's, and the rack file's comes back below.
 	runsWorkloads := m.Has(inventory.ControlPlane) && (m.Has(inventory.Worker) || WorkersOf(rack) == noWorkers)
-	if runsWorkloads && node.Labels[corev1.LabelNodeExcludeBalancers] == "" {
+	if value, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]; runsWorkloads && excluded && value == "" {
 		delete(node.Labels, corev1.LabelNodeExcludeBalancers)
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, unexcludedKey, "true")
 	}
 	node = marked(node, rack.SettingsOf(m), rack.TaintsOf(m))
+	if !runsWorkloads && metav1.HasAnnotation(node.ObjectMeta, unexcludedKey) {
+		delete(node.Annotations, unexcludedKey)
+		if !metav1.HasLabel(node.ObjectMeta, corev1.LabelNodeExcludeBalancers) {
+			node.Labels[corev1.LabelNodeExcludeBalancers] = ""
+		}
+	}
 	if equality.Semantic.DeepEqual(node, &n.node) {
 		return false, nil
 	}

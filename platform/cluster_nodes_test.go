@@ -84,3 +84,32 @@ func TestAControlPlaneThatRunsWorkloadsIsNotExcludedFromLoadBalancers(t *testing
 		}
 	}
 }
+
+func TestAControlPlaneIsExcludedAgainOnceThereAreWorkers(t *testing.T) {
+	c := newPushTarget(t)
+	cluster := &Cluster{api: c.api, client: c.client, issuedAt: time.Now()}
+	node, err := c.client.CoreV1().Nodes().Create(t.Context(), &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: "cp1", Labels: map[string]string{corev1.LabelNodeExcludeBalancers: ""}},
+	}, metav1.CreateOptions{})
+	c.must(err)
+	expect := func(excluded bool, machines ...string) {
+		t.Helper()
+		rack := rackOf(t, machines...)
+		_, err := cluster.Mark(t.Context(), Node{*node}, rack, rack.Machines[0])
+		c.must(err)
+		node, err = c.client.CoreV1().Nodes().Get(t.Context(), "cp1", metav1.GetOptions{})
+		c.must(err)
+		if metav1.HasLabel(node.ObjectMeta, corev1.LabelNodeExcludeBalancers) != excluded {
+			t.Errorf("with the machines %v, it has the labels %v", machines, node.Labels)
+		}
+	}
+	expect(false, controlPlane)
+	expect(false, controlPlane)
+	expect(true, controlPlane, worker)
+
+	// What an admin removes stays removed.
+	delete(node.Labels, corev1.LabelNodeExcludeBalancers)
+	node, err = c.client.CoreV1().Nodes().Update(t.Context(), node, metav1.UpdateOptions{})
+	c.must(err)
+	expect(false, controlPlane, worker)
+}

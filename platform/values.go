@@ -22,9 +22,9 @@ var anyCluster = charts.Cluster{
 // CheckValues finds what is wrong with the platform chart's values, without a cluster
 // or a network. Paths are relative to the values, such as "networking.variant".
 func CheckValues(values map[string]any) []inventory.Problem {
-	_, err := preview(context.Background(), anyCluster, values)
+	planned, err := preview(context.Background(), anyCluster, values)
 	if err == nil {
-		return nil
+		return checkOuroborosDomains(planned)
 	}
 	violations, ok := err.(charts.Violations) //nolint:errorlint // wrapped ones are another chart's, with paths of its own
 	if !ok {

@@ -57,6 +57,10 @@ func (d *daemon) listenForOperators(addrs []netip.Addr) error {
 	)
 	switchboard := power.New(d.store)
 	d.loop.Netboot = func(m inventory.Machine) { _ = switchboard.Netboot(m) }
+	d.loop.Fence.PowerOff = func(m inventory.Machine) error {
+		_, err := switchboard.Switch(m, inventory.PowerRequest{Action: inventory.PowerOff})
+		return err
+	}
 	api := &operator.API{
 		Certificates: d.certificates,
 		Store:        d.store,

@@ -62,7 +62,7 @@ func removeCommand() *cobra.Command {
 }
 
 func skipDrainFlag(cmd *cobra.Command) *bool {
-	return cmd.Flags().Bool("force", false, "do not drain it; etcd's quorum is protected all the same")
+	return cmd.Flags().Bool("force", false, "do not drain it, and go on if its BMC cannot power it off; etcd's quorum is protected all the same")
 }
 
 // leaving completes a command that takes one machine out of the cluster.
@@ -84,12 +84,28 @@ func confirmLeaving(cmd *cobra.Command, daemon *client.Client, m inventory.Machi
 	if opts.Force {
 		how = "leave the cluster, and its pods will end without a drain"
 	}
-	impact, err := impactOf(cmd, daemon, m.Name)
+	if yes, _ := cmd.Flags().GetBool("yes"); yes {
+		return nil
+	}
+	impact, err := daemon.Impact(cmd.Context(), m.Name)
 	if err != nil {
 		return err
 	}
 	intro := fmt.Sprintf("%s (%s) is %s. It will %s.", m.Name, joined(m.Roles), m.Status.Phase, how)
-	return confirm(cmd, "nothing has changed", slices.Concat([]string{intro}, impact, []string{fate, question})...)
+	lines := slices.Concat([]string{intro}, describeImpact(m.Name, impact), describeFencing(impact.Fencing, opts.Force), []string{fate, question})
+	return confirm(cmd, "nothing has changed", lines...)
+}
+
+func describeFencing(fencing inventory.Fencing, force bool) []string {
+	switch {
+	case fencing == inventory.FenceByHand:
+		return []string{"Its agent is not connected, and the rack has no BMC for its hardware. Make sure that it is off: its pods start elsewhere once its Node is deleted."}
+	case fencing == inventory.FenceByBMC && force:
+		return []string{"Its agent is not connected, so its BMC will power it off before its Node is deleted. With --force, the Node is deleted even if the BMC fails."}
+	case fencing == inventory.FenceByBMC:
+		return []string{"Its agent is not connected. If its Node is not Ready, its BMC will power it off before the Node is deleted."}
+	}
+	return nil
 }
 
 // awaitLeaving also fails if someone calls the chore off.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -76,6 +77,13 @@ func snapshotsRestoreCommand() *cobra.Command {
 			return fmt.Errorf("there is no snapshot named %q; see `pilotlight snapshots`", args[0])
 		}
 		lines := []string{fmt.Sprintf("The Kubernetes API will stop, and forget all that has happened in the last %s.", age(snapshots[i].Time))}
+		machines, err := daemon.Machines(cmd.Context())
+		if err != nil {
+			return err
+		}
+		if late := nodesInstalledAfter(snapshots[i].Time, machines); len(late) > 0 {
+			lines = append(lines, "These machines were installed after the snapshot, and must be replaced afterwards: "+someOf(late)+".")
+		}
 		if len(*without) > 0 {
 			impact, err := impactOf(cmd, daemon, *without...)
 			if err != nil {
@@ -92,6 +100,16 @@ func snapshotsRestoreCommand() *cobra.Command {
 		}
 		return awaitChores(cmd, inventory.ChoreRestore, names)
 	})
+}
+
+func nodesInstalledAfter(taken time.Time, machines []inventory.MachineView) (names []string) {
+	for _, m := range machines {
+		isNode := m.Has(inventory.Worker) || m.Has(inventory.ControlPlane)
+		if isNode && m.Status.InstalledAt.After(taken) && m.Status.Phase != inventory.PhaseRetired {
+			names = append(names, m.Name)
+		}
+	}
+	return names
 }
 
 func snapshotNames(ctx context.Context, daemon *client.Client) (names []string) {

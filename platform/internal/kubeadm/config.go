@@ -52,13 +52,25 @@ func (m Member) Init() (inventory.KubeadmStep, error) {
 		// It wants every member to answer, where a quorum will do.
 		start.NodeRegistration.IgnorePreflightErrors = append(start.NodeRegistration.IgnorePreflightErrors, "ExternalEtcdVersion")
 	}
+	return m.step(start, m.cluster(),
+		componentConfig("kubelet.config.k8s.io/v1beta1", "KubeletConfiguration", clusterKubelet(k), k.Kubelet),
+		componentConfig("kubeproxy.config.k8s.io/v1alpha1", "KubeProxyConfiguration", kubeProxy(k)))
+}
+
+func kubeProxy(k *inventory.Kubernetes) map[string]any {
 	proxy := map[string]any{}
 	if k.ProxyMode != "" && k.ProxyMode != "none" {
 		proxy["mode"] = k.ProxyMode
 	}
-	return m.step(start, m.cluster(),
-		componentConfig("kubelet.config.k8s.io/v1beta1", "KubeletConfiguration", clusterKubelet(k), k.Kubelet),
-		componentConfig("kubeproxy.config.k8s.io/v1alpha1", "KubeProxyConfiguration", proxy, k.KubeProxy))
+	maps.Copy(proxy, k.KubeProxy)
+	if proxy["mode"] == "ipvs" {
+		// IPVS binds every Service's address on every Node, and without this each would answer ARP for MetalLB's.
+		ipvs := map[string]any{"strictARP": true}
+		given, _ := proxy["ipvs"].(map[string]any)
+		maps.Copy(ipvs, given)
+		proxy["ipvs"] = ipvs
+	}
+	return proxy
 }
 
 // Join returns the step with which the member joins, less a control plane's keys.

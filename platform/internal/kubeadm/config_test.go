@@ -73,6 +73,21 @@ func TestKubeadmAcceptsEachSetting(t *testing.T) {
 	}
 }
 
+func TestIPVSDefaultsToStrictARP(t *testing.T) {
+	for setting, want := range map[string]string{
+		"proxyMode: ipvs": "ipvs: strictARP: true kind:",
+		"kubeProxy: {mode: ipvs, ipvs: {scheduler: lc}}":    "ipvs: scheduler: lc strictARP: true kind:",
+		"kubeProxy: {mode: ipvs, ipvs: {strictARP: false}}": "ipvs: strictARP: false kind:",
+		"proxyMode: nftables":                               "v1alpha1 kind: KubeProxyConfiguration",
+	} {
+		step, err := withSetting(t, setting).Init()
+		must(t, err)
+		if kubeadmSays(t, step.Config, "config", "validate"); !strings.Contains(strings.Join(strings.Fields(step.Config), " "), want) {
+			t.Errorf("%s: want %q in:\n%s", setting, want, step.Config)
+		}
+	}
+}
+
 func TestKubeadmAcceptsEachTopology(t *testing.T) {
 	as := func(roles string) []string { return []string{"name: w1", "name: w1\n    roles: " + roles} }
 	for want, m := range map[string]Member{

@@ -102,6 +102,14 @@ func TestWhichHostsAreDiverted(t *testing.T) {
 	}
 }
 
+func TestAStarAllowsEveryDomainButTheClusters(t *testing.T) {
+	r := testRewriter
+	r.domains = []string{"*"}
+	if rules, skipped := r.rules([]host{{name: "example.org"}, {name: "kubernetes.default.svc.cluster.local"}}); len(rules) != 1 || len(skipped) != 1 {
+		t.Errorf("got the rules %q, and skipped %v", rules, skipped)
+	}
+}
+
 func TestCoreDNSAnswersByTheRules(t *testing.T) {
 	hosts := []host{{name: "shop.example.com"}, {name: "*.apps.example.com"}, {"*.deep.example.com", true}}
 	harmful := []string{

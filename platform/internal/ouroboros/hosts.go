@@ -30,7 +30,7 @@ var domainName = regexp.MustCompile(`^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?\.)+[a-
 type rewriter struct {
 	// service is the proxy's, as NAME.NAMESPACE.
 	service, clusterDomain string
-	// domains, if there are any, are the only ones that may be diverted.
+	// domains, if there are any, are the only ones that may be diverted. "*" stands for any.
 	domains []string
 }
 
@@ -66,7 +66,7 @@ func (r rewriter) rule(h host) (string, error) {
 		return "", errors.New("it is not a DNS name of two labels or more")
 	case within(name, r.clusterDomain) || within(name, "arpa") || wild && within(r.clusterDomain, name):
 		return "", errors.New("the cluster's own names are never diverted")
-	case len(r.domains) > 0 && !slices.ContainsFunc(r.domains, func(domain string) bool { return within(name, domain) }):
+	case len(r.domains) > 0 && !slices.ContainsFunc(r.domains, func(domain string) bool { return domain == "*" || within(name, domain) }):
 		return "", errors.New("it is outside controller.domains")
 	case !wild:
 		return "rewrite name " + name + " " + r.target(), nil

@@ -28,6 +28,7 @@ func (l *Loop) Impact(ctx context.Context, m inventory.Machine) (impact inventor
 	if err != nil && !errors.Is(err, ErrNoCluster) {
 		impact.Unknown = err.Error()
 	}
+	impact.Fencing = l.candidate(m).fencing()
 	impact.Member, err = l.IsMember(m)
 	return impact, err
 }

@@ -74,8 +74,9 @@ func (l *Loop) leavingRoutine() routine {
 				applies: func(j job) bool {
 					return j.state.InEtcd || mayHoldEtcd(j.rack, j.state) && !errors.Is(j.unreachable, ErrNoCluster)
 				}},
-			{name: "deleting its Node", patience: inventory.Upkeep.Health, run: deleteNode,
-				applies: func(j job) bool { return j.state.InCluster || mayBeFoundNode(j) || !j.state.BootstrapAt.IsZero() }},
+			// This follows etcd's stage, which may need the machine's own vote.
+			{name: "making sure that its pods stop", patience: forAStep, run: l.fence, applies: needsFence},
+			{name: "deleting its Node", patience: inventory.Upkeep.Health, run: deleteNode, applies: mayHaveNode},
 		},
 		finish: func(j job) error {
 			if j.chore.Kind == inventory.ChoreRemove {
@@ -88,6 +89,10 @@ func (l *Loop) leavingRoutine() routine {
 			return err
 		},
 	}
+}
+
+func mayHaveNode(j job) bool {
+	return j.state.InCluster || mayBeFoundNode(j) || !j.state.BootstrapAt.IsZero()
 }
 
 // mayBeFoundNode is true of a system that was only found on a disk, and may be in the cluster for all we know.

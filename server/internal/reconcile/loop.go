@@ -30,6 +30,7 @@ type Loop struct {
 	// Netboot has a machine's BMC boot it from the network, and notes a failure on its timeline.
 	Netboot   func(inventory.Machine)
 	Snapshots snapshots.Shelf
+	Fence     Fence
 
 	store  *inventory.Store
 	assets *boot.Assets

@@ -108,7 +108,9 @@ func (l *Loop) restoreRoutine() routine {
 			// A kubelet registers its Node, which the snapshot may not have, only at its start.
 			{name: "restarting the kubelet", patience: forAStep, run: restartKubelet, together: true,
 				applies: func(j job) bool { return j.state.InCluster }},
-			{name: "deleting retired machines' Nodes", patience: inventory.Upkeep.Health, run: l.deleteRetiredNodes,
+			{name: "deleting retired machines' Nodes", patience: inventory.Upkeep.Health, run: l.deleteDepartedNodes,
+				applies: func(j job) bool { return j.state.IsControlPlane() }},
+			{name: "looking for machines that joined later", patience: inventory.Upkeep.Health, run: l.markLateJoiners,
 				applies: func(j job) bool { return j.state.IsControlPlane() }},
 			{name: "checking its health", patience: inventory.Upkeep.Health,
 				run: func(ctx context.Context, j job) error {
@@ -149,17 +151,6 @@ func (l *Loop) restoreStep(kind protocol.StepKind) func(context.Context, job) er
 			return protocol.Step{Kind: kind, Restore: step}, nil
 		})
 	}
-}
-
-// deleteRetiredNodes lets their pods go elsewhere, and leaves nothing behind one that is then dropped from the rack.
-func (l *Loop) deleteRetiredNodes(ctx context.Context, j job) error {
-	err := j.unreachable
-	for name := range j.nodes {
-		if l.store.State(name).Phase == inventory.PhaseRetired {
-			err = errors.Join(err, j.cluster.DeleteNode(ctx, name))
-		}
-	}
-	return err
 }
 
 func restartKubelet(_ context.Context, j job) error {

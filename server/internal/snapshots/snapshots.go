@@ -23,6 +23,9 @@ const nameLayout = "etcd-20060102T150405Z.db"
 // ErrUnknown is returned for a name that no snapshot has.
 var ErrUnknown = errors.New("there is no such snapshot; see `pilotlight snapshots`")
 
+// TimeOf returns when the snapshot of that name was taken.
+func TimeOf(name string) (time.Time, error) { return time.Parse(nameLayout, name) }
+
 // Shelf is a directory of snapshots, in the form that etcdutl reads.
 type Shelf struct {
 	Dir string
@@ -35,7 +38,7 @@ func (s Shelf) List() (all []inventory.Snapshot, err error) {
 		return nil, nil
 	}
 	for _, file := range files {
-		taken, nameErr := time.Parse(nameLayout, file.Name())
+		taken, nameErr := TimeOf(file.Name())
 		if info, statErr := file.Info(); nameErr == nil && statErr == nil {
 			all = append(all, inventory.Snapshot{Name: file.Name(), Time: taken, Size: info.Size()})
 		}
@@ -45,7 +48,7 @@ func (s Shelf) List() (all []inventory.Snapshot, err error) {
 
 // Open returns a snapshot's file.
 func (s Shelf) Open(name string) (*os.File, error) {
-	if _, err := time.Parse(nameLayout, name); err != nil {
+	if _, err := TimeOf(name); err != nil {
 		return nil, fmt.Errorf("%.64s: %w", name, ErrUnknown)
 	}
 	file, err := os.Open(filepath.Join(s.Dir, name))

@@ -99,7 +99,7 @@ func addAddons(ctx context.Context, r *rack.Rack) error {
 	if err := c.start(ctx); err != nil {
 		return err
 	}
-	const target = "ouroboros: {values: {ouroboros: {proxy: {target: {namespace: default, serviceName: ingress}}}}}"
+	const target = "ouroboros: {values: {ouroboros: {controller: {domains: [lab.internal, apps.example.com]}, proxy: {target: {namespace: default, serviceName: ingress}}}}}"
 	values := strings.Replace(c.file("values.yaml"), "components:\n", "components:\n  "+target+"\n", 1)
 	return r.Edit(rack.AddToPlatform(values), rack.Edit{Old: "images: [", New: "images: [" + images.Nginx + ", "})
 }
