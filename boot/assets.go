@@ -120,8 +120,10 @@ func (a *Assets) OwnImage() (string, error) { return a.mirror.OwnImage() }
 // Files serves each asset at its [inventory.Asset.URLPath].
 func (a *Assets) Files() http.Handler { return a.mirror.Files() }
 
-// Registry serves the images and charts, read-only, under /v2/. rackFor returns nil
-// for a client that may not have anything pulled through.
-func (a *Assets) Registry(rackFor func(*http.Request) *inventory.Rack) http.Handler {
-	return a.mirror.Registry(rackFor)
+// RegistryClient is who asks the registry.
+type RegistryClient = assets.Client
+
+// Registry serves the rack's images and charts, read-only, under /v2/.
+func (a *Assets) Registry(rack func() *inventory.Rack, clientOf func(*http.Request) RegistryClient) http.Handler {
+	return a.mirror.Registry(rack, clientOf)
 }

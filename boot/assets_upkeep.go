@@ -25,6 +25,9 @@ func (a *Assets) Resolve(ctx context.Context, rack *inventory.Rack) (version str
 // Requeue forgets why downloads have failed, ahead of another sync.
 func (a *Assets) Requeue() { a.mirror.Requeue() }
 
+// RefreshTags has the next sync look up again each tag under the rack's images.
+func (a *Assets) RefreshTags() { a.mirror.RefreshTags() }
+
 // Verify reads every stored file, and removes the damaged ones.
 func (a *Assets) Verify(ctx context.Context) (inventory.AssetReport, error) {
 	return a.mirror.Verify(ctx)

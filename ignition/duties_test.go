@@ -36,7 +36,7 @@ func TestRegistries(t *testing.T) {
     registry.k8s.io: {mirrors: 'https://mirror.example.com/a"b'}
     private.example.com: {username: me, password: '"]', insecure: true}`))).files
 	const pulls = ` capabilities = ["pull", "resolve"] `
-	const appliance = `[host."https://192.0.2.1:8443"]` + pulls + `ca = "/etc/pilotlight/ca.crt"`
+	const appliance = `[host."https://192.0.2.1:8443"]` + pulls + `ca = "/etc/pilotlight/ca.crt" client = [["/var/lib/pilotlight/agent.crt", "/var/lib/pilotlight/agent.key"]]`
 	for name, want := range map[string]string{
 		"registry.k8s.io":     appliance + ` [host."https://mirror.example.com/a%22b"]` + pulls + "skip_verify = false",
 		"private.example.com": `skip_verify = true ` + appliance,

@@ -137,7 +137,7 @@ func TestSwapNeedsTheKubeletsConsent(t *testing.T) {
 }
 
 func TestMirrorsAsContainerdReadsThem(t *testing.T) {
-	const appliance = `[host."https://192.0.2.1:8443"] ca = "/etc/pilotlight/ca.crt"`
+	const appliance = `[host."https://192.0.2.1:8443"] ca = "/etc/pilotlight/ca.crt" client = [["/var/lib/pilotlight/agent.crt", "/var/lib/pilotlight/agent.key"]]`
 	for mirrors, want := range map[string]string{
 		"https://m.example.com/v2/hub":                     ` [host."https://m.example.com/v2/hub"] skip_verify = false override_path = true`,
 		"https://m.example.com/repository/hub":             ` [host."https://m.example.com/repository/hub"] skip_verify = false`,

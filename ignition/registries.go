@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"maps"
+	"net/netip"
 	"net/url"
 	"path"
 	"slices"
@@ -14,6 +15,12 @@ import (
 
 // anyRegistry is the directory that containerd reads for a registry without one of its own.
 const anyRegistry = "_default"
+
+// The options of the appliance's table. The certificate shows that the machine is enrolled, which its pods cannot.
+const (
+	applianceCA       = `ca = "` + inventory.ApplianceCAPath + `"`
+	clientCertificate = `client = [["` + inventory.AgentCertificatePath + `", "` + inventory.AgentKeyPath + `"]]`
+)
 
 // registries has containerd try the appliance, then the user's mirrors, and then
 // the registry itself, so that pulls go on while the appliance is off.
@@ -32,12 +39,11 @@ func (c *config) registries(n Node) {
 		written := map[string]bool{}
 		host := func(url string, options ...string) {
 			if !written[url] {
-				lines := append([]string{fmt.Sprintf("[host.%q]", url), `capabilities = ["pull", "resolve"]`}, options...)
-				hosts.WriteString(strings.Join(lines, "\n  ") + "\n")
+				hosts.WriteString(hostTable(url, options...))
 			}
 			written[url] = true
 		}
-		host("https://"+n.Agent.Appliance.String(), fmt.Sprintf("ca = %q", inventory.ApplianceCAPath))
+		host("https://"+n.Agent.Appliance.String(), applianceCA, clientCertificate)
 		for _, mirror := range registry.Mirrors {
 			// As a URL it is ASCII, which Go and TOML quote alike.
 			if u, err := url.Parse(mirror); err == nil {
@@ -46,6 +52,22 @@ func (c *config) registries(n Node) {
 		}
 		c.file(path.Join(inventory.RegistriesDir, name, "hosts.toml"), hosts.String())
 	}
+}
+
+func hostTable(url string, options ...string) string {
+	lines := append([]string{fmt.Sprintf("[host.%q]", url), `capabilities = ["pull", "resolve"]`}, options...)
+	return strings.Join(lines, "\n  ") + "\n"
+}
+
+// WithClientCertificate adds the agent's certificate to a hosts.toml whose table for the appliance
+// lacks only that. It leaves an edited table alone, since a key that is there twice spoils the file.
+func WithClientCertificate(hosts string, appliance netip.AddrPort) string {
+	base := "https://" + appliance.String()
+	before, after, found := strings.Cut(hosts, hostTable(base, applianceCA))
+	if rest := strings.TrimSpace(after); !found || rest != "" && !strings.HasPrefix(rest, "[") {
+		return hosts
+	}
+	return before + hostTable(base, applianceCA, clientCertificate) + after
 }
 
 func mirrorOptions(mirror *url.URL, insecure bool) (options []string) {

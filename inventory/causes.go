@@ -100,6 +100,7 @@ var remedies = map[Cause]string{
 	causeUnmanaged:     "put the data directory back from a backup or, to start afresh, run `pilotlight install NAME --erase`",
 	CauseClockSkew:     "check the NTP servers of the machine and of the appliance; restarting the machine sets its clock",
 	CauseNeedsApproval: "run `pilotlight approve NAME --key KEY`, with the key that its console shows",
+	CauseWrongSerial:   "if this is the right machine, correct serial in the rack file from what `pilotlight explain NAME` shows, and apply it; if not, find what has its address",
 	CauseSecondCluster: "if that cluster is this rack's, put the data directory back from a backup; if it is not, stop it or choose another endpoint",
 	CauseKubeadmFailed: "read kubeadm's output on its timeline; the step is tried again by itself",
 	CauseUnhealthy:     "check that it is on and cabled, and then see `kubectl describe node NAME` or its journal; if it is dead, run `pilotlight replace NAME`",

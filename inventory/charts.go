@@ -31,8 +31,8 @@ func (c Chart) MirrorPath() string {
 type ChartReader struct {
 	// Needed lists the charts that a rack calls for.
 	Needed func(*Rack) []Chart
-	// Download returns a chart's archive.
-	Download func(context.Context, Chart) ([]byte, error)
+	// Download returns a chart's archive, and whether a registry's login was sent for it.
+	Download func(context.Context, Chart) (archive []byte, usedLogin bool, err error)
 	// Images lists those that a chart names, with the values that the rack gives it.
 	Images func(rack *Rack, chart Chart, archive []byte) ([]string, error)
 }

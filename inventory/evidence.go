@@ -26,6 +26,34 @@ func (v *validator) serial(path, serial string) {
 // vouches reports whether the machine has reported something that the rack file
 // pins, and that an impostor could not have read off the network.
 func (m Machine) vouches(state State) bool {
-	chassis := m.Serial != "" && state.Hardware != nil && strings.EqualFold(strings.TrimSpace(m.Serial), state.Hardware.Serial)
-	return chassis || state.Installation != nil && m.Disk.vouches(state.Installation.Disk)
+	return m.hasPinnedChassis(state) || state.Installation != nil && m.Disk.vouches(state.Installation.Disk)
+}
+
+func (m Machine) hasPinnedChassis(state State) bool {
+	return m.Serial != "" && state.Hardware != nil && strings.EqualFold(strings.TrimSpace(m.Serial), state.Hardware.Serial)
+}
+
+// CauseWrongSerial is that of a machine whose chassis serial is not the pinned one.
+const CauseWrongSerial Cause = "wrong-serial"
+
+// HasPins reports whether the rack file pins a serial or WWN for the machine.
+func (m Machine) HasPins() bool { return m.Serial != "" || m.Disk.Serial != "" || m.Disk.WWN != "" }
+
+// CheckPins returns nil once the enrolled agent has reported all that the rack file pins, or is approved.
+// Until then it is sent nothing private. The agent is told the error, so that names no pinned value.
+func (m Machine) CheckPins(state State) error {
+	switch {
+	case state.Approved || !m.HasPins():
+		return nil
+	case state.Hardware == nil:
+		return CauseWrongSerial.Errorf("its agent has not reported its serials")
+	case m.Serial != "" && !m.hasPinnedChassis(state):
+		return CauseWrongSerial.Errorf("its chassis serial is not the one that the rack file pins; correct serial there, or run `pilotlight approve %s`", m.Name)
+	}
+	pinned := DiskSelector{Serial: m.Disk.Serial, WWN: m.Disk.WWN}
+	if pinned == (DiskSelector{}) || slices.ContainsFunc(state.Hardware.Disks, pinned.matches) {
+		return nil
+	}
+	_, err := pinned.Select(*state.Hardware)
+	return CauseNoDisk.Errorf("%v", err)
 }

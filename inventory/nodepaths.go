@@ -7,6 +7,9 @@ const (
 	AgentConfigPath = "/etc/pilotlight/agent.json"
 	// AgentStateDir is in RAM on the live system, and on the disk afterwards.
 	AgentStateDir = "/var/lib/pilotlight"
+	// AgentCertificatePath and AgentKeyPath are the machine's identity, for the agent and for containerd.
+	AgentCertificatePath = AgentStateDir + "/agent.crt"
+	AgentKeyPath         = AgentStateDir + "/agent.key"
 	// ApplianceCAPath is where containerd finds the authority of the appliance's registry.
 	ApplianceCAPath = "/etc/pilotlight/ca.crt"
 	BannerPath      = "/etc/issue.d/pilotlight.issue"

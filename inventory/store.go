@@ -62,6 +62,7 @@ type Store struct {
 	leaseMu   sync.Mutex
 	leases    leaseTable
 	sightings leaseTable
+	seenAt    seenAtTable
 	// leasesJudged is when a lease's end was last compared with the time.
 	leasesJudged time.Time
 }

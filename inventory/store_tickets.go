@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"crypto/rand"
 	"crypto/subtle"
 	"encoding/hex"
 	"errors"
@@ -44,7 +43,7 @@ func (s *Store) IssueTicket(name string, mac MAC) (string, error) {
 			return fmt.Errorf("a live boot is %w: the machine is installed", errWrongPhase)
 		}
 		if !state.Ticket.fresh(now) {
-			state.Ticket = ticket{Value: rand.Text(), Expires: now.Add(ticketLifetime)}
+			state.Ticket = state.Ticket.renewed(now)
 		}
 		issued = state.Ticket
 		return nil

@@ -25,7 +25,9 @@ func RunOperator(ctx context.Context, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	return packages.Operator{API: api, Library: charts.NewLibrary(charts.Builtin, cluster), Log: log}.Run(ctx)
+	library := charts.NewLibrary(charts.Builtin, cluster)
+	library.MirrorToken = os.Getenv("PILOTLIGHT_MIRROR_TOKEN")
+	return packages.Operator{API: api, Library: library, Log: log}.Run(ctx)
 }
 
 // RunBridge keeps one node's part of the bridge pod network in order until ctx

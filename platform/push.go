@@ -27,6 +27,8 @@ type PushOptions struct {
 	Workers     Workers // the zero value means several
 	// Mirror is the appliance's registry as host:port, if there is one, and MirrorCA its authority in PEM.
 	Mirror, MirrorCA string
+	// MirrorToken lets the operator read private charts there. No other component is told it.
+	MirrorToken string
 
 	Values map[string]any // the rack file's platform.values
 	// Chart, if set, is the archive of a chart that takes the place of both of ours.
@@ -57,7 +59,7 @@ func Push(ctx context.Context, api *rest.Config, o PushOptions) (changed bool, e
 	if _, err := preview(ctx, cluster, o.Values); err != nil {
 		return false, fmt.Errorf("platform values: %w", err)
 	}
-	installer, installerErr := ownRelease(installerRelease, cluster, nil)
+	installer, installerErr := ownRelease(installerRelease, cluster, map[string]any{"mirrorToken": o.MirrorToken})
 	platform, err := ownRelease(packages.PlatformRelease, cluster, o.Values)
 	if err := errors.Join(installerErr, err); err != nil {
 		return false, err

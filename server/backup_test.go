@@ -154,6 +154,7 @@ func TestARestoredApplianceLearnsTheAddressOfALaterMachine(t *testing.T) {
 	}
 	r := newRack(t, "    address: 192.0.2.21\n", "").start()
 	archive := r.backUp()
+	must(t, r.apply("name: w1\n", "name: w1\n    address: 192.0.2.21\n"))
 	w1 := r.bootLive("w1", blank("A"))
 	r.moveTo(archive)
 	r.start()

@@ -112,6 +112,7 @@ func claimDir(dir string) (io.Closer, error) {
 
 func fetchAll(ctx context.Context, assets *boot.Assets, rack *inventory.Rack, progress func([]inventory.AssetStatus)) error {
 	var telling sync.WaitGroup
+	assets.RefreshTags() // The cache may be months old.
 	fetching, stop := context.WithCancel(ctx)
 	telling.Go(func() {
 		for pause(fetching, progressInterval) {

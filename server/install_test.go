@@ -206,7 +206,7 @@ func TestOnlyTheLatestEnrolmentSpeaksForAMachine(t *testing.T) {
 	r := newRack(t).start()
 	first := r.bootLive("w1", blank("A"))
 	wantError(t, first.enrol(), "another agent has used it")
-	r.wantAlarm("w1", "refused an enrolment from 192.0.2.1")
+	r.wantAlarm("w1", "refused an enrolment from 192.0.2.21")
 	for _, ticket := range []string{first.config.Ticket, ""} {
 		if code, _ := get(t, "http://192.0.2.1:8080/ignition/"+macs["w1"]+"?ticket="+ticket); code != http.StatusForbidden {
 			t.Errorf("got %d for the ticket %q", code, ticket)

@@ -19,6 +19,7 @@ func (d *daemon) listenForMachines(rack *inventory.Rack, addrs []netip.Addr) err
 	addr := applianceAddress(rack, addrs)
 	at := func(port uint16) netip.AddrPort { return netip.AddrPortFrom(addr, port) }
 	d.loop.Mirror, d.loop.MirrorCA = at(tlsPort).String(), string(d.authority.PEM())
+	d.loop.MirrorToken = d.authority.ChartToken()
 	api := &machineapi.API{
 		Store:         d.store,
 		Assets:        d.assets,

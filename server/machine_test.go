@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"regexp"
 	"strings"
@@ -27,6 +28,8 @@ type testMachine struct {
 	config inventory.AgentConfig
 	key    tls.Certificate
 	report protocol.Report
+	// dial, if set, makes its connections. Otherwise it enrols from its address in the rack file.
+	dial dialFunc
 }
 
 var macs = map[string]string{"cp1": "52-54-00-00-00-01", "w1": "52-54-00-00-00-02"}
@@ -75,22 +78,31 @@ func (m *testMachine) enrol() error {
 	must(m.rack.t, err)
 	var enrolled protocol.Enrolled
 	request := protocol.EnrolRequest{Machine: m.config.Machine, Ticket: m.config.Ticket, CSR: csr}
-	if err := m.post(m.rack.t.Context(), protocol.EnrolPath, request, &enrolled); err != nil {
+	caller := *m
+	if listed, _ := m.rack.Machine(m.rack.t.Context(), m.config.Machine); m.dial == nil && listed.Address.IsValid() {
+		defer borrowAddress(m.rack.t, listed.Address)()
+		caller.dial = (&net.Dialer{LocalAddr: &net.TCPAddr{IP: listed.Address.AsSlice()}}).DialContext
+	}
+	if err := caller.post(m.rack.t.Context(), protocol.EnrolPath, request, &enrolled); err != nil {
 		return err
 	}
 	m.key = tls.Certificate{Certificate: [][]byte{enrolled.Certificate}, PrivateKey: key}
 	return nil
 }
 
-func (m *testMachine) post(ctx context.Context, path string, in, out any) error {
+func (m *testMachine) transport() *http.Transport {
 	settings := &tls.Config{RootCAs: x509.NewCertPool()}
 	settings.RootCAs.AppendCertsFromPEM([]byte(m.config.CA))
 	if m.key.PrivateKey != nil {
 		settings.Certificates = []tls.Certificate{m.key}
 	}
+	return &http.Transport{TLSClientConfig: settings, DialContext: m.dial, DisableKeepAlives: true}
+}
+
+func (m *testMachine) post(ctx context.Context, path string, in, out any) error {
 	body, _ := json.Marshal(in)
 	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+m.config.Appliance.String()+path, bytes.NewReader(body))
-	response, err := (&http.Transport{TLSClientConfig: settings, DisableKeepAlives: true}).RoundTrip(request)
+	response, err := m.transport().RoundTrip(request)
 	if err != nil {
 		return err
 	}

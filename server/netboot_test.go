@@ -129,12 +129,13 @@ func TestWhatIsTurnedOffTakesNoPort(t *testing.T) {
 		must(t, err)
 		defer conn.Close()
 	}
-	w1 := r.start().bootLive("w1", blank("A"))
+	w1, err := r.start().enrolBy("w1", plugHost(t, "w1", "52:54:00:00:00:02", "192.0.2.78/24"))
+	must(t, err)
 	w1.expect(protocol.Fetch)
 	if config := string(w1.expect(protocol.Install).Install.Ignition); !strings.Contains(config, "ClientIdentifier") {
 		t.Errorf("another server's address was made static: %s", config)
 	}
-	if got := r.status("w1").Address.String(); got != "192.0.2.1" {
+	if got := r.status("w1").Address.String(); got != "192.0.2.78" {
 		t.Errorf("it is said to be at %s, not where it called from", got)
 	}
 }

@@ -35,12 +35,10 @@ func TestAPinnedChassisSerialReleasesTheKeys(t *testing.T) {
 	r := newRack(t, "disk: {serial: "+pinnedSerial+"}", "serial: CZ123").start()
 	impostor := r.bootLive("cp1", blank("A"))
 	impostor.report.Hardware.Serial = "CZ124"
-	impostor.install().expectWait(inventory.PhaseWaiting, "pilotlight approve cp1")
-	r.awaitCause("cp1", "needs-approval")
+	impostor.expectWait(inventory.PhaseWaiting, "pilotlight approve cp1")
+	r.awaitCause("cp1", "wrong-serial")
 	r.api("POST", "/machines/cp1/approve?key=0123456789abcdef", "").want(t, 409, "does not have the key")
 
-	_, err := r.Erase(t.Context(), "cp1", nil)
-	must(t, err)
 	cp1 := r.bootLive("cp1", blank("A"))
 	cp1.report.Hardware.Serial = "CZ123"
 	cp1.install().expect(protocol.Init)

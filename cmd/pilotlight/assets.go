@@ -64,9 +64,10 @@ func sizeOf(bytes int64) string {
 
 func assetsSyncCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "sync",
-		Short:   "Fetch what is missing now, and wait for it",
-		Long:    "Fetch what is missing now, and wait for it. The daemon also does so by itself, with pauses of up to five minutes.",
+		Use:   "sync",
+		Short: "Fetch what is missing and refresh the tags under images",
+		Long: "Fetch what is missing now, look up again each tag under images, and wait for that. Offline, a tag moves to the image in the last bundle. " +
+			"By itself the daemon fetches what is missing, with pauses of up to five minutes, and moves no tag.",
 		Example: "  pilotlight assets sync",
 		Args:    cobra.NoArgs,
 	}

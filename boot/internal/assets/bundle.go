@@ -28,6 +28,8 @@ type contents struct {
 	Format int             `json:"format"`
 	Names  map[string]blob `json:"names"`
 	Blobs  []blob          `json:"blobs"`
+	// Public is as in an [index].
+	Public map[string]bool `json:"public,omitempty"`
 }
 
 func (c contents) size() (bytes int64) {
@@ -98,6 +100,7 @@ func (m *Mirror) contentsFor(rack *inventory.Rack) (contents, error) {
 	for _, sum := range slices.Sorted(maps.Keys(blobs)) {
 		c.Blobs = append(c.Blobs, blobs[sum])
 	}
+	c.Public = m.store.accessOf(blobs)
 	return c, nil
 }
 

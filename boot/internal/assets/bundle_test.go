@@ -104,7 +104,7 @@ func TestABundleIsAllThatAnOfflineMirrorNeeds(t *testing.T) {
 		if must(t, err); !offline.Sync(t.Context(), rack) {
 			t.Fatal(offline.Status(rack))
 		}
-		image, err := remote.Image(on(t, serve(t, offline.Registry(forAll(nil))), busybox), platformOf("amd64"))
+		image, err := remote.Image(on(t, registryFor(t, offline, rack, stranger), busybox), platformOf("amd64"))
 		must(t, err)
 		must(t, validate.Image(image))
 		loader, err := offline.OpenLoader("snponly.efi")

@@ -49,9 +49,9 @@ func (m *Mirror) chartsOf(rack *inventory.Rack) []inventory.Chart {
 
 func (m *Mirror) chartNeeds(rack *inventory.Rack) (needs []need) {
 	for _, c := range m.chartsOf(rack) {
-		download := func(ctx context.Context) ([]byte, error) {
-			archive, err := m.opts.Charts.Download(ctx, rack.Upstreams.Locate(c))
-			return archive, asUnreachable(err, "upstreams.charts")
+		download := func(ctx context.Context) ([]byte, bool, error) {
+			archive, usedLogin, err := m.opts.Charts.Download(ctx, rack.Upstreams.Locate(c))
+			return archive, usedLogin, asUnreachable(err, "upstreams.charts")
 		}
 		field := "platform"
 		if slices.Contains(rack.Charts, c) {
@@ -63,15 +63,15 @@ func (m *Mirror) chartNeeds(rack *inventory.Rack) (needs []need) {
 			keys:    []string{chartKey(c), manifestKey(c.MirrorPath() + ":" + c.Tag())},
 			leadsOn: true,
 			probe: func(ctx context.Context) error {
-				_, err := download(ctx)
+				_, _, err := download(ctx)
 				return err
 			},
 			fetch: func(ctx context.Context) error {
-				archive, err := download(ctx)
+				archive, usedLogin, err := download(ctx)
 				if err != nil {
 					return err
 				}
-				return m.addChart(c, archive)
+				return m.addChart(c, archive, usedLogin)
 			},
 		})
 	}
@@ -79,7 +79,7 @@ func (m *Mirror) chartNeeds(rack *inventory.Rack) (needs []need) {
 }
 
 // addChart stores an archive as an OCI artifact, whichever kind of repository it came from.
-func (m *Mirror) addChart(c inventory.Chart, archive []byte) error {
+func (m *Mirror) addChart(c inventory.Chart, archive []byte, private bool) error {
 	layer, err := m.store.add(bytes.NewReader(archive), trusted)
 	if err != nil {
 		return err
@@ -98,6 +98,9 @@ func (m *Mirror) addChart(c inventory.Chart, archive []byte) error {
 		Layers:        []v1.Descriptor{layer.descriptor(chartLayer)},
 	}, types.OCIManifestSchema1)
 	if err != nil {
+		return err
+	}
+	if err := m.store.classifyAll(!private, blobOf(manifest)); err != nil {
 		return err
 	}
 	if err := m.store.name(manifestKey(c.MirrorPath()+":"+c.Tag()), blob{manifest.Digest.Hex, manifest.Size}); err != nil {

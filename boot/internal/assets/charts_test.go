@@ -22,11 +22,11 @@ func TestAChartIsMirroredWithTheImagesThatItNames(t *testing.T) {
 	const archive = "quay.io/team/app:1"
 	opts.Charts = inventory.ChartReader{
 		Needed: func(rack *inventory.Rack) []inventory.Chart { return rack.Charts },
-		Download: func(_ context.Context, c inventory.Chart) ([]byte, error) {
+		Download: func(_ context.Context, c inventory.Chart) ([]byte, bool, error) {
 			if c.Repository != "oci://mirror.example.com" {
-				return nil, errors.New("no way out")
+				return nil, false, errors.New("no way out")
 			}
-			return []byte(archive), nil
+			return []byte(archive), false, nil
 		},
 		Images: func(_ *inventory.Rack, _ inventory.Chart, archive []byte) ([]string, error) {
 			return []string{string(archive)}, nil
@@ -48,7 +48,7 @@ func TestAChartIsMirroredWithTheImagesThatItNames(t *testing.T) {
 	if m = open(t, opts); !m.Sync(t.Context(), u.rack) || !slices.Equal(m.ChartImages(), []string{archive}) {
 		t.Fatal(m.ChartImages(), m.Status(u.rack))
 	}
-	mirror := serve(t, m.Registry(forAll(nil)))
+	mirror := registryFor(t, m, u.rack, stranger)
 	_, err = remote.Image(on(t, mirror, archive), platformOf("amd64"))
 	must(t, err)
 	artifact, err := remote.Image(on(t, mirror, chart.MirrorPath()+":1.0.0_build"))
@@ -82,7 +82,7 @@ func TestAChartWhoseImagesCannotBeToldIsShown(t *testing.T) {
 	u.rack.Charts = []inventory.Chart{own}
 	opts.Charts = inventory.ChartReader{
 		Needed:   func(*inventory.Rack) []inventory.Chart { return []inventory.Chart{own, ofPlatform} },
-		Download: func(context.Context, inventory.Chart) ([]byte, error) { return nil, nil },
+		Download: func(context.Context, inventory.Chart) ([]byte, bool, error) { return nil, false, nil },
 		Images: func(*inventory.Rack, inventory.Chart, []byte) ([]string, error) {
 			return nil, errors.New("a value is required")
 		},

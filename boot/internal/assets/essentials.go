@@ -32,7 +32,7 @@ func (m *Mirror) Essentials(ownImage string) (indexText []byte, files []string, 
 	for _, sum := range slices.Sorted(maps.Keys(blobs)) {
 		files = append(files, path.Join("sha256", sum))
 	}
-	indexText, _ = json.MarshalIndent(index{indexFormat, names}, "", "  ")
+	indexText, _ = json.MarshalIndent(index{indexFormat, names, m.store.accessOf(blobs)}, "", "  ")
 	return indexText, files, hasImage
 }
 

@@ -17,7 +17,7 @@ func TestTheEssentialsLetAnotherBuildServeTheSameBytes(t *testing.T) {
 	trusted := publish(t, on(t, origin, "library/busybox:1"))
 	u.rack.OS.Version, u.rack.Images, u.rack.Upstreams.Registries["docker.io"] = inventory.CurrentVersion, []string{"busybox:1"}, origin.URL
 	chart := inventory.Chart{Repository: "https://charts.example.com", Name: "web", Version: "1.0.0"}
-	must(t, old.addChart(chart, []byte("the chart")))
+	must(t, old.addChart(chart, []byte("the chart"), false))
 	image, err := old.OwnImage()
 	if must(t, err); !old.Sync(t.Context(), u.rack) {
 		t.Fatal(old.Status(u.rack))
@@ -42,7 +42,7 @@ func TestTheEssentialsLetAnotherBuildServeTheSameBytes(t *testing.T) {
 	if !m.Sync(t.Context(), u.rack) {
 		t.Fatal(m.Status(u.rack))
 	}
-	mirror := serve(t, m.Registry(forAll(nil)))
+	mirror := registryFor(t, m, u.rack, stranger)
 	pulled, err := remote.Index(on(t, mirror, image))
 	must(t, err)
 	must(t, validate.Index(pulled, validate.Fast))

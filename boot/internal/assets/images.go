@@ -16,8 +16,8 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
-// manifestKey names what a reference resolves to. A tag is resolved once and
-// then stays, so that every node runs the same bytes.
+// manifestKey names what a reference resolves to. A tag stays
+// until it is refreshed, so that every node runs the same bytes.
 func manifestKey(ref string) string { return path.Join("manifest", ref) }
 
 // imageKey is set once all of an image is stored for one architecture.
@@ -48,12 +48,13 @@ func (m *Mirror) imageNeeds(rack *inventory.Rack, arch inventory.Arch, images []
 			field = "images"
 		}
 		needs = append(needs, need{
-			name:  fmt.Sprintf("%s (%s)", image, arch),
-			field: field,
-			image: ref,
-			keys:  []string{imageKey(full, arch), manifestKey(full)},
-			fetch: ask(m.fetchImage),
-			probe: ask(m.probeImage),
+			name:   fmt.Sprintf("%s (%s)", image, arch),
+			field:  field,
+			image:  ref,
+			caveat: m.lastRefresh().outcomes[full],
+			keys:   []string{imageKey(full, arch), manifestKey(full)},
+			fetch:  ask(m.fetchImage),
+			probe:  ask(m.probeImage),
 		})
 	}
 	return needs
@@ -104,36 +105,43 @@ func (m *Mirror) probeImage(ctx context.Context, o origin, ref reference.Named, 
 	return err
 }
 
-// fetchImage stores manifests byte for byte, so that images keep their digests.
-// Of a multi-architecture index, it stores only the layers of the architecture asked for.
 func (m *Mirror) fetchImage(ctx context.Context, o origin, ref reference.Named, arch inventory.Arch) error {
-	top, err := remote.Get(o.at(m.versionOf(ref)), append(o.options(ctx), remote.WithPlatform(v1.Platform{OS: "linux", Architecture: string(arch)}))...)
+	top, err := m.storeImage(ctx, o, ref, m.versionOf(ref), arch)
 	if err != nil {
 		return err
+	}
+	return m.store.rename(func(names map[string]blob) {
+		names[manifestKey(ref.String())], names[imageKey(ref.String(), arch)] = top, top
+	})
+}
+
+// storeImage stores manifests byte for byte, so that images keep their digests.
+// Of a multi-architecture index, it stores only the layers of the architecture asked for.
+func (m *Mirror) storeImage(ctx context.Context, o origin, ref reference.Named, version string, arch inventory.Arch) (blob, error) {
+	top, err := remote.Get(o.at(version), append(o.options(ctx), remote.WithPlatform(v1.Platform{OS: "linux", Architecture: string(arch)}))...)
+	if err != nil {
+		return blob{}, err
 	}
 	image, err := top.Image()
 	if err != nil {
-		return err
+		return blob{}, err
 	}
 	if config, err := image.ConfigFile(); err != nil {
-		return err
+		return blob{}, err
 	} else if config.Architecture != string(arch) {
-		return fmt.Errorf("%s is built for %s only", ref, config.Architecture)
+		return blob{}, fmt.Errorf("%s is built for %s only", ref, config.Architecture)
 	}
 	if err := m.addImage(ctx, o, image); err != nil {
-		return fmt.Errorf("%s: %w", ref, err)
+		return blob{}, fmt.Errorf("%s: %w", ref, err)
 	}
 	manifest, err := m.store.add(bytes.NewReader(top.Manifest), hasSHA256(top.Digest.Hex))
 	if err != nil {
-		return err
+		return blob{}, err
 	}
 	if err := m.fetchIndex(ctx, o, manifest, maxIndexDepth); err != nil {
-		return fmt.Errorf("%s: %w", ref, err)
+		return blob{}, fmt.Errorf("%s: %w", ref, err)
 	}
-	if err := m.store.name(manifestKey(ref.String()), manifest); err != nil {
-		return err
-	}
-	return m.store.name(imageKey(ref.String(), arch), manifest)
+	return manifest, m.store.classifyAll(o.anonymous(), manifest)
 }
 
 // versionOf returns the digest that ref has been found to have, or else its own tag or digest.

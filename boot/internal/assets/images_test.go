@@ -67,7 +67,7 @@ func TestAMirroredImageKeepsItsDigestAndItsTag(t *testing.T) {
 	if !m.Sync(t.Context(), u.rack) {
 		t.Fatal(m.Status(u.rack))
 	}
-	mirror := serve(t, m.Registry(forAll(nil)))
+	mirror := registryFor(t, m, u.rack, stranger)
 	ref := on(t, mirror, "docker.io/library/busybox:1")
 	if image, err := remote.Image(ref, platformOf("arm64")); err != nil || validate.Image(image) == nil {
 		t.Errorf("of an architecture that the rack lacks, want the manifest and no layer; got %v", err)
@@ -127,7 +127,7 @@ func TestOwnImageHoldsTheBinary(t *testing.T) {
 		t.Errorf("the same binary made %s and %s", ref, again)
 	}
 	for _, arch := range []string{"amd64", "arm64"} {
-		image, err := remote.Image(on(t, serve(t, m.Registry(forAll(nil))), ref), platformOf(arch))
+		image, err := remote.Image(on(t, registryFor(t, m, new(inventory.Rack), stranger), ref), platformOf(arch))
 		must(t, err)
 		files := tar.NewReader(mutate.Extract(image))
 		header, err := files.Next()

@@ -154,14 +154,27 @@ func (in *arrival) putAside(content io.Reader, want blob) error {
 }
 
 // commit returns the names that are left as they were: what has been trusted once does not move.
+// A tag's other image is set aside, for when the operator has the tag refreshed.
 func (in *arrival) commit() (kept []string, err error) {
 	for _, b := range in.Blobs {
 		if err := os.Rename(filepath.Join(in.dir, b.SHA256), filepath.Join(in.store.blobDir(), b.SHA256)); err != nil && !in.store.holds(b) {
 			return nil, err
 		}
 	}
-	err = in.store.rename(func(names map[string]blob) {
-		before := maps.Clone(names)
+	err = in.store.change(func(i index) {
+		for _, b := range in.Blobs {
+			if public, known := in.Public[b.SHA256]; known {
+				i.Public[b.SHA256] = i.Public[b.SHA256] || public
+			}
+		}
+		names, before := i.Names, maps.Clone(i.Names)
+		for name := range in.Names {
+			if ref, isTag := strings.CutPrefix(name, "manifest/"); isTag {
+				for _, key := range keysOf(ref) {
+					delete(names, importedKey(key))
+				}
+			}
+		}
 		for name, b := range in.Names {
 			pin := name
 			if parts := strings.SplitN(name, "/", 3); parts[0] == "image" {
@@ -169,6 +182,9 @@ func (in *arrival) commit() (kept []string, err error) {
 			}
 			if earlier, known := before[pin]; known && earlier != b && in.store.stillHolds(before, pin) {
 				kept = append(kept, pin)
+				if ref, isTag := strings.CutPrefix(pin, "manifest/"); isTag && !strings.HasPrefix(ref, chartsPrefix) {
+					names[importedKey(name)] = b
+				}
 			} else {
 				names[name] = b
 			}

@@ -29,7 +29,10 @@ func (m *Mirror) indexNeed(rack *inventory.Rack, ref reference.Named) need {
 			if err != nil {
 				return err
 			}
-			return asUnreachable(m.fetchIndex(ctx, o, top, maxIndexDepth), registriesSetting)
+			if err := m.fetchIndex(ctx, o, top, maxIndexDepth); err != nil || !m.store.isPublic(top.SHA256) {
+				return asUnreachable(err, registriesSetting)
+			}
+			return m.store.classifyAll(true, top)
 		},
 	}
 }

@@ -54,6 +54,7 @@ type Mirror struct {
 	progress map[string]inventory.AssetStatus
 	meters   map[string]*meter
 	chartUse chartUse
+	refresh  tagRefresh
 	// enabledSysexts is as last given to [Mirror.SetEnabledSysexts].
 	enabledSysexts map[inventory.Arch][]string
 	// logged holds the failures of the last pass, which are not logged again.

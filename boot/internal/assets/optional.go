@@ -28,12 +28,13 @@ func (m *Mirror) optionalNeeds(rack *inventory.Rack) (needs []need) {
 			needs = append(needs, m.etcdNeeds(rack, through)...)
 		}
 	}
-	for _, n := range m.needs(rack) {
+	required := m.needs(rack)
+	for _, n := range required {
 		if n.image != nil && m.has(n.keys...) {
 			needs = append(needs, m.indexNeed(rack, n.image))
 		}
 	}
-	return needs
+	return append(needs, m.classifyNeeds(rack, required)...)
 }
 
 func (m *Mirror) meetOptional(ctx context.Context, rack *inventory.Rack) {

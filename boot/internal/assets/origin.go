@@ -49,6 +49,14 @@ func (m *Mirror) originOf(ctx context.Context, rack *inventory.Rack, ref referen
 	return o, err
 }
 
+func (o origin) anonymous() bool { return o.login == authn.Anonymous }
+
+// fetchesAnonymously reports whether the appliance has no login for an image.
+func (m *Mirror) fetchesAnonymously(ctx context.Context, rack *inventory.Rack, ref reference.Named) bool {
+	o, err := m.originOf(ctx, rack, ref)
+	return err == nil && o.anonymous()
+}
+
 // inMirror names the host apart from the path, since the library takes a host without a dot for a path at Docker Hub.
 func inMirror(mirror, repository string) (_ name.Repository, plain bool, err error) {
 	u, err := url.Parse(mirror)

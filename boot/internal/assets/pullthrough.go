@@ -90,15 +90,21 @@ func (p *pull) wait(ctx context.Context, limit time.Duration) (ended bool) {
 	return false
 }
 
-// pullsThrough returns the repository, if the rack lets nodes have it fetched.
-func (m *Mirror) pullsThrough(rack *inventory.Rack, repository string) (reference.Named, bool) {
-	ref, err := reference.ParseNamed(repository)
-	if err != nil || !reference.IsNameOnly(ref) || m.opts.Offline || rack == nil {
-		return nil, false
-	}
-	return ref, slices.ContainsFunc(rack.Upstreams.PullThrough, func(allowed string) bool {
+// underPullThrough reports whether the rack lets nodes have a repository fetched.
+func underPullThrough(rack *inventory.Rack, repository string) bool {
+	return slices.ContainsFunc(rack.Upstreams.PullThrough, func(allowed string) bool {
 		return strings.HasPrefix(repository+"/", strings.TrimSuffix(allowed, "/")+"/")
 	})
+}
+
+// pullsThrough returns the repository, if this client may have it fetched. A
+// stranger may not spend the appliance's disk and bandwidth, nor a pod its logins.
+func (q query) pullsThrough() (reference.Named, bool) {
+	ref, err := reference.ParseNamed(q.repository)
+	if err != nil || !reference.IsNameOnly(ref) || q.opts.Offline || !underPullThrough(q.rack, q.repository) {
+		return nil, false
+	}
+	return ref, q.client.Enrolled || q.client.AtMachine && q.fetchesAnonymously(q.r.Context(), q.rack, ref)
 }
 
 func (m *Mirror) pullManifest(ctx context.Context, rack *inventory.Rack, ref reference.Named, version string) (*pull, error) {
@@ -115,8 +121,10 @@ func (m *Mirror) pullManifest(ctx context.Context, rack *inventory.Rack, ref ref
 		}
 		// No registry counts a HEAD against its limit.
 		if cached, found := m.store.lookup(key); found {
-			if head, err := remote.Head(o.at(version), o.options(ctx)...); err != nil || head.Digest.Hex == cached.SHA256 {
+			if head, err := remote.Head(o.at(version), o.options(ctx)...); err != nil {
 				return err
+			} else if head.Digest.Hex == cached.SHA256 {
+				return m.store.classify(o.anonymous(), cached.SHA256)
 			}
 		}
 		if err := m.store.requireRoom(maxSmallBytes); err != nil {
@@ -130,7 +138,7 @@ func (m *Mirror) pullManifest(ctx context.Context, rack *inventory.Rack, ref ref
 		if err != nil {
 			return err
 		}
-		return m.store.name(key, b)
+		return errors.Join(m.store.classify(o.anonymous(), b.SHA256), m.store.name(key, b))
 	})
 }
 
@@ -139,14 +147,18 @@ func (m *Mirror) pullBlob(ctx context.Context, rack *inventory.Rack, ref referen
 	if !valid {
 		return nil, errors.New("not a SHA-256 digest")
 	}
-	return m.pulls.join(ctx, sum, 0, func(ctx context.Context) error {
+	return m.pulls.join(ctx, referenceTo(ref.Name(), digest), 0, func(ctx context.Context) error {
 		m.pruning.RLock()
 		defer m.pruning.RUnlock()
 		o, err := m.originOf(ctx, rack, ref)
-		if err != nil || m.store.exists(sum) {
+		// A private blob is fetched again, since only that proves that it can be had without a login.
+		if err != nil || m.store.exists(sum) && (m.store.isPublic(sum) || !o.anonymous()) {
 			return err
 		}
-		return m.fetchBlob(ctx, o, sum)
+		if err := m.fetchBlob(ctx, o, sum); err != nil {
+			return err
+		}
+		return m.store.classify(o.anonymous(), sum)
 	})
 }
 

@@ -44,10 +44,6 @@ func (g *guarded) lock() {
 	g.locked, g.gets = true, map[string]int{}
 }
 
-func forAll(rack *inventory.Rack) func(*http.Request) *inventory.Rack {
-	return func(*http.Request) *inventory.Rack { return rack }
-}
-
 func TestAnImageIsPulledThroughOnceForAllNodes(t *testing.T) {
 	g, u, m := &guarded{Handler: newRegistry()}, newUpstream(t), open(t, options(t))
 	origin := serve(t, g)
@@ -56,9 +52,9 @@ func TestAnImageIsPulledThroughOnceForAllNodes(t *testing.T) {
 	g.lock()
 	u.rack.Upstreams.Registries["docker.io"], u.rack.Upstreams.PullThrough = origin.URL, []string{"docker.io/team"}
 	u.rack.Containerd.Registries = map[string]inventory.Registry{origin.Listener.Addr().String(): {Username: "robot", Password: "hunter2"}}
-	mirror := serve(t, m.Registry(forAll(u.rack)))
+	mirror := registryFor(t, m, u.rack, node)
 
-	_, err := remote.Get(on(t, serve(t, m.Registry(forAll(nil))), "docker.io/team/app:1"))
+	_, err := remote.Get(on(t, registryFor(t, m, u.rack, stranger), "docker.io/team/app:1"))
 	wantError(t, err, "not mirrored")
 	for _, refused := range []string{"docker.io/teammate/app:1", "registry.k8s.io/team/app:1"} {
 		_, err = remote.Get(on(t, mirror, refused))
@@ -99,7 +95,7 @@ func TestAnImageIsPulledThroughOnceForAllNodes(t *testing.T) {
 func TestOfflineNothingIsPulledThrough(t *testing.T) {
 	u, opts := newUpstream(t), options(t)
 	opts.Offline, u.rack.Upstreams.PullThrough = true, []string{"docker.io"}
-	if _, err := remote.Get(on(t, serve(t, open(t, opts).Registry(forAll(u.rack))), "docker.io/team/app:1")); err == nil || u.requests > 0 {
+	if _, err := remote.Get(on(t, registryFor(t, open(t, opts), u.rack, node), "docker.io/team/app:1")); err == nil || u.requests > 0 {
 		t.Errorf("got %v after %d requests", err, u.requests)
 	}
 }
@@ -119,7 +115,8 @@ func TestDockersLoginsAreUsed(t *testing.T) {
 	must(t, os.WriteFile(filepath.Join(dir, "config.json"), []byte(config), 0o600))
 	must(t, n.fetch(t.Context()))
 
-	mirror := serve(t, m.Registry(forAll(nil)))
+	u.rack.Images = []string{"team/app:1"}
+	mirror := registryFor(t, m, u.rack, node)
 	if tags, err := remote.List(on(t, mirror, "docker.io/team/app").Context()); fmt.Sprint(tags) != "[1]" {
 		t.Errorf("got the tags %v and %v", tags, err)
 	}

@@ -20,11 +20,13 @@ import (
 // headerPatience is within the 30 s that containerd waits for an answer to begin.
 const headerPatience = 10 * time.Second
 
+var errNotMirrored = errors.New("not mirrored; add it to images or charts in the rack file, or its registry to upstreams.pullThrough")
+
 var registryPath = regexp.MustCompile(`^/v2/(.+)/(manifests|blobs|tags)/([^/]+)$`)
 
 // Registry serves the pull half of the OCI distribution API. An image's registry is named by containerd's
-// "ns" parameter, or else leads the path. rackFor returns nil for a client that may not have anything pulled through.
-func (m *Mirror) Registry(rackFor func(*http.Request) *inventory.Rack) http.Handler {
+// "ns" parameter, or else leads the path. What a client may not read is a 404, like what is not stored.
+func (m *Mirror) Registry(rack func() *inventory.Rack, clientOf func(*http.Request) Client) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		parts := registryPath.FindStringSubmatch(r.URL.Path)
 		switch {
@@ -35,7 +37,7 @@ func (m *Mirror) Registry(rackFor func(*http.Request) *inventory.Rack) http.Hand
 		case parts == nil:
 			registryError(w, http.StatusNotFound, transport.UnsupportedErrorCode, "this registry serves only manifests, blobs and tags")
 		default:
-			q := query{m, w, r, rackFor(r), strings.TrimPrefix(r.URL.Query().Get("ns")+"/"+parts[1], "/")}
+			q := query{m, w, r, rack(), clientOf(r), strings.TrimPrefix(r.URL.Query().Get("ns")+"/"+parts[1], "/")}
 			map[string]func(string){"manifests": q.manifest, "blobs": q.blob, "tags": q.tags}[parts[2]](parts[3])
 		}
 	})
@@ -47,6 +49,7 @@ type query struct {
 	w          http.ResponseWriter
 	r          *http.Request
 	rack       *inventory.Rack
+	client     Client
 	repository string
 }
 
@@ -54,27 +57,46 @@ func (q query) manifest(version string) {
 	ref := referenceTo(q.repository, version)
 	sum, byDigest := digestHex(version)
 	if !byDigest {
-		pinned, _ := q.store.lookup(manifestKey(ref))
-		sum = pinned.SHA256
+		sum = q.resolve(version)
 	}
 	if q.serveManifest(sum) {
 		return
 	}
 
-	trouble := errors.New("not mirrored; add it to images or charts in the rack file, or its registry to upstreams.pullThrough")
-	if named, allowed := q.pullsThrough(q.rack, q.repository); allowed {
+	trouble := errNotMirrored
+	if named, allowed := q.pullsThrough(); allowed {
 		p, err := q.pullManifest(q.r.Context(), q.rack, named, version)
 		if trouble = cmp.Or(err, errors.New("still being fetched")); err == nil && p.wait(q.r.Context(), 2*headerPatience) {
 			trouble = cmp.Or(p.err, errors.New("not a manifest of version 2"))
 		}
 	}
 	// While its registry cannot be reached, a tag stays what it last was.
-	if cached, _ := q.store.lookup(cachedKey(ref)); !q.serveManifest(cached.SHA256) {
-		registryError(q.w, http.StatusNotFound, transport.ManifestUnknownErrorCode, trouble.Error())
+	if cached, _ := q.store.lookup(cachedKey(ref)); !underPullThrough(q.rack, q.repository) || !q.serveManifest(cached.SHA256) {
+		q.notFound(transport.ManifestUnknownErrorCode, trouble)
 	}
 }
 
+// resolve returns the SHA-256 of a tag's manifest, if that is stored and the rack lists the tag.
+func (q query) resolve(tag string) string {
+	if pinned, found := q.store.lookup(manifestKey(q.repository + ":" + tag)); found && q.listsTag(q.rack, q.repository, tag) {
+		return pinned.SHA256
+	}
+	return ""
+}
+
+// notFound gives the cause to enrolled machines only, since an upstream's error names the upstream.
+func (q query) notFound(code transport.ErrorCode, err error) {
+	message := err.Error()
+	if !q.client.Enrolled {
+		message = errNotMirrored.Error() + ". What was fetched with a login is served to enrolled machines only"
+	}
+	registryError(q.w, http.StatusNotFound, code, message)
+}
+
 func (q query) serveManifest(sum string) (found bool) {
+	if !q.mayRead(sum) {
+		return false
+	}
 	manifest, isManifest := q.store.manifest(sum)
 	return isManifest && q.serveBlob(q.w, q.r, sum, string(manifest.mediaType()))
 }
@@ -82,11 +104,11 @@ func (q query) serveManifest(sum string) (found bool) {
 func (q query) blob(digest string) {
 	const contentType = "application/octet-stream"
 	sum, _ := digestHex(digest)
-	if q.serveBlob(q.w, q.r, sum, contentType) {
+	if q.mayRead(sum) && q.serveBlob(q.w, q.r, sum, contentType) {
 		return
 	}
 	trouble := errors.New("no such blob")
-	if named, allowed := q.pullsThrough(q.rack, q.repository); allowed {
+	if named, allowed := q.pullsThrough(); allowed {
 		p, err := q.pullBlob(q.r.Context(), q.rack, named, digest)
 		if err == nil && !p.wait(q.r.Context(), headerPatience) {
 			q.serveLate(p, sum)
@@ -96,8 +118,8 @@ func (q query) blob(digest string) {
 		}
 		trouble = cmp.Or(err, trouble)
 	}
-	if !q.serveBlob(q.w, q.r, sum, contentType) {
-		registryError(q.w, http.StatusNotFound, transport.BlobUnknownErrorCode, trouble.Error())
+	if !q.mayRead(sum) || !q.serveBlob(q.w, q.r, sum, contentType) {
+		q.notFound(transport.BlobUnknownErrorCode, trouble)
 	}
 }
 
@@ -113,9 +135,13 @@ func (q query) serveLate(p *pull, sum string) {
 	}
 	_ = control.Flush()
 	p.wait(q.r.Context(), pullLimit)
+	// An abort keeps the client from taking an empty body for the blob.
+	if !q.mayRead(sum) {
+		panic(http.ErrAbortHandler)
+	}
 	file, err := q.store.open(sum)
 	if err != nil {
-		panic(http.ErrAbortHandler) // The client must not take an empty body for the blob.
+		panic(http.ErrAbortHandler)
 	}
 	defer file.Close()
 	_, _ = io.Copy(q.w, file)
@@ -126,7 +152,9 @@ func (q query) tags(string) {
 	var tags []string
 	for name := range q.store.all() {
 		if tag, found := strings.CutPrefix(name, manifestKey(q.repository)+":"); found && !strings.Contains(tag, "/") {
-			tags = append(tags, tag)
+			if sum := q.resolve(tag); sum != "" && q.mayRead(sum) {
+				tags = append(tags, tag)
+			}
 		}
 	}
 	if slices.Sort(tags); len(tags) == 0 {

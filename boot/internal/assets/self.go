@@ -120,7 +120,11 @@ func (m *Mirror) addOwnIndex() (v1.Descriptor, error) {
 		}
 		index.Manifests = append(index.Manifests, manifest)
 	}
-	return m.addJSON(index, index.MediaType)
+	top, err := m.addJSON(index, index.MediaType)
+	if err != nil {
+		return v1.Descriptor{}, err
+	}
+	return top, m.store.classifyAll(true, blobOf(top))
 }
 
 func (m *Mirror) addOwnManifest(arch inventory.Arch) (v1.Descriptor, error) {

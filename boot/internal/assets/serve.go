@@ -10,10 +10,10 @@ import (
 // below any real firmware, and gives a 600 MB image over two hours.
 const slowestBytesPerSecond = 64 << 10
 
-// Files serves /assets/{sha256}/{any name}.
+// Files serves /assets/{sha256}/{any name}. It serves no part of an image or a chart, which may be private.
 func (m *Mirror) Files() http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !m.serveBlob(w, r, path.Base(path.Dir(r.URL.Path)), "application/octet-stream") {
+		if sum := path.Base(path.Dir(r.URL.Path)); !m.isFile(sum) || !m.serveBlob(w, r, sum, "application/octet-stream") {
 			http.Error(w, "no such asset", http.StatusNotFound)
 		}
 	})

@@ -33,15 +33,17 @@ type blob struct {
 type index struct {
 	Format int             `json:"format"`
 	Names  map[string]blob `json:"names"`
+	// Public says, by SHA-256, whether a blob of the registry can be had without a login.
+	Public map[string]bool `json:"public,omitempty"`
 }
 
-// store keeps files under their SHA-256. Nothing enters it unverified, so all
-// that it holds may be served.
+// store keeps files under their SHA-256. Nothing enters it unverified.
 type store struct {
 	dir string
 
-	mu    sync.RWMutex
-	names map[string]blob
+	mu     sync.RWMutex
+	names  map[string]blob
+	public map[string]bool
 }
 
 func openStore(dir string) (*store, error) {
@@ -74,6 +76,7 @@ func (s *store) readIndex() error {
 		return fmt.Errorf("%s has format %d and this release reads format %d", s.indexPath(), stored.Format, indexFormat)
 	}
 	maps.Copy(s.names, stored.Names)
+	s.public = stored.Public
 	return nil
 }
 
@@ -140,20 +143,26 @@ func (s *store) keep(name string, content io.Reader) error {
 	return s.name(name, b)
 }
 
-// rename changes the index in one step.
+// rename changes the names in one step.
 func (s *store) rename(change func(names map[string]blob)) error {
+	return s.change(func(i index) { change(i.Names) })
+}
+
+// change edits a copy of the index, and then puts that in its place.
+func (s *store) change(edit func(index)) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	names := maps.Clone(s.names)
-	change(names)
-	text, err := json.MarshalIndent(index{indexFormat, names}, "", "  ")
+	next := index{indexFormat, maps.Clone(s.names), map[string]bool{}}
+	maps.Copy(next.Public, s.public)
+	edit(next)
+	text, err := json.MarshalIndent(next, "", "  ")
 	if err != nil {
 		return err
 	}
 	if err := renameio.WriteFile(s.indexPath(), text, 0o600, renameio.WithTempDir(s.incomingDir())); err != nil {
 		return s.explain(err)
 	}
-	s.names = names
+	s.names, s.public = next.Names, next.Public
 	return nil
 }
 

@@ -16,6 +16,8 @@ func (m *Mirror) Sync(ctx context.Context, rack *inventory.Rack) (complete bool)
 	tried := map[string]bool{}
 	var failures []string
 	m.dropBrokenImages()
+	m.classifyOffline(ctx, rack)
+	m.refreshTags(ctx, rack)
 	// A version or a chart that arrives in one pass calls for more in the next.
 	for _, last := range []bool{false, false, true} {
 		m.readCharts(rack)
@@ -115,6 +117,9 @@ func (m *Mirror) Status(rack *inventory.Rack) []inventory.AssetStatus {
 	if m.hasUnreadCharts(rack) {
 		statuses = append(statuses, inventory.AssetStatus{Name: "the images that the charts name", Message: "being looked up"})
 	}
+	if m.isRefreshing(rack) {
+		statuses = append(statuses, refreshing)
+	}
 	return statuses
 }
 
@@ -132,6 +137,9 @@ func (m *Mirror) List(rack *inventory.Rack) []inventory.AssetStatus {
 			status.StoredBytes += b.Size
 		}
 		statuses = append(statuses, status)
+	}
+	if m.isRefreshing(rack) {
+		statuses = append(statuses, refreshing)
 	}
 	return statuses
 }

@@ -79,8 +79,10 @@ func (m *Mirror) Prune(rack *inventory.Rack, inCluster []string, dryRun bool) (r
 	slices.Sort(report.Names)
 	if !dryRun {
 		// Names go first: a file without one is harmless.
-		if err := m.store.rename(func(names map[string]blob) {
-			maps.DeleteFunc(names, func(name string, _ blob) bool { return !keptNames[name] })
+		if err := m.store.change(func(i index) {
+			maps.DeleteFunc(i.Names, func(name string, _ blob) bool { return !keptNames[name] })
+			// What this run removes is forgotten by the next.
+			maps.DeleteFunc(i.Public, func(sum string, _ bool) bool { return !m.store.exists(sum) })
 		}); err != nil {
 			return report, err
 		}
@@ -111,7 +113,7 @@ func (m *Mirror) inUse(rack *inventory.Rack, inCluster []string) (names map[stri
 	open := shelf(m.store.open)
 	for _, n := range slices.Concat(m.needs(rack), m.optionalNeeds(rack)) {
 		for _, key := range slices.Concat(n.keys, n.extras) {
-			names[key] = true
+			names[key], names[importedKey(key)] = true, true
 		}
 	}
 	for _, b := range m.allAgents() {
@@ -122,7 +124,7 @@ func (m *Mirror) inUse(rack *inventory.Rack, inCluster []string) (names map[stri
 		if err != nil {
 			continue
 		}
-		for _, key := range []string{manifestKey(ref.String()), cachedKey(ref.String()), imageKey(ref.String(), inventory.AMD64), imageKey(ref.String(), inventory.ARM64)} {
+		for _, key := range append(keysOf(ref.String()), cachedKey(ref.String())) {
 			names[key] = true
 		}
 		if pinned, byDigest := ref.(reference.Digested); byDigest {
@@ -133,7 +135,7 @@ func (m *Mirror) inUse(rack *inventory.Rack, inCluster []string) (names map[stri
 
 	for name, b := range m.store.all() {
 		// A Package that has been turned off still runs on its chart, and charts are small.
-		isChart := strings.Contains(name, inventory.OwnRegistry+"/charts/")
+		isChart := strings.Contains(name, chartsPrefix)
 		info, err := os.Stat(filepath.Join(m.store.blobDir(), b.SHA256))
 		forGood := strings.HasPrefix(name, "current/") || strings.HasPrefix(name, ipxeKey)
 		if names[name] || forGood || isChart && inCluster != nil || err == nil && m.recent(b.SHA256, info) {

@@ -8,15 +8,19 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/boot/internal/ipxe"
+	"github.com/pilotlight/pilotlight/boot/internal/neighbor"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
+// waitingForAssets stands in for the cause, which may name a mirror, since a script is public.
+const waitingForAssets = "waiting for the appliance to have the boot files; see pilotlight status"
+
 func (s *Server) script(w http.ResponseWriter, r *http.Request, m inventory.Machine, mac inventory.MAC) {
 	s.loads.Delete(m.Name)
-	if peer, err := netip.ParseAddrPort(r.RemoteAddr); err == nil && strings.HasPrefix(r.UserAgent(), "iPXE/") {
-		s.Store.Sight(m.Name, peer.Addr())
-	}
 	rack := s.Store.Rack()
+	if rack.Network.DHCP != inventory.DHCPServer && strings.HasPrefix(r.UserAgent(), "iPXE/") {
+		s.sight(r, m)
+	}
 	if s.Store.BootsFromDisk(m.Name) {
 		s.Store.Trace(m.Name, inventory.EventScript, "sent the disk boot script to "+mac.String())
 		writeScript(w, ipxe.Disk(m.Name, rack.BootOf(m).FromDisk))
@@ -25,7 +29,7 @@ func (s *Server) script(w http.ResponseWriter, r *http.Request, m inventory.Mach
 	payload, err := s.payload(rack, m.Arch)
 	if err != nil {
 		s.Store.TraceStall(m.Name, err)
-		writeScript(w, ipxe.Wait(s.BaseURL, err.Error()))
+		writeScript(w, ipxe.Wait(s.BaseURL, waitingForAssets))
 		return
 	}
 	ticket, err := s.Store.IssueTicket(m.Name, mac)
@@ -34,6 +38,14 @@ func (s *Server) script(w http.ResponseWriter, r *http.Request, m inventory.Mach
 		return
 	}
 	writeScript(w, ipxe.Live(s.BaseURL, m, rack.BootOf(m), payload, s.BaseURL+"/ignition/"+mac.String()+"?ticket="+ticket))
+}
+
+// sight notes the address that another DHCP server has given the machine's iPXE.
+func (s *Server) sight(r *http.Request, m inventory.Machine) {
+	from, _ := netip.ParseAddrPort(r.RemoteAddr)
+	if peer, err := neighbor.Locate(from.Addr()); err == nil {
+		s.Store.SightBoot(m, peer)
+	}
 }
 
 func writeScript(w http.ResponseWriter, script string) {

@@ -26,7 +26,7 @@ func (s *Server) unlisted(w http.ResponseWriter, r *http.Request) {
 	}
 	payload, err := s.payload(rack, m.Arch)
 	if err != nil {
-		writeScript(w, ipxe.Wait(s.BaseURL, err.Error()))
+		writeScript(w, ipxe.Wait(s.BaseURL, waitingForAssets))
 		return
 	}
 	writeScript(w, ipxe.Live(s.BaseURL, m, rack.BootOf(m), payload, s.BaseURL+"/discovery/"+mac.String()+"?arch="+string(m.Arch)))

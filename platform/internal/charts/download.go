@@ -29,17 +29,33 @@ const (
 	downloadTimeout = 2 * time.Minute
 )
 
-// Download returns a chart's archive, from an OCI registry or a Helm repository.
-func Download(ctx context.Context, c inventory.Chart) ([]byte, error) {
+// Download returns a chart's archive, from an OCI registry or a Helm repository,
+// and whether one of Docker's logins was used for it.
+func Download(ctx context.Context, c inventory.Chart) (tgz []byte, usedLogin bool, err error) {
+	logins := new(dockerLogins)
+	tgz, err = download(ctx, c, remote.WithAuthFromKeychain(logins))
+	return tgz, logins.used, err
+}
+
+// dockerLogins is Docker's keychain, and notes whether that had a login for a registry.
+type dockerLogins struct{ used bool }
+
+func (d *dockerLogins) Resolve(target authn.Resource) (authn.Authenticator, error) {
+	login, err := authn.DefaultKeychain.Resolve(target)
+	d.used = d.used || login != authn.Anonymous
+	return login, err
+}
+
+func download(ctx context.Context, c inventory.Chart, logins remote.Option) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
 	defer cancel()
 	repository := strings.TrimSuffix(c.Repository, "/")
 	var tgz []byte
 	var err error
 	if location, isOCI := strings.CutPrefix(repository, "oci://"); isOCI {
-		tgz, err = pull(ctx, http.DefaultTransport, location+"/"+c.Name+":"+c.Tag())
+		tgz, err = pull(ctx, location+"/"+c.Name+":"+c.Tag(), logins)
 	} else {
-		tgz, err = fromIndex(ctx, repository+"/index.yaml", c)
+		tgz, err = fromIndex(ctx, repository+"/index.yaml", c, logins)
 	}
 	if err != nil {
 		return nil, err
@@ -57,12 +73,13 @@ func Download(ctx context.Context, c inventory.Chart) ([]byte, error) {
 func sameVersion(a, b string) bool { return strings.TrimPrefix(a, "v") == strings.TrimPrefix(b, "v") }
 
 // pull returns the chart in an OCI artifact, which the library holds to its digest.
-func pull(ctx context.Context, transport http.RoundTripper, location string) ([]byte, error) {
+func pull(ctx context.Context, location string, options ...remote.Option) ([]byte, error) {
 	ref, err := name.ParseReference(location)
 	if err != nil {
 		return nil, err
 	}
-	artifact, err := remote.Image(ref, remote.WithContext(ctx), remote.WithTransport(transport), remote.WithAuthFromKeychain(authn.DefaultKeychain))
+	defaults := []remote.Option{remote.WithContext(ctx), remote.WithTransport(http.DefaultTransport)}
+	artifact, err := remote.Image(ref, append(defaults, options...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -90,7 +107,7 @@ type index struct {
 	}
 }
 
-func fromIndex(ctx context.Context, indexURL string, c inventory.Chart) ([]byte, error) {
+func fromIndex(ctx context.Context, indexURL string, c inventory.Chart, logins remote.Option) ([]byte, error) {
 	text, err := get(ctx, indexURL, maxIndexBytes)
 	if err != nil {
 		return nil, err
@@ -101,7 +118,7 @@ func fromIndex(ctx context.Context, indexURL string, c inventory.Chart) ([]byte,
 	}
 	for _, entry := range listed.Entries[c.Name] {
 		if sameVersion(entry.Version, c.Version) && len(entry.URLs) > 0 {
-			return fromEntry(ctx, indexURL, entry.URLs[0], strings.TrimPrefix(entry.Digest, "sha256:"))
+			return fromEntry(ctx, indexURL, entry.URLs[0], strings.TrimPrefix(entry.Digest, "sha256:"), logins)
 		}
 	}
 	return nil, fmt.Errorf("%s does not list %s", indexURL, c)
@@ -130,9 +147,9 @@ func abridged(text []byte, c inventory.Chart) []byte {
 // endOfList finds the next chart's name, or the next top-level key.
 var endOfList = regexp.MustCompile(`\n(  )?[^-\s]`)
 
-func fromEntry(ctx context.Context, indexURL, link, digest string) ([]byte, error) {
+func fromEntry(ctx context.Context, indexURL, link, digest string, logins remote.Option) ([]byte, error) {
 	if location, isOCI := strings.CutPrefix(link, "oci://"); isOCI {
-		return pull(ctx, http.DefaultTransport, location)
+		return pull(ctx, location, logins)
 	}
 	address, err := url.Parse(indexURL)
 	if err == nil {

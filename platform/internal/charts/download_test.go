@@ -65,7 +65,7 @@ func TestDownload(t *testing.T) {
 		withIndex(`entries: {app: [{version: 1.0.0, urls: ["oci://` + host + `/team/app:1.0.0"]}]}`):                      "",
 		withIndex(`entries: {app: [{version: 1.0.0, digest: abc, urls: ["` + listed.Repository + `/files/chart.tgz"]}]}`): "its index says abc",
 	} {
-		got, err := Download(t.Context(), chart)
+		got, _, err := Download(t.Context(), chart)
 		if want == "" && !bytes.Equal(got, tgz) || want != "" && (err == nil || !strings.Contains(err.Error(), want)) {
 			t.Errorf("%#v: got %d bytes and %v, want %q", chart, len(got), err, want)
 		}

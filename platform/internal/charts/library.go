@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"k8s.io/utils/lru"
 
@@ -26,13 +28,15 @@ type Library struct {
 	// Builtin is what a component's path refers to.
 	Builtin fs.FS
 	Cluster Cluster
+	// MirrorToken is shown to the cluster's mirror, which keeps private charts from other pods.
+	MirrorToken string
 
 	archives *lru.Cache
 }
 
 // NewLibrary returns a library that asks the cluster's mirror before any repository.
 func NewLibrary(builtin fs.FS, cluster Cluster) Library {
-	return Library{builtin, cluster, lru.New(keptArchives)}
+	return Library{Builtin: builtin, Cluster: cluster, archives: lru.New(keptArchives)}
 }
 
 // Remote is a chart that is downloaded only to be installed, so a release that
@@ -54,13 +58,14 @@ func (l Library) Remote(c inventory.Chart) Source {
 
 func (l Library) download(ctx context.Context, c inventory.Chart) ([]byte, error) {
 	if l.Cluster.Mirror == "" {
-		return Download(ctx, c)
+		tgz, _, err := Download(ctx, c)
+		return tgz, err
 	}
 	tgz, mirrorErr := l.fromMirror(ctx, c)
 	if mirrorErr == nil {
 		return tgz, nil
 	}
-	tgz, err := Download(ctx, c)
+	tgz, _, err := Download(ctx, c)
 	if err != nil {
 		return nil, fmt.Errorf("from the appliance: %w; from its repository: %w", mirrorErr, err)
 	}
@@ -74,7 +79,8 @@ func (l Library) fromMirror(ctx context.Context, c inventory.Chart) ([]byte, err
 	roots.AppendCertsFromPEM([]byte(l.Cluster.MirrorCA))
 	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}
 	defer transport.CloseIdleConnections()
-	return pull(ctx, onlyTLS{transport}, l.Cluster.Mirror+"/"+c.MirrorPath()+":"+c.Tag())
+	login := remote.WithAuth(&authn.Basic{Username: "package-operator", Password: l.MirrorToken})
+	return pull(ctx, l.Cluster.Mirror+"/"+c.MirrorPath()+":"+c.Tag(), remote.WithTransport(onlyTLS{transport}), login)
 }
 
 // onlyTLS undoes the registry client's fallback to plain HTTP for private addresses.

@@ -238,8 +238,9 @@ func (a *agent) install(ctx context.Context, step inventory.InstallStep) (err er
 // reconfigure counts a failure as tried, so that a bad sysctl keeps no machine from the cluster.
 func (a *agent) reconfigure(ctx context.Context, step protocol.Step) error {
 	a.report.Configured, a.reconfigureAt = step.Digest, time.Time{}
+	err := a.identifyToRegistry(a.config.Appliance)
 	a.puller.want(step.Configure)
-	err := errors.Join(a.configure(ctx, step.Configure, a.config.SSHKeys), a.host.Balance(ctx, step.Configure))
+	err = errors.Join(err, a.configure(ctx, step.Configure, a.config.SSHKeys), a.host.Balance(ctx, step.Configure))
 	if err != nil {
 		a.reconfigureAt = time.Now().Add(reconfigureAfter)
 	}

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"time"
 
@@ -18,6 +17,8 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server/internal/protocol"
 )
+
+const dialTimeout = 10 * time.Second
 
 // errRefused means that the appliance does not take this agent for its machine's.
 var errRefused = errors.New("refused")
@@ -40,7 +41,7 @@ func newClient(config inventory.AgentConfig, adjust func(settings *tls.Config, c
 		adjust(settings, authorities[0].NotBefore)
 	}
 	return &client{"https://" + config.Appliance.String(), &http.Client{Transport: &http.Transport{
-		DialContext:     (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		DialContext:     dialFrom(config.BootMAC()),
 		TLSClientConfig: settings,
 	}}}, nil
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/google/renameio/v2"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
+
+	"github.com/pilotlight/pilotlight/inventory"
 )
 
 // identity is the agent's key and certificate. The key is made on the live
@@ -19,8 +21,12 @@ type identity struct {
 	dir string
 }
 
-func (id identity) keyPath() string         { return filepath.Join(id.dir, "agent.key") }
-func (id identity) certificatePath() string { return filepath.Join(id.dir, "agent.crt") }
+func (id identity) keyPath() string {
+	return filepath.Join(id.dir, filepath.Base(inventory.AgentKeyPath))
+}
+func (id identity) certificatePath() string {
+	return filepath.Join(id.dir, filepath.Base(inventory.AgentCertificatePath))
+}
 
 func (id identity) files() []string { return []string{id.keyPath(), id.certificatePath()} }
 

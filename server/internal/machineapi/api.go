@@ -59,7 +59,7 @@ func (a *API) Handler() http.Handler {
 	routes.Get(protocol.SnapshotPath, a.serveSnapshot)
 	routes.Method(http.MethodPost, protocol.DiscoverPath, http.MaxBytesHandler(handle(a, a.discover), maxDiscoveryBytes))
 	routes.Get("/assets/{sha256}/{name}", a.Assets.Files().ServeHTTP)
-	routes.Handle("/v2/*", a.Assets.Registry(a.rackOfMachine))
+	routes.Handle("/v2/*", a.Assets.Registry(a.Store.Rack, a.registryClient))
 	return routes
 }
 
@@ -124,10 +124,11 @@ func (a *API) enrol(r *http.Request, request protocol.EnrolRequest) (none protoc
 	if err != nil {
 		return none, fmt.Errorf("%w: %w", errBadRequest, err)
 	}
-	if _, listed := a.Store.Machine(request.Machine); !listed {
+	m, listed := a.Store.Machine(request.Machine)
+	if !listed {
 		return none, fmt.Errorf("%w: the machine is not in the rack file", inventory.ErrBadTicket)
 	}
-	if err := a.Store.Enrol(request.Machine, request.Ticket, key); err != nil {
+	if err := a.admit(m, peerOf(r), request.Ticket, key); err != nil {
 		if message := fmt.Sprintf("refused an enrolment from %s: %v", peerOf(r), err); errors.Is(err, inventory.ErrImpostor) {
 			a.Store.Raise(request.Machine, message)
 		} else {
@@ -138,14 +139,6 @@ func (a *API) enrol(r *http.Request, request protocol.EnrolRequest) (none protoc
 	a.Store.NoteCall(request.Machine)
 	certificate, err := a.Authority.SignAgent(request.Machine, csr.PublicKey)
 	return protocol.Enrolled{Certificate: certificate}, err
-}
-
-// rackOfMachine keeps strangers from spending the appliance's disk, bandwidth and logins.
-func (a *API) rackOfMachine(r *http.Request) *inventory.Rack {
-	if !a.Store.IsMachine(peerOf(r)) {
-		return nil
-	}
-	return a.Store.Rack()
 }
 
 func peerOf(r *http.Request) netip.Addr {
@@ -167,7 +160,7 @@ func (a *API) next(r *http.Request, report protocol.Report) (protocol.Step, erro
 	if err := s.record(report); err != nil {
 		return protocol.Step{}, err
 	}
-	a.Store.Sight(s.name, peerOf(r))
+	s.sight(peerOf(r), report)
 	step, err := s.await(r.Context(), report)
 	step.Status = s.status()
 	return step, err

@@ -50,6 +50,9 @@ func (s session) planInstall(staged []string) (protocol.Step, error) {
 		const message = "the permit to erase its disk has ended unused, so it goes back to its installed system"
 		return protocol.Step{Kind: protocol.Reboot}, s.update(inventory.EventPermit, message, (*inventory.State).Reinstate)
 	}
+	if err := m.CheckPins(state); err != nil {
+		return idle, s.obstruct(inventory.EventHeld, err, nil)
+	}
 	if disk, found := state.Forgotten(m); found {
 		return protocol.Step{Kind: protocol.Reboot}, s.recognise(disk)
 	}

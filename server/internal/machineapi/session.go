@@ -210,6 +210,11 @@ func (s session) recordInstalled(state inventory.State) error {
 		s.Store.Trace(s.name, inventory.EventRefused, "its agent runs an install that this database has no record of")
 		return fmt.Errorf("%w: no install was begun", errBadRequest)
 	}
+	// A serial may have been pinned since the install began.
+	m, _ := s.Store.Machine(s.name)
+	if err := m.CheckPins(state); err != nil {
+		return errors.Join(fmt.Errorf("%w: %w", errBadRequest, err), s.obstruct(inventory.EventHeld, err, nil))
+	}
 	return s.update(inventory.EventInstalled, "installed to "+state.Installation.Disk.String(), func(state *inventory.State) {
 		state.FinishInstall(time.Now())
 	})

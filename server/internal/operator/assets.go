@@ -31,6 +31,7 @@ func (a *API) listAssets(context.Context, *nothing) (wire.List[inventory.AssetSt
 }
 
 func (a *API) syncAssets(ctx context.Context, in *nothing) (wire.List[inventory.AssetStatus], error) {
+	a.Assets.RefreshTags()
 	a.Loop.SyncAssets()
 	return a.listAssets(ctx, in)
 }

@@ -25,6 +25,8 @@ type Loop struct {
 	PKIDir string
 	// Mirror is where nodes reach the appliance's registry, and MirrorCA is its authority in PEM.
 	Mirror, MirrorCA string
+	// MirrorToken lets the Package operator read private charts there.
+	MirrorToken string
 	// Version is the daemon's.
 	Version string
 	// Netboot has a machine's BMC boot it from the network, and notes a failure on its timeline.

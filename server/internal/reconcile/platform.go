@@ -93,6 +93,7 @@ func (l *Loop) push(ctx context.Context, rack *inventory.Rack, api *rest.Config)
 		Workers:     platform.WorkersOf(rack),
 		Mirror:      l.Mirror,
 		MirrorCA:    l.MirrorCA,
+		MirrorToken: l.MirrorToken,
 		Values:      rack.Platform.Values,
 	}
 	if other := rack.Platform.Chart; other != nil {

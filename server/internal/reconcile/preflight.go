@@ -44,7 +44,10 @@ func (c candidate) preflight(rack *inventory.Rack) error {
 		return fmt.Errorf("it was installed %s; reinstall it with `pilotlight replace %s`", how, c.Name)
 	}
 	holdsKeys := c.Has(inventory.ControlPlane) || rack.Topology().RunsEtcd(c.Machine)
+	pinErr := c.CheckPins(c.state)
 	switch {
+	case pinErr != nil && hardware != nil:
+		return pinErr
 	case !c.state.Installed() && hardware != nil:
 		disk, err := c.Disk.Select(*hardware)
 		if err != nil {

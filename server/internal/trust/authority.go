@@ -6,10 +6,13 @@ import (
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
+	"crypto/hkdf"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/hex"
 	"encoding/pem"
 	"fmt"
 	"math/big"
@@ -31,7 +34,8 @@ const (
 // certificates. They all share its own span, so an agent with a wrong clock
 // can still tell the appliance by checking at the start of that span.
 type Authority struct {
-	ca tls.Certificate
+	ca         tls.Certificate
+	chartToken string
 }
 
 // OpenAuthority loads the authority, which it creates for a new store.
@@ -44,8 +48,16 @@ func OpenAuthority(store *inventory.Store) (*Authority, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", store.KeyPath(authorityKey), err)
 	}
+	key, err := x509.MarshalPKCS8PrivateKey(ca.PrivateKey)
+	if err != nil {
+		return nil, err
+	}
+	token, err := hkdf.Key(sha256.New, key, nil, "pilotlight chart token", sha256.Size)
+	if err != nil {
+		return nil, err
+	}
 	ca.Leaf, err = extended(ca, time.Now())
-	return &Authority{ca}, err
+	return &Authority{ca, hex.EncodeToString(token)}, err
 }
 
 // extended returns the authority's certificate with its end moved on, by whole
@@ -89,6 +101,10 @@ func certificatePEM(c *x509.Certificate) []byte {
 
 // PEM returns the authority's certificate.
 func (a *Authority) PEM() []byte { return certificatePEM(a.ca.Leaf) }
+
+// ChartToken lets the cluster's Package operator read the charts that were fetched with
+// a login. It is derived from the authority's key, so there is nothing more to store or back up.
+func (a *Authority) ChartToken() string { return a.chartToken }
 
 // Certificate describes the authority, with which all that it has signed expires.
 func (a *Authority) Certificate() inventory.Certificate {

@@ -27,7 +27,7 @@ func TestAnExtendedAuthorityIsStillTheOldOne(t *testing.T) {
 		t.Fatalf("it ends on %s, %s, %s and %s", in(4).NotAfter, in(6).NotAfter, in(7).NotAfter, in(30).NotAfter)
 	}
 
-	later := Authority{ca}
+	later := Authority{ca: ca}
 	later.ca.Leaf = in(12)
 	der, err := later.SignAgent("w1", ca.Leaf.PublicKey)
 	must(err)

@@ -91,7 +91,10 @@ var airgap = Scenario{
 			}},
 			{"it keeps the image of a Deployment with no replicas, the controllers' image, and every asset", func() error {
 				own, err := r.Kubectl(ctx, "get", "daemonset/bridge", "--namespace=cozy-bridge", "--output=jsonpath={.spec.template.spec.containers[0].image}")
-				return errors.Join(contains("pilotlight.internal/pilotlight@")(own, err), crane(own), crane(images.Nginx),
+				// Its tag is answered only while the rack lists it, and offline it can come from nowhere but the store.
+				unlisted := failsWith("not mirrored")("", crane(images.Nginx))
+				listed := editAndApply(ctx, r, rack.Edit{Old: "\nupstreams:\n", New: "\nimages: [" + images.Nginx + "]\nupstreams:\n"})
+				return errors.Join(contains("pilotlight.internal/pilotlight@")(own, err), crane(own), unlisted, listed, crane(images.Nginx),
 					contains("stored and verified")(r.Pilotlight(ctx, "assets", "sync")))
 			}},
 		}

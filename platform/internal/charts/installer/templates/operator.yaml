@@ -18,6 +18,17 @@ subjects:
   - kind: ServiceAccount
     name: package-operator
     namespace: {{ .Release.Namespace | quote }}
+{{- with .Values.mirrorToken }}
+---
+# The appliance serves a chart that it fetched with a login only for this token.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: package-operator-mirror
+  namespace: {{ $.Release.Namespace | quote }}
+data:
+  token: {{ b64enc . | quote }}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -66,6 +77,11 @@ spec:
               value: {{ .Values._cluster.apiServerPort | quote }}
             - name: PILOTLIGHT_CLUSTER
               value: {{ .Values._cluster | toJson | quote }}
+            {{- if .Values.mirrorToken }}
+            - name: PILOTLIGHT_MIRROR_TOKEN
+              valueFrom:
+                secretKeyRef: {name: package-operator-mirror, key: token}
+            {{- end }}
           resources:
             requests:
               cpu: 10m
