@@ -2,6 +2,7 @@ package ignition
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"path"
 	"slices"
@@ -10,7 +11,9 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_4"
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 
+	"github.com/pilotlight/pilotlight/ignition/internal/butane"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/bounded"
 )
 
 // checker does each piece of work once, however many machines share it.
@@ -19,6 +22,7 @@ type checker struct {
 	problems inventory.Problems
 	snippets map[citation]*listed
 	done     map[string]bool
+	budget   budget
 }
 
 // listed is a snippet, and the path of the field that first names it.
@@ -34,10 +38,12 @@ type listed struct {
 // and where one fights another, or what Pilotlight puts on a machine.
 func CheckSnippets(rack *inventory.Rack) []inventory.Problem {
 	c := checker{rack: rack, snippets: map[citation]*listed{}, done: map[string]bool{}}
-	for level, settings := range rack.Levels() {
-		for i, ref := range citations(settings) {
-			if _, seen := c.snippets[ref]; !seen {
-				c.load(ref, fmt.Sprintf("%s%s[%d]", level, ref.field, i))
+	// Measuring is quick, so a rack that is too large is refused before any snippet is translated.
+	for _, step := range []func(citation, string){c.measure, c.load} {
+		for at, ref := range firstCitations(rack) {
+			step(ref, at)
+			if err := c.budget.check(); err != nil {
+				return append(c.problems, inventory.Problem{Path: at, Message: err.Error()})
 			}
 		}
 	}
@@ -50,7 +56,7 @@ func CheckSnippets(rack *inventory.Rack) []inventory.Problem {
 				sound = append(sound, s)
 			}
 		}
-		if len(sound) == 0 {
+		if len(sound) == 0 || c.full() {
 			continue
 		}
 		// Machines that agree in these are given the same paths.
@@ -69,8 +75,30 @@ func CheckSnippets(rack *inventory.Rack) []inventory.Problem {
 	return c.problems
 }
 
+// firstCitations yields each of a rack's snippets once, with the path of the field that first names it.
+func firstCitations(rack *inventory.Rack) iter.Seq2[string, citation] {
+	return func(yield func(string, citation) bool) {
+		seen := map[citation]bool{}
+		for level, settings := range rack.Levels() {
+			for i, ref := range citations(settings) {
+				if !seen[ref] && !yield(fmt.Sprintf("%s%s[%d]", level, ref.field, i), ref) {
+					return
+				}
+				seen[ref] = true
+			}
+		}
+	}
+}
+
+// full reports whether there is no point in checking further.
+func (c *checker) full() bool { return len(c.problems) >= 2*bounded.MaxErrors }
+
+func (c *checker) measure(ref citation, _ string) { c.budget.addSource(c.rack, ref) }
+
 func (c *checker) load(ref citation, at string) {
-	c.snippets[ref] = nil
+	if c.full() {
+		return
+	}
 	if strings.TrimSpace(string(ref.Snippet)) == "" {
 		c.problems = append(c.problems, inventory.Problem{Path: at, Message: "must be a file's path, or a config's text"})
 		return
@@ -80,6 +108,7 @@ func (c *checker) load(ref citation, at string) {
 		c.problems = append(c.problems, inventory.Problem{Path: at, Message: err.Error()})
 		return
 	}
+	c.budget.addUnpacked(s)
 	entry := &listed{s, ref, at, map[string]bool{}}
 	if c.report(entry, s.problems); !s.broken() {
 		c.snippets[ref] = entry
@@ -89,6 +118,10 @@ func (c *checker) load(ref citation, at string) {
 // report places a snippet's problems in its own file or, if it is inline, in the rack's.
 func (c *checker) report(s *listed, problems inventory.Problems) {
 	for _, p := range problems {
+		// Warnings leave room for errors, so that they never hide one.
+		if c.full() || p.Warning && len(c.problems) >= bounded.MaxErrors {
+			continue
+		}
 		if s.Inline() {
 			p.Path = strings.TrimSuffix(s.at+"."+p.Path, ".")
 		} else {
@@ -152,8 +185,12 @@ func (c *checker) together(snippets []*listed, i int) {
 	for i := range merged.Storage.Files {
 		merged.Storage.Files[i].Contents, merged.Storage.Files[i].Append = inline(""), nil
 	}
-	if _, err := (&config{Config: merged}).encode(); err != nil {
-		message := "its snippets do not fit together: " + strings.Join(strings.Fields(err.Error()), " ")
+	err := butane.CheckEntries(merged)
+	if err == nil {
+		_, err = (&config{Config: merged}).encode()
+	}
+	if err != nil {
+		message := bounded.Sprintf("its snippets do not fit together: %s", strings.Join(strings.Fields(err.Error()), " "))
 		c.problems = append(c.problems, inventory.Problem{Path: fmt.Sprintf("machines[%d]", i), Message: message})
 	}
 }

@@ -74,7 +74,7 @@ func (c *config) encode() ([]byte, error) {
 		return nil, err
 	}
 	if _, report, err := v3_4.Parse(encoded); err != nil {
-		return nil, errors.Join(fmt.Errorf("invalid Ignition config: %s", report), err)
+		return nil, errors.Join(fmt.Errorf("invalid Ignition config: %s", firstEntries(report)), err)
 	}
 	return encoded, nil
 }

@@ -7,13 +7,16 @@ import (
 
 	"github.com/coreos/ignition/v2/config/v3_4"
 	"github.com/coreos/ignition/v2/config/v3_4/types"
+
+	"github.com/pilotlight/pilotlight/ignition/internal/butane"
+	"github.com/pilotlight/pilotlight/inventory/bounded"
 )
 
 // These bound the configs that other configs merge.
 const (
 	maxNesting     = 10
 	maxMerged      = 100
-	maxMergedBytes = 32 << 20
+	maxMergedBytes = 24 << 20
 )
 
 // flatten does what Ignition does with the configs that c replaces itself by or
@@ -26,6 +29,8 @@ func flatten(c types.Config, e *embedder) (types.Config, error) {
 type flattener struct {
 	*embedder
 	merged int
+	// size is that of all the merged configs so far.
+	size bounded.Size
 }
 
 func (f *flattener) flatten(c types.Config, depth int) (types.Config, error) {
@@ -66,9 +71,16 @@ func (f *flattener) child(r types.Resource, depth int) (types.Config, error) {
 	if err != nil {
 		return types.Config{}, err
 	}
+	f.size = f.size.Plus(bounded.SizeOfJSON(text))
+	if excess := f.size.Excess(butane.Limit); excess != "" {
+		return types.Config{}, fmt.Errorf("the configs that one snippet merges have %s together", excess)
+	}
+	if err := butane.CheckIgnition(text); err != nil {
+		return types.Config{}, err
+	}
 	config, found, err := v3_4.ParseCompatibleVersion(text)
 	if err != nil {
-		return config, errors.Join(err, errors.New(strings.TrimSpace(found.String())))
+		return config, errors.Join(err, errors.New(strings.TrimSpace(firstEntries(found))))
 	}
 	return f.flatten(config, depth+1)
 }

@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/coreos/vcontext/json"
 	"github.com/coreos/vcontext/path"
+	"github.com/coreos/vcontext/tree"
 )
 
 // pathOf spells a path of Ignition's validator as the rack file's problems do.
@@ -24,8 +26,9 @@ func pathOf(steps []any) string {
 
 // linesOfJSON returns a function that finds the line of a path, or of its nearest parent.
 func linesOfJSON(text []byte) func(string) int {
-	tree, err := json.UnmarshalToContext(text)
+	parse := sync.OnceValues(func() (tree.Node, error) { return json.UnmarshalToContext(text) })
 	return func(field string) int {
+		root, err := parse()
 		var steps []any
 		for step := range strings.FieldsFuncSeq(field, func(r rune) bool { return strings.ContainsRune(".[]", r) }) {
 			if index, err := strconv.Atoi(step); err == nil {
@@ -35,7 +38,7 @@ func linesOfJSON(text []byte) func(string) int {
 			}
 		}
 		for ; err == nil && len(steps) > 0; steps = steps[:len(steps)-1] {
-			if node, err := tree.Get(path.New("json", steps...)); err == nil {
+			if node, err := root.Get(path.New("json", steps...)); err == nil {
 				line, _ := node.Start()
 				return int(line)
 			}

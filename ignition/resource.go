@@ -66,7 +66,10 @@ func unpack(r types.Resource, content []byte, to io.Writer) (err error) {
 	if function == "sha256" {
 		hash = sha256.New()
 	}
-	if size, err := io.Copy(io.MultiWriter(hash, to), io.LimitReader(plain, maxUnpackedBytes+1)); err != nil {
+	if want != "" {
+		to = io.MultiWriter(hash, to)
+	}
+	if size, err := io.Copy(to, io.LimitReader(plain, maxUnpackedBytes+1)); err != nil {
 		return err
 	} else if size > maxUnpackedBytes {
 		return fmt.Errorf("it unpacks to more than %d MiB", maxUnpackedBytes>>20)

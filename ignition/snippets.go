@@ -16,6 +16,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/ignition/internal/butane"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/bounded"
 )
 
 // Translate turns the Butane file called name into Ignition, which is nil if
@@ -30,7 +31,7 @@ func Translate(name string, text []byte, dir *inventory.Directory) ([]byte, inve
 	for _, f := range result.Findings {
 		problems = append(problems, inventory.Problem{File: name, Line: f.Line, Path: f.Path, Message: f.Message, Warning: f.Warning})
 	}
-	return result.JSON, problems
+	return result.JSON, problems.Capped()
 }
 
 // citation is a snippet as a rack file lists it.
@@ -63,6 +64,8 @@ type snippet struct {
 	lineOf func(path string) int
 	// problems have no File, and their lines and paths are the snippet's own.
 	problems inventory.Problems
+	// merged is the size of the configs that it holds, unpacked.
+	merged bounded.Size
 }
 
 func (s *snippet) broken() bool { return s.problems.Errors() > 0 }
@@ -82,7 +85,9 @@ func load(rack *inventory.Rack, ref citation) (*snippet, error) {
 	if s.broken() {
 		return s, nil
 	}
-	if s.Config, err = flatten(s.Config, nil); err != nil {
+	var f flattener
+	s.Config, err = f.flatten(s.Config, 0)
+	if s.merged = f.size; err != nil {
 		s.problems = append(s.problems, inventory.Problem{Line: s.lineOf("ignition.config"), Path: "ignition.config", Message: err.Error()})
 	}
 	return s, nil
@@ -104,10 +109,14 @@ func (s *snippet) translate(text []byte, dir inventory.Directory) {
 
 func (s *snippet) parse(text []byte) {
 	text, _, _ = transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), text)
+	if err := butane.CheckIgnition(text); err != nil {
+		s.problems = append(s.problems, inventory.Problem{Message: err.Error()})
+		return
+	}
 	config, found, err := v3_4.ParseCompatibleVersion(text)
 	s.Config, s.lineOf = config, linesOfJSON(text)
 	for _, entry := range found.Entries {
-		p := inventory.Problem{Path: pathOf(entry.Context.Path), Message: entry.Message}
+		p := inventory.Problem{Path: bounded.Sprintf("%s", pathOf(entry.Context.Path)), Message: bounded.Sprintf("%s", entry.Message)}
 		p.Warning = !entry.Kind.IsFatal() && !strings.HasPrefix(strings.ToLower(entry.Message), "unused key")
 		line, _ := entry.Marker.Start()
 		p.Line = cmp.Or(int(line), s.lineOf(p.Path))
@@ -124,7 +133,7 @@ func snippetsOf(rack *inventory.Rack, m inventory.Machine) (types.Config, error)
 	for _, ref := range citations(rack.SettingsOf(m)) {
 		s, err := load(rack, ref)
 		if err == nil && s.broken() {
-			err = errors.New(s.problems.Error()) // It was sound when the rack was applied, by an older release.
+			err = errors.New(s.problems.Capped().Error()) // It was sound when the rack was applied, by an older release.
 		}
 		if err != nil {
 			return merged, fmt.Errorf("a snippet under %s: %w", ref.field, err)

@@ -76,9 +76,8 @@ func TestARackCarriesWhatItsSnippetsRead(t *testing.T) {
 	}
 
 	w.write("rack.yaml", string(exported))
-	shadowing, err := w.read("local", &fromDisk)
-	must(t, err)
-	wantError(t, shadowing.Warnings, "is used in place of the file bu/tree/etc/tool")
+	_, err = w.read("local", &fromDisk)
+	wantError(t, err, "differs from the file bu/tree/etc/tool")
 }
 
 func TestARackThatStandsAloneReadsNoPath(t *testing.T) {

@@ -68,7 +68,11 @@ func factsOfMachine(r *Rack, m Machine, addr netip.Addr) facts {
 	f.add("", reflect.ValueOf(m))
 	for field, snippets := range map[string][]Snippet{"butane": m.Butane, "ignition": m.Ignition} {
 		for i, s := range snippets {
-			f[field][i] = fmt.Sprintf("%s (%s)", s.name(), cmp.Or(r.digests[s], digestOf(s)))
+			digest := r.digests[s]
+			if digest == "" {
+				digest = digestOf(s)
+			}
+			f[field][i] = fmt.Sprintf("%s (%s)", s.name(), digest)
 		}
 	}
 

@@ -34,10 +34,14 @@ func (h Hardware) Fit(disk Disk) error {
 			return fmt.Errorf("%s has Flatcar's partition labels, and the new system could mistake it for its own disk; wipe or remove it", other)
 		}
 	}
+	if len(h.FlatcarMedia) > 0 {
+		return fmt.Errorf("the removable disk %s has Flatcar's partition labels, and the new system could mistake it for its own disk; "+
+			"unplug it, or detach it in the BMC", h.FlatcarMedia[0])
+	}
 	for _, holder := range disk.Holders {
 		if len(holder.AlsoOn) > 0 {
 			return fmt.Errorf("%s is part of %s (%s), which is also on %s and would be damaged; "+
-				"take the disk out of it with `mdadm` or `vgreduce`, or name another disk",
+				"take the disk out of it, as with `mdadm` or `vgreduce`, clear it with `wipefs`, or name another disk",
 				disk, holder.Path, holder.Type, strings.Join(holder.AlsoOn, ", "))
 		}
 	}

@@ -12,9 +12,11 @@ type Hardware struct {
 	MemoryBytes int64  `json:"memoryBytes"`
 	UEFI        bool   `json:"uefi"`
 	Disks       []Disk `json:"disks"`
-	NICs        []NIC  `json:"nics,omitempty"`
-	Arch        Arch   `json:"arch,omitempty"`
-	CPUs        int    `json:"cpus,omitempty"`
+	// FlatcarMedia are the paths of USB, removable and read-only disks with a label by which Flatcar finds its own.
+	FlatcarMedia []string `json:"flatcarMedia,omitempty"`
+	NICs         []NIC    `json:"nics,omitempty"`
+	Arch         Arch     `json:"arch,omitempty"`
+	CPUs         int      `json:"cpus,omitempty"`
 	// Vendor, Product, Serial and UUID are the firmware's. Boards ship with duplicates and placeholders.
 	Vendor  string `json:"vendor,omitempty"`
 	Product string `json:"product,omitempty"`
@@ -72,10 +74,11 @@ const (
 	HDD  DiskKind = "hdd"
 )
 
-// Holder is an array or a volume that the live system has assembled on a disk.
+// Holder is an array, a pool or a volume that a disk is part of.
 type Holder struct {
+	// Path is a device if the live system has assembled it, and else its UUID.
 	Path string `json:"path"`
-	// Type is lsblk's, such as raid1, lvm or crypt.
+	// Type is lsblk's, such as raid1, lvm or crypt, or else blkid's, such as zfs_member.
 	Type string `json:"type"`
 	// AlsoOn lists the other disks that it spans, removable ones too.
 	AlsoOn []string `json:"alsoOn,omitempty"`

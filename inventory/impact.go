@@ -3,7 +3,8 @@ package inventory
 // Impact is what the cluster loses when a machine is erased or retired.
 type Impact struct {
 	// Member is true if erasing the machine first takes it out of the cluster, as a replacement does.
-	Member bool `json:"member"`
+	Member     bool     `json:"member"`
+	OtherDisks []string `json:"otherDisks,omitempty" doc:"The disks with data that its snippets erase at an install, beside the install disk."`
 	// Pods leaves out those of DaemonSets, static pods, and those that have finished.
 	Pods    []PodImpact   `json:"pods,omitempty"`
 	Volumes []LocalVolume `json:"volumes,omitempty"`

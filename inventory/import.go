@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"errors"
 	"io"
 
 	"github.com/pilotlight/pilotlight/inventory/internal/importer"
@@ -21,7 +20,7 @@ type Imported struct {
 
 // Import makes a rack file from a source of the format csv, dnsmasq or furyctl,
 // which is detected if it is empty. It reads nothing but source. If that has
-// faults, the error is a [Problems] with all of them, in the file called name.
+// faults, the error is a [Problems] with them, in the file called name.
 func Import(name string, source io.Reader, format string, checks ...Check) (*Imported, error) {
 	text, err := io.ReadAll(io.LimitReader(source, importer.MaxBytes+1))
 	if err != nil {
@@ -29,17 +28,12 @@ func Import(name string, source io.Reader, format string, checks ...Check) (*Imp
 	}
 	draft, faults := importer.Read(text, format, usableMinors())
 	if draft == nil {
-		return nil, importProblems(name, faults)
+		return nil, importProblems(name, faults).Capped()
 	}
 
 	imported := &Imported{YAML: draft.YAML(), JSON: draft.JSON(), Dropped: importProblems(name, draft.Dropped), ToDo: importProblems("", draft.ToDo)}
-	file, err := ParseRack(imported.YAML, checks...)
-	problems, invalid := errors.AsType[Problems](err)
-	if imported.Valid = err == nil; imported.Valid {
-		problems = file.Warnings
-	} else if !invalid {
-		return nil, err
-	}
+	_, problems := parseUncapped("", imported.YAML, nil, checks)
+	imported.Valid = problems.Errors() == 0
 	for _, p := range problems {
 		if p.Warning {
 			imported.ToDo = append(imported.ToDo, Problem{Path: p.Path, Message: p.Message})
@@ -48,7 +42,7 @@ func Import(name string, source io.Reader, format string, checks ...Check) (*Imp
 		}
 	}
 	if len(faults) > 0 {
-		return nil, importProblems(name, faults)
+		return nil, importProblems(name, faults).Capped()
 	}
 	return imported, nil
 }

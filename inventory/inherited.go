@@ -16,6 +16,9 @@ func (r *Rack) Faults(checks ...Check) Problems {
 	if r.Name == "" {
 		return nil // None has been stored.
 	}
+	if tooLarge := r.oversize(); len(tooLarge) > 0 {
+		return tooLarge
+	}
 	rack := *r
 	rack.settle()
 	problems := rack.validate(nil)

@@ -3,6 +3,8 @@ package inventory
 import (
 	"fmt"
 	"strings"
+
+	"github.com/pilotlight/pilotlight/inventory/bounded"
 )
 
 // Problem is one fault in a rack file.
@@ -49,17 +51,51 @@ func (ps Problems) Error() string {
 }
 
 func (ps *Problems) addf(path, format string, args ...any) {
-	*ps = append(*ps, Problem{Path: path, Message: fmt.Sprintf(format, args...)})
+	if !ps.full() {
+		*ps = append(*ps, Problem{Path: path, Message: bounded.Sprintf(format, args...)})
+	}
 }
 
+// warnf leaves room for [bounded.MaxErrors] errors, so that warnings never hide one.
 func (ps *Problems) warnf(path, format string, args ...any) {
-	*ps = append(*ps, Problem{Path: path, Message: fmt.Sprintf(format, args...), Warning: true})
+	if len(*ps) < bounded.MaxErrors {
+		*ps = append(*ps, Problem{Path: path, Message: bounded.Sprintf(format, args...), Warning: true})
+	}
+}
+
+// full reports whether there is no point in checking further.
+func (ps Problems) full() bool { return len(ps) >= 2*bounded.MaxErrors }
+
+// moreLeftOut is the message of the line that ends a list which was cut short.
+var moreLeftOut = fmt.Sprintf("only %d problems are listed, and more were left out; fix these to see the rest", bounded.MaxListed)
+
+// Capped returns at most [bounded.MaxListed] problems, errors in preference to
+// warnings and in their order, and then a line that says so if any was left out.
+func (ps Problems) Capped() Problems {
+	roomForErrors := min(ps.Errors(), bounded.MaxListed)
+	roomForWarnings := bounded.MaxListed - roomForErrors
+	last := Problem{Message: moreLeftOut, Warning: true}
+	var listed Problems
+	for _, p := range ps {
+		switch {
+		case p.Message != moreLeftOut && p.Warning && roomForWarnings > 0:
+			listed, roomForWarnings = append(listed, p), roomForWarnings-1
+		case p.Message != moreLeftOut && !p.Warning && roomForErrors > 0:
+			listed, roomForErrors = append(listed, p), roomForErrors-1
+		default:
+			last.Warning = last.Warning && p.Warning
+		}
+	}
+	if len(listed) == len(ps) {
+		return ps
+	}
+	return append(listed, last)
 }
 
 // Errors counts the problems that are more than warnings.
 func (ps Problems) Errors() (faults int) {
 	for _, p := range ps {
-		if !p.Warning {
+		if !p.Warning && p.Message != moreLeftOut {
 			faults++
 		}
 	}

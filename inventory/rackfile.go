@@ -10,7 +10,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
+	"github.com/pilotlight/pilotlight/inventory/bounded"
 	"github.com/pilotlight/pilotlight/inventory/internal/yamldoc"
 )
 
@@ -36,7 +38,7 @@ type RackFile struct {
 type Check func(*Rack) []Problem
 
 // ReadRackFile reads and validates a rack file. If it has faults, the error is
-// a [Problems] with all of them.
+// a [Problems] with as many of them as [Problems.Capped] keeps.
 func ReadRackFile(path string, checks ...Check) (*RackFile, error) {
 	return readExcusing(path, nil, checks)
 }
@@ -68,11 +70,26 @@ func parseRackFile(path string, text []byte, checks ...Check) (*RackFile, error)
 }
 
 func parseExcusing(path string, text []byte, excuse excuse, checks []Check) (*RackFile, error) {
+	f, problems := parseUncapped(path, text, excuse, checks)
+	if problems.Errors() > 0 {
+		return nil, problems.Capped()
+	}
+	f.Warnings = problems.Capped()
+	return f, nil
+}
+
+// parsing lets one rack be read at a time, so that the memory of several does not add up.
+var parsing sync.Mutex
+
+// parseUncapped returns a file that is of use only if no problem is an error.
+func parseUncapped(path string, text []byte, excuse excuse, checks []Check) (*RackFile, Problems) {
 	if len(text) > MaxRackBytes {
 		return nil, Problems{{File: path, Message: fmt.Sprintf("a rack file may be at most %d MiB", MaxRackBytes>>20)}}
 	}
+	parsing.Lock()
+	defer parsing.Unlock()
 	f := &RackFile{Rack: new(Rack), path: path}
-	lines, faults := yamldoc.Decode(text, f.Rack)
+	lines, faults := yamldoc.Decode(text, f.Rack, rackLimits)
 	f.lines = lines
 
 	var problems Problems
@@ -83,24 +100,27 @@ func parseExcusing(path string, text []byte, excuse excuse, checks []Check) (*Ra
 		unread[fault.Path] = true
 	}
 
+	if lines == nil {
+		return nil, f.sorted(problems)
+	}
+	if tooLarge := f.Rack.oversize(); len(tooLarge) > 0 {
+		return nil, f.sorted(append(problems, f.located(tooLarge)...))
+	}
+
 	f.Rack.applyDefaults()
 	broken := f.takePasswords()
 	f.Rack.settle()
 	broken = slices.Concat(broken, f.Rack.validate(unread), f.check(checks))
 	// A field that could not be read has been reported, and is not also missing.
 	broken = slices.DeleteFunc(broken, func(p Problem) bool { return p.File == "" && within(unread, p.Path) })
-	if excuse != nil && broken.Errors() > 0 {
+	// Where the checks have given up, a new fault may be among those that they missed.
+	if count := broken.Errors(); excuse != nil && count > 0 && count < bounded.MaxErrors {
 		excused := excuse(f)
 		for i, p := range broken {
 			broken[i].Warning = p.Warning || excused(p)
 		}
 	}
-	problems = f.sorted(append(problems, f.located(broken)...))
-	if problems.Errors() > 0 {
-		return nil, problems
-	}
-	f.Warnings = problems
-	return f, nil
+	return f, f.sorted(append(problems, f.located(broken)...))
 }
 
 // digest changes when the rack does, or a password that came with it.
@@ -125,11 +145,11 @@ func (f *RackFile) check(checks []Check) (problems Problems) {
 	return problems
 }
 
-// shadowed warns of files on the disk whose edits would go unnoticed.
+// shadowed refuses a file that differs between the rack and the disk, since either may be the one that is meant.
 func (s *fileSet) shadowed() (problems Problems) {
 	for name, carried := range inOrder(*s.byPath) {
 		if onDisk, err := OpenDirectory(s.base).Read(name); err == nil && carried.Link == "" && !bytes.Equal(onDisk, carried.Content()) {
-			problems.warnf("files."+name, "is used in place of the file %s, which differs; remove this entry to use that", name)
+			problems.addf("files."+name, "differs from the file %s; remove this entry to use that file, or remove the file", name)
 		}
 	}
 	return problems
@@ -144,7 +164,7 @@ func within(paths map[string]bool, path string) bool {
 }
 
 // Locate points problems that only name a path at the file's lines, in their order.
-func (f *RackFile) Locate(problems Problems) Problems { return f.sorted(f.located(problems)) }
+func (f *RackFile) Locate(problems Problems) Problems { return f.sorted(f.located(problems)).Capped() }
 
 func (f *RackFile) located(problems Problems) Problems {
 	for i := range problems {

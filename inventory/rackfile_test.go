@@ -230,7 +230,7 @@ func TestLimits(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                   "the file is empty",
 		"# only a comment":                   "the file is empty",
-		bomb:                                 "more than 4000000 values",
+		bomb:                                 "more than 400000 values",
 		"platform: {values: &v {again: *v}}": "more than 64 levels",
 		"platform: &p {<<: *p}":              "more than 64 levels",
 		strings.Repeat("#", MaxRackBytes+1):  "at most 48 MiB",

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"fmt"
+	"maps"
 	"net/netip"
 	"net/url"
 	"path"
@@ -38,12 +39,16 @@ type validator struct {
 	hostnames map[string]string
 	// partlyRead has the paths of unread fields, and of all above them.
 	partlyRead map[string]bool
+	// groupNames is sorted, and groupHints has the advice for each name that is not among them.
+	groupNames []string
+	groupHints map[string]string
 }
 
 func (r *Rack) validate(unread map[string]bool) Problems {
 	v := validator{
 		rack: r, unread: unread, partlyRead: map[string]bool{},
 		addressOwners: map[netip.Addr]string{}, macOwners: map[MAC]string{}, hostnames: map[string]string{},
+		groupNames: slices.Sorted(maps.Keys(r.Groups)), groupHints: map[string]string{},
 	}
 	for path := range unread {
 		for ; path != ""; path = yamldoc.Parent(path) {
@@ -63,10 +68,13 @@ func (r *Rack) validate(unread map[string]bool) Problems {
 	v.upstreams()
 	v.images()
 	v.charts()
-	for name := range inOrder(r.Groups) {
+	for _, name := range v.groupNames {
 		v.name("groups."+name, name)
 	}
 	for at, settings := range r.Levels() {
+		if v.full() {
+			return v.Problems
+		}
 		v.settings(at, settings)
 	}
 	v.files()
@@ -179,9 +187,14 @@ func (v *validator) files() {
 	}
 }
 
+// maxImageBytes is above the longest name, tag and digest together.
+const maxImageBytes = 1 << 10
+
 func (v *validator) images() {
 	for i, image := range v.rack.Images {
-		if _, err := reference.ParseDockerRef(image); err != nil {
+		if len(image) > maxImageBytes {
+			v.addf(indexed("images", i), "is longer than an image's name can be")
+		} else if _, err := reference.ParseDockerRef(image); err != nil {
 			v.addf(indexed("images", i), "%q is not an image name such as docker.io/library/busybox:1.37: %v", image, err)
 		}
 	}

@@ -1,7 +1,7 @@
 package inventory
 
 import (
-	"maps"
+	"cmp"
 	"path"
 	"slices"
 	"strconv"
@@ -55,6 +55,9 @@ func (v *validator) machines() {
 
 	// Every machine's own MACs and address are known by now.
 	for i, m := range v.rack.Machines {
+		if v.full() {
+			return
+		}
 		settings := v.rack.SettingsOf(m)
 		v.commandLine(machinePath(i)+".boot", settings.Boot)
 		v.hostname(i, settings.Hostname)
@@ -82,14 +85,17 @@ func (v *validator) disk(at string, s DiskSelector) {
 	}
 }
 
+// maxGroupHints bounds the search for a like name, which compares with every group's.
+const maxGroupHints = 20
+
 func (v *validator) group(path, name string) {
-	switch _, defined := v.rack.Groups[name]; {
-	case defined:
-	case len(v.rack.Groups) == 0:
-		v.addf(path, "%q is not under groups; define it there", name)
-	default:
-		v.addf(path, "%q is not under groups; %s", name, yamldoc.Suggest(name, slices.Sorted(maps.Keys(v.rack.Groups))))
+	if _, defined := v.rack.Groups[name]; defined {
+		return
 	}
+	if v.groupHints[name] == "" && len(v.groupNames) > 0 && len(v.groupHints) < maxGroupHints {
+		v.groupHints[name] = yamldoc.Suggest(name, v.groupNames)
+	}
+	v.addf(path, "%q is not under groups; %s", name, cmp.Or(v.groupHints[name], "define it there"))
 }
 
 func unique[T comparable](v *validator, owners map[T]string, path string, value T) {

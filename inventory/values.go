@@ -15,16 +15,22 @@ func ReadValuesFile(path string, check func(map[string]any) []Problem) (values m
 	} else if len(text) > maxValuesBytes {
 		return nil, fmt.Errorf("%s is over the limit of %d MiB", path, maxValuesBytes>>20)
 	}
-	lines, faults := yamldoc.Decode(text, &values)
+	lines, faults := yamldoc.Decode(text, &values, yamldoc.Limits{Size: sectionLimit})
 	var problems Problems
 	for _, fault := range faults {
 		problems = append(problems, Problem{File: path, Line: fault.Line, Path: fault.Path, Message: fault.Message})
 	}
+	file := &RackFile{path: path, lines: lines}
 	if len(problems) == 0 {
-		problems = (&RackFile{path: path, lines: lines}).Locate(check(values))
+		var patches embeddedYAML
+		patches.checkPatches("", values)
+		problems = file.Locate(patches.Problems)
+	}
+	if len(problems) == 0 {
+		problems = file.Locate(check(values))
 	}
 	if len(problems) > 0 {
-		return nil, problems
+		return nil, problems.Capped()
 	}
 	return values, nil
 }

@@ -37,7 +37,7 @@ func (d *daemon) faultNotices() (notices []string) {
 		notices = append(notices, inventory.StoredFaultNotice+": "+fault.String())
 	}
 	if more := len(faults) - maxFaultNotices; more > 0 {
-		notices = append(notices, fmt.Sprintf("the stored rack has %d more faults; `pilotlight validate` lists all that its export has", more))
+		notices = append(notices, fmt.Sprintf("the stored rack has %d more faults; `pilotlight validate` lists those of its export", more))
 	}
 	return notices
 }

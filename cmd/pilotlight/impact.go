@@ -26,7 +26,15 @@ func impactOf(cmd *cobra.Command, daemon *client.Client, names ...string) (lines
 	return lines, nil
 }
 
-func describeImpact(name string, impact inventory.Impact) (lines []string) {
+func describeImpact(name string, impact inventory.Impact) []string {
+	lines := describeWorkloads(name, impact)
+	for _, disk := range impact.OtherDisks {
+		lines = append(lines, fmt.Sprintf("At an install, a snippet of %s also erases %s.", name, disk))
+	}
+	return lines
+}
+
+func describeWorkloads(name string, impact inventory.Impact) (lines []string) {
 	switch {
 	case impact.Unknown != "":
 		return []string{fmt.Sprintf("The pods and local volumes on %s are unknown, since the cluster did not answer: %s", name, impact.Unknown)}

@@ -26,7 +26,7 @@ func importCommand() *cobra.Command {
 			imported, err := importFile(args[0], cmd.InOrStdin(), format)
 			if problems, ok := errors.AsType[inventory.Problems](err); ok {
 				showProblems(cmd.ErrOrStderr(), problems)
-				return fmt.Errorf("%d problem(s) in the source; nothing was imported", len(problems))
+				return fmt.Errorf("%d problem(s) in the source; nothing was imported", problems.Errors())
 			} else if err != nil {
 				return err
 			}

@@ -53,12 +53,12 @@ func (m *Mirror) readSysext(b blob) (none sysext.Image, err error) {
 			return none, err
 		}
 		defer file.Close()
-		// One rotten byte can have the squashfs library ask for more memory than there is, which no recover survives.
+		// A verdict on a rotten copy would be wrong for the image.
 		now, err := hashOf(file)
 		if err := cmp.Or(err, hasSHA256(b.SHA256)(nil, now)); err != nil {
 			return none, err
 		}
-		return sysext.ReadSquashfs(file, b.Size)
+		return sysext.ReadSquashfs(file)
 	}))
 	return read.(func() (sysext.Image, error))()
 }

@@ -21,40 +21,55 @@ func Inspect(ctx context.Context, run inventory.Runner) (inventory.Hardware, err
 	if err := syscall.Sysinfo(&memory); err != nil {
 		return inventory.Hardware{}, err
 	}
-	disks, err := inspectDisks(ctx, run)
+	devices, err := listBlockDevices(ctx, run)
 	if err != nil {
 		return inventory.Hardware{}, err
 	}
 	// The system's serial is the one on the label, and that a BMC shows.
 	const dmi = "/sys/class/dmi/id"
 	return inventory.Hardware{
-		MemoryBytes: int64(memory.Totalram) * int64(memory.Unit),
-		UEFI:        bootedByUEFI(),
-		Disks:       disks,
-		NICs:        listNICs("/sys/class/net"),
-		Arch:        inventory.Arch(runtime.GOARCH),
-		CPUs:        runtime.NumCPU(),
-		Vendor:      attribute(dmi, "sys_vendor"),
-		Product:     attribute(dmi, "product_name"),
-		Serial:      attribute(dmi, "product_serial"),
-		UUID:        attribute(dmi, "product_uuid"),
+		MemoryBytes:  int64(memory.Totalram) * int64(memory.Unit),
+		UEFI:         bootedByUEFI(),
+		Disks:        inspectDisks(ctx, run, devices),
+		FlatcarMedia: flatcarMedia(ctx, run, devices),
+		NICs:         listNICs("/sys/class/net"),
+		Arch:         inventory.Arch(runtime.GOARCH),
+		CPUs:         runtime.NumCPU(),
+		Vendor:       attribute(dmi, "sys_vendor"),
+		Product:      attribute(dmi, "product_name"),
+		Serial:       attribute(dmi, "product_serial"),
+		UUID:         attribute(dmi, "product_uuid"),
 	}, nil
 }
 
 // inspectDisks reads all disks at once, since a blank one that spins takes seconds to sample.
-func inspectDisks(ctx context.Context, run inventory.Runner) ([]inventory.Disk, error) {
-	devices, err := listBlockDevices(ctx, run)
-	if err != nil {
-		return nil, err
-	}
+func inspectDisks(ctx context.Context, run inventory.Runner, devices []blockDevice) []inventory.Disk {
 	fixed := slices.DeleteFunc(slices.Clone(devices), func(d blockDevice) bool { return !d.installable() })
 	disks := make([]inventory.Disk, len(fixed))
 	var reading sync.WaitGroup
 	for i, d := range fixed {
 		reading.Go(func() { disks[i] = inspectDisk(ctx, run, d, devices) })
 	}
+	members := readMemberships(ctx, run, devices)
 	reading.Wait()
-	return disks, nil
+	for i, d := range fixed {
+		disks[i].Holders = append(disks[i].Holders, members.sharedBy(d, devices)...)
+	}
+	return disks
+}
+
+// flatcarLabels are those by which Flatcar finds its partitions, on whichever disk.
+var flatcarLabels = []string{"ROOT", "OEM", "EFI-SYSTEM"}
+
+// flatcarMedia lists the disks that cannot be installed to, and have one of Flatcar's labels.
+func flatcarMedia(ctx context.Context, run inventory.Runner, devices []blockDevice) (paths []string) {
+	labelled := func(d blockDevice) bool { return slices.Contains(flatcarLabels, d.label(ctx, run)) }
+	for _, d := range devices {
+		if d.isDisk() && !d.installable() && (labelled(d) || slices.ContainsFunc(d.Children, labelled)) {
+			paths = append(paths, d.Path)
+		}
+	}
+	return paths
 }
 
 // Flatcar's partitions fit in its image until the first boot, which adds far more than a table's slack.
@@ -81,7 +96,7 @@ func inspectDisk(ctx context.Context, run inventory.Runner, d blockDevice, devic
 	for _, partition := range d.Children {
 		partitioned += partition.Size
 		label := partition.label(ctx, run)
-		disk.Flatcar = disk.Flatcar || slices.Contains([]string{"ROOT", "OEM", "EFI-SYSTEM"}, label)
+		disk.Flatcar = disk.Flatcar || slices.Contains(flatcarLabels, label)
 		if label == "ROOT" && disk.System == (inventory.System{}) {
 			disk.System = systemOn(ctx, run, partition.Path)
 		}

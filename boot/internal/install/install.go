@@ -125,11 +125,16 @@ func confirmTarget(ctx context.Context, run inventory.Runner, step inventory.Ins
 	if err != nil {
 		return inventory.Disk{}, err
 	}
-	switch disk, found := hardware.Find(step.Disk); {
+	disk, found := hardware.Find(step.Disk)
+	// Only here are the configs known that the snippets merge from elsewhere.
+	wiped := hardware.WipedBy(step.Ignition, disk)
+	switch {
 	case !found:
 		return inventory.Disk{}, fmt.Errorf("%s is gone, or no longer the only one of its kind", step.Disk)
 	case !disk.Blank && !step.Erase:
 		return inventory.Disk{}, fmt.Errorf("%s now holds %s", disk, disk.Contents)
+	case len(wiped) > 0 && !step.Erase:
+		return inventory.Disk{}, fmt.Errorf("a snippet would erase %s; to allow that, run `pilotlight install NAME --erase`", inventory.DescribeContents(wiped))
 	default:
 		return disk, nil
 	}

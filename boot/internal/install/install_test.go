@@ -69,7 +69,7 @@ func TestContents(t *testing.T) {
 	}
 }
 
-// machine answers lsblk with rows, runs the real wipefs, and stops at anything else.
+// machine answers lsblk with rows, runs the real wipefs and blkid on the test's files, and stops at anything else.
 func machine(t *testing.T, ran *[]string, rows ...string) inventory.Runner {
 	run := runReal(t)
 	return func(ctx context.Context, program string, args ...string) ([]byte, error) {
@@ -77,6 +77,11 @@ func machine(t *testing.T, ran *[]string, rows ...string) inventory.Runner {
 		case "lsblk":
 			return []byte(`{"blockdevices": [` + strings.Join(rows, ",") + `]}`), nil
 		case "wipefs":
+			return run(ctx, program, args...)
+		case "blkid":
+			if strings.HasPrefix(args[len(args)-1], "/dev/") {
+				return nil, os.ErrNotExist
+			}
 			return run(ctx, program, args...)
 		}
 		*ran = append([]string{program}, args...)

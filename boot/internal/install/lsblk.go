@@ -45,8 +45,12 @@ func listBlockDevices(ctx context.Context, run inventory.Runner, only ...string)
 // installable rules out USB sticks and RAM disks. A BMC's virtual media is on
 // USB too, even where it poses as a fixed, writable disk.
 func (d blockDevice) installable() bool {
-	return d.Type == "disk" && d.Size > 0 && !d.ReadOnly && !d.Removable && d.Transport != "usb" &&
-		!strings.HasPrefix(d.Path, "/dev/zram") && !strings.HasPrefix(d.Path, "/dev/ram")
+	return d.isDisk() && !d.ReadOnly && !d.Removable && d.Transport != "usb"
+}
+
+// isDisk is true of any disk that outlasts a reboot, a removable one too.
+func (d blockDevice) isDisk() bool {
+	return d.Type == "disk" && d.Size > 0 && !strings.HasPrefix(d.Path, "/dev/zram") && !strings.HasPrefix(d.Path, "/dev/ram")
 }
 
 // label reads a file system's label from the device, since udev's may be stale.

@@ -41,14 +41,8 @@ type Image struct {
 
 func (image Image) has(name string) bool { return slices.Contains(image.paths, name) }
 
-// ReadSquashfs reads an image in the format of the bakery's. It fails for any other.
-func ReadSquashfs(raw *os.File, size int64) (image Image, err error) {
-	// The library trusts the offsets in an image, and may panic at a wrong one.
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("damaged squashfs: %v", cause)
-		}
-	}()
+// parseSquashfs trusts the image, and may panic or exhaust the memory. Only the process that [ReadSquashfs] starts may call it.
+func parseSquashfs(raw *os.File, size int64) (image Image, err error) {
 	tree, err := squashfs.Read(file.New(raw, true), size, 0, 0)
 	if err != nil {
 		return image, err

@@ -9,7 +9,6 @@ package butane
 import (
 	"cmp"
 	"compress/gzip"
-	"fmt"
 	"reflect"
 	"slices"
 
@@ -17,6 +16,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/bounded"
 )
 
 // Files are the local files that a config may include. Names are clean,
@@ -76,12 +76,29 @@ type translator struct {
 	files    Files
 	version  version
 	findings []Finding
-	spent    budget
-	mounts   []mount
-	zipper   *gzip.Writer // Reused, since each one takes a megabyte.
+	spent    bounded.Size
+	// exhausted is true once a limit has been reported.
+	exhausted bool
+	// embeddings are slow, so they wait until all that the config includes is known to fit.
+	embeddings []func()
+	mounts     []mount
+	zipper     *gzip.Writer // Reused, since each one takes a megabyte.
 }
 
-func (t *translator) translate(document *yaml.Node, root *origin) []byte {
+// Measure returns the size of a config with all that it includes, at a fraction of the cost of translating it.
+func Measure(text []byte, files Files) bounded.Size {
+	t := translator{files: files}
+	if document := t.parse(text); document != nil {
+		t.decodeConfig(document, &origin{})
+	}
+	if t.exhausted {
+		return Limit
+	}
+	return t.spent
+}
+
+// decodeConfig returns nil if the document is no config, or is over a limit.
+func (t *translator) decodeConfig(document *yaml.Node, root *origin) *types.Config {
 	if document.Kind != yaml.MappingNode {
 		t.errorf(root, "the file holds %s, not a Butane config; %s", describe(document), headerAdvice)
 		return nil
@@ -94,16 +111,31 @@ func (t *translator) translate(document *yaml.Node, root *origin) []byte {
 	config.Ignition.Version = t.version.ignition
 	root.child("ignition").adopt("version", root.child("version"))
 	t.addMountUnits(&config.Systemd, root)
-	if t.spent.exhausted || !t.affordable(config.Storage, root.child("storage")) {
+	if t.exhausted {
 		return nil
 	}
+	return &config
+}
 
-	encoded := encode(config)
+func (t *translator) translate(document *yaml.Node, root *origin) []byte {
+	config := t.decodeConfig(document, root)
+	if config == nil {
+		return nil
+	}
+	if err := CheckEntries(*config); err != nil {
+		t.errorf(root.child("storage"), "%v", err)
+		return nil
+	}
+	for _, embed := range t.embeddings {
+		embed()
+	}
+
+	encoded := encode(*config)
 	if len(encoded) > maxOutput {
 		t.errorf(root, "the Ignition config is larger than %d MiB; %s", maxOutput>>20, sizeAdvice)
 		return nil
 	}
-	t.validate(config, encoded, root)
+	t.validate(*config, encoded, root)
 	return encoded
 }
 
@@ -117,7 +149,7 @@ const (
 
 func (t *translator) report(s severity, at *origin, format string, args ...any) {
 	t.findings = append(t.findings, Finding{
-		Line: at.line, Path: at.path, Message: fmt.Sprintf(format, args...),
+		Line: at.line, Path: at.path, Message: bounded.Sprintf(format, args...),
 		Warning: s != fatal, Ignored: s == ignored,
 	})
 }

@@ -361,10 +361,10 @@ func TestLimits(t *testing.T) {
 		"deeper nesting": {"a: " + strings.Repeat("[", 20_000), "3 error : levels deep"},
 		"endless merge":  {"storage: &a {<<: *a}", "3 error : refers to itself"},
 		"billion laughs": {"x: {" + laughs + "}", "3 error : values"},
-		"aliased scalar": {"a: [&a " + strings.Repeat("x", 1<<16) + strings.Repeat(", *a", 1<<10) + "]", "3 error : 32 MiB"},
-		"local file":     {"storage: {files: [{path: /a, append: [{local: t/huge}, {local: t/huge}]}]}", "3 error storage.files[0].append[0].local: 32 MiB"},
-		"tree":           {"storage: {trees: [{local: t}]}", "3 error storage.trees[0]: 32 MiB"},
-		"output":         {"systemd: {units: [{name: a.service, contents_local: escapes}]}", "1 error : 32 MiB"},
+		"aliased scalar": {"a: [&a " + strings.Repeat("x", 1<<16) + strings.Repeat(", *a", 1<<10) + "]", "3 error : 24 MiB"},
+		"local file":     {"storage: {files: [{path: /a, append: [{local: t/huge}, {local: t/huge}]}]}", "3 error storage.files[0].append[0].local: 24 MiB"},
+		"tree":           {"storage: {trees: [{local: t}]}", "3 error storage.trees[0]: 24 MiB"},
+		"output":         {"systemd: {units: [{name: a.service, contents_local: escapes}]}", "1 error : 24 MiB"},
 		"links":          {"storage: {links: [" + strings.Repeat("{path: /a},", 1500) + "]}", "3 error storage: too many"},
 	} {
 		t.Run(name, func(t *testing.T) { checkFindings(t, Translate([]byte(v11+c.text), files), c.want) })

@@ -10,11 +10,13 @@ import (
 
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/pilotlight/pilotlight/inventory/bounded"
 )
 
 // decode fills v from n and carries on past any fault. It reports whether v got a value.
 func (t *translator) decode(written *yaml.Node, v reflect.Value, at *origin) bool {
-	n := resolve(written)
+	n := bounded.Resolve(written)
 	if isNull(n) {
 		if v.Kind() == reflect.Struct {
 			t.report(harmless, at, "is empty; fill it in or remove it")
@@ -105,7 +107,7 @@ func (t *translator) structure(n *yaml.Node, v reflect.Value, at *origin) {
 		default:
 			from := at.adopt(fields[i].name, at.key(key, p.value.Line))
 			if t.decode(p.value, fields[i].value, from) && key == "mode" {
-				t.checkMode(resolve(p.value).Value, v.Type() == reflect.TypeFor[types.Directory](), from)
+				t.checkMode(bounded.Resolve(p.value).Value, v.Type() == reflect.TypeFor[types.Directory](), from)
 			}
 		}
 	}
@@ -122,7 +124,7 @@ func (t *translator) pairs(n *yaml.Node, at *origin) []pair {
 	var parents []*yaml.Node
 	seen := map[string]int{}
 	for kv := range slices.Chunk(n.Content, 2) {
-		key, value, line := resolve(kv[0]), kv[1], kv[0].Line
+		key, value, line := bounded.Resolve(kv[0]), kv[1], kv[0].Line
 		switch {
 		case key.Kind != yaml.ScalarNode:
 			t.errorf(&origin{line: line, path: at.path}, "a key must be a word, not %s; quote text that begins with a bracket or a brace", describe(key))
@@ -140,11 +142,11 @@ func (t *translator) pairs(n *yaml.Node, at *origin) []pair {
 		}
 	}
 	for _, parent := range parents {
-		if resolve(parent).Kind != yaml.MappingNode {
-			t.errorf(at.key("<<", parent.Line), "can merge only sets of fields, not %s", describe(resolve(parent)))
+		if bounded.Resolve(parent).Kind != yaml.MappingNode {
+			t.errorf(at.key("<<", parent.Line), "can merge only sets of fields, not %s", describe(bounded.Resolve(parent)))
 			continue
 		}
-		for _, p := range t.pairs(resolve(parent), at) {
+		for _, p := range t.pairs(bounded.Resolve(parent), at) {
 			if seen[p.key.Value] == 0 {
 				seen[p.key.Value] = p.key.Line
 				pairs = append(pairs, p)

@@ -1,76 +1,73 @@
 package butane
 
 import (
+	"encoding/json"
+	"fmt"
+
 	"github.com/coreos/ignition/v2/config/v3_4/types"
-	"go.yaml.in/yaml/v3"
+
+	"github.com/pilotlight/pilotlight/inventory/bounded"
 )
 
 const (
 	maxInput = 8 << 20
 	// maxOutput bounds both the Ignition config and what goes into it: the text
 	// with its aliases expanded, and the included files.
-	maxOutput = 32 << 20
-	// maxValues counts keys and values with aliases expanded, and included keys and files.
-	maxValues = 250_000
-	maxDepth  = 64
+	maxOutput = 24 << 20
+	// A tree, and each of its entries, counts for as many values as it costs to read.
+	valuesOfTree, valuesOfTreeEntry = 100, 5
+	maxEntries                      = 20_000
 	// maxLinkChecks bounds Ignition's validator, which compares every link with
 	// every file, directory and link.
 	maxLinkChecks = 2_000_000
+	// maxPartitions is all that a GPT usually has room for. The validator compares each with every other.
+	maxPartitions = 128
 )
+
+// Limit is for one config, in Butane or Ignition, with its aliases expanded and all that it includes.
+var Limit = bounded.Size{Values: 100_000, Bytes: maxOutput}
 
 const sizeAdvice = `serve large files over HTTP and name them with "source"`
 
-type budget struct {
-	values, bytes int
-	exhausted     bool
+// spend counts what the config includes, and reports whether to go on.
+func (t *translator) spend(size bounded.Size, at *origin) bool {
+	if t.exhausted {
+		return false
+	}
+	t.spent = t.spent.Plus(size)
+	if excess := t.spent.Excess(Limit); excess != "" {
+		t.errorf(at, "the config, with its aliases and local files, has %s; %s", excess, sizeAdvice)
+		t.exhausted = true
+	}
+	return !t.exhausted
 }
 
-// spend counts one value of the given size, and reports whether to go on.
-func (t *translator) spend(size int, at *origin) bool {
-	if t.spent.exhausted {
-		return false
+// CheckIgnition says why JSON is too costly for Ignition's parser, if it is. It leaves other faults to that.
+func CheckIgnition(text []byte) error {
+	if excess := bounded.SizeOfJSON(text).Excess(Limit); excess != "" {
+		return fmt.Errorf("the Ignition config has %s; %s", excess, sizeAdvice)
 	}
-	t.spent.values++
-	t.spent.bytes += size
-	switch {
-	case t.spent.values > maxValues:
-		t.errorf(at, "the config expands to more than %d values; use fewer aliases and files", maxValues)
-	case t.spent.bytes > maxOutput:
-		t.errorf(at, "the config, with its aliases and local files, is larger than %d MiB; %s", maxOutput>>20, sizeAdvice)
-	default:
-		return true
-	}
-	t.spent.exhausted = true
-	return false
+	var config types.Config
+	_ = json.Unmarshal(text, &config)
+	return CheckEntries(config)
 }
 
-// measure walks the document as its aliases expand it, and stops at the first
-// limit. Whatever passes is finite, so decoding needs no guards of its own.
-func (t *translator) measure(n *yaml.Node, depth int) bool {
-	at := origin{line: n.Line}
-	if depth > maxDepth {
-		t.errorf(&at, "the file nests more than %d levels deep, or an alias refers to itself", maxDepth)
-		return false
+// CheckEntries says why Ignition cannot validate c in reasonable time, if it cannot.
+func CheckEntries(c types.Config) error {
+	s := c.Storage
+	links, paths := len(s.Links), len(s.Files)+len(s.Directories)+len(s.Links)
+	devices := len(s.Disks) + len(s.Filesystems) + len(s.Luks) + len(s.Raid)
+	if entries := paths + devices + len(c.Systemd.Units) + len(c.Passwd.Users) + len(c.Passwd.Groups); entries > maxEntries {
+		return fmt.Errorf("%d files, devices, units and accounts are too many; a config may have %d", entries, maxEntries)
 	}
-	n = resolve(n)
-	if !t.spend(len(n.Value), &at) {
-		return false
+	if links*paths > maxLinkChecks {
+		return fmt.Errorf("%d links among %d paths are too many to check (the product may be %d); ship them in a sysext or an archive",
+			links, paths, maxLinkChecks)
 	}
-	for _, child := range n.Content {
-		if !t.measure(child, depth+1) {
-			return false
+	for _, disk := range s.Disks {
+		if len(disk.Partitions) > maxPartitions {
+			return fmt.Errorf("%d partitions on one disk are too many; it may have %d", len(disk.Partitions), maxPartitions)
 		}
 	}
-	return true
-}
-
-// affordable reports whether Ignition can validate s in reasonable time.
-func (t *translator) affordable(s types.Storage, at *origin) bool {
-	links, paths := len(s.Links), len(s.Files)+len(s.Directories)+len(s.Links)
-	if links*paths > maxLinkChecks {
-		t.errorf(at, "%d links among %d paths are too many to check (the product may be %d); ship them in a sysext or an archive",
-			links, paths, maxLinkChecks)
-		return false
-	}
-	return true
+	return nil
 }

@@ -5,13 +5,15 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+
+	"github.com/pilotlight/pilotlight/inventory/bounded"
 )
 
 // localName cleans a local path. A leading slash means the files directory.
 func (t *translator) localName(written string, at *origin) (string, bool) {
 	name := path.Join(".", written)
 	switch {
-	case t.spent.exhausted:
+	case t.exhausted:
 	case t.files == nil:
 		t.errorf(at, "%.200q is a local path; give a files directory to read it from", written)
 	case name == ".." || strings.HasPrefix(name, "../"):
@@ -32,7 +34,7 @@ func (t *translator) read(written string, at *origin) ([]byte, bool) {
 		t.unreadable(name, err, at)
 		return nil, false
 	}
-	return content, t.spend(len(content), at)
+	return content, t.spend(bounded.Size{Values: 1, Bytes: len(content)}, at)
 }
 
 // readText reads a file that goes into a JSON string, which cannot carry other bytes.

@@ -14,6 +14,8 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/pilotlight/pilotlight/inventory/bounded"
 )
 
 // parse returns the YAML document, or nil if there is none within the limits.
@@ -28,7 +30,7 @@ func (t *translator) parse(raw []byte) *yaml.Node {
 		return nil
 	}
 
-	documents := yaml.NewDecoder(bytes.NewReader(text))
+	documents := bounded.NewDecoder(text, Limit)
 	var document yaml.Node
 	switch err := documents.Decode(&document); {
 	case errors.Is(err, io.EOF), err == nil && isNull(document.Content[0]):
@@ -37,8 +39,13 @@ func (t *translator) parse(raw []byte) *yaml.Node {
 	case err != nil:
 		line, message := explainSyntax(err, text)
 		t.errorf(&origin{line: line}, "%s", message)
+		_, t.exhausted = errors.AsType[*bounded.LimitError](err)
 		return nil
-	case !t.measure(document.Content[0], 0):
+	}
+	var tooLarge *bounded.LimitError
+	if t.spent, tooLarge = bounded.Measure(document.Content[0], Limit); tooLarge != nil {
+		t.errorf(&origin{line: tooLarge.Line}, "%s", tooLarge.Message)
+		t.exhausted = true
 		return nil
 	}
 	t.checkRest(documents, text)
@@ -46,7 +53,7 @@ func (t *translator) parse(raw []byte) *yaml.Node {
 }
 
 // checkRest warns of what follows the first document, which Butane never reads.
-func (t *translator) checkRest(documents *yaml.Decoder, text []byte) {
+func (t *translator) checkRest(documents *bounded.Decoder, text []byte) {
 	for {
 		var next yaml.Node
 		switch err := documents.Decode(&next); {
@@ -84,11 +91,14 @@ var (
 )
 
 func explainSyntax(err error, text []byte) (line int, message string) {
-	parts := syntaxError.FindStringSubmatch(err.Error())
+	if tooLarge, ok := errors.AsType[*bounded.LimitError](err); ok {
+		return tooLarge.Line, tooLarge.Message
+	}
+	parts := syntaxError.FindStringSubmatch(bounded.Sprintf("%v", err))
 	line, _ = strconv.Atoi(parts[1])
 	line, message = max(line, 1), parts[2]
 	if strings.Contains(message, "exceeded max depth") {
-		return line, fmt.Sprintf("the file nests more than %d levels deep", maxDepth)
+		return line, fmt.Sprintf("the file nests more than %d levels deep", bounded.MaxDepth)
 	}
 
 	// The parser may blame a tab on the line where the value before it began.
@@ -101,13 +111,6 @@ func explainSyntax(err error, text []byte) (line int, message string) {
 		}
 	}
 	return line, fmt.Sprintf("invalid YAML: %.200s", message)
-}
-
-func resolve(n *yaml.Node) *yaml.Node {
-	if n.Kind == yaml.AliasNode {
-		return n.Alias
-	}
-	return n
 }
 
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }

@@ -9,6 +9,8 @@ import (
 	"github.com/coreos/ignition/v2/config/util"
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 	"github.com/vincent-petithory/dataurl"
+
+	"github.com/pilotlight/pilotlight/inventory/bounded"
 )
 
 // blob is a string that may hold any bytes, through YAML's !!binary.
@@ -44,31 +46,60 @@ func (s *resourceSugar) expand(t *translator, at *origin) {
 		return
 	}
 	if strings.HasPrefix(at.path, "ignition.config.") && util.NilOrEmpty(s.to.Compression) {
-		t.validateEmbedded(content, at.child("source"))
+		t.spend(bounded.Size{Values: bounded.SizeOfJSON(content).Values}, at.child("source"))
+		t.embeddings = append(t.embeddings, func() { t.validateEmbedded(content, at.child("source")) })
 	}
 	t.embed(content, s.to)
 }
 
-// embed sets a resource's source to the shortest data URL for content.
+// embed has a resource's source set to the shortest data URL for content. The
+// resource may be copied before that is done, so it is done through its pointers.
 func (t *translator) embed(content []byte, to *types.Resource) {
-	inBase64 := func(b []byte) string { return "data:;base64," + base64.StdEncoding.EncodeToString(b) }
-	url := "data:," + dataurl.Escape(content)
-	if other := inBase64(content); len(other) < len(url) {
-		url = other
+	cameCompressed := util.NotEmpty(to.Compression)
+	if !cameCompressed {
+		// Left unset, the compression would be inherited when configs are merged.
+		to.Compression = new("")
 	}
-	to.Source = &url
-	if util.NotEmpty(to.Compression) {
-		return // The content came compressed.
-	}
-	// Left unset, the compression would be inherited when configs are merged.
-	to.Compression = new("")
-	const gzipOverhead = 18 // Header and trailer.
-	if len(content) > gzipOverhead {
-		if packed := inBase64(t.compress(content)); len(packed)+len("gzip") < len(url) {
-			to.Source, to.Compression = &packed, new("gzip")
+	to.Source = new(plainPrefix)
+	source, compression := to.Source, to.Compression
+	t.embeddings = append(t.embeddings, func() {
+		escaped := len(plainPrefix) + escapedLen(content)
+		shortest := min(escaped, lenInBase64(content))
+		const gzipOverhead = 18 // Header and trailer.
+		if !cameCompressed && len(content) > gzipOverhead {
+			if packed := t.compress(content); lenInBase64(packed)+len("gzip") < shortest {
+				*source, *compression = inBase64(packed), "gzip"
+				return
+			}
 		}
-	}
+		if escaped == shortest {
+			*source = plainPrefix + dataurl.Escape(content)
+		} else {
+			*source = inBase64(content)
+		}
+	})
 }
+
+const plainPrefix, base64Prefix = "data:,", "data:;base64,"
+
+func inBase64(b []byte) string { return base64Prefix + base64.StdEncoding.EncodeToString(b) }
+
+func lenInBase64(b []byte) int { return len(base64Prefix) + base64.StdEncoding.EncodedLen(len(b)) }
+
+// escapedLen spares building a URL that may be three times the content, only to drop it.
+func escapedLen(content []byte) (length int) {
+	for _, b := range content {
+		length += escapedLens[b]
+	}
+	return length
+}
+
+var escapedLens = func() (lengths [256]int) {
+	for b := range lengths {
+		lengths[b] = len(dataurl.Escape([]byte{byte(b)}))
+	}
+	return lengths
+}()
 
 func (t *translator) compress(content []byte) []byte {
 	if t.zipper == nil {

@@ -45,9 +45,8 @@ func (t *translator) validate(config types.Config, encoded []byte, root *origin)
 // validateEmbedded checks an Ignition config that is merged in or replaces this
 // one, which Ignition itself would first read at boot.
 func (t *translator) validateEmbedded(text []byte, at *origin) {
-	var sized types.Config
-	_ = json.Unmarshal(text, &sized) // Ignition explains the faults.
-	if !t.affordable(sized.Storage, at) {
+	if err := CheckIgnition(text); err != nil {
+		t.errorf(at, "%v", err)
 		return
 	}
 	_, report, err := v3_4.ParseCompatibleVersion(text)

@@ -1,6 +1,10 @@
 package butane
 
-import "go.yaml.in/yaml/v3"
+import (
+	"go.yaml.in/yaml/v3"
+
+	"github.com/pilotlight/pilotlight/inventory/bounded"
+)
 
 // version is a version of the flatcar variant.
 type version struct {
@@ -24,7 +28,7 @@ func (t *translator) readHeader(document *yaml.Node, root *origin) version {
 	pairs := t.pairs(document, root)
 	read := func(key string) (text string, at *origin, ok bool) {
 		for _, p := range pairs {
-			if value := resolve(p.value); p.key.Value == key && !isNull(value) {
+			if value := bounded.Resolve(p.value); p.key.Value == key && !isNull(value) {
 				// Decoding reports a value that is no scalar.
 				return value.Value, root.key(key, p.value.Line), value.Kind == yaml.ScalarNode
 			}

@@ -31,6 +31,13 @@ func (r *rack) readCSV(text string) {
 		if current.line <= s.line || strings.HasPrefix(current.cells[0], "#") || s.repeatsHeader(current) {
 			continue
 		}
+		if len(current.cells) > maxColumns {
+			s.faultf(Place{Line: current.line}, "has more than %d cells", maxColumns)
+			return
+		}
+		if !s.count(s.valuesIn(current), Place{Line: current.line}) {
+			return
+		}
 		for i := range current.cells {
 			if current.cells[i] = content(current.cells[i]); i < len(used) && current.cells[i] != "" {
 				used[i] = true
@@ -45,6 +52,23 @@ func (r *rack) readCSV(text string) {
 			r.dropf(s.place(s.line, i), "%s", whyDropped[c])
 		}
 	}
+}
+
+// valuesIn counts a row's cells and, in those that are carried over, whatever could be an item of a list.
+func (s *sheet) valuesIn(r row) (values int) {
+	for i, cell := range r.cells {
+		if cell == "" {
+			continue
+		}
+		items := 0
+		if i < len(s.columns) && s.columns[i] >= colName {
+			for range strings.FieldsFuncSeq(cell, func(r rune) bool { return strings.ContainsRune(listSeparators+"+/& \t", r) }) {
+				items++
+			}
+		}
+		values += max(items, 1)
+	}
+	return values
 }
 
 var whyDropped = map[column]string{

@@ -86,6 +86,9 @@ var (
 const maxHeading = 40
 
 func columnOf(heading string) column {
+	if heading == "" {
+		return colOther
+	}
 	heading = strings.ToLower(heading)
 	name := squash(remark.ReplaceAllString(heading, ""))
 	switch {
@@ -134,11 +137,15 @@ func findHeader(text string) (best header) {
 	return best
 }
 
-// maxColumns is the most that Excel has.
-const maxColumns = 16_384
+const (
+	// maxColumns is the most that Excel has, and it may write a separator for each.
+	maxColumns = 16_384
+	// maxHeadings counts the header's cells up to the last that is not empty.
+	maxHeadings = 1000
+)
 
 func asHeader(r row, separator byte) header {
-	if len(r.cells) > maxColumns || slices.ContainsFunc(r.cells, isMAC) {
+	if len(r.cells) > maxColumns || width(r.cells) > maxHeadings || slices.ContainsFunc(r.cells[:width(r.cells)], isMAC) {
 		return header{}
 	}
 	h := header{row: r, separator: separator}

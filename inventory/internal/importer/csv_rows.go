@@ -25,7 +25,10 @@ func rows(text string, separator byte) iter.Seq[row] {
 				var cell string
 				var closed bool
 				cell, text, closed = cutCell(text, separator)
-				r.cells, r.unclosed = append(r.cells, strings.TrimSpace(cell)), r.unclosed || !closed
+				// One cell too many is enough to refuse the row.
+				if r.unclosed = r.unclosed || !closed; len(r.cells) <= maxColumns {
+					r.cells = append(r.cells, strings.TrimSpace(cell))
+				}
 				more = text != "" && text[0] == separator
 				text = text[min(1, len(text)):]
 			}
@@ -71,6 +74,9 @@ var (
 
 // content returns what a cell means, which is nothing for "n/a" and the like.
 func content(cell string) string {
+	if cell == "" {
+		return ""
+	}
 	if cell = strings.TrimSpace(textGuard.ReplaceAllString(cell, "$1$2")); placeholder.MatchString(cell) {
 		return ""
 	}

@@ -31,8 +31,11 @@ func directive(line string) (name string, parts []string) {
 	return name, split(strings.ReplaceAll(value, `"`, ""), ",")
 }
 
+// maxDetectedBytes is how far a hosts file is searched for its first MAC.
+const maxDetectedBytes = 256 << 10
+
 func isHostsfile(text string) bool {
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(text[:min(len(text), maxDetectedBytes)]) {
 		if name, parts := directive(line); name == "dhcp-host" && slices.ContainsFunc(parts, isMAC) {
 			return true
 		}
@@ -47,7 +50,11 @@ func (r *rack) readDnsmasq(text string) {
 	for line := range strings.Lines(text) {
 		number++
 		name, parts := directive(line)
-		switch at := (Place{number, name}); name {
+		at := Place{number, name}
+		if !d.count(len(parts), at) {
+			return
+		}
+		switch name {
 		case "":
 		case "dhcp-host":
 			d.host(parts, at)

@@ -69,7 +69,7 @@ var notCarried = []struct{ path, why string }{
 
 func (r *rack) readFuryctl(text string) {
 	var file furyFile
-	lines, faults := yamldoc.Decode([]byte(text), &file)
+	lines, faults := yamldoc.Decode([]byte(text), &file, yamldoc.Limits{Size: sizeLimit, Entries: map[string]int{nodesPath: maxMachines}})
 	f := furyctl{rack: r, lines: lines, unread: map[string]bool{}, hosts: map[string]*machine{}, listed: map[*machine]address{}}
 	if lines != nil && !strings.EqualFold(file.Kind, "Immutable") {
 		f.wrongKind(file.Kind)

@@ -7,20 +7,25 @@
 package importer
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/pilotlight/pilotlight/inventory/bounded"
 )
 
 // The limits.
 const (
 	// MaxBytes is the most that a source may be.
-	MaxBytes    = 16 << 20
-	maxMachines = 50_000
+	MaxBytes    = 4 << 20
+	maxLines    = 200_000
+	maxMachines = 10_000
 	maxSubnets  = 1_000
 )
+
+// sizeLimit is for the values in the source, and again for those in the draft.
+var sizeLimit = bounded.Size{Values: 200_000, Bytes: MaxBytes}
 
 // The formats.
 const (
@@ -45,15 +50,26 @@ type Note struct {
 // report gathers what there is to say about a source.
 type report struct {
 	faults, dropped []Note
+	// values counts the cells of the source so far, and the items of lists in them.
+	values int
+}
+
+// count adds values before they are read, and reports whether they fit.
+func (r *report) count(values int, at Place) bool {
+	r.values += values
+	if r.values > sizeLimit.Values {
+		r.faults = []Note{{at, fmt.Sprintf("the source has more than %d values; import it in parts", sizeLimit.Values)}}
+	}
+	return r.values <= sizeLimit.Values
 }
 
 func (r *report) faultf(at Place, format string, args ...any) {
-	r.faults = append(r.faults, Note{at, fmt.Sprintf(format, args...)})
+	r.faults = append(r.faults, Note{at, bounded.Sprintf(format, args...)})
 }
 
 // dropf must not be given a value that may be a secret.
 func (r *report) dropf(at Place, format string, args ...any) {
-	r.dropped = append(r.dropped, Note{at, fmt.Sprintf(format, args...)})
+	r.dropped = append(r.dropped, Note{at, bounded.Sprintf(format, args...)})
 }
 
 // Read drafts a rack file, and lists the source's faults. An empty format is
@@ -64,8 +80,11 @@ func Read(source []byte, format string, minors []string) (*Draft, []Note) {
 	if !r.read(source, format) {
 		return nil, r.faults
 	}
-	draft := newDraft(r.tree(), &r.report)
-	return draft, r.faults
+	root := r.tree()
+	if root.values() > sizeLimit.Values {
+		return nil, []Note{{Message: fmt.Sprintf("the rack file would have more than %d values; import the source in parts", sizeLimit.Values)}}
+	}
+	return newDraft(root, &r.report), r.faults
 }
 
 func (r *rack) read(source []byte, format string) bool {
@@ -74,7 +93,14 @@ func (r *rack) read(source []byte, format string) bool {
 		r.faultf(Place{}, "%v", err)
 		return false
 	}
-	switch cmp.Or(format, detect(text)) {
+	if strings.Count(text, "\n") > maxLines {
+		r.faultf(Place{}, "has more than %d lines; import it in parts", maxLines)
+		return false
+	}
+	if format == "" {
+		format = detect(text)
+	}
+	switch format {
 	case formatCSV:
 		r.readCSV(plain(text))
 	case formatDnsmasq:
@@ -87,6 +113,8 @@ func (r *rack) read(source []byte, format string) bool {
 		r.faultf(Place{}, "there is no format %q; use %s, %s or %s", format, formatCSV, formatDnsmasq, formatFuryctl)
 	}
 	switch {
+	case r.values > sizeLimit.Values:
+		return false
 	case len(r.machines) > maxMachines:
 		r.faultf(Place{}, "lists more than %d machines", maxMachines)
 		return false

@@ -249,8 +249,8 @@ func TestLimits(t *testing.T) {
 		return text
 	}
 	for want, source := range map[string]io.Reader{
-		"larger than 16 MiB":       endless{},
-		"more than 50000 machines": sheet(50_001, func(int) string { return "" }),
+		"larger than 4 MiB":        endless{},
+		"more than 10000 machines": sheet(10_001, func(int) string { return "" }),
 		"more than 1000 subnets":   sheet(1001, func(i int) string { return fmt.Sprintf("10.%d.%d.1", i>>8, i&255) }),
 	} {
 		if _, err := inventory.Import("in", source, ""); err == nil || !strings.Contains(err.Error(), want) {

@@ -93,6 +93,17 @@ func (n *node) walk(path string, visit func(path string, n *node)) {
 	}
 }
 
+// values counts n and all below it, with their keys.
+func (n *node) values() int {
+	count := 1
+	for _, item := range n.items {
+		if count += item.values(); n.kind == kindMapping {
+			count++
+		}
+	}
+	return count
+}
+
 func (n *node) yaml() []byte {
 	var out bytes.Buffer
 	encoder := yaml.NewEncoder(&out)

@@ -11,14 +11,21 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/pilotlight/pilotlight/inventory/bounded"
 )
 
 type decoder struct {
 	lines  Lines
 	faults []Fault
+	limits Limits
+	// tooLong is the first list or map that is over its limit, after which no other is read.
+	tooLong *Fault
 	// verbatim is true within a field whose white space matters.
 	verbatim bool
 	// listsAsLines is true within a field whose text may be given as a list, with an item for each line.
@@ -26,11 +33,15 @@ type decoder struct {
 }
 
 func (d *decoder) faultf(n *yaml.Node, path, format string, args ...any) {
-	d.faults = append(d.faults, Fault{Line: n.Line, Path: path, Message: fmt.Sprintf(format, args...)})
+	if !d.gaveUp() {
+		d.faults = append(d.faults, Fault{Line: n.Line, Path: path, Message: bounded.Sprintf(format, args...)})
+	}
 }
 
+func (d *decoder) gaveUp() bool { return len(d.faults) >= bounded.MaxErrors }
+
 func (d *decoder) value(n *yaml.Node, v reflect.Value, path string) {
-	if n = resolve(n); isNull(n) {
+	if n = bounded.Resolve(n); isNull(n) || d.gaveUp() {
 		return
 	}
 	if _, isText := v.Addr().Interface().(encoding.TextUnmarshaler); isText || v.Type() == reflect.TypeFor[[]byte]() {
@@ -64,6 +75,9 @@ func (d *decoder) value(n *yaml.Node, v reflect.Value, path string) {
 	}
 }
 
+// maxParsedBytes is for an address, a duration or the like, whose parser may quote all of it.
+const maxParsedBytes = 1 << 10
+
 // text takes a scalar as it was typed, so that 1.30 keeps its zero and an
 // unquoted MAC or serial is never read as a number.
 func (d *decoder) text(n *yaml.Node, v reflect.Value, path string) {
@@ -76,7 +90,7 @@ func (d *decoder) text(n *yaml.Node, v reflect.Value, path string) {
 		text = strings.TrimSpace(text)
 	}
 	if v.Type() == reflect.TypeFor[[]byte]() {
-		content, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(text), ""))
+		content, err := base64.StdEncoding.DecodeString(strings.Map(dropSpace, text))
 		if v.SetBytes(content); err != nil {
 			d.faultf(n, path, "is not base64: %v", err)
 		}
@@ -85,6 +99,10 @@ func (d *decoder) text(n *yaml.Node, v reflect.Value, path string) {
 	target, parses := v.Addr().Interface().(encoding.TextUnmarshaler)
 	if !parses {
 		v.SetString(text)
+		return
+	}
+	if len(text) > maxParsedBytes {
+		d.faultf(n, path, "is longer than %d bytes", maxParsedBytes)
 		return
 	}
 	err := target.UnmarshalText([]byte(text))
@@ -101,11 +119,18 @@ func (d *decoder) text(n *yaml.Node, v reflect.Value, path string) {
 	}
 }
 
+func dropSpace(r rune) rune {
+	if unicode.IsSpace(r) {
+		return -1
+	}
+	return r
+}
+
 func (d *decoder) joinLines(n *yaml.Node, v reflect.Value, path string) {
 	var lines []string
 	for _, item := range n.Content {
-		line := strings.TrimSpace(resolve(item).Value)
-		if line == "" || strings.Contains(line, "\n") || isNull(resolve(item)) {
+		line := strings.TrimSpace(bounded.Resolve(item).Value)
+		if line == "" || strings.Contains(line, "\n") || isNull(bounded.Resolve(item)) {
 			d.faultf(item, path, "each item must be a single value, of one line")
 			return
 		}
@@ -128,6 +153,9 @@ func (d *decoder) literal(n *yaml.Node, v reflect.Value, path, want string) {
 func (d *decoder) structure(n *yaml.Node, v reflect.Value, path string) {
 	fields := fieldsOf(v.Type())
 	for _, p := range d.pairs(n, path) {
+		if d.gaveUp() {
+			return
+		}
 		i := slices.Index(fields.names, p.key.Value)
 		if i < 0 {
 			d.faultf(p.key, p.path, "unknown field; %s", Suggest(p.key.Value, fields.names))
@@ -162,8 +190,12 @@ func fieldsOf(t reflect.Type) *namedFields {
 }
 
 func (d *decoder) mapping(n *yaml.Node, v reflect.Value, path string) {
+	pairs := d.pairs(n, path)
+	if !d.fits(n, v, path, len(pairs)) {
+		return
+	}
 	v.Set(reflect.MakeMap(v.Type()))
-	for _, p := range d.pairs(n, path) {
+	for _, p := range pairs {
 		element := reflect.New(v.Type().Elem()).Elem()
 		d.value(p.value, element, p.path)
 		v.SetMapIndex(reflect.ValueOf(p.key.Value), element)
@@ -177,6 +209,9 @@ func (d *decoder) list(n *yaml.Node, v reflect.Value, path string) {
 		items = []*yaml.Node{n} // "roles: worker" can mean only one thing.
 	case yaml.MappingNode:
 		d.faultf(n, path, "must be a list, with a dash before each item")
+		return
+	}
+	if !d.fits(n, v, path, len(items)) {
 		return
 	}
 	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
@@ -221,7 +256,7 @@ type pair struct {
 
 // pairs returns a mapping's own keys, then those it inherits through "<<".
 func (d *decoder) pairs(n *yaml.Node, path string) []pair {
-	if n = resolve(n); n.Kind != yaml.MappingNode {
+	if n = bounded.Resolve(n); n.Kind != yaml.MappingNode {
 		d.faultf(n, path, "must be a set of \"key: value\" fields, not %s", describe(n))
 		return nil
 	}
@@ -229,13 +264,13 @@ func (d *decoder) pairs(n *yaml.Node, path string) []pair {
 	var parents []*yaml.Node
 	seen := map[string]int{}
 	for kv := range slices.Chunk(n.Content, 2) {
-		key, value := resolve(kv[0]), kv[1]
+		key, value := bounded.Resolve(kv[0]), kv[1]
 		p := pair{key, value, strings.TrimPrefix(path+"."+key.Value, ".")}
 		switch {
 		case key.Kind != yaml.ScalarNode || key.Value == "":
 			d.faultf(key, p.path, "a key must be a word, not %s", describe(key))
-		case key.ShortTag() == "!!merge" && resolve(value).Kind == yaml.SequenceNode:
-			parents = append(parents, resolve(value).Content...)
+		case key.ShortTag() == "!!merge" && bounded.Resolve(value).Kind == yaml.SequenceNode:
+			parents = append(parents, bounded.Resolve(value).Content...)
 		case key.ShortTag() == "!!merge":
 			parents = append(parents, value)
 		case seen[key.Value] > 0:
@@ -259,13 +294,6 @@ func (d *decoder) pairs(n *yaml.Node, path string) []pair {
 	return pairs
 }
 
-func resolve(n *yaml.Node) *yaml.Node {
-	if n.Kind == yaml.AliasNode {
-		return n.Alias
-	}
-	return n
-}
-
 func describe(n *yaml.Node) string {
 	switch n.Kind {
 	case yaml.MappingNode:
@@ -276,10 +304,15 @@ func describe(n *yaml.Node) string {
 	return fmt.Sprintf("%.40q", n.Value)
 }
 
+const maxSuggested = 100
+
 // Suggest names the word that was probably meant, or else all of them.
 func Suggest(typo string, names []string) string {
 	if best := Closest(typo, names); best != "" {
 		return fmt.Sprintf("did you mean %q?", best)
+	}
+	if len(names) > maxSuggested {
+		return fmt.Sprintf("it is like none of the %d that there are", len(names))
 	}
 	return "there are only " + strings.Join(names, ", ")
 }
@@ -287,7 +320,11 @@ func Suggest(typo string, names []string) string {
 // Closest returns the name that was probably meant, if any was.
 func Closest(typo string, names []string) string {
 	best, bestDistance := "", 3
+	length := utf8.RuneCountInString(typo)
 	for _, name := range names {
+		if longer := length - utf8.RuneCountInString(name); max(longer, -longer) >= bestDistance {
+			continue
+		}
 		if distance := levenshtein.ComputeDistance(strings.ToLower(typo), strings.ToLower(name)); distance < bestDistance {
 			best, bestDistance = name, distance
 		}

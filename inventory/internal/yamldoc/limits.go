@@ -1,52 +1,30 @@
 package yamldoc
 
 import (
+	"cmp"
 	"fmt"
+	"reflect"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/pilotlight/pilotlight/inventory/bounded"
 )
 
-// Aliases let a small file stand for a huge or endless one, so these limits
-// count the document as expanded.
-const (
-	maxValues    = 4_000_000
-	maxTextBytes = 64 << 20
-	maxDepth     = 64
-)
-
-// extent is the size of a node with its aliases expanded.
-type extent struct{ values, textBytes, depth int }
-
-// checkLimits expands nothing, so its cost is that of the file as written.
-func checkLimits(root *yaml.Node) *Fault {
-	_, fault := measure(root, 1, map[*yaml.Node]extent{})
-	return fault
+// Limits say how large a document may be, with its aliases expanded.
+type Limits struct {
+	bounded.Size
+	// Entries has the most entries of the list or map at a path, where that is not maxEntries.
+	Entries map[string]int
 }
 
-func measure(n *yaml.Node, level int, anchors map[*yaml.Node]extent) (extent, *Fault) {
-	line := n.Line
-	n = resolve(n)
-	size, known := anchors[n]
-	if !known {
-		size = extent{1, len(n.Value), 1}
-		for i := 0; i < len(n.Content) && level <= maxDepth && size.values <= maxValues; i++ {
-			child, fault := measure(n.Content[i], level+1, anchors)
-			if fault != nil {
-				return size, fault
-			}
-			size = extent{size.values + child.values, size.textBytes + child.textBytes, max(size.depth, child.depth+1)}
-		}
-		if n.Anchor != "" {
-			anchors[n] = size
-		}
+// maxEntries keeps a list affordable to checks that compare each entry with every other.
+const maxEntries = 1000
+
+// fits reports whether the list or map v may have that many entries. One that has no schema here may have any number.
+func (d *decoder) fits(n *yaml.Node, v reflect.Value, path string, entries int) bool {
+	limit := cmp.Or(d.limits.Entries[path], maxEntries)
+	if entries > limit && v.Type().Elem().Kind() != reflect.Interface && d.tooLong == nil {
+		d.tooLong = &Fault{Line: n.Line, Path: path, Message: fmt.Sprintf("has %d entries, and may have at most %d", entries, limit)}
 	}
-	switch {
-	case level+size.depth-1 > maxDepth:
-		return size, &Fault{Line: line, Message: fmt.Sprintf("the file nests more than %d levels deep", maxDepth)}
-	case size.values > maxValues:
-		return size, &Fault{Line: line, Message: fmt.Sprintf("the file expands to more than %d values", maxValues)}
-	case size.textBytes > maxTextBytes:
-		return size, &Fault{Line: line, Message: fmt.Sprintf("the file expands to more than %d MiB of text", maxTextBytes>>20)}
-	}
-	return size, nil
+	return d.tooLong == nil
 }

@@ -18,6 +18,8 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/pilotlight/pilotlight/inventory/bounded"
 )
 
 // Fault is something wrong with the document.
@@ -43,22 +45,28 @@ func (l Lines) Of(path string) int {
 // Parent returns path without its last key or index.
 func Parent(path string) string { return path[:max(strings.LastIndexAny(path, ".["), 0)] }
 
-// Decode fills the struct that into points at. A field with a fault keeps its
-// zero value; a fault with an empty Path means that nothing could be read.
-func Decode(text []byte, into any) (Lines, []Fault) {
-	root, fault := parse(text)
-	if fault == nil {
-		fault = checkLimits(root)
-	}
+// Decode fills the struct that into points at. A field with a fault keeps its zero
+// value. If Lines is nil, the text is malformed or over a limit, and the struct is of no use.
+func Decode(text []byte, into any, limits Limits) (Lines, []Fault) {
+	root, fault := parse(text, limits.Size)
 	if fault != nil {
 		return nil, []Fault{*fault}
 	}
-	d := decoder{lines: Lines{"": root.Line}}
+	if _, tooLarge := bounded.Measure(root, limits.Size); tooLarge != nil {
+		return nil, []Fault{{Line: tooLarge.Line, Message: tooLarge.Message}}
+	}
+	d := decoder{lines: Lines{"": root.Line}, limits: limits}
 	d.value(root, reflect.ValueOf(into).Elem(), "")
+	switch {
+	case d.tooLong != nil:
+		return nil, []Fault{*d.tooLong}
+	case d.gaveUp():
+		return nil, d.faults
+	}
 	return d.lines, d.faults
 }
 
-func parse(text []byte) (*yaml.Node, *Fault) {
+func parse(text []byte, limit bounded.Size) (*yaml.Node, *Fault) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), text)
 	if err != nil {
 		return nil, &Fault{Message: err.Error()}
@@ -71,11 +79,14 @@ func parse(text []byte) (*yaml.Node, *Fault) {
 	}
 
 	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) && json.Valid(text) {
+		if excess := (bounded.Size{Values: bounded.SizeOfJSON(text).Values}).Excess(limit); excess != "" {
+			return nil, &Fault{Message: "the text has " + excess}
+		}
 		return parseJSON(text), nil
 	}
 
 	var root *yaml.Node
-	for documents := yaml.NewDecoder(bytes.NewReader(text)); ; {
+	for documents := bounded.NewDecoder(text, limit); ; {
 		var doc yaml.Node
 		switch err := documents.Decode(&doc); {
 		case errors.Is(err, io.EOF) && root == nil:
@@ -107,13 +118,19 @@ var (
 	}
 )
 
+// maxSearchedBytes bounds the search for a better message, since patterns are slow.
+const maxSearchedBytes = 1 << 20
+
 func syntaxFault(err error, text []byte) *Fault {
+	if tooLarge, ok := errors.AsType[*bounded.LimitError](err); ok {
+		return &Fault{Line: tooLarge.Line, Message: tooLarge.Message}
+	}
 	for _, cause := range pastedIn {
-		if at := cause.pattern.FindIndex(text); at != nil {
+		if at := cause.pattern.FindIndex(text[:min(len(text), maxSearchedBytes)]); at != nil {
 			return &Fault{Line: bytes.Count(text[:at[0]], []byte("\n")) + 1, Message: cause.message}
 		}
 	}
-	fault := &Fault{Line: 1, Message: "invalid YAML: " + errorPrefix.ReplaceAllString(err.Error(), "")}
+	fault := &Fault{Line: 1, Message: "invalid YAML: " + errorPrefix.ReplaceAllString(bounded.Sprintf("%v", err), "")}
 	if m := errorPrefix.FindStringSubmatch(err.Error()); m != nil && m[1] != "" {
 		fault.Line, _ = strconv.Atoi(m[1])
 	}

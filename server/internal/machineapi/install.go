@@ -95,6 +95,10 @@ func (s session) planInstall(staged []string) (protocol.Step, error) {
 	if err != nil {
 		return idle, s.obstruct(inventory.EventHeld, err, nil)
 	}
+	if wiped := state.Hardware.WipedBy(config, disk); len(wiped) > 0 && !erase {
+		const message = "a snippet would erase %s; to allow that, run `pilotlight install %s --erase`"
+		return idle, s.obstruct(inventory.EventHeld, inventory.CauseDiskNotBlank.Errorf(message, inventory.DescribeContents(wiped), m.Name), nil)
+	}
 	step := protocol.Step{Kind: protocol.Install, Install: inventory.InstallStep{
 		Disk: disk, Erase: erase, Image: payload.Image, Sysexts: sysexts, Ignition: config,
 		Hooks: rack.SettingsOf(m).Install, Proxy: rack.ProxyOf(m), Reserved: ignition.Reserved(node),

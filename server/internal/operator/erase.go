@@ -8,6 +8,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/pilotlight/pilotlight/ignition"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server/internal/reconcile"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
@@ -74,5 +75,11 @@ func (a *API) getImpact(ctx context.Context, in *named) (inventory.Impact, error
 	if err != nil {
 		return inventory.Impact{}, err
 	}
-	return a.Loop.Impact(ctx, m.Machine)
+	impact, err := a.Loop.Impact(ctx, m.Machine)
+	if hardware := m.Status.Hardware; hardware != nil {
+		for _, disk := range ignition.WipedDisks(a.Store.Rack(), m.Machine, *hardware) {
+			impact.OtherDisks = append(impact.OtherDisks, inventory.DescribeContents([]inventory.Disk{disk}))
+		}
+	}
+	return impact, err
 }

@@ -119,5 +119,5 @@ func rackError(status int, err error, body string) error {
 		}
 		details = append(details, &huma.ErrorDetail{Location: location, Message: p.Message})
 	}
-	return huma.NewError(status, fmt.Sprintf("%d problem(s) in the rack; nothing was changed", len(details)), details...)
+	return huma.NewError(status, fmt.Sprintf("%d problem(s) in the rack; nothing was changed", problems.Errors()), details...)
 }

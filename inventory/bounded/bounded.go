@@ -1,0 +1,64 @@
+// Package bounded limits what reading YAML and JSON can cost. A parsed value takes
+// a hundred times the memory of its text, and an alias can stand for any number of
+// them, so a limit on a file's bytes is not enough.
+package bounded
+
+import (
+	"fmt"
+	"reflect"
+)
+
+// Size is how much a document holds, or may hold. Keys count as values.
+type Size struct {
+	Values, Bytes int
+}
+
+// Plus returns the size of both.
+func (s Size) Plus(other Size) Size { return Size{s.Values + other.Values, s.Bytes + other.Bytes} }
+
+// Excess names the limit that s is over, as in "more than 100 values". It is empty if s fits.
+func (s Size) Excess(limit Size) string {
+	switch {
+	case s.Values > limit.Values:
+		return fmt.Sprintf("more than %d values", limit.Values)
+	case s.Bytes > limit.Bytes:
+		return fmt.Sprintf("more than %d MiB of text", limit.Bytes>>20)
+	}
+	return ""
+}
+
+// SizeOf measures a decoded value. Fields that are not set, or not exported, count for nothing.
+func SizeOf(value any) Size { return sizeOf(reflect.ValueOf(value)) }
+
+func sizeOf(v reflect.Value) (size Size) {
+	if !v.IsValid() || v.IsZero() {
+		return size
+	}
+	item := func(v reflect.Value) {
+		own := sizeOf(v)
+		size = size.Plus(Size{max(own.Values, 1), own.Bytes})
+	}
+	switch v.Kind() {
+	case reflect.Pointer, reflect.Interface:
+		return sizeOf(v.Elem())
+	case reflect.Struct:
+		for i := range v.NumField() {
+			if field := v.Field(i); field.CanInterface() {
+				size = size.Plus(sizeOf(field))
+			}
+		}
+	case reflect.Map:
+		for key, value := range v.Seq2() {
+			item(key)
+			item(value)
+		}
+	case reflect.Slice:
+		for i := range v.Len() {
+			item(v.Index(i))
+		}
+	case reflect.String:
+		size.Bytes = v.Len()
+	}
+	size.Values = max(size.Values, 1)
+	return size
+}
