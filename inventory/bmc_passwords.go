@@ -67,12 +67,20 @@ func (f *RackFile) takePasswords() (problems Problems) {
 		}
 		m.BMC.Password, m.BMC.PasswordFile, m.BMC.PasswordEnv, m.BMC.CAFile = "", "", "", ""
 	}
-	return append(problems, f.emptyPasswords()...)
+	return slices.Concat(problems, f.readRegistryPasswords(), f.emptyPasswords())
 }
 
 var errEmptyPassword = errors.New("is empty; put the value in quotes, or leave the field out to keep the stored password")
 
 func (f *RackFile) passwordOf(b BMC, at string) (password, field string, err error) {
+	if password, field, err = f.readPassword(at, b.Password, b.PasswordFile, b.PasswordEnv); err != nil || field == "" {
+		return "", field, err
+	}
+	return password, field, checkPassword(password, b.IPMI(), field == "password")
+}
+
+// readPassword takes the values of the fields password, passwordFile and passwordEnv below at, and returns which is given.
+func (f *RackFile) readPassword(at, inline, file, variable string) (password, field string, err error) {
 	// A field that is there but empty must not pass for a wish to keep the stored password.
 	given := slices.DeleteFunc([]string{"password", "passwordFile", "passwordEnv"}, func(name string) bool { return f.lines[at+name] == 0 })
 	if len(given) == 0 {
@@ -81,32 +89,29 @@ func (f *RackFile) passwordOf(b BMC, at string) (password, field string, err err
 		return "", given[1], fmt.Errorf("cannot be used with %s; keep one", given[0])
 	}
 	switch field = given[0]; {
-	case b.Password+b.PasswordFile+b.PasswordEnv == "":
+	case inline+file+variable == "":
 		err = errEmptyPassword
 	case field == "password":
-		password = b.Password
+		password = inline
 	case field == "passwordFile":
-		password, err = f.readBeside(b.PasswordFile)
+		password, err = f.readBeside(file)
 	case f.path == "":
 		err = errNotForTheDaemon
-	case os.Getenv(b.PasswordEnv) == "":
+	case os.Getenv(variable) == "":
 		err = errors.New("names a variable that is empty or not set; give its name without a $, and mind that sudo drops variables")
 	default:
-		password = os.Getenv(b.PasswordEnv)
+		password = os.Getenv(variable)
 	}
-	if err != nil {
-		return "", field, err
+	if password = blankLinesAround.ReplaceAllString(password, ""); err == nil && password == "" {
+		err = errors.New("holds no password")
 	}
-	password = blankLinesAround.ReplaceAllString(password, "")
-	return password, field, checkPassword(password, b.IPMI(), field == "password")
+	return password, field, err
 }
 
 var blankLinesAround = regexp.MustCompile(`^\s*[\r\n]|[\r\n]\s*$`)
 
 func checkPassword(password string, ipmi, inline bool) error {
 	switch {
-	case password == "":
-		return errors.New("holds no password")
 	case strings.ContainsAny(password, "\r\n"):
 		return errors.New("has several lines; it must hold the password and nothing else")
 	case !inline && password != strings.TrimSpace(password):

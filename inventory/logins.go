@@ -180,3 +180,22 @@ func (f *RackFile) emptyPasswords() (problems Problems) {
 	}
 	return problems
 }
+
+// readRegistryPasswords puts the passwords that registries refer to in place of those references.
+func (f *RackFile) readRegistryPasswords() (problems Problems) {
+	for level, settings := range f.Rack.Levels() {
+		for name, r := range inOrder(settings.Containerd.Registries) {
+			at := level + "containerd.registries." + name + "."
+			if f.lines[at+"passwordFile"]+f.lines[at+"passwordEnv"] == 0 {
+				continue
+			}
+			password, field, err := f.readPassword(at, r.Password, r.PasswordFile, r.PasswordEnv)
+			if err != nil {
+				problems.addf(at+field, "%v", err)
+			}
+			r.Password, r.PasswordFile, r.PasswordEnv = password, "", ""
+			settings.Containerd.Registries[name] = r
+		}
+	}
+	return problems
+}

@@ -68,6 +68,10 @@ type Registry struct {
 	Username string   `json:"username,omitempty"`
 	Password string   `json:"password,omitempty" text:"verbatim" doc:"Reads back as xxxxx. That, or no password, keeps the stored one, if the username and the certificate check are unchanged."`
 	Insecure bool     `json:"insecure,omitempty" doc:"Accept any certificate."`
+
+	// Reading a rack file empties these, and sets Password.
+	PasswordFile string `json:"passwordFile,omitempty" writeOnly:"true" doc:"A file that holds the password. The API reads none."`
+	PasswordEnv  string `json:"passwordEnv,omitempty" writeOnly:"true" doc:"An environment variable that holds the password. The API reads none."`
 }
 
 // Hooks are shell commands that the live system runs as root.

@@ -37,7 +37,7 @@ func (f *furyctl) registries(in furyContainerd, path string) (containerd, upstre
 		registries = append(registries, fields.as(name).from(f.at(at+".registry")))
 
 		// An upstream has no login and no TLS setting.
-		if len(mirrors) > 0 && mirrors[0].text == config.MirrorEndpoint[0] && password == nil && insecure == nil {
+		if len(mirrors) > 0 && mirrors[0].text == config.MirrorEndpoint[0] && username == nil && password == nil && insecure == nil {
 			open = append(open, mirrors[0].as(name))
 		}
 	}
@@ -77,12 +77,12 @@ func (f *furyctl) mirrors(urls []string, path string) []*node {
 	return mirrors
 }
 
-// login returns both halves or neither, as a rack file wants them. No note may quote either.
+// login copies no password, since a rack file is printed and shared. No note may quote one.
 func (f *furyctl) login(in furyRegistry, path string) (username, password *node) {
 	username, password = f.word(in.Username, path+".username"), f.word(in.Password, path+".password")
 	switch source := cmp.Or(outside(in.Password), outside(in.Username)); {
 	case username != nil && password != nil:
-		return username, password.check("this password is in the clear; keep the rack file private")
+		return username.check("add passwordEnv or passwordFile; the source's password is left out"), nil
 	case source != "":
 		return nil, blank(fmt.Sprintf("add the username and the password; furyctl used %q", source))
 	case username != nil || password != nil:

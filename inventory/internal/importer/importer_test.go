@@ -214,7 +214,6 @@ func TestRefusals(t *testing.T) {
 		{furyctl("api.example.com:6443", "api.example.com:70000"), `in:105: spec.kubernetes.controlPlane.address: .*65535`},
 		{furyctl("ip: 192.0.2.10", "ip: 192.0.2.21"), `in:24: \S+keepalived.ip: .*`},
 		{furyctl("https://a.example.com", "a.example.com"), `in:130: \S+registryConfigs\[1\].mirrorEndpoint\[0\]: must be a URL.*`},
-		{furyctl("swordfish", `"hunter2\n"`), `in:133: \S+registryConfigs\[2\].password: must be one line.*`},
 		{furyctl("[k8s.example.com", "[k8s_api"), `in:144: \S+certSANs\[0\]: .*`},
 		{furyctl("gcThreshold", "gcTreshold"), `in:147: \S+gcTreshold: .*"gcThreshold"\?`},
 		{furyctl("https://id.", "http://id."), `in:151: \S+oidc.issuer_url: .*https://.*`},
