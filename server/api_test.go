@@ -37,7 +37,7 @@ func TestAMachineIsEditedByTheRackFilesRules(t *testing.T) {
 		t.Errorf("putting back what was read changed it to %s", again.body)
 	}
 	r.api("DELETE", "/machines/w1", "", "If-Match", `"stale"`).want(t, 412)
-	r.api("DELETE", "/machines/w1", "").want(t, 200, "left as it is")
+	r.api("DELETE", "/machines/w1?prune=true", "").want(t, 200, "left running")
 	r.api("PUT", "/machines/w1", read.body, "If-Match", read.header.Get("ETag")).want(t, 412)
 	r.api("PUT", "/machines/w1", read.body, "If-None-Match", "*").want(t, 200, `"phase":"installed"`)
 }
