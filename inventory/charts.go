@@ -29,6 +29,8 @@ func (c Chart) MirrorPath() string {
 
 // ChartReader is what a mirror must be told about Helm.
 type ChartReader struct {
+	// ID differs between readers that may answer differently for the same rack.
+	ID string
 	// Needed lists the charts that a rack calls for.
 	Needed func(*Rack) []Chart
 	// Download returns a chart's archive, and whether a registry's login was sent for it.

@@ -27,7 +27,7 @@ type Cluster struct {
 	// ControllerImage changes only with an upgrade, so that a newer daemon
 	// replaces no controller by merely starting.
 	ControllerImage string `json:"controllerImage,omitempty"`
-	// ControllerBuild is the SHA-256 of the daemon that made it.
+	// ControllerBuild is the SHA-256 of the daemon that made it. Only that daemon pushes its own charts.
 	ControllerBuild string `json:"controllerBuild,omitempty"`
 }
 

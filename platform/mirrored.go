@@ -2,6 +2,8 @@ package platform
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"slices"
 
 	"github.com/pilotlight/pilotlight/inventory"
@@ -11,34 +13,62 @@ import (
 )
 
 // ChartReader tells a mirror which charts a rack calls for, and which images they name.
-func ChartReader() inventory.ChartReader {
-	return inventory.ChartReader{Needed: neededCharts, Download: charts.Download, Images: chartImages}
+func ChartReader() inventory.ChartReader { return ChartReaderWith(builtinCharts) }
+
+// ChartReaderWith adds what a cluster needs while it has other charts than this binary's.
+func ChartReaderWith(recorded inventory.PlatformCharts) inventory.ChartReader {
+	reader := inventory.ChartReader{
+		Needed:   func(rack *inventory.Rack) []inventory.Chart { return chartsOf(mirrored(rack, recorded)) },
+		Download: charts.Download,
+		Images: func(rack *inventory.Rack, chart inventory.Chart, archive []byte) ([]string, error) {
+			return chartImages(rack, mirrored(rack, recorded), chart, archive)
+		},
+	}
+	if !recorded.IsZero() {
+		reader.ID = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, recorded)))
+	}
+	return reader
 }
 
-// mirrored lists the rack's releases of charts that are not built in.
-func mirrored(rack *inventory.Rack) (planned []packages.Planned) {
+// clusterOf stands in for a rack's cluster, as far as the third-party charts depend on it.
+func clusterOf(rack *inventory.Rack) charts.Cluster {
+	cluster := anyCluster
+	cluster.NoKubeProxy, cluster.Workers = rack.Kubernetes.ProxyMode == "none", string(WorkersOf(rack))
+	return cluster
+}
+
+// thirdParty lists the releases of the Packages that are on, less those of built-in charts.
+func thirdParty(rack *inventory.Rack, set inventory.PlatformCharts) []packages.Planned {
+	if rack.Kubernetes == nil || rack.Platform.Chart != nil {
+		return nil
+	}
+	planned, _ := preview(context.Background(), set, clusterOf(rack), rack.Platform.Values) // The push reports bad values.
+	return slices.DeleteFunc(planned, func(p packages.Planned) bool { return p.From == nil })
+}
+
+// mirrored lists the rack's releases of charts that are not built in. Those that the cluster has now come first.
+func mirrored(rack *inventory.Rack, recorded inventory.PlatformCharts) (planned []packages.Planned) {
 	if rack.Kubernetes == nil {
 		return nil
 	}
 	add := func(c inventory.Chart, values map[string]any) {
-		id := release.ID{Namespace: packages.SystemNamespace, Name: c.Name}
-		planned = append(planned, packages.Planned{Spec: release.Spec{ID: id, Values: values}, From: &c})
+		planned = append(planned, packages.Planned{Spec: release.Spec{ID: ownID(c.Name), Values: values}, From: &c})
 	}
+	if !recorded.IsZero() {
+		planned = thirdParty(rack, recorded)
+	}
+	planned = append(planned, thirdParty(rack, builtinCharts)...)
 	if other := rack.Platform.Chart; other != nil {
 		add(*other, rack.Platform.Values)
-	} else {
-		cluster := anyCluster
-		cluster.NoKubeProxy = rack.Kubernetes.ProxyMode == "none"
-		planned, _ = preview(context.Background(), cluster, rack.Platform.Values) // The push reports bad values.
 	}
 	for _, c := range rack.Charts {
 		add(c, nil)
 	}
-	return slices.DeleteFunc(planned, func(p packages.Planned) bool { return p.From == nil })
+	return planned
 }
 
-func neededCharts(rack *inventory.Rack) (needed []inventory.Chart) {
-	for _, p := range mirrored(rack) {
+func chartsOf(planned []packages.Planned) (needed []inventory.Chart) {
+	for _, p := range planned {
 		if !slices.Contains(needed, *p.From) {
 			needed = append(needed, *p.From)
 		}
@@ -46,9 +76,9 @@ func neededCharts(rack *inventory.Rack) (needed []inventory.Chart) {
 	return needed
 }
 
-func chartImages(rack *inventory.Rack, chart inventory.Chart, archive []byte) ([]string, error) {
+func chartImages(rack *inventory.Rack, planned []packages.Planned, chart inventory.Chart, archive []byte) ([]string, error) {
 	var images []string
-	for _, p := range mirrored(rack) {
+	for _, p := range planned {
 		if *p.From != chart {
 			continue
 		}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/netip"
 
-	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"k8s.io/client-go/rest"
 
 	"github.com/pilotlight/pilotlight/inventory"
@@ -31,6 +30,8 @@ type PushOptions struct {
 	MirrorToken string
 
 	Values map[string]any // the rack file's platform.values
+	// Charts, if set, are pushed in place of this binary's, so that no version or default changes.
+	Charts inventory.PlatformCharts
 	// Chart, if set, is the archive of a chart that takes the place of both of ours.
 	Chart []byte
 }
@@ -56,12 +57,18 @@ func Push(ctx context.Context, api *rest.Config, o PushOptions) (changed bool, e
 	if err := cluster.Validate(); err != nil {
 		return false, err
 	}
-	if _, err := preview(ctx, cluster, o.Values); err != nil {
+	if _, err := preview(ctx, o.Charts, cluster, o.Values); err != nil {
+		if !o.Charts.IsZero() {
+			return false, fmt.Errorf("platform values: %w; the cluster has the charts of another release until you run `pilotlight upgrade`", err)
+		}
 		return false, fmt.Errorf("platform values: %w", err)
 	}
-	installer, installerErr := ownRelease(installerRelease, cluster, map[string]any{"mirrorToken": o.MirrorToken})
-	platform, err := ownRelease(packages.PlatformRelease, cluster, o.Values)
+	installer, installerErr := ownRelease(o.Charts, installerRelease, cluster, map[string]any{"mirrorToken": o.MirrorToken})
+	platform, err := ownRelease(o.Charts, packages.PlatformRelease, cluster, o.Values)
 	if err := errors.Join(installerErr, err); err != nil {
+		return false, err
+	}
+	if err := guard(ctx, api, o); err != nil {
 		return false, err
 	}
 
@@ -79,10 +86,17 @@ func Push(ctx context.Context, api *rest.Config, o PushOptions) (changed bool, e
 	return installed.Changed || changed, err
 }
 
-func ownRelease(name string, cluster charts.Cluster, values map[string]any) (release.Spec, error) {
-	chart, err := charts.FromDir(charts.Builtin, name)
-	id := release.ID{Namespace: packages.SystemNamespace, Name: name}
-	return release.Spec{ID: id, Chart: chart, Values: loader.MergeMaps(values, cluster.Values())}, err
+// guard comes before a push writes anything.
+func guard(ctx context.Context, api *rest.Config, o PushOptions) error {
+	if !o.Charts.IsZero() {
+		// The operator is as old as the charts, and may be one that deletes CRDs.
+		return packages.ProtectAll(ctx, api)
+	}
+	moves, err := chartMoves(ctx, api, o.cluster(), o.Values)
+	if err != nil {
+		return err
+	}
+	return checkCilium(moves)
 }
 
 func pushPackages(ctx context.Context, api *rest.Config, platform release.Spec) (changed bool, err error) {
@@ -106,7 +120,7 @@ func pushOther(ctx context.Context, api *rest.Config, o PushOptions) (changed bo
 		return false, err
 	}
 	// Its CRDs may be out of sight: Cozystack's operator writes them when it starts.
-	ours := release.ID{Namespace: packages.SystemNamespace, Name: installerRelease}
+	ours := ownID(installerRelease)
 	if installed, err := packages.OperatorInstalled(ctx, api); err != nil {
 		return false, err
 	} else if installed {

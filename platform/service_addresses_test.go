@@ -69,7 +69,7 @@ func TestServiceAddressesOverlapNothing(t *testing.T) {
 
 // A rack that an older release accepted has such addresses, and must keep its pool.
 func TestOverlappingServiceAddressesAreStillPushed(t *testing.T) {
-	planned, err := preview(t.Context(), anyCluster, values(`metallb: {addresses: [192.0.2.0/24, 192.0.2.240/28]}`))
+	planned, err := preview(t.Context(), builtinCharts, anyCluster, values(`metallb: {addresses: [192.0.2.0/24, 192.0.2.240/28]}`))
 	if err != nil || !slices.ContainsFunc(planned, func(p packages.Planned) bool { return p.Name == "metallb-addresses" }) {
 		t.Errorf("got %d releases, %v", len(planned), err)
 	}

@@ -33,7 +33,7 @@ func TestUpstreamCharts(t *testing.T) {
 	everything := `{bundles: {enabledPackages: [cozystack.ingress-nginx]}, metallb: {addresses: [192.0.2.240/28]}}`
 	var planned []packages.Planned
 	for _, variant := range []string{"default", "haproxy"} {
-		more, err := preview(t.Context(), cluster, values(everything, withCustomizer, withProxyProtocol, "ingress: {variant: "+variant+"}"))
+		more, err := preview(t.Context(), builtinCharts, cluster, values(everything, withCustomizer, withProxyProtocol, "ingress: {variant: "+variant+"}"))
 		c.must(err)
 		planned = append(planned, more...)
 	}
@@ -56,7 +56,7 @@ func TestUpstreamCharts(t *testing.T) {
 func TestUpstreamIngressesDemandTheHeaderWhereOuroborosSendsIt(t *testing.T) {
 	c := pushTarget{T: t}
 	for variant, setting := range map[string]string{"default": "use-proxy-protocol:true", "haproxy": "proxy-protocol:0.0.0.0/0"} {
-		planned, err := preview(t.Context(), anyCluster, values(onlyBridge, withProxyProtocol, "ingress: {variant: "+variant+"}"))
+		planned, err := preview(t.Context(), builtinCharts, anyCluster, values(onlyBridge, withProxyProtocol, "ingress: {variant: "+variant+"}"))
 		c.must(err)
 		ingress, proxy := planned[0], planned[len(planned)-1]
 		ingress.Chart = c.upstreamChart(*ingress.From)

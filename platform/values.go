@@ -22,7 +22,7 @@ var anyCluster = charts.Cluster{
 // CheckValues finds what is wrong with the platform chart's values, without a cluster
 // or a network. Paths are relative to the values, such as "networking.variant".
 func CheckValues(values map[string]any) []inventory.Problem {
-	planned, err := preview(context.Background(), anyCluster, values)
+	planned, err := preview(context.Background(), builtinCharts, anyCluster, values)
 	if err == nil {
 		return checkOuroborosDomains(planned)
 	}
@@ -41,8 +41,8 @@ func CheckValues(values map[string]any) []inventory.Problem {
 var templateLocation = regexp.MustCompile(`execution error at \(\S+\): `)
 
 // preview returns the releases that the operator would install, having rendered those of our own charts.
-func preview(ctx context.Context, cluster charts.Cluster, values map[string]any) ([]packages.Planned, error) {
-	platform, err := ownRelease(packages.PlatformRelease, cluster, values)
+func preview(ctx context.Context, set inventory.PlatformCharts, cluster charts.Cluster, values map[string]any, installed ...packages.Package) ([]packages.Planned, error) {
+	platform, err := ownRelease(set, packages.PlatformRelease, cluster, values)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func preview(ctx context.Context, cluster charts.Cluster, values map[string]any)
 	if err != nil {
 		return nil, err
 	}
-	planned, err := packages.Preview(ctx, objects, charts.NewLibrary(charts.Builtin, cluster))
+	planned, err := packages.Preview(ctx, objects, charts.NewLibrary(charts.Builtin, cluster), installed...)
 	for _, p := range planned {
 		if p.From == nil {
 			_, renderErr := release.Render(ctx, p.Spec, "")

@@ -62,7 +62,7 @@ func TestCheckValues(t *testing.T) {
 
 func render(t *testing.T, texts ...string) []*unstructured.Unstructured {
 	t.Helper()
-	spec, err := ownRelease("platform", anyCluster, values(texts...))
+	spec, err := ownRelease(builtinCharts, "platform", anyCluster, values(texts...))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -114,7 +114,7 @@ func TestWhatIsOffAddsNothing(t *testing.T) {
 }
 
 func TestValuesReachTheirComponents(t *testing.T) {
-	planned, err := preview(t.Context(), anyCluster, values(withCustomizer, withProxyProtocol, `
+	planned, err := preview(t.Context(), builtinCharts, anyCluster, values(withCustomizer, withProxyProtocol, `
 customizer: {source: {secretRef: login, ref: {tag: v1}}, kustomization: {prune: false, decryption: {provider: sops}}, rbac: {ownedNamespaces: [apps]}}
 metallb: {addresses: [192.0.2.240/28]}
 components:

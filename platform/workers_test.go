@@ -61,7 +61,7 @@ func thirdPartyReleases(t *testing.T, workers Workers, more ...string) map[strin
 	cluster.Workers = string(workers)
 	for _, variant := range []string{"default", "haproxy"} {
 		all := []string{`bundles: {enabledPackages: [cozystack.ingress-nginx, cozystack.fluxcd]}`, "ingress: {variant: " + variant + "}"}
-		planned, err := preview(t.Context(), cluster, values(append(all, more...)...))
+		planned, err := preview(t.Context(), builtinCharts, cluster, values(append(all, more...)...))
 		pushTarget{T: t}.must(err)
 		for _, p := range planned {
 			if p.From != nil {

@@ -146,6 +146,8 @@ func TestEveryAnswerIsAsTheOpenAPIDocumentSays(t *testing.T) {
 		{"GET", "/cluster", "", 200},
 		{"GET", "/platform", "", 200},
 		{"DELETE", "/packages/any", "", 409},
+		{"GET", "/crds", "", 409},
+		{"DELETE", "/crds/any?objects=1", "", 409},
 		{"POST", "/kubeconfig", `{"lifetimeSeconds": 60}`, 409},
 		{"GET", "/upgrade", "", 200},
 		{"GET", "/upgrade/plan", "", 200},

@@ -50,13 +50,28 @@ func InstallPlatform(ctx context.Context, opts PlatformOptions) (changed bool, e
 	return platform.Push(ctx, api, push)
 }
 
-// RemovePackage has a Package uninstalled from a cluster that no daemon looks after.
-func RemovePackage(ctx context.Context, kubeconfig, name string) error {
+// ClusterPlatform is the platform of a cluster that no daemon looks after. Its methods are those of the daemon's client.
+type ClusterPlatform struct{ api *rest.Config }
+
+// OpenPlatform reads a kubeconfig. It does not contact the cluster.
+func OpenPlatform(kubeconfig string) (ClusterPlatform, error) {
 	api, err := readKubeconfig(kubeconfig)
-	if err != nil {
-		return err
-	}
-	return platform.RemovePackage(ctx, api, name)
+	return ClusterPlatform{api}, err
+}
+
+// RemovePackage has a Package uninstalled.
+func (p ClusterPlatform) RemovePackage(ctx context.Context, name string) error {
+	return platform.RemovePackage(ctx, p.api, name)
+}
+
+// KeptCRDs lists the CRDs that removed Packages and components have left behind.
+func (p ClusterPlatform) KeptCRDs(ctx context.Context) ([]inventory.KeptCRD, error) {
+	return platform.KeptCRDs(ctx, p.api)
+}
+
+// DeleteCRD deletes a kept CRD with its objects, unless there are more than maxObjects.
+func (p ClusterPlatform) DeleteCRD(ctx context.Context, name string, maxObjects int) (inventory.KeptCRD, error) {
+	return platform.DeleteCRD(ctx, p.api, name, maxObjects)
 }
 
 // readKubeconfig reads that file alone, and never falls back to a pod's credentials.

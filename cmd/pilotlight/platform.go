@@ -17,7 +17,7 @@ func platformCommand() *cobra.Command {
 		Short:   "Install the platform on any cluster, or remove a Package",
 		Example: "  pilotlight platform install --kubeconfig ~/.kube/config --registry registry.example.com/pilotlight\n  pilotlight platform remove cozystack.metallb",
 	}
-	parent.AddCommand(platformInstallCommand(), platformRemoveCommand())
+	parent.AddCommand(platformInstallCommand(), platformRemoveCommand(), platformCRDsCommand())
 	return parent
 }
 
@@ -62,34 +62,49 @@ func platformInstallCommand() *cobra.Command {
 func platformRemoveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "remove NAME",
-		Short:             "Uninstall a Package that has been turned off",
+		Short:             "Uninstall a Package that has been turned off, and keep its CRDs",
 		Example:           "  pilotlight platform remove cozystack.metallb",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: onlyFirst(fromDaemon(orphanNames)),
 	}
+	yesFlag(cmd)
+	return withPlatform(cmd, func(cluster platformClient, args []string) error {
+		question := "Uninstall " + args[0] + ", and delete what it runs? Its CRDs and their objects are kept."
+		if err := confirm(cmd, "it stays installed", question); err != nil {
+			return err
+		}
+		if err := cluster.RemovePackage(cmd.Context(), args[0]); err != nil {
+			return err
+		}
+		_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s is being uninstalled, and is listed until that is done; `pilotlight platform crds` then lists the CRDs that it leaves\n", args[0])
+		return err
+	})
+}
+
+// platformClient is the daemon, or a cluster that has none.
+type platformClient interface {
+	RemovePackage(ctx context.Context, name string) error
+	KeptCRDs(ctx context.Context) ([]inventory.KeptCRD, error)
+	DeleteCRD(ctx context.Context, name string, maxObjects int) (inventory.KeptCRD, error)
+}
+
+// withPlatform is withClient, for a command that also takes --kubeconfig.
+func withPlatform(cmd *cobra.Command, run func(cluster platformClient, args []string) error) *cobra.Command {
 	kubeconfig := cmd.Flags().String("kubeconfig", "", "work on this cluster, and not on the daemon's")
 	refuseEmpty(cmd, "kubeconfig")
-	yesFlag(cmd)
 	dataDirFlag(cmd)
-	remove := func(name string) error {
+	connect := func() (platformClient, error) {
 		if *kubeconfig != "" {
-			return server.RemovePackage(cmd.Context(), *kubeconfig, name)
+			return server.OpenPlatform(*kubeconfig)
 		}
-		daemon, err := clientOf(cmd)
+		return clientOf(cmd)
+	}
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		cluster, err := connect()
 		if err != nil {
 			return err
 		}
-		return daemon.RemovePackage(cmd.Context(), name)
-	}
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := confirm(cmd, "it stays installed", "Uninstall "+args[0]+", and delete what it runs?"); err != nil {
-			return err
-		}
-		if err := remove(args[0]); err != nil {
-			return err
-		}
-		_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s is being uninstalled, and is listed until that is done\n", args[0])
-		return err
+		return run(cluster, args)
 	}
 	return cmd
 }

@@ -26,6 +26,8 @@ func chartKey(c inventory.Chart) string { return path.Join("chart", c.MirrorPath
 
 // chartUse is what a rack's charts have been found to be and to name. Both take rendering, so they are kept.
 type chartUse struct {
+	// reader, if set, takes the place of the one in the options, except for downloads.
+	reader *inventory.ChartReader
 	rack   *inventory.Rack
 	charts []inventory.Chart
 	images map[inventory.Chart][]string
@@ -40,11 +42,26 @@ func (m *Mirror) lastChartUse() chartUse {
 	return m.chartUse
 }
 
+func (m *Mirror) chartReader() *inventory.ChartReader {
+	return cmp.Or(m.lastChartUse().reader, &m.opts.Charts)
+}
+
+// SetChartReader replaces the reader and reads the rack's charts with it, unless it has the same ID.
+func (m *Mirror) SetChartReader(rack *inventory.Rack, reader inventory.ChartReader) (changed bool) {
+	m.reading.Lock()
+	defer m.reading.Unlock()
+	if m.chartReader().ID == reader.ID {
+		return false
+	}
+	m.readChartsLocked(chartUse{&reader, rack, reader.Needed(rack), map[inventory.Chart][]string{}, map[inventory.Chart]error{}})
+	return true
+}
+
 func (m *Mirror) chartsOf(rack *inventory.Rack) []inventory.Chart {
 	if use := m.lastChartUse(); use.rack == rack {
 		return use.charts
 	}
-	return m.opts.Charts.Needed(rack)
+	return m.chartReader().Needed(rack)
 }
 
 func (m *Mirror) chartNeeds(rack *inventory.Rack) (needs []need) {
@@ -127,19 +144,24 @@ func (m *Mirror) Chart(rack *inventory.Rack, c inventory.Chart) ([]byte, error) 
 func (m *Mirror) readCharts(rack *inventory.Rack) {
 	m.reading.Lock()
 	defer m.reading.Unlock()
-	use := chartUse{rack, m.chartsOf(rack), map[inventory.Chart][]string{}, map[inventory.Chart]error{}}
+	use := chartUse{m.chartReader(), rack, m.chartsOf(rack), map[inventory.Chart][]string{}, map[inventory.Chart]error{}}
 	if last := m.lastChartUse(); last.rack == rack {
 		maps.Copy(use.images, last.images)
 		maps.Copy(use.faults, last.faults)
 	}
+	m.readChartsLocked(use)
+}
+
+// readChartsLocked completes use, and makes it the current one.
+func (m *Mirror) readChartsLocked(use chartUse) {
 	for _, c := range use.charts {
 		if _, read := use.images[c]; read || !m.has(chartKey(c)) {
 			continue
 		}
-		archive, err := m.Chart(rack, c)
+		archive, err := m.Chart(use.rack, c)
 		use.images[c] = nil
 		if err == nil {
-			use.images[c], err = m.opts.Charts.Images(rack, c, archive)
+			use.images[c], err = use.reader.Images(use.rack, c, archive)
 		}
 		if err != nil {
 			use.faults[c] = fmt.Errorf("cannot tell which images %s names: %w", c, err)
@@ -164,6 +186,29 @@ func (m *Mirror) ChartImages() []string {
 	images := slices.Concat(slices.Collect(maps.Values(m.lastChartUse().images))...)
 	slices.Sort(images)
 	return slices.Compact(images)
+}
+
+// RequireCharts returns the images that some of the rack's charts name, or says which chart or image is missing.
+func (m *Mirror) RequireCharts(rack *inventory.Rack, charts []inventory.Chart) (images []string, err error) {
+	m.readCharts(rack)
+	use := m.lastChartUse()
+	for _, c := range charts {
+		named, read := use.images[c]
+		if !read || !m.has(chartKey(c)) {
+			return nil, cmp.Or(m.require(m.chartNeeds(rack)), fmt.Errorf("waiting for the images of %s to be looked up", c))
+		} else if use.faults[c] != nil {
+			return nil, use.faults[c]
+		}
+		images = append(images, named...)
+	}
+	slices.Sort(images)
+	images = slices.Compact(images)
+	for _, arch := range rack.Arches() {
+		if err := m.require(m.workloadNeeds(rack, arch, images)); err != nil {
+			return nil, err
+		}
+	}
+	return images, nil
 }
 
 // chartImageNeeds is empty until the rack's charts have been read.

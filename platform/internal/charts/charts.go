@@ -7,7 +7,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"embed"
-	"encoding/json"
 	"fmt"
 	"io/fs"
 	"path"
@@ -63,8 +62,5 @@ func FromDir(fsys fs.FS, dir string) (Source, error) {
 	if shared, err := fs.ReadFile(fsys, path.Join(dir, "../_pod.tpl")); err == nil {
 		files = append(files, &archive.BufferedFile{Name: "templates/_pod.tpl", Data: shared})
 	}
-	content, err := json.Marshal(files)
-	return Source{fmt.Sprintf("%x", sha256.Sum256(content)), func(context.Context) (*chart.Chart, error) {
-		return loader.LoadFiles(files)
-	}}, err
+	return fromBuffered(files)
 }

@@ -103,9 +103,33 @@ func Remove(ctx context.Context, api *rest.Config, name string) error {
 	if len(dependents) > 0 {
 		return fmt.Errorf("%w: first remove those that depend on %s: %s", ErrInUse, name, strings.Join(dependents, ", "))
 	}
+	if err := pkg.protect(ctx, api); err != nil {
+		return err
+	}
 	err = client.IgnoreNotFound(cluster.Delete(ctx, pkg))
 	if source := g.sources[name]; err == nil && source != nil && source.Labels[orphanedLabel] == "true" {
 		err = client.IgnoreNotFound(cluster.Delete(ctx, source))
 	}
 	return err
+}
+
+// ProtectAll makes an operator of any release keep the CRDs and namespaces of every Package.
+func ProtectAll(ctx context.Context, api *rest.Config) error {
+	all, err := List(ctx, api)
+	for _, pkg := range all {
+		err = errors.Join(err, pkg.protect(ctx, api))
+	}
+	return err
+}
+
+func (p *Package) protect(ctx context.Context, api *rest.Config) error {
+	for _, r := range p.Status.Releases {
+		if r.As != "" {
+			continue // Its revisions are in a namespace that others write, and must not direct an administrator's requests.
+		}
+		if err := release.Protect(ctx, api, r.id()); err != nil {
+			return fmt.Errorf("protect the CRDs of %s: %w", p.Name, err)
+		}
+	}
+	return nil
 }

@@ -19,8 +19,9 @@ type Planned struct {
 	From *inventory.Chart
 }
 
-// Preview returns the releases that rendered Packages and PackageSources stand for.
-func Preview(ctx context.Context, objects []*unstructured.Unstructured, library charts.Library) (planned []Planned, err error) {
+// Preview returns the releases that rendered Packages and PackageSources stand for. Of the installed
+// Packages, it adds those that have a rendered source but are not rendered themselves.
+func Preview(ctx context.Context, objects []*unstructured.Unstructured, library charts.Library, installed ...Package) (planned []Planned, err error) {
 	packages, err := ofKind[Package](objects, "Package")
 	if err != nil {
 		return nil, err
@@ -30,6 +31,13 @@ func Preview(ctx context.Context, objects []*unstructured.Unstructured, library 
 		return nil, err
 	}
 	g := newGraph(packages, sources)
+	for _, pkg := range installed {
+		if source := g.sources[pkg.Name]; source != nil && g.packages[pkg.Name] == nil {
+			if _, err := source.variant(pkg.Variant()); err == nil {
+				packages = append(packages, Package{ObjectMeta: pkg.ObjectMeta, Spec: PackageSpec{Variant: pkg.Spec.Variant}})
+			}
+		}
+	}
 	for _, pkg := range packages {
 		source := g.sources[pkg.Name]
 		if source == nil {

@@ -51,6 +51,7 @@ func withHelm(ctx context.Context, api *rest.Config, id ID, operate func(*action
 		err = helm.Init(clients{api, id.Namespace, memory.NewMemCacheClient(kinds)}, id.Namespace, "secret")
 	}
 	if err == nil {
+		helm.KubeClient = keepingClient{helm.KubeClient.(*kube.Client)}
 		err = operate(helm)
 	}
 	if err != nil {

@@ -30,8 +30,9 @@ func refuseForeignAPIs(ctx context.Context, api *rest.Config, id ID, manifest st
 	if err != nil {
 		return err
 	}
+	leftovers := NewLeftovers(api)
 	for _, object := range objects {
-		if object.GetKind() != "CustomResourceDefinition" {
+		if object.GetKind() != crdKind.Kind {
 			continue
 		}
 		switch existing, err := client.Resource(definitions).Get(ctx, object.GetName(), metav1.GetOptions{}); {
@@ -42,7 +43,12 @@ func refuseForeignAPIs(ctx context.Context, api *rest.Config, id ID, manifest st
 		case err != nil:
 			return err
 		default:
-			if other := foreignOwner(existing, id); other != "" {
+			other := foreignOwner(existing, id)
+			if other == "" {
+				continue
+			}
+			// Without the right to read the other release, the CRD counts as still that release's.
+			if leftover, _ := leftovers.Has(ctx, existing); !leftover {
 				return fmt.Errorf("the CRD %s belongs to %s, and is left as it is", object.GetName(), other)
 			}
 		}
@@ -58,16 +64,20 @@ func foreignOwner(crd *unstructured.Unstructured, id ID) string {
 	case owner != ID{}:
 		return "the Helm release " + owner.String()
 	}
-	var managers []string
-	for _, entry := range crd.GetManagedFields() {
-		if entry.Subresource == "" {
-			managers = append(managers, entry.Manager)
-		}
-	}
+	managers := managersOf(crd)
 	if slices.Contains(managers, fieldManager) { // Helm does not annotate what is under crds/.
 		return ""
 	}
 	return fmt.Sprintf("something else (written by %s)", strings.Join(managers, ", "))
+}
+
+func managersOf(object *unstructured.Unstructured) (managers []string) {
+	for _, entry := range object.GetManagedFields() {
+		if entry.Subresource == "" {
+			managers = append(managers, entry.Manager)
+		}
+	}
+	return managers
 }
 
 func refuseAggregated(ctx context.Context, client dynamic.Interface, crd *unstructured.Unstructured) error {

@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"helm.sh/helm/v4/pkg/action"
+	chart "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/release/common"
 	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 	"helm.sh/helm/v4/pkg/storage/driver"
 	"k8s.io/client-go/rest"
@@ -26,23 +29,54 @@ func PackageOf(ctx context.Context, api *rest.Config, id ID) (name string, err e
 	return name, err
 }
 
+// Stored is what Helm keeps of a release. It is zero for one that does not exist.
+type Stored struct {
+	// Chart and Values are those of the last revision, which may have failed.
+	Chart  *chart.Chart
+	Values map[string]any
+	// DeployedVersion is the chart's version in the last revision that succeeded.
+	DeployedVersion string
+}
+
+// Read returns what is stored of a release.
+func Read(ctx context.Context, api *rest.Config, id ID) (stored Stored, err error) {
+	err = withHelm(ctx, api, id, func(helm *action.Configuration) error {
+		revisions, err := history(helm, id.Name)
+		for _, r := range revisions {
+			stored.Chart, stored.Values = r.Chart, r.Config
+			if r.Info.Status == common.StatusDeployed {
+				stored.DeployedVersion = r.Chart.Metadata.Version
+			}
+		}
+		return err
+	})
+	return stored, err
+}
+
 // lastRevision returns nil for a release that does not exist.
 func lastRevision(helm *action.Configuration, name string) (*helmrelease.Release, error) {
+	revisions, err := history(helm, name)
+	if len(revisions) == 0 {
+		return nil, err
+	}
+	return revisions[len(revisions)-1], nil
+}
+
+// history returns a release's revisions, oldest first.
+func history(helm *action.Configuration, name string) (revisions []*helmrelease.Release, err error) {
 	stored, err := helm.Releases.History(name)
 	if err != nil && !errors.Is(err, driver.ErrReleaseNotFound) {
 		return nil, err
 	}
-	var last *helmrelease.Release
 	for _, s := range stored {
 		r, ok := s.(*helmrelease.Release)
 		if !ok {
 			return nil, fmt.Errorf("a revision is stored in the unknown format %T", s)
 		}
-		if last == nil || r.Version > last.Version {
-			last = r
-		}
+		revisions = append(revisions, r)
 	}
-	return last, nil
+	slices.SortFunc(revisions, func(a, b *helmrelease.Release) int { return a.Version - b.Version })
+	return revisions, nil
 }
 
 func owner(r *helmrelease.Release) string {

@@ -33,10 +33,15 @@ type ID struct{ Namespace, Name string }
 
 func (id ID) String() string { return id.Namespace + "/" + id.Name }
 
+const (
+	namespaceAnnotation = "meta.helm.sh/release-namespace"
+	nameAnnotation      = "meta.helm.sh/release-name"
+)
+
 // Of returns the release that Helm has marked an object with, or the zero ID.
 func Of(object metav1.Object) ID {
 	annotations := object.GetAnnotations()
-	return ID{annotations["meta.helm.sh/release-namespace"], annotations["meta.helm.sh/release-name"]}
+	return ID{annotations[namespaceAnnotation], annotations[nameAnnotation]}
 }
 
 // Spec is a release as it should be.

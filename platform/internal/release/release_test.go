@@ -293,9 +293,18 @@ func (c cluster) testLostKind(t *testing.T) {
 		_, err := release.Apply(t.Context(), c.api, user)
 		return err
 	})
-	if err := release.Uninstall(t.Context(), c.api, kind.ID); err != nil {
+	const crd = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/relics.lost.example.com"
+	client := corev1client.NewForConfigOrDie(c.api).RESTClient()
+	if err := client.Delete().AbsPath(crd).Do(t.Context()).Error(); err != nil {
 		t.Fatal(err)
 	}
+	c.uninstall(t, kind)
+	apitest.Eventually(t, func() error {
+		if client.Get().AbsPath(crd).Do(t.Context()).Error() == nil {
+			return errors.New("the CRD is still there")
+		}
+		return nil
+	})
 	apitest.Eventually(t, func() error { return release.Uninstall(t.Context(), c.api, user.ID) })
 	c.expect(t, "user")
 }

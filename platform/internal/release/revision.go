@@ -99,6 +99,9 @@ func (r revision) finish(ctx context.Context) postRenderer {
 		if err != nil {
 			return nil, err
 		}
-		return patched, refuseForeignAPIs(ctx, r.api, r.ID, string(patched))
+		if err := refuseForeignAPIs(ctx, r.api, r.ID, string(patched)); err != nil {
+			return nil, err
+		}
+		return patched, adoptLeftovers(ctx, r.api, r.ID, string(patched))
 	}
 }

@@ -18,7 +18,7 @@ import (
 
 const finalizerTimeout = 2 * time.Minute
 
-// Uninstall removes a release and its history, if it exists.
+// Uninstall removes a release and its history, if it exists. Its CRDs and namespaces stay.
 func Uninstall(ctx context.Context, api *rest.Config, id ID) error {
 	return withHelm(ctx, api, id, func(helm *action.Configuration) error {
 		// Helm's IgnoreNotFound would take any failure to read for absence.
@@ -44,7 +44,7 @@ func uninstall(ctx context.Context, helm *action.Configuration, last *helmreleas
 			return err
 		}
 	}
-	if err := awaitFinalizers(ctx, objects); err != nil {
+	if err := awaitFinalizers(ctx, withoutKept(objects, nil)); err != nil {
 		return err
 	}
 	op.KeepHistory = false

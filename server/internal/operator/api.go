@@ -113,6 +113,7 @@ func (a *API) register(api huma.API) {
 	route(api, get, "/platform", "Get the platform", a.getPlatform, forReaders)
 	a.registerEvents(api)
 	route(api, del, "/packages/{name}", "Remove a Package", a.removePackage)
+	a.registerCRDs(api)
 	route(api, post, "/kubeconfig", "Issue a kubeconfig", a.kubeconfig)
 
 	route(api, get, "/upgrade", "Get the upgrade", a.getUpgrade, forReaders)

@@ -43,6 +43,7 @@ func (l *Loop) sync(ctx context.Context, rack *inventory.Rack) (complete bool) {
 			changed = l.store.Changed()
 		}
 	}()
+	l.mirrorRecordedCharts(rack)
 	l.assets.SetEnabledSysexts(l.enabledSysexts(rack))
 	return l.assets.Sync(ctx, rack)
 }
@@ -75,6 +76,7 @@ func (l *Loop) PruneAssets(ctx context.Context, dryRun bool) (none inventory.Ass
 	if err != nil {
 		return none, fmt.Errorf("%w: %w", ErrUseUnknown, err)
 	}
+	l.mirrorRecordedCharts(rack)
 	return l.assets.Prune(rack, images, dryRun)
 }
 

@@ -103,8 +103,14 @@ func (l *Loop) push(ctx context.Context, rack *inventory.Rack, api *rest.Config)
 	}
 	ctx, cancel := context.WithTimeout(ctx, pushTimeout)
 	defer cancel()
+	if options.Charts, err = l.chartsToPush(ctx, rack, api, record); err != nil {
+		return err
+	}
 	changed, err := platform.Push(ctx, api, options)
 	if err != nil {
+		return err
+	}
+	if err := l.recordCharts(ctx, rack, api); err != nil {
 		return err
 	}
 	l.log.Info("the platform is pushed", "component", "platform", "changed", changed)

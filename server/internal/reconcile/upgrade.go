@@ -140,8 +140,8 @@ func (l *Loop) reasonToHalt(rack *inventory.Rack, record inventory.UpgradeRecord
 // gate halts the upgrade if the rack is not well in time.
 func (l *Loop) gate(ctx context.Context, o *outlook, record inventory.UpgradeRecord) (open bool, err error) {
 	trouble := l.rackTrouble(ctx, o, record.Tolerated)
-	if trouble == nil && o.unreachable == nil && !l.hasPushed(o.rack) && len(l.visits(o.rack)) == 0 {
-		trouble = errors.New("the platform has not been pushed yet")
+	if trouble == nil && o.unreachable == nil && len(l.visits(o.rack)) == 0 {
+		trouble = l.platformGate(ctx, o)
 	}
 	l.gatedSince = cmp.Or(l.gatedSince, time.Now())
 	switch waited := time.Since(l.gatedSince); {
@@ -240,7 +240,7 @@ func (l *Loop) clearUpgradeSetbacks(rack *inventory.Rack) (err error) {
 	return err
 }
 
-// replaceControllers has the next push name the daemon's own image.
+// replaceControllers has the next push use the daemon's own image and charts.
 func (l *Loop) replaceControllers(rack *inventory.Rack) error {
 	image, err := l.assets.OwnImage()
 	if err != nil {

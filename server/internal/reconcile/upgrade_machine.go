@@ -26,6 +26,7 @@ func (l *Loop) upgradeRoutine() routine {
 			{name: "downloading", patience: forAStep,
 				run:     func(_ context.Context, j job) error { return l.prepare(j, due(j)) },
 				applies: func(j job) bool { return due(j).node || due(j).os }},
+			l.platformImagesStage(),
 			{name: "upgrading etcd", patience: forAStep, run: l.upgradeEtcd, commits: true,
 				applies: func(j job) bool { return j.chore.Etcd != "" }},
 			{name: "draining", patience: inventory.Upkeep.Drain,

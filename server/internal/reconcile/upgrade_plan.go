@@ -12,7 +12,7 @@ import (
 )
 
 // arrears are the parts in which a machine is not what the rack and the daemon are.
-type arrears struct{ agent, etcd, node, os bool }
+type arrears struct{ agent, etcd, node, os, images bool }
 
 func (l *Loop) arrearsOf(rack *inventory.Rack, m inventory.Machine, state inventory.State) (a arrears) {
 	build, _ := l.assets.Agent(m.Arch)
@@ -21,6 +21,7 @@ func (l *Loop) arrearsOf(rack *inventory.Rack, m inventory.Machine, state invent
 	if k := rack.Kubernetes; k != nil {
 		a.etcd = l.nextEtcd(rack, state) != ""
 		a.node = state.InCluster && inventory.Older(state.KubernetesVersion(), k.Version)
+		a.images = l.lacksPlatformImages(rack, m, state)
 	}
 	return a
 }
@@ -91,6 +92,7 @@ func (l *Loop) changesOf(rack *inventory.Rack, v visit) (changes []string) {
 		add(v.node, "Kubernetes %s → %s", v.state.KubernetesVersion(), k.Version)
 	}
 	add(v.os, "Flatcar %s → %s, with a restart", v.state.Running.OS, rack.OS.Version)
+	add(len(changes) == 0 && v.images, "a download of the platform's images")
 	add(len(changes) == 0, "a check of its health")
 	return changes
 }
@@ -115,7 +117,7 @@ func (l *Loop) pending(rack *inventory.Rack) []inventory.UpgradeItem {
 		items = append(items, inventory.UpgradeItem{Machine: v.Name, Changes: l.changesOf(rack, v)})
 	}
 	if l.controllersDue(rack) {
-		items = append(items, inventory.UpgradeItem{Changes: []string{"the platform's controllers → " + l.Version}})
+		items = append(items, inventory.UpgradeItem{Changes: l.platformChanges(rack)})
 	}
 	return items
 }
@@ -189,6 +191,7 @@ func (l *Loop) planUpgrade(ctx context.Context, rack *inventory.Rack, force bool
 			}
 		}
 	}
+	block(l.platformBlocker(ctx, o))
 	block(l.rackTrouble(ctx, o, tolerated))
 	drains, err := l.forecastDrains(ctx, o, visits)
 	block(err)

@@ -199,6 +199,10 @@ func TestAFailedUpgradeIsForgottenOnceItsVersionIsWithdrawn(t *testing.T) {
 	}
 	f := newFixture(t)
 	build := f.target(f.store.Rack()).Build
+	must(t, f.store.UpdateCluster(func(record *inventory.Cluster) error {
+		record.ControllerBuild = build // Otherwise every Node is due the platform's images.
+		return nil
+	}))
 	for name, agent := range map[string]string{"cp1": "old", "w1": build} {
 		f.amend(name, func(state *inventory.State) {
 			state.Running.Agent, state.Setback = agent, &inventory.Setback{Kind: inventory.ChoreUpgrade, Reason: "downloading: no space"}
