@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"slices"
 
 	"github.com/pilotlight/pilotlight/boot/internal/dhcp"
 	"github.com/pilotlight/pilotlight/boot/internal/dns"
@@ -23,9 +22,10 @@ import (
 type Config struct {
 	Store  *inventory.Store
 	Assets *Assets
-	// Interface is the machines' network interface, and Addresses are its own.
+	// Interface is the machines' network interface.
 	Interface string
-	Addresses []netip.Addr
+	// Addresses returns the one that machines call, and then the others that the interface has now.
+	Addresses func() []netip.Addr
 	// HTTP is where [Services.Handler] is served. Its address is the appliance's.
 	HTTP netip.AddrPort
 	// LiveIgnition renders a machine's config for a live boot.
@@ -36,11 +36,13 @@ type Config struct {
 }
 
 // Services are the protocols that firmware and the live system speak. Each
-// Serve method blocks until its context ends.
+// Serve method blocks until its context ends, and all but DHCP's may run once for each address.
 type Services struct {
 	config  Config
 	dhcp    *dhcp.Server
 	netboot *netboot.Server
+	tftp    *tftp.Server
+	dns     *dns.Server
 }
 
 // NewServices returns services that are not yet running.
@@ -58,13 +60,25 @@ func NewServices(c Config) Services {
 		dhcp: dhcp.New(dhcp.Config{
 			Store:       c.Store,
 			Interface:   c.Interface,
-			Addresses:   slices.Concat([]netip.Addr{c.HTTP.Addr()}, c.Addresses),
+			Addresses:   c.Addresses,
 			BaseURL:     baseURL,
 			Dropped:     func() { c.Dropped("dhcp") },
 			ScriptNamed: files.ScriptNamed,
 			Log:         c.Log.With("component", "dhcp"),
 		}),
 		netboot: files,
+		tftp: &tftp.Server{
+			Open:    c.Assets.mirror.OpenLoader,
+			Listed:  c.Store.IsMachine,
+			Sent:    func(client netip.Addr, loader ipxe.Loader) { files.LoaderSent(client, loader, "TFTP") },
+			Dropped: func() { c.Dropped("tftp") },
+		},
+		dns: &dns.Server{
+			Store:      c.Store,
+			Address:    c.HTTP.Addr(),
+			ResolvConf: "/etc/resolv.conf",
+			Dropped:    func() { c.Dropped("dns") },
+		},
 	}
 }
 
@@ -80,24 +94,13 @@ func (s Services) ServeBootServer(ctx context.Context, conn *net.UDPConn) error 
 
 // ServeTFTP serves the iPXE loaders.
 func (s Services) ServeTFTP(ctx context.Context, conn *net.UDPConn) error {
-	return tftp.Server{
-		Open:    s.config.Assets.mirror.OpenLoader,
-		Listed:  s.config.Store.IsMachine,
-		Sent:    func(client netip.Addr, loader ipxe.Loader) { s.netboot.LoaderSent(client, loader, "TFTP") },
-		Dropped: func() { s.config.Dropped("tftp") },
-	}.Serve(ctx, conn)
+	return s.tftp.Serve(ctx, conn)
 }
 
 // ServeDNS answers the rack's subnets until ctx ends: its own names from the
 // store, and all others by forwarding. The caller caps tcp's connections.
 func (s Services) ServeDNS(ctx context.Context, udp *net.UDPConn, tcp net.Listener) error {
-	server := dns.Server{
-		Store:      s.config.Store,
-		Address:    s.config.HTTP.Addr(),
-		ResolvConf: "/etc/resolv.conf",
-		Dropped:    func() { s.config.Dropped("dns") },
-	}
-	return server.Serve(ctx, udp, tcp)
+	return s.dns.Serve(ctx, udp, tcp)
 }
 
 // ServeNTP tells the rack's subnets this host's time until ctx ends.

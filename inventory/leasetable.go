@@ -80,6 +80,31 @@ func (t leaseTable) store(l lease) {
 	t.unfolded[l.Address], t.unsynced[l.Address] = l, l
 }
 
+// extend makes a lease last until then, and leaves its holder's other leases as they are.
+func (t leaseTable) extend(addr netip.Addr, until time.Time) {
+	l := t.byAddress[addr]
+	l.Expires = until
+	if t.byHolder[l.Holder].Address == addr {
+		t.byHolder[l.Holder] = l
+	}
+	t.byAddress[addr], t.unfolded[addr], t.unsynced[addr] = l, l, l
+}
+
+// upcoming returns up to limit addresses, in the order in which free would.
+func (t leaseTable) upcoming(pool Pool, now time.Time, limit int) (addrs []netip.Addr) {
+	addr := t.scans[pool].next
+	for left := pool.size(); left > 0 && len(addrs) < limit; left-- {
+		if !pool.Contains(addr) {
+			addr = pool.first
+		}
+		if l, held := t.byAddress[addr]; !held || l.expired(now) {
+			addrs = append(addrs, addr)
+		}
+		addr = addr.Next()
+	}
+	return addrs
+}
+
 // free returns an address that nobody holds. It goes round the pool, so that an
 // expired lease stays available to its holder for as long as possible.
 func (t leaseTable) free(pool Pool, now time.Time) (netip.Addr, bool) {
@@ -93,7 +118,7 @@ func (t leaseTable) free(pool Pool, now time.Time) (netip.Addr, bool) {
 	return addr, found
 }
 
-// merelyOffered returns an address that its client has not taken up, or that a restore has set aside.
+// merelyOffered returns an address that its client has not taken up, or that has been set aside.
 func (t leaseTable) merelyOffered(pool Pool) (netip.Addr, bool) {
 	return t.search(pool, func(l lease, _ bool) bool { return l.offered || l.doubted() })
 }

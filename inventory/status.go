@@ -15,6 +15,8 @@ type RackStatus struct {
 	// Dropped counts, by protocol, the packets and requests that were malformed
 	// or refused since the daemon started.
 	Dropped map[string]uint64 `json:"dropped,omitempty"`
+	// Network is absent if the daemon has no interface.
+	Network *NetworkStatus `json:"network,omitempty"`
 	// FullPools lists the pools that have no address left.
 	FullPools []Pool `json:"fullPools,omitempty"`
 	// Certificates are the authorities, and whichever of the machines' ends first.

@@ -52,6 +52,9 @@ type Store struct {
 	source  source
 	journal *journal.Journal
 
+	journalState journalState
+	writeErr     atomic.Pointer[error]
+
 	stateMu    sync.RWMutex
 	states     map[string]State
 	discovered map[string]discovered
@@ -129,8 +132,10 @@ func OpenStore(path string, log *slog.Logger) (*Store, error) {
 		if s.discovered, err = boltfile.All[discovered](tx, discoveredBucket); err != nil {
 			return err
 		}
-		s.leases, err = loadLeases(tx, journalled)
-		return err
+		if s.leases, err = loadLeases(tx, journalled); err != nil {
+			return err
+		}
+		return s.recoverLeases(tx)
 	})
 	if err != nil {
 		s.journal.Close()
@@ -148,7 +153,7 @@ func (s *Store) Close() error {
 	s.leaseMu.Lock()
 	s.leaseTimeLocked() // The next start cannot know that the clock was set.
 	s.leaseMu.Unlock()
-	return errors.Join(s.foldLocked(), s.db.Close())
+	return errors.Join(s.closeJournalLocked(), s.db.Close())
 }
 
 // Ping returns once a write and a lookup could both proceed. It blocks while the store is deadlocked, or its disk hangs.
@@ -176,7 +181,7 @@ func (s *Store) update(change func(*bolt.Tx) error) error {
 }
 
 func (s *Store) commitLocked(change func(*bolt.Tx) error) error {
-	switch err := s.db.Update(change); {
+	switch err := s.write(change); {
 	case errors.Is(err, errUnchanged):
 		return nil
 	case err != nil:

@@ -54,7 +54,7 @@ func (s *Store) freeze() (*bolt.Tx, map[string][]byte, error) {
 	defer s.writeMu.Unlock()
 	s.flushTracesLocked()
 	keys, err := s.readKeys()
-	if err := cmp.Or(err, s.foldLocked()); err != nil {
+	if err := cmp.Or(err, s.closeJournalLocked()); err != nil {
 		return nil, nil, err
 	}
 	s.eraseReplacedLocked() // A copy has the free pages too.

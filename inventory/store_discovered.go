@@ -87,12 +87,40 @@ func (s *Store) keepDiscovered(tx *bolt.Tx, all map[string]discovered, changed s
 	if len(all) > maxDiscovered {
 		return ErrTooManyDiscovered
 	}
-	tx.OnCommit(func() {
-		s.stateMu.Lock()
-		defer s.stateMu.Unlock()
-		s.discovered = all
-	})
+	tx.OnCommit(func() { s.setDiscovered(all) })
 	return errors.Join(errs...)
+}
+
+// ForgetDiscovered takes machines off the list. One that is still running comes back with its next report.
+func (s *Store) ForgetDiscovered(names ...string) error {
+	return s.update(func(tx *bolt.Tx) error {
+		all := s.discoveries()
+		for _, name := range names {
+			delete(all, name)
+			if err := boltfile.Delete(tx, discoveredBucket, name); err != nil {
+				return err
+			}
+		}
+		tx.OnCommit(func() { s.setDiscovered(all) })
+		return nil
+	})
+}
+
+// DiscoveryFull reports whether a new machine would be refused a place on the list.
+func (s *Store) DiscoveryFull() bool {
+	var kept int
+	for _, d := range s.discoveries() {
+		if _, listed := s.ownerOf(d); !listed && s.now().Sub(d.Seen) <= discoveredCrowded {
+			kept++
+		}
+	}
+	return s.Rack().Discovery && kept >= maxDiscovered
+}
+
+func (s *Store) setDiscovered(all map[string]discovered) {
+	s.stateMu.Lock()
+	defer s.stateMu.Unlock()
+	s.discovered = all
 }
 
 func (s *Store) discoveries() map[string]discovered {

@@ -1,7 +1,6 @@
 package inventory
 
 import (
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"maps"
@@ -17,8 +16,17 @@ import (
 
 // A new lease goes first to a journal beside the database, whose records are
 // each a JSON list of leases. They are folded into the database when the journal
-// is full, when a rack is applied, and when the store is closed.
+// is full, when a lease is outside its scope, when a rack is applied, and when the store is closed.
 const journalSuffix = "-leases"
+
+// journalState is guarded by writeMu.
+type journalState struct {
+	scope journalScope
+	// holders has the holder of each address that is in the journal.
+	holders map[netip.Addr]string
+	// loss does not change once the store is in use, so it may be read without the lock.
+	loss journalLoss
+}
 
 // openJournal returns what a crash has left in the journal, oldest first. It folds
 // nothing, so that the store opens on a full disk. The next new lease does that.
@@ -27,11 +35,12 @@ func (s *Store) openJournal() (journalled []lease, err error) {
 	if err != nil {
 		return nil, err
 	}
-	var records [][]byte
-	if s.journal, records, err = journal.Open(s.db.Path()+journalSuffix, epoch); err != nil {
+	var contents journal.Contents
+	if s.journal, contents, err = journal.Open(s.db.Path()+journalSuffix, epoch); err != nil {
 		return nil, err
 	}
-	for _, record := range records {
+	s.journalState = journalState{holders: map[netip.Addr]string{}, loss: journalLoss{Damage: contents.Damage}}
+	for _, record := range contents.Records {
 		var leases []lease
 		if err := json.Unmarshal(record, &leases); err != nil {
 			s.journal.Close()
@@ -55,13 +64,28 @@ func refuseEmptied(path string) error {
 
 // fold writes leases, which must include all of the journal's, and empties that.
 func (s *Store) fold(tx *bolt.Tx, leases map[netip.Addr]lease) error {
+	if s.journalState.scope.Since.IsZero() {
+		return s.foldInto(tx, leases, journal.Closed) // It may hold nothing before it has a scope.
+	}
+	return s.foldInto(tx, leases, journal.NewEpoch())
+}
+
+// foldInto is fold, with the journal's next epoch.
+func (s *Store) foldInto(tx *bolt.Tx, leases map[netip.Addr]lease, epoch string) error {
 	for addr, l := range leases {
 		if err := boltfile.Put(tx, leasesBucket, addr.String(), l); err != nil {
 			return err
 		}
 	}
-	epoch := rand.Text()
-	tx.OnCommit(func() { s.journal.Restart(epoch) })
+	if loss := s.journalState.loss; loss.Damage != "" {
+		if err := boltfile.Put(tx, boltfile.Meta, lossKey, loss); err != nil {
+			return err
+		}
+	}
+	tx.OnCommit(func() {
+		s.journal.Restart(epoch)
+		clear(s.journalState.holders)
+	})
 	return boltfile.Put(tx, boltfile.Meta, epochKey, epoch)
 }
 
@@ -75,19 +99,48 @@ func (s *Store) SyncLeases() error {
 		return nil
 	}
 	record, err := json.Marshal(slices.Collect(maps.Values(batch)))
-	if err != nil || s.journal.Append(record) != nil {
+	if err != nil || !s.inScopeLocked(batch) || s.journal.Append(record) != nil {
 		return s.foldLocked()
 	}
 	s.strike(batch, s.leases.unsynced)
 	return nil
 }
 
+// LeasePending reports whether the lease of addr has yet to reach the disk.
+func (s *Store) LeasePending(addr netip.Addr) bool {
+	s.leaseMu.Lock()
+	defer s.leaseMu.Unlock()
+	_, pending := s.leases.unsynced[addr]
+	return pending
+}
+
+// foldLocked also gives the journal a new scope.
 func (s *Store) foldLocked() error {
 	batch := s.copyOf(s.leases.unfolded)
 	if len(batch) == 0 {
 		return nil
 	}
-	if err := s.db.Update(func(tx *bolt.Tx) error { return s.fold(tx, batch) }); err != nil {
+	scope := s.nextScope()
+	err := s.write(func(tx *bolt.Tx) error {
+		return errors.Join(s.foldInto(tx, batch, journal.NewEpoch()), boltfile.Put(tx, boltfile.Meta, scopeKey, scope))
+	})
+	if err != nil {
+		return err
+	}
+	s.journalState.scope = scope
+	s.strike(batch, s.leases.unsynced)
+	s.strike(batch, s.leases.unfolded)
+	return nil
+}
+
+// closeJournalLocked makes the database whole without the journal's file, for a clean stop or a copy.
+// The next new lease opens the journal again.
+func (s *Store) closeJournalLocked() error {
+	batch := s.copyOf(s.leases.unfolded)
+	if len(batch) == 0 && s.journal.Epoch() == journal.Closed {
+		return nil
+	}
+	if err := s.write(func(tx *bolt.Tx) error { return s.foldInto(tx, batch, journal.Closed) }); err != nil {
 		return err
 	}
 	s.strike(batch, s.leases.unsynced)

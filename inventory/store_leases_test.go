@@ -38,11 +38,13 @@ func (f *fixture) crash() {
 func TestLeasesOutliveAFullJournalAndACrash(t *testing.T) {
 	f := newFixture(t, "192.0.2.0/24", "192.0.0.0/16", "192.0.2.100-192.0.2.199", "192.0.128.0-192.0.255.0")
 	const clients = 15_000
-	for i := range clients {
-		addr, err := f.offer(stranger(i))
-		must(t, errors.Join(err, f.Lease(stranger(i), addr, f.clock.Add(time.Hour))))
-		if i%1000 == 999 {
-			must(t, f.SyncLeases())
+	for _, batch := range []int{1000, 100} { // It is the renewals that fill the journal.
+		for i := range clients {
+			addr, err := f.offer(stranger(i))
+			must(t, errors.Join(err, f.Lease(stranger(i), addr, f.clock.Add(time.Hour))))
+			if (i+1)%batch == 0 {
+				must(t, f.SyncLeases())
+			}
 		}
 	}
 	if waiting := len(f.leases.unfolded); waiting == 0 || waiting == clients {

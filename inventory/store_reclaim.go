@@ -14,7 +14,7 @@ import (
 // A restored database does not know what has been leased since its backup.
 
 const (
-	// doubtedPrefix begins the holder of an address that the old appliance may have leased.
+	// doubtedPrefix begins the holder of an address that the old appliance, or a lost journal, may have leased.
 	doubtedPrefix = "set aside "
 	maxDoubted    = 256
 )
@@ -24,6 +24,13 @@ func (l lease) doubted() bool { return strings.HasPrefix(l.Holder, doubtedPrefix
 // doubtLeases keeps the pools off what may be in use, until any lease of the old appliance's has run
 // out: those that it may have renewed, and the half of the unused addresses that it would have given first.
 func (s *Store) doubtLeases(tx *bolt.Tx, taken, now time.Time) error {
+	// A backup has every lease in its database, though one of the first release does not say that it needs no journal.
+	var err error
+	s.journalState.loss = journalLoss{}
+	if s.leases, err = loadLeases(tx, nil); err != nil {
+		return err
+	}
+
 	var errs []error
 	hold := func(addr netip.Addr, holder string) {
 		errs = append(errs, boltfile.Put(tx, leasesBucket, addr.String(), lease{Address: addr, Holder: holder, Expires: now.Add(LeaseTime)}))
@@ -60,8 +67,7 @@ func (s *Store) Reclaim(name string, addr netip.Addr) error {
 
 func (s *Store) reclaim(name string, addr netip.Addr) (changed bool) {
 	m, _ := s.Machine(name)
-	subnet, _ := s.Rack().SubnetOf(addr)
-	if !subnet.Pool.Contains(addr) || m.Address.IsValid() || s.State(name).Installation != nil {
+	if !s.Rack().pools(addr) || m.Address.IsValid() || s.State(name).Installation != nil {
 		return false
 	}
 	s.leaseMu.Lock()
@@ -78,4 +84,10 @@ func (s *Store) reclaim(name string, addr netip.Addr) (changed bool) {
 	}
 	s.leases.store(lease{Address: addr, Holder: name})
 	return true
+}
+
+// pools reports whether addr is in one of the rack's pools.
+func (r *Rack) pools(addr netip.Addr) bool {
+	subnet, _ := r.SubnetOf(addr)
+	return subnet.Pool.Contains(addr)
 }

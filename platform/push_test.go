@@ -354,7 +354,7 @@ func TestSurveyKeepsThePodNetwork(t *testing.T) {
 	c, ctx := newPushTarget(t), t.Context()
 	expect := func(given, want string) {
 		t.Helper()
-		o, err := Survey(ctx, c.api, PushOptions{APIServer: pushOptions().APIServer, Values: values(given)})
+		o, err := Survey(ctx, c.api, PushOptions{APIServer: pushOptions().APIServer, Values: values(given)}, inventory.Consent{ReplacePodNetwork: true})
 		if diff := cmp.Diff(values(want), o.Values); err != nil || diff != "" {
 			t.Errorf("got %v (-want +got):\n%s", err, diff)
 		}
@@ -367,13 +367,15 @@ func TestSurveyKeepsThePodNetwork(t *testing.T) {
 	expect(`networking: {variant: cilium}`, `networking: {variant: cilium}`)
 	c.push(pushOptions(), true)
 	expect(``, `networking: {variant: bridge}`)
+	_, err = Survey(ctx, c.api, PushOptions{Values: values(`networking: {variant: cilium}`)}, inventory.Consent{})
+	c.refused(err, "from bridge to cilium")
 
 	// No node could use the loopback address that this server has.
-	_, err = Survey(ctx, c.api, PushOptions{})
+	_, err = Survey(ctx, c.api, PushOptions{}, inventory.Consent{})
 	c.refused(err, "give --api-server")
 	c.must(apitest.Apply(ctx, c.api, "test", `{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, metadata: {namespace: default, name: kubernetes},
   addressType: IPv4, endpoints: [{addresses: [192.0.2.11]}], ports: [{port: 6444}]}`))
-	if o, err := Survey(ctx, c.api, PushOptions{}); err != nil || o.APIServer.String() != "192.0.2.11:6444" {
+	if o, err := Survey(ctx, c.api, PushOptions{}, inventory.Consent{}); err != nil || o.APIServer.String() != "192.0.2.11:6444" {
 		t.Errorf("got %v, %v", o.APIServer, err)
 	}
 }

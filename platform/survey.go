@@ -17,8 +17,9 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
-// Survey fills in what o leaves out, from a cluster that we did not build.
-func Survey(ctx context.Context, api *rest.Config, o PushOptions) (PushOptions, error) {
+// Survey fills in what o leaves out, from a cluster that we did not build. It refuses
+// values that would change the cluster's pod network, unless the operator has agreed to that.
+func Survey(ctx context.Context, api *rest.Config, o PushOptions, consent inventory.Consent) (PushOptions, error) {
 	client, err := kubernetes.NewForConfig(api)
 	if err != nil {
 		return o, err
@@ -34,6 +35,11 @@ func Survey(ctx context.Context, api *rest.Config, o PushOptions) (PushOptions, 
 	}
 	if variant != "" {
 		o.Values = loader.MergeMaps(map[string]any{"networking": map[string]any{"variant": variant}}, o.Values)
+		networking, _ := o.Values["networking"].(map[string]any)
+		wanted, _ := networking["variant"].(string)
+		if from, to := inventory.PodNetworkOf(variant), inventory.PodNetworkOf(wanted); from != to && !consent.ReplacePodNetwork {
+			return o, fmt.Errorf("the values would change the cluster's pod network from %s to %s, which cuts every pod off; if you mean that, add --replace-pod-network", from, to)
+		}
 	}
 	if o.APIServer == (inventory.Endpoint{}) {
 		o.APIServer, err = endpointOf(ctx, api, client)

@@ -48,7 +48,7 @@ func TestSurveyCountsWorkers(t *testing.T) {
 		want   Workers
 	}{{`{key: node-role.kubernetes.io/control-plane, effect: NoSchedule}`, noWorkers}, {``, oneWorker}, {``, severalWorkers}} {
 		c.must(apitest.Apply(t.Context(), c.api, "test", fmt.Sprintf(`{apiVersion: v1, kind: Node, metadata: {name: n%d}, spec: {taints: [%s]}}`, i, tc.taints)))
-		if o, err := Survey(t.Context(), c.api, pushOptions()); err != nil || o.Workers != tc.want {
+		if o, err := Survey(t.Context(), c.api, pushOptions(), inventory.Consent{ReplacePodNetwork: true}); err != nil || o.Workers != tc.want {
 			t.Errorf("with %d Nodes: got %q, %v; want %q", i+1, o.Workers, err, tc.want)
 		}
 	}

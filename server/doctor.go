@@ -20,7 +20,6 @@ import (
 	"github.com/pilotlight/pilotlight/platform"
 	"github.com/pilotlight/pilotlight/server/client"
 	"github.com/pilotlight/pilotlight/server/internal/doctor"
-	"github.com/pilotlight/pilotlight/server/internal/sockets"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
 
@@ -62,7 +61,7 @@ func Diagnose(ctx context.Context, opts Options) (Diagnosis, error) {
 	disk := doctor.Disk(e.DataDir, assets[0].Result == doctor.OK)
 
 	d := Diagnosis{Settings: settings}
-	d.add(slices.Concat([]doctor.Check{e.checkRack()}, network, []doctor.Check{doctor.Clock(), disk}, assets)...)
+	d.add(slices.Concat([]doctor.Check{e.checkRack()}, e.checkDaemon(), network, []doctor.Check{doctor.Clock(), disk}, assets)...)
 	return d, errors.Join(err, ctx.Err())
 }
 
@@ -95,11 +94,17 @@ type exam struct {
 	silence error
 	// rack is nil if none is known.
 	rack *inventory.Rack
+	// served is nil unless a daemon answers machines.
+	served *inventory.NetworkStatus
 }
 
 func newExam(ctx context.Context, opts Options) (e exam, err error) {
 	e.Options = opts
 	e.daemon, e.rack, e.silence = findDaemon(ctx, opts.DataDir)
+	if e.daemon != nil {
+		status, _ := e.daemon.Status(ctx) // The check of the assets reports a failure.
+		e.served = status.Network
+	}
 	if opts.RackFile == "" {
 		return e, nil
 	}
@@ -145,17 +150,33 @@ func (e exam) checkRack() doctor.Check {
 	return doctor.Warn.Of(name, "not known (%v); give --rack", e.silence)
 }
 
-// address returns the one that the daemon would choose, or why it would not start.
+// checkDaemon passes on what the running daemon knows to be wrong with its interface.
+func (e exam) checkDaemon() (checks []doctor.Check) {
+	if e.served != nil {
+		for _, fault := range e.served.Faults {
+			checks = append(checks, doctor.Fail.Of("daemon", "%s", fault))
+		}
+	}
+	return checks
+}
+
+// address returns the one that the daemon gives out or would choose, or why it would not start.
 func (e exam) address() (netip.Addr, error) {
-	addrs, err := sockets.InterfaceAddresses(e.Interface)
+	addrs, err := e.interfaceAddresses()
 	if err != nil {
 		return netip.Addr{}, err
+	}
+	if e.served != nil && e.served.Interface == e.Interface && !e.Address.IsValid() {
+		if !slices.Contains(addrs, e.served.Address) {
+			return netip.Addr{}, fmt.Errorf("the running daemon gives out %s; add it back to %s", e.served.Address, e.Interface)
+		}
+		addrs = withFirst(e.served.Address, addrs)
 	}
 	rack := cmp.Or(e.rack, new(inventory.Rack))
 	if problems := fitsInterface(e.Interface, addrs)(rack); len(problems) > 0 {
 		return netip.Addr{}, inventory.Problems(problems)
 	}
-	return applianceAddress(rack, addrs), nil
+	return e.chooseAddress(rack, addrs)
 }
 
 // checkNetwork leaves out the checks that an earlier failure makes meaningless.

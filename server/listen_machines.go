@@ -16,7 +16,12 @@ import (
 )
 
 func (d *daemon) listenForMachines(rack *inventory.Rack, addrs []netip.Addr) error {
-	addr := applianceAddress(rack, addrs)
+	addr, err := d.chooseAddress(rack, addrs)
+	if err != nil {
+		return err
+	}
+	d.ports = &machinePorts{iface: d.Interface, addr: addr, start: d.start, running: map[netip.AddrPort]func(){}}
+	d.ports.link.Store(new(readLink(d.Interface)))
 	at := func(port uint16) netip.AddrPort { return netip.AddrPortFrom(addr, port) }
 	d.loop.Mirror, d.loop.MirrorCA = at(tlsPort).String(), string(d.authority.PEM())
 	d.loop.MirrorToken = d.authority.ChartToken()
@@ -36,16 +41,12 @@ func (d *daemon) listenForMachines(rack *inventory.Rack, addrs []netip.Addr) err
 		Store:        d.store,
 		Assets:       d.assets,
 		Interface:    d.Interface,
-		Addresses:    addrs,
+		Addresses:    d.ports.addresses,
 		HTTP:         at(httpPort),
 		LiveIgnition: api.LiveIgnition,
 		Dropped:      d.drops.count,
 		Log:          d.Log,
 	})
-	settings, err := d.authority.ServerConfig(addr.String())
-	if err != nil {
-		return err
-	}
 
 	claim, err := sockets.Claim(d.Interface)
 	if err != nil {
@@ -53,26 +54,35 @@ func (d *daemon) listenForMachines(rack *inventory.Rack, addrs []netip.Addr) err
 	}
 	d.closers = append(d.closers, func() { claim.Close() })
 
-	udp := func(port uint16, serve func(context.Context, *net.UDPConn) error) func(context.Context, sockets.Set) error {
-		return func(ctx context.Context, open sockets.Set) error { return serve(ctx, open.UDP[port]) }
+	udp := func(serve func(context.Context, *net.UDPConn) error) service {
+		return func(ctx context.Context, at netip.AddrPort, open sockets.Set) error {
+			return serve(ctx, open.UDP[at.Port()])
+		}
 	}
-	d.ports = &machinePorts{iface: d.Interface, addrs: addrs, addr: addr, start: d.start, running: map[uint16]func(){}}
-	d.ports.services = map[uint16]func(context.Context, sockets.Set) error{
-		dhcpPort:       udp(dhcpPort, services.ServeDHCP),
-		bootServerPort: udp(bootServerPort, services.ServeBootServer),
-		tftpPort:       udp(tftpPort, services.ServeTFTP),
-		ntpPort:        udp(ntpPort, services.ServeNTP),
-		dnsPort: func(ctx context.Context, open sockets.Set) error {
-			return services.ServeDNS(ctx, open.UDP[dnsPort], d.guard(open.TCP[dnsPort], "dns"))
+	// A port's limits are shared by all of its addresses.
+	guardDNS, guardHTTP, guardTLS := d.guard("dns"), d.guard("http"), d.guard("http")
+	files, machineAPI := services.Handler(), d.reclaiming(api.Handler())
+	d.ports.services = map[uint16]service{
+		dhcpPort:       udp(services.ServeDHCP),
+		bootServerPort: udp(services.ServeBootServer),
+		tftpPort:       udp(services.ServeTFTP),
+		ntpPort:        udp(services.ServeNTP),
+		dnsPort: func(ctx context.Context, _ netip.AddrPort, open sockets.Set) error {
+			return services.ServeDNS(ctx, open.UDP[dnsPort], guardDNS.Wrap(open.TCP[dnsPort]))
 		},
-		httpPort: func(ctx context.Context, open sockets.Set) error {
-			d.Log.Info("answering machines", "interface", d.Interface, "address", addr, "dhcp", d.store.Rack().Network.DHCP)
-			return d.serveMachines(ctx, d.guard(open.TCP[httpPort], "http"), services.Handler())
+		httpPort: func(ctx context.Context, at netip.AddrPort, open sockets.Set) error {
+			d.Log.Info("answering machines", "interface", d.Interface, "address", at.Addr(), "advertised", addr, "dhcp", d.store.Rack().Network.DHCP)
+			return d.serveMachines(ctx, guardHTTP.Wrap(open.TCP[httpPort]), files)
 		},
-		tlsPort: func(ctx context.Context, open sockets.Set) error {
-			return d.serveMachines(ctx, tls.NewListener(d.guard(open.TCP[tlsPort], "http"), settings), d.reclaiming(api.Handler()))
+		tlsPort: func(ctx context.Context, at netip.AddrPort, open sockets.Set) error {
+			settings, err := d.authority.ServerConfig(at.Addr().String())
+			if err != nil {
+				return err
+			}
+			return d.serveMachines(ctx, tls.NewListener(guardTLS.Wrap(open.TCP[tlsPort]), settings), machineAPI)
 		},
 	}
+	d.parts = append(d.parts, d.followInterface)
 	return nil
 }
 
@@ -82,8 +92,8 @@ func (d *daemon) serveMachines(ctx context.Context, listener net.Listener, handl
 	return serveHTTP(ctx, listener, server)
 }
 
-func (d *daemon) guard(listener net.Listener, protocol string) net.Listener {
-	return sockets.Guard(listener, d.store.IsMachine, func() { d.drops.count(protocol) })
+func (d *daemon) guard(protocol string) *sockets.Guard {
+	return sockets.MachineGuard(d.store.IsMachine, func() { d.drops.count(protocol) })
 }
 
 // drops counts what was malformed or refused, which is never worth a log line each.

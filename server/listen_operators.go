@@ -13,7 +13,6 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/platform"
 	"github.com/pilotlight/pilotlight/server/internal/operator"
 	"github.com/pilotlight/pilotlight/server/internal/power"
 	"github.com/pilotlight/pilotlight/server/internal/sockets"
@@ -21,11 +20,12 @@ import (
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
 
-func (d *daemon) listenForOperators(addrs []netip.Addr) error {
+func (d *daemon) listenForOperators() error {
 	listener, err := sockets.Listen("the operator API (--listen)", d.Listen)
 	if err != nil {
 		return err
 	}
+	listener = sockets.OperatorGuard(func() { d.drops.count("operator") }).Wrap(listener)
 	d.closers = append(d.closers, func() { listener.Close() })
 	bound := listener.Addr().(*net.TCPAddr).AddrPort()
 	url := "http://" + listener.Addr().String()
@@ -67,7 +67,7 @@ func (d *daemon) listenForOperators(addrs []netip.Addr) error {
 		Loop:         d.loop,
 		Assets:       d.assets,
 		Power:        switchboard,
-		Checks:       append([]inventory.Check{fitsInterface(d.Interface, addrs), platform.CheckApplianceAddresses(addrs)}, rackChecks...),
+		Checks:       append([]inventory.Check{d.fitsHost, d.apartFromHost}, rackChecks...),
 		Apply:        d.apply,
 		Preflight:    d.preflight,
 		Status:       d.status,

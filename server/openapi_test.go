@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -141,8 +142,10 @@ func TestEveryAnswerIsAsTheOpenAPIDocumentSays(t *testing.T) {
 		{"POST", "/assets/verify", "", 200},
 		{"POST", "/assets/prune?dryRun=true", "", 200},
 		{"POST", "/assets/bundle", "no bundle", 422},
-		{"POST", "/assets/sync", "", 200}, // Last of these, since nothing is pruned during a fetch.
+		{"POST", "/assets/sync", "", 200},
 		{"GET", "/leases", "", 200},
+		{"DELETE", "/discovered", "", 200},
+		{"DELETE", "/discovered/absent", "", 404},
 		{"GET", "/cluster", "", 200},
 		{"GET", "/platform", "", 200},
 		{"DELETE", "/packages/any", "", 409},
@@ -168,7 +171,15 @@ func TestEveryAnswerIsAsTheOpenAPIDocumentSays(t *testing.T) {
 		{"POST", "/tokens/wall/resume", "", 200},
 		{"DELETE", "/tokens/wall", "", 200},
 	} {
-		got, method, route := r.api(call.method, call.path, call.body).want(t, call.status), strings.ToLower(call.method), c.route(call.path)
+		var got answer
+		eventually(t, func() error { // Each edit of the rack starts a fetch, during which nothing is pruned.
+			if got = r.api(call.method, call.path, call.body); strings.Contains(got.body, "assets are being fetched") {
+				return errors.New(got.body)
+			}
+			return nil
+		})
+		got.want(t, call.status)
+		method, route := strings.ToLower(call.method), c.route(call.path)
 		response := map[bool]string{true: "200", false: "default"}[got.status == http.StatusOK]
 		if err := c.check([]byte(got.body), "paths", route, method, "responses", response, "content", got.header.Get("Content-Type"), "schema"); err != nil {
 			t.Errorf("%s %s: %v", call.method, call.path, err)

@@ -16,7 +16,9 @@ import (
 
 // PlatformOptions say how to install the platform on a cluster that no daemon looks after.
 type PlatformOptions struct {
-	Kubeconfig string
+	// ReplacePodNetwork lets the values change the pod network that the cluster has.
+	ReplacePodNetwork bool
+	Kubeconfig        string
 	// Registry is the repository to push our image to, from which the nodes can pull.
 	Registry string
 	// ValuesFile, APIServer and PodCIDR may be left out.
@@ -37,7 +39,7 @@ func InstallPlatform(ctx context.Context, opts PlatformOptions) (changed bool, e
 	if err != nil {
 		return false, err
 	}
-	if push, err = platform.Survey(ctx, api, push); err != nil {
+	if push, err = platform.Survey(ctx, api, push, inventory.Consent{ReplacePodNetwork: opts.ReplacePodNetwork}); err != nil {
 		return false, err
 	}
 	executable, err := os.Executable()

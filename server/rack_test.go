@@ -70,7 +70,7 @@ func eventually(t *testing.T, check func() error) {
 	}
 }
 
-// isolated runs the calling test again in a network namespace of its own, where
+// isolated runs the calling test again in network and mount namespaces of its own, where
 // the daemon can have its real ports, and returns true only there.
 func isolated(t *testing.T) bool {
 	const marker = "PILOTLIGHT_TEST_ISOLATED"
@@ -83,7 +83,7 @@ func isolated(t *testing.T) bool {
 	t.Parallel()
 	child := exec.CommandContext(t.Context(), "/proc/self/exe", "-test.timeout=4m", "-test.run=^"+t.Name()+"$")
 	child.Env = append(os.Environ(), marker+"=1")
-	child.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGKILL}
+	child.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Unshareflags: syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
 	child.WaitDelay = 10 * time.Second // A process that it leaves behind may hold its output open.
 	if os.Getuid() != 0 {
 		child.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER

@@ -30,7 +30,7 @@ func Import(name string, source io.Reader, format string) (*inventory.Imported, 
 }
 
 // rackChecks are the rules that package inventory cannot know.
-var rackChecks = []inventory.Check{inventory.CheckSeriesEnd, checkPlatformValues, platform.CheckServiceAddresses, ignition.CheckSnippets}
+var rackChecks = []inventory.Check{inventory.CheckSeriesEnd, inventory.CheckReservedNames, checkPlatformValues, platform.CheckServiceAddresses, ignition.CheckSnippets}
 
 func readRackFile(path string, more ...inventory.Check) (*inventory.RackFile, error) {
 	return inventory.ReadRackFile(path, append(more, rackChecks...)...)

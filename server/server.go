@@ -23,7 +23,6 @@ import (
 	"github.com/pilotlight/pilotlight/server/internal/backup"
 	"github.com/pilotlight/pilotlight/server/internal/reconcile"
 	"github.com/pilotlight/pilotlight/server/internal/snapshots"
-	"github.com/pilotlight/pilotlight/server/internal/sockets"
 	"github.com/pilotlight/pilotlight/server/internal/trust"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
@@ -39,6 +38,8 @@ type Options struct {
 	DataDir string
 	// Interface is where machines are answered. If it is empty, none is.
 	Interface string
+	// Address, if set, is the one of the interface's that machines are told to call.
+	Address netip.Addr
 	// RackFile, if set, replaces the stored rack at the start, unless it is as it was at the last one.
 	RackFile string
 	// Prune lets RackFile drop installed machines that are not retired.
@@ -88,11 +89,9 @@ func (d *daemon) close() {
 func Run(ctx context.Context, opts Options) (err error) {
 	d := &daemon{Options: opts}
 	d.Log = cmp.Or(d.Log, slog.Default())
-	var addrs []netip.Addr
-	if d.Interface != "" {
-		if addrs, err = sockets.InterfaceAddresses(d.Interface); err != nil {
-			return err
-		}
+	addrs, err := d.interfaceAddresses()
+	if err != nil {
+		return err
 	}
 	if d.PKIDir != "" {
 		if _, err := platform.NewKeys(d.PKIDir); err != nil {
@@ -193,10 +192,10 @@ func (d *daemon) assemble(file *inventory.RackFile, addrs []netip.Addr) (err err
 	}
 	d.loop = reconcile.New(d.store, d.assets, snapshots.Shelf{Dir: filepath.Join(d.DataDir, "snapshots")}, d.Log)
 	d.loop.PKIDir, d.loop.Version = d.PKIDir, d.Version
-	d.parts = append(d.parts, d.loop.Run, d.logFaults)
+	d.parts = append(d.parts, d.loop.Run, d.logFaults, d.watchDisk)
 
 	if d.Interface != "" {
-		if err := d.listenForMachines(rack, d.takeOverAddress(addrs)); err != nil {
+		if err := d.listenForMachines(rack, d.preferKnown(addrs)); err != nil {
 			return err
 		}
 	}
@@ -205,12 +204,17 @@ func (d *daemon) assemble(file *inventory.RackFile, addrs []netip.Addr) (err err
 		return err
 	}
 	d.closers = append(d.closers, opened.Close)
-	if err := d.listenForOperators(addrs); err != nil {
+	if err := d.listenForOperators(); err != nil {
 		return err
 	}
 	if file != nil {
 		if err := d.applyFile(file); err != nil {
 			return err
+		}
+	}
+	if d.ports != nil {
+		if err := d.store.Advertise(d.address()); err != nil { // A full disk stops no start.
+			d.Log.Error("cannot record the address that is given out", "error", err)
 		}
 	}
 	d.ports.serve(opened, rack.Network)

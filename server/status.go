@@ -18,7 +18,17 @@ func (d *daemon) status() inventory.RackStatus {
 	if d.Interface == "" && len(d.store.Rack().Machines) > 0 {
 		status.Notices = append(status.Notices, "no machine is answered, since the daemon has no --interface; the service's flags are in /etc/default/pilotlight")
 	}
-	status.Notices = append(status.Notices, d.addressNotices(d.address())...)
+	if d.ports != nil {
+		status.Network = d.networkStatus()
+		status.Notices = append(status.Notices, status.Network.Faults...)
+	}
+	status.Notices = append(status.Notices, d.diskFaults()...)
+	if notice := d.store.LeaseNotice(); notice != "" {
+		status.Notices = append(status.Notices, notice)
+	}
+	if d.store.DiscoveryFull() {
+		status.Notices = append(status.Notices, "the discovery list is full, so no other machine can be discovered; empty it with `pilotlight discovered --forget`")
+	}
 	return status
 }
 

@@ -13,7 +13,7 @@ func TestAStoredFaultHoldsOnlyTheInstallThatItWouldSpoil(t *testing.T) {
 	if !isolated(t) {
 		return
 	}
-	r := newRack(t)
+	r := newRack(t, "name: w2", "name: w2\n    address: 192.0.2.22")
 	text, err := os.ReadFile(r.opts.RackFile)
 	must(t, err)
 	file, err := inventory.ParseRack(text)

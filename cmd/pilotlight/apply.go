@@ -27,7 +27,7 @@ func applyCommand() *cobra.Command {
 	dryRun := cmd.Flags().Bool("dry-run", false, "only show what would change")
 	var consent inventory.Consent
 	cmd.Flags().BoolVar(&consent.Prune, "prune", false, "drop installed machines that the file leaves out; they keep running, and stay in view until they are removed")
-	cmd.Flags().BoolVar(&consent.ReplacePodNetwork, "replace-pod-network", false, "change the pod network of a running cluster, which cuts every pod off")
+	replacePodNetworkFlag(cmd, &consent.ReplacePodNetwork)
 	formatFlag(cmd, &format)
 	return withClient(cmd, func(daemon *client.Client, _ []string) error {
 		file, err := readRack()
@@ -57,6 +57,10 @@ func applyCommand() *cobra.Command {
 		}
 		return err
 	})
+}
+
+func replacePodNetworkFlag(cmd *cobra.Command, agreed *bool) {
+	cmd.Flags().BoolVar(agreed, "replace-pod-network", false, "change the pod network of a running cluster, which cuts every pod off")
 }
 
 // readEdit reads a file with faults again, excusing those that the daemon's rack has too.

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -42,6 +43,7 @@ func doctorCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&opts.Interface, "interface", "", "the network interface on which machines are answered; it is probed for DHCP servers")
+	flags.TextVar(&opts.Address, "address", netip.Addr{}, "the daemon's `address`, if it is to be started with one")
 	flags.StringVar(&opts.RackFile, "rack", "", "the rack file (default: the running daemon's rack)")
 	flags.StringVar(&opts.DataDir, "data-dir", server.DefaultDataDir, "the daemon's data directory")
 	flags.StringVar(&opts.IPXEDir, "ipxe-dir", "", "the daemon's directory of iPXE binaries, if it has one")

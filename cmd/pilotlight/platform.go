@@ -27,7 +27,7 @@ func platformInstallCommand() *cobra.Command {
 		Use:   "install --kubeconfig FILE --registry REPOSITORY",
 		Short: "Push Pilotlight's image to a registry, and the platform to any cluster",
 		Long: "Push Pilotlight's image to a registry, and the platform to any cluster. It needs no daemon, and can be repeated.\n" +
-			"A cluster that has a pod network keeps it, unless the values set networking.variant.",
+			"A cluster that has a pod network keeps it, unless the values set networking.variant and you add --replace-pod-network.",
 		Example: "  pilotlight platform install --kubeconfig ~/.kube/config --registry registry.example.com/pilotlight -f values.yaml",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -54,6 +54,7 @@ func platformInstallCommand() *cobra.Command {
 	flags.Func("pod-cidr", "the cluster's pod `range`, which only the bridge network needs", func(text string) error {
 		return opts.PodCIDR.UnmarshalText([]byte(text))
 	})
+	replacePodNetworkFlag(cmd, &opts.ReplacePodNetwork)
 	_ = cmd.MarkFlagRequired("kubeconfig")
 	_ = cmd.MarkFlagRequired("registry")
 	return cmd

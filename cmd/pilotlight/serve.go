@@ -2,6 +2,7 @@ package main
 
 import (
 	"log/slog"
+	"net/netip"
 
 	"github.com/spf13/cobra"
 
@@ -37,6 +38,7 @@ func serveCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&opts.DataDir, "data-dir", server.DefaultDataDir, "where the inventory, keys and assets are kept")
 	flags.StringVar(&opts.Interface, "interface", "", "the network interface on which to answer machines (default: none)")
+	flags.TextVar(&opts.Address, "address", netip.Addr{}, "the `address` on --interface that machines are told to call (default: the one that they know, else the first in the rack's subnets)")
 	flags.StringVar(&opts.RackFile, "rack", "", "a rack file to apply at the start (default: keep the stored rack)")
 	flags.BoolVar(&opts.Prune, "prune", false, "let the --rack file drop installed machines that are not retired")
 	flags.StringVar(&opts.Listen, "listen", server.DefaultListen, "the address of the status page and API; TLS unless it is loopback")

@@ -2,6 +2,7 @@ package dhcp
 
 import (
 	"encoding/binary"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -96,11 +97,11 @@ func FuzzPackets(f *testing.F) {
 		if err != nil {
 			return
 		}
-		fromProxy := proxy.answer(request)
+		fromProxy := proxy.answer(request, netip.Addr{})
 		if fromProxy != nil && addrOf(fromProxy.YourIPAddr).IsValid() {
 			t.Errorf("a proxy gave out %s", fromProxy.YourIPAddr)
 		}
-		for _, reply := range []*dhcpv4.DHCPv4{server.answer(request), server.exchange(request).asBootServer(), fromProxy} {
+		for _, reply := range []*dhcpv4.DHCPv4{server.answer(request, netip.Addr{}), server.exchange(request, netip.Addr{}).asBootServer(), fromProxy} {
 			if reply == nil {
 				continue
 			}
@@ -108,7 +109,7 @@ func FuzzPackets(f *testing.F) {
 			if err != nil || received.TransactionID != request.TransactionID {
 				t.Fatalf("the reply cannot be used: %v", err)
 			}
-			if x := server.exchange(request); !x.listed && (received.BootFileName != "" || received.YourIPAddr.String() == "192.0.2.156") {
+			if x := server.exchange(request, netip.Addr{}); !x.listed && (received.BootFileName != "" || received.YourIPAddr.String() == "192.0.2.156") {
 				t.Errorf("a stranger got %s", received.Summary())
 			}
 		}

@@ -20,18 +20,33 @@ type exchange struct {
 	mac     inventory.MAC
 	machine inventory.Machine
 	listed  bool
+	// addresses are the interface's, and serverID is the one of them that answers.
+	addresses []netip.Addr
+	serverID  netip.Addr
 }
 
-func (s *Server) exchange(request *dhcpv4.DHCPv4) *exchange {
+func (s *Server) exchange(request *dhcpv4.DHCPv4, asked netip.Addr) *exchange {
 	x := &exchange{Server: s, request: request, rack: s.Store.Rack(), mac: inventory.MAC(request.ClientHWAddr)}
 	x.machine, x.listed = s.Store.MachineByMAC(x.mac)
+	x.addresses = s.Addresses()
+	switch chosen := addrOf(request.ServerIdentifier()); {
+	case slices.Contains(x.addresses, asked):
+		x.serverID = asked
+	case slices.Contains(x.addresses, chosen): // A broadcast names the server whose offer it takes.
+		x.serverID = chosen
+	default:
+		x.serverID = x.address()
+	}
 	return x
 }
+
+// address is the one that machines are told to call.
+func (x *exchange) address() netip.Addr { return x.addresses[0] }
 
 // link returns the rack's subnets on the client's network. A relay says where
 // that is, and so does a client that has an address; any other is on our own link.
 func (x *exchange) link() []inventory.Subnet {
-	at := x.Addresses
+	at := x.addresses
 	if relay := addrOf(x.request.GatewayIPAddr); relay.IsValid() {
 		at = []netip.Addr{cmp.Or(x.selectedLink(), relay)}
 	} else if client := addrOf(x.request.ClientIPAddr); client.IsValid() {

@@ -43,9 +43,10 @@ var proxyMode = []string{"dhcp: server", "dhcp: proxy", ", pool: 198.51.100.10-1
 
 type fixture struct {
 	*Server
-	t        testing.TB
-	database string
-	log      bytes.Buffer
+	t         testing.TB
+	database  string
+	log       bytes.Buffer
+	addresses []netip.Addr
 }
 
 func must(t testing.TB, err error) {
@@ -61,7 +62,7 @@ func newFixture(t testing.TB, oldNew ...string) *fixture {
 	must(t, os.WriteFile(filepath.Join(dir, "rack.yaml"), []byte(strings.NewReplacer(oldNew...).Replace(rackFile)), 0o600))
 	file, err := inventory.ReadRackFile(filepath.Join(dir, "rack.yaml"))
 	must(t, err)
-	f := &fixture{t: t, database: filepath.Join(dir, "inventory.db")}
+	f := &fixture{t: t, database: filepath.Join(dir, "inventory.db"), addresses: []netip.Addr{netip.MustParseAddr("192.0.2.1")}}
 	store, err := inventory.OpenStore(f.database, slog.New(slog.DiscardHandler))
 	must(t, err)
 	t.Cleanup(func() { store.Close() })
@@ -69,7 +70,7 @@ func newFixture(t testing.TB, oldNew ...string) *fixture {
 	must(t, err)
 	f.Server = New(Config{
 		Store:     store,
-		Addresses: []netip.Addr{netip.MustParseAddr("192.0.2.1")},
+		Addresses: func() []netip.Addr { return f.addresses },
 		BaseURL:   "http://192.0.2.1:8080",
 		Dropped:   func() {},
 		Log:       slog.New(slog.NewTextHandler(&f.log, nil)),
@@ -90,9 +91,9 @@ func (f *fixture) send(packet []byte, port int) *dhcpv4.DHCPv4 {
 	must(f.t, err)
 	var reply *dhcpv4.DHCPv4
 	if port == dhcpv4.ServerPort {
-		reply = f.answer(request)
+		reply = f.answer(request, netip.Addr{})
 	} else {
-		reply = f.exchange(request).asBootServer()
+		reply = f.exchange(request, netip.Addr{}).asBootServer()
 	}
 	if reply == nil {
 		return nil

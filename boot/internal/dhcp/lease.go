@@ -16,7 +16,7 @@ import (
 // where silence is right.
 func (x *exchange) asServer() *dhcpv4.DHCPv4 {
 	kind := x.request.MessageType()
-	if chosen := addrOf(x.request.ServerIdentifier()); chosen.IsValid() && chosen != x.address() && kind != dhcpv4.MessageTypeDiscover {
+	if chosen := addrOf(x.request.ServerIdentifier()); chosen.IsValid() && !slices.Contains(x.addresses, chosen) && kind != dhcpv4.MessageTypeDiscover {
 		if kind == dhcpv4.MessageTypeRequest && x.listed {
 			x.stall(inventory.CauseRivalDHCP, "it took the offer of another DHCP server, %s", chosen)
 		}

@@ -129,7 +129,7 @@ func TestRelaysAndSharedLinksChooseTheSubnet(t *testing.T) {
 	selection := option(82, "\x05\x04\xc6\x33\x64\x00")
 	f.want("link selection", f.discover(pooled, through("203.0.113.1"), selection), "OFFER 198.51.100.10 to 203.0.113.1:67")
 
-	f.Addresses = append(f.Addresses, netip.MustParseAddr("198.51.100.2"))
+	f.addresses = append(f.addresses, netip.MustParseAddr("198.51.100.2"))
 	f.want("a second subnet on our link", f.discover(stranger), "OFFER 198.51.100.11 to 198.51.100.11:68")
 }
 
@@ -156,17 +156,23 @@ func TestNoAcknowledgementLeavesBeforeItsLeaseIsOnDisk(t *testing.T) {
 
 	must(t, f.Store.Close())
 	commit(f.take("02:00:00:00:00:02"), func(*dhcpv4.DHCPv4) { t.Error("acknowledged a lease that could not be stored") })
+	var sent bool
+	if commit(f.ask(m1, request, requesting("192.0.2.156")), func(*dhcpv4.DHCPv4) { sent = true }); !sent {
+		t.Error("a fixed address needs no write, and was not acknowledged")
+	}
 }
 
 func TestAFloodOfMACsGrowsNothing(t *testing.T) {
 	f := newFixture(t)
 	before, err := os.ReadFile(f.database)
 	must(t, err)
+	journalBefore, err := os.ReadFile(f.database + "-leases")
+	must(t, err)
 	for i := range 20_000 {
 		f.discover(fmt.Sprintf("02:00:00:01:%02x:%02x", i>>8, i&255), relayed, pxe(7))
 	}
 	must(t, f.Store.SyncLeases())
-	if journal, err := os.ReadFile(f.database + "-leases"); err != nil || len(bytes.Trim(journal, "\x00")) > 0 {
+	if journal, err := os.ReadFile(f.database + "-leases"); err != nil || !bytes.Equal(journal, journalBefore) {
 		t.Errorf("the journal changed: %v", err)
 	}
 	if after, _ := os.ReadFile(f.database); !bytes.Equal(before, after) {

@@ -19,7 +19,7 @@ func (x *exchange) reply(kind dhcpv4.MessageType) *dhcpv4.DHCPv4 {
 		dhcpv4.WithReply(x.request), // Copies the flags, which relays act on.
 		dhcpv4.WithGatewayIP(x.request.GatewayIPAddr),
 		dhcpv4.WithMessageType(kind),
-		dhcpv4.WithOption(dhcpv4.OptServerIdentifier(x.address().AsSlice())),
+		dhcpv4.WithOption(dhcpv4.OptServerIdentifier(x.serverID.AsSlice())),
 		dhcpv4.WithOptionCopied(x.request, dhcpv4.OptionClientIdentifier),      // RFC 6842
 		dhcpv4.WithOptionCopied(x.request, dhcpv4.OptionRelayAgentInformation), // RFC 3046
 	} {

@@ -29,18 +29,11 @@ func destination(reply *dhcpv4.DHCPv4) (to netip.AddrPort, direct bool) {
 	return broadcast, false
 }
 
-// sender sends replies from port 67.
+// sender sends replies from port 67 of the address that they name as their server.
 type sender struct {
 	conn *net.UDPConn
-	from netip.Addr
-	// source keeps the kernel from choosing another of the interface's addresses.
-	source []byte
 	// frames is nil if we may not send Ethernet frames.
 	frames *packet.Conn
-}
-
-func newSender(conn *net.UDPConn, from netip.Addr) *sender {
-	return &sender{conn: conn, from: from, source: (&ipv4.ControlMessage{Src: from.AsSlice()}).Marshal()}
 }
 
 // sendFramesOn lets direct replies go straight to a client's MAC. Until it has
@@ -67,15 +60,17 @@ func (s *sender) close() {
 
 func (s *sender) send(reply *dhcpv4.DHCPv4) (err error) {
 	to, direct := destination(reply)
+	server := reply.ServerIdentifier()
 	if direct && s.frames != nil {
-		from := net.UDPAddrFromAddrPort(netip.AddrPortFrom(s.from, dhcpv4.ServerPort))
+		from := &net.UDPAddr{IP: server, Port: dhcpv4.ServerPort}
 		_, err = nclient4.NewBroadcastUDPConn(toMAC{s.frames, reply.ClientHWAddr}, from).WriteTo(reply.ToBytes(), net.UDPAddrFromAddrPort(to))
 		return err
 	}
 	if direct {
 		to = broadcast
 	}
-	_, _, err = s.conn.WriteMsgUDPAddrPort(reply.ToBytes(), s.source, to)
+	source := ipv4.ControlMessage{Src: server} // Or the kernel would choose among the interface's addresses.
+	_, _, err = s.conn.WriteMsgUDPAddrPort(reply.ToBytes(), source.Marshal(), to)
 	return err
 }
 

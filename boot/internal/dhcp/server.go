@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/insomniacslk/dhcp/dhcpv4"
+	"golang.org/x/net/ipv4"
 	"golang.org/x/time/rate"
 
 	"github.com/pilotlight/pilotlight/inventory"
@@ -28,8 +29,8 @@ const (
 type Config struct {
 	Store     *inventory.Store
 	Interface string
-	// Addresses are the interface's. The first is the one that machines call.
-	Addresses []netip.Addr
+	// Addresses returns the interface's, as they are now. The first is the one that machines call.
+	Addresses func() []netip.Addr
 	// BaseURL is where the scripts and loaders are served.
 	BaseURL string
 	// Dropped is told of each packet that is malformed, or that there is no room for.
@@ -56,11 +57,9 @@ func New(config Config) *Server {
 	}
 }
 
-func (s *Server) address() netip.Addr { return s.Addresses[0] }
-
-// answer returns the reply to a request on port 67, or nil.
-func (s *Server) answer(request *dhcpv4.DHCPv4) *dhcpv4.DHCPv4 {
-	switch x := s.exchange(request); x.rack.Network.DHCP {
+// answer returns the reply to a request on port 67, or nil. asked is the address that the request was sent to.
+func (s *Server) answer(request *dhcpv4.DHCPv4, asked netip.Addr) *dhcpv4.DHCPv4 {
+	switch x := s.exchange(request, asked); x.rack.Network.DHCP {
 	case inventory.DHCPServer:
 		return x.asServer()
 	case inventory.DHCPProxy:
@@ -72,7 +71,7 @@ func (s *Server) answer(request *dhcpv4.DHCPv4) *dhcpv4.DHCPv4 {
 // Serve answers on port 67 until ctx ends.
 func (s *Server) Serve(ctx context.Context, conn *net.UDPConn) error {
 	_ = conn.SetReadBuffer(receiveBuffer)
-	out := newSender(conn, s.address())
+	out := &sender{conn: conn}
 	if err := out.sendFramesOn(s.Interface); err != nil {
 		s.Log.Warn("offers will be broadcast, which a few clients ignore; unicast needs CAP_NET_RAW", "error", err)
 	}
@@ -85,8 +84,8 @@ func (s *Server) Serve(ctx context.Context, conn *net.UDPConn) error {
 	defer committer.Wait()
 	defer close(acks)
 
-	return s.receive(ctx, conn, func(request *dhcpv4.DHCPv4, _ netip.AddrPort) {
-		switch reply := s.answer(request); {
+	return s.receive(ctx, conn, func(request *dhcpv4.DHCPv4, _ netip.AddrPort, asked netip.Addr) {
+		switch reply := s.answer(request, asked); {
 		case reply == nil:
 		case reply.MessageType() != dhcpv4.MessageTypeAck:
 			send(reply)
@@ -106,12 +105,12 @@ func (s *Server) commit(acks <-chan *dhcpv4.DHCPv4, send func(*dhcpv4.DHCPv4)) {
 		for range len(acks) {
 			batch = append(batch, <-acks)
 		}
-		if err := s.Store.SyncLeases(); err != nil {
-			s.complain("cannot store leases, so none is granted", err)
-			continue
-		}
+		err := s.Store.SyncLeases()
+		s.complain("cannot store leases, so only those that need no write are granted", err)
 		for _, ack := range batch {
-			send(ack)
+			if err == nil || !s.Store.LeasePending(addrOf(ack.YourIPAddr)) {
+				send(ack)
+			}
 		}
 	}
 }
@@ -119,26 +118,29 @@ func (s *Server) commit(acks <-chan *dhcpv4.DHCPv4, send func(*dhcpv4.DHCPv4)) {
 // ServeBootServer answers on port 4011 until ctx ends. Replies go back to the
 // port that asked: 4011 for UEFI, 68 for iPXE.
 func (s *Server) ServeBootServer(ctx context.Context, conn *net.UDPConn) error {
-	return s.receive(ctx, conn, func(request *dhcpv4.DHCPv4, peer netip.AddrPort) {
-		if reply := s.exchange(request).asBootServer(); reply != nil {
+	return s.receive(ctx, conn, func(request *dhcpv4.DHCPv4, peer netip.AddrPort, asked netip.Addr) {
+		if reply := s.exchange(request, asked).asBootServer(); reply != nil {
 			_, err := conn.WriteToUDPAddrPort(reply.ToBytes(), peer)
 			s.complain("cannot send a reply", err)
 		}
 	})
 }
 
-func (s *Server) receive(ctx context.Context, conn *net.UDPConn, handle func(*dhcpv4.DHCPv4, netip.AddrPort)) error {
+func (s *Server) receive(ctx context.Context, conn *net.UDPConn, handle func(request *dhcpv4.DHCPv4, peer netip.AddrPort, asked netip.Addr)) error {
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	packet := make([]byte, 4096)
+	packet, control := make([]byte, 4096), ipv4.NewControlMessage(ipv4.FlagDst)
+	bound := conn.LocalAddr().(*net.UDPAddr).IP
 	for {
-		n, peer, err := conn.ReadFromUDPAddrPort(packet)
+		n, controlSize, _, peer, err := conn.ReadMsgUDPAddrPort(packet, control)
 		if ctx.Err() != nil {
 			return nil
 		} else if err != nil {
 			return err
 		}
 		if request, err := parse(packet[:n]); err == nil {
-			handle(request, peer)
+			header := ipv4.ControlMessage{Dst: bound} // A wildcard socket is told by IP_PKTINFO.
+			_ = header.Parse(control[:controlSize])
+			handle(request, peer, addrOf(header.Dst))
 		} else {
 			s.Dropped()
 		}

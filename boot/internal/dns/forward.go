@@ -15,11 +15,21 @@ import (
 )
 
 const (
-	// maxForwards bounds the goroutines and sockets that a flood can hold.
-	maxForwards = 256
+	// These bound the goroutines and sockets that a flood can hold. Sixty machines fit beside all strangers.
+	maxPerClient    = 64
+	maxForStrangers = 256
+	maxForwards     = 4096
 	// upstreamTimeout lets a second upstream answer within a stub resolver's 5 s.
 	upstreamTimeout = 2 * time.Second
 )
+
+// admit takes one of the client's places for a forward.
+func (s *Server) admit(client netip.Addr) (leave func(), admitted bool) {
+	s.once.Do(func() {
+		s.forwards = &inventory.Quota{PerClient: maxPerClient, ForStrangers: maxForStrangers, Total: maxForwards}
+	})
+	return s.forwards.Admit(client, s.Store.IsMachine(client))
+}
 
 // forward asks each upstream in turn, until one knows.
 func (s *Server) forward(ctx context.Context, q query) *dns.Msg {
@@ -37,7 +47,10 @@ func (s *Server) forward(ctx context.Context, q query) *dns.Msg {
 // upstreams lists the subnet's servers or else this host's, and never this one.
 // The last to answer leads, so that a dead one delays a query and not all of them.
 func (s *Server) upstreams(subnet inventory.Subnet) []netip.Addr {
-	isSelf := func(addr netip.Addr) bool { return addr.Unmap() == s.Address }
+	isSelf := func(addr netip.Addr) bool {
+		_, listening := s.listening.Load(addr.Unmap())
+		return listening || addr.Unmap() == s.Address
+	}
 	servers := slices.DeleteFunc(slices.Clone(subnet.DNS), isSelf)
 	if len(servers) == 0 {
 		servers = slices.DeleteFunc(nameservers(s.ResolvConf), isSelf)

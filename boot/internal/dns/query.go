@@ -1,6 +1,7 @@
 package dns
 
 import (
+	"net/netip"
 	"slices"
 
 	"github.com/miekg/dns"
@@ -19,6 +20,7 @@ type query struct {
 	*dns.Msg
 	// network is "udp" or "tcp".
 	network string
+	client  netip.Addr
 	subnet  inventory.Subnet
 }
 

@@ -36,27 +36,35 @@ type Server struct {
 
 	// upstreamPort replaces 53 in tests.
 	upstreamPort uint16
-	// forwards counts the queries that are waiting for an upstream.
-	forwards atomic.Int32
+	// forwards shares out the places for queries that are waiting for an upstream.
+	forwards *inventory.Quota
+	once     sync.Once
+	// listening has the addresses that are being served, as keys.
+	listening sync.Map
 	// responsive is the upstream that last answered.
 	responsive atomic.Pointer[netip.Addr]
-	workers    sync.WaitGroup
 }
 
 // Serve answers until ctx ends. The listener must cap its connections.
+// It may be called once for each of the appliance's addresses.
 func (s *Server) Serve(ctx context.Context, udp *net.UDPConn, tcp net.Listener) error {
-	defer s.workers.Wait()
+	own := udp.LocalAddr().(*net.UDPAddr).AddrPort().Addr().Unmap()
+	s.listening.Store(own, true)
+	defer s.listening.Delete(own)
+
+	var workers sync.WaitGroup
+	defer workers.Wait()
 	group, ctx := errgroup.WithContext(ctx)
 	context.AfterFunc(ctx, func() {
 		udp.Close()
 		tcp.Close()
 	})
-	group.Go(func() error { return s.serveUDP(ctx, udp) })
-	group.Go(func() error { return s.serveTCP(ctx, tcp) })
+	group.Go(func() error { return s.serveUDP(ctx, &workers, udp) })
+	group.Go(func() error { return s.serveTCP(ctx, &workers, tcp) })
 	return group.Wait()
 }
 
-func (s *Server) serveUDP(ctx context.Context, conn *net.UDPConn) error {
+func (s *Server) serveUDP(ctx context.Context, workers *sync.WaitGroup, conn *net.UDPConn) error {
 	packet := make([]byte, maxQueryBytes)
 	for {
 		n, client, err := conn.ReadFromUDPAddrPort(packet)
@@ -66,18 +74,18 @@ func (s *Server) serveUDP(ctx context.Context, conn *net.UDPConn) error {
 			return err
 		}
 		if q, ok := s.accept(packet[:n], "udp", client.Addr()); ok {
-			s.answer(ctx, q, func(reply []byte) {
+			s.answer(ctx, workers, q, func(reply []byte) {
 				_, _ = conn.WriteToUDPAddrPort(reply, client) // The client asks again.
 			})
 		}
 	}
 }
 
-func (s *Server) serveTCP(ctx context.Context, listener net.Listener) error {
+func (s *Server) serveTCP(ctx context.Context, workers *sync.WaitGroup, listener net.Listener) error {
 	for {
 		switch conn, err := listener.Accept(); {
 		case err == nil:
-			s.workers.Go(func() { s.converse(ctx, conn) })
+			workers.Go(func() { s.converse(ctx, workers, conn) })
 		case ctx.Err() != nil:
 			return nil
 		case errors.Is(err, net.ErrClosed):
@@ -89,7 +97,7 @@ func (s *Server) serveTCP(ctx context.Context, listener net.Listener) error {
 }
 
 // converse answers one connection's queries, in order.
-func (s *Server) converse(ctx context.Context, conn net.Conn) {
+func (s *Server) converse(ctx context.Context, workers *sync.WaitGroup, conn net.Conn) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 
@@ -112,7 +120,7 @@ func (s *Server) converse(ctx context.Context, conn net.Conn) {
 		if !ok {
 			return
 		}
-		s.answer(ctx, q, func(reply []byte) { replies <- reply })
+		s.answer(ctx, workers, q, func(reply []byte) { replies <- reply })
 		reply := <-replies
 		_ = conn.SetWriteDeadline(time.Now().Add(idleTimeout))
 		if _, err := framed.Write(reply); err != nil {
@@ -125,7 +133,7 @@ func (s *Server) converse(ctx context.Context, conn net.Conn) {
 // at all, so that the appliance cannot be made to reflect traffic.
 func (s *Server) accept(packet []byte, network string, client netip.Addr) (q query, ok bool) {
 	subnet, inside := s.Store.Rack().SubnetOf(client.Unmap())
-	q = query{Msg: new(dns.Msg), network: network, subnet: subnet}
+	q = query{Msg: new(dns.Msg), network: network, client: client.Unmap(), subnet: subnet}
 	if !inside || q.Unpack(packet) != nil || q.Response || len(q.Question) != 1 {
 		s.Dropped()
 		return query{}, false
@@ -134,7 +142,7 @@ func (s *Server) accept(packet []byte, network string, client netip.Addr) (q que
 }
 
 // answer calls send exactly once: later if an upstream must be asked, else now.
-func (s *Server) answer(ctx context.Context, q query, send func(reply []byte)) {
+func (s *Server) answer(ctx context.Context, workers *sync.WaitGroup, q query, send func(reply []byte)) {
 	if rcode := q.objection(); rcode != dns.RcodeSuccess {
 		s.Dropped()
 		send(q.pack(withRcode(rcode)))
@@ -144,14 +152,14 @@ func (s *Server) answer(ctx context.Context, q query, send func(reply []byte)) {
 		send(q.pack(reply))
 		return
 	}
-	if s.forwards.Add(1) > maxForwards {
-		s.forwards.Add(-1)
+	leave, admitted := s.admit(q.client)
+	if !admitted {
 		s.Dropped()
 		send(q.pack(withRcode(dns.RcodeServerFailure)))
 		return
 	}
-	s.workers.Go(func() {
-		defer s.forwards.Add(-1)
+	workers.Go(func() {
+		defer leave()
 		send(q.pack(s.forward(ctx, q)))
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -118,12 +119,17 @@ func TestForwardsAreCapped(t *testing.T) {
 	<-asked
 
 	// Real forwards would time out under a slow test, so these only hold places.
-	f.forwards.Add(maxForwards)
+	for range maxPerClient {
+		f.admit(netip.MustParseAddr(machine))
+	}
 	f.expect(machine, "example.com.", dns.TypeA, "SERVFAIL")
 	f.expect(machine, "cp1.demo.internal.", dns.TypeA, "NOERROR aa 127.0.8.11")
 	f.stop()
-	if len(asked) != 0 || f.dropped.Load() != 2 || f.forwards.Load() != maxForwards {
-		t.Errorf("%d more were forwarded, %d dropped, and %d places are held", len(asked), f.dropped.Load(), f.forwards.Load())
+	if len(asked) != 0 || f.dropped.Load() != 2 {
+		t.Errorf("%d more were forwarded, and %d dropped", len(asked), f.dropped.Load())
+	}
+	if _, admitted := f.admit(netip.MustParseAddr(machine)); !admitted {
+		t.Error("a forward that has ended holds its place")
 	}
 }
 
@@ -144,7 +150,7 @@ func FuzzAnswer(f *testing.F) {
 			return
 		}
 		replies := make(chan []byte, 1)
-		server.answer(t.Context(), q, func(reply []byte) { replies <- reply })
+		server.answer(t.Context(), new(sync.WaitGroup), q, func(reply []byte) { replies <- reply })
 		packet = <-replies
 		var reply dns.Msg
 		must(t, reply.Unpack(packet))

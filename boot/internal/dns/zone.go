@@ -11,8 +11,6 @@ import (
 )
 
 const (
-	applianceLabel = "pilotlight"
-
 	ttl = 60
 	// negativeTTL is short, since a machine's name may be asked for just before its lease.
 	negativeTTL = 5
@@ -27,6 +25,7 @@ type zone struct {
 
 func (z zone) apex() string             { return z.rack.Network.Domain + "." }
 func (z zone) name(label string) string { return label + "." + z.apex() }
+func (z zone) applianceName() string    { return z.rack.Network.ApplianceName() + "." }
 func (z zone) apiName() string          { return z.rack.Network.APIName() + "." }
 
 // answer returns nil if the name is someone else's.
@@ -73,14 +72,14 @@ func (z zone) lookup(name string) (apex string, records []dns.RR, exists bool) {
 
 // addressOf returns the zero address for a name that exists but has none yet.
 func (z zone) addressOf(name string) (addr netip.Addr, exists bool) {
-	if m, listed := z.store.Machine(strings.TrimSuffix(name, "."+z.apex())); listed {
-		return z.store.Address(m), true
-	}
-	switch {
-	case name == z.name(applianceLabel):
+	switch { // These come first, since a rack that an earlier release stored may have a machine of either name.
+	case name == z.applianceName():
 		return z.appliance, true
 	case name == z.apiName() && z.rack.Kubernetes != nil:
 		return z.endpoint(), true
+	}
+	if m, listed := z.store.Machine(strings.TrimSuffix(name, "."+z.apex())); listed {
+		return z.store.Address(m), true
 	}
 	return netip.Addr{}, false
 }
@@ -95,7 +94,7 @@ func (z zone) nameOf(addr netip.Addr) string {
 	if !addr.Is4() {
 		return ""
 	}
-	candidates := []string{z.name(applianceLabel), z.apiName()}
+	candidates := []string{z.applianceName(), z.apiName()}
 	if m, listed := z.store.MachineByAddress(addr); listed {
 		candidates = slices.Insert(candidates, 0, z.name(m.Name))
 	}
@@ -120,13 +119,13 @@ func reversed(name string) netip.Addr {
 }
 
 func (z zone) apexRecords(apex string) []dns.RR {
-	return []dns.RR{z.soa(apex), &dns.NS{Hdr: header(apex, dns.TypeNS), Ns: z.name(applianceLabel)}}
+	return []dns.RR{z.soa(apex), &dns.NS{Hdr: header(apex, dns.TypeNS), Ns: z.applianceName()}}
 }
 
 // soa has a fixed serial and timers, which only secondaries read. There are none.
 func (z zone) soa(apex string) dns.RR {
 	soa := &dns.SOA{
-		Hdr: header(apex, dns.TypeSOA), Ns: z.name(applianceLabel), Mbox: z.name("hostmaster"),
+		Hdr: header(apex, dns.TypeSOA), Ns: z.applianceName(), Mbox: z.name("hostmaster"),
 		Serial: 1, Refresh: 3600, Retry: 600, Expire: 86400, Minttl: negativeTTL,
 	}
 	soa.Hdr.Ttl = negativeTTL

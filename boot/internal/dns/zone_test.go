@@ -69,7 +69,8 @@ func TestNamesFollowTheRack(t *testing.T) {
 	f.expect(machine, "api.demo.internal.", dns.TypeA, noName)
 
 	f.apply("cp1", "api", "name: w1", "address: 127.0.8.12, name: pilotlight")
-	f.expect(machine, "api.demo.internal.", dns.TypeA, "NOERROR aa 127.0.8.11")
-	f.expect(machine, "pilotlight.demo.internal.", dns.TypeA, "NOERROR aa 127.0.8.12")
-	f.expect(machine, "1.8.0.127.in-addr.arpa.", dns.TypePTR, "SERVFAIL") // No longer ours, and there is no upstream.
+	f.expect(machine, "api.demo.internal.", dns.TypeA, "NOERROR aa 127.0.8.10")
+	f.expect(machine, "pilotlight.demo.internal.", dns.TypeA, "NOERROR aa 127.0.8.1")
+	f.expect(machine, "1.8.0.127.in-addr.arpa.", dns.TypePTR, "NOERROR aa pilotlight.demo.internal.")
+	f.expect(machine, "12.8.0.127.in-addr.arpa.", dns.TypePTR, "SERVFAIL") // It has no name of ours, and there is no upstream.
 }

@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/pin/tftp/v3"
@@ -48,15 +49,20 @@ type Server struct {
 	Sent func(client netip.Addr, loader ipxe.Loader)
 	// Dropped is told of each packet that is malformed or refused.
 	Dropped func()
+
+	once      sync.Once
+	transfers *inventory.Quota
 }
 
-// Serve answers requests on conn until ctx ends.
-func (s Server) Serve(ctx context.Context, conn *net.UDPConn) error {
-	transfers := inventory.Quota{PerClient: maxPerClient, ForStrangers: maxForStrangers, Total: maxTransfers}
+// Serve answers requests on conn until ctx ends. Several calls share the limits.
+func (s *Server) Serve(ctx context.Context, conn *net.UDPConn) error {
+	s.once.Do(func() {
+		s.transfers = &inventory.Quota{PerClient: maxPerClient, ForStrangers: maxForStrangers, Total: maxTransfers}
+	})
 	read := func(name string, client io.ReaderFrom) error {
 		remote := client.(tftp.OutgoingTransfer).RemoteAddr()
 		peer := remote.AddrPort().Addr().Unmap()
-		leave, admitted := transfers.Admit(peer, s.Listed(peer))
+		leave, admitted := s.transfers.Admit(peer, s.Listed(peer))
 		if !admitted {
 			s.Dropped()
 			return errBusy
@@ -86,7 +92,7 @@ func (s Server) Serve(ctx context.Context, conn *net.UDPConn) error {
 	}
 }
 
-func (s Server) send(name string, client io.ReaderFrom, peer netip.Addr) error {
+func (s *Server) send(name string, client io.ReaderFrom, peer netip.Addr) error {
 	// Firmware that overran the boot file option asks for its End byte too.
 	loader := ipxe.Loader(strings.TrimLeft(strings.TrimSuffix(name, "\xff"), `/\`))
 	file, err := s.Open(loader)

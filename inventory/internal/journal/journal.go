@@ -1,17 +1,23 @@
-// Package journal makes records durable with one sync of one block, where a
-// database transaction takes two syncs of several.
+// Package journal makes records durable with one sync, where a database
+// transaction takes two.
 //
 // The file has a fixed size, and is only ever overwritten, so no sync waits for
 // the file system's own journal. A record is its length, a checksum and its
 // bytes. The checksum also covers an epoch, which the caller keeps elsewhere: to
 // change that is to empty the journal, with no write to it.
+//
+// A trailer says where the records end. It is written after each record, and
+// synced with it. So a killed process never leaves it ahead of the records, and
+// records that stop short of it have been damaged. A power cut during a sync can
+// look the same, and is reported as damage too.
 package journal
 
 import (
+	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
-	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -19,45 +25,66 @@ import (
 )
 
 const (
-	fileBytes   = 1 << 20
-	headerBytes = 8
+	// recordBytes is the room for records. The trailer comes after it.
+	recordBytes  = 1 << 20
+	headerBytes  = 8
+	trailerBytes = 12
+
+	// Closed is the epoch of a journal that holds nothing, whatever has become of its file.
+	Closed = ""
+	// trailedPrefix begins every epoch whose file has a trailer. The first release wrote none.
+	trailedPrefix = "2-"
 )
 
 // ErrFull is returned for a record that has no room before the next [Journal.Restart].
 var ErrFull = errors.New("the journal is full")
 
+// NewEpoch returns one that has never been used.
+func NewEpoch() string { return trailedPrefix + rand.Text() }
+
 // Journal is not safe for concurrent use.
 type Journal struct {
+	path string
+	// file is nil until it has its full size and a trailer.
 	file  *os.File
 	epoch string
 	end   int64
 }
 
-// Open returns the journal at path, creating it if need be, and its whole records
-// of that epoch. It is full until it has been restarted.
-func Open(path, epoch string) (*Journal, [][]byte, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, nil, err
+// Open returns the journal at path, and what it holds of that epoch. It is full until
+// it has been restarted. Until then a damaged file is left as it is, for the next Open to find.
+func Open(path, epoch string) (*Journal, Contents, error) {
+	content, err := os.ReadFile(path)
+	missing := errors.Is(err, fs.ErrNotExist)
+	if err != nil && !missing {
+		return nil, Contents{}, err
 	}
-	content, err := io.ReadAll(io.LimitReader(file, fileBytes))
-	if err == nil && len(content) < fileBytes {
-		_, err = file.Write(make([]byte, fileBytes-len(content)))
-		err = errors.Join(err, file.Sync(), syncDir(filepath.Dir(path)))
+	j, contents := &Journal{path: path, epoch: epoch, end: recordBytes}, parse(content, missing, epoch)
+	if contents.Damage == "" {
+		_ = j.prepare() // On a full disk the journal stays full. Restart tries again.
 	}
-	if err != nil {
-		return nil, nil, errors.Join(err, file.Close())
-	}
+	return j, contents, nil
+}
 
-	var records [][]byte
-	for len(content) > headerBytes {
-		size, sum, rest := binary.BigEndian.Uint32(content), binary.BigEndian.Uint32(content[4:]), content[headerBytes:]
-		if size == 0 || int64(size) > int64(len(rest)) || checksum(epoch, rest[:size]) != sum {
-			break
-		}
-		records, content = append(records, rest[:size]), rest[size:]
+// prepare opens the file, and gives it the room and the trailer that it lacks.
+func (j *Journal) prepare() error {
+	file, err := os.OpenFile(j.path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
 	}
-	return &Journal{file: file, end: fileBytes}, records, nil
+	content := make([]byte, recordBytes+trailerBytes)
+	size, _ := file.ReadAt(content, 0) // What cannot be read is written.
+	if _, _, valid := readTrailer(content); !valid {
+		copy(content[recordBytes:], trailer(Closed, 0))
+		from := min(size, recordBytes)
+		_, err = file.WriteAt(content[from:], int64(from))
+		err = errors.Join(err, file.Sync(), syncDir(filepath.Dir(j.path)))
+	}
+	if err != nil {
+		return errors.Join(err, file.Close())
+	}
+	j.file = file
+	return nil
 }
 
 func syncDir(path string) error {
@@ -72,25 +99,46 @@ func checksum(epoch string, record []byte) uint32 {
 	return crc32.Update(crc32.ChecksumIEEE([]byte(epoch)), crc32.IEEETable, record)
 }
 
-// Restart begins an epoch, which must be new, and already stored.
-func (j *Journal) Restart(epoch string) { j.epoch, j.end = epoch, 0 }
+// trailer is the epoch's checksum, the end of its records, and a checksum of both.
+func trailer(epoch string, end int64) []byte {
+	fields := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, checksum(epoch, nil)), uint32(end))
+	return binary.BigEndian.AppendUint32(fields, crc32.ChecksumIEEE(fields))
+}
+
+// Epoch returns the one that was last opened or restarted.
+func (j *Journal) Epoch() string { return j.epoch }
+
+// Restart begins an epoch, which must be new or [Closed], and already stored.
+func (j *Journal) Restart(epoch string) {
+	j.epoch, j.end = epoch, recordBytes
+	if epoch != Closed && (j.file != nil || j.prepare() == nil) {
+		j.end = 0
+	}
+}
 
 // Append returns once the record is on disk. After a failure the journal is full.
 func (j *Journal) Append(record []byte) error {
-	at := j.end
-	if j.end = fileBytes; at+headerBytes+int64(len(record)) > fileBytes {
+	start, end := j.end, j.end+headerBytes+int64(len(record))
+	if j.end = recordBytes; end > recordBytes {
 		return ErrFull
 	}
-	framed := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, uint32(len(record))), checksum(j.epoch, record))
-	written, err := j.file.WriteAt(append(framed, record...), at)
-	if err == nil {
-		err = os.NewSyscallError("fdatasync", unix.Fdatasync(int(j.file.Fd())))
+	header := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, uint32(len(record))), checksum(j.epoch, record))
+	if _, err := j.file.WriteAt(append(header, record...), start); err != nil {
+		return err
 	}
-	if err == nil {
-		j.end = at + int64(written)
+	if _, err := j.file.WriteAt(trailer(j.epoch, end), recordBytes); err != nil {
+		return err
 	}
-	return err
+	if err := unix.Fdatasync(int(j.file.Fd())); err != nil {
+		return os.NewSyscallError("fdatasync", err)
+	}
+	j.end = end
+	return nil
 }
 
 // Close releases the file. Every record has been synced, so nothing can be lost.
-func (j *Journal) Close() { _ = j.file.Close() }
+func (j *Journal) Close() {
+	if j.file != nil {
+		_ = j.file.Close()
+	}
+}

@@ -102,6 +102,8 @@ func (a *API) register(api huma.API) {
 	route(api, get, "/machines/{name}/power", "Get the power", a.powerStatus)
 	route(api, post, "/machines/{name}/power", "Switch the power", a.switchPower)
 
+	a.registerDiscovered(api)
+
 	route(api, get, "/groups", "List groups", a.listGroups)
 	tagged(api, get, "/groups/{name}", "Get a group", a.getGroup)
 	tagged(api, put, "/groups/{name}", "Create or replace a group", a.putGroup, takes[inventory.Group](api, maxBodyBytes))

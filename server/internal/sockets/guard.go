@@ -18,20 +18,42 @@ const (
 	stallLimit = time.Minute
 )
 
-// Guard limits the connections that clients of a TCP listener can hold open.
-// One that is over a limit is closed at once, and refused is called.
-func Guard(listener net.Listener, listed func(netip.Addr) bool, refused func()) net.Listener {
-	return &guard{listener, listed, refused, inventory.Quota{PerClient: maxPerClient, ForStrangers: maxForStrangers, Total: maxConnections}}
+// The operators' port has room for all of the API's streams from one address, as behind a proxy.
+const (
+	maxPerOperator     = 256
+	maxRemoteOperators = 1024
+	maxOperators       = 2048
+)
+
+// Guard limits the connections that clients can hold open, over all the TCP
+// listeners that it wraps. One that is over a limit is closed at once.
+type Guard struct {
+	// preferred clients have room of their own, which the others cannot use up.
+	preferred func(netip.Addr) bool
+	refused   func()
+	open      inventory.Quota
+	endStalls bool
 }
 
-type guard struct {
+// MachineGuard prefers listed machines, and ends connections that stall.
+func MachineGuard(listed func(netip.Addr) bool, refused func()) *Guard {
+	return &Guard{listed, refused, inventory.Quota{PerClient: maxPerClient, ForStrangers: maxForStrangers, Total: maxConnections}, true}
+}
+
+// OperatorGuard prefers this host, so that no flood from the network locks its CLI out.
+func OperatorGuard(refused func()) *Guard {
+	return &Guard{netip.Addr.IsLoopback, refused, inventory.Quota{PerClient: maxPerOperator, ForStrangers: maxRemoteOperators, Total: maxOperators}, false}
+}
+
+// Wrap returns listener, under the limits.
+func (g *Guard) Wrap(listener net.Listener) net.Listener { return guardedListener{listener, g} }
+
+type guardedListener struct {
 	net.Listener
-	listed  func(netip.Addr) bool
-	refused func()
-	open    inventory.Quota
+	*Guard
 }
 
-func (g *guard) Accept() (net.Conn, error) {
+func (g guardedListener) Accept() (net.Conn, error) {
 	for {
 		conn, err := g.Listener.Accept()
 		if err != nil {
@@ -39,8 +61,10 @@ func (g *guard) Accept() (net.Conn, error) {
 		}
 		tcp := conn.(*net.TCPConn)
 		client := tcp.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()
-		if leave, admitted := g.open.Admit(client, g.listed(client)); admitted {
-			limitStalls(tcp)
+		if leave, admitted := g.open.Admit(client, g.preferred(client)); admitted {
+			if g.endStalls {
+				limitStalls(tcp)
+			}
 			return &guardedConn{tcp, leave}, nil
 		}
 		g.refused()

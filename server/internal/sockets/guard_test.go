@@ -13,7 +13,7 @@ func TestOneClientHasALimitAndGetsItsPlacesBack(t *testing.T) {
 		t.Fatal(err)
 	}
 	refusals, accepted := make(chan bool), make(chan net.Conn)
-	listener := Guard(inner, func(netip.Addr) bool { return true }, func() { refusals <- true })
+	listener := MachineGuard(func(netip.Addr) bool { return true }, func() { refusals <- true }).Wrap(inner)
 	defer listener.Close()
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {

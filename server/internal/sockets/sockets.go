@@ -50,7 +50,10 @@ func (s Set) open(iface string, p Port) error {
 	var config net.ListenConfig
 	if p.Addr.Addr().IsUnspecified() {
 		config.Control = func(_, _ string, raw syscall.RawConn) (err error) {
-			controlErr := raw.Control(func(fd uintptr) { err = syscall.BindToDevice(int(fd), iface) })
+			controlErr := raw.Control(func(fd uintptr) {
+				// IP_PKTINFO says which address was asked, also of packets that come before the first read.
+				err = errors.Join(syscall.BindToDevice(int(fd), iface), syscall.SetsockoptInt(int(fd), syscall.IPPROTO_IP, syscall.IP_PKTINFO, 1))
+			})
 			return errors.Join(controlErr, err)
 		}
 	}

@@ -1,0 +1,75 @@
+package inventory
+
+import (
+	"fmt"
+	"maps"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/pilotlight/pilotlight/inventory/internal/boltfile"
+)
+
+const (
+	lossKey = "journal-loss" // in the meta bucket: journalLoss
+
+	// maxJournalLeases is more than a journal has room for.
+	maxJournalLeases = 1 << 15
+)
+
+// journalLoss is the last time that a start found the journal damaged.
+type journalLoss struct {
+	At     time.Time `json:"at"`
+	Damage string    `json:"damage"`
+}
+
+// recoverLeases loads what is known of the journal, and holds back the addresses that a damaged one may
+// have leased. It writes nothing, so that the store opens on a full disk. The next fold does that.
+func (s *Store) recoverLeases(tx *bolt.Tx) error {
+	state := &s.journalState
+	scope, err := boltfile.Get[journalScope](tx, boltfile.Meta, scopeKey)
+	if err != nil {
+		return err
+	}
+	if state.scope = scope; state.loss.Damage == "" {
+		state.loss, err = boltfile.Get[journalLoss](tx, boltfile.Meta, lossKey)
+		return err
+	}
+
+	now := s.now().UTC()
+	if scope.Since.IsZero() { // The first release's journal could hold any address.
+		scope.Since = now
+		for _, subnet := range s.Rack().Network.Subnets {
+			scope.Addresses = append(scope.Addresses, s.leases.upcoming(subnet.Pool, scope.Since, maxJournalLeases)...)
+		}
+	}
+	for _, l := range maps.Clone(s.leases.byAddress) {
+		if !l.forGood() && !l.expired(scope.Since) {
+			s.leases.extend(l.Address, now.Add(LeaseTime))
+		}
+	}
+	for _, addr := range scope.Addresses {
+		if s.leases.byAddress[addr].expired(scope.Since) {
+			s.leases.store(lease{Address: addr, Holder: doubtedPrefix + addr.String(), Expires: now.Add(LeaseTime)})
+		}
+	}
+	for name, machine := range s.states {
+		if on := machine.Installation; on != nil && s.Rack().pools(on.Address) {
+			s.leases.store(lease{Address: on.Address, Holder: name})
+		}
+	}
+	state.loss.At = now
+	s.log.Error(s.LeaseNotice(), "component", "dhcp", "file", s.db.Path()+journalSuffix)
+	return nil
+}
+
+// LeaseNotice is empty unless addresses are being held back because the journal was lost.
+func (s *Store) LeaseNotice() string {
+	loss := s.journalState.loss
+	until := loss.At.Add(LeaseTime)
+	if loss.Damage == "" || s.now().After(until) {
+		return ""
+	}
+	return fmt.Sprintf("the lease journal was %s after an unclean stop, so the latest leases may be lost. "+
+		"The addresses that they could have are set aside until %s; see `pilotlight leases`, and check the disk", loss.Damage, until.Format(time.RFC3339))
+}
