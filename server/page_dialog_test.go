@@ -15,11 +15,11 @@ func (b *browser) doubleTap(selector, text string) {
 	evaluate[bool](b, showing(selector, text)+`.click(), document.getElementById("confirm-agree").click(), true`)
 }
 
-// agreeToErase types the machine's name, and presses the button.
-func (b *browser) agreeToErase(name string) {
+// agreeToEraseW1 types the machine's name, and presses the button.
+func (b *browser) agreeToEraseW1() {
 	b.t.Helper()
 	b.click("#confirm-name", "")
-	b.press(name)
+	b.press("w1")
 	b.click("#confirm-agree:enabled", "Erase")
 }
 
@@ -50,7 +50,7 @@ func TestNoSlipOfAFingerErasesADisk(t *testing.T) {
 	b.click("#confirm-cancel", "Cancel")
 
 	b.click("#machine-actions button", "Erase")
-	b.agreeToErase("w1")
+	b.agreeToEraseW1()
 	b.see("#machine-notes", "permitted by admin")
 	b.see("#machine-state", "erase armed")
 	b.click("#machine-notes button", "Cancel the erase")

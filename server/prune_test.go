@@ -17,7 +17,9 @@ func (r *testRack) cutOff() (whole, cut string) {
 	text, err := os.ReadFile(r.opts.RackFile)
 	must(r.t, err)
 	whole = string(text)
-	return whole, whole[:strings.Index(whole, "  - name: w1")] + whole[strings.Index(whole, "upstreams:"):]
+	head, _, _ := strings.Cut(whole, "  - name: w1")
+	_, upstreams, _ := strings.Cut(whole, "upstreams:")
+	return whole, head + "upstreams:" + upstreams
 }
 
 func TestAnInstalledMachineIsDroppedOnlyWithPrune(t *testing.T) {

@@ -21,7 +21,7 @@ func writeFiles(t *testing.T, root string, files map[string]string) {
 func TestASystemThatLeavesKeepsNoLogin(t *testing.T) {
 	root, identity := t.TempDir(), identity{inventory.AgentStateDir}.files()
 	files := map[string]string{"/oem/config.ign": "s3cret", "/etc/pilotlight/proxy.env": "s3cret", "/etc/containerd/config.toml": "s3cret"}
-	needed := append(identity, inventory.AgentConfigPath) // To be told again, if it boots again.
+	needed := append([]string{inventory.AgentConfigPath}, identity...) // To be told again, if it boots again.
 	for _, name := range needed {
 		files[name] = "needed"
 	}
