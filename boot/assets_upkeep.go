@@ -64,3 +64,6 @@ func (a *Assets) Essentials(ownImage string) (index []byte, files []string, hasI
 func InspectAssets(ctx context.Context, opts AssetOptions, rack *inventory.Rack) ([]inventory.AssetStatus, error) {
 	return assets.Inspect(ctx, assets.Options(opts), rack)
 }
+
+// ClassifyOwnImage makes public the controllers' image that an earlier release made.
+func (a *Assets) ClassifyOwnImage(image string) error { return a.mirror.ClassifyOwnImage(image) }

@@ -11,10 +11,10 @@ func TestThePodNetworkOfARunningClusterChangesOnlyWithConsent(t *testing.T) {
 	for _, tc := range []struct{ from, to, want string }{
 		{"", bridge, "from cilium to bridge"},
 		{noop, "", "from none to cilium"},
-		{disabled, "", "from none to cilium"},
+		{disabled, "", "from whatever is installed to cilium"},
 		{bridge, noop, "from bridge to none"},
 		{"", "networking: {variant: cilium-generic}", ""},
-		{noop, disabled, ""},
+		{disabled, noop, "from whatever is installed to none"},
 	} {
 		f := newFixture(t)
 		must(t, f.apply(withValues(tc.to)...))

@@ -30,9 +30,10 @@ type Chore struct {
 	EtcdOnly bool `json:"etcdOnly,omitempty"`
 	// Etcd is the version that an upgrade gives the machine's member, if any.
 	Etcd string `json:"etcd,omitempty"`
-	// Disk is the one that a replacement may erase, and By the token that said so.
-	Disk *Disk  `json:"disk,omitempty"`
-	By   string `json:"by,omitempty"`
+	// Disk is the one that a replacement may erase. Others and By are as in [Erase].
+	Disk   *Disk  `json:"disk,omitempty"`
+	Others []Disk `json:"others,omitempty"`
+	By     string `json:"by,omitempty"`
 	// KeepPower keeps a replacement from having the BMC boot the machine from the network.
 	KeepPower bool `json:"keepPower,omitempty"`
 	// Snapshot is the one to restore.

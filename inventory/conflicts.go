@@ -75,8 +75,8 @@ func (p plan) dropRefusal(name string) error {
 		return fmt.Errorf("%s cannot be dropped, since the cluster runs on it; run `pilotlight remove %[1]s` first", name)
 	case state.Busy():
 		return fmt.Errorf("%s cannot be dropped until its %s has ended", name, state.Chore.Kind)
-	case state.inService() && state.EraseArmed(p.now):
-		return fmt.Errorf("%s cannot be dropped while its erase is armed; run `pilotlight install %[1]s --cancel` first", name)
+	case state.Former != nil || state.EraseArmed(p.now) && (state.inService() || state.Phase == PhaseInstalling):
+		return fmt.Errorf("%s cannot be dropped while it is being installed or erased; run `pilotlight install %[1]s --cancel` first", name)
 	}
 	return nil
 }

@@ -51,10 +51,8 @@ func (p plan) harmful() (refused []Change) {
 	return refused
 }
 
-// inUse reports whether the machine runs a system of ours, or is being given one.
-func (p plan) inUse(name string) bool {
-	return p.states[name].inService() || p.states[name].Phase == PhaseInstalling
-}
+// inUse reports whether the machine runs a system of ours.
+func (p plan) inUse(name string) bool { return p.states[name].inService() }
 
 // podNetwork names what the platform installs as that.
 func (r *Rack) podNetwork() string {
@@ -65,7 +63,7 @@ func (r *Rack) podNetwork() string {
 	bundles, _ := r.Platform.Values["bundles"].(map[string]any)
 	variant, _ := networking["variant"].(string)
 	if disabled, _ := bundles["disabledPackages"].([]any); slices.Contains(disabled, any(NetworkingPackage)) {
-		variant = "noop"
+		return "whatever is installed" // A Package that is turned off is left running.
 	}
 	return PodNetworkOf(variant)
 }

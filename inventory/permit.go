@@ -13,21 +13,28 @@ const (
 	resumeLifetime = 7 * 24 * time.Hour
 )
 
-// Permit allows one disk to be written although it holds something.
-type Permit struct {
+// Erase is what an operator has agreed to lose.
+type Erase struct {
 	Disk Disk `json:"disk"`
+	// Others are the disks that the machine's snippets wipe, as the prompt named them.
+	Others []Disk `json:"others,omitempty"`
+	// By is the operator's token. It is empty in a permit that lets the install of a blank disk start over.
+	By string `json:"by,omitempty"`
+}
+
+// Permit allows an install over a disk that holds something.
+type Permit struct {
+	Erase
 	// MAC is that of the machine that reported the disk.
-	MAC MAC `json:"mac"`
-	// By is the token that gave it. It is empty in one that lets the install of a blank disk start over.
-	By      string    `json:"by,omitempty"`
+	MAC     MAC       `json:"mac"`
 	Expires time.Time `json:"expires"`
 	// Began is when writing first did.
 	Began time.Time `json:"began,omitzero"`
 }
 
-// Grant permits writing disk until an install succeeds, for an hour at most.
-func (s *State) Grant(disk Disk, by string, now time.Time) {
-	s.Permit = &Permit{Disk: disk, MAC: s.BootMAC, By: by, Expires: now.Add(permitLifetime).UTC()}
+// Grant permits an erase until an install succeeds, for an hour at most.
+func (s *State) Grant(erase Erase, now time.Time) {
+	s.Permit = &Permit{Erase: erase, MAC: s.BootMAC, Expires: now.Add(permitLifetime).UTC()}
 }
 
 // end is the last moment at which the permit could be used.
@@ -105,7 +112,7 @@ func (s State) Reprieved(now time.Time) bool {
 // something, so the install needs a permit to start over. No retry extends that.
 func (s *State) BeginInstall(m Machine, on *Installation, now time.Time) {
 	if !s.Permits(m, on.Disk, now) {
-		s.Grant(on.Disk, "", now)
+		s.Grant(Erase{Disk: on.Disk}, now)
 	}
 	if permit := *s.Permit; permit.Began.IsZero() {
 		permit.Began = now.UTC()
@@ -144,6 +151,11 @@ func (s State) Permits(m Machine, disk Disk, now time.Time) bool {
 	}
 	halfWritten := !disk.Formatted || disk.Unbooted
 	return now.Before(p.Expires) || halfWritten && now.Before(p.Began.Add(resumeLifetime))
+}
+
+// Unpermitted returns those of some other disks that no permit lets a snippet wipe.
+func (s State) Unpermitted(others []Disk) []Disk {
+	return filterDisks(others, func(disk Disk) bool { return s.Permit == nil || !slices.ContainsFunc(s.Permit.Others, disk.SameAs) })
 }
 
 // condemns reports whether the operator has agreed to lose this very system.

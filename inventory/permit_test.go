@@ -29,7 +29,7 @@ func TestWhatAnInstallThatWasCutShortMayErase(t *testing.T) {
 		}
 	}
 
-	state.Grant(Disk{Serial: "A"}, "admin", began)
+	state.Grant(Erase{Disk: Disk{Serial: "A"}}, began)
 	if state.Permits(m, Disk{Serial: "A"}, began.Add(2*time.Hour)) {
 		t.Error("a permit that was never used outlasts its hour")
 	}

@@ -1,12 +1,9 @@
 package inventory
 
-import (
-	"net/netip"
-	"sync"
-)
+import "sync"
 
 // Quota shares something out among clients. It is safe for concurrent use.
-type Quota struct {
+type Quota[Client comparable] struct {
 	PerClient int
 	// ForStrangers is shared by all that are not listed machines, so that
 	// however many there are, they cannot keep the rack's own out.
@@ -14,12 +11,12 @@ type Quota struct {
 	Total        int
 
 	mu               sync.Mutex
-	held             map[netip.Addr]int
+	held             map[Client]int
 	total, strangers int
 }
 
 // Admit takes one share, if the client may have it, until leave is called.
-func (q *Quota) Admit(client netip.Addr, listed bool) (leave func(), admitted bool) {
+func (q *Quota[Client]) Admit(client Client, listed bool) (leave func(), admitted bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.held[client] >= q.PerClient || q.total >= q.Total || !listed && q.strangers >= q.ForStrangers {
@@ -33,9 +30,9 @@ func (q *Quota) Admit(client netip.Addr, listed bool) (leave func(), admitted bo
 	}), true
 }
 
-func (q *Quota) countLocked(client netip.Addr, listed bool, change int) {
+func (q *Quota[Client]) countLocked(client Client, listed bool, change int) {
 	if q.held == nil {
-		q.held = map[netip.Addr]int{}
+		q.held = map[Client]int{}
 	}
 	q.total += change
 	if !listed {

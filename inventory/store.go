@@ -109,6 +109,7 @@ func OpenStore(path string, log *slog.Logger) (*Store, error) {
 	}
 	s.traces.recent = map[string]recentTraces{}
 	s.changed.Store(new(make(chan struct{})))
+	rolledBackAt, _ := boltfile.DamagedMetaAt(db) // If the record cannot be read, neither can those below.
 	journalled, err := s.openJournal()
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
@@ -135,7 +136,7 @@ func OpenStore(path string, log *slog.Logger) (*Store, error) {
 		if s.leases, err = loadLeases(tx, journalled); err != nil {
 			return err
 		}
-		return s.recoverLeases(tx)
+		return s.recoverLeases(tx, rolledBackAt)
 	})
 	if err != nil {
 		s.journal.Close()

@@ -110,7 +110,7 @@ func TestARestoreVoidsPermitsAndTickets(t *testing.T) {
 	f.install("cp1", Installation{})
 	ticket := f.ticket("w1")
 	must(t, f.Record("w1", EventOperator, "permitted", func(s *State) error {
-		s.Grant(Disk{Serial: "A"}, "admin", f.clock)
+		s.Grant(Erase{Disk: Disk{Serial: "A"}}, f.clock)
 		return nil
 	}))
 	if _, restored := f.Restored(); restored {
@@ -129,7 +129,7 @@ func TestARestoreVoidsPermitsAndTickets(t *testing.T) {
 	if addr, _ := r.Restored(); addr != oldAppliance {
 		t.Errorf("cp1 calls %s", addr)
 	}
-	must(t, r.Vacate("cp1", nil, "admin"))
+	must(t, r.Vacate("cp1", Chore{}))
 	if addr, restored := r.Restored(); addr.IsValid() || !restored {
 		t.Errorf("with nothing installed, got %s and %t", addr, restored)
 	}

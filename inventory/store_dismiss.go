@@ -25,15 +25,16 @@ func (s *Store) Retire(name, message string) error {
 }
 
 // Vacate is [Store.Retire], but leaves the machine new, for the same or other
-// hardware to take its place. disk, if it is not nil, may be erased in the name of a token.
-func (s *Store) Vacate(name string, disk *Disk, by string) error {
+// hardware to take its place. It gives the permit that the replacement has, if any.
+func (s *Store) Vacate(name string, replacement Chore) error {
+	disk := replacement.Disk
 	message := "it has left the cluster; boot its successor from the network"
 	if disk != nil {
 		message = "it has left the cluster; boot it from the network to install it again"
 	}
 	return s.dismiss(name, Entry{Event: EventReopened, Message: message}, func(_ State, after *State) {
 		if disk != nil {
-			after.Grant(*disk, by, s.now())
+			after.Grant(Erase{*disk, replacement.Others, replacement.By}, s.now())
 		}
 	})
 }

@@ -1,8 +1,10 @@
 package inventory
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -25,23 +27,34 @@ type journalLoss struct {
 
 // recoverLeases loads what is known of the journal, and holds back the addresses that a damaged one may
 // have leased. It writes nothing, so that the store opens on a full disk. The next fold does that.
-func (s *Store) recoverLeases(tx *bolt.Tx) error {
+func (s *Store) recoverLeases(tx *bolt.Tx, rolledBackAt time.Time) error {
 	state := &s.journalState
 	scope, err := boltfile.Get[journalScope](tx, boltfile.Meta, scopeKey)
 	if err != nil {
 		return err
 	}
-	if state.scope = scope; state.loss.Damage == "" {
-		state.loss, err = boltfile.Get[journalLoss](tx, boltfile.Meta, lossKey)
+	state.scope = scope
+	earlier, err := boltfile.Get[journalLoss](tx, boltfile.Meta, lossKey)
+	if err != nil {
 		return err
 	}
-
 	now := s.now().UTC()
-	if scope.Since.IsZero() { // The first release's journal could hold any address.
-		scope.Since = now
+	widen := func(count int) {
+		scope.Since = cmp.Or(scope.Since, now)
 		for _, subnet := range s.Rack().Network.Subnets {
-			scope.Addresses = append(scope.Addresses, s.leases.upcoming(subnet.Pool, scope.Since, maxJournalLeases)...)
+			scope.Addresses = slices.Concat(scope.Addresses, s.leases.upcoming(subnet.Pool, scope.Since, count))
 		}
+	}
+	switch {
+	case rolledBackAt.After(earlier.At):
+		// The lost transaction may have been a fold, with its own leases and the scope of those after it.
+		state.loss.Damage = "ahead of the database"
+		widen(3 * maxDoubted)
+	case state.loss.Damage == "":
+		state.loss = earlier
+		return nil
+	case scope.Since.IsZero():
+		widen(maxJournalLeases) // The first release's journal could hold any address.
 	}
 	for _, l := range maps.Clone(s.leases.byAddress) {
 		if !l.forGood() && !l.expired(scope.Since) {
@@ -58,7 +71,7 @@ func (s *Store) recoverLeases(tx *bolt.Tx) error {
 			s.leases.store(lease{Address: on.Address, Holder: name})
 		}
 	}
-	state.loss.At = now
+	state.loss.At = slices.MaxFunc([]time.Time{now, rolledBackAt}, time.Time.Compare)
 	s.log.Error(s.LeaseNotice(), "component", "dhcp", "file", s.db.Path()+journalSuffix)
 	return nil
 }

@@ -11,11 +11,11 @@ var ErrCannotErase = errors.New("nothing was armed")
 // ErrNotArmed is returned by [Store.CancelErase] when there is nothing to withdraw.
 var ErrNotArmed = errors.New("no erase is armed")
 
-// PermitErase allows one install over disk, in the name of a token. An installed machine goes on
+// PermitErase allows one install as the operator has agreed to it. An installed machine goes on
 // as it was until it boots from the network. A member of the cluster must be replaced instead.
-func (s *Store) PermitErase(name string, disk Disk, by string) error {
+func (s *Store) PermitErase(name string, erase Erase) error {
 	installed := s.State(name).Installed()
-	event, message := EventOperator, fmt.Sprintf("%s permitted erasing %s", by, disk)
+	event, message := EventOperator, fmt.Sprintf("%s permitted erasing %s", erase.By, erase.Disk)
 	if installed {
 		event, message = EventPermit, message+"; boot it from the network within the hour"
 	}
@@ -26,7 +26,7 @@ func (s *Store) PermitErase(name string, disk Disk, by string) error {
 		case state.Busy():
 			return fmt.Errorf("the %s of %s is under way, so %w", state.Chore.Kind, name, ErrCannotErase)
 		}
-		state.Grant(disk, by, s.now())
+		state.Grant(erase, s.now())
 		return nil
 	})
 }
@@ -42,7 +42,7 @@ func (s *Store) CancelErase(name, by string) error {
 		message += ", but writing had already begun; an install that is still running will finish"
 	}
 	return s.Record(name, event, message, func(state *State) error {
-		if !state.EraseArmed(s.now()) {
+		if !state.EraseArmed(s.now()) && state.Former == nil {
 			return fmt.Errorf("%w on %s", ErrNotArmed, name)
 		}
 		state.Permit = nil

@@ -230,7 +230,7 @@ func TestAPermitIsForOneDiskOfOneMachineForAnHour(t *testing.T) {
 	m, now := Machine{MACs: []MAC{{2}, {4}}}, time.Now()
 	other := Machine{MACs: []MAC{{6}}}
 	nameless, state := Disk{SizeBytes: 1}, State{BootMAC: MAC{4}}
-	state.Grant(nameless, "admin", now)
+	state.Grant(Erase{Disk: nameless}, now)
 	if !state.Permits(m, nameless, now) {
 		t.Error("it does not hold at all")
 	}
@@ -250,9 +250,9 @@ func TestReplacingTheControlPlaneThatDiedInitialisingFreesTheRack(t *testing.T) 
 		c.Initialiser = "cp1"
 		return nil
 	}))
-	wantError(t, f.PermitErase("cp1", Disk{}, "admin"), "nothing was armed")
+	wantError(t, f.PermitErase("cp1", Erase{}), "nothing was armed")
 	wantError(t, f.apply("name: cp1", "name: cp2"), "the cluster runs on it")
-	must(t, f.Vacate("cp1", &Disk{}, "admin"))
+	must(t, f.Vacate("cp1", Chore{Disk: &Disk{}}))
 	must(t, f.apply("name: cp1", "name: cp2"))
 }
 

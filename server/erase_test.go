@@ -164,3 +164,34 @@ func TestErasingTheControlPlaneThatCannotInitialiseLetsAnotherTry(t *testing.T) 
 	cp1.expect(protocol.Yield) // It holds the cluster's keys.
 	r.bootLive("w1", blank("B")).install().expect(protocol.Init)
 }
+
+func TestASnippetWipesOnlyADiskThatThePromptNamed(t *testing.T) {
+	if !isolated(t) {
+		return
+	}
+	const wipesData = `{"macs": ["52:54:00:00:00:02"], "address": "192.0.2.21", "disk": {"serial": "A"},
+		"ignition": ["{\"ignition\": {\"version\": \"3.4.0\"}, \"storage\": {\"disks\": [{\"device\": \"/dev/disk/by-id/data\", \"wipeTable\": true}]}}"]}`
+	asData := func(disk inventory.Disk) inventory.Disk {
+		disk.Path, disk.Links = "/dev/sdx", []string{"/dev/disk/by-id/data"}
+		return disk
+	}
+	r := newFlatcarRack(t).start()
+	must(t, r.apply("name: w1", "name: w1\n    disk: {serial: A}"))
+	r.bootLive("w1", blank("A"), asData(blank("B"))).install().running()
+	disk := r.installedOn()
+	_, err := r.Erase(t.Context(), "w1", nil)
+	must(t, err)
+
+	// The snippet comes after the permit. The disk was blank when it was last reported, and has filled since.
+	r.api("PUT", "/machines/w1", wipesData).want(t, 200)
+	r.api("GET", "/machines/w1/impact", "").want(t, 200, "/dev/sdx")
+	live := r.bootLive("w1", disk, asData(used("B")))
+	live.expect(protocol.Fetch)
+	live.expectWait(inventory.PhaseWaiting, "a snippet would erase /dev/sdx")
+
+	// It is held with its installed system intact, so no file may drop it.
+	r.api("DELETE", "/machines/w1?prune=true", "").want(t, 409, "--cancel")
+	_, err = r.Erase(t.Context(), "w1", nil)
+	must(t, err)
+	live.expect(protocol.Install)
+}

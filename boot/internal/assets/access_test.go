@@ -96,6 +96,25 @@ func TestWhatAnEarlierReleaseFetchedIsPrivateUntilFoundPublic(t *testing.T) {
 	wantPublic(t, m, rack, map[string]bool{busybox: true, pauseImage: true, privateImage: false})
 }
 
+func TestTheControllersImageOfAnEarlierReleaseIsPublic(t *testing.T) {
+	m, rack := withPrivateImage(t)
+	image, err := m.OwnImage()
+	must(t, err)
+	must(t, m.store.change(func(i index) { clear(i.Public) }))
+	pull := func() error {
+		pulled, err := remote.Image(on(t, registryFor(t, m, rack, stranger), image), platformOf("amd64"))
+		if err != nil {
+			return err
+		}
+		return validate.Image(pulled, validate.Fast)
+	}
+	if pull() == nil {
+		t.Error("it is public before it is classified")
+	}
+	must(t, m.ClassifyOwnImage(image))
+	must(t, pull())
+}
+
 func TestAPrivateLayerIsPublicOnlyOnceFetchedWithoutALogin(t *testing.T) {
 	m, rack := withPrivateImage(t)
 	public := serve(t, newRegistry())

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"slices"
 	"strings"
@@ -22,8 +23,7 @@ import (
 // publicRegistry has no private repositories.
 const publicRegistry = "registry.k8s.io"
 
-// classifyOffline makes public what is so by its source: Kubernetes' own images, the
-// built-in platform's charts, and charts from a Helm repository, to which no login is sent.
+// classifyOffline makes public what is so by its source: Kubernetes' own images, and the built-in platform's charts.
 func (m *Mirror) classifyOffline(ctx context.Context, rack *inventory.Rack) {
 	var err error
 	for name, top := range m.store.all() {
@@ -37,14 +37,28 @@ func (m *Mirror) classifyOffline(ctx context.Context, rack *inventory.Rack) {
 	}
 	for _, c := range m.chartsOf(rack) {
 		usersOwn := slices.Contains(rack.Charts, c) || rack.Platform.Chart != nil && *rack.Platform.Chart == c
-		fromRegistry := strings.HasPrefix(rack.Upstreams.Locate(c).Repository, "oci://")
-		if top := m.chartManifest(c); m.isUnclassified(top) && (!usersOwn || !fromRegistry) {
+		if top := m.chartManifest(c); m.isUnclassified(top) && !usersOwn {
 			err = errors.Join(err, m.store.classifyAll(true, top))
 		}
 	}
 	if err != nil {
 		m.opts.Log.Error("cannot record which images and charts are public", "error", err)
 	}
+}
+
+// ClassifyOwnImage makes public the controllers' image that an earlier release made, which no upstream can be asked about.
+func (m *Mirror) ClassifyOwnImage(image string) error {
+	_, sum, named := strings.Cut(image, "@sha256:")
+	if !named || m.store.isClassified(sum) {
+		return nil
+	}
+	top, err := m.store.rehash(sum)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // A restore may have lost it, and says so.
+	} else if err != nil {
+		return err
+	}
+	return m.store.classifyAll(true, top)
 }
 
 func (m *Mirror) isUnclassified(top blob) bool {

@@ -17,18 +17,37 @@ import (
 const (
 	// These bound the goroutines and sockets that a flood can hold. Sixty machines fit beside all strangers.
 	maxPerClient    = 64
+	maxPerDomain    = 32
 	maxForStrangers = 256
 	maxForwards     = 4096
 	// upstreamTimeout lets a second upstream answer within a stub resolver's 5 s.
 	upstreamTimeout = 2 * time.Second
 )
 
-// admit takes one of the client's places for a forward.
-func (s *Server) admit(client netip.Addr) (leave func(), admitted bool) {
+// clientDomain is who asks, and the last two labels of the name.
+type clientDomain struct {
+	client netip.Addr
+	domain string
+}
+
+// admit takes one of the client's places for a forward. One domain gets only
+// half of them, since a Node asks for all its pods from one address.
+func (s *Server) admit(client netip.Addr, name string) (leave func(), admitted bool) {
 	s.once.Do(func() {
-		s.forwards = &inventory.Quota{PerClient: maxPerClient, ForStrangers: maxForStrangers, Total: maxForwards}
+		s.forwards = &inventory.Quota[netip.Addr]{PerClient: maxPerClient, ForStrangers: maxForStrangers, Total: maxForwards}
+		s.domains = &inventory.Quota[clientDomain]{PerClient: maxPerDomain, Total: maxForwards}
 	})
-	return s.forwards.Admit(client, s.Store.IsMachine(client))
+	start, _ := dns.PrevLabel(name, 2)
+	leaveDomain, admitted := s.domains.Admit(clientDomain{client, strings.ToLower(name[start:])}, true)
+	if !admitted {
+		return nil, false
+	}
+	leaveClient, admitted := s.forwards.Admit(client, s.Store.IsMachine(client))
+	if !admitted {
+		leaveDomain()
+		return nil, false
+	}
+	return func() { leaveClient(); leaveDomain() }, true
 }
 
 // forward asks each upstream in turn, until one knows.

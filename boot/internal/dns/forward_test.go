@@ -19,6 +19,7 @@ func TestAFloodingClientLeavesOthersTheirForwards(t *testing.T) {
 		must(t, flood.WriteMsg(question("silent.example.", dns.TypeA)))
 		f.exchange(barrier, question("cp1.demo.internal.", dns.TypeA)) // Packets are read in order.
 	}
+	f.expect("127.0.8.200", "example.com.", dns.TypeA, "NOERROR forwarded") // It may be a Node, with other pods.
 	f.expect("127.0.8.11", "example.com.", dns.TypeA, "NOERROR forwarded")
 	f.expect("127.0.8.201", "example.com.", dns.TypeA, "NOERROR forwarded")
 }

@@ -37,7 +37,8 @@ type Server struct {
 	// upstreamPort replaces 53 in tests.
 	upstreamPort uint16
 	// forwards shares out the places for queries that are waiting for an upstream.
-	forwards *inventory.Quota
+	forwards *inventory.Quota[netip.Addr]
+	domains  *inventory.Quota[clientDomain]
 	once     sync.Once
 	// listening has the addresses that are being served, as keys.
 	listening sync.Map
@@ -152,7 +153,7 @@ func (s *Server) answer(ctx context.Context, workers *sync.WaitGroup, q query, s
 		send(q.pack(reply))
 		return
 	}
-	leave, admitted := s.admit(q.client)
+	leave, admitted := s.admit(q.client, q.Question[0].Name)
 	if !admitted {
 		s.Dropped()
 		send(q.pack(withRcode(dns.RcodeServerFailure)))

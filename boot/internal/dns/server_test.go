@@ -119,8 +119,8 @@ func TestForwardsAreCapped(t *testing.T) {
 	<-asked
 
 	// Real forwards would time out under a slow test, so these only hold places.
-	for range maxPerClient {
-		f.admit(netip.MustParseAddr(machine))
+	for i := range maxPerClient {
+		f.admit(netip.MustParseAddr(machine), strings.Repeat("a", i+1)+".")
 	}
 	f.expect(machine, "example.com.", dns.TypeA, "SERVFAIL")
 	f.expect(machine, "cp1.demo.internal.", dns.TypeA, "NOERROR aa 127.0.8.11")
@@ -128,7 +128,7 @@ func TestForwardsAreCapped(t *testing.T) {
 	if len(asked) != 0 || f.dropped.Load() != 2 {
 		t.Errorf("%d more were forwarded, and %d dropped", len(asked), f.dropped.Load())
 	}
-	if _, admitted := f.admit(netip.MustParseAddr(machine)); !admitted {
+	if _, admitted := f.admit(netip.MustParseAddr(machine), "example.com."); !admitted {
 		t.Error("a forward that has ended holds its place")
 	}
 }

@@ -51,13 +51,13 @@ type Server struct {
 	Dropped func()
 
 	once      sync.Once
-	transfers *inventory.Quota
+	transfers *inventory.Quota[netip.Addr]
 }
 
 // Serve answers requests on conn until ctx ends. Several calls share the limits.
 func (s *Server) Serve(ctx context.Context, conn *net.UDPConn) error {
 	s.once.Do(func() {
-		s.transfers = &inventory.Quota{PerClient: maxPerClient, ForStrangers: maxForStrangers, Total: maxTransfers}
+		s.transfers = &inventory.Quota[netip.Addr]{PerClient: maxPerClient, ForStrangers: maxForStrangers, Total: maxTransfers}
 	})
 	read := func(name string, client io.ReaderFrom) error {
 		remote := client.(tftp.OutgoingTransfer).RemoteAddr()

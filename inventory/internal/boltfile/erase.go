@@ -15,6 +15,10 @@ const readerTimeout = time.Second
 // the key would still open. The caller must keep every other writer out until it returns.
 func EraseFreePages(db *bolt.DB) error {
 	return survive(func() error {
+		// After an empty write both meta pages name the same tree, so the older stays usable if the newer is damaged.
+		if err := db.Update(func(*bolt.Tx) error { return nil }); err != nil {
+			return err
+		}
 		if err := awaitReaders(db); err != nil {
 			return err
 		}
@@ -41,11 +45,15 @@ func awaitReaders(db *bolt.DB) error {
 func zeroFreePages(tx *bolt.Tx) error {
 	file, pageBytes := handleOf(tx.DB()).file, tx.DB().Info().PageSize
 	content, zeros := make([]byte, pageBytes), make([]byte, pageBytes)
+	freelists, err := freelistPages(file, pageBytes)
+	if err != nil {
+		return err
+	}
 	for id := 2; id < int(tx.Size())/pageBytes; id++ {
 		page, err := tx.Page(id)
 		if err != nil {
 			return err
-		} else if page.Type != "free" {
+		} else if page.Type != "free" || freelists[id] {
 			continue
 		}
 		offset := int64(id) * int64(pageBytes)

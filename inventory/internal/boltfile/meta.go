@@ -33,6 +33,25 @@ func hasDamagedMeta(db *bolt.DB, file *os.File) (bool, error) {
 	return false, nil
 }
 
+// freelistPages returns the pages of the free lists that the two meta pages name. They hold no values.
+func freelistPages(file *os.File, pageBytes int) (map[int]bool, error) {
+	const freelistField, overflowField = 32, 12
+	pages, field := map[int]bool{}, make([]byte, 8)
+	for meta := range 2 {
+		if _, err := file.ReadAt(field, int64(meta*pageBytes+headerBytes+freelistField)); err != nil {
+			return nil, err
+		}
+		first := int(binary.NativeEndian.Uint64(field))
+		if _, err := file.ReadAt(field, int64(first*pageBytes+overflowField)); err != nil {
+			return nil, err
+		}
+		for overflow := range int(binary.NativeEndian.Uint32(field)) + 1 {
+			pages[first+overflow] = true
+		}
+	}
+	return pages, nil
+}
+
 // recordDamagedMeta must be the first write, since that replaces the damaged page.
 func recordDamagedMeta(tx *bolt.Tx) error { return Put(tx, Meta, damagedMetaKey, time.Now().UTC()) }
 

@@ -95,7 +95,7 @@ func (s session) planInstall(staged []string) (protocol.Step, error) {
 	if err != nil {
 		return idle, s.obstruct(inventory.EventHeld, err, nil)
 	}
-	if wiped := state.Hardware.WipedBy(config, disk); len(wiped) > 0 && !erase {
+	if wiped := state.Hardware.WipedBy(config, disk); len(wiped) > 0 && (!erase || len(state.Unpermitted(wiped)) > 0) {
 		const message = "a snippet would erase %s; to allow that, run `pilotlight install %s --erase`"
 		return idle, s.obstruct(inventory.EventHeld, inventory.CauseDiskNotBlank.Errorf(message, inventory.DescribeContents(wiped), m.Name), nil)
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -21,15 +22,18 @@ func (a *API) installMachine(ctx context.Context, in *namedWith[wire.InstallRequ
 		if err := checkErase(m, in.Body); err != nil {
 			return err
 		}
-		by := callerOf(ctx).Name
+		erase := inventory.Erase{Disk: *m.Status.Disk, Others: a.wipedBySnippets(m), By: callerOf(ctx).Name}
 		if member, err := a.Loop.IsMember(m.Machine); err != nil {
 			return err
 		} else if member {
-			chore := inventory.Chore{Kind: inventory.ChoreReplace, Disk: m.Status.Disk, By: by, Force: in.Body.Force, KeepPower: !in.Body.Netboot}
+			chore := inventory.Chore{
+				Kind: inventory.ChoreReplace, Disk: &erase.Disk, Others: erase.Others, By: erase.By,
+				Force: in.Body.Force, KeepPower: !in.Body.Netboot,
+			}
 			return declined(a.Loop.Dismiss(ctx, m.Machine, chore))
 		}
 
-		err := a.Store.PermitErase(m.Name, *m.Status.Disk, by)
+		err := a.Store.PermitErase(m.Name, erase)
 		if errors.Is(err, inventory.ErrCannotErase) {
 			return conflictf("%v", err)
 		} else if err != nil || !in.Body.Netboot || m.BMC == nil {
@@ -76,10 +80,24 @@ func (a *API) getImpact(ctx context.Context, in *named) (inventory.Impact, error
 		return inventory.Impact{}, err
 	}
 	impact, err := a.Loop.Impact(ctx, m.Machine)
-	if hardware := m.Status.Hardware; hardware != nil {
-		for _, disk := range ignition.WipedDisks(a.Store.Rack(), m.Machine, *hardware) {
-			impact.OtherDisks = append(impact.OtherDisks, inventory.DescribeContents([]inventory.Disk{disk}))
-		}
+	for _, disk := range a.wipedBySnippets(m) {
+		impact.OtherDisks = append(impact.OtherDisks, inventory.DescribeContents([]inventory.Disk{disk}))
 	}
 	return impact, err
+}
+
+// wipedBySnippets returns the other disks that may hold something, and that an install would erase.
+func (a *API) wipedBySnippets(m inventory.MachineView) []inventory.Disk {
+	if m.Status.Hardware == nil {
+		return nil
+	}
+	hardware := *m.Status.Hardware
+	// Disks are reported only by the live system, so an installed machine may have filled any since.
+	hardware.Disks = slices.Clone(hardware.Disks)
+	for i, disk := range hardware.Disks {
+		if disk.Blank && !m.Status.InstalledAt.IsZero() {
+			hardware.Disks[i].Blank, hardware.Disks[i].Contents = false, "whatever has been written to it since the install"
+		}
+	}
+	return ignition.WipedDisks(a.Store.Rack(), m.Machine, hardware)
 }

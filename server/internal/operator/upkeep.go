@@ -27,6 +27,7 @@ func (a *API) replaceMachine(ctx context.Context, in *namedWith[wire.ReplaceRequ
 			if chore.Disk = m.Status.Disk; chore.Disk == nil || !chore.Disk.SameAs(*agreed) {
 				return conflictf("%s is no longer the target disk of %s", agreed, m.Name)
 			}
+			chore.Others = a.wipedBySnippets(m)
 		}
 		return declined(a.Loop.Dismiss(ctx, m.Machine, chore))
 	})

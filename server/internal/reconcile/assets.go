@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,6 +44,10 @@ func (l *Loop) sync(ctx context.Context, rack *inventory.Rack) (complete bool) {
 			changed = l.store.Changed()
 		}
 	}()
+	record, err := l.store.Cluster()
+	if err = cmp.Or(err, l.assets.ClassifyOwnImage(record.ControllerImage)); err != nil {
+		l.log.Error("cannot record that the controllers' image is public", "component", "assets", "error", err)
+	}
 	l.mirrorRecordedCharts(rack)
 	l.assets.SetEnabledSysexts(l.enabledSysexts(rack))
 	return l.assets.Sync(ctx, rack)

@@ -12,9 +12,9 @@ import (
 func (l *Loop) IsMember(m inventory.Machine) (bool, error) {
 	record, err := l.store.Cluster()
 	state := l.store.State(m.Name)
-	// Of a system that was only found on a disk, nothing is recorded. A worker's can still be drained.
-	foundWorker := state.Unmanaged() && record.Initialised() && !isCore(m)
-	return state.HasJoined() || foundWorker || record.Initialiser == m.Name && !record.Initialised(), err
+	// Of a system that was only found on a disk, nothing is recorded, so it may be one.
+	found := state.Unmanaged() && record.Initialised()
+	return state.HasJoined() || found || record.Initialiser == m.Name && !record.Initialised(), err
 }
 
 // Impact says what the cluster would lose with the machine.

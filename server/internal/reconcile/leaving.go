@@ -50,8 +50,6 @@ func (l *Loop) mayDismiss(rack *inventory.Rack, c candidate, kind inventory.Chor
 		return errors.New("it is not installed, so it is in no cluster; boot it from the network, or drop it from the rack file")
 	case l.store.IsDropped(c.Name) && kind == inventory.ChoreReplace:
 		return ErrDropped
-	case c.state.Unmanaged() && isCore(c.Machine) && !l.store.IsDropped(c.Name):
-		return fmt.Errorf("there is no record of what it runs; see `pilotlight explain %s`", c.Name)
 	case c.state.Phase == inventory.PhaseRetired && kind == inventory.ChoreRemove:
 		return errors.New("it is retired already, and can be dropped from the rack file")
 	case c.state.Chore.Kind == inventory.ChoreRestore:
@@ -72,7 +70,7 @@ func (l *Loop) leavingRoutine() routine {
 				applies: func(j job) bool { return (j.state.InCluster || mayBeFoundNode(j)) && !j.chore.Force }},
 			{name: "leaving etcd", patience: inventory.Upkeep.Health, run: l.leaveEtcd,
 				applies: func(j job) bool {
-					return j.state.InEtcd || mayHoldEtcd(j.rack, j.state) && !errors.Is(j.unreachable, ErrNoCluster)
+					return j.state.InEtcd || j.mayHoldEtcd(j.rack) && !errors.Is(j.unreachable, ErrNoCluster)
 				}},
 			// This follows etcd's stage, which may need the machine's own vote.
 			{name: "making sure that its pods stop", patience: forAStep, run: l.fence, applies: needsFence},
@@ -82,7 +80,7 @@ func (l *Loop) leavingRoutine() routine {
 			if j.chore.Kind == inventory.ChoreRemove {
 				return l.store.Retire(j.Name, "it has left the cluster, and can be dropped from the rack file; its disk is not erased")
 			}
-			err := l.store.Vacate(j.Name, j.chore.Disk, j.chore.By)
+			err := l.store.Vacate(j.Name, j.chore)
 			if err == nil && j.BMC != nil && !j.chore.KeepPower {
 				go l.Netboot(j.Machine)
 			}

@@ -153,7 +153,15 @@ func TestANewerDaemonMovesTheChartsOnlyInAnUpgrade(t *testing.T) {
 	d.expect("the plan", plan, false, "cert-manager")
 	d.expect("the blocker", fmt.Sprint(d.checkChartUpgrade(ctx, rack, api)), true, "waiting for chart ")
 
-	d.must(d.replaceControllers(rack))
+	upgrade := inventory.UpgradeRecord{Target: d.target(rack)}
+	for _, upgrade.State = range []inventory.UpgradeState{inventory.UpgradePaused, inventory.UpgradeRunning} {
+		d.must(d.store.UpdateUpgrade(func(record *inventory.UpgradeRecord) error {
+			*record = upgrade
+			return nil
+		}))
+		d.must(d.replaceControllers(rack, upgrade))
+		d.expect("whether the charts are due", fmt.Sprint(d.controllersDue(rack)), upgrade.State == inventory.UpgradePaused, "true")
+	}
 	d.must(d.push(ctx, rack, api))
 	d.expect("after the upgrade", get(networking), true, `"`+own+`"`)
 	d.expect("the mirror", fmt.Sprint(d.assets.Status(rack)), false, "1.18.9")

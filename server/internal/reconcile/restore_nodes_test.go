@@ -32,7 +32,7 @@ func TestARestoreDeletesGhostsAndNamesMachinesThatJoinedLater(t *testing.T) {
 	}
 	taken := time.Now().UTC()
 	f.amend("rebuilt", func(state *inventory.State) { state.BootstrapAt = taken.Add(time.Hour) })
-	must(t, f.store.Vacate("vacant", nil, ""))
+	must(t, f.store.Vacate("vacant", inventory.Chore{}))
 	must(t, f.store.Retire("removed", "it has left"))
 	f.apply("machines:\n", "machines:\n"+rebuilt+vacant)
 

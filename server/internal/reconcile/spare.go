@@ -22,17 +22,28 @@ func mayHoldEtcd(rack *inventory.Rack, state inventory.State) bool {
 	return state.InEtcd || len(rack.Topology().Etcd) == 0 && triedAsControlPlane(state)
 }
 
+// mayBeControlPlane goes by the roles for a system that was only found on a disk, as does mayHoldEtcd.
+func (c candidate) mayBeControlPlane() bool {
+	return triedAsControlPlane(c.state) || c.state.Unmanaged() && c.Has(inventory.ControlPlane)
+}
+
+func (c candidate) mayHoldEtcd(rack *inventory.Rack) bool {
+	topology := rack.Topology()
+	byRole := topology.RunsEtcd(c.Machine) || len(topology.Etcd) == 0 && c.Has(inventory.ControlPlane)
+	return mayHoldEtcd(rack, c.state) || c.state.Unmanaged() && byRole
+}
+
 // canLose is for a machine that is about to be replaced or removed, and so taken out of etcd first.
 func (l *Loop) canLose(ctx context.Context, rack *inventory.Rack, c candidate) error {
-	if !triedAsControlPlane(c.state) && !c.state.InEtcd {
+	if !c.mayBeControlPlane() && !c.mayHoldEtcd(rack) {
 		return nil
 	}
 	record, err := l.store.Cluster()
-	if err != nil {
+	if err != nil || c.state.Unmanaged() && !record.Initialised() {
 		return err
 	}
 	others, addr := l.controlPlanesBeside(rack, c.Machine), l.store.Address(c.Machine)
-	if triedAsControlPlane(c.state) {
+	if c.mayBeControlPlane() {
 		switch {
 		case !record.Initialised() && (c.state.InCluster || c.state.Bootstrapping(time.Now())):
 			return errors.New("it is initialising the cluster")
@@ -52,12 +63,12 @@ func (l *Loop) canLose(ctx context.Context, rack *inventory.Rack, c candidate) e
 	if err != nil {
 		return err
 	}
-	if mayHoldEtcd(rack, c.state) {
+	if c.mayHoldEtcd(rack) {
 		if err := cluster.Etcd(l.etcdBeside(rack, c.Name)).CanLose(ctx, addr); err != nil {
 			return err
 		}
 	}
-	if c.state.IsControlPlane() {
+	if c.state.IsControlPlane() || c.state.Unmanaged() && c.Has(inventory.ControlPlane) {
 		return anotherAnswers(ctx, rack, cluster, others)
 	}
 	return nil

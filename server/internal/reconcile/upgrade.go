@@ -119,7 +119,7 @@ func (l *Loop) tendUpgrade(ctx context.Context, o *outlook) error {
 	case len(visits) > 0:
 		return l.beginVisits(o.rack, record, visits)
 	case l.controllersDue(o.rack):
-		return l.replaceControllers(o.rack)
+		return l.replaceControllers(o.rack, record)
 	}
 	return l.setUpgrade(inventory.UpgradeDone, "")
 }
@@ -241,16 +241,16 @@ func (l *Loop) clearUpgradeSetbacks(rack *inventory.Rack) (err error) {
 }
 
 // replaceControllers has the next push use the daemon's own image and charts.
-func (l *Loop) replaceControllers(rack *inventory.Rack) error {
+func (l *Loop) replaceControllers(rack *inventory.Rack, upgrade inventory.UpgradeRecord) error {
 	image, err := l.assets.OwnImage()
 	if err != nil {
 		return l.setUpgrade(inventory.UpgradeHalted, "cannot make the controllers' image: "+err.Error())
 	}
 	defer signal(l.platformDue)
-	return l.store.UpdateCluster(func(record *inventory.Cluster) error {
+	return unlessOvertaken(l.store.UpdateCluster(func(record *inventory.Cluster) error {
 		record.ControllerImage, record.ControllerBuild = image, l.target(rack).Build
-		return nil
-	})
+		return l.checkRunning(upgrade)
+	}))
 }
 
 // noteClusterVersion follows the control planes' own word, which also corrects a restored database.
