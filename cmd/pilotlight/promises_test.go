@@ -35,7 +35,9 @@ func check(t *testing.T, err error) {
 // names holds one line for each thing that others can depend on.
 type names map[string]bool
 
-func (n names) add(format string, args ...any) { n[fmt.Sprintf(format, args...)] = true }
+func (n names) add(format string, args ...any) {
+	n[strings.TrimSpace(fmt.Sprintf(format, args...))] = true
+}
 
 // keep fails if a promised line is gone, or if a new one is not promised yet. No flag takes one off the list.
 func (n names) keep(t *testing.T, list string) {
