@@ -10,8 +10,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/platform/controllers/packages"
 	"github.com/pilotlight/pilotlight/platform/internal/charts"
-	"github.com/pilotlight/pilotlight/platform/internal/packages"
 	"github.com/pilotlight/pilotlight/platform/internal/release"
 )
 

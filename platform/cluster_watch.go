@@ -6,7 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/pilotlight/pilotlight/platform/internal/packages"
+	"github.com/pilotlight/pilotlight/platform/controllers/packages"
 )
 
 // WatchNodes calls notify whenever a Node or a kubelet's request changes, until the

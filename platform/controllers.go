@@ -9,9 +9,9 @@ import (
 	_ "golang.org/x/crypto/x509roots/fallback" // Our image has no authorities, and the operator may fetch charts.
 	"k8s.io/client-go/rest"
 
-	"github.com/pilotlight/pilotlight/platform/internal/bridge"
+	"github.com/pilotlight/pilotlight/platform/controllers/bridge"
+	"github.com/pilotlight/pilotlight/platform/controllers/packages"
 	"github.com/pilotlight/pilotlight/platform/internal/charts"
-	"github.com/pilotlight/pilotlight/platform/internal/packages"
 )
 
 // RunOperator runs the Package operator until ctx ends. It takes its settings

@@ -12,8 +12,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/pilotlight/pilotlight/platform/internal/ouroboros"
-	"github.com/pilotlight/pilotlight/platform/internal/securitygroup"
+	"github.com/pilotlight/pilotlight/platform/controllers/ouroboros"
+	"github.com/pilotlight/pilotlight/platform/controllers/securitygroup"
 )
 
 // What the charts and these pods agree on.

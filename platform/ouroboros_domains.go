@@ -4,7 +4,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/platform/internal/packages"
+	"github.com/pilotlight/pilotlight/platform/controllers/packages"
 )
 
 // checkOuroborosDomains is no part of the chart, so that a rack that was stored without domains can still be pushed.

@@ -6,7 +6,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/platform/internal/packages"
+	"github.com/pilotlight/pilotlight/platform/controllers/packages"
 )
 
 // Packages returns the state of every Package, in order of name. There are none

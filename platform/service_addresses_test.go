@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/platform/internal/packages"
+	"github.com/pilotlight/pilotlight/platform/controllers/packages"
 )
 
 const crowdedRack = `

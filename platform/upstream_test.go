@@ -17,9 +17,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/platform/controllers/packages"
 	"github.com/pilotlight/pilotlight/platform/internal/apitest"
 	"github.com/pilotlight/pilotlight/platform/internal/charts"
-	"github.com/pilotlight/pilotlight/platform/internal/packages"
 	"github.com/pilotlight/pilotlight/platform/internal/release"
 )
 

@@ -7,8 +7,8 @@ import (
 	"regexp"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/platform/controllers/packages"
 	"github.com/pilotlight/pilotlight/platform/internal/charts"
-	"github.com/pilotlight/pilotlight/platform/internal/packages"
 	"github.com/pilotlight/pilotlight/platform/internal/release"
 )
 

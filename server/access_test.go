@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/server/client"
-	"github.com/pilotlight/pilotlight/server/internal/protocol"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
 

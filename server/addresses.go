@@ -9,7 +9,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/platform"
-	"github.com/pilotlight/pilotlight/server/internal/sockets"
+	"github.com/pilotlight/pilotlight/server/sockets"
 )
 
 // interfaceAddresses returns those of the machines' interface, with --address first.

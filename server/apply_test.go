@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/server/internal/protocol"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 // edited reads a copy of the daemon's rack file, with each old text replaced by the new one after it.

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/server/internal/protocol"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 func TestOneClientCannotFillTheOperatorPort(t *testing.T) {

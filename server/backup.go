@@ -6,7 +6,7 @@ import (
 	"net/netip"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/server/internal/backup"
+	"github.com/pilotlight/pilotlight/server/backup"
 )
 
 // Restore fills a data directory that holds no rack from an archive, as the client's

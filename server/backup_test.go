@@ -24,9 +24,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 	"github.com/vishvananda/netlink"
 
-	"github.com/pilotlight/pilotlight/boot"
+	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/server/internal/protocol"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 func (r *testRack) backUp() *bytes.Buffer {
@@ -95,7 +95,7 @@ func TestARestoredApplianceServesTheOldControllersImage(t *testing.T) {
 	r.start().stop()
 	build := filepath.Join(t.TempDir(), "pilotlight")
 	must(t, os.WriteFile(build, []byte("an older build"), 0o600))
-	assets, err := boot.OpenAssets(boot.AssetOptions{Dir: filepath.Join(r.opts.DataDir, "assets"), Executable: build})
+	assets, err := mirror.Open(mirror.Options{Dir: filepath.Join(r.opts.DataDir, "assets"), Executable: build})
 	must(t, err)
 	image, err := assets.OwnImage()
 	must(t, err)

@@ -17,7 +17,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/pilotlight/pilotlight/boot"
+	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/platform"
 )
@@ -83,12 +83,12 @@ func CreateBundle(ctx context.Context, rack *inventory.Rack, path string, opts B
 	return fmt.Sprintf("%x", hash.Sum(nil)), err
 }
 
-func openAssets(dir string, opts Options) (*boot.Assets, error) {
+func openAssets(dir string, opts Options) (*mirror.Mirror, error) {
 	executable, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	return boot.OpenAssets(boot.AssetOptions{
+	return mirror.Open(mirror.Options{
 		Dir: dir, Executable: executable, IPXEDir: opts.IPXEDir, Offline: opts.Offline,
 		Charts: platform.ChartReader(), Log: opts.Log.With("component", "assets"),
 	})
@@ -110,7 +110,7 @@ func claimDir(dir string) (io.Closer, error) {
 	return opened, nil
 }
 
-func fetchAll(ctx context.Context, assets *boot.Assets, rack *inventory.Rack, progress func([]inventory.AssetStatus)) error {
+func fetchAll(ctx context.Context, assets *mirror.Mirror, rack *inventory.Rack, progress func([]inventory.AssetStatus)) error {
 	var telling sync.WaitGroup
 	assets.RefreshTags() // The cache may be months old.
 	fetching, stop := context.WithCancel(ctx)

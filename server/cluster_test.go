@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/server/client"
-	"github.com/pilotlight/pilotlight/server/internal/protocol"
 )
 
 const pinnedSerial = "S4EVNX0N123456"

@@ -15,11 +15,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pilotlight/pilotlight/boot"
+	"github.com/pilotlight/pilotlight/boot/mirror"
+	"github.com/pilotlight/pilotlight/boot/sitedhcp"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/platform"
 	"github.com/pilotlight/pilotlight/server/client"
-	"github.com/pilotlight/pilotlight/server/internal/doctor"
+	"github.com/pilotlight/pilotlight/server/doctor"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
 
@@ -79,7 +80,7 @@ func DHCPSettings(ctx context.Context, opts Options, program string) (string, er
 	if err != nil {
 		return "", err
 	}
-	texts, err := boot.DHCPSettings(netip.AddrPortFrom(addr, httpPort), e.rack)
+	texts, err := sitedhcp.Settings(netip.AddrPortFrom(addr, httpPort), e.rack)
 	if err == nil && texts[program] == "" {
 		err = fmt.Errorf("there are no settings for %q; use one of: %s", program, strings.Join(slices.Sorted(maps.Keys(texts)), ", "))
 	}
@@ -207,7 +208,7 @@ func (e exam) checkNetwork(ctx context.Context) (checks []doctor.Check, settings
 		checks, shared = append(checks, others...), shared || seen
 	}
 	if shared && unfit == nil && e.rack != nil {
-		settings, err = boot.DHCPSettings(netip.AddrPortFrom(addr, httpPort), e.rack)
+		settings, err = sitedhcp.Settings(netip.AddrPortFrom(addr, httpPort), e.rack)
 	}
 	return checks, settings, err
 }
@@ -235,6 +236,6 @@ func (e exam) assets(ctx context.Context) ([]inventory.AssetStatus, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := boot.AssetOptions{Dir: filepath.Join(e.DataDir, "assets"), Executable: executable, IPXEDir: e.IPXEDir, Charts: platform.ChartReader()}
-	return boot.InspectAssets(ctx, options, e.rack)
+	options := mirror.Options{Dir: filepath.Join(e.DataDir, "assets"), Executable: executable, IPXEDir: e.IPXEDir, Charts: platform.ChartReader()}
+	return mirror.Inspect(ctx, options, e.rack)
 }

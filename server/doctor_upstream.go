@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/server/internal/doctor"
+	"github.com/pilotlight/pilotlight/server/doctor"
 )
 
 const surveyLimit = time.Minute

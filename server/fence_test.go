@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/server/internal/protocol"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 func TestReplacingASilentMachinePowersItOffFirst(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/pilotlight/pilotlight/boot"
+	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/ignition"
 	"github.com/pilotlight/pilotlight/inventory"
 )
@@ -28,7 +28,7 @@ func Render(rack *inventory.Rack, name string, appliance netip.Addr) ([]byte, er
 		Agent:   inventory.AgentConfig{Machine: name, Appliance: netip.AddrPortFrom(appliance, tlsPort)},
 		Address: m.Address,
 		BootMAC: m.MACs[0],
-		Sysexts: boot.SysextsByName(rack, m),
+		Sysexts: mirror.SysextsByName(rack, m),
 	}
 	for _, subnet := range rack.Network.Subnets {
 		if !node.Address.IsValid() {

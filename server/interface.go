@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/server/internal/sockets"
+	"github.com/pilotlight/pilotlight/server/sockets"
 )
 
 // recheckInterval is for what no event tells of, such as a port that has come free, or a disk that has filled.

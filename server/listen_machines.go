@@ -9,10 +9,15 @@ import (
 	"net/netip"
 	"sync"
 
-	"github.com/pilotlight/pilotlight/boot"
+	"github.com/pilotlight/pilotlight/boot/dhcp"
+	"github.com/pilotlight/pilotlight/boot/dns"
+	"github.com/pilotlight/pilotlight/boot/ipxe"
+	"github.com/pilotlight/pilotlight/boot/netboot"
+	"github.com/pilotlight/pilotlight/boot/ntp"
+	"github.com/pilotlight/pilotlight/boot/tftp"
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/server/internal/machineapi"
-	"github.com/pilotlight/pilotlight/server/internal/sockets"
+	"github.com/pilotlight/pilotlight/server/machineapi"
+	"github.com/pilotlight/pilotlight/server/sockets"
 )
 
 func (d *daemon) listenForMachines(rack *inventory.Rack, addrs []netip.Addr) error {
@@ -37,16 +42,26 @@ func (d *daemon) listenForMachines(rack *inventory.Rack, addrs []netip.Addr) err
 		Await:         d.loop.Await,
 		Log:           d.Log.With("component", "machine-api"),
 	}
-	services := boot.NewServices(boot.Config{
-		Store:        d.store,
-		Assets:       d.assets,
-		Interface:    d.Interface,
-		Addresses:    d.ports.addresses,
-		HTTP:         at(httpPort),
-		LiveIgnition: api.LiveIgnition,
-		Dropped:      d.drops.count,
-		Log:          d.Log,
+	dropped := func(protocol string) func() { return func() { d.drops.count(protocol) } }
+	baseURL := "http://" + at(httpPort).String()
+	bootFiles := &netboot.Server{Store: d.store, Mirror: d.assets, BaseURL: baseURL, LiveIgnition: api.LiveIgnition, Dropped: dropped("http")}
+	dhcpServer := dhcp.New(dhcp.Config{
+		Store:       d.store,
+		Interface:   d.Interface,
+		Addresses:   d.ports.addresses,
+		BaseURL:     baseURL,
+		Dropped:     dropped("dhcp"),
+		ScriptNamed: bootFiles.ScriptNamed,
+		Log:         d.Log.With("component", "dhcp"),
 	})
+	tftpServer := &tftp.Server{
+		Open:    d.assets.OpenLoader,
+		Listed:  d.store.IsMachine,
+		Sent:    func(client netip.Addr, loader ipxe.Loader) { bootFiles.LoaderSent(client, loader, "TFTP") },
+		Dropped: dropped("tftp"),
+	}
+	dnsServer := &dns.Server{Store: d.store, Address: addr, ResolvConf: "/etc/resolv.conf", Dropped: dropped("dns")}
+	ntpServer := ntp.Server{Rack: d.store.Rack, Dropped: dropped("ntp")}
 
 	claim, err := sockets.Claim(d.Interface)
 	if err != nil {
@@ -61,14 +76,14 @@ func (d *daemon) listenForMachines(rack *inventory.Rack, addrs []netip.Addr) err
 	}
 	// A port's limits are shared by all of its addresses.
 	guardDNS, guardHTTP, guardTLS := d.guard("dns"), d.guard("http"), d.guard("http")
-	files, machineAPI := services.Handler(), d.reclaiming(api.Handler())
+	files, machineAPI := bootFiles.Handler(), d.reclaiming(api.Handler())
 	d.ports.services = map[uint16]service{
-		dhcpPort:       udp(services.ServeDHCP),
-		bootServerPort: udp(services.ServeBootServer),
-		tftpPort:       udp(services.ServeTFTP),
-		ntpPort:        udp(services.ServeNTP),
+		dhcpPort:       udp(dhcpServer.Serve),
+		bootServerPort: udp(dhcpServer.ServeBootServer),
+		tftpPort:       udp(tftpServer.Serve),
+		ntpPort:        udp(ntpServer.Serve),
 		dnsPort: func(ctx context.Context, _ netip.AddrPort, open sockets.Set) error {
-			return services.ServeDNS(ctx, open.UDP[dnsPort], guardDNS.Wrap(open.TCP[dnsPort]))
+			return dnsServer.Serve(ctx, open.UDP[dnsPort], guardDNS.Wrap(open.TCP[dnsPort]))
 		},
 		httpPort: func(ctx context.Context, at netip.AddrPort, open sockets.Set) error {
 			d.Log.Info("answering machines", "interface", d.Interface, "address", at.Addr(), "advertised", addr, "dhcp", d.store.Rack().Network.DHCP)

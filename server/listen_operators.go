@@ -13,11 +13,11 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/server/internal/operator"
-	"github.com/pilotlight/pilotlight/server/internal/power"
-	"github.com/pilotlight/pilotlight/server/internal/sockets"
-	"github.com/pilotlight/pilotlight/server/internal/trust"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
+	"github.com/pilotlight/pilotlight/server/operatorapi"
+	"github.com/pilotlight/pilotlight/server/power"
+	"github.com/pilotlight/pilotlight/server/sockets"
+	"github.com/pilotlight/pilotlight/server/trust"
 )
 
 func (d *daemon) listenForOperators() error {
@@ -61,7 +61,7 @@ func (d *daemon) listenForOperators() error {
 		_, err := switchboard.Switch(m, inventory.PowerRequest{Action: inventory.PowerOff})
 		return err
 	}
-	api := &operator.API{
+	api := &operatorapi.API{
 		Certificates: d.certificates,
 		Store:        d.store,
 		Loop:         d.loop,

@@ -19,7 +19,7 @@ import (
 	"github.com/vincent-petithory/dataurl"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/server/internal/protocol"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 // testMachine speaks for a machine from its iPXE script onwards, one message at a time.

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/server/internal/protocol"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 const bootURL = "http://192.0.2.1:8080"

@@ -15,7 +15,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/server/internal/protocol"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 const pageOrigin = "http://" + DefaultListen

@@ -9,7 +9,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/pilotlight/pilotlight/boot"
+	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/platform"
 )
@@ -46,7 +46,7 @@ func InstallPlatform(ctx context.Context, opts PlatformOptions) (changed bool, e
 	if err != nil {
 		return false, err
 	}
-	if push.Image, err = boot.PublishOwnImage(ctx, executable, opts.Registry); err != nil {
+	if push.Image, err = mirror.PublishOwnImage(ctx, executable, opts.Registry); err != nil {
 		return false, err
 	}
 	return platform.Push(ctx, api, push)

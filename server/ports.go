@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/server/internal/sockets"
+	"github.com/pilotlight/pilotlight/server/sockets"
 )
 
 // The machines' ports.

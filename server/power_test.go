@@ -17,7 +17,7 @@ import (
 	"testing"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/server/internal/protocol"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 const bmcPassword = "correct-horse"

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/server/client"
-	"github.com/pilotlight/pilotlight/server/internal/protocol"
 )
 
 // cutOff returns the text of the daemon's rack file without w1 and the machines after it.

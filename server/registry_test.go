@@ -17,7 +17,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/random"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
-	"github.com/pilotlight/pilotlight/server/internal/protocol"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 const registryURL = "https://192.0.2.1:8443"

@@ -16,15 +16,15 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/pilotlight/pilotlight/boot"
+	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/platform"
-	"github.com/pilotlight/pilotlight/server/internal/agent"
-	"github.com/pilotlight/pilotlight/server/internal/backup"
-	"github.com/pilotlight/pilotlight/server/internal/reconcile"
-	"github.com/pilotlight/pilotlight/server/internal/snapshots"
-	"github.com/pilotlight/pilotlight/server/internal/trust"
+	"github.com/pilotlight/pilotlight/server/agent"
+	"github.com/pilotlight/pilotlight/server/backup"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
+	"github.com/pilotlight/pilotlight/server/reconcile"
+	"github.com/pilotlight/pilotlight/server/snapshots"
+	"github.com/pilotlight/pilotlight/server/trust"
 )
 
 // Defaults for the daemon and its clients.
@@ -60,7 +60,7 @@ type daemon struct {
 	Options
 	store     *inventory.Store
 	authority *trust.Authority
-	assets    *boot.Assets
+	assets    *mirror.Mirror
 	loop      *reconcile.Loop
 	drops     drops
 	ports     *machinePorts

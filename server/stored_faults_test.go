@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/server/internal/protocol"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 func TestAStoredFaultHoldsOnlyTheInstallThatItWouldSpoil(t *testing.T) {

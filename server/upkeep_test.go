@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/server/client"
-	"github.com/pilotlight/pilotlight/server/internal/protocol"
 )
 
 // newFlatcarRack has no Kubernetes, so that its machines can be upgraded with no cluster to ask.

@@ -6,7 +6,7 @@ import (
 	"net/http"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/server/internal/backup"
+	"github.com/pilotlight/pilotlight/server/backup"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
 

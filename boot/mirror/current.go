@@ -1,0 +1,81 @@
+package mirror
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"path"
+	"regexp"
+
+	"github.com/pilotlight/pilotlight/inventory"
+)
+
+var versionLine = regexp.MustCompile(`(?m)^FLATCAR_VERSION="?(\d+\.\d+\.\d+)"?\s*$`)
+
+func currentKey(channel string) string { return path.Join("current", channel) }
+
+// Resolve returns the version for a rack that says "current". That is looked up only once.
+func (m *Mirror) Resolve(ctx context.Context, rack *inventory.Rack) (version string, known bool) {
+	if rack.OS.Version != inventory.CurrentVersion || len(rack.Arches()) == 0 {
+		return "", false
+	}
+	if n := m.currentNeed(rack); !m.meets(n) {
+		_ = m.meet(ctx, n) // The sync that follows will say why not.
+	}
+	return m.current(rack.OS.Channel)
+}
+
+func (m *Mirror) current(channel string) (version string, known bool) {
+	b, _ := m.store.lookup(currentKey(channel))
+	text, _ := shelf(m.store.open).read(b)
+	return versionIn(text)
+}
+
+func versionIn(text []byte) (string, bool) {
+	if found := versionLine.FindSubmatch(text); found != nil {
+		return string(found[1]), true
+	}
+	return "", false
+}
+
+// currentNeed stands for a release until its version is known.
+func (m *Mirror) currentNeed(rack *inventory.Rack) need {
+	return need{
+		name:    fmt.Sprintf("the current version of Flatcar %s", rack.OS.Channel),
+		field:   "os.version",
+		leadsOn: true,
+		keys:    []string{currentKey(rack.OS.Channel)},
+		probe: func(ctx context.Context) error {
+			_, err := m.lookUpCurrent(ctx, rack)
+			return err
+		},
+		fetch: func(ctx context.Context) error {
+			text, err := m.lookUpCurrent(ctx, rack)
+			if err != nil {
+				return err
+			}
+			return m.store.keep(currentKey(rack.OS.Channel), bytes.NewReader(text))
+		},
+	}
+}
+
+// lookUpCurrent refuses a release that is not whole, since the answer will be kept.
+func (m *Mirror) lookUpCurrent(ctx context.Context, rack *inventory.Rack) ([]byte, error) {
+	from := releaseOf(rack, rack.Arches()[0]).source(rack.Upstreams, "version.txt")
+	text, err := m.getSmall(ctx, from)
+	if err != nil {
+		return nil, err
+	}
+	version, found := versionIn(text)
+	if !found {
+		return nil, fmt.Errorf("%s has no FLATCAR_VERSION", from)
+	}
+	for _, arch := range rack.Arches() {
+		r := releaseOf(rack, arch)
+		r.Version = version
+		if err := m.probeRelease(ctx, r, rack.Upstreams, signedFiles); err != nil {
+			return nil, err
+		}
+	}
+	return text, nil
+}

@@ -1,0 +1,194 @@
+package mirror
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/ProtonMail/go-crypto/openpgp"
+
+	"github.com/pilotlight/pilotlight/inventory"
+)
+
+const (
+	flatcarKeyURL = "https://www.flatcar.org/security/image-signing-key/Flatcar_Image_Signing_Key.asc"
+	// flatcarFingerprint pins the primary key only. Its signing subkeys are
+	// replaced every year or two, which is why the key itself is fetched.
+	flatcarFingerprint = "F88CFEDEFF29A5B4D9523864E25D9AED0593B34A"
+	flatcarUpdatesURL  = "https://update.release.flatcar-linux.net"
+
+	kernelFile = "flatcar_production_pxe.vmlinuz"
+	initrdFile = "flatcar_production_pxe_image.cpio.gz"
+	imageFile  = "flatcar_production_image.bin.bz2"
+	updateFile = "flatcar_production_update.gz"
+	// keyFile is our name for the key block that a release was verified with.
+	keyFile = "key.asc"
+)
+
+var signedFiles = []string{kernelFile, initrdFile, imageFile}
+
+// release is one Flatcar version for one board, as vouched for by one key.
+type release struct {
+	inventory.OS
+	board, fingerprint string
+}
+
+func releaseOf(rack *inventory.Rack, arch inventory.Arch) release {
+	return release{rack.OS, string(arch) + "-usr", cmp.Or(rack.Upstreams.FlatcarFingerprint, flatcarFingerprint)}
+}
+
+// release is releaseOf, with the version that "current" stands for, if that is known.
+func (m *Mirror) release(rack *inventory.Rack, arch inventory.Arch) release {
+	r := releaseOf(rack, arch)
+	if r.Version == inventory.CurrentVersion {
+		version, _ := m.current(r.Channel)
+		r.Version = cmp.Or(version, r.Version)
+	}
+	return r
+}
+
+// key includes the fingerprint, so that pinning another key verifies afresh.
+func (r release) key(file string) string {
+	return path.Join("flatcar", r.fingerprint, r.board, r.Version, file)
+}
+
+func (r release) source(upstreams inventory.Upstreams, file string) source {
+	server := source{cmp.Or(upstreams.Flatcar, "https://"+r.Channel+".release.flatcar-linux.net"), "upstreams.flatcar"}
+	return server.join(r.board, r.Version, file)
+}
+
+func (m *Mirror) flatcarNeed(rack *inventory.Rack, arch inventory.Arch) need {
+	r := m.release(rack, arch)
+	n := m.signedNeed(rack, r, signedFiles...)
+	n.name, n.field = fmt.Sprintf("Flatcar %s (%s)", r.Version, arch), "os.version"
+	return n
+}
+
+// signedNeed is a need, yet to be named, for signed files of a release.
+func (m *Mirror) signedNeed(rack *inventory.Rack, r release, files ...string) need {
+	// The signatures and the key are kept so that a bundle can be verified again.
+	keys := []string{r.key(keyFile)}
+	for _, file := range files {
+		keys = append(keys, r.key(file), r.key(file+".sig"))
+	}
+	return need{
+		keys:  keys,
+		fetch: func(ctx context.Context) error { return m.fetchRelease(ctx, r, rack.Upstreams, files) },
+		probe: func(ctx context.Context) error { return m.probeRelease(ctx, r, rack.Upstreams, files) },
+	}
+}
+
+// evidence is what a release's files are verified with.
+type evidence struct {
+	armored    []byte
+	key        *openpgp.Entity
+	signatures map[string][]byte
+}
+
+// evidenceFor gathers every signature before any large file, so that a release which is not whole costs nothing.
+func (m *Mirror) evidenceFor(ctx context.Context, r release, upstreams inventory.Upstreams, files []string) (e evidence, err error) {
+	keySource := source{cmp.Or(upstreams.FlatcarKey, flatcarKeyURL), "upstreams.flatcarKey"}
+	if e.armored, err = m.getSmall(ctx, keySource); err != nil {
+		return e, err
+	}
+	if e.key, err = pinnedKey(e.armored, r.fingerprint); err != nil {
+		return e, fmt.Errorf("%s: %w", keySource, err)
+	}
+
+	e.signatures = map[string][]byte{}
+	var missing error
+	for _, file := range files {
+		switch signature, err := m.getSmall(ctx, r.source(upstreams, file+".sig")); {
+		case errors.Is(err, errNotPublished):
+			missing = err
+		case err != nil:
+			return e, err
+		default:
+			e.signatures[file] = signature
+		}
+	}
+	if len(e.signatures) > 0 {
+		missing = r.halfPublished(missing)
+	}
+	return e, missing
+}
+
+func (r release) halfPublished(err error) error {
+	if errors.Is(err, errNotPublished) {
+		return fmt.Errorf("release %s is only half published, so wait or choose another: %w", r.Version, err)
+	}
+	return err
+}
+
+func (m *Mirror) probeRelease(ctx context.Context, r release, upstreams inventory.Upstreams, files []string) error {
+	e, err := m.evidenceFor(ctx, r, upstreams, files)
+	for _, file := range files {
+		if err == nil {
+			err = cmp.Or(checkSigner(e.key, e.signatures[file]), r.halfPublished(m.offers(ctx, r.source(upstreams, file))))
+		}
+	}
+	return err
+}
+
+func (m *Mirror) fetchRelease(ctx context.Context, r release, upstreams inventory.Upstreams, files []string) error {
+	e, err := m.evidenceFor(ctx, r, upstreams, files)
+	if err != nil {
+		return err
+	}
+	for _, file := range files {
+		if m.has(r.key(file), r.key(file+".sig")) {
+			continue
+		}
+		if err := m.download(ctx, r.key(file), r.source(upstreams, file), signedBy(e.key, e.signatures[file])); err != nil {
+			return r.halfPublished(err)
+		}
+		if err := m.store.keep(r.key(file+".sig"), bytes.NewReader(e.signatures[file])); err != nil {
+			return err
+		}
+	}
+	return m.store.keep(r.key(keyFile), bytes.NewReader(e.armored))
+}
+
+func (m *Mirror) updateNeed(rack *inventory.Rack, arch inventory.Arch) need {
+	n := m.payloadNeed(rack, arch, updateFile)
+	n.name = fmt.Sprintf("the update to Flatcar %s (%s)", m.release(rack, arch).Version, arch)
+	return n
+}
+
+// payloadNeed is a need, yet to be named, for a file of the update server. It is only
+// hashed here. The payload carries a signature of its own, which a node's update engine checks.
+func (m *Mirror) payloadNeed(rack *inventory.Rack, arch inventory.Arch, file string) need {
+	r, u := m.release(rack, arch), rack.Upstreams
+	key := path.Join("update", r.board, r.Version, file)
+	server := source{cmp.Or(u.FlatcarUpdates, u.Flatcar, flatcarUpdatesURL), "upstreams.flatcarUpdates"}.join(r.board, r.Version)
+	sum := func(ctx context.Context) (string, error) {
+		list := server.join(file + ".sha256")
+		text, err := m.getSmall(ctx, list)
+		if fields := strings.Fields(strings.ToLower(string(text))); err == nil && len(fields) > 0 && sha256Hex.MatchString(fields[0]) {
+			return fields[0], nil
+		}
+		return "", cmp.Or(err, fmt.Errorf("%s does not start with a SHA-256", list))
+	}
+	return need{
+		field:   "os.version",
+		keys:    []string{key},
+		canWait: true,
+		probe: func(ctx context.Context) error {
+			if _, err := sum(ctx); err != nil {
+				return err
+			}
+			return m.offers(ctx, server.join(file))
+		},
+		fetch: func(ctx context.Context) error {
+			want, err := sum(ctx)
+			if err != nil {
+				return err
+			}
+			return m.download(ctx, key, server.join(file), hasSHA256(want))
+		},
+	}
+}

@@ -1,0 +1,206 @@
+package mirror
+
+import (
+	"archive/tar"
+	"bufio"
+	"cmp"
+	"compress/gzip"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pilotlight/pilotlight/inventory"
+)
+
+// ErrBadBundle marks a bundle that is refused for what it holds.
+var ErrBadBundle = errors.New("the bundle is refused, and nothing was imported")
+
+// Import takes in a bundle, all or nothing: no file of it is served until every
+// one is verified. wantSum, if not empty, is the SHA-256 that the whole must have.
+func (m *Mirror) Import(bundle io.Reader, wantSum string) (report inventory.AssetReport, err error) {
+	m.pruning.RLock()
+	defer m.pruning.RUnlock()
+	dir, err := os.MkdirTemp(m.store.incomingDir(), "bundle")
+	if err != nil {
+		return report, m.store.explain(err)
+	}
+	defer os.RemoveAll(dir)
+
+	in, hash := arrival{store: m.store, dir: dir}, sha256.New()
+	whole := bufio.NewReader(io.TeeReader(bundle, hash))
+	err = in.unpack(whole)
+	if err == nil {
+		_, err = io.Copy(io.Discard, whole)
+	}
+	if sum := fmt.Sprintf("%x", hash.Sum(nil)); err == nil && wantSum != "" && !strings.EqualFold(wantSum, sum) {
+		err = fmt.Errorf("its SHA-256 is %s, not the expected %s", sum, wantSum)
+	}
+	if err == nil {
+		err = in.vouch()
+	}
+	if err != nil {
+		return report, fmt.Errorf("%w: %w", ErrBadBundle, m.store.explain(err))
+	}
+
+	report = inventory.AssetReport{Files: len(in.Blobs), Bytes: in.size()}
+	if report.Names, err = in.commit(); err == nil {
+		err = m.unpackStoredLoaders()
+	}
+	return report, err
+}
+
+// arrival is a bundle that has been put aside.
+type arrival struct {
+	contents
+	store *store
+	dir   string
+}
+
+func (in *arrival) open(sum string) (*os.File, error) {
+	if !sha256Hex.MatchString(sum) {
+		return nil, fs.ErrNotExist
+	}
+	return os.Open(filepath.Join(in.dir, sum))
+}
+
+func (in *arrival) unpack(whole *bufio.Reader) error {
+	var plain io.Reader = whole
+	if magic, _ := whole.Peek(2); string(magic) == "\x1f\x8b" {
+		unzipped, err := gzip.NewReader(whole)
+		if err != nil {
+			return err
+		}
+		plain = unzipped
+	}
+	archive := tar.NewReader(plain)
+	if err := in.readContents(archive); err != nil {
+		return err
+	}
+
+	due := map[string]blob{}
+	for _, b := range in.Blobs {
+		if !sha256Hex.MatchString(b.SHA256) || b.Size < 0 || b.Size > maxDownloadBytes {
+			return fmt.Errorf("it lists %.80q, of %d bytes, which is no SHA-256 or is over %d GiB", b.SHA256, b.Size, maxDownloadBytes>>30)
+		}
+		due[bundleBlobs+b.SHA256] = b
+	}
+	if err := in.store.requireRoom(in.size()); err != nil {
+		return err
+	}
+	for {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) && len(due) == 0 {
+			return nil
+		} else if err != nil {
+			return cutShort(err)
+		}
+		// A member's name only picks an entry of the list, and so never reaches the file system.
+		b, listed := due[header.Name]
+		if !listed || header.Typeflag != tar.TypeReg || header.Size != b.Size {
+			return fmt.Errorf("it holds %.200q, which is not one of the plain files that it lists", header.Name)
+		}
+		delete(due, header.Name)
+		if err := in.putAside(archive, b); err != nil {
+			return cutShort(err)
+		}
+	}
+}
+
+func cutShort(err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return errors.New("it is cut short; copy it again, and mind that FAT32 holds no file over 4 GiB")
+	}
+	return err
+}
+
+func (in *arrival) readContents(archive *tar.Reader) error {
+	header, err := archive.Next()
+	if err != nil || header.Name != bundleContents || header.Size > maxContentsBytes {
+		return errors.New("it is not a file that `pilotlight bundle create` wrote")
+	}
+	text, err := io.ReadAll(archive)
+	if err != nil {
+		return cutShort(err)
+	}
+	err = json.Unmarshal(text, &in.contents)
+	if in.Format > bundleFormat {
+		return fmt.Errorf("it has format %d and this release reads format %d; import it with the release that wrote it", in.Format, bundleFormat)
+	} else if err != nil || in.Format != bundleFormat {
+		return fmt.Errorf("its %s is damaged", bundleContents)
+	}
+	return nil
+}
+
+func (in *arrival) putAside(content io.Reader, want blob) error {
+	file, err := os.OpenFile(filepath.Join(in.dir, want.SHA256), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	got, err := hashOf(io.TeeReader(content, file))
+	if err == nil && got != want {
+		return fmt.Errorf("%s is damaged; copy the bundle again", bundleBlobs+want.SHA256)
+	}
+	return cmp.Or(err, file.Sync())
+}
+
+// commit returns the names that are left as they were: what has been trusted once does not move.
+// A tag's other image is set aside, for when the operator has the tag refreshed.
+func (in *arrival) commit() (kept []string, err error) {
+	for _, b := range in.Blobs {
+		if err := os.Rename(filepath.Join(in.dir, b.SHA256), filepath.Join(in.store.blobDir(), b.SHA256)); err != nil && !in.store.holds(b) {
+			return nil, err
+		}
+	}
+	err = in.store.change(func(i index) {
+		for _, b := range in.Blobs {
+			if public, known := in.Public[b.SHA256]; known {
+				i.Public[b.SHA256] = i.Public[b.SHA256] || public
+			}
+		}
+		names, before := i.Names, maps.Clone(i.Names)
+		for name := range in.Names {
+			if ref, isTag := strings.CutPrefix(name, "manifest/"); isTag {
+				for _, key := range keysOf(ref) {
+					delete(names, importedKey(key))
+				}
+			}
+		}
+		for name, b := range in.Names {
+			pin := name
+			if parts := strings.SplitN(name, "/", 3); parts[0] == "image" {
+				pin = manifestKey(parts[2])
+			}
+			if earlier, known := before[pin]; known && earlier != b && in.store.stillHolds(before, pin) {
+				kept = append(kept, pin)
+				if ref, isTag := strings.CutPrefix(pin, "manifest/"); isTag && !strings.HasPrefix(ref, chartsPrefix) {
+					names[importedKey(name)] = b
+				}
+			} else {
+				names[name] = b
+			}
+		}
+	})
+	kept = slices.DeleteFunc(kept, func(name string) bool { return path.Base(name) == keyFile })
+	slices.Sort(kept)
+	return slices.Compact(kept), err
+}
+
+// stillHolds reports whether what a name was first trusted to be is of any use. If it is lost, another may take its place.
+func (s *store) stillHolds(names map[string]blob, name string) bool {
+	ref, isTag := strings.CutPrefix(name, "manifest/")
+	if !isTag || strings.HasPrefix(ref, inventory.OwnRegistry+"/") {
+		return s.holds(names[name])
+	}
+	open := shelf(s.open)
+	return open.whole(imageKey(ref, inventory.AMD64), names[name]) || open.whole(imageKey(ref, inventory.ARM64), names[name])
+}

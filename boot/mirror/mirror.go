@@ -1,0 +1,80 @@
+// Package mirror fetches, verifies, stores and serves the files, charts and
+// container images that a rack needs.
+package mirror
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"sync"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/pilotlight/pilotlight/inventory"
+)
+
+// Options are the daemon's settings that bear on assets.
+type Options struct {
+	// Dir is where the mirror keeps its files.
+	Dir string
+	// Executable is the daemon's own binary.
+	Executable string
+	// IPXEDir, if set, is the only source of iPXE.
+	IPXEDir string
+	// Offline forbids contacting any upstream.
+	Offline bool
+	Charts  inventory.ChartReader
+	Log     *slog.Logger
+}
+
+// Mirror is the appliance's copy of everything that machines download.
+type Mirror struct {
+	opts   Options
+	store  *store
+	client *http.Client
+	// agents has the daemon's binary for each architecture that it was found for.
+	agents map[inventory.Arch]blob
+	// unfit says why one of those would not run.
+	unfit map[inventory.Arch]string
+
+	downloads singleflight.Group
+	pulls     pulls
+	// pruning is held for reading by whatever adds to the store.
+	pruning sync.RWMutex
+	// reading is held while charts are rendered.
+	reading  sync.Mutex
+	served   sync.Map // SHA-256: time.Time
+	attempts sync.Map // an optional need's name: attempt
+	// sysextImages spares reading an image at every status.
+	sysextImages sync.Map // storedCopy: func() (sysext.Image, error)
+
+	mu sync.Mutex
+	// progress says, by the name of a need, why it is not yet met.
+	progress map[string]inventory.AssetStatus
+	meters   map[string]*meter
+	chartUse chartUse
+	refresh  tagRefresh
+	// enabledSysexts is as last given to [Mirror.SetEnabledSysexts].
+	enabledSysexts map[inventory.Arch][]string
+	// logged holds the failures of the last pass, which are not logged again.
+	logged []string
+}
+
+// Open opens the mirror and adds the daemon's own binary to it.
+func Open(opts Options) (*Mirror, error) {
+	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
+	store, err := openStore(opts.Dir)
+	if err != nil {
+		return nil, err
+	}
+	m := &Mirror{opts: opts, store: store, client: newClient(), progress: map[string]inventory.AssetStatus{}, meters: map[string]*meter{}}
+	m.pulls.byKey = map[string]*pull{}
+	if err := m.checkIPXEDir(); err != nil {
+		return nil, err
+	}
+	if m.agents, err = m.addAgents(); err != nil {
+		return nil, fmt.Errorf("store the agent: %w", err)
+	}
+	return m, nil
+}

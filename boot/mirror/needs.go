@@ -1,0 +1,114 @@
+package mirror
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/distribution/reference"
+
+	"github.com/pilotlight/pilotlight/inventory"
+)
+
+// need is something that a rack calls for, and that is either whole or missing.
+type need struct {
+	name string
+	// field is the one in the rack file that calls for it.
+	field string
+	// keys are the names in the store that it consists of, and extras those that belong to it if they are there.
+	keys, extras []string
+	// image is set if it is one.
+	image reference.Named
+	// met is set if having the keys is not the whole test.
+	met func() bool
+	// standIn, if set, reports whether something else serves meanwhile.
+	standIn func() bool
+	// leadsOn is true if other needs are known only once it is met.
+	leadsOn bool
+	// caveat is what to know of it although it is met.
+	caveat string
+	// check, if set, says why what is stored is of no use. Fetching it again would not help.
+	check func() error
+	// canWait is true if no install needs it.
+	canWait bool
+	// probe fails if fetch would, as far as that can be told at once.
+	fetch, probe func(context.Context) error
+	// local is true if fetch can only say why it is missing. It then needs no probe.
+	local bool
+}
+
+// needs lists what the rack calls for, in the order that a machine does.
+func (m *Mirror) needs(rack *inventory.Rack) []need {
+	var needs, sysexts, updates []need
+	seen, official := map[string]bool{}, map[inventory.Arch][]string{}
+	for _, machine := range rack.Machines {
+		for _, s := range m.sysextsOf(rack, machine) {
+			if awaitsVersion := s.Official && s.release.Version == inventory.CurrentVersion; seen[s.key()] || awaitsVersion {
+				continue
+			}
+			seen[s.key()], sysexts = true, append(sysexts, m.sysextNeed(rack, s))
+			if s.Official {
+				official[s.arch] = append(official[s.arch], s.name)
+			}
+		}
+	}
+	for _, arch := range rack.Arches() {
+		needs = append(needs, m.ipxeNeed(rack, arch), m.agentNeed(arch))
+		if m.release(rack, arch).Version != inventory.CurrentVersion {
+			needs, updates = append(needs, m.flatcarNeed(rack, arch)), append(updates, m.updateNeed(rack, arch))
+			updates = append(updates, m.officialUpdateNeeds(rack, arch, official[arch])...)
+		}
+	}
+	if rack.OS.Version == inventory.CurrentVersion && len(needs) > 0 {
+		needs = append([]need{m.currentNeed(rack)}, needs...)
+	}
+	needs = append(needs, sysexts...)
+	for _, arch := range rack.Arches() {
+		needs = slices.Concat(needs, m.kubeadmNeeds(rack, arch), m.workloadNeeds(rack, arch, rack.Images))
+	}
+	return slices.Concat(needs, m.chartNeeds(rack), m.chartImageNeeds(rack), updates)
+}
+
+func (m *Mirror) installNeeds(rack *inventory.Rack, arch inventory.Arch) []need {
+	if rack.OS.Version == inventory.CurrentVersion {
+		// Until the rack itself has the number, an install would record none.
+		waiting := m.currentNeed(rack)
+		waiting.met = func() bool { return false }
+		return []need{waiting}
+	}
+	return []need{m.agentNeed(arch), m.flatcarNeed(rack, arch)}
+}
+
+func (n need) refusal() error {
+	if n.check == nil {
+		return nil
+	}
+	return n.check()
+}
+
+func (m *Mirror) meets(n need) bool {
+	if n.refusal() != nil {
+		return false
+	}
+	if n.met != nil {
+		return n.met()
+	}
+	return m.has(n.keys...)
+}
+
+func (m *Mirror) has(keys ...string) bool {
+	return !slices.ContainsFunc(keys, func(key string) bool {
+		_, found := m.store.lookup(key)
+		return !found
+	})
+}
+
+// require names the first need that is not met.
+func (m *Mirror) require(needs []need) error {
+	for _, n := range needs {
+		if status := m.status(n); !status.Ready {
+			return fmt.Errorf("waiting for %s: %s", status.Name, status.Message)
+		}
+	}
+	return nil
+}

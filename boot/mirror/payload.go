@@ -1,0 +1,67 @@
+package mirror
+
+import (
+	"github.com/pilotlight/pilotlight/inventory"
+)
+
+// Payload returns what a machine needs to boot live and write its disk, or says what is missing.
+func (m *Mirror) Payload(rack *inventory.Rack, arch inventory.Arch) (inventory.Payload, error) {
+	if err := m.require(m.installNeeds(rack, arch)); err != nil {
+		return inventory.Payload{}, err
+	}
+	release := releaseOf(rack, arch)
+	return inventory.Payload{
+		Kernel: m.asset(release.key(kernelFile), kernelFile),
+		Initrd: m.asset(release.key(initrdFile), initrdFile),
+		Image:  m.asset(release.key(imageFile), imageFile),
+		Agent:  m.agent(arch).asset("pilotlight"),
+	}, nil
+}
+
+// Update returns the payload that takes an installed machine to the rack's release, or says why it is missing.
+func (m *Mirror) Update(rack *inventory.Rack, arch inventory.Arch) (inventory.Asset, error) {
+	n := m.updateNeed(rack, arch)
+	return m.asset(n.keys[0], updateFile), m.require([]need{n})
+}
+
+// Agent returns the daemon's own build for an architecture, or says why it is missing.
+func (m *Mirror) Agent(arch inventory.Arch) (inventory.Asset, error) {
+	return m.agent(arch).asset("pilotlight"), m.require([]need{m.agentNeed(arch)})
+}
+
+// Sysexts returns a machine's system extensions, or says which is missing or refused.
+func (m *Mirror) Sysexts(rack *inventory.Rack, machine inventory.Machine) (sysexts []inventory.Sysext, err error) {
+	for _, s := range m.sysextsOf(rack, machine) {
+		if err := m.require([]need{m.sysextNeed(rack, s)}); err != nil {
+			return nil, err
+		}
+		described, err := m.checkSysext(s)
+		if err != nil {
+			return nil, err
+		}
+		sysexts = append(sysexts, described)
+	}
+	return sysexts, nil
+}
+
+// SysextsByName is [Mirror.Sysexts] without a mirror: the assets have names only.
+func SysextsByName(rack *inventory.Rack, machine inventory.Machine) (sysexts []inventory.Sysext) {
+	for _, s := range extensionsOf(rack, machine, releaseOf(rack, machine.Arch)) {
+		sysexts = append(sysexts, s.byName())
+	}
+	return sysexts
+}
+
+// RequireImages says which of kubeadm's images is still missing, if any.
+func (m *Mirror) RequireImages(rack *inventory.Rack, arch inventory.Arch) error {
+	return m.require(m.kubeadmNeeds(rack, arch))
+}
+
+func (m *Mirror) asset(key, name string) inventory.Asset {
+	b, _ := m.store.lookup(key)
+	return b.asset(name)
+}
+
+func (b blob) asset(name string) inventory.Asset {
+	return inventory.Asset{Name: name, SHA256: b.SHA256, Size: b.Size}
+}

@@ -1,0 +1,184 @@
+package mirror
+
+import (
+	"archive/tar"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/pilotlight/pilotlight/inventory"
+)
+
+// agentPath is the running binary or, for the other architecture, its sibling.
+func (m *Mirror) agentPath(arch inventory.Arch) string {
+	if arch == inventory.Arch(runtime.GOARCH) {
+		return m.opts.Executable
+	}
+	return filepath.Join(filepath.Dir(m.opts.Executable), "pilotlight-linux-"+string(arch))
+}
+
+func (m *Mirror) addAgents() (map[inventory.Arch]blob, error) {
+	agents := map[inventory.Arch]blob{}
+	m.unfit = map[inventory.Arch]string{}
+	for _, arch := range []inventory.Arch{inventory.AMD64, inventory.ARM64} {
+		file, err := os.Open(m.agentPath(arch))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		agents[arch], err = m.store.addIfNew(file)
+		if err := errors.Join(err, file.Close()); err != nil {
+			return nil, err
+		}
+		if m.unfit[arch] = unfitAsAgent(m.agentPath(arch), arch); m.unfit[arch] != "" {
+			m.opts.Log.Warn(m.unfit[arch])
+		}
+	}
+	return agents, nil
+}
+
+// companionKey names the build for arch that goes with another, so that a bundle of another release supplies none.
+func companionKey(of blob, arch inventory.Arch) string {
+	return path.Join("agent", of.SHA256, string(arch))
+}
+
+// agent returns the build for an architecture, from beside the executable or from a bundle.
+func (m *Mirror) agent(arch inventory.Arch) blob {
+	bundled, _ := m.store.lookup(companionKey(m.agents[inventory.Arch(runtime.GOARCH)], arch))
+	return cmp.Or(m.agents[arch], bundled)
+}
+
+func (m *Mirror) allAgents() map[inventory.Arch]blob {
+	all := map[inventory.Arch]blob{inventory.AMD64: m.agent(inventory.AMD64), inventory.ARM64: m.agent(inventory.ARM64)}
+	maps.DeleteFunc(all, func(_ inventory.Arch, b blob) bool { return b == blob{} })
+	return all
+}
+
+// keepAgents names each build as the other's companion, for a bundle.
+func (m *Mirror) keepAgents() error {
+	return m.store.rename(func(names map[string]blob) {
+		for arch, b := range m.agents {
+			for _, key := range m.companionKeys(arch) {
+				names[key] = b
+			}
+		}
+	})
+}
+
+func (m *Mirror) companionKeys(arch inventory.Arch) (keys []string) {
+	for other, b := range m.agents {
+		if other != arch {
+			keys = append(keys, companionKey(b, arch))
+		}
+	}
+	return keys
+}
+
+func (m *Mirror) agentNeed(arch inventory.Arch) need {
+	return need{
+		name:   fmt.Sprintf("the agent (%s)", arch),
+		field:  "machines",
+		met:    func() bool { return m.store.holds(m.agent(arch)) },
+		extras: m.companionKeys(arch),
+		caveat: m.unfit[arch],
+		local:  true,
+		fetch: func(context.Context) error {
+			return fmt.Errorf("no build of pilotlight for %s; put one at %s and restart, or import a bundle that has it", arch, m.agentPath(arch))
+		},
+	}
+}
+
+// OwnImage wraps the daemon's binary into an image, and returns its reference.
+// The same binaries always make the same image.
+func (m *Mirror) OwnImage() (string, error) {
+	top, err := m.addOwnIndex()
+	return inventory.OwnRegistry + "/pilotlight@" + top.Digest.String(), err
+}
+
+func (m *Mirror) addOwnIndex() (v1.Descriptor, error) {
+	index := v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex}
+	for _, arch := range slices.Sorted(maps.Keys(m.allAgents())) {
+		manifest, err := m.addOwnManifest(arch)
+		if err != nil {
+			return v1.Descriptor{}, err
+		}
+		index.Manifests = append(index.Manifests, manifest)
+	}
+	top, err := m.addJSON(index, index.MediaType)
+	if err != nil {
+		return v1.Descriptor{}, err
+	}
+	return top, m.store.classifyAll(true, blobOf(top))
+}
+
+func (m *Mirror) addOwnManifest(arch inventory.Arch) (v1.Descriptor, error) {
+	layer, err := m.addOwnLayer(m.agent(arch))
+	if err != nil {
+		return v1.Descriptor{}, err
+	}
+	config, err := m.addJSON(v1.ConfigFile{
+		OS:           "linux",
+		Architecture: string(arch),
+		Config:       v1.Config{Entrypoint: []string{"/pilotlight"}},
+		RootFS:       v1.RootFS{Type: "layers", DiffIDs: []v1.Hash{layer.Digest}},
+	}, types.OCIConfigJSON)
+	if err != nil {
+		return v1.Descriptor{}, err
+	}
+	manifest, err := m.addJSON(v1.Manifest{
+		SchemaVersion: 2,
+		MediaType:     types.OCIManifestSchema1,
+		Config:        config,
+		Layers:        []v1.Descriptor{layer},
+	}, types.OCIManifestSchema1)
+	manifest.Platform = &v1.Platform{OS: "linux", Architecture: string(arch)}
+	return manifest, err
+}
+
+// addOwnLayer stores a tar of the binary alone. It is left uncompressed, which
+// on a rack's own network is the faster way.
+func (m *Mirror) addOwnLayer(binary blob) (v1.Descriptor, error) {
+	file, err := m.store.open(binary.SHA256)
+	if err != nil {
+		return v1.Descriptor{}, err
+	}
+	defer file.Close()
+	var header bytes.Buffer
+	if err := tar.NewWriter(&header).WriteHeader(&tar.Header{Name: "pilotlight", Mode: 0o755, Size: binary.Size}); err != nil {
+		return v1.Descriptor{}, err
+	}
+	// A tar pads each file to whole blocks, and ends with two empty ones.
+	const block = 512
+	trailer := strings.Repeat("\x00", int(-binary.Size&(block-1))+2*block)
+	b, err := m.store.add(io.MultiReader(&header, file, strings.NewReader(trailer)), trusted)
+	return b.descriptor(types.OCIUncompressedLayer), err
+}
+
+func (m *Mirror) addJSON(value any, mediaType types.MediaType) (v1.Descriptor, error) {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return v1.Descriptor{}, err
+	}
+	b, err := m.store.add(bytes.NewReader(encoded), trusted)
+	return b.descriptor(mediaType), err
+}
+
+func (b blob) descriptor(mediaType types.MediaType) v1.Descriptor {
+	return v1.Descriptor{MediaType: mediaType, Size: b.Size, Digest: v1.Hash{Algorithm: "sha256", Hex: b.SHA256}}
+}

@@ -1,0 +1,145 @@
+package mirror
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/pilotlight/pilotlight/inventory"
+)
+
+// Sync tries once to fetch whatever the rack lacks, and reports whether
+// nothing is missing now.
+func (m *Mirror) Sync(ctx context.Context, rack *inventory.Rack) (complete bool) {
+	tried := map[string]bool{}
+	var failures []string
+	m.dropBrokenImages()
+	m.classifyOffline(ctx, rack)
+	m.refreshTags(ctx, rack)
+	// A version or a chart that arrives in one pass calls for more in the next.
+	for _, last := range []bool{false, false, true} {
+		m.readCharts(rack)
+		needs := slices.DeleteFunc(m.needs(rack), func(n need) bool { return n.canWait && !last })
+		failures = m.meetAll(ctx, needs, tried, failures)
+	}
+	m.logged = failures
+	m.meetOptional(ctx, rack)
+	return len(failures) == 0 && ctx.Err() == nil
+}
+
+// Requeue forgets why needs have failed, so that what is shown from now on is news.
+func (m *Mirror) Requeue() {
+	m.attempts.Clear()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	maps.DeleteFunc(m.progress, func(_ string, status inventory.AssetStatus) bool { return status.Failed })
+}
+
+// meetAll tries each need that has not been tried, and adds to failures.
+func (m *Mirror) meetAll(ctx context.Context, needs []need, tried map[string]bool, failures []string) []string {
+	for _, n := range needs {
+		if tried[n.name] || m.meets(n) {
+			continue
+		}
+		tried[n.name] = true
+		err := m.meet(ctx, n)
+		if ctx.Err() != nil {
+			return failures
+		}
+		if err == nil {
+			m.setProgress(inventory.AssetStatus{Name: n.name, Message: "queued"}) // For if it is ever lost.
+			m.opts.Log.Info("verified and stored", "asset", n.name)
+			continue
+		}
+		// Many needs can share one dead upstream, which deserves one message.
+		if unreachable, ok := errors.AsType[*unreachableError](err); ok {
+			err = unreachable
+		}
+		m.setProgress(inventory.AssetStatus{Name: n.name, Failed: true, Message: err.Error()})
+		if !slices.Contains(failures, err.Error()) && !slices.Contains(m.logged, err.Error()) {
+			m.opts.Log.Error(err.Error(), "asset", n.name)
+		}
+		failures = append(failures, err.Error())
+	}
+	return failures
+}
+
+func (m *Mirror) meet(ctx context.Context, n need) error {
+	if err := n.refusal(); err != nil {
+		return err
+	}
+	if m.opts.Offline && !n.local {
+		return errOffline
+	}
+	m.setProgress(inventory.AssetStatus{Name: n.name, Message: "being fetched"})
+	m.pruning.RLock()
+	defer m.pruning.RUnlock()
+	bytes := new(meter)
+	m.mu.Lock()
+	m.meters[n.name] = bytes
+	m.mu.Unlock()
+	if err := n.fetch(bytes.attach(ctx)); err != nil {
+		return err
+	}
+	return n.refusal()
+}
+
+func (m *Mirror) setProgress(status inventory.AssetStatus) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.progress[status.Name] = status
+}
+
+func (m *Mirror) status(n need) inventory.AssetStatus {
+	if m.meets(n) {
+		return inventory.AssetStatus{Name: n.name, Ready: true, Message: n.caveat}
+	}
+	if err := n.refusal(); err != nil {
+		return inventory.AssetStatus{Name: n.name, Failed: true, Message: err.Error()}
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	status := cmp.Or(m.progress[n.name], inventory.AssetStatus{Name: n.name, Message: "queued"})
+	if bytes := m.meters[n.name]; bytes != nil && !status.Failed {
+		status.DoneBytes, status.TotalBytes = bytes.done.Load(), bytes.total.Load()
+	}
+	return status
+}
+
+// Status says how each of the rack's needs stands.
+func (m *Mirror) Status(rack *inventory.Rack) []inventory.AssetStatus {
+	statuses := []inventory.AssetStatus{}
+	for _, n := range m.needs(rack) {
+		statuses = append(statuses, m.status(n))
+	}
+	if m.hasUnreadCharts(rack) {
+		statuses = append(statuses, inventory.AssetStatus{Name: "the images that the charts name", Message: "being looked up"})
+	}
+	if m.isRefreshing(rack) {
+		statuses = append(statuses, refreshing)
+	}
+	return statuses
+}
+
+// List is [Mirror.Status] with the size of what is stored, which takes reading manifests.
+func (m *Mirror) List(rack *inventory.Rack) []inventory.AssetStatus {
+	m.readCharts(rack)
+	statuses := []inventory.AssetStatus{}
+	for _, n := range m.needs(rack) {
+		status, blobs := m.status(n), map[string]blob{}
+		for _, key := range n.keys {
+			b, _ := m.store.lookup(key)
+			shelf(m.store.open).reach(blobs, b)
+		}
+		for _, b := range blobs {
+			status.StoredBytes += b.Size
+		}
+		statuses = append(statuses, status)
+	}
+	if m.isRefreshing(rack) {
+		statuses = append(statuses, refreshing)
+	}
+	return statuses
+}

@@ -1,0 +1,145 @@
+package mirror
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/pilotlight/pilotlight/boot/sysext"
+	"github.com/pilotlight/pilotlight/inventory"
+)
+
+const bakeryURL = "https://extensions.flatcar.org/extensions"
+
+// extension is one sysext image: from a Flatcar release if it is official, else from its URL, else from the bakery.
+type extension struct {
+	name string
+	inventory.Extension
+	arch inventory.Arch
+	// release is the one that is to merge it.
+	release release
+}
+
+func extensionsOf(rack *inventory.Rack, m inventory.Machine, r release) (sysexts []extension) {
+	wanted := rack.SysextsOf(m)
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		sysexts = append(sysexts, extension{name, wanted[name], m.Arch, r})
+	}
+	return sysexts
+}
+
+func (m *Mirror) sysextsOf(rack *inventory.Rack, machine inventory.Machine) []extension {
+	return extensionsOf(rack, machine, m.release(rack, machine.Arch))
+}
+
+func (s extension) version() string {
+	return cmp.Or(s.Version, fmt.Sprintf("%.12s", strings.ToLower(s.SHA256)))
+}
+
+// file is the image's name on a node. Flatcar's initrd dictates that of an official one.
+func (s extension) file() string {
+	if s.Official {
+		return officialImage(s.name + "-" + s.release.Version)
+	}
+	return fmt.Sprintf("%s-%s-%s.raw", s.name, s.version(), sysext.SystemdArch(s.arch))
+}
+
+func (s extension) key() string {
+	if s.Official {
+		return s.release.key(officialImage(s.name))
+	}
+	return path.Join("sysext", strings.ToLower(s.SHA256), s.file())
+}
+
+// byName describes it as far as can be done without the image.
+func (s extension) byName() inventory.Sysext {
+	return inventory.Sysext{Extension: s.name, Asset: inventory.Asset{Name: s.file()}, Official: s.Official, Replaces: sysext.ReplacesByName(s.name)}
+}
+
+func (m *Mirror) sysextNeed(rack *inventory.Rack, s extension) need {
+	var n need
+	if s.Official {
+		n = m.officialNeed(rack, s)
+	} else {
+		n = m.bakeryNeed(rack, s)
+	}
+	n.check = func() error {
+		_, err := m.checkSysext(s)
+		return err
+	}
+	if described, _ := m.checkSysext(s); described.CheckFor != "" {
+		n.caveat = "not readable as squashfs, so each machine checks it before its install"
+	}
+	return n
+}
+
+// bakeryNeed also serves for an image with a URL of its own.
+func (m *Mirror) bakeryNeed(rack *inventory.Rack, s extension) need {
+	bakery := source{cmp.Or(rack.Upstreams.Sysexts, bakeryURL), "upstreams.sysexts"}
+	field := "sysexts"
+	if s.name == inventory.KubernetesSysext {
+		field = "kubernetes.version"
+	}
+	// Needs are told apart by name, and two machines may pin one version differently.
+	version := s.version()
+	if s.Version != "" && s.SHA256 != "" {
+		version += fmt.Sprintf(" with SHA-256 %.12s", strings.ToLower(s.SHA256))
+	}
+	return need{
+		name:  fmt.Sprintf("%s sysext %s (%s)", s.name, version, s.arch),
+		field: field,
+		keys:  []string{s.key()},
+		fetch: func(ctx context.Context) error {
+			from, sum, err := m.locate(ctx, bakery, s)
+			if err != nil {
+				return err
+			}
+			return m.download(ctx, s.key(), from, hasSHA256(sum))
+		},
+		probe: func(ctx context.Context) error {
+			from, _, err := m.locate(ctx, bakery, s)
+			if err != nil {
+				return err
+			}
+			return m.offers(ctx, from)
+		},
+	}
+}
+
+func (m *Mirror) locate(ctx context.Context, bakery source, s extension) (from source, sum string, err error) {
+	from, sum = bakery.join(s.file()), strings.ToLower(s.SHA256)
+	if s.URL != "" {
+		from = source{s.URL, "sysexts." + s.name + ".url"}
+	} else if sum == "" {
+		sum, err = m.bakerySum(ctx, bakery, s)
+	}
+	return from, sum, err
+}
+
+// bakerySum is only as good as the TLS that it comes by, since the bakery signs nothing.
+func (m *Mirror) bakerySum(ctx context.Context, bakery source, s extension) (string, error) {
+	list := bakery.join(s.name, "SHA256SUMS")
+	sums, err := m.getSmall(ctx, list)
+	if err != nil {
+		return "", err
+	}
+	sum, listed := sumOf(string(sums), s.file())
+	if !listed {
+		return "", fmt.Errorf("%s does not list %s; the bakery builds only some patch releases, so choose one that it lists", list, s.file())
+	}
+	return sum, nil
+}
+
+// sumOf finds a file's line in the output of sha256sum.
+func sumOf(sums, file string) (string, bool) {
+	for line := range strings.Lines(sums) {
+		if fields := strings.Fields(line); len(fields) == 2 && path.Base(strings.TrimPrefix(fields[1], "*")) == file {
+			return strings.ToLower(fields[0]), true
+		}
+	}
+	return "", false
+}

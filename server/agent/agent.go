@@ -1,0 +1,255 @@
+// Package agent is the loop that runs on every machine, live and installed: it
+// reports, is given a step, and carries it out.
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"runtime"
+	"time"
+
+	"github.com/pilotlight/pilotlight/boot/install"
+	"github.com/pilotlight/pilotlight/ignition"
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
+	"github.com/pilotlight/pilotlight/platform"
+)
+
+const (
+	firstRetry = time.Second
+	lastRetry  = 15 * time.Second
+	// stepTimeout is far beyond any healthy step, and ends one that hangs.
+	stepTimeout = time.Hour
+	// reconfigureAfter is how long a Configure step that failed is left alone.
+	reconfigureAfter = time.Minute
+
+	// unknown matches no digest or status, so that each start sets the machine right.
+	unknown = "unknown"
+)
+
+type agent struct {
+	config   inventory.AgentConfig
+	identity identity
+	staging  staging
+	system
+	log    *slog.Logger
+	host   platform.Host
+	puller *puller
+	// containerd is its version, once that is known.
+	containerd string
+	// report is the next one to send.
+	report protocol.Report
+	// reconfigureAt is set while the last Configure step has failed.
+	reconfigureAt time.Time
+	// build is the SHA-256 of the running binary.
+	build string
+	// stop ends the process, which systemd then starts again.
+	stop func()
+	// appliance is nil until the agent has a certificate.
+	appliance *client
+}
+
+// Run serves the appliance until ctx ends.
+func Run(ctx context.Context, version string, log *slog.Logger) error {
+	text, err := os.ReadFile(inventory.AgentConfigPath)
+	if err != nil {
+		return fmt.Errorf("the agent runs only on machines that Pilotlight booted: %w", err)
+	}
+	var config inventory.AgentConfig
+	if err := json.Unmarshal(text, &config); err != nil {
+		return fmt.Errorf("%s: %w", inventory.AgentConfigPath, err)
+	}
+	a := agent{
+		config:   config,
+		identity: identity{inventory.AgentStateDir},
+		staging:  staging{dir: inventory.AgentStateDir + "/staging"},
+		system:   system{"/", runProgram},
+		log:      log,
+		report:   protocol.Report{Version: version, Started: true, Live: config.Ticket != "", Configured: unknown, Shown: unknown},
+	}
+	a.host = platform.Host{Run: runProgram}
+	a.puller = newPuller(a.host, log)
+	if a.build, err = hashFile("/proc/self/exe"); err != nil {
+		return err
+	}
+	ctx, a.stop = context.WithCancel(ctx)
+	defer a.stop()
+	go a.puller.run(ctx)
+	a.loop(ctx)
+	return nil
+}
+
+func (a *agent) loop(ctx context.Context) {
+	retry, complaint := firstRetry, ""
+	for ctx.Err() == nil {
+		err := a.turn(ctx)
+		if err == nil {
+			retry, complaint = firstRetry, ""
+			continue
+		}
+		if err.Error() != complaint && ctx.Err() == nil {
+			a.log.Warn("no answer from the appliance", "error", err)
+		}
+		sleep(ctx, retry)
+		retry, complaint = min(2*retry, lastRetry), err.Error()
+
+		// A live system has nothing to lose, and its next boot brings a new ticket.
+		if errors.Is(err, errRefused) && a.report.Live && retry == lastRetry {
+			a.perform(ctx, protocol.Step{Kind: protocol.Reboot})
+		}
+	}
+}
+
+// turn sends one report, and performs the step that comes back.
+func (a *agent) turn(ctx context.Context) (err error) {
+	if a.config.Unlisted != (inventory.MAC{}) {
+		return a.discover(ctx)
+	}
+	a.report.InCluster, a.report.InEtcd = a.host.InCluster(), a.host.InEtcd()
+	if a.appliance == nil {
+		if a.appliance, err = a.connect(ctx); err != nil {
+			return err
+		}
+	}
+	if a.report.Live {
+		a.inspect(ctx)
+	} else {
+		a.report.Running = new(a.running(ctx))
+	}
+	if a.report.Result == nil && !a.reconfigureAt.IsZero() && time.Now().After(a.reconfigureAt) {
+		a.report.Configured = unknown
+	}
+	a.report.Now, a.report.Addresses, a.report.CPUs = time.Now(), ownAddresses(), runtime.NumCPU()
+	var step protocol.Step
+	if err := a.appliance.call(ctx, protocol.NextPath, a.report, &step); err != nil {
+		return err
+	}
+	a.report.Started, a.report.Result, a.report.ClockSetBy = false, nil, 0
+	a.showStatus(ctx, step.Status)
+	if step.Kind != protocol.Idle {
+		a.perform(ctx, step)
+	}
+	return nil
+}
+
+func (a *agent) showStatus(ctx context.Context, status string) {
+	if status == a.report.Shown {
+		return
+	}
+	a.report.Shown = status
+	if err := a.show(ctx, ignition.Banner(a.config, status)); err != nil {
+		a.log.Warn("cannot write the console's banner", "error", err)
+	}
+}
+
+func (a *agent) inspect(ctx context.Context) {
+	a.report.Staged, a.report.Hardware = a.staging.verified, nil
+	hardware, err := install.Inspect(ctx, a.run)
+	if err == nil {
+		a.report.Hardware = &hardware
+	} else if a.report.Result == nil {
+		a.report.Result = &protocol.Result{Step: protocol.Inspect, Error: err.Error()}
+	}
+}
+
+func (a *agent) perform(ctx context.Context, step protocol.Step) {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	a.log.Info("starting", "step", step.Kind)
+	a.report.Result = &protocol.Result{Step: step.Kind, ID: step.ID}
+	if err := a.dispatch(ctx, step); err != nil {
+		a.log.Error("failed", "step", step.Kind, "error", err)
+		a.report.Result.Error = err.Error()
+		a.report.Result.Unwritten = !step.Install.Erase && errors.Is(err, install.ErrUnwritten)
+	}
+}
+
+// dispatch keeps each step to its side of the install: whatever the appliance
+// says, an installed system never writes Flatcar over itself.
+func (a *agent) dispatch(ctx context.Context, step protocol.Step) error {
+	steps := a.installedSteps(ctx, step)
+	if a.report.Live {
+		steps = a.liveSteps(ctx, step)
+	}
+	if do, known := steps[step.Kind]; known {
+		return do()
+	}
+	return fmt.Errorf("agent %s knows no step %q for this system", a.report.Version, step.Kind)
+}
+
+func (a *agent) liveSteps(ctx context.Context, step protocol.Step) map[protocol.StepKind]func() error {
+	return map[protocol.StepKind]func() error{
+		protocol.Fetch:   func() error { return a.staging.fetch(ctx, a.appliance, step.Fetch) },
+		protocol.Install: func() error { return a.install(ctx, step.Install) },
+		protocol.Reboot:  func() error { return a.shutDown(ctx, "reboot") },
+	}
+}
+
+func (a *agent) installedSteps(ctx context.Context, step protocol.Step) map[protocol.StepKind]func() error {
+	return map[protocol.StepKind]func() error{
+		protocol.Configure: func() error { return a.reconfigure(ctx, step) },
+		protocol.Etcd:      func() error { return a.host.StartEtcd(ctx, step.Etcd) },
+		protocol.Init:      func() error { return a.host.Init(ctx, step.Kubeadm) },
+		protocol.Join:      func() error { return a.host.Join(ctx, step.Kubeadm) },
+
+		protocol.Prepare:      func() error { return a.prepare(ctx, step.Prepare) },
+		protocol.ReplaceAgent: func() error { return a.replaceSelf(ctx, step.Agent) },
+		protocol.UpgradeEtcd:  func() error { return a.host.UpgradeEtcd(ctx, step.Upgrade) },
+		protocol.UpgradeNode:  func() error { return a.host.UpgradeNode(ctx, step.Upgrade) },
+		protocol.UpdateOS:     func() error { return a.updateOS(ctx, step.Update) },
+		protocol.Restart:      func() error { return a.shutDown(ctx, "reboot") },
+
+		protocol.Refresh: func() error { return a.host.Refresh(ctx, step.Refresh) },
+		protocol.Reissue: func() error { return a.reissue(step.Identity) },
+
+		protocol.StageRestore:   func() error { return a.stageRestore(ctx, step.Restore) },
+		protocol.StopForRestore: func() error { return a.host.StopForRestore(ctx, step.Restore) },
+		protocol.StartRestored:  func() error { return a.host.StartRestored(ctx, step.Restore) },
+		protocol.RestartKubelet: func() error { return a.systemctl(ctx, "restart", "kubelet") },
+
+		protocol.Leave: func() error { return a.leave(ctx, "poweroff") },
+		protocol.Yield: func() error { return a.leave(ctx, "reboot") },
+	}
+}
+
+func (s system) systemctl(ctx context.Context, args ...string) error {
+	_, err := s.run(ctx, "systemctl", args...)
+	return err
+}
+
+func (s system) shutDown(ctx context.Context, how string) error {
+	err := s.systemctl(ctx, how)
+	sleep(ctx, time.Minute) // Either systemd stops us, or it is worth another try.
+	return err
+}
+
+func (a *agent) install(ctx context.Context, step inventory.InstallStep) (err error) {
+	if step.Ignition, err = embed(ctx, step); err != nil {
+		return fmt.Errorf("%w: %w", install.ErrUnwritten, err)
+	}
+	own := append([]string{inventory.AgentPath}, a.identity.files()...)
+	return install.Install(ctx, a.run, install.Job{Step: step, Staged: a.staging.path, Own: own, Log: a.log})
+}
+
+// reconfigure counts a failure as tried, so that a bad sysctl keeps no machine from the cluster.
+func (a *agent) reconfigure(ctx context.Context, step protocol.Step) error {
+	a.report.Configured, a.reconfigureAt = step.Digest, time.Time{}
+	err := a.identifyToRegistry(a.config.Appliance)
+	a.puller.want(step.Configure)
+	err = errors.Join(err, a.configure(ctx, step.Configure, a.config.SSHKeys), a.host.Balance(ctx, step.Configure))
+	if err != nil {
+		a.reconfigureAt = time.Now().Add(reconfigureAfter)
+	}
+	return err
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}

@@ -1,0 +1,165 @@
+package agent
+
+import (
+	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/json"
+	"encoding/pem"
+	"log/slog"
+	"net/http/httptest"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
+
+	"github.com/pilotlight/pilotlight/boot/mirror"
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
+	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/server/machineapi"
+	"github.com/pilotlight/pilotlight/server/trust"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+const oneMachine = `
+apiVersion: pilotlight/v1
+kind: Rack
+name: demo
+network: {subnets: [{cidr: 192.0.2.0/24}]}
+os: {version: 4593.2.5}
+machines: [{name: w1, macs: ["02:00:00:00:00:01"], address: 192.0.2.11}]
+`
+
+// installedLongAgo returns an agent whose certificate has ended, with the authority
+// that signed it, and the machine API of a daemon that has extended that authority.
+func installedLongAgo(t *testing.T) (*agent, *machineapi.API) {
+	log := slog.New(slog.NewTextHandler(t.Output(), nil))
+	store, err := inventory.OpenStore(filepath.Join(t.TempDir(), "inventory.db"), log)
+	must(t, err)
+	t.Cleanup(func() { store.Close() })
+	file, err := inventory.ParseRack([]byte(oneMachine))
+	must(t, err)
+	_, err = store.Apply(file)
+	must(t, err)
+
+	caKey, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	must(t, err)
+	began := time.Now().AddDate(-11, 0, 0)
+	ca := &x509.Certificate{
+		Subject: pkix.Name{CommonName: "pilotlight"}, NotBefore: began, NotAfter: began.AddDate(10, 0, 0),
+		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
+	}
+	der, err := x509.CreateCertificate(rand.Reader, ca, ca, caKey.Public(), caKey)
+	must(t, err)
+	caPEM := pem.EncodeToMemory(&pem.Block{Type: cert.CertificateBlockType, Bytes: der})
+	keyPEM, err := keyutil.MarshalPrivateKeyToPEM(caKey)
+	must(t, err)
+	_, err = store.Key("appliance.pem", func() ([]byte, error) { return append(keyPEM, caPEM...), nil })
+	must(t, err)
+	api := serveMachineAPI(t, store, log)
+
+	run := func(context.Context, string, ...string) ([]byte, error) { return nil, nil }
+	a := &agent{
+		config:   inventory.AgentConfig{Machine: "w1", Appliance: api.Address, CA: string(caPEM)},
+		identity: identity{t.TempDir()},
+		system:   system{t.TempDir(), run},
+		host:     platform.Host{Run: run},
+		log:      log,
+		puller:   new(puller),
+	}
+	request, err := a.identity.request()
+	must(t, err)
+	csr, err := x509.ParseCertificateRequest(request)
+	must(t, err)
+	own := &x509.Certificate{Subject: pkix.Name{CommonName: "w1"}, NotBefore: ca.NotBefore, NotAfter: ca.NotAfter}
+	der, err = x509.CreateCertificate(rand.Reader, own, ca, csr.PublicKey, caKey)
+	must(t, err)
+	must(t, a.identity.save(der))
+	must(t, store.Amend("w1", func(state *inventory.State) (err error) {
+		state.Phase, state.InstalledAt, state.DiskBootAt = inventory.PhaseInstalled, began, began
+		state.AgentKey, err = protocol.KeyID(csr.PublicKey)
+		return err
+	}))
+	return a, api
+}
+
+// serveMachineAPI has no reconcile loop behind it, and so answers at once.
+func serveMachineAPI(t *testing.T, store *inventory.Store, log *slog.Logger) *machineapi.API {
+	authority, err := trust.OpenAuthority(store)
+	must(t, err)
+	executable, err := os.Executable()
+	must(t, err)
+	assets, err := mirror.Open(mirror.Options{Dir: t.TempDir(), Executable: executable, Offline: true, Log: log})
+	must(t, err)
+	api := &machineapi.API{
+		Store: store, Assets: assets, Authority: authority, Log: log,
+		Await: func(context.Context, string, string, protocol.Report) protocol.Step {
+			return protocol.Step{Kind: protocol.Idle}
+		},
+	}
+	server := httptest.NewUnstartedServer(api.Handler())
+	api.Address = netip.MustParseAddrPort(server.Listener.Addr().String())
+	server.TLS, err = authority.ServerConfig(api.Address.Addr().String())
+	must(t, err)
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	return api
+}
+
+func TestAnAgentTakesUpAnExtendedAuthority(t *testing.T) {
+	a, api := installedLongAgo(t)
+	extendedTo := api.Authority.Certificate().NotAfter
+	// The first turn is given the step, and the second reports how it went.
+	reissue := func(want string) (endsAt time.Time) {
+		t.Helper()
+		must(t, a.turn(t.Context()))
+		must(t, a.turn(t.Context()))
+		timeline, err := api.Store.Timeline("w1")
+		must(t, err)
+		if got := timeline[len(timeline)-1].Message; !strings.Contains(got, want) {
+			t.Fatalf("the timeline ends with %q", got)
+		}
+		own, err := a.identity.load()
+		must(t, err)
+		return own.Leaf.NotAfter
+	}
+
+	// The authority's directory is missing. A new certificate would keep the step from being repeated.
+	if endsAt := reissue("cannot renew its agent's certificate"); endsAt.After(time.Now()) {
+		t.Fatalf("the certificate was replaced without the authority, and ends on %s", endsAt)
+	}
+	must(t, os.MkdirAll(filepath.Dir(filepath.Join(a.root, inventory.AgentConfigPath)), 0o700))
+	if endsAt := reissue("its agent's certificate is renewed"); !endsAt.Equal(extendedTo) {
+		t.Errorf("the certificate ends on %s, and the authority on %s", endsAt, extendedTo)
+	}
+	if trusted, _ := os.ReadFile(filepath.Join(a.root, inventory.ApplianceCAPath)); string(trusted) != string(api.Authority.PEM()) {
+		t.Errorf("containerd is left with %q", trusted)
+	}
+
+	// What is on the disk serves the next start.
+	text, err := os.ReadFile(filepath.Join(a.root, inventory.AgentConfigPath))
+	must(t, err)
+	a.config, a.appliance = inventory.AgentConfig{}, nil
+	must(t, json.Unmarshal(text, &a.config))
+	if must(t, a.turn(t.Context())); a.report.Result != nil || a.config.CA != string(api.Authority.PEM()) {
+		t.Errorf("it then performed %+v, trusting %q", a.report.Result, a.config.CA)
+	}
+	if shown := api.Store.State("w1").Running.Certificates; !shown[len(shown)-1].NotAfter.Equal(extendedTo) {
+		t.Errorf("the daemon lists %+v", shown)
+	}
+}

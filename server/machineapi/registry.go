@@ -1,0 +1,22 @@
+package machineapi
+
+import (
+	"crypto/subtle"
+	"net/http"
+
+	"github.com/pilotlight/pilotlight/boot/mirror"
+)
+
+// registryClient says who is asking. A node's containerd shows the agent's certificate,
+// which is held to the inventory at each request, so a revoked key is refused at once.
+func (a *API) registryClient(r *http.Request) mirror.Client {
+	client := mirror.Client{AtMachine: a.Store.IsMachine(peerOf(r))}
+	if _, token, given := r.BasicAuth(); given {
+		client.PackageOperator = subtle.ConstantTimeCompare([]byte(token), []byte(a.Authority.ChartToken())) == 1
+	}
+	if s, err := a.session(r); err == nil {
+		m, state, err := s.load()
+		client.Enrolled = err == nil && (state.Installed() || m.CheckPins(state) == nil)
+	}
+	return client
+}

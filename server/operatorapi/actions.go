@@ -1,0 +1,51 @@
+package operatorapi
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/pilotlight/pilotlight/inventory"
+)
+
+type approveRequest struct {
+	Name string `path:"name"`
+	Key  string `query:"key" pattern:"^[0-9a-f]{16,64}$" patternDescription:"16 hex digits or more" doc:"The start of the status.agentKey that was checked. If another has enrolled since, the request is refused."`
+}
+
+func (a *API) approveMachine(_ context.Context, in *approveRequest) (inventory.MachineView, error) {
+	return a.act(in.Name, func(m inventory.MachineView) error {
+		if !strings.HasPrefix(m.Status.AgentKey, in.Key) {
+			return conflictf("the agent of %s does not have the key %s; see `pilotlight explain %[1]s`", m.Name, in.Key)
+		}
+		return a.approve(m)
+	})
+}
+
+// act runs an action on a machine, and returns the machine as it is afterwards.
+func (a *API) act(name string, action func(inventory.MachineView) error) (inventory.MachineView, error) {
+	m, err := a.machine(name)
+	if err == nil {
+		err = action(m)
+	}
+	if err != nil {
+		return inventory.MachineView{}, err
+	}
+	if after, err := a.machine(name); err == nil {
+		return after, nil
+	}
+	m.Status = inventory.MachineStatus{Phase: inventory.PhaseRetired} // A dropped machine is forgotten once it is removed.
+	return m, nil
+}
+
+// approve vouches for the agent that is enrolled now.
+func (a *API) approve(m inventory.MachineView) error {
+	key := m.Status.AgentKey
+	return a.Store.Record(m.Name, inventory.EventOperator, fmt.Sprintf("the operator approved key %.16s", key), func(state *inventory.State) error {
+		if key == "" || state.AgentKey != key {
+			return conflictf("%s has no agent to approve yet; boot it from the network first", m.Name)
+		}
+		state.Approved = true
+		return nil
+	})
+}

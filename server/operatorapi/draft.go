@@ -1,0 +1,82 @@
+package operatorapi
+
+import (
+	"encoding/json"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/server/internal/wire"
+)
+
+// draft is the rack with one machine or group as a caller sent it. It goes the
+// way of a whole rack, so that there is one set of rules, for stored passwords too.
+type draft struct {
+	*inventory.Rack
+	Machines []json.RawMessage          `json:"machines,omitempty"`
+	Groups   map[string]json.RawMessage `json:"groups,omitempty"`
+
+	consent inventory.Consent
+}
+
+type editRequest struct {
+	Name string `path:"name"`
+	Conditions
+	RawBody []byte `contentType:"application/json"`
+}
+
+type deleteRequest struct {
+	Name string `path:"name"`
+	Conditions
+}
+
+// fields returns the body's, less those that only a GET has. A name in it must be the path's.
+func (in *editRequest) fields() (map[string]json.RawMessage, error) {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(in.RawBody, &fields); err != nil || fields == nil {
+		return nil, huma.Error400BadRequest("the body must be a JSON object", err)
+	}
+	var name string
+	if given, ok := fields["name"]; ok && (json.Unmarshal(given, &name) != nil || name != in.Name) {
+		return nil, huma.Error422UnprocessableEntity("nothing can be renamed", &huma.ErrorDetail{Location: "body.name", Message: "must be " + in.Name + ", as in the path"})
+	}
+	delete(fields, "name")
+	delete(fields, "status")
+	return fields, nil
+}
+
+// draft must be called, and the result applied, under the editing lock.
+func (a *API) draft() (*draft, error) {
+	if a.Store.Rack().Name == "" {
+		return nil, conflictf("there is no rack yet; apply one first")
+	}
+	d := &draft{Rack: a.Store.Rack().WithoutPasswords().Terse(), Groups: map[string]json.RawMessage{}}
+	for _, m := range d.Rack.Machines {
+		d.Machines = append(d.Machines, encode(m))
+	}
+	for name, group := range d.Rack.Groups {
+		d.Groups[name] = encode(group)
+	}
+	return d, nil
+}
+
+// applyDraft takes the path in the rack of what the caller sent.
+func (a *API) applyDraft(d *draft, sent string) (wire.Applied, error) {
+	file, err := a.Store.Rack().ParseEdit(encode(d), a.Checks...)
+	if err != nil {
+		return wire.Applied{}, rackError(http.StatusUnprocessableEntity, err, sent)
+	}
+	file.Consent = d.consent
+	changes, err := a.Apply(file)
+	return wire.Applied{Changes: append([]inventory.Change{}, changes...), Warnings: file.Warnings}, rackError(http.StatusConflict, err, sent)
+}
+
+// encode is for values that were decoded from JSON, and so cannot fail.
+func encode(value any) json.RawMessage {
+	text, _ := json.Marshal(value)
+	return text
+}
+
+// noBody is what a request without one has sent: no path in the rack.
+const noBody = "-"

@@ -1,0 +1,61 @@
+package operatorapi
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/pilotlight/pilotlight/server/internal/wire"
+)
+
+func (a *API) listGroups(context.Context, *nothing) (wire.List[wire.NamedGroup], error) {
+	groups, items := a.Store.Rack().WithoutPasswords().Groups, []wire.NamedGroup{}
+	for _, name := range slices.Sorted(maps.Keys(groups)) {
+		items = append(items, wire.NamedGroup{Name: name, Group: groups[name]})
+	}
+	return wire.List[wire.NamedGroup]{Items: items}, nil
+}
+
+func (a *API) getGroup(_ context.Context, in *named) (wire.NamedGroup, string, error) {
+	group, found := a.Store.Rack().Groups[in.Name]
+	if !found {
+		return wire.NamedGroup{}, "", huma.Error404NotFound(fmt.Sprintf("the rack has no group named %q", in.Name))
+	}
+	group.Settings = group.WithoutPasswords()
+	return wire.NamedGroup{Name: in.Name, Group: group}, tagOf(group), nil
+}
+
+func (a *API) putGroup(ctx context.Context, in *editRequest) (none wire.NamedGroup, _ string, err error) {
+	fields, err := in.fields()
+	if err != nil {
+		return none, "", err
+	}
+	a.editing.Lock()
+	defer a.editing.Unlock()
+	_, tag, _ := a.getGroup(ctx, &named{in.Name})
+	d, err := a.draft()
+	if err := cmp.Or(err, in.check(tag)); err != nil {
+		return none, "", err
+	}
+	d.Groups[in.Name] = encode(fields)
+	if _, err := a.applyDraft(d, "groups."+in.Name); err != nil {
+		return none, "", err
+	}
+	return a.getGroup(ctx, &named{in.Name})
+}
+
+func (a *API) deleteGroup(ctx context.Context, in *deleteRequest) (wire.Applied, error) {
+	a.editing.Lock()
+	defer a.editing.Unlock()
+	_, tag, missing := a.getGroup(ctx, &named{in.Name})
+	d, err := a.draft()
+	if err := cmp.Or(missing, err, in.check(tag)); err != nil {
+		return wire.Applied{}, err
+	}
+	delete(d.Groups, in.Name)
+	return a.applyDraft(d, noBody)
+}

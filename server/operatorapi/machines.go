@@ -1,0 +1,159 @@
+package operatorapi
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/server/internal/wire"
+)
+
+type machineQuery struct {
+	Phases []inventory.Phase `query:"phase" enum:"discovered,new,inspecting,waiting,installing,installed,joining,ready,upgrading,failed,retired" doc:"Any of these, with commas between."`
+	Role   inventory.Role    `query:"role" enum:"control-plane,etcd,load-balancer,worker"`
+	Group  string            `query:"group"`
+	Stuck  bool              `query:"stuck" doc:"Only those with a diagnosis."`
+	Search string            `query:"search" maxLength:"256" doc:"A part of the name, the address or a MAC."`
+	Limit  int               `query:"limit" minimum:"0" doc:"Without one, all."`
+	After  string            `query:"after" doc:"The next of the page before."`
+}
+
+func (q *machineQuery) matches(m inventory.MachineView) bool {
+	search := strings.ToLower(q.Search)
+	return (len(q.Phases) == 0 || slices.Contains(q.Phases, m.Status.Phase)) &&
+		(q.Role == "" || m.Has(q.Role)) &&
+		(q.Group == "" || slices.Contains(m.Groups, q.Group)) &&
+		(!q.Stuck || m.Status.Diagnosis != nil) &&
+		(strings.Contains(m.Name, search) || m.Status.Address.IsValid() && strings.Contains(m.Status.Address.String(), search) ||
+			slices.ContainsFunc(m.MACs, func(mac inventory.MAC) bool { return strings.Contains(mac.String(), search) }))
+}
+
+func (a *API) listMachines(ctx context.Context, q *machineQuery) (wire.MachinePage, error) {
+	views, page := a.Store.Views(), wire.MachinePage{Items: []inventory.MachineView{}}
+	// The place is found before filtering, since the machine may have left the filter meanwhile.
+	after := slices.IndexFunc(views, func(m inventory.MachineView) bool { return m.Name == q.After })
+	if q.After != "" && after < 0 {
+		return page, huma.Error410Gone(fmt.Sprintf("%q is no longer in the rack; start from the first page", q.After))
+	}
+	for i, m := range views {
+		if !q.matches(m) {
+			continue
+		}
+		page.Total++
+		switch {
+		case i <= after:
+		case q.Limit == 0 || len(page.Items) < q.Limit:
+			page.Items = append(page.Items, callerOf(ctx).sees(m))
+		default:
+			page.Next = page.Items[len(page.Items)-1].Name
+		}
+	}
+	return page, nil
+}
+
+// machine returns a listed or dropped machine, without its passwords.
+func (a *API) machine(name string) (inventory.MachineView, error) {
+	m, listed := a.Store.View(name)
+	if !listed {
+		return m, huma.Error404NotFound(fmt.Sprintf("the rack has no machine named %q", name))
+	}
+	m.Settings = m.WithoutPasswords()
+	return m, nil
+}
+
+// anyMachine returns a machine that is listed or discovered.
+func (a *API) anyMachine(name string) (inventory.MachineView, error) {
+	m, err := a.machine(name)
+	if err != nil {
+		for _, found := range a.Store.Discovered() {
+			if found.Name == name {
+				return found, nil
+			}
+		}
+	}
+	return m, err
+}
+
+func (a *API) getMachine(ctx context.Context, in *named) (inventory.MachineView, string, error) {
+	m, err := a.anyMachine(in.Name)
+	// A tag of the whole would let a reader test guesses at the serial.
+	if m = callerOf(ctx).sees(m); m.Status.Phase == inventory.PhaseDiscovered || m.Status.Dropped {
+		return m, "", err // It has no entry.
+	}
+	return m, tagOf(m.Machine), err
+}
+
+func (a *API) timeline(ctx context.Context, in *named) (list wire.List[inventory.Entry], err error) {
+	if _, err := a.anyMachine(in.Name); err != nil {
+		return list, err
+	}
+	entries, err := a.Store.Timeline(in.Name)
+	if callerOf(ctx).Role != inventory.Admin {
+		for i, entry := range entries {
+			entries[i] = entry.Redacted()
+		}
+	}
+	list.Items = append([]inventory.Entry{}, entries...)
+	return list, err
+}
+
+// place returns where the machine is in the rack, and its tag; or the place for a new one, and no tag.
+func (a *API) place(name string) (index int, tag string) {
+	machines := a.Store.Rack().Machines
+	if i := slices.IndexFunc(machines, func(m inventory.Machine) bool { return m.Name == name }); i >= 0 {
+		m := machines[i]
+		m.Settings = m.WithoutPasswords()
+		return i, tagOf(m)
+	}
+	return len(machines), ""
+}
+
+func (a *API) putMachine(_ context.Context, in *editRequest) (none inventory.MachineView, _ string, err error) {
+	fields, err := in.fields()
+	if err != nil {
+		return none, "", err
+	}
+	fields["name"] = encode(in.Name)
+
+	a.editing.Lock()
+	defer a.editing.Unlock()
+	i, tag := a.place(in.Name)
+	d, err := a.draft()
+	if err := cmp.Or(err, in.check(tag)); err != nil {
+		return none, "", err
+	}
+	d.Machines = slices.Replace(d.Machines, i, min(i+1, len(d.Machines)), encode(fields))
+	if _, err := a.applyDraft(d, fmt.Sprintf("machines[%d]", i)); err != nil {
+		return none, "", err
+	}
+	m, err := a.machine(in.Name)
+	return m, tagOf(m.Machine), err
+}
+
+type deleteMachineRequest struct {
+	Name string `path:"name"`
+	Conditions
+	Prune bool `query:"prune" doc:"Agree to drop it although it is installed and not retired."`
+}
+
+// deleteMachine drops the entry. The machine and its history are left as they are.
+func (a *API) deleteMachine(_ context.Context, in *deleteMachineRequest) (wire.Applied, error) {
+	a.editing.Lock()
+	defer a.editing.Unlock()
+	m, missing := a.machine(in.Name)
+	if m.Status.Dropped {
+		missing = conflictf("%s is dropped already, and stays in view until it is removed", in.Name)
+	}
+	i, tag := a.place(in.Name)
+	d, err := a.draft()
+	if err := cmp.Or(missing, err, in.check(tag)); err != nil {
+		return wire.Applied{}, err
+	}
+	d.Machines, d.consent.Prune = slices.Delete(d.Machines, i, i+1), in.Prune
+	return a.applyDraft(d, noBody)
+}

@@ -1,0 +1,94 @@
+package operatorapi
+
+import (
+	"context"
+	"errors"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/server/internal/wire"
+	"github.com/pilotlight/pilotlight/server/reconcile"
+	"github.com/pilotlight/pilotlight/server/snapshots"
+)
+
+// declined turns the loop's refusals into conflicts.
+func declined(err error) error {
+	if errors.Is(err, reconcile.ErrRefused) {
+		return conflictf("%v", err)
+	}
+	return err
+}
+
+func (a *API) replaceMachine(ctx context.Context, in *namedWith[wire.ReplaceRequest]) (inventory.MachineView, error) {
+	return a.act(in.Name, func(m inventory.MachineView) error {
+		chore := inventory.Chore{Kind: inventory.ChoreReplace, By: callerOf(ctx).Name, Force: in.Body.Force}
+		if agreed := in.Body.Disk; agreed != nil {
+			if chore.Disk = m.Status.Disk; chore.Disk == nil || !chore.Disk.SameAs(*agreed) {
+				return conflictf("%s is no longer the target disk of %s", agreed, m.Name)
+			}
+			chore.Others = a.wipedBySnippets(m)
+		}
+		return declined(a.Loop.Dismiss(ctx, m.Machine, chore))
+	})
+}
+
+func (a *API) removeMachine(ctx context.Context, in *namedWith[wire.RemoveRequest]) (inventory.MachineView, error) {
+	return a.act(in.Name, func(m inventory.MachineView) error {
+		return declined(a.Loop.Dismiss(ctx, m.Machine, inventory.Chore{Kind: inventory.ChoreRemove, By: callerOf(ctx).Name, Force: in.Body.Force}))
+	})
+}
+
+func (a *API) getUpgrade(context.Context, *nothing) (inventory.UpgradeStatus, error) {
+	return a.Loop.UpgradeStatus()
+}
+
+func (a *API) planUpgrade(ctx context.Context, _ *nothing) (inventory.UpgradePlan, error) {
+	return a.Loop.PlanUpgrade(ctx), nil
+}
+
+func (a *API) startUpgrade(ctx context.Context, in *withBody[wire.UpgradeRequest]) (inventory.UpgradeStatus, error) {
+	if err := a.Loop.StartUpgrade(ctx, in.Body.Target, in.Body.UpgradeOptions); err != nil {
+		return inventory.UpgradeStatus{}, declined(err)
+	}
+	return a.Loop.UpgradeStatus()
+}
+
+func (a *API) pauseUpgrade(ctx context.Context, _ *nothing) (inventory.UpgradeStatus, error) {
+	if err := a.Loop.PauseUpgrade(ctx); err != nil {
+		return inventory.UpgradeStatus{}, declined(err)
+	}
+	return a.Loop.UpgradeStatus()
+}
+
+func (a *API) listCertificates(context.Context, *nothing) (wire.List[inventory.Certificate], error) {
+	return wire.List[inventory.Certificate]{Items: a.Certificates()}, nil
+}
+
+func (a *API) renewCertificates(_ context.Context, in *withBody[wire.RenewRequest]) (wire.Affected, error) {
+	for _, name := range in.Body.Machines {
+		if _, err := a.machine(name); err != nil {
+			return wire.Affected{}, err
+		}
+	}
+	names, err := a.Loop.RenewCertificates(in.Body.Machines)
+	return wire.Affected{Machines: names}, declined(err)
+}
+
+func (a *API) listSnapshots(context.Context, *nothing) (wire.List[inventory.Snapshot], error) {
+	all, err := a.Loop.Snapshots.List()
+	return wire.List[inventory.Snapshot]{Items: append([]inventory.Snapshot{}, all...)}, err
+}
+
+func (a *API) takeSnapshot(ctx context.Context, _ *nothing) (inventory.Snapshot, error) {
+	snapshot, err := a.Loop.TakeSnapshot(ctx)
+	return snapshot, declined(err)
+}
+
+func (a *API) restoreSnapshot(ctx context.Context, in *namedWith[wire.RestoreRequest]) (wire.Affected, error) {
+	names, err := a.Loop.RestoreEtcd(ctx, in.Name, in.Body.Without)
+	if errors.Is(err, snapshots.ErrUnknown) {
+		return wire.Affected{}, huma.Error404NotFound(err.Error())
+	}
+	return wire.Affected{Machines: names}, declined(err)
+}

@@ -1,0 +1,165 @@
+package reconcile
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
+)
+
+// probeTimeout is ample on a rack's own network.
+const probeTimeout = 2 * time.Second
+
+// initialise has one control plane start the cluster, once. It returns nil if
+// that has happened, and otherwise says how far it is.
+func (l *Loop) initialise(ctx context.Context, rack *inventory.Rack, record inventory.Cluster, etcdTrouble error) error {
+	if record.Initialised() {
+		return nil
+	}
+	if record.Initialiser != "" && l.store.State(record.Initialiser).InCluster {
+		return l.store.UpdateCluster(func(record *inventory.Cluster) error {
+			record.InitialisedAt = time.Now().UTC()
+			return nil
+		})
+	}
+	missing := cmp.Or(etcdTrouble, l.awaitBalancer(rack))
+	owner := rack.Topology().Owner
+	// Whichever is ready first does it. After that, only that one may try again.
+	for _, m := range rack.Topology().ControlPlanes {
+		switch c := l.candidate(m); {
+		case cmp.Or(record.Initialiser, m.Name) != m.Name || !l.dueAsNode(rack, c):
+		case owner != "" && owner != m.Name:
+			l.store.Note(m.Name, inventory.EventDelayed, "waiting for "+owner+", whose address is the endpoint")
+		case missing != nil:
+			l.store.NoteError(m.Name, inventory.EventDelayed, missing)
+		default:
+			if err := l.sendInit(ctx, rack, c, record); err != nil {
+				l.store.NoteError(m.Name, inventory.EventHeld, err)
+				l.retry()
+			}
+			return fmt.Errorf("waiting for %s to initialise the cluster", m.Name)
+		}
+	}
+	return cmp.Or(missing, fmt.Errorf("waiting for %s to initialise the cluster", cmp.Or(record.Initialiser, "a control plane")))
+}
+
+// awaitBalancer returns nil if the rack needs none, or one is up.
+func (l *Loop) awaitBalancer(rack *inventory.Rack) error {
+	balancers := rack.Topology().Balancers
+	up := func(m inventory.Machine) bool {
+		state := l.store.State(m.Name)
+		return state.Configured+state.Unconfigured != "" // HAProxy runs even if something else has failed.
+	}
+	if len(balancers) > 0 && !slices.ContainsFunc(balancers, up) {
+		return errors.New("waiting for a load balancer")
+	}
+	return nil
+}
+
+func (l *Loop) sendInit(ctx context.Context, rack *inventory.Rack, c candidate, record inventory.Cluster) error {
+	// On a retry, what answers at the endpoint is the attempt that failed.
+	if record.Initialiser != c.Name {
+		if err := l.begin(ctx, rack, record, func(record *inventory.Cluster) { record.Initialiser = c.Name }); err != nil {
+			return err
+		}
+	}
+	cluster, err := l.open()
+	if err != nil {
+		return err
+	}
+	step, err := cluster.InitStep(rack, c.Machine, c.state.Installation.Address, l.etcdVersion(rack))
+	if err != nil {
+		return err
+	}
+	return l.send(rack, c, "initialising the cluster", protocol.Step{Kind: protocol.Init, Kubeadm: step})
+}
+
+// begin records a claim to build the cluster, unless anything suggests that there is one already.
+func (l *Loop) begin(ctx context.Context, rack *inventory.Rack, record inventory.Cluster, claim func(*inventory.Cluster)) error {
+	endpoint, addr := l.store.Endpoint()
+	if endpoint == (inventory.Endpoint{}) {
+		return errors.New("the endpoint is the load balancer's address, and that has none yet")
+	}
+	if err := l.ruleOutCluster(ctx, rack, record, endpoint.At(addr)); err != nil {
+		return inventory.CauseSecondCluster.Errorf("refusing to start a second cluster: %v", err)
+	}
+	image, err := l.assets.OwnImage()
+	if err != nil {
+		return err
+	}
+	return l.store.UpdateCluster(func(record *inventory.Cluster) error {
+		if !sameFoundation(l.store.Rack(), rack) {
+			return errors.New("the rack has just changed")
+		}
+		record.BeganAt, record.Endpoint, record.Address, record.ControllerImage = cmp.Or(record.BeganAt, time.Now().UTC()), endpoint, addr, image
+		record.ControllerBuild = l.target(rack).Build
+		claim(record)
+		return nil
+	})
+}
+
+// sameFoundation ignores workers and groups, so that a stream of edits to those holds no cluster up.
+func sameFoundation(a, b *inventory.Rack) bool {
+	foundation := func(r *inventory.Rack) []any {
+		return []any{r.Name, r.Enrolment, r.Network, r.Kubernetes, r.Topology()}
+	}
+	return reflect.DeepEqual(foundation(a), foundation(b))
+}
+
+// ruleOutCluster wants the stored facts and every machine to agree, since an
+// endpoint that does not answer proves nothing.
+func (l *Loop) ruleOutCluster(ctx context.Context, rack *inventory.Rack, record inventory.Cluster, endpoint inventory.Endpoint) error {
+	if err := l.signOfCluster(rack, record); err != nil {
+		return err
+	}
+	return probe(ctx, endpoint)
+}
+
+// signOfCluster returns whatever suggests one that this database has not started.
+func (l *Loop) signOfCluster(rack *inventory.Rack, record inventory.Cluster) error {
+	keys := l.store.KeyPath(clusterKey)
+	if _, err := os.Stat(keys); record.BeganAt.IsZero() && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s belongs to one that this database does not know; put the database back or, if that cluster is gone, remove the file", keys)
+	}
+	for _, m := range rack.Machines {
+		state := l.store.State(m.Name)
+		if state.InCluster || state.InEtcd && !record.EtcdBegun {
+			return fmt.Errorf("%s says that it is in one", m.Name)
+		}
+		if state.Unmanaged() {
+			return fmt.Errorf("%s was installed before this database began, and may be in one", m.Name)
+		}
+		unknownFlatcar := state.Installs == 0 && state.Permit == nil && state.Hardware != nil &&
+			slices.ContainsFunc(state.Hardware.Disks, func(d inventory.Disk) bool { return d.Flatcar })
+		if unknownFlatcar && (m.Has(inventory.ControlPlane) || m.Has(inventory.Etcd)) {
+			return fmt.Errorf("the Flatcar on a disk of %s may belong to one; if not, run `pilotlight install %[1]s --erase`", m.Name)
+		}
+	}
+	return nil
+}
+
+// probe does more than connect, because a balancer accepts connections even when it has no server behind it.
+func probe(ctx context.Context, endpoint inventory.Endpoint) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	// Nothing is sent, and anyone's certificate is reason enough to stop.
+	dialer := tls.Dialer{Config: &tls.Config{InsecureSkipVerify: true}}
+	conn, err := dialer.DialContext(ctx, "tcp", endpoint.HostPort())
+	if _, unresolved := errors.AsType[*net.DNSError](err); unresolved {
+		return fmt.Errorf("cannot look for one at %s, which has no address in DNS; add it there, or set kubernetes.balancer.address", endpoint.Host())
+	} else if err != nil {
+		return nil
+	}
+	conn.Close()
+	return fmt.Errorf("something answers at %s", endpoint.HostPort())
+}

@@ -1,0 +1,222 @@
+package reconcile
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+
+	"github.com/pilotlight/pilotlight/boot/mirror"
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
+	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/server/snapshots"
+)
+
+// newerDaemon is an offline loop that does not run, with a cluster of one Node that another build has made.
+type newerDaemon struct {
+	*Loop
+	t *testing.T
+}
+
+func startNewerDaemon(t *testing.T, platformValues string) newerDaemon {
+	d, dir, quiet := newerDaemon{t: t}, t.TempDir(), slog.New(slog.DiscardHandler)
+	store, err := inventory.OpenStore(filepath.Join(dir, "inventory.db"), quiet)
+	d.must(err)
+	t.Cleanup(func() { store.Close() })
+	executable := filepath.Join(dir, "pilotlight")
+	d.must(os.WriteFile(executable, []byte("a newer build"), 0o600))
+	assets, err := mirror.Open(mirror.Options{Dir: filepath.Join(dir, "assets"), Executable: executable, Offline: true, Charts: platform.ChartReader()})
+	d.must(err)
+	d.Loop = New(store, assets, snapshots.Shelf{Dir: filepath.Join(dir, "snapshots")}, quiet)
+	d.Version = "v2"
+	d.applyValues(platformValues)
+
+	endpoint, addr := store.Endpoint()
+	d.must(store.UpdateCluster(func(record *inventory.Cluster) error {
+		record.Endpoint, record.Address, record.InitialisedAt = endpoint, addr, time.Now()
+		record.ControllerImage, record.ControllerBuild = "registry.example/pilotlight:earlier", "earlier"
+		return nil
+	}))
+	return d
+}
+
+func (d newerDaemon) must(err error) {
+	d.t.Helper()
+	if err != nil {
+		d.t.Fatal(err)
+	}
+}
+
+func (d newerDaemon) applyValues(values string) {
+	text, err := os.ReadFile("../../deploy/examples/single.yaml")
+	path := filepath.Join(d.t.TempDir(), "rack.yaml")
+	d.must(errors.Join(err, os.WriteFile(path, fmt.Appendf(text, "platform: {values: {%s}}\n", values), 0o600)))
+	file, err := inventory.ReadRackFile(path)
+	d.must(err)
+	_, err = d.store.Apply(file)
+	d.must(err)
+}
+
+func (d newerDaemon) expect(what, got string, want bool, part string) {
+	d.t.Helper()
+	if strings.Contains(got, part) != want {
+		d.t.Errorf("%s: contains %q is %t, in %.600s", what, part, !want, got)
+	}
+}
+
+// startEarlierCluster returns an API server to which a release with Cilium 1.18.9 has pushed its platform.
+func (d newerDaemon) startEarlierCluster() *rest.Config {
+	etcd, etcdErr := exec.LookPath("etcd")
+	server, serverErr := exec.LookPath("kube-apiserver")
+	if err := errors.Join(etcdErr, serverErr); err != nil && os.Getenv("CI") == "" {
+		d.t.Skipf("%v; `make test` supplies it", err)
+	}
+	env := &envtest.Environment{
+		UseExistingCluster: new(false), ControlPlaneStartTimeout: 3 * time.Minute, ControlPlaneStopTimeout: time.Minute,
+		ControlPlane: envtest.ControlPlane{Etcd: &envtest.Etcd{Path: etcd}, APIServer: &envtest.APIServer{Path: server}},
+	}
+	env.ControlPlane.APIServer.Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
+	api, err := env.Start()
+	d.must(err)
+	d.t.Cleanup(func() { d.must(env.Stop()) })
+
+	record, err := d.store.Cluster()
+	d.must(err)
+	options := platform.PushOptions{Image: record.ControllerImage, APIServer: record.Endpoint.At(record.Address), PodCIDR: d.store.Rack().Kubernetes.PodCIDR}
+	_, err = platform.Push(d.t.Context(), api, options)
+	d.must(err)
+	options.Charts, err = platform.DeployedCharts(d.t.Context(), api)
+	d.must(err)
+	sources := options.Charts.Platform
+	sources["sources/networking.yaml"] = strings.NewReplacer("version: "+d.ownCilium(), "version: 1.18.9", "rollOutCiliumPods: true", "").Replace(sources["sources/networking.yaml"])
+	sources["sources/metallb.yaml"] = strings.Replace(sources["sources/metallb.yaml"], "frrk8s: {enabled: false}", "frrk8s: {enabled: true}", 1)
+	options.Charts.ClusterKeys = slices.DeleteFunc(options.Charts.ClusterKeys, func(key string) bool { return key == "workers" })
+	sources["templates/_tolerations.tpl"] = `{{- define "platform.tolerations" }}{{ end }}`
+	for name, text := range sources {
+		sources[name] = strings.ReplaceAll(text, ".Values._cluster.workers", `""`)
+	}
+	_, err = platform.Push(d.t.Context(), api, options)
+	d.must(err)
+	return api
+}
+
+func (d newerDaemon) ownCilium() string {
+	charts := platform.UpgradeCharts(d.store.Rack())
+	return charts[slices.IndexFunc(charts, func(c inventory.Chart) bool { return c.Name == "cilium" })].Version
+}
+
+func TestANewerDaemonMovesTheChartsOnlyInAnUpgrade(t *testing.T) {
+	d, ctx := startNewerDaemon(t, ""), t.Context()
+	api, own := d.startEarlierCluster(), d.ownCilium()
+	get := func(path string) string {
+		text, err := kubernetes.NewForConfigOrDie(api).RESTClient().Get().AbsPath(path).DoRaw(ctx)
+		d.must(err)
+		return string(text)
+	}
+	const networking = "/apis/cozystack.io/v1alpha1/packagesources/cozystack.networking"
+	const operator = "/apis/apps/v1/namespaces/cozy-system/deployments/package-operator"
+	sourceBefore, operatorBefore := get(networking), get(operator)
+
+	// The database has no record of the charts.
+	d.must(d.push(ctx, d.store.Rack(), api))
+	if source := get(networking); source != sourceBefore {
+		t.Errorf("the start has changed Cilium's source to %s", source)
+	}
+	if get(operator) != operatorBefore {
+		t.Error("the start has changed the operator's Deployment")
+	}
+
+	d.applyValues("components: {cilium: {values: {cilium: {mtu: 1400}}}}")
+	rack := d.store.Rack()
+	d.must(d.push(ctx, rack, api))
+	for part, want := range map[string]bool{`"mtu":1400`: true, `"1.18.9"`: true, "rollOutCiliumPods": false} {
+		d.expect("after an apply", get(networking), want, part)
+	}
+	for _, version := range []string{"1.18.9", own} {
+		d.expect("the mirror", fmt.Sprint(d.assets.Status(rack)), true, "chart cilium "+version)
+	}
+	plan := fmt.Sprint(d.pending(rack))
+	d.expect("the plan", plan, true, "cilium 1.18.9 → "+own)
+	d.expect("the plan", plan, true, "new defaults for metallb")
+	d.expect("the plan", plan, false, "cert-manager")
+	d.expect("the blocker", fmt.Sprint(d.checkChartUpgrade(ctx, rack, api)), true, "waiting for chart ")
+
+	upgrade := inventory.UpgradeRecord{Target: d.target(rack)}
+	for _, upgrade.State = range []inventory.UpgradeState{inventory.UpgradePaused, inventory.UpgradeRunning} {
+		d.must(d.store.UpdateUpgrade(func(record *inventory.UpgradeRecord) error {
+			*record = upgrade
+			return nil
+		}))
+		d.must(d.replaceControllers(rack, upgrade))
+		d.expect("whether the charts are due", fmt.Sprint(d.controllersDue(rack)), upgrade.State == inventory.UpgradePaused, "true")
+	}
+	d.must(d.push(ctx, rack, api))
+	d.expect("after the upgrade", get(networking), true, `"`+own+`"`)
+	d.expect("the mirror", fmt.Sprint(d.assets.Status(rack)), false, "1.18.9")
+	recorded, err := d.store.PlatformCharts()
+	d.must(err)
+	d.expect("the record", recorded.Platform["sources/networking.yaml"], true, own)
+}
+
+func TestANodePullsThePlatformsImagesBeforeTheChartsMove(t *testing.T) {
+	d := startNewerDaemon(t, "networking: {variant: bridge}, bundles: {disabledPackages: [cozystack.metallb, cozystack.cert-manager]}")
+	rack := d.store.Rack()
+	m := rack.Machines[0]
+	d.must(d.store.Amend(m.Name, func(state *inventory.State) error {
+		state.Phase, state.AgentKey, state.InCluster = inventory.PhaseReady, "key", true
+		state.Installation = rack.Installation(m, inventory.Disk{Path: "/dev/sda"}, m.Address, m.MACs[0])
+		state.Running = inventory.Running{OS: rack.OS.Version, Agent: d.target(rack).Build}
+		return nil
+	}))
+	expectVisit := func(when string, want bool) {
+		t.Helper()
+		if got := d.arrearsOf(rack, m, d.store.State(m.Name)).images; got != want {
+			t.Fatalf("%s: the Node is due its images: %t", when, got)
+		}
+	}
+	expectVisit("at first", true)
+
+	routine := d.upgradeRoutine()
+	at := routine.index("pulling the platform's images")
+	if at < 0 || at > routine.index("draining") {
+		t.Fatalf("the pull is stage %d", at)
+	}
+	agent := waiter{step: make(chan protocol.Step, 1), taken: new(atomic.Bool)}
+	j := job{candidate: candidate{Machine: m, state: d.store.State(m.Name), waiter: agent, present: true}, outlook: &outlook{rack: rack}}
+	if err := routine.stages[at].run(t.Context(), j); !errors.Is(err, errAwaitingAgent) {
+		t.Fatal(err)
+	}
+	own, err := d.assets.OwnImage()
+	if step := <-agent.step; err != nil || step.Kind != protocol.Prepare || !slices.Equal(step.Prepare.Images, []string{own}) {
+		t.Fatalf("got %+v, %v", step, err)
+	}
+	expectVisit("while it pulls", true)
+
+	j.chore.Stepped, j.chore.StepError = true, "no space left on device"
+	if err := routine.stages[at].run(t.Context(), j); !errors.As(err, new(fatal)) {
+		t.Errorf("a failed pull gives %v", err)
+	}
+	expectVisit("after a failure", true)
+
+	j.chore.StepError = ""
+	d.must(routine.stages[at].run(t.Context(), j))
+	expectVisit("after the pull", false)
+
+	d.must(d.store.Amend(m.Name, func(state *inventory.State) error {
+		state.AgentKey = "another"
+		return nil
+	}))
+	expectVisit("after a reinstall", true)
+}
