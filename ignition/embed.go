@@ -12,6 +12,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 // maxEmbeddedBytes keeps a config, in base64, within the 128 MiB that older releases give the OEM partition.
@@ -31,7 +32,7 @@ type Download struct {
 
 // Embed returns the step's config, from [Disk], with every HTTP and HTTPS resource fetched,
 // verified and put inside, so that the first boot needs no network.
-func Embed(step inventory.InstallStep, fetch func(Download) ([]byte, error)) ([]byte, error) {
+func Embed(step protocol.InstallStep, fetch func(Download) ([]byte, error)) ([]byte, error) {
 	parsed, _, err := v3_4.Parse(step.Ignition)
 	if err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 // web answers downloads from a map, and notes them.
@@ -32,7 +33,7 @@ func (w *web) embed(t *testing.T, body string) ([]byte, error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Embed(inventory.InstallStep{Ignition: config, Reserved: Reserved(n), Disk: inventory.Disk{Path: "/dev/sda"}}, w.fetch)
+	return Embed(protocol.InstallStep{Ignition: config, Reserved: Reserved(n), Disk: inventory.Disk{Path: "/dev/sda"}}, w.fetch)
 }
 
 func TestEmbeddingLeavesNothingRemote(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
 )
 
 // saidOfSnippets returns what is said of snippets a.bu, b.bu and so on, on a machine with more fields.
@@ -76,7 +77,7 @@ func TestAStoredSnippetThatIsNowRefusedStillRenders(t *testing.T) {
 	n := exampleNode(t, 1)
 	n.Rack.Butane = []inventory.Snippet{header + `passwd: {groups: [{name: docker}]}
 storage: {files: [{path: /etc/hosts, contents: {inline: nas}}], filesystems: [{device: /dev/sdb, format: swap, with_mount_unit: true}]}`}
-	if faults := n.Rack.Faults(CheckSnippets); len(faults) != 3 {
+	if faults := rackfile.Faults(n.Rack, CheckSnippets); len(faults) != 3 {
 		t.Errorf("got:\n%v", faults)
 	}
 	if hosts := parser(t)(Disk(n)).files["/etc/hosts"]; hosts != "nas" {

@@ -10,6 +10,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_4"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 const (
@@ -21,7 +22,7 @@ const (
 type Node struct {
 	Rack    *inventory.Rack
 	Machine inventory.Machine
-	Agent   inventory.AgentConfig
+	Agent   protocol.AgentConfig
 
 	// The rest matters to [Disk] only.
 

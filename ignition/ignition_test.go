@@ -15,11 +15,13 @@ import (
 	"github.com/vincent-petithory/dataurl"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
 )
 
 func exampleNode(t *testing.T, index int) Node {
 	t.Helper()
-	file, err := inventory.ReadRackFile("../deploy/examples/rack.yaml")
+	file, err := rackfile.Read("../deploy/examples/rack.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -27,7 +29,7 @@ func exampleNode(t *testing.T, index int) Node {
 	return Node{
 		Rack:    file.Rack,
 		Machine: m,
-		Agent:   inventory.AgentConfig{Machine: m.Name, Appliance: netip.MustParseAddrPort("192.0.2.1:8443"), CA: "100% #PEM?\n"},
+		Agent:   protocol.AgentConfig{Machine: m.Name, Appliance: netip.MustParseAddrPort("192.0.2.1:8443"), CA: "100% #PEM?\n"},
 		Address: m.Address,
 		BootMAC: m.MACs[len(m.MACs)-1],
 	}
@@ -70,7 +72,7 @@ func TestLive(t *testing.T) {
 	sum := strings.Repeat("ab", 32)
 	config := parser(t)(Live(n, "http://192.0.2.1:8080/agent", inventory.Asset{SHA256: sum}))
 
-	var agent inventory.AgentConfig
+	var agent protocol.AgentConfig
 	if err := json.Unmarshal([]byte(config.files[inventory.AgentConfigPath]), &agent); err != nil || !reflect.DeepEqual(agent, n.Agent) {
 		t.Errorf("the agent is told %+v, %v", agent, err)
 	}

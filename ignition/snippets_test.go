@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
 )
 
 const header = "variant: flatcar\nversion: 1.1.0\n"
@@ -29,7 +31,7 @@ func readRack(t *testing.T, fields string, files ...string) (*inventory.RackFile
 			t.Fatal(err)
 		}
 	}
-	return inventory.ReadRackFile(filepath.Join(dir, "rack.yaml"), CheckSnippets)
+	return rackfile.Read(filepath.Join(dir, "rack.yaml"), CheckSnippets)
 }
 
 func nodeWith(t *testing.T, fields string, files ...string) Node {
@@ -205,7 +207,7 @@ func TestOnlyOlderReleasesAreToldTheKeyExchange(t *testing.T) {
 }
 
 func TestABannerStaysText(t *testing.T) {
-	got := Banner(inventory.AgentConfig{Machine: "w1", StatusPage: "URL"}, "failed: \\n\x1b[2J")
+	got := Banner(protocol.AgentConfig{Machine: "w1", StatusPage: "URL"}, "failed: \\n\x1b[2J")
 	if want := "Pilotlight: w1 is failed:  n [2J\nStatus page: URL\n\n"; got != want {
 		t.Errorf("got %q", got)
 	}
@@ -216,7 +218,7 @@ func FuzzRawIgnition(f *testing.F) {
 	f.Add(`{"ignition": {"version": "3.4.0", "config": {"merge": [{"source": "data:,"}]}}, "storage": {"links": [{"path": "/a", "target": "b"}]}}`)
 	f.Add(`{"ignition": {"version": "3.1.0"}, "storage": {"disks": [{"device": "/dev/a", "partitions": [{"number": 9}]}]}, "systemd": {"units": [{"name": "a.mount", "contents": ""}]}}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		file, err := inventory.ParseRack(example)
+		file, err := rackfile.Parse(example)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 const (
@@ -29,7 +30,7 @@ func (c *config) keyExchange(os inventory.OS) {
 }
 
 // Banner returns the text of [inventory.BannerPath] for a machine that is doing something.
-func Banner(agent inventory.AgentConfig, doing string) string {
+func Banner(agent protocol.AgentConfig, doing string) string {
 	plain := strings.Map(func(r rune) rune {
 		if !unicode.IsPrint(r) || r == '\\' { // agetty would act on a backslash.
 			return ' '

@@ -11,6 +11,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 const unitDir = "/etc/systemd/system/"
@@ -46,12 +47,12 @@ func Reserved(n Node) (paths []string) {
 }
 
 func territoryOf(n Node) territory {
-	t := territoryOfStep(inventory.InstallStep{Reserved: Reserved(n), Disk: n.Disk, Sysexts: n.Sysexts})
+	t := territoryOfStep(protocol.InstallStep{Reserved: Reserved(n), Disk: n.Disk, Sysexts: n.Sysexts})
 	t.diskNames = append(t.diskNames, namesOf(n.Machine.Disk)...)
 	return t
 }
 
-func territoryOfStep(step inventory.InstallStep) territory {
+func territoryOfStep(step protocol.InstallStep) territory {
 	t := territory{written: step.Reserved, staged: []string{inventory.AgentPath, inventory.AgentStateDir, path.Dir(inventory.AgentConfigPath)}}
 	for _, sysext := range step.Sysexts {
 		t.staged, t.sysexts = append(t.staged, sysext.Dir()), append(t.sysexts, sysext.Extension)

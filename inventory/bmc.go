@@ -25,8 +25,8 @@ type BMC struct {
 // IPMI reports whether the BMC is spoken to by IPMI, and not by Redfish.
 func (b BMC) IPMI() bool { return strings.HasPrefix(b.Address, "ipmi:") }
 
-// login stands for all that decides who is given the password.
-func (b BMC) login() string {
+// Login stands for all that decides who is given the password.
+func (b BMC) Login() string {
 	encoded, _ := json.Marshal([]string{b.Address, b.Username, b.CA, b.Fingerprint})
 	return fmt.Sprintf("%x", sha256.Sum256(encoded))
 }

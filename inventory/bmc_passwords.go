@@ -28,11 +28,14 @@ const (
 	maxPasswordBytes = 256
 	// IPMI 2.0 has fields of these sizes.
 	maxIPMIPasswordBytes = 20
-	maxIPMIUsernameBytes = 16
+	MaxIPMIUsernameBytes = 16
 )
 
-// passwords are the BMCs', each under its [BMC.login].
-type passwords map[string]string
+// Passwords are the BMCs', each under its [BMC.login].
+type Passwords map[string]string
+
+// BMCPassword returns the password that the file gives for a BMC, if any.
+func (f *RackFile) BMCPassword(b BMC) string { return f.passwords[b.Login()] }
 
 // WithPasswords returns a copy of the rack that holds the file's BMC passwords.
 // It is for sending to the daemon, and for nothing else.
@@ -42,7 +45,7 @@ func (f *RackFile) WithPasswords() *Rack {
 	for i, m := range rack.Machines {
 		if m.BMC != nil {
 			rack.Machines[i].BMC = new(*m.BMC)
-			rack.Machines[i].BMC.Password = f.passwords[m.BMC.login()]
+			rack.Machines[i].BMC.Password = f.passwords[m.BMC.Login()]
 		}
 	}
 	return &rack
@@ -51,19 +54,19 @@ func (f *RackFile) WithPasswords() *Rack {
 // takePasswords moves the passwords out of the rack, and reads what BMCs refer
 // to. Its problems quote no value, since a password may be in the wrong field.
 func (f *RackFile) takePasswords() (problems Problems) {
-	f.passwords = passwords{}
+	f.passwords = Passwords{}
 	for i, m := range f.Rack.Machines {
 		if m.BMC == nil {
 			continue
 		}
-		at := machinePath(i) + ".bmc."
+		at := MachinePath(i) + ".bmc."
 		if field, err := f.settleCA(m.BMC); err != nil {
-			problems.addf(at+field, "%v", err)
+			problems.Addf(at+field, "%v", err)
 		}
 		if password, field, err := f.passwordOf(*m.BMC, at); err != nil {
-			problems.addf(at+field, "%v", err)
+			problems.Addf(at+field, "%v", err)
 		} else if password != "" {
-			f.passwords[m.BMC.login()] = password
+			f.passwords[m.BMC.Login()] = password
 		}
 		m.BMC.Password, m.BMC.PasswordFile, m.BMC.PasswordEnv, m.BMC.CAFile = "", "", "", ""
 	}

@@ -3,6 +3,8 @@ package inventory
 import (
 	"cmp"
 	"slices"
+
+	"github.com/pilotlight/pilotlight/inventory/internal/collect"
 )
 
 // Boot says how a machine is netbooted. It can be set for the rack, a group or a machine.
@@ -19,7 +21,7 @@ type DiskBoot string
 
 // The ways. The zero DiskBoot, or "auto", is DiskBootExit on UEFI and DiskBootSAN on BIOS.
 const (
-	diskBootAuto DiskBoot = "auto"
+	DiskBootAuto DiskBoot = "auto"
 	// DiskBootExit has iPXE fail, so that the firmware tries its next entry.
 	DiskBootExit DiskBoot = "exit"
 	// DiskBootSAN has iPXE start the first disk itself.
@@ -38,7 +40,7 @@ func (r *Rack) BootOf(m Machine) Boot {
 }
 
 func (b Boot) over(base Boot) Boot {
-	b.Console = orList(b.Console, base.Console)
+	b.Console = collect.Or(b.Console, base.Console)
 	b.KernelArguments = slices.Concat(base.KernelArguments, b.KernelArguments)
 	b.FromDisk = cmp.Or(b.FromDisk, base.FromDisk)
 	return b

@@ -1,11 +1,6 @@
 package inventory
 
-import (
-	"cmp"
-	"fmt"
-	"maps"
-	"slices"
-)
+import "cmp"
 
 // Consent names the harmful changes that the operator has agreed to. Without it they are refused.
 type Consent struct {
@@ -13,59 +8,6 @@ type Consent struct {
 	Prune bool
 	// ReplacePodNetwork lets it change the pod network of a running cluster.
 	ReplacePodNetwork bool
-}
-
-// harmful refuses what a slip in the file, or a stale copy of it, would do to a running rack.
-func (p plan) harmful() (refused []Change) {
-	refuse := func(field, path string, machines []string, format string, args ...any) {
-		refused = append(refused, Change{Field: field, Path: path, Machines: machines, Effect: EffectRefused, Reason: fmt.Sprintf(format, args...)})
-	}
-
-	var unlisted []string
-	for _, m := range p.before.Machines {
-		if _, kept := p.after.byName[m.Name]; !kept && p.inUse(m.Name) && p.dropRefusal(m.Name) == nil {
-			unlisted = append(unlisted, m.Name)
-		}
-	}
-	if len(unlisted) > 0 && !p.consent.Prune {
-		subject, object := unlisted[0]+" is", "it"
-		if len(unlisted) > 1 {
-			subject, object = fmt.Sprintf("%s and %d more are", unlisted[0], len(unlisted)-1), "them"
-		}
-		refuse("machines", "machines", unlisted, "%s installed, and this rack does not list %s. Is the file cut off or out of date? "+
-			"To retire a machine, run `pilotlight remove NAME` first. To drop it and leave it running, add --prune (prune=true in the API)", subject, object)
-	}
-
-	from, to := p.before.podNetwork(), p.after.podNetwork()
-	if from != to && p.cluster.Initialised() && !p.consent.ReplacePodNetwork {
-		refuse("platform", "platform.values.networking.variant", nil, "would change the pod network of the running cluster from %s to %s, which cuts every pod off. "+
-			"If you mean that, run `pilotlight apply` with --replace-pod-network (replacePodNetwork=true in the API)", from, to)
-	}
-
-	domain := p.before.Network.Domain
-	renamed := p.before.Name != p.after.Name && p.after.Network.Domain == p.after.defaultDomain() && p.after.Network.Domain != domain
-	if renamed && slices.ContainsFunc(slices.Collect(maps.Keys(p.states)), p.inUse) {
-		refuse("name", "name", nil, "would change the rack's domain from %s to %s, and installed machines use the old one; set network.domain: %[1]s to keep it",
-			domain, p.after.Network.Domain)
-	}
-	return refused
-}
-
-// inUse reports whether the machine runs a system of ours.
-func (p plan) inUse(name string) bool { return p.states[name].inService() }
-
-// podNetwork names what the platform installs as that.
-func (r *Rack) podNetwork() string {
-	if chart := r.Platform.Chart; chart != nil {
-		return "that of the chart " + chart.Name
-	}
-	networking, _ := r.Platform.Values["networking"].(map[string]any)
-	bundles, _ := r.Platform.Values["bundles"].(map[string]any)
-	variant, _ := networking["variant"].(string)
-	if disabled, _ := bundles["disabledPackages"].([]any); slices.Contains(disabled, any(NetworkingPackage)) {
-		return "whatever is installed" // A Package that is turned off is left running.
-	}
-	return PodNetworkOf(variant)
 }
 
 // PodNetworkOf returns what a value of networking.variant installs. Several variants may install the same.

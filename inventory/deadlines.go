@@ -14,8 +14,8 @@ type Deadlines struct {
 	Failed     Duration `json:"failed,omitzero" doc:"The default is 1h."`
 }
 
-// of returns zero for a phase in which a machine may stay for good.
-func (d Deadlines) of(phase Phase) time.Duration {
+// Of returns zero for a phase in which a machine may stay for good.
+func (d Deadlines) Of(phase Phase) time.Duration {
 	switch phase {
 	case PhaseNew:
 		return d.New.or(5 * time.Minute)

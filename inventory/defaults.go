@@ -10,7 +10,7 @@ import (
 // where there are several.
 func (r *Rack) applyDefaults() {
 	r.Network.DHCP = cmp.Or(r.Network.DHCP, DHCPServer)
-	r.Network.Domain = cmp.Or(strings.ToLower(strings.Trim(r.Network.Domain, ".")), r.defaultDomain())
+	r.Network.Domain = cmp.Or(strings.ToLower(strings.Trim(r.Network.Domain, ".")), r.DefaultDomain())
 	if r.Network.HasDNS() {
 		r.Network.ServeDNS = nil
 	}
@@ -18,7 +18,7 @@ func (r *Rack) applyDefaults() {
 		r.Network.ServeNTP = nil
 	}
 	r.OS.Channel = cmp.Or(r.OS.Channel, "stable")
-	r.Enrolment = cmp.Or(r.Enrolment, enrolVerify)
+	r.Enrolment = cmp.Or(r.Enrolment, EnrolVerify)
 
 	// gpg prints fingerprints in groups of four.
 	fingerprint := strings.Fields(r.Upstreams.FlatcarFingerprint)
@@ -48,4 +48,4 @@ func (r *Rack) applyDefaults() {
 	}
 }
 
-func (r *Rack) defaultDomain() string { return r.Name + ".internal" }
+func (r *Rack) DefaultDomain() string { return r.Name + ".internal" }

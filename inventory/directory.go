@@ -17,8 +17,8 @@ import (
 
 // What snippets refer to is kept in the database, and sent whole with each apply.
 const (
-	maxFiles     = 10_000
-	maxFileBytes = 16 << 20
+	MaxFiles     = 10_000
+	MaxFileBytes = 16 << 20
 )
 
 // Directory is where a snippet's local files are. No name or link leads out of it.
@@ -176,24 +176,24 @@ func (s *fileSet) content(name string, open func() (fs.File, error)) ([]byte, er
 	if err != nil {
 		return nil, err
 	}
-	content, err := io.ReadAll(io.LimitReader(opened, int64(maxFileBytes-s.bytes+1)))
+	content, err := io.ReadAll(io.LimitReader(opened, int64(MaxFileBytes-s.bytes+1)))
 	if err != nil {
 		return nil, err
 	}
-	if s.bytes+len(content) > maxFileBytes {
-		return nil, fmt.Errorf("%s takes the included files past %d MiB; give it a source URL instead", name, maxFileBytes>>20)
+	if s.bytes+len(content) > MaxFileBytes {
+		return nil, fmt.Errorf("%s takes the included files past %d MiB; give it a source URL instead", name, MaxFileBytes>>20)
 	}
 	file.Executable = info.Mode()&0o111 != 0
 	s.bytes += len(content)
-	return content, s.put(name, file.withContent(content))
+	return content, s.put(name, file.WithContent(content))
 }
 
 func (s *fileSet) put(name string, file File) error {
 	if *s.byPath == nil {
 		*s.byPath = map[string]File{}
 	}
-	if len(*s.byPath) >= maxFiles {
-		return fmt.Errorf("more than %d files are included", maxFiles)
+	if len(*s.byPath) >= MaxFiles {
+		return fmt.Errorf("more than %d files are included", MaxFiles)
 	}
 	(*s.byPath)[name] = file
 	return nil

@@ -23,7 +23,7 @@ type sizeBound struct {
 	bytes    float64
 }
 
-func parseSizeBounds(text string) ([]sizeBound, error) {
+func ParseSizeBounds(text string) ([]sizeBound, error) {
 	var bounds []sizeBound
 	for part := range strings.SplitSeq(strings.ToLower(text), ",") {
 		match := sizeBoundSyntax.FindStringSubmatch(part)
@@ -48,7 +48,7 @@ func (b sizeBound) admits(size int64) bool {
 }
 
 func sizeMatches(text string, size int64) bool {
-	bounds, err := parseSizeBounds(text)
+	bounds, err := ParseSizeBounds(text)
 	for _, bound := range bounds {
 		if !bound.admits(size) {
 			return false

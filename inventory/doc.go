@@ -1,6 +1,6 @@
-// Package inventory holds what the rack should be and what has happened to it:
-// the rack file, its validation, the machines' lifecycle and the bbolt store.
+// Package inventory says what a rack should be: the rack file's types, and how one is decoded.
+// It also has the types that the API and its client show.
 //
-// It also defines the plain structs that the other packages exchange, since
-// they may not import each other.
+// Below it, rackfile validates a rack, plan says what a change means, lifecycle is what has
+// happened to a machine, store keeps all of that, and protocol is what the daemon and its agents exchange.
 package inventory

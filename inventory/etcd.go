@@ -1,9 +1,6 @@
 package inventory
 
-import (
-	"cmp"
-	"slices"
-)
+import "cmp"
 
 // EtcdVersions lists those that a cluster may be built with: the pinned one, and
 // then any that a bundle of an earlier release holds in its place.
@@ -14,6 +11,9 @@ func (k *Kubernetes) EtcdVersions() []string {
 	}
 	return []string{s.etcd, s.releasedEtcd}
 }
+
+// PinnedEtcd returns the first of [Kubernetes.EtcdVersions].
+func (k *Kubernetes) PinnedEtcd() string { return k.series().etcd }
 
 // OldestEtcd returns the last of [Kubernetes.EtcdVersions].
 func (k *Kubernetes) OldestEtcd() string { return cmp.Or(k.series().releasedEtcd, k.series().etcd) }
@@ -38,26 +38,8 @@ func (k *Kubernetes) EtcdPath(runs, target string) []string {
 	return []string{target}
 }
 
-// NextEtcd returns the version that a member can be given by itself now, on its way
-// to target, if any. all has the version that each member runs.
-func (k *Kubernetes) NextEtcd(member State, target string, all []string) string {
-	path := k.EtcdPath(member.EtcdVersion, target)
-	mustStep := func(runs string) bool { return len(k.EtcdPath(runs, target)) > 1 }
-	switch {
-	case len(path) == 0:
-		return ""
-	case len(path) > 1:
-		return path[0]
-	case slices.ContainsFunc(all, mustStep):
-		return "" // No member takes the next minor version before every other can follow.
-	case !member.InEtcd && (Older(member.KubernetesVersion(), k.Version) || !SameMinor(member.EtcdVersion, target)):
-		return "" // kubeadm upgrades a stacked member with its control plane, and knows the new flags.
-	}
-	return target
-}
-
 // SameMinor reports whether two versions differ in their patch release at most.
-func SameMinor(a, b string) bool { return minorOf(a) == minorOf(b) }
+func SameMinor(a, b string) bool { return MinorOf(a) == MinorOf(b) }
 
 // EtcdTag returns the tag of a version's image.
 func EtcdTag(version string) string { return version + "-0" }

@@ -11,7 +11,7 @@ import (
 // fields, so that those can be edited in an export and still take effect.
 func (r *Rack) Terse() *Rack {
 	terse := *r
-	if terse.Network.Domain == r.defaultDomain() {
+	if terse.Network.Domain == r.DefaultDomain() {
 		terse.Network.Domain = ""
 	}
 	terse.Machines = slices.Clone(r.Machines)

@@ -19,8 +19,8 @@ type File struct {
 // Content returns the file's bytes.
 func (f File) Content() []byte { return append([]byte(f.Text), f.Base64...) }
 
-// withContent keeps text readable in an export, where YAML can carry it unchanged.
-func (f File) withContent(content []byte) File {
+// WithContent keeps text readable in an export, where YAML can carry it unchanged.
+func (f File) WithContent(content []byte) File {
 	awkward := func(r rune) bool { return !unicode.IsPrint(r) && r != '\n' && r != '\t' }
 	if text := string(content); utf8.ValidString(text) && !strings.ContainsFunc(text, awkward) {
 		f.Text, f.Base64 = text, nil

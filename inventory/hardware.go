@@ -100,13 +100,13 @@ func (d Disk) SameAs(other Disk) bool {
 // Find returns the disk that an earlier report described as want. Where two
 // cannot be told apart, it returns neither.
 func (h Hardware) Find(want Disk) (Disk, bool) {
-	alike := filterDisks(h.Disks, want.SameAs)
+	alike := FilterDisks(h.Disks, want.SameAs)
 	if len(alike) != 1 {
 		return Disk{}, false
 	}
 	return alike[0], true
 }
 
-func filterDisks(disks []Disk, keep func(Disk) bool) []Disk {
+func FilterDisks(disks []Disk, keep func(Disk) bool) []Disk {
 	return slices.DeleteFunc(slices.Clone(disks), func(d Disk) bool { return !keep(d) })
 }

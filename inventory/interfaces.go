@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
+
+	"github.com/pilotlight/pilotlight/inventory/internal/collect"
 )
 
-// bootInterface is the name under [Settings].Interfaces of whichever NIC netboots.
-const bootInterface = "boot"
+// BootInterface is the name under [Settings].Interfaces of whichever NIC netboots.
+const BootInterface = "boot"
 
 // Interface is a NIC, a bond or a VLAN of an installed machine. One of MAC,
 // Device, Bond and VLAN says which, except for the one named "boot".
@@ -91,17 +94,17 @@ func (d *Destination) UnmarshalText(text []byte) error {
 // UsesDHCP reports whether the interface asks for an address.
 func (i Interface) UsesDHCP() bool { return i.DHCP != nil && *i.DHCP }
 
-// over lets a group describe an interface, and each machine add its own addresses.
-func (i Interface) over(base Interface) Interface {
+// Over lets a group describe an interface, and each machine add its own addresses.
+func (i Interface) Over(base Interface) Interface {
 	i.MAC, i.Device = cmp.Or(i.MAC, base.MAC), cmp.Or(i.Device, base.Device)
 	i.DHCP, i.MTU = cmp.Or(i.DHCP, base.DHCP), cmp.Or(i.MTU, base.MTU)
 	i.Gateway = cmp.Or(i.Gateway, base.Gateway)
 	i.Addresses, i.Routes = union(base.Addresses, i.Addresses), union(base.Routes, i.Routes)
-	i.DNS, i.Search = orList(i.DNS, base.DNS), orList(i.Search, base.Search)
+	i.DNS, i.Search = collect.Or(i.DNS, base.DNS), collect.Or(i.Search, base.Search)
 	if b, under := i.Bond, base.Bond; b != nil && under != nil {
 		i.Bond = &Bond{
 			Mode:       cmp.Or(b.Mode, under.Mode),
-			Members:    orList(b.Members, under.Members),
+			Members:    collect.Or(b.Members, under.Members),
 			MAC:        cmp.Or(b.MAC, under.MAC),
 			HashPolicy: cmp.Or(b.HashPolicy, under.HashPolicy),
 			LACPRate:   cmp.Or(b.LACPRate, under.LACPRate),
@@ -112,4 +115,10 @@ func (i Interface) over(base Interface) Interface {
 	}
 	i.Bond, i.VLAN = cmp.Or(i.Bond, base.Bond), cmp.Or(i.VLAN, base.VLAN)
 	return i
+}
+
+// Adjoins reports whether a router is in one of the interface's own networks, or DHCP may put it in one.
+func (i Interface) Adjoins(router netip.Addr) bool {
+	return router.Is6() && router.IsLinkLocalUnicast() || router.Is4() && i.UsesDHCP() ||
+		slices.ContainsFunc(i.Addresses, func(p netip.Prefix) bool { return p.Contains(router) })
 }

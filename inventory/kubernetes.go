@@ -1,6 +1,9 @@
 package inventory
 
-import "net/netip"
+import (
+	"net/netip"
+	"strings"
+)
 
 // Kubernetes describes the cluster.
 type Kubernetes struct {
@@ -64,4 +67,15 @@ type OIDC struct {
 // Audit configures the API server's audit log.
 type Audit struct {
 	Policy string `json:"policy,omitempty" doc:"An audit.k8s.io/v1 Policy. The default logs the metadata of all but leases, events and probes." text:"verbatim"`
+}
+
+// PatchesKubelet reports whether one of the patches may set a field of KubeletConfiguration.
+func (k *Kubernetes) PatchesKubelet(field string) bool {
+	top, _, _ := strings.Cut(field, ".")
+	for name, text := range k.Patches {
+		if strings.HasPrefix(name, "kubeletconfiguration") && strings.Contains(text, top) {
+			return true
+		}
+	}
+	return false
 }

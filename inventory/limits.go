@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/pilotlight/pilotlight/inventory/bounded"
+	"github.com/pilotlight/pilotlight/inventory/internal/collect"
 	"github.com/pilotlight/pilotlight/inventory/internal/yamldoc"
 )
 
@@ -16,7 +17,7 @@ import (
 var (
 	rackLimits = yamldoc.Limits{
 		Size:    bounded.Size{Values: 400_000, Bytes: 32 << 20},
-		Entries: map[string]int{"machines": 20_000, "groups": 10_000, "images": 10_000, "files": maxFiles},
+		Entries: map[string]int{"machines": 20_000, "groups": 10_000, "images": 10_000, "files": MaxFiles},
 	}
 	// sectionLimit is for the parts that Helm and Kubernetes get, and store in objects of about that size.
 	sectionLimit = bounded.Size{Values: 20_000, Bytes: 1 << 20}
@@ -26,13 +27,13 @@ var (
 
 const maxGroupsOfMachine = 32
 
-// oversize returns what makes a decoded rack too costly to check. It must be
+// Oversize returns what makes a decoded rack too costly to check. It must be
 // asked before anything that works out the machines' settings.
-func (r *Rack) oversize() (problems Problems) {
+func (r *Rack) Oversize() (problems Problems) {
 	section := func(path string, value any) bounded.Size {
 		size := bounded.SizeOf(value)
 		if excess := size.Excess(sectionLimit); excess != "" {
-			problems.addf(path, "has %s, which is too large", excess)
+			problems.Addf(path, "has %s, which is too large", excess)
 		}
 		return size
 	}
@@ -49,21 +50,21 @@ func (r *Rack) oversize() (problems Problems) {
 		ofRack = ofRack.Plus(bounded.SizeOf(r.Kubernetes.Kubelet))
 	}
 	ofGroups := map[string]bounded.Size{}
-	for name, group := range inOrder(r.Groups) {
+	for name, group := range collect.InOrder(r.Groups) {
 		ofGroups[name] = settings("groups."+name, group.Settings)
 	}
 	var inherited bounded.Size
 	for i, m := range r.Machines {
 		if len(m.Groups) > maxGroupsOfMachine {
-			problems.addf(machinePath(i)+".groups", "may name at most %d groups", maxGroupsOfMachine)
+			problems.Addf(MachinePath(i)+".groups", "may name at most %d groups", maxGroupsOfMachine)
 		}
-		inherited = inherited.Plus(ofRack).Plus(settings(machinePath(i), m.Settings))
+		inherited = inherited.Plus(ofRack).Plus(settings(MachinePath(i), m.Settings))
 		for _, group := range m.Groups {
 			inherited = inherited.Plus(ofGroups[group])
 		}
 	}
 	if excess := inherited.Excess(inheritedLimit); excess != "" {
-		problems.addf("machines", "inherit %s together; move settings to groups of only the machines that need them", excess)
+		problems.Addf("machines", "inherit %s together; move settings to groups of only the machines that need them", excess)
 	}
 	if len(problems) > 0 {
 		return problems
@@ -75,7 +76,7 @@ func (r *Rack) oversize() (problems Problems) {
 func (r *Rack) oversizeYAML() Problems {
 	var texts embeddedYAML
 	if k := r.Kubernetes; k != nil {
-		for name, patch := range inOrder(k.Patches) {
+		for name, patch := range collect.InOrder(k.Patches) {
 			texts.check("kubernetes.patches."+name, patch)
 		}
 		if k.Audit != nil {
@@ -107,11 +108,11 @@ func (e *embeddedYAML) check(path, text string) {
 		}
 		e.size = e.size.Plus(size)
 		if tooLarge != nil {
-			e.addf(path, "%s", tooLarge.Message)
+			e.Addf(path, "%s", tooLarge.Message)
 		} else if excess := e.size.Excess(sectionLimit); excess != "" {
-			e.addf(path, "takes the rack's patches and audit policy to %s together", excess)
+			e.Addf(path, "takes the rack's patches and audit policy to %s together", excess)
 		} else if err := repeatedKey(&document); err != nil {
-			e.addf(path, "%v", err)
+			e.Addf(path, "%v", err)
 		}
 	}
 }
@@ -121,10 +122,10 @@ func (e *embeddedYAML) checkPatches(path string, value any) {
 	switch value := value.(type) {
 	case []any:
 		for i, item := range value {
-			e.checkPatches(indexed(path, i), item)
+			e.checkPatches(yamldoc.Item(path, i), item)
 		}
 	case map[string]any:
-		for key, field := range inOrder(value) {
+		for key, field := range collect.InOrder(value) {
 			below := strings.TrimPrefix(path+"."+key, ".")
 			if text, isText := field.(string); isText && key == "patch" {
 				e.check(below, text)

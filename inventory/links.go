@@ -5,6 +5,8 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+
+	"github.com/pilotlight/pilotlight/inventory/internal/collect"
 )
 
 // Links are a machine's interfaces with nothing left to a default.
@@ -16,32 +18,32 @@ type Links struct {
 
 // LinksOf resolves the interfaces of a machine that netboots by bootMAC and has addr.
 func (r *Rack) LinksOf(m Machine, bootMAC MAC, addr netip.Addr) Links {
-	return resolveLinks(r.SettingsOf(m).Interfaces, m.MACs, bootMAC, addr)
+	return ResolveLinks(r.SettingsOf(m).Interfaces, m.MACs, bootMAC, addr)
 }
 
-func resolveLinks(given map[string]Interface, macs []MAC, bootMAC MAC, addr netip.Addr) Links {
+func ResolveLinks(given map[string]Interface, macs []MAC, bootMAC MAC, addr netip.Addr) Links {
 	links := make(map[string]Interface, len(given)+1)
 	names := slices.Sorted(maps.Keys(given))
-	booting := bootInterface
+	booting := BootInterface
 	for _, name := range names {
 		link := given[name]
 		if link.Bond != nil {
 			link.Bond = link.Bond.resolved(macs, bootMAC)
 		}
-		if name != bootInterface && slices.Contains(link.NICs(), bootMAC) {
-			booting, link = name, link.over(given[bootInterface])
+		if name != BootInterface && slices.Contains(link.NICs(), bootMAC) {
+			booting, link = name, link.Over(given[BootInterface])
 		}
 		links[name] = link
 	}
-	boot := links[bootInterface]
-	if delete(links, bootInterface); booting == bootInterface {
+	boot := links[BootInterface]
+	if delete(links, BootInterface); booting == BootInterface {
 		boot.MAC = bootMAC
-		links[bootInterface] = boot
+		links[BootInterface] = boot
 	}
 
 	primary := booting
 	for name, link := range links {
-		if vlan := link.VLAN; vlan != nil && cmp.Or(vlan.Parent, bootInterface) == bootInterface {
+		if vlan := link.VLAN; vlan != nil && cmp.Or(vlan.Parent, BootInterface) == BootInterface {
 			link.VLAN = &VLAN{vlan.ID, booting}
 			links[name] = link
 		}
@@ -50,15 +52,15 @@ func resolveLinks(given map[string]Interface, macs []MAC, bootMAC MAC, addr neti
 		}
 	}
 	// A NIC that is matched by its name may be the one that booted, so that one is not claimed for nothing.
-	if _, described := given[bootInterface]; primary != bootInterface && !described && len(Links{ByName: links}.VLANsOn(bootInterface)) == 0 {
-		delete(links, bootInterface)
+	if _, described := given[BootInterface]; primary != BootInterface && !described && len(Links{ByName: links}.VLANsOn(BootInterface)) == 0 {
+		delete(links, BootInterface)
 	}
 	return Links{links, primary}
 }
 
 // resolved pins the bond's MAC, which the kernel would take from whichever member came up first.
 func (b Bond) resolved(macs []MAC, bootMAC MAC) *Bond {
-	b.Members = orList(b.Members, macs)
+	b.Members = collect.Or(b.Members, macs)
 	switch {
 	case b.MAC != MAC{}:
 	case slices.Contains(b.Members, bootMAC):
@@ -80,9 +82,9 @@ func (l Links) VLANsOn(parent string) (names []string) {
 	return names
 }
 
-// otherAddresses lists those that m's interfaces have to themselves.
-func (r *Rack) otherAddresses(m Machine) (addrs []netip.Addr) {
-	for _, link := range inOrder(r.SettingsOf(m).Interfaces) {
+// OtherAddresses lists those that m's interfaces have to themselves.
+func (r *Rack) OtherAddresses(m Machine) (addrs []netip.Addr) {
+	for _, link := range collect.InOrder(r.SettingsOf(m).Interfaces) {
 		for _, prefix := range link.Addresses {
 			if addr := prefix.Addr(); addr != m.Address && !addr.IsLinkLocalUnicast() {
 				addrs = append(addrs, addr)

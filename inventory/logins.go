@@ -7,6 +7,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/pilotlight/pilotlight/inventory/internal/collect"
 )
 
 // The passwords of proxies and registries stay in the daemon's [Rack], since machines' configs
@@ -26,7 +28,7 @@ type login struct {
 func (l login) lacksPassword() bool { return l.value == "" || l.value == l.withheld }
 
 // HasPassword is false if the password is left out or masked, as in an export.
-func (r Registry) HasPassword() bool { return r.Password != "" && r.Password != masked }
+func (r Registry) HasPassword() bool { return r.Password != "" && r.Password != Masked }
 
 // withheldProxy masks the password in a URL, and changes no other byte. A user name that stands alone is a token.
 func withheldProxy(address string) (withheld string, hasLogin bool) {
@@ -36,22 +38,22 @@ func withheldProxy(address string) (withheld string, hasLogin bool) {
 		return address, false
 	}
 	if user, password, _ := strings.Cut(rest[:at], ":"); password != "" {
-		return scheme + "://" + user + ":" + masked + rest[at:], true
+		return scheme + "://" + user + ":" + Masked + rest[at:], true
 	}
-	return scheme + "://" + masked + rest[at:], true
+	return scheme + "://" + Masked + rest[at:], true
 }
 
 // replaceLogins returns a copy in which each login's field has the value that replace gives.
 func (s Settings) replaceLogins(replace func(login) string) Settings {
-	for field, address := range inOrder(map[string]*string{"proxy.http": &s.Proxy.HTTP, "proxy.https": &s.Proxy.HTTPS}) {
+	for field, address := range collect.InOrder(map[string]*string{"proxy.http": &s.Proxy.HTTP, "proxy.https": &s.Proxy.HTTPS}) {
 		if withheld, hasLogin := withheldProxy(*address); hasLogin {
 			*address = replace(login{field: field, value: *address, withheld: withheld})
 		}
 	}
 	s.Containerd.Registries = maps.Clone(s.Containerd.Registries)
-	for name, r := range inOrder(s.Containerd.Registries) {
+	for name, r := range collect.InOrder(s.Containerd.Registries) {
 		if r.Username+r.Password != "" {
-			r.Password = replace(login{field: "containerd.registries." + name + ".password", value: r.Password, withheld: masked, registry: name, username: r.Username})
+			r.Password = replace(login{field: "containerd.registries." + name + ".password", value: r.Password, withheld: Masked, registry: name, username: r.Username})
 			s.Containerd.Registries[name] = r
 		}
 	}
@@ -65,15 +67,15 @@ func (r *Rack) replaceLogins(replace func(at, owner string, l login) string) *Ra
 	}
 	rack := *r
 	rack.Settings, rack.Groups, rack.Machines = level("", "rack", r.Settings), maps.Clone(r.Groups), slices.Clone(r.Machines)
-	for name, group := range inOrder(r.Groups) {
+	for name, group := range collect.InOrder(r.Groups) {
 		group.Settings = level("groups."+name+".", "group "+name, group.Settings)
 		rack.Groups[name] = group
 	}
 	for i, m := range r.Machines {
-		rack.Machines[i].Settings = level(machinePath(i)+".", "machine "+m.Name, m.Settings)
+		rack.Machines[i].Settings = level(MachinePath(i)+".", "machine "+m.Name, m.Settings)
 	}
 	rack.topology = nil // It has copies of the machines.
-	rack.settle()
+	rack.Settle()
 	return &rack
 }
 
@@ -152,15 +154,15 @@ func (r *Rack) WithPasswordsOf(stored *Rack) *Rack {
 	})
 }
 
-// missingPasswords refuses each login that has none.
-func (r *Rack) missingPasswords() (refused []Change) {
+// MissingPasswords refuses each login that has none.
+func (r *Rack) MissingPasswords() (refused []Change) {
 	r.replaceLogins(func(at, _ string, l login) string {
 		if !l.lacksPassword() {
 			return l.value
 		}
 		reason := "must be given, since none is stored here for this registry, user name and certificate check"
 		if l.registry == "" {
-			reason = fmt.Sprintf("needs its password in place of %s, since none is stored here for this URL", masked)
+			reason = fmt.Sprintf("needs its password in place of %s, since none is stored here for this URL", Masked)
 		}
 		refused = append(refused, Change{Field: at + l.field, Effect: EffectRefused, Path: at + l.field, Reason: reason})
 		return l.value
@@ -173,7 +175,7 @@ func (f *RackFile) emptyPasswords() (problems Problems) {
 	for at, settings := range f.Rack.Levels() {
 		settings.replaceLogins(func(l login) string {
 			if l.value == "" && f.lines[at+l.field] != 0 {
-				problems.addf(at+l.field, "%v", errEmptyPassword)
+				problems.Addf(at+l.field, "%v", errEmptyPassword)
 			}
 			return l.value
 		})
@@ -184,14 +186,14 @@ func (f *RackFile) emptyPasswords() (problems Problems) {
 // readRegistryPasswords puts the passwords that registries refer to in place of those references.
 func (f *RackFile) readRegistryPasswords() (problems Problems) {
 	for level, settings := range f.Rack.Levels() {
-		for name, r := range inOrder(settings.Containerd.Registries) {
+		for name, r := range collect.InOrder(settings.Containerd.Registries) {
 			at := level + "containerd.registries." + name + "."
 			if f.lines[at+"passwordFile"]+f.lines[at+"passwordEnv"] == 0 {
 				continue
 			}
 			password, field, err := f.readPassword(at, r.Password, r.PasswordFile, r.PasswordEnv)
 			if err != nil {
-				problems.addf(at+field, "%v", err)
+				problems.Addf(at+field, "%v", err)
 			}
 			r.Password, r.PasswordFile, r.PasswordEnv = password, "", ""
 			settings.Containerd.Registries[name] = r

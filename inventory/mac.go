@@ -26,5 +26,5 @@ func (m *MAC) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
-// isUnicast reports whether a NIC could have this address.
-func (m MAC) isUnicast() bool { return m != MAC{} && m[0]&1 == 0 }
+// IsUnicast reports whether a NIC could have this address.
+func (m MAC) IsUnicast() bool { return m != MAC{} && m[0]&1 == 0 }

@@ -1,6 +1,11 @@
 package inventory
 
-import "net/netip"
+import (
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+)
 
 // Network describes the provisioning network, and what the appliance does on it.
 type Network struct {
@@ -37,7 +42,7 @@ type Subnet struct {
 	MTU int          `json:"mtu,omitempty"`
 }
 
-func (n Network) foreignDHCP() bool { return n.DHCP == DHCPProxy || n.DHCP == DHCPNone }
+func (n Network) ForeignDHCP() bool { return n.DHCP == DHCPProxy || n.DHCP == DHCPNone }
 
 // HasDNS reports whether the appliance answers DNS.
 func (n Network) HasDNS() bool { return n.ServeDNS == nil || *n.ServeDNS }
@@ -60,3 +65,16 @@ func (n Network) ServersOf(subnet Subnet, appliance netip.Addr) (dns, ntp []neti
 
 // APIName is the host name of the Kubernetes API's endpoint.
 func (n Network) APIName() string { return "api." + n.Domain }
+
+var dnsLabel = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
+
+// IsLabel reports whether name is a host name without dots.
+func IsLabel(name string) bool { return dnsLabel.MatchString(name) }
+
+// ApplianceName is the appliance's own host name.
+func (n Network) ApplianceName() string { return "pilotlight." + n.Domain }
+
+// IsDomain reports whether name is made of labels, with dots between.
+func IsDomain(name string) bool {
+	return !slices.ContainsFunc(strings.Split(name, "."), func(label string) bool { return !IsLabel(label) })
+}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/pilotlight/pilotlight/inventory/internal/collect"
 )
 
 // KubernetesSysext is the extension that holds kubeadm and the kubelet.
@@ -25,9 +27,9 @@ const (
 var controlPlaneTaint = Taint{Key: "node-role.kubernetes.io/control-plane", Effect: "NoSchedule"}
 
 // HostnameOf returns the machine's host name.
-func (r *Rack) HostnameOf(m Machine) string { return hostnameOf(m, r.SettingsOf(m).Hostname) }
+func (r *Rack) HostnameOf(m Machine) string { return HostnameOf(m, r.SettingsOf(m).Hostname) }
 
-func hostnameOf(m Machine, pattern string) string {
+func HostnameOf(m Machine, pattern string) string {
 	return strings.ToLower(strings.ReplaceAll(cmp.Or(pattern, "{name}"), "{name}", m.Name))
 }
 
@@ -51,7 +53,7 @@ func (r *Rack) SysextsOf(m Machine) map[string]Extension {
 	if r.Kubernetes != nil && m.Has(LoadBalancer) {
 		ofRoles["haproxy"] = Extension{Version: "3.4.2"}
 	}
-	return merge(ofRoles, r.SettingsOf(m).Sysexts, replace)
+	return collect.Merge(ofRoles, r.SettingsOf(m).Sysexts, collect.Replace)
 }
 
 // DutiesOf lists what m's disk must be made for.
@@ -69,16 +71,10 @@ func (r *Rack) DutiesOf(m Machine) (duties []Duty) {
 	return duties
 }
 
-// Entrusts reports whether a control plane or an etcd machine may have the keys that go
-// with that. Its own word that it is in the cluster counts for nothing here.
-func (r *Rack) Entrusts(m Machine, state State) bool {
-	return state.Entrusted || state.Approved || r.Enrolment == enrolTrustNetwork || m.vouches(state)
-}
-
 // TaintsOf returns the taints of m's Node. A control plane that is no worker keeps ordinary pods off.
 func (r *Rack) TaintsOf(m Machine) []Taint {
 	taints := r.SettingsOf(m).Taints
-	if m.Has(ControlPlane) && !m.Has(Worker) && !slices.ContainsFunc(taints, controlPlaneTaint.sameSlot) {
+	if m.Has(ControlPlane) && !m.Has(Worker) && !slices.ContainsFunc(taints, controlPlaneTaint.SameSlot) {
 		return append([]Taint{controlPlaneTaint}, taints...)
 	}
 	return taints

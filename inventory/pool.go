@@ -20,7 +20,10 @@ func (p Pool) Contains(addr netip.Addr) bool {
 // First returns the lowest address, which is zero for the zero Pool.
 func (p Pool) First() netip.Addr { return p.first }
 
-func (p Pool) size() uint32 {
+// Last returns the highest address.
+func (p Pool) Last() netip.Addr { return p.last }
+
+func (p Pool) Size() uint32 {
 	if p == (Pool{}) {
 		return 0
 	}

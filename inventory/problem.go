@@ -1,7 +1,9 @@
 package inventory
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory/bounded"
@@ -50,21 +52,21 @@ func (ps Problems) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-func (ps *Problems) addf(path, format string, args ...any) {
-	if !ps.full() {
+func (ps *Problems) Addf(path, format string, args ...any) {
+	if !ps.Full() {
 		*ps = append(*ps, Problem{Path: path, Message: bounded.Sprintf(format, args...)})
 	}
 }
 
-// warnf leaves room for [bounded.MaxErrors] errors, so that warnings never hide one.
-func (ps *Problems) warnf(path, format string, args ...any) {
+// Warnf leaves room for [bounded.MaxErrors] errors, so that warnings never hide one.
+func (ps *Problems) Warnf(path, format string, args ...any) {
 	if len(*ps) < bounded.MaxErrors {
 		*ps = append(*ps, Problem{Path: path, Message: bounded.Sprintf(format, args...), Warning: true})
 	}
 }
 
-// full reports whether there is no point in checking further.
-func (ps Problems) full() bool { return len(ps) >= 2*bounded.MaxErrors }
+// Full reports whether there is no point in checking further.
+func (ps Problems) Full() bool { return len(ps) >= 2*bounded.MaxErrors }
 
 // moreLeftOut is the message of the line that ends a list which was cut short.
 var moreLeftOut = fmt.Sprintf("only %d problems are listed, and more were left out; fix these to see the rest", bounded.MaxListed)
@@ -100,4 +102,21 @@ func (ps Problems) Errors() (faults int) {
 		}
 	}
 	return faults
+}
+
+// Sorted puts the problems of the named file before those of its snippets, and says each thing once.
+func (ps Problems) Sorted(file string) Problems {
+	other := func(p Problem) string {
+		if p.File == file {
+			return ""
+		}
+		return p.File
+	}
+	slices.SortStableFunc(ps, func(a, b Problem) int { return cmp.Or(cmp.Compare(other(a), other(b)), a.Line-b.Line) })
+	said := map[Problem]bool{}
+	return slices.DeleteFunc(ps, func(p Problem) bool {
+		repeat := said[p]
+		said[p] = true
+		return repeat
+	})
 }

@@ -57,10 +57,10 @@ func (o OS) Major() int {
 type Enrolment string
 
 const (
-	// enrolVerify asks for a pinned serial or WWN, or the operator's approval.
-	enrolVerify Enrolment = "verify"
-	// enrolTrustNetwork believes whoever presents a listed MAC.
-	enrolTrustNetwork Enrolment = "trust-network"
+	// EnrolVerify asks for a pinned serial or WWN, or the operator's approval.
+	EnrolVerify Enrolment = "verify"
+	// EnrolTrustNetwork believes whoever presents a listed MAC.
+	EnrolTrustNetwork Enrolment = "trust-network"
 )
 
 // Upstreams says where assets come from. An empty field means the publisher.

@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/hex"
 	"fmt"
 	"hash"
@@ -13,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/pilotlight/pilotlight/inventory/bounded"
+	"github.com/pilotlight/pilotlight/inventory/internal/collect"
 	"github.com/pilotlight/pilotlight/inventory/internal/yamldoc"
 )
 
@@ -29,7 +29,7 @@ type RackFile struct {
 
 	path      string
 	lines     yamldoc.Lines
-	passwords passwords
+	passwords Passwords
 }
 
 // Check adds rules that its caller knows and this package does not. The rack
@@ -37,18 +37,22 @@ type RackFile struct {
 // at Path, as the lines of an inline snippet do.
 type Check func(*Rack) []Problem
 
-// ReadRackFile reads and validates a rack file. If it has faults, the error is
-// a [Problems] with as many of them as [Problems.Capped] keeps.
-func ReadRackFile(path string, checks ...Check) (*RackFile, error) {
-	return readExcusing(path, nil, checks)
+// Rules are what a rack file is held to as it is read. Package rackfile has those of this release.
+type Rules struct {
+	// Validate is given the paths of the fields that are empty because they could not be read.
+	Validate func(r *Rack, unread map[string]bool) Problems
+	Checks   []Check
+	// Excuse, if set, picks those of a file's faults that are only warnings. It is called only if there are faults.
+	Excuse func(*RackFile) func(Problem) bool
 }
 
-func readExcusing(path string, excuse excuse, checks []Check) (*RackFile, error) {
+// Read reads a rack file. If it has faults, the error is a [Problems] with as many of them as [Problems.Capped] keeps.
+func (rules Rules) Read(path string) (*RackFile, error) {
 	text, err := readAtMost(path, MaxRackBytes+1)
 	if err != nil {
 		return nil, err
 	}
-	return parseExcusing(path, text, excuse, checks)
+	return rules.Parse(path, text)
 }
 
 func readAtMost(path string, limit int64) ([]byte, error) {
@@ -60,17 +64,9 @@ func readAtMost(path string, limit int64) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, limit))
 }
 
-// ParseRack is [ReadRackFile] for YAML or JSON that stands alone: it reads nothing from the disk.
-func ParseRack(text []byte, checks ...Check) (*RackFile, error) {
-	return parseRackFile("", text, checks...)
-}
-
-func parseRackFile(path string, text []byte, checks ...Check) (*RackFile, error) {
-	return parseExcusing(path, text, nil, checks)
-}
-
-func parseExcusing(path string, text []byte, excuse excuse, checks []Check) (*RackFile, error) {
-	f, problems := parseUncapped(path, text, excuse, checks)
+// Parse is [Rules.Read] for a file's text. If path is empty, it reads nothing from the disk.
+func (rules Rules) Parse(path string, text []byte) (*RackFile, error) {
+	f, problems := rules.ParseUncapped(path, text)
 	if problems.Errors() > 0 {
 		return nil, problems.Capped()
 	}
@@ -81,8 +77,8 @@ func parseExcusing(path string, text []byte, excuse excuse, checks []Check) (*Ra
 // parsing lets one rack be read at a time, so that the memory of several does not add up.
 var parsing sync.Mutex
 
-// parseUncapped returns a file that is of use only if no problem is an error.
-func parseUncapped(path string, text []byte, excuse excuse, checks []Check) (*RackFile, Problems) {
+// ParseUncapped returns every problem, and a file that is of use only if no problem is an error.
+func (rules Rules) ParseUncapped(path string, text []byte) (*RackFile, Problems) {
 	if len(text) > MaxRackBytes {
 		return nil, Problems{{File: path, Message: fmt.Sprintf("a rack file may be at most %d MiB", MaxRackBytes>>20)}}
 	}
@@ -101,30 +97,33 @@ func parseUncapped(path string, text []byte, excuse excuse, checks []Check) (*Ra
 	}
 
 	if lines == nil {
-		return nil, f.sorted(problems)
+		return nil, problems.Sorted(f.path)
 	}
-	if tooLarge := f.Rack.oversize(); len(tooLarge) > 0 {
-		return nil, f.sorted(append(problems, f.located(tooLarge)...))
+	if tooLarge := f.Rack.Oversize(); len(tooLarge) > 0 {
+		return nil, append(problems, f.located(tooLarge)...).Sorted(f.path)
 	}
 
 	f.Rack.applyDefaults()
 	broken := f.takePasswords()
-	f.Rack.settle()
-	broken = slices.Concat(broken, f.Rack.validate(unread), f.check(checks))
+	f.Rack.Settle()
+	broken = slices.Concat(broken, rules.Validate(f.Rack, unread), f.check(rules.Checks))
 	// A field that could not be read has been reported, and is not also missing.
-	broken = slices.DeleteFunc(broken, func(p Problem) bool { return p.File == "" && within(unread, p.Path) })
+	broken = slices.DeleteFunc(broken, func(p Problem) bool { return p.File == "" && yamldoc.Within(unread, p.Path) })
 	// Where the checks have given up, a new fault may be among those that they missed.
-	if count := broken.Errors(); excuse != nil && count > 0 && count < bounded.MaxErrors {
-		excused := excuse(f)
+	if count := broken.Errors(); rules.Excuse != nil && count > 0 && count < bounded.MaxErrors {
+		excused := rules.Excuse(f)
 		for i, p := range broken {
 			broken[i].Warning = p.Warning || excused(p)
 		}
 	}
-	return f, f.sorted(append(problems, f.located(broken)...))
+	return f, append(problems, f.located(broken)...).Sorted(f.path)
 }
 
-// digest changes when the rack does, or a password that came with it.
-func (f *RackFile) digest() string { return digestOf(f.WithPasswords()) }
+// Path returns where the file was read from. It is empty for a rack that came through the API.
+func (f *RackFile) Path() string { return f.path }
+
+// Digest changes when the rack does, or a password that came with it.
+func (f *RackFile) Digest() string { return DigestOf(f.WithPasswords()) }
 
 // check lets the checks read the files beside the rack file, and keeps what they read.
 func (f *RackFile) check(checks []Check) (problems Problems) {
@@ -147,24 +146,18 @@ func (f *RackFile) check(checks []Check) (problems Problems) {
 
 // shadowed refuses a file that differs between the rack and the disk, since either may be the one that is meant.
 func (s *fileSet) shadowed() (problems Problems) {
-	for name, carried := range inOrder(*s.byPath) {
+	for name, carried := range collect.InOrder(*s.byPath) {
 		if onDisk, err := OpenDirectory(s.base).Read(name); err == nil && carried.Link == "" && !bytes.Equal(onDisk, carried.Content()) {
-			problems.addf("files."+name, "differs from the file %s; remove this entry to use that file, or remove the file", name)
+			problems.Addf("files."+name, "differs from the file %s; remove this entry to use that file, or remove the file", name)
 		}
 	}
 	return problems
 }
 
-// within reports whether path is one of paths, or below one.
-func within(paths map[string]bool, path string) bool {
-	for !paths[path] && path != "" {
-		path = yamldoc.Parent(path)
-	}
-	return paths[path]
-}
-
 // Locate points problems that only name a path at the file's lines, in their order.
-func (f *RackFile) Locate(problems Problems) Problems { return f.sorted(f.located(problems)).Capped() }
+func (f *RackFile) Locate(problems Problems) Problems {
+	return f.located(problems).Sorted(f.path).Capped()
+}
 
 func (f *RackFile) located(problems Problems) Problems {
 	for i := range problems {
@@ -175,21 +168,4 @@ func (f *RackFile) located(problems Problems) Problems {
 		}
 	}
 	return problems
-}
-
-// sorted puts the rack file before its snippets, and says each thing once.
-func (f *RackFile) sorted(problems Problems) Problems {
-	other := func(p Problem) string {
-		if p.File == f.path {
-			return ""
-		}
-		return p.File
-	}
-	slices.SortStableFunc(problems, func(a, b Problem) int { return cmp.Or(cmp.Compare(other(a), other(b)), a.Line-b.Line) })
-	said := map[Problem]bool{}
-	return slices.DeleteFunc(problems, func(p Problem) bool {
-		repeat := said[p]
-		said[p] = true
-		return repeat
-	})
 }

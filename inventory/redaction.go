@@ -34,7 +34,7 @@ func (d Disk) redacted() Disk {
 
 // Redacted returns the entry without a program's output, which may quote anything.
 func (e Entry) Redacted() Entry {
-	e.Message = e.summary()
+	e.Message = e.Summary()
 	return e
 }
 

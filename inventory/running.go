@@ -1,9 +1,6 @@
 package inventory
 
-import (
-	"cmp"
-	"time"
-)
+import "time"
 
 // Running is an agent's account of the installed system.
 type Running struct {
@@ -30,14 +27,6 @@ type Running struct {
 type PullFailure struct {
 	Image string `json:"image"`
 	Error string `json:"error"`
-}
-
-// KubernetesVersion returns that of a Node's kubelet, and is empty for any other machine.
-func (s State) KubernetesVersion() string {
-	if !s.Has(DutyNode) {
-		return ""
-	}
-	return cmp.Or(s.Running.Kubernetes, s.Installation.Kubernetes)
 }
 
 // Versions are those that a machine runs.

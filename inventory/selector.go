@@ -24,7 +24,7 @@ var errNoDisk = errors.New("no disk to install to")
 
 // Select returns the one disk that matches, or says why there is not one.
 func (s DiskSelector) Select(h Hardware) (Disk, error) {
-	matches := filterDisks(h.Disks, s.matches)
+	matches := FilterDisks(h.Disks, s.Matches)
 	switch {
 	case len(h.Disks) == 0:
 		return Disk{}, fmt.Errorf("%w: the machine has no fixed, writable disk", errNoDisk)
@@ -40,12 +40,12 @@ func (s DiskSelector) Select(h Hardware) (Disk, error) {
 	return matches[0], nil
 }
 
-// vouches reports whether d bears a serial or WWN that the selector pins.
-func (s DiskSelector) vouches(d Disk) bool {
-	return (s.Serial != "" || s.WWN != "") && s.matches(d)
+// Pins reports whether d bears a serial or WWN that the selector pins.
+func (s DiskSelector) Pins(d Disk) bool {
+	return (s.Serial != "" || s.WWN != "") && s.Matches(d)
 }
 
-func (s DiskSelector) matches(d Disk) bool {
+func (s DiskSelector) Matches(d Disk) bool {
 	return (s.Serial == "" || strings.EqualFold(s.Serial, d.Serial)) &&
 		(s.WWN == "" || d.WWN != "" && bareWWN(s.WWN) == bareWWN(d.WWN)) &&
 		(s.Path == "" || s.Path == d.Path || slices.Contains(d.Links, s.Path)) &&

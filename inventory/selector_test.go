@@ -41,7 +41,7 @@ func TestOnlyASerialOrWWNVouches(t *testing.T) {
 	for selector, want := range map[DiskSelector]bool{
 		{}: false, {Path: "/dev/sda"}: false, {Serial: "S2"}: false, {Serial: "S1"}: true, {WWN: "0x1"}: true,
 	} {
-		if selector.vouches(disk) != want {
+		if selector.Pins(disk) != want {
 			t.Errorf("%+v: want %v", selector, want)
 		}
 	}
@@ -77,7 +77,7 @@ func TestSelectBySizeAndKind(t *testing.T) {
 
 func TestMalformedSizes(t *testing.T) {
 	for _, size := range []string{"480", "480G", "GB", "-1GB", "=> 1GB", "1,5TB", "1GB,", "1e3GB", "1GB 2GB"} {
-		if _, err := parseSizeBounds(size); err == nil || !strings.Contains(err.Error(), size) {
+		if _, err := ParseSizeBounds(size); err == nil || !strings.Contains(err.Error(), size) {
 			t.Errorf("%q: got %v", size, err)
 		}
 	}

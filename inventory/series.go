@@ -42,15 +42,12 @@ var allSeries = []series{
 	{minor: "1.37", ends: "2027-10-28", etcd: "3.7.1", etcdFrom: "3.6.11", coreDNS: "v1.14.6", pause: "3.10.2", containerd: []string{"2.3.0"}},
 }
 
-// flatcarContainerd has the containerd of each major release of Flatcar that is known.
-var flatcarContainerd = map[int]string{4081: "1.7.21", 4152: "1.7.23", 4459: "2.0.7", 4593: "2.1.5", 4757: "2.2.5", 4790: "2.2.5"}
-
-// minorOf returns "1.34" for "1.34.3".
-func minorOf(version string) string { return version[:max(strings.LastIndex(version, "."), 0)] }
+// MinorOf returns "1.34" for "1.34.3".
+func MinorOf(version string) string { return version[:max(strings.LastIndex(version, "."), 0)] }
 
 // seriesIndex is negative for a version that is not known.
 func (k *Kubernetes) seriesIndex() int {
-	return slices.IndexFunc(allSeries, func(s series) bool { return s.minor == minorOf(k.Version) })
+	return slices.IndexFunc(allSeries, func(s series) bool { return s.minor == MinorOf(k.Version) })
 }
 
 func (k *Kubernetes) series() series {
@@ -60,13 +57,25 @@ func (k *Kubernetes) series() series {
 	return series{}
 }
 
-func usableMinors() (minors []string) {
+func UsableMinors() (minors []string) {
 	for _, s := range allSeries {
 		if s.unusable == "" {
 			minors = append(minors, s.minor)
 		}
 	}
 	return minors
+}
+
+// CheckSeries returns an error if no new rack may have k's series.
+func (k *Kubernetes) CheckSeries() error {
+	usable := strings.Join(UsableMinors(), ", ")
+	switch s := k.series(); {
+	case s.minor == "":
+		return fmt.Errorf("%s is not supported; use a release of %s", k.Version, usable)
+	case s.unusable != "":
+		return fmt.Errorf("%s is not supported, since %s; use a release of %s", k.Version, s.unusable, usable)
+	}
+	return nil
 }
 
 // EndedWarning returns an error if k's series gets no more security fixes.
@@ -77,53 +86,15 @@ func (k *Kubernetes) EndedWarning(now time.Time) error {
 	return nil
 }
 
-// CheckSeriesEnd is a [Check], so that the rules of this package give the same answer on any day.
-func CheckSeriesEnd(r *Rack) (problems []Problem) {
-	if r.Kubernetes == nil {
-		return nil
-	}
-	if err := r.Kubernetes.EndedWarning(time.Now()); err != nil {
-		problems = append(problems, Problem{Path: "kubernetes.version", Message: err.Error(), Warning: true})
-	}
-	return problems
-}
-
 // ContainerdWarning returns an error if a release of containerd is older than its makers recommend for k.
 func (k *Kubernetes) ContainerdWarning(containerd string) error {
 	s := k.series()
 	// The first that is newer is the one to move to, unless containerd's own minor version has one that is not.
 	i := slices.IndexFunc(s.containerd, func(oldest string) bool { return Older(containerd, oldest) })
-	if i < 0 || i > 0 && minorOf(s.containerd[i-1]) == minorOf(containerd) {
+	if i < 0 || i > 0 && MinorOf(s.containerd[i-1]) == MinorOf(containerd) {
 		return nil
 	}
 	return fmt.Errorf("containerd %s is older than the %s that is recommended for Kubernetes %s; use a later Flatcar, or the extension containerd", containerd, s.containerd[i], s.minor)
-}
-
-// kubernetesVersion checks the series, and the containerd that Nodes will get with it.
-func (v *validator) kubernetesVersion(k *Kubernetes) {
-	const path = "kubernetes.version"
-	if !v.version(path, k.Version, SuggestedKubernetes) {
-		return
-	}
-	usable := strings.Join(usableMinors(), ", ")
-	switch s := k.series(); {
-	case s.minor == "":
-		v.addf(path, "%s is not supported; use a release of %s", k.Version, usable)
-		return
-	case s.unusable != "":
-		v.addf(path, "%s is not supported, since %s; use a release of %s", k.Version, s.unusable, usable)
-		return
-	}
-	keepsFlatcars := func(m Machine) bool {
-		if v.rack.KubernetesOf(m) == nil {
-			return false
-		}
-		_, replaced := v.rack.SettingsOf(m).Sysexts["containerd"]
-		return !replaced
-	}
-	if err := k.ContainerdWarning(flatcarContainerd[v.rack.OS.Major()]); err != nil && slices.ContainsFunc(v.rack.Machines, keepsFlatcars) {
-		v.warnf("os.version", "its %v", err)
-	}
 }
 
 // SkippedChecks names the preflight checks of kubeadm's that m's settings overrule. From

@@ -1,34 +1,12 @@
 package inventory
 
 import (
-	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
-)
 
-func TestEachSeriesIsCompleteAndFollowsTheLast(t *testing.T) {
-	for i, s := range allSeries {
-		if _, err := time.Parse(time.DateOnly, s.ends); err != nil || s.coreDNS == "" || s.pause == "" || len(s.containerd) == 0 {
-			t.Errorf("%+v is not complete", s)
-		}
-		if Older(s.etcd, "3.5.26") {
-			t.Errorf("%s: in etcd %s a removed member can come back", s.minor, s.etcd)
-		}
-		if i == 0 {
-			continue
-		}
-		before := allSeries[i-1]
-		if err := skew("a cluster", before.minor+".0", s.minor+".0"); err != nil {
-			t.Error(err)
-		}
-		if changes := !SameMinor(before.etcd, s.etcd); changes != SameMinor(before.etcd, s.etcdFrom) || Older(before.etcd, s.etcdFrom) {
-			t.Errorf("%s: etcd %s cannot follow %s by way of %q", s.minor, s.etcd, before.etcd, s.etcdFrom)
-		}
-	}
-}
+	"k8s.io/apimachinery/pkg/util/version"
+)
 
 func TestASeriesEndsAfterItsLastDay(t *testing.T) {
 	k, lastDay := &Kubernetes{Version: "1.34.3"}, time.Date(2026, 10, 27, 23, 0, 0, 0, time.UTC)
@@ -50,32 +28,23 @@ func TestContainerdIsJudgedByItsOwnMinorVersion(t *testing.T) {
 	}
 }
 
-func TestWhichVersionsARackMayHave(t *testing.T) {
-	example, err := os.ReadFile("../deploy/examples/rack.yaml")
-	must(t, err)
-	for version, want := range map[string]string{
-		"1.32.9": "since Flux's chart needs 1.33",
-		"1.34.3": "warning: kubernetes.version: the 1.34 series of Kubernetes ended",
-		"1.37.2": "warning: os.version: its containerd 2.1.5 is older than the 2.3.0",
-		"1.38.0": "use a release of 1.33, 1.34, 1.35, 1.36, 1.37",
-	} {
-		file, err := ParseRack([]byte(strings.Replace(string(example), SuggestedKubernetes, version, 1)), CheckSeriesEnd)
-		if err == nil {
-			err = file.Warnings
+func TestEachSeriesIsCompleteAndFollowsTheLast(t *testing.T) {
+	for i, s := range allSeries {
+		if _, err := time.Parse(time.DateOnly, s.ends); err != nil || s.coreDNS == "" || s.pause == "" || len(s.containerd) == 0 {
+			t.Errorf("%+v is not complete", s)
 		}
-		if got := fmt.Sprint(err); !strings.Contains(got, want) || (file != nil) != strings.HasPrefix(want, "warning") {
-			t.Errorf("%s: got %s", version, got)
+		if Older(s.etcd, "3.5.26") {
+			t.Errorf("%s: in etcd %s a removed member can come back", s.minor, s.etcd)
 		}
-	}
-}
-
-func TestOneVersionIsSuggestedEverywhere(t *testing.T) {
-	must(t, (&Kubernetes{Version: SuggestedKubernetes}).ContainerdWarning(flatcarContainerd[4593]))
-	examples, _ := filepath.Glob("../deploy/examples/*.yaml")
-	for _, path := range append(examples, "internal/importer/testdata/eks-anywhere.csv.golden", "../docs/clusters.md") {
-		text, err := os.ReadFile(path)
-		if must(t, err); !strings.Contains(string(text), "version: "+SuggestedKubernetes) {
-			t.Errorf("%s does not suggest %s", path, SuggestedKubernetes)
+		if i == 0 {
+			continue
+		}
+		before := allSeries[i-1]
+		if next := version.MustParseGeneric(before.minor).AddMinor(1); !next.EqualTo(version.MustParseGeneric(s.minor)) {
+			t.Errorf("%s does not follow %s", s.minor, before.minor)
+		}
+		if changes := !SameMinor(before.etcd, s.etcd); changes != SameMinor(before.etcd, s.etcdFrom) || Older(before.etcd, s.etcdFrom) {
+			t.Errorf("%s: etcd %s cannot follow %s by way of %q", s.minor, s.etcd, before.etcd, s.etcdFrom)
 		}
 	}
 }

@@ -2,8 +2,9 @@ package inventory
 
 import (
 	"cmp"
-	"maps"
 	"slices"
+
+	"github.com/pilotlight/pilotlight/inventory/internal/collect"
 )
 
 // Settings can be given for the rack, for a group and for a machine.
@@ -95,7 +96,7 @@ func (t Taint) String() string {
 	return t.Key + "=" + t.Value + ":" + t.Effect
 }
 
-func (t Taint) sameSlot(other Taint) bool { return t.Key == other.Key && t.Effect == other.Effect }
+func (t Taint) SameSlot(other Taint) bool { return t.Key == other.Key && t.Effect == other.Effect }
 
 // SettingsOf lays the machine's own settings over its groups', in order, and
 // those over the rack's. Lists add up and maps merge; the rest replace. The
@@ -109,25 +110,25 @@ func (r *Rack) SettingsOf(m Machine) Settings {
 }
 
 func (s Settings) over(base Settings) Settings {
-	overridden := func(t Taint) bool { return slices.ContainsFunc(s.Taints, t.sameSlot) }
+	overridden := func(t Taint) bool { return slices.ContainsFunc(s.Taints, t.SameSlot) }
 	return Settings{
 		Arch:       cmp.Or(s.Arch, base.Arch),
 		Hostname:   cmp.Or(s.Hostname, base.Hostname),
 		Boot:       s.Boot.over(base.Boot),
 		SSH:        SSH{union(base.SSH.AuthorizedKeys, s.SSH.AuthorizedKeys)},
-		Interfaces: merge(base.Interfaces, s.Interfaces, Interface.over),
+		Interfaces: collect.Merge(base.Interfaces, s.Interfaces, Interface.Over),
 		Proxy: Proxy{
 			HTTP:    cmp.Or(s.Proxy.HTTP, base.Proxy.HTTP),
 			HTTPS:   cmp.Or(s.Proxy.HTTPS, base.Proxy.HTTPS),
 			NoProxy: union(base.Proxy.NoProxy, s.Proxy.NoProxy),
 		},
-		Sysctls:     merge(base.Sysctls, s.Sysctls, replace),
-		Sysexts:     merge(base.Sysexts, s.Sysexts, replace),
+		Sysctls:     collect.Merge(base.Sysctls, s.Sysctls, collect.Replace),
+		Sysexts:     collect.Merge(base.Sysexts, s.Sysexts, collect.Replace),
 		Install:     Hooks{slices.Concat(base.Install.Before, s.Install.Before), slices.Concat(base.Install.After, s.Install.After)},
-		Containerd:  Containerd{merge(base.Containerd.Registries, s.Containerd.Registries, replace)},
-		Kubelet:     merge(base.Kubelet, s.Kubelet, replace),
-		Labels:      merge(base.Labels, s.Labels, replace),
-		Annotations: merge(base.Annotations, s.Annotations, replace),
+		Containerd:  Containerd{collect.Merge(base.Containerd.Registries, s.Containerd.Registries, collect.Replace)},
+		Kubelet:     collect.Merge(base.Kubelet, s.Kubelet, collect.Replace),
+		Labels:      collect.Merge(base.Labels, s.Labels, collect.Replace),
+		Annotations: collect.Merge(base.Annotations, s.Annotations, collect.Replace),
 		Taints:      append(slices.DeleteFunc(slices.Clone(base.Taints), overridden), s.Taints...),
 		Butane:      union(base.Butane, s.Butane),
 		Ignition:    union(base.Ignition, s.Ignition),
@@ -142,26 +143,4 @@ func union[T comparable](base, more []T) []T {
 		}
 	}
 	return all
-}
-
-func merge[T any](base, more map[string]T, over func(item, base T) T) map[string]T {
-	if len(more) == 0 {
-		return base
-	}
-	all := make(map[string]T, len(base)+len(more))
-	maps.Copy(all, base)
-	for key, item := range more {
-		all[key] = over(item, base[key])
-	}
-	return all
-}
-
-func replace[T any](item, _ T) T { return item }
-
-// orList is [cmp.Or] for lists.
-func orList[T any](list, fallback []T) []T {
-	if len(list) == 0 {
-		return fallback
-	}
-	return list
 }

@@ -11,9 +11,15 @@ func (s Snippet) Inline() bool {
 	return strings.Contains(text, "\n") || strings.HasPrefix(text, "{")
 }
 
-func (s Snippet) name() string {
+func (s Snippet) Name() string {
 	if s.Inline() {
 		return "inline"
 	}
 	return string(s)
 }
+
+// SnippetDigests returns a digest of each snippet with all that it includes, as of when the rack was read.
+func (r *Rack) SnippetDigests() map[Snippet]string { return r.digests }
+
+// SetSnippetDigests gives a stored rack those that it was read with.
+func (r *Rack) SetSnippetDigests(digests map[Snippet]string) { r.digests = digests }

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"path"
+	"regexp"
 	"slices"
 )
 
@@ -86,3 +87,5 @@ func (r *Rack) OfficialSysextsOf(m Machine) (names []string) {
 	slices.Sort(names)
 	return names
 }
+
+var sysextName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}$`)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+
+	"github.com/pilotlight/pilotlight/inventory/internal/collect"
 )
 
 // Topology is what the machines' roles and the endpoint add up to.
@@ -38,7 +40,7 @@ func (r *Rack) Topology() Topology {
 	if !slices.ContainsFunc(t.Etcd, func(m Machine) bool { return !isControlPlane(m) }) {
 		t.Etcd = nil
 	}
-	front := t.front()
+	front := t.Front()
 	if t.Endpoint == (Endpoint{}) && len(front) > 0 {
 		t.Endpoint = t.Endpoint.At(cmp.Or(k.Balancer.Address, front[0].Address))
 	}
@@ -63,8 +65,8 @@ func (r *Rack) Topology() Topology {
 	return t
 }
 
-// front lists the machines that clients of the API reach first.
-func (t Topology) front() []Machine { return orList(t.Balancers, t.ControlPlanes) }
+// Front lists the machines that clients of the API reach first.
+func (t Topology) Front() []Machine { return collect.Or(t.Balancers, t.ControlPlanes) }
 
 // Holds reports whether m may hold the virtual address.
 func (t Topology) Holds(m Machine) bool {
@@ -73,9 +75,6 @@ func (t Topology) Holds(m Machine) bool {
 
 // RunsEtcd reports whether m is a member of an etcd that is not stacked.
 func (t Topology) RunsEtcd(m Machine) bool { return len(t.Etcd) > 0 && m.Has(Etcd) }
-
-// HoldsEtcd reports whether a machine is a member of etcd now, stacked or not.
-func (t Topology) HoldsEtcd(s State) bool { return s.InEtcd || len(t.Etcd) == 0 && s.IsControlPlane() }
 
 func (r *Rack) withRole(role Role) (machines []Machine) {
 	for _, m := range r.Machines {
@@ -86,19 +85,9 @@ func (r *Rack) withRole(role Role) (machines []Machine) {
 	return machines
 }
 
-// settle keeps what follows from a rack that will change no more, and is asked for once per machine.
-func (r *Rack) settle() {
+// Settle keeps what follows from a rack that will change no more, and is asked for once per machine.
+func (r *Rack) Settle() {
 	if r.topology == nil {
 		r.topology = new(r.Topology())
 	}
-}
-
-// Endpoint returns where the API is, and its address if that is known.
-func (s *Store) Endpoint() (Endpoint, netip.Addr) {
-	t := s.Rack().Topology()
-	if front := t.front(); t.Endpoint == (Endpoint{}) && len(front) > 0 {
-		addr := s.Address(front[0])
-		return t.Endpoint.At(addr), addr
-	}
-	return t.Endpoint, t.Address
 }

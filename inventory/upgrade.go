@@ -1,10 +1,6 @@
 package inventory
 
-import (
-	"time"
-
-	"github.com/pilotlight/pilotlight/inventory/internal/boltfile"
-)
+import "time"
 
 // UpgradeState says how the latest upgrade stands.
 type UpgradeState string
@@ -72,18 +68,4 @@ type UpgradePlan struct {
 type UpgradeItem struct {
 	Machine string   `json:"machine,omitempty"`
 	Changes []string `json:"changes"`
-}
-
-// Upgrade returns the record of the latest.
-func (s *Store) Upgrade() (UpgradeRecord, error) {
-	record, err := boltfile.Read[UpgradeRecord](s.db, boltfile.Meta, upgradeKey)
-	if record.State == "" {
-		record.State = UpgradeNone
-	}
-	return record, err
-}
-
-// UpdateUpgrade changes that record, unless change fails.
-func (s *Store) UpdateUpgrade(change func(*UpgradeRecord) error) error {
-	return updateMeta(s, upgradeKey, change)
 }

@@ -27,23 +27,3 @@ func (u Upkeep) Drain() time.Duration { return u.DrainTimeout.or(10 * time.Minut
 
 // Health returns how long it may take to return.
 func (u Upkeep) Health() time.Duration { return u.HealthTimeout.or(15 * time.Minute) }
-
-func (v *validator) upkeep() {
-	const lifetime = "upkeep.certificateLifetime"
-	switch u := v.rack.Upkeep; {
-	case u.Certificates() < 10*time.Minute:
-		v.addf(lifetime, "%s leaves no time for a renewal; use 10m or more", u.CertificateLifetime)
-	case u.Certificates() < 30*24*time.Hour:
-		v.warnf(lifetime, "with the appliance off for a third of %s, the Kubernetes API may stop", u.CertificateLifetime)
-	}
-	interval, kept := v.rack.Upkeep.Snapshots()
-	if interval < time.Minute {
-		v.addf("upkeep.snapshotInterval", "%s is too often; use 1m or more", interval)
-	}
-	if kept < 1 || kept > 1000 {
-		v.addf("upkeep.snapshotsKept", "%d is not between 1 and 1000", kept)
-	}
-	if v.rack.Upkeep.Health() < 30*time.Second {
-		v.addf("upkeep.healthTimeout", "%s is less than a healthy machine needs; use 30s or more", v.rack.Upkeep.HealthTimeout)
-	}
-}

@@ -74,8 +74,8 @@ func (v MachineView) SameAs(other MachineView) bool {
 // StageDraining is the stage of a chore that empties its Node.
 const StageDraining = "draining"
 
-// calledOffShownFor lets whoever asked for the chore learn why it did not happen. The timeline keeps it longer.
-const calledOffShownFor = time.Hour
+// CalledOffShownFor lets whoever asked for the chore learn why it did not happen. The timeline keeps it longer.
+const CalledOffShownFor = time.Hour
 
 // CalledOff reports whether a machine that was to leave the cluster got no further than
 // its drain. It then serves as before, and nothing is left to put right.

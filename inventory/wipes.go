@@ -39,7 +39,7 @@ func (h Hardware) WipedBy(config []byte, installDisk Disk) []Disk {
 	var parsed struct{ Storage ignitionStorage }
 	_ = json.Unmarshal(config, &parsed) // Ignition erases nothing for a config that it cannot read.
 	devices := parsed.Storage.wipedDevices()
-	return filterDisks(h.Disks, func(disk Disk) bool {
+	return FilterDisks(h.Disks, func(disk Disk) bool {
 		mayBeOn := func(device string) bool {
 			return disk.hasLink(device) || !slices.ContainsFunc(h.Disks, func(other Disk) bool { return other.hasLink(device) })
 		}

@@ -18,6 +18,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/platform/internal/pki"
 )
 
@@ -56,7 +57,7 @@ type Cluster struct {
 }
 
 // OpenCluster takes what [NewKeys] returned. It does not contact the endpoint.
-func OpenCluster(keyFile []byte, record inventory.Cluster) (*Cluster, error) {
+func OpenCluster(keyFile []byte, record lifecycle.Cluster) (*Cluster, error) {
 	keys, err := pki.Parse(keyFile)
 	if err != nil {
 		return nil, err

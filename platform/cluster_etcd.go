@@ -8,6 +8,7 @@ import (
 	"path"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/platform/internal/etcd"
 )
 
@@ -30,7 +31,7 @@ func (e Etcd) with(ctx context.Context, use func(etcd.Client) error) error {
 
 // FoundingStep returns the step that makes m one of the first members of an etcd
 // that is not stacked. It names them all, so that they can start in any order.
-func (c *Cluster) FoundingStep(rack *inventory.Rack, m inventory.Machine, version string) (inventory.EtcdStep, error) {
+func (c *Cluster) FoundingStep(rack *inventory.Rack, m inventory.Machine, version string) (protocol.EtcdStep, error) {
 	founders := map[string]netip.Addr{}
 	for _, founder := range rack.Topology().Etcd {
 		founders[founder.Name] = founder.Address
@@ -39,7 +40,7 @@ func (c *Cluster) FoundingStep(rack *inventory.Rack, m inventory.Machine, versio
 }
 
 // JoinStep makes a place for m in a running etcd, and returns the step with which m takes it.
-func (e Etcd) JoinStep(ctx context.Context, rack *inventory.Rack, m inventory.Machine, version string) (step inventory.EtcdStep, err error) {
+func (e Etcd) JoinStep(ctx context.Context, rack *inventory.Rack, m inventory.Machine, version string) (step protocol.EtcdStep, err error) {
 	err = e.with(ctx, func(client etcd.Client) error {
 		members, err := client.Admit(ctx, m.Name, m.Address)
 		if err == nil {
@@ -51,11 +52,11 @@ func (e Etcd) JoinStep(ctx context.Context, rack *inventory.Rack, m inventory.Ma
 }
 
 // etcdStep holds no authority's key.
-func (c *Cluster) etcdStep(rack *inventory.Rack, m inventory.Machine, version string, members map[string]netip.Addr, start etcd.Beginning) (inventory.EtcdStep, error) {
+func (c *Cluster) etcdStep(rack *inventory.Rack, m inventory.Machine, version string, members map[string]netip.Addr, start etcd.Beginning) (protocol.EtcdStep, error) {
 	files, issueErr := c.memberFiles(rack, m)
 	config, err := etcd.Config(m, members, start)
 	files[path.Base(inventory.EtcdConfigPath)] = config
-	return inventory.EtcdStep{Image: rack.Kubernetes.EtcdImage(version), Files: files}, errors.Join(issueErr, err)
+	return protocol.EtcdStep{Image: rack.Kubernetes.EtcdImage(version), Files: files}, errors.Join(issueErr, err)
 }
 
 func (c *Cluster) memberFiles(rack *inventory.Rack, m inventory.Machine) (map[string][]byte, error) {

@@ -15,6 +15,7 @@ import (
 	tokens "k8s.io/cluster-bootstrap/token/util"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/platform/internal/kubeadm"
 )
 
@@ -25,7 +26,7 @@ func (c *Cluster) member(rack *inventory.Rack, m inventory.Machine, addr netip.A
 }
 
 // InitStep returns the step with which m, at addr, starts the cluster. It holds all the cluster's keys.
-func (c *Cluster) InitStep(rack *inventory.Rack, m inventory.Machine, addr netip.Addr, etcdVersion string) (inventory.KubeadmStep, error) {
+func (c *Cluster) InitStep(rack *inventory.Rack, m inventory.Machine, addr netip.Addr, etcdVersion string) (protocol.KubeadmStep, error) {
 	member := c.member(rack, m, addr)
 	member.Etcd = etcdVersion
 	step, err := member.Init()
@@ -54,17 +55,17 @@ func (c *Cluster) addEtcdClient(rack *inventory.Rack, files map[string][]byte) e
 // this attempt and, for a control plane, all the cluster's keys. m must not be a
 // member now: any Node of its name is taken to be left from an earlier install
 // or attempt, and is deleted.
-func (c *Cluster) JoinStep(ctx context.Context, rack *inventory.Rack, m inventory.Machine, addr netip.Addr) (inventory.KubeadmStep, error) {
+func (c *Cluster) JoinStep(ctx context.Context, rack *inventory.Rack, m inventory.Machine, addr netip.Addr) (protocol.KubeadmStep, error) {
 	_, client, err := c.connect()
 	if err != nil {
-		return inventory.KubeadmStep{}, err
+		return protocol.KubeadmStep{}, err
 	}
 	if err := c.DeleteNode(ctx, m.Name); err != nil {
-		return inventory.KubeadmStep{}, err
+		return protocol.KubeadmStep{}, err
 	}
 	token, err := createToken(ctx, client, m.Name)
 	if err != nil {
-		return inventory.KubeadmStep{}, fmt.Errorf("create a join token: %w", err)
+		return protocol.KubeadmStep{}, fmt.Errorf("create a join token: %w", err)
 	}
 	step, err := c.member(rack, m, addr).Join(token, c.keys.CAPin())
 	if err == nil && m.Has(inventory.ControlPlane) {

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
 // ownedKey is the annotation that lists what a Node has from the rack file, so
@@ -71,7 +72,7 @@ func (n Node) Trouble() error {
 }
 
 // Runs returns nil if the Node is Ready, and its kubelet says so as the machine now is.
-func (n Node) Runs(state inventory.State) error {
+func (n Node) Runs(state lifecycle.State) error {
 	switch info := n.node.Status.NodeInfo; {
 	case info.BootID != state.Running.BootID:
 		return fmt.Errorf("the kubelet of %s has not reported since the machine restarted", n.node.Name)

@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/platform/internal/etcd"
 	"github.com/pilotlight/pilotlight/platform/internal/kubeadm"
 )
@@ -19,7 +21,7 @@ import (
 var restartedPods = []string{kubeadm.APIServer, kubeadm.ControllerManager, kubeadm.Scheduler}
 
 // RenewalStep returns the step that renews what m holds as a control plane or a member of etcd.
-func (c *Cluster) RenewalStep(rack *inventory.Rack, m inventory.Machine, state inventory.State, stamp string) (step inventory.RefreshStep, err error) {
+func (c *Cluster) RenewalStep(rack *inventory.Rack, m inventory.Machine, state lifecycle.State, stamp string) (step protocol.RefreshStep, err error) {
 	if state.InEtcd {
 		if step.EtcdFiles, err = c.memberFiles(rack, m); err != nil {
 			return step, err
@@ -46,8 +48,8 @@ func (c *Cluster) KubeletCredential(rack *inventory.Rack, node string) ([]byte, 
 }
 
 // RepointStep returns the step that tells a control plane of etcd's members.
-func RepointStep(members []netip.Addr, stamp string) inventory.RefreshStep {
-	return inventory.RefreshStep{EtcdServers: etcd.Servers(members), Restart: restartedPods, Stamp: stamp}
+func RepointStep(members []netip.Addr, stamp string) protocol.RefreshStep {
+	return protocol.RefreshStep{EtcdServers: etcd.Servers(members), Restart: restartedPods, Stamp: stamp}
 }
 
 // PointsAt reports whether a control plane has no need of a [RepointStep].

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
 func TestOwnCredentialsAreKeptUntilTheyAgeOrTheClockGoesBack(t *testing.T) {
@@ -13,7 +13,7 @@ func TestOwnCredentialsAreKeptUntilTheyAgeOrTheClockGoesBack(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	cluster, err := OpenCluster(keys, inventory.Cluster{Address: netip.MustParseAddr("192.0.2.10")})
+	cluster, err := OpenCluster(keys, lifecycle.Cluster{Address: netip.MustParseAddr("192.0.2.10")})
 	if err != nil {
 		t.Fatal(err)
 	}

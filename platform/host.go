@@ -3,7 +3,7 @@ package platform
 import (
 	"context"
 
-	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/platform/internal/balancer"
 	"github.com/pilotlight/pilotlight/platform/internal/etcd"
 	"github.com/pilotlight/pilotlight/platform/internal/host"
@@ -12,7 +12,7 @@ import (
 
 // Host is the machine that the caller runs on, and how to run programs there.
 type Host struct {
-	Run inventory.Runner
+	Run protocol.Runner
 }
 
 func (h Host) host() host.Host { return host.Host{Root: "/", Run: h.Run} }
@@ -26,22 +26,22 @@ func (h Host) InCluster() bool { return h.node().InCluster() }
 func (h Host) InEtcd() bool { return etcd.IsMember(h.host()) }
 
 // Init makes it the first control plane.
-func (h Host) Init(ctx context.Context, step inventory.KubeadmStep) error {
+func (h Host) Init(ctx context.Context, step protocol.KubeadmStep) error {
 	return h.node().Bootstrap(ctx, step, "init", "--skip-token-print")
 }
 
 // Join adds it to the cluster.
-func (h Host) Join(ctx context.Context, step inventory.KubeadmStep) error {
+func (h Host) Join(ctx context.Context, step protocol.KubeadmStep) error {
 	return h.node().Bootstrap(ctx, step, "join")
 }
 
 // StartEtcd makes it a member of etcd.
-func (h Host) StartEtcd(ctx context.Context, step inventory.EtcdStep) error {
+func (h Host) StartEtcd(ctx context.Context, step protocol.EtcdStep) error {
 	return etcd.Start(ctx, h.host(), step)
 }
 
 // Balance brings its HAProxy and keepalived in line with the step.
-func (h Host) Balance(ctx context.Context, step inventory.ConfigureStep) error {
+func (h Host) Balance(ctx context.Context, step protocol.ConfigureStep) error {
 	return balancer.Configure(ctx, h.host(), step)
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/platform/internal/balancer"
 	"github.com/pilotlight/pilotlight/platform/internal/etcd"
 )
@@ -25,12 +26,12 @@ func (h Host) Running() inventory.Running {
 }
 
 // UpgradeNode takes its control plane, if it has one, and its kubelet to another release.
-func (h Host) UpgradeNode(ctx context.Context, step inventory.UpgradeStep) error {
+func (h Host) UpgradeNode(ctx context.Context, step protocol.UpgradeStep) error {
 	return h.node().Upgrade(ctx, step)
 }
 
 // UpgradeEtcd restarts its member of etcd, stacked or not, from another image.
-func (h Host) UpgradeEtcd(ctx context.Context, step inventory.UpgradeStep) error {
+func (h Host) UpgradeEtcd(ctx context.Context, step protocol.UpgradeStep) error {
 	if h.InEtcd() {
 		return etcd.Upgrade(ctx, h.host(), step.EtcdImage)
 	}
@@ -43,7 +44,7 @@ func (h Host) PrepareRestore(ctx context.Context, image string) error {
 }
 
 // Refresh renews its certificates, or points its API server at etcd's members.
-func (h Host) Refresh(ctx context.Context, step inventory.RefreshStep) error {
+func (h Host) Refresh(ctx context.Context, step protocol.RefreshStep) error {
 	if err := h.host().WriteAll(inventory.EtcdDir, step.EtcdFiles); err != nil {
 		return err
 	}
@@ -52,16 +53,16 @@ func (h Host) Refresh(ctx context.Context, step inventory.RefreshStep) error {
 
 // Leave stops all that it does for the cluster, for good, and deletes the cluster's keys. Data stays.
 func (h Host) Leave(ctx context.Context) error {
-	return errors.Join(balancer.Configure(ctx, h.host(), inventory.ConfigureStep{}), h.node().Leave(ctx), etcd.Leave(ctx, h.host()))
+	return errors.Join(balancer.Configure(ctx, h.host(), protocol.ConfigureStep{}), h.node().Leave(ctx), etcd.Leave(ctx, h.host()))
 }
 
 // StageRestore makes its etcd's next data of a snapshot, and disturbs nothing.
-func (h Host) StageRestore(ctx context.Context, step inventory.RestoreStep, snapshot io.Reader) error {
+func (h Host) StageRestore(ctx context.Context, step protocol.RestoreStep, snapshot io.Reader) error {
 	return etcd.StageRestore(ctx, h.host(), step, snapshot)
 }
 
 // StopForRestore returns once its control plane and etcd have stopped.
-func (h Host) StopForRestore(ctx context.Context, step inventory.RestoreStep) error {
+func (h Host) StopForRestore(ctx context.Context, step protocol.RestoreStep) error {
 	if h.InEtcd() {
 		if _, err := h.Run(ctx, "systemctl", "stop", inventory.EtcdUnit); err != nil {
 			return err
@@ -91,7 +92,7 @@ func awaitClosed(ctx context.Context, port netip.AddrPort) error {
 }
 
 // StartRestored puts the staged data in place, and starts what [Host.StopForRestore] stopped.
-func (h Host) StartRestored(ctx context.Context, step inventory.RestoreStep) error {
+func (h Host) StartRestored(ctx context.Context, step protocol.RestoreStep) error {
 	if _, member := step.Members[step.Name]; member {
 		// It may have been restarted, by a power cut, since it was stopped.
 		if err := h.StopForRestore(ctx, step); err != nil {

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/server/client"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
@@ -170,7 +171,7 @@ func TestMachinesAreFilteredAndPaged(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", query, got, want)
 		}
 	}
-	for _, phase := range inventory.Phases() {
+	for _, phase := range lifecycle.Phases() {
 		r.api("GET", "/machines?phase="+string(phase), "").want(t, 200)
 	}
 	r.api("GET", "/machines?after=gone", "").want(t, 410)

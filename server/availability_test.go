@@ -14,6 +14,8 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
+	"github.com/pilotlight/pilotlight/inventory/store"
 )
 
 func TestOneClientCannotFillTheOperatorPort(t *testing.T) {
@@ -103,9 +105,9 @@ func TestNoMachineMayTakeTheAppliancesName(t *testing.T) {
 	text, err := os.ReadFile(r.opts.RackFile)
 	must(t, err)
 	must(t, os.WriteFile(r.opts.RackFile, []byte(strings.Replace(string(text), "name: w2", "name: pilotlight", 1)), 0o600))
-	file, err := inventory.ReadRackFile(r.opts.RackFile)
+	file, err := rackfile.Read(r.opts.RackFile)
 	must(t, err)
-	store, err := inventory.OpenStore(filepath.Join(r.opts.DataDir, "inventory.db"), r.opts.Log)
+	store, err := store.Open(filepath.Join(r.opts.DataDir, "inventory.db"), r.opts.Log)
 	must(t, err)
 	_, err = store.Apply(file)
 	must(t, errors.Join(err, store.Close()))
@@ -125,7 +127,7 @@ func TestALostLeaseJournalIsReported(t *testing.T) {
 	r.start().stop()
 
 	// A copy of an open store's files is what kill -9 would leave.
-	store, err := inventory.OpenStore(filepath.Join(r.opts.DataDir, "inventory.db"), r.opts.Log)
+	store, err := store.Open(filepath.Join(r.opts.DataDir, "inventory.db"), r.opts.Log)
 	must(t, err)
 	for n := range byte(3) {
 		addr, err := store.Offer(inventory.MAC{2, n}, store.Rack().Network.Subnets)

@@ -26,7 +26,9 @@ import (
 
 	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
+	"github.com/pilotlight/pilotlight/inventory/store"
 )
 
 func (r *testRack) backUp() *bytes.Buffer {
@@ -99,9 +101,9 @@ func TestARestoredApplianceServesTheOldControllersImage(t *testing.T) {
 	must(t, err)
 	image, err := assets.OwnImage()
 	must(t, err)
-	store, err := inventory.OpenStore(filepath.Join(r.opts.DataDir, "inventory.db"), r.opts.Log)
+	store, err := store.Open(filepath.Join(r.opts.DataDir, "inventory.db"), r.opts.Log)
 	must(t, err)
-	must(t, store.UpdateCluster(func(c *inventory.Cluster) error {
+	must(t, store.UpdateCluster(func(c *lifecycle.Cluster) error {
 		c.ControllerImage = image
 		return nil
 	}))
@@ -197,7 +199,7 @@ func TestABackupHasEveryWriteThatWasAnsweredBeforeIt(t *testing.T) {
 		dir := t.TempDir()
 		_, err := Restore(r.backUp(), dir)
 		must(t, err)
-		store, err := inventory.OpenStore(filepath.Join(dir, "inventory.db"), r.opts.Log)
+		store, err := store.Open(filepath.Join(dir, "inventory.db"), r.opts.Log)
 		must(t, err)
 		tokens, err := store.Tokens()
 		must(t, store.Close())

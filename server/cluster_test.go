@@ -14,7 +14,9 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
+	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/server/client"
 )
 
@@ -152,16 +154,16 @@ func TestAControlPlaneIsErasedOnlyIfAnotherAnswers(t *testing.T) {
 
 	// There is no etcd here to build a cluster on, so the store is told of one.
 	r.stop()
-	store, err := inventory.OpenStore(filepath.Join(r.opts.DataDir, "inventory.db"), r.opts.Log)
+	store, err := store.Open(filepath.Join(r.opts.DataDir, "inventory.db"), r.opts.Log)
 	must(t, err)
 	for _, name := range []string{"cp1", "w1"} {
-		must(t, store.Amend(name, func(state *inventory.State) error {
+		must(t, store.Amend(name, func(state *lifecycle.State) error {
 			state.InCluster, state.Phase = true, inventory.PhaseReady
 			return nil
 		}))
 	}
 	endpoint, addr := store.Endpoint()
-	must(t, store.UpdateCluster(func(record *inventory.Cluster) error {
+	must(t, store.UpdateCluster(func(record *lifecycle.Cluster) error {
 		record.Endpoint, record.Address = endpoint, addr
 		record.Initialiser, record.BeganAt, record.InitialisedAt = "cp1", time.Now(), time.Now()
 		return nil

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
 	"github.com/pilotlight/pilotlight/server/doctor"
 )
 
@@ -33,7 +34,7 @@ func DiagnoseUpstreams(ctx context.Context, opts Options) (d Diagnosis, err erro
 		return d, err
 	}
 	if e.rack == nil {
-		sample, err := inventory.ParseRack([]byte(sampleRack))
+		sample, err := rackfile.Parse([]byte(sampleRack))
 		if err != nil {
 			return d, err
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/ignition"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 // Render returns the Ignition config that a machine's disk would get, if it
@@ -25,7 +26,7 @@ func Render(rack *inventory.Rack, name string, appliance netip.Addr) ([]byte, er
 	node := ignition.Node{
 		Rack:    rack,
 		Machine: m,
-		Agent:   inventory.AgentConfig{Machine: name, Appliance: netip.AddrPortFrom(appliance, tlsPort)},
+		Agent:   protocol.AgentConfig{Machine: name, Appliance: netip.AddrPortFrom(appliance, tlsPort)},
 		Address: m.Address,
 		BootMAC: m.MACs[0],
 		Sysexts: mirror.SysextsByName(rack, m),

@@ -25,7 +25,7 @@ import (
 // testMachine speaks for a machine from its iPXE script onwards, one message at a time.
 type testMachine struct {
 	rack   *testRack
-	config inventory.AgentConfig
+	config protocol.AgentConfig
 	key    tls.Certificate
 	report protocol.Report
 	// dial, if set, makes its connections. Otherwise it enrols from its address in the rack file.

@@ -16,6 +16,9 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
+	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
 
@@ -38,16 +41,16 @@ func storeLargeRack(dataDir string) error {
 	for i := range largeRack {
 		fmt.Fprintf(&text, "  - {name: node%d, macs: ['52:54:00:00:%02x:%02x'], address: 10.0.%d.%d}\n", i, i/250, i%250, 1+i/250, 1+i%250)
 	}
-	file, err := inventory.ParseRack([]byte(text.String()))
+	file, err := rackfile.Parse([]byte(text.String()))
 	if err != nil {
 		return err
 	}
-	store, err := inventory.OpenStore(filepath.Join(dataDir, "inventory.db"), slog.New(slog.DiscardHandler))
+	store, err := store.Open(filepath.Join(dataDir, "inventory.db"), slog.New(slog.DiscardHandler))
 	if err != nil {
 		return err
 	}
 	_, err = store.Apply(file)
-	report := func(state *inventory.State) error {
+	report := func(state *lifecycle.State) error {
 		state.AgentKey = strings.Repeat("0f", 32)
 		state.Hardware = &inventory.Hardware{
 			Vendor: "Supermicro", Product: "SYS-120C-TN10R", CPUs: 64, MemoryBytes: 256 << 30, Disks: []inventory.Disk{blank(pinnedSerial)},

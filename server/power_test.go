@@ -18,6 +18,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
 )
 
 const bmcPassword = "correct-horse"
@@ -134,7 +135,7 @@ func TestABMCsPasswordNeverComesBack(t *testing.T) {
 	exported, err := rack.YAML()
 	must(t, err)
 	apply := func(text string) ([]inventory.Change, error) {
-		file, err := inventory.ParseRack([]byte(text))
+		file, err := rackfile.Parse([]byte(text))
 		must(t, err)
 		plan, planErr := r.Plan(ctx, file)
 		changes, err := r.Apply(ctx, file)

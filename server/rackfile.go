@@ -10,6 +10,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/ignition"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
 	"github.com/pilotlight/pilotlight/platform"
 )
 
@@ -21,19 +22,19 @@ func ReadRackFile(path string) (*inventory.RackFile, error) { return readRackFil
 // ReadRackEdit is [ReadRackFile] for a file that is to replace a stored rack,
 // whose own faults are then only warnings.
 func ReadRackEdit(stored *inventory.Rack, path string) (*inventory.RackFile, error) {
-	return stored.ReadEdit(path, rackChecks...)
+	return rackfile.ReadEdit(stored, path, rackChecks...)
 }
 
 // Import is [inventory.Import] with the checks of [ReadRackFile].
-func Import(name string, source io.Reader, format string) (*inventory.Imported, error) {
-	return inventory.Import(name, source, format, rackChecks...)
+func Import(name string, source io.Reader, format string) (*rackfile.Imported, error) {
+	return rackfile.Import(name, source, format, rackChecks...)
 }
 
 // rackChecks are the rules that package inventory cannot know.
-var rackChecks = []inventory.Check{inventory.CheckSeriesEnd, inventory.CheckReservedNames, checkPlatformValues, platform.CheckServiceAddresses, ignition.CheckSnippets}
+var rackChecks = []inventory.Check{rackfile.CheckSeriesEnd, rackfile.CheckReservedNames, checkPlatformValues, platform.CheckServiceAddresses, ignition.CheckSnippets}
 
 func readRackFile(path string, more ...inventory.Check) (*inventory.RackFile, error) {
-	return inventory.ReadRackFile(path, append(more, rackChecks...)...)
+	return rackfile.Read(path, append(more, rackChecks...)...)
 }
 
 func checkPlatformValues(rack *inventory.Rack) []inventory.Problem {

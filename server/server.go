@@ -18,6 +18,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/platform"
 	"github.com/pilotlight/pilotlight/server/agent"
 	"github.com/pilotlight/pilotlight/server/backup"
@@ -58,7 +59,7 @@ type Options struct {
 // daemon is the parts that the listeners share.
 type daemon struct {
 	Options
-	store     *inventory.Store
+	store     *store.Store
 	authority *trust.Authority
 	assets    *mirror.Mirror
 	loop      *reconcile.Loop
@@ -168,7 +169,7 @@ func (d *daemon) openStore() (err error) {
 		return err
 	}
 	defer release()
-	d.store, err = inventory.OpenStore(filepath.Join(d.DataDir, "inventory.db"), d.Log)
+	d.store, err = store.Open(filepath.Join(d.DataDir, "inventory.db"), d.Log)
 	if errors.Is(err, fs.ErrPermission) {
 		return fmt.Errorf("%w; run as its owner, or choose another --data-dir", err)
 	}

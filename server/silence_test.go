@@ -7,14 +7,16 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/inventory/store"
 )
 
 // amendStored changes a machine's state while the daemon is stopped.
-func (r *testRack) amendStored(name string, change func(*inventory.State)) {
+func (r *testRack) amendStored(name string, change func(*lifecycle.State)) {
 	r.stop()
-	store, err := inventory.OpenStore(filepath.Join(r.opts.DataDir, "inventory.db"), r.opts.Log)
+	store, err := store.Open(filepath.Join(r.opts.DataDir, "inventory.db"), r.opts.Log)
 	must(r.t, err)
-	must(r.t, store.Amend(name, func(state *inventory.State) error {
+	must(r.t, store.Amend(name, func(state *lifecycle.State) error {
 		change(state)
 		return nil
 	}))
@@ -80,7 +82,7 @@ func TestACalledOffReplacementRaisesNoAlert(t *testing.T) {
 		{"draining: no controller would recreate the pod", 2 * time.Hour, "0", false},
 		{"deleting its Node: forbidden", 2 * time.Hour, "1", true}, // This one is half out of the cluster.
 	} {
-		r.amendStored("w1", func(state *inventory.State) {
+		r.amendStored("w1", func(state *lifecycle.State) {
 			state.Setback = &inventory.Setback{Kind: inventory.ChoreReplace, Reason: c.reason, Time: time.Now().Add(-c.age)}
 		})
 		r.fetch("GET", r.url+"/metrics", "").want(t, 200, "pilotlight_machines_set_back "+c.metric)

@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
+	"github.com/pilotlight/pilotlight/inventory/store"
 )
 
 // maxFaultNotices keeps a fault that every machine has from filling the status.
@@ -18,12 +20,12 @@ type storedFaults struct {
 	faults inventory.Problems
 }
 
-func (s *storedFaults) of(store *inventory.Store) inventory.Problems {
+func (s *storedFaults) of(store *store.Store) inventory.Problems {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// No edit adds a fault, so a rack without any is never checked again.
 	if rack := store.Rack(); s.rack == nil || rack != s.rack && len(s.faults) > 0 {
-		s.rack, s.faults = rack, rack.Faults(rackChecks...)
+		s.rack, s.faults = rack, rackfile.Faults(rack, rackChecks...)
 	}
 	return s.faults
 }

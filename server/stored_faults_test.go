@@ -7,6 +7,8 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
+	"github.com/pilotlight/pilotlight/inventory/store"
 )
 
 func TestAStoredFaultHoldsOnlyTheInstallThatItWouldSpoil(t *testing.T) {
@@ -16,13 +18,13 @@ func TestAStoredFaultHoldsOnlyTheInstallThatItWouldSpoil(t *testing.T) {
 	r := newRack(t, "name: w2", "name: w2\n    address: 192.0.2.22")
 	text, err := os.ReadFile(r.opts.RackFile)
 	must(t, err)
-	file, err := inventory.ParseRack(text)
+	file, err := rackfile.Parse(text)
 	must(t, err)
 	// As a release with fewer checks has stored it. Ignition fails at a file that Flatcar has already.
 	file.Rack.Machines[1].Butane = []inventory.Snippet{"variant: flatcar\nversion: 1.1.0\nstorage: {files: [{path: /etc/hosts, contents: {inline: nas}}]}\n"}
 	file.Rack.Machines[2].Kubelet = map[string]any{"podsPerCor": 10}
 	must(t, os.Mkdir(r.opts.DataDir, 0o700))
-	store, err := inventory.OpenStore(filepath.Join(r.opts.DataDir, "inventory.db"), r.opts.Log)
+	store, err := store.Open(filepath.Join(r.opts.DataDir, "inventory.db"), r.opts.Log)
 	must(t, err)
 	_, err = store.Apply(file)
 	must(t, err)

@@ -14,6 +14,9 @@ import (
 	"github.com/insomniacslk/dhcp/dhcpv4"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
+	"github.com/pilotlight/pilotlight/inventory/store"
 )
 
 // m1 has the MAC and the address of the machine in the captures.
@@ -60,10 +63,10 @@ func must(t testing.TB, err error) {
 func newFixture(t testing.TB, oldNew ...string) *fixture {
 	dir := t.TempDir()
 	must(t, os.WriteFile(filepath.Join(dir, "rack.yaml"), []byte(strings.NewReplacer(oldNew...).Replace(rackFile)), 0o600))
-	file, err := inventory.ReadRackFile(filepath.Join(dir, "rack.yaml"))
+	file, err := rackfile.Read(filepath.Join(dir, "rack.yaml"))
 	must(t, err)
 	f := &fixture{t: t, database: filepath.Join(dir, "inventory.db"), addresses: []netip.Addr{netip.MustParseAddr("192.0.2.1")}}
-	store, err := inventory.OpenStore(f.database, slog.New(slog.DiscardHandler))
+	store, err := store.Open(f.database, slog.New(slog.DiscardHandler))
 	must(t, err)
 	t.Cleanup(func() { store.Close() })
 	_, err = store.Apply(file)
@@ -128,7 +131,7 @@ func (f *fixture) want(what string, reply *dhcpv4.DHCPv4, want string) {
 
 func (f *fixture) wantOnTimeline(machine, text string) {
 	f.t.Helper()
-	timeline, err := f.Store.Timeline(machine)
+	timeline, err := f.store().Timeline(machine)
 	must(f.t, err)
 	for _, entry := range timeline {
 		if strings.Contains(entry.Message, text) {
@@ -139,8 +142,8 @@ func (f *fixture) wantOnTimeline(machine, text string) {
 }
 
 func (f *fixture) markInstalled(machine string) {
-	must(f.t, f.Store.Record(machine, inventory.EventOperator, "installed", func(s *inventory.State) error {
-		s.InstalledAt, s.Installation = time.Now(), &inventory.Installation{}
+	must(f.t, f.store().Record(machine, inventory.EventOperator, "installed", func(s *lifecycle.State) error {
+		s.InstalledAt, s.Installation = time.Now(), &lifecycle.Installation{}
 		return nil
 	}))
 }
@@ -172,3 +175,5 @@ var (
 	relayed = through("198.51.100.1")
 	isIPXE  = option(77, "iPXE")
 )
+
+func (f *fixture) store() *store.Store { return f.Store.(*store.Store) }

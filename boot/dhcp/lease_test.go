@@ -13,6 +13,7 @@ import (
 	"github.com/insomniacslk/dhcp/dhcpv4"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/store"
 )
 
 const (
@@ -89,7 +90,7 @@ func TestAPoolFillsAndFrees(t *testing.T) {
 	f.want("the first", f.take(stranger), "ACK 198.51.100.10"+toRelay)
 	f.want("the second", f.take(second), "ACK 198.51.100.11"+toRelay)
 	f.ask(third, dhcpv4.MessageTypeRelease, having("198.51.100.10"))
-	if len(f.Store.FullPools()) != 1 {
+	if len(f.store().FullPools()) != 1 {
 		t.Error("a client released another's address")
 	}
 	f.ask(stranger, dhcpv4.MessageTypeRelease, having("198.51.100.10"))
@@ -147,14 +148,14 @@ func TestNoAcknowledgementLeavesBeforeItsLeaseIsOnDisk(t *testing.T) {
 	commit(f.take(stranger), func(*dhcpv4.DHCPv4) {
 		must(t, os.CopyFS(filepath.Dir(crashed), os.DirFS(filepath.Dir(f.database))))
 	})
-	store, err := inventory.OpenStore(crashed, slog.New(slog.DiscardHandler))
+	store, err := store.Open(crashed, slog.New(slog.DiscardHandler))
 	must(t, err)
 	defer store.Close()
 	if mac, _ := inventory.ParseMAC(stranger); !store.Knows(mac) {
 		t.Error("the lease was acknowledged, and then lost")
 	}
 
-	must(t, f.Store.Close())
+	must(t, f.store().Close())
 	commit(f.take("02:00:00:00:00:02"), func(*dhcpv4.DHCPv4) { t.Error("acknowledged a lease that could not be stored") })
 	var sent bool
 	if commit(f.ask(m1, request, requesting("192.0.2.156")), func(*dhcpv4.DHCPv4) { sent = true }); !sent {

@@ -50,7 +50,7 @@ func TestFirmwareThatIgnoresTheProxyIsRecognised(t *testing.T) {
 	for _, seconds := range []uint16{0, 4, 4 << 8} {
 		f.discover(m1, pxe(7), after(seconds))
 	}
-	if timeline, _ := f.Store.Timeline("m1"); len(timeline) != 1 {
+	if timeline, _ := f.store().Timeline("m1"); len(timeline) != 1 {
 		t.Errorf("too soon: %+v", timeline)
 	}
 	f.discover(m1, pxe(7), after(12))
@@ -64,7 +64,7 @@ func TestPort4011AnswersARequestAndItsBootItem(t *testing.T) {
 	if summary(ack) != "ACK PXEClient undionly.kpxe" || string(ack.Options[43]) != item {
 		t.Errorf("got %s", ack.Summary())
 	}
-	if m, _ := f.Store.MachineByAddress(addrOf(ack.ClientIPAddr)); m.Name != "pooled" {
+	if m, _ := f.store().MachineByAddress(addrOf(ack.ClientIPAddr)); m.Name != "pooled" {
 		t.Error("its TFTP transfer would not reach its timeline")
 	}
 }

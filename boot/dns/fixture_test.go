@@ -16,7 +16,8 @@ import (
 
 	"github.com/miekg/dns"
 
-	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
+	"github.com/pilotlight/pilotlight/inventory/store"
 )
 
 // The rack is on loopback, where a client can have any address without root.
@@ -60,7 +61,7 @@ type fixture struct {
 // start serves the rack. Its upstreams are the test's mocks, on the same port as itself.
 func start(t testing.TB) *fixture {
 	dir := t.TempDir()
-	store, err := inventory.OpenStore(filepath.Join(dir, "db"), slog.New(slog.DiscardHandler))
+	store, err := store.Open(filepath.Join(dir, "db"), slog.New(slog.DiscardHandler))
 	must(t, err)
 	t.Cleanup(func() { store.Close() })
 
@@ -98,9 +99,9 @@ func listen(t testing.TB, host string, port uint16) (*net.UDPConn, net.Listener)
 func (f *fixture) apply(oldNew ...string) {
 	path := filepath.Join(f.t.TempDir(), "rack.yaml")
 	must(f.t, os.WriteFile(path, []byte(strings.NewReplacer(oldNew...).Replace(rackFile)), 0o600))
-	file, err := inventory.ReadRackFile(path)
+	file, err := rackfile.Read(path)
 	must(f.t, err)
-	_, err = f.Store.Apply(file)
+	_, err = f.store().Apply(file)
 	must(f.t, err)
 }
 
@@ -192,3 +193,5 @@ func summary(reply *dns.Msg) string {
 	}
 	return strings.Join(words, " ")
 }
+
+func (f *fixture) store() *store.Store { return f.Store.(*store.Store) }

@@ -50,9 +50,9 @@ func TestANameFollowsItsLease(t *testing.T) {
 	f.expect(machine, "w1.demo.internal.", dns.TypeA, noData)
 
 	w1, _ := f.Store.Machine("w1")
-	addr, err := f.Store.Offer(w1.MACs[0], f.Store.Rack().Network.Subnets)
+	addr, err := f.store().Offer(w1.MACs[0], f.Store.Rack().Network.Subnets)
 	must(t, err)
-	must(t, f.Store.Lease(w1.MACs[0], addr, time.Now().Add(time.Hour)))
+	must(t, f.store().Lease(w1.MACs[0], addr, time.Now().Add(time.Hour)))
 	reverse, err := dns.ReverseAddr(addr.String())
 	must(t, err)
 	f.expect(machine, "w1.demo.internal.", dns.TypeA, "NOERROR aa "+addr.String())

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 // Reading a whole disk takes hours, so blankness is judged from both ends,
@@ -23,7 +23,7 @@ const (
 
 // contentsOf says what a disk holds, or returns "" if it is blank. Doubt counts
 // as data: a disk that cannot be read is not blank, and may well be formatted.
-func contentsOf(ctx context.Context, run inventory.Runner, path string, size int64) (contents string, formatted bool) {
+func contentsOf(ctx context.Context, run protocol.Runner, path string, size int64) (contents string, formatted bool) {
 	signatures, err := signaturesOn(ctx, run, path)
 	if err != nil {
 		return "something that cannot be read: " + err.Error(), true
@@ -47,7 +47,7 @@ func contentsOf(ctx context.Context, run inventory.Runner, path string, size int
 }
 
 // signaturesOn lists the partition tables, file systems and RAID labels on a disk.
-func signaturesOn(ctx context.Context, run inventory.Runner, path string) ([]string, error) {
+func signaturesOn(ctx context.Context, run protocol.Runner, path string) ([]string, error) {
 	output, err := run(ctx, "wipefs", "--no-act", "--json", path)
 	if err != nil || len(bytes.TrimSpace(output)) == 0 {
 		return nil, err

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 const bootEntryLabel = "Flatcar (Pilotlight)"
@@ -22,7 +22,7 @@ var (
 // addBootEntry tells UEFI of the disk. flatcar-install -u would do so before the
 // agent is on the disk, wipe the disk if it failed, and displace a network boot
 // that the operator has put first.
-func addBootEntry(ctx context.Context, run inventory.Runner, disk string) error {
+func addBootEntry(ctx context.Context, run protocol.Runner, disk string) error {
 	listing, err := run(ctx, "efibootmgr")
 	if err != nil {
 		return err

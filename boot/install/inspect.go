@@ -13,10 +13,11 @@ import (
 	"syscall"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 // Inspect describes the machine. It writes nothing.
-func Inspect(ctx context.Context, run inventory.Runner) (inventory.Hardware, error) {
+func Inspect(ctx context.Context, run protocol.Runner) (inventory.Hardware, error) {
 	var memory syscall.Sysinfo_t
 	if err := syscall.Sysinfo(&memory); err != nil {
 		return inventory.Hardware{}, err
@@ -43,7 +44,7 @@ func Inspect(ctx context.Context, run inventory.Runner) (inventory.Hardware, err
 }
 
 // inspectDisks reads all disks at once, since a blank one that spins takes seconds to sample.
-func inspectDisks(ctx context.Context, run inventory.Runner, devices []blockDevice) []inventory.Disk {
+func inspectDisks(ctx context.Context, run protocol.Runner, devices []blockDevice) []inventory.Disk {
 	fixed := slices.DeleteFunc(slices.Clone(devices), func(d blockDevice) bool { return !d.installable() })
 	disks := make([]inventory.Disk, len(fixed))
 	var reading sync.WaitGroup
@@ -62,7 +63,7 @@ func inspectDisks(ctx context.Context, run inventory.Runner, devices []blockDevi
 var flatcarLabels = []string{"ROOT", "OEM", "EFI-SYSTEM"}
 
 // flatcarMedia lists the disks that cannot be installed to, and have one of Flatcar's labels.
-func flatcarMedia(ctx context.Context, run inventory.Runner, devices []blockDevice) (paths []string) {
+func flatcarMedia(ctx context.Context, run protocol.Runner, devices []blockDevice) (paths []string) {
 	labelled := func(d blockDevice) bool { return slices.Contains(flatcarLabels, d.label(ctx, run)) }
 	for _, d := range devices {
 		if d.isDisk() && !d.installable() && (labelled(d) || slices.ContainsFunc(d.Children, labelled)) {
@@ -78,7 +79,7 @@ const (
 	minGrowthBytes = 256 << 20
 )
 
-func inspectDisk(ctx context.Context, run inventory.Runner, d blockDevice, devices []blockDevice) inventory.Disk {
+func inspectDisk(ctx context.Context, run protocol.Runner, d blockDevice, devices []blockDevice) inventory.Disk {
 	disk := inventory.Disk{
 		Path:        d.Path,
 		Links:       stableNames(d.Path),

@@ -12,11 +12,12 @@ import (
 
 	"github.com/pilotlight/pilotlight/boot/sysext"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 // Job is one install, whose files have all been downloaded and verified.
 type Job struct {
-	Step inventory.InstallStep
+	Step protocol.InstallStep
 	// Staged returns where a downloaded asset is.
 	Staged func(inventory.Asset) string
 	// Own lists the live system's files that go to the same paths on the disk,
@@ -31,7 +32,7 @@ var ErrUnwritten = errors.New("nothing was written")
 func unwritten(err error) error { return fmt.Errorf("%w: %w", ErrUnwritten, err) }
 
 // Install writes Flatcar and the job's files to the disk, and syncs them.
-func Install(ctx context.Context, run inventory.Runner, job Job) error {
+func Install(ctx context.Context, run protocol.Runner, job Job) error {
 	disk, err := job.prepare(ctx, run)
 	if err != nil {
 		return unwritten(err)
@@ -68,7 +69,7 @@ func Install(ctx context.Context, run inventory.Runner, job Job) error {
 }
 
 // complete adds the job's files to a disk that Flatcar has been written to, by way of the mount point root.
-func (job Job) complete(ctx context.Context, run inventory.Runner, disk, root string) error {
+func (job Job) complete(ctx context.Context, run protocol.Runner, disk, root string) error {
 	partition, err := rootPartition(ctx, run, disk)
 	if err != nil {
 		return err
@@ -86,7 +87,7 @@ func (job Job) complete(ctx context.Context, run inventory.Runner, disk, root st
 }
 
 // prepare returns the disk, ready to be written.
-func (job Job) prepare(ctx context.Context, run inventory.Runner) (inventory.Disk, error) {
+func (job Job) prepare(ctx context.Context, run protocol.Runner) (inventory.Disk, error) {
 	for _, s := range job.Step.Sysexts {
 		if err := sysext.CheckOnNode(ctx, run, s, job.Staged(s.Asset)); err != nil {
 			return inventory.Disk{}, err
@@ -109,7 +110,7 @@ func (job Job) prepare(ctx context.Context, run inventory.Runner) (inventory.Dis
 }
 
 // runHooks passes each command as one argument, and our own values only in its environment.
-func runHooks(ctx context.Context, run inventory.Runner, field string, commands []string, environment ...string) error {
+func runHooks(ctx context.Context, run protocol.Runner, field string, commands []string, environment ...string) error {
 	for i, command := range commands {
 		if _, err := run(ctx, "env", slices.Concat(environment, []string{"bash", "-e", "-o", "pipefail", "-c", command, field})...); err != nil {
 			// A read-only caller sees the first line, and bash may quote the command.
@@ -120,7 +121,7 @@ func runHooks(ctx context.Context, run inventory.Runner, field string, commands 
 }
 
 // confirmTarget looks again, at the last moment, at the disk that the appliance chose.
-func confirmTarget(ctx context.Context, run inventory.Runner, step inventory.InstallStep) (inventory.Disk, error) {
+func confirmTarget(ctx context.Context, run protocol.Runner, step protocol.InstallStep) (inventory.Disk, error) {
 	hardware, err := Inspect(ctx, run)
 	if err != nil {
 		return inventory.Disk{}, err
@@ -141,7 +142,7 @@ func confirmTarget(ctx context.Context, run inventory.Runner, step inventory.Ins
 }
 
 // rootPartition searches one disk only, since a label alone could be on any.
-func rootPartition(ctx context.Context, run inventory.Runner, disk string) (string, error) {
+func rootPartition(ctx context.Context, run protocol.Runner, disk string) (string, error) {
 	devices, err := listBlockDevices(ctx, run, disk)
 	if err != nil {
 		return "", err

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 const diskSize = 64 << 20
@@ -25,7 +26,7 @@ func must(t *testing.T, err error) {
 }
 
 // runReal runs one of util-linux's or e2fsprogs' programs, which Debian keeps off a user's PATH.
-func runReal(t *testing.T) inventory.Runner {
+func runReal(t *testing.T) protocol.Runner {
 	t.Setenv("PATH", os.Getenv("PATH")+":/usr/sbin:/sbin")
 	return func(ctx context.Context, program string, args ...string) ([]byte, error) {
 		if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") == "" {
@@ -70,7 +71,7 @@ func TestContents(t *testing.T) {
 }
 
 // machine answers lsblk with rows, runs the real wipefs and blkid on the test's files, and stops at anything else.
-func machine(t *testing.T, ran *[]string, rows ...string) inventory.Runner {
+func machine(t *testing.T, ran *[]string, rows ...string) protocol.Runner {
 	run := runReal(t)
 	return func(ctx context.Context, program string, args ...string) ([]byte, error) {
 		switch program {
@@ -123,7 +124,7 @@ func TestTheDiskIsCheckedAgainBeforeItIsWritten(t *testing.T) {
 		"it has a twin":                 {rows: []string{row(used, "S1", ""), row(blank, "S1", "")}, erase: true},
 	} {
 		var ran []string
-		job := Job{Step: inventory.InstallStep{Disk: chosen, Erase: tc.erase}, Staged: func(inventory.Asset) string { return "image" }}
+		job := Job{Step: protocol.InstallStep{Disk: chosen, Erase: tc.erase}, Staged: func(inventory.Asset) string { return "image" }}
 		err := Install(t.Context(), machine(t, &ran, tc.rows...), job)
 		var written string
 		if i := slices.Index(ran, "-d"); i >= 0 {
@@ -139,14 +140,14 @@ func TestAnInstallWithNoRoomForItsConfigHasWrittenNothing(t *testing.T) {
 	var ran []string
 	run := machine(t, &ran, row(newDisk(t, nil), "S1", ""))
 	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "absent"))
-	err := Install(t.Context(), run, Job{Step: inventory.InstallStep{Disk: inventory.Disk{Serial: "S1", SizeBytes: diskSize}}})
+	err := Install(t.Context(), run, Job{Step: protocol.InstallStep{Disk: inventory.Disk{Serial: "S1", SizeBytes: diskSize}}})
 	if !errors.Is(err, ErrUnwritten) || !errors.Is(err, os.ErrNotExist) || slices.Contains(ran, "flatcar-install") {
 		t.Errorf("got %v, after %q", err, ran)
 	}
 }
 
 // recorder notes each command, and answers those that have an entry in outputs.
-func recorder(ran *[]string, outputs map[string]string) inventory.Runner {
+func recorder(ran *[]string, outputs map[string]string) protocol.Runner {
 	return func(_ context.Context, program string, args ...string) ([]byte, error) {
 		*ran = append(*ran, strings.Join(append([]string{program}, args...), " "))
 		return []byte(outputs[strings.Join(append([]string{program}, args[:min(1, len(args))]...), " ")]), nil
@@ -204,7 +205,7 @@ func TestHooksRunOnlyOnADiskThatMayBeWritten(t *testing.T) {
 			}
 			return machine(t, new([]string), row(disk, "S1", ""))(ctx, program, args...)
 		}
-		step := inventory.InstallStep{Disk: inventory.Disk{Serial: "S1", SizeBytes: diskSize}, Hooks: inventory.Hooks{Before: []string{"touch " + witness, tc.hook}}}
+		step := protocol.InstallStep{Disk: inventory.Disk{Serial: "S1", SizeBytes: diskSize}, Hooks: inventory.Hooks{Before: []string{"touch " + witness, tc.hook}}}
 		err := Install(t.Context(), run, Job{Step: step, Staged: func(inventory.Asset) string { return "image" }})
 		if _, absent := os.Stat(witness); err == nil || !strings.Contains(err.Error(), tc.fault) || (absent == nil) != tc.ran {
 			t.Errorf("%s: got %v, and for the witness %v", name, err, absent)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 // blockDevice is a row of lsblk, whose serials and WWNs are the ones that an
@@ -27,7 +28,7 @@ type blockDevice struct {
 	Children    []blockDevice `json:"children"`
 }
 
-func listBlockDevices(ctx context.Context, run inventory.Runner, only ...string) ([]blockDevice, error) {
+func listBlockDevices(ctx context.Context, run protocol.Runner, only ...string) ([]blockDevice, error) {
 	args := []string{"--json", "--bytes", "--paths", "--output", "NAME,TYPE,SIZE,RO,RM,TRAN,SERIAL,WWN,MODEL,ROTA,LOG-SEC"}
 	output, err := run(ctx, "lsblk", append(args, only...)...)
 	if err != nil || len(output) == 0 {
@@ -54,7 +55,7 @@ func (d blockDevice) isDisk() bool {
 }
 
 // label reads a file system's label from the device, since udev's may be stale.
-func (d blockDevice) label(ctx context.Context, run inventory.Runner) string {
+func (d blockDevice) label(ctx context.Context, run protocol.Runner) string {
 	// blkid fails on a partition that has no file system.
 	output, _ := run(ctx, "blkid", "-p", "-o", "value", "-s", "LABEL", d.Path)
 	return strings.TrimSpace(string(output))

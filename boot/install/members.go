@@ -6,13 +6,14 @@ import (
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 // signature is what blkid finds on a disk or a partition.
 type signature struct{ Type, UUID string }
 
 // probe reads the device itself, since udev's facts may be stale.
-func (d blockDevice) probe(ctx context.Context, run inventory.Runner) (s signature) {
+func (d blockDevice) probe(ctx context.Context, run protocol.Runner) (s signature) {
 	// blkid fails on a device that has no signature.
 	output, _ := run(ctx, "blkid", "-p", "-o", "export", d.Path)
 	fields := map[string]*string{"TYPE": &s.Type, "UUID": &s.UUID}
@@ -33,7 +34,7 @@ var memberTypes = []string{"linux_raid_member", "zfs_member", "btrfs", lvmMember
 type memberships map[string][]signature
 
 // readMemberships goes by signatures, since the live system assembles no ZFS pool, no btrfs and no array that lacks a member.
-func readMemberships(ctx context.Context, run inventory.Runner, devices []blockDevice) memberships {
+func readMemberships(ctx context.Context, run protocol.Runner, devices []blockDevice) memberships {
 	found := memberships{}
 	for _, disk := range devices {
 		if !disk.isDisk() {
@@ -53,7 +54,7 @@ func readMemberships(ctx context.Context, run inventory.Runner, devices []blockD
 }
 
 // volumeGroupOf returns "" for a physical volume in no group. Those that LVM does not know count as one group.
-func volumeGroupOf(ctx context.Context, run inventory.Runner, device string) string {
+func volumeGroupOf(ctx context.Context, run protocol.Runner, device string) string {
 	output, _ := run(ctx, "pvs", "--readonly", "--noheadings", "--options", "pv_name,vg_uuid")
 	for line := range strings.Lines(string(output)) {
 		if name, group, _ := strings.Cut(strings.TrimSpace(line), " "); name == device {

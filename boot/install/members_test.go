@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 // raidMember returns a disk with the md superblock, of version 1.2, of an array that nothing has assembled.
@@ -27,7 +28,7 @@ func raidMember(t *testing.T, array byte) string {
 }
 
 // fit says why the first of a machine's disks cannot be installed to, whatever its size and memory.
-func fit(t *testing.T, run inventory.Runner) string {
+func fit(t *testing.T, run protocol.Runner) string {
 	hardware, err := Inspect(t.Context(), run)
 	must(t, err)
 	hardware.MemoryBytes, hardware.Disks[0].SizeBytes = 0, 0
@@ -85,7 +86,7 @@ func TestASnippetErasesNoOtherDiskWithoutAPermit(t *testing.T) {
 	target, data := newDisk(t, nil), newDisk(t, map[int64][]byte{0: []byte("data")})
 	for _, permitted := range []bool{false, true} {
 		var ran []string
-		step := inventory.InstallStep{
+		step := protocol.InstallStep{
 			Disk: inventory.Disk{Serial: "S1", SizeBytes: diskSize}, Erase: permitted,
 			Ignition: fmt.Appendf(nil, `{"storage": {"disks": [{"device": %q, "wipeTable": true}]}}`, data),
 		}

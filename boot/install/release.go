@@ -6,13 +6,13 @@ import (
 	"os"
 	"strings"
 
-	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 // release has the kernel let go of a disk that is about to be overwritten. The
 // live system assembles old arrays and volumes by itself, and an attempt that was
 // killed leaves its mounts; either would keep the new partitions from appearing.
-func release(ctx context.Context, run inventory.Runner, disk string) error {
+func release(ctx context.Context, run protocol.Runner, disk string) error {
 	devices, err := listBlockDevices(ctx, run, disk)
 	if err != nil {
 		return err
@@ -30,7 +30,7 @@ func release(ctx context.Context, run inventory.Runner, disk string) error {
 
 // stopUsers works from the top of the stack down. Most of these commands find
 // nothing to do and fail, so only the outcome is checked.
-func stopUsers(ctx context.Context, run inventory.Runner, device blockDevice) {
+func stopUsers(ctx context.Context, run protocol.Runner, device blockDevice) {
 	for _, child := range device.Children {
 		stopUsers(ctx, run, child)
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 const (
@@ -24,7 +25,7 @@ var regularInode = regexp.MustCompile(`\AInode: \d+ +Type: regular .*\n.*\nUser:
 
 // systemOn recognises a booted install of ours on a ROOT partition. The installer
 // leaves the certificate, and Ignition adds the agent's settings at the first boot.
-func systemOn(ctx context.Context, run inventory.Runner, partition string) inventory.System {
+func systemOn(ctx context.Context, run protocol.Runner, partition string) inventory.System {
 	ctx, cancel := context.WithTimeout(ctx, readLimit)
 	defer cancel()
 	root := unmounted{run, partition}
@@ -47,7 +48,7 @@ func systemOn(ctx context.Context, run inventory.Runner, partition string) inven
 // leaves its journal alone and keeps its symbolic links inside it. Even a mount
 // with ro,noload writes, to clear away orphaned inodes.
 type unmounted struct {
-	run       inventory.Runner
+	run       protocol.Runner
 	partition string
 }
 

@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"github.com/pilotlight/pilotlight/boot/sysext"
-	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 // RunningVersion returns the release of the /usr that was booted, or nothing if that cannot be told.
@@ -19,7 +19,7 @@ func RunningVersion() string {
 
 // Update has Flatcar's update engine verify a payload and write it to the idle partition, which gets one try at the next boot.
 // The engine unpacks sysextPayloads beside the running release's images, which it keeps for a rollback.
-func Update(ctx context.Context, run inventory.Runner, version, payload string, sysextPayloads ...string) error {
+func Update(ctx context.Context, run protocol.Runner, version, payload string, sysextPayloads ...string) error {
 	// flatcar-update refuses to run while an earlier attempt is staged. If this fails, it says why.
 	_, _ = run(ctx, "update_engine_client", "-reset_status")
 	// Its own ports, 9090 and 9091, are also Prometheus's and Calico's.

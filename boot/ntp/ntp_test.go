@@ -13,7 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
+	"github.com/pilotlight/pilotlight/inventory/store"
 )
 
 func must(t *testing.T, err error) {
@@ -67,9 +68,9 @@ func TestServeAnswersOnlyTheRack(t *testing.T) {
 	dir := t.TempDir()
 	const rack = "{apiVersion: pilotlight/v1, kind: Rack, name: demo, os: {version: 4593.2.5}, network: {subnets: [{cidr: 127.0.0.0/24}]}}"
 	must(t, os.WriteFile(filepath.Join(dir, "rack.yaml"), []byte(rack), 0o600))
-	file, err := inventory.ReadRackFile(filepath.Join(dir, "rack.yaml"))
+	file, err := rackfile.Read(filepath.Join(dir, "rack.yaml"))
 	must(t, err)
-	store, err := inventory.OpenStore(filepath.Join(dir, "db"), slog.New(slog.DiscardHandler))
+	store, err := store.Open(filepath.Join(dir, "db"), slog.New(slog.DiscardHandler))
 	must(t, err)
 	defer store.Close()
 	_, err = store.Apply(file)
@@ -81,7 +82,7 @@ func TestServeAnswersOnlyTheRack(t *testing.T) {
 	defer stop()
 	var dropped atomic.Int32
 	done := make(chan error, 1)
-	go func() { done <- Server{store, func() { dropped.Add(1) }}.Serve(ctx, conn) }()
+	go func() { done <- Server{store.Rack, func() { dropped.Add(1) }}.Serve(ctx, conn) }()
 
 	send := func(from net.IP, packets ...[]byte) net.Conn {
 		client, err := net.DialUDP("udp4", &net.UDPAddr{IP: from}, conn.LocalAddr().(*net.UDPAddr))

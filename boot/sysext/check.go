@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 // Host is the system that is to merge an image.
@@ -96,7 +97,7 @@ func ReplacesByName(name string) []string {
 }
 
 // CheckOnNode makes the check that the appliance could not, of the image at raw. It does nothing for any other.
-func CheckOnNode(ctx context.Context, run inventory.Runner, s inventory.Sysext, raw string) error {
+func CheckOnNode(ctx context.Context, run protocol.Runner, s inventory.Sysext, raw string) error {
 	if s.CheckFor == "" {
 		return nil
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/diskfs/go-diskfs/backend/file"
 	"github.com/diskfs/go-diskfs/filesystem/squashfs"
 
-	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 const (
@@ -89,7 +89,7 @@ func allowsAnyName(entry fs.DirEntry) bool {
 }
 
 // Dissect reads an image in any format that the running system can mount. It needs root.
-func Dissect(ctx context.Context, run inventory.Runner, raw string) (Image, error) {
+func Dissect(ctx context.Context, run protocol.Runner, raw string) (Image, error) {
 	image := Image{releases: map[string]Release{}}
 	listing, err := run(ctx, "systemd-dissect", "--read-only", "--list", raw)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
 	"github.com/pilotlight/pilotlight/server"
 )
 
@@ -50,7 +51,7 @@ func importCommand() *cobra.Command {
 	return cmd
 }
 
-func importFile(path string, stdin io.Reader, format string) (*inventory.Imported, error) {
+func importFile(path string, stdin io.Reader, format string) (*rackfile.Imported, error) {
 	if path == "-" {
 		return server.Import("stdin", stdin, format)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
 )
 
 //go:embed init.yaml.tmpl
@@ -70,7 +71,7 @@ func (s starter) render() ([]byte, error) {
 	if err := layout.Execute(&text, s); err != nil {
 		return nil, err
 	}
-	if _, err := inventory.ParseRack(text.Bytes()); err != nil {
+	if _, err := rackfile.Parse(text.Bytes()); err != nil {
 		problems, _ := errors.AsType[inventory.Problems](err)
 		for i := range problems {
 			problems[i].Line = 0 // Nobody will see that file.

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
 )
 
 func TestStarterIsValidAsWrittenAndWithItsExamples(t *testing.T) {
@@ -28,7 +29,7 @@ func TestStarterIsValidAsWrittenAndWithItsExamples(t *testing.T) {
 			if err != nil || s.Free.Pool != tc.pool {
 				t.Errorf("%s, %s: pool %q, %v", tc.host, mode, s.Free.Pool, err)
 			} else if tc.pool != "" {
-				if file, err := inventory.ParseRack(examples.ReplaceAll(text, []byte("$1"))); err != nil || len(file.Rack.Machines) != 2 {
+				if file, err := rackfile.Parse(examples.ReplaceAll(text, []byte("$1"))); err != nil || len(file.Rack.Machines) != 2 {
 					t.Errorf("%s, %s, with the examples: %v", tc.host, mode, err)
 				}
 			}

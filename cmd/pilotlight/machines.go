@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
 var allRoles = []inventory.Role{inventory.ControlPlane, inventory.Etcd, inventory.LoadBalancer, inventory.Worker}
@@ -28,7 +29,7 @@ func machinesCommand() *cobra.Command {
 	}
 	formatFlag(cmd, &format)
 	dataDirFlag(cmd)
-	choicesFlag(cmd, &filter.phases, "phase", "only those in any of these phases", inventory.Phases()...)
+	choicesFlag(cmd, &filter.phases, "phase", "only those in any of these phases", lifecycle.Phases()...)
 	choicesFlag(cmd, &filter.roles, "role", "only those with any of these roles", allRoles...)
 	cmd.Flags().StringSliceVar(&filter.groups, "group", nil, "only those in any of these groups")
 	completeFlag(cmd, "group", fromDaemon(groupNames))

@@ -20,7 +20,7 @@ import (
 	"helm.sh/helm/v4/pkg/engine"
 	"sigs.k8s.io/yaml"
 
-	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
 )
 
 var update = flag.Bool("update", false, "add new names to testdata/promised, and rewrite the generated docs")
@@ -135,7 +135,7 @@ const builtinCharts = "../../platform/internal/charts/"
 
 func TestPromisedRackFields(t *testing.T) {
 	n := names{}
-	rack, err := inventory.Schema()
+	rack, err := rackfile.Schema()
 	n.addSchema(t, "file", rack, err)
 	values, err := os.ReadFile(builtinCharts + "platform/values.schema.json")
 	n.addSchema(t, "platform.values", values, err)

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
 )
 
 func schemaCommand() *cobra.Command {
@@ -13,7 +13,7 @@ func schemaCommand() *cobra.Command {
 		Example: "  pilotlight schema > rack.schema.json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			schema, err := inventory.Schema()
+			schema, err := rackfile.Schema()
 			if err == nil {
 				_, err = cmd.OutOrStdout().Write(schema)
 			}

@@ -19,6 +19,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/inventory/store"
 )
 
 // scriptLimit bounds every wait, and the life of every process.
@@ -162,13 +164,13 @@ const hostile = "\x1b]0;owned\a\x1b[2J\u009b2J\u0085\x7f\u202e\r\t磁盘"
 // record MACHINE FATE writes what a machine would have reported into the database
 // of a stopped daemon, since one without --interface hears from none.
 func scriptRecord(ts *testscript.TestScript, _ bool, args []string) {
-	store, err := inventory.OpenStore(ts.MkAbs("data/inventory.db"), slog.New(slog.DiscardHandler))
+	store, err := store.Open(ts.MkAbs("data/inventory.db"), slog.New(slog.DiscardHandler))
 	ts.Check(err)
 	defer store.Close()
 	name := args[0]
 	hardware := inventory.Hardware{Product: hostile, Disks: []inventory.Disk{{Path: "/dev/sda", Model: hostile, SizeBytes: 1 << 40, Contents: hostile}}}
-	note := func(event inventory.Event, change func(*inventory.State)) {
-		ts.Check(store.Record(name, event, "reported "+string(event), func(s *inventory.State) error {
+	note := func(event inventory.Event, change func(*lifecycle.State)) {
+		ts.Check(store.Record(name, event, "reported "+string(event), func(s *lifecycle.State) error {
 			change(s)
 			return nil
 		}))
@@ -183,13 +185,13 @@ func scriptRecord(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Check(err)
 		ts.Check(errors.Join(store.Lease(m.MACs[0], addr, time.Now().Add(time.Hour)), store.SyncLeases()))
 	case "stuck":
-		note(inventory.EventEnrolled, func(s *inventory.State) { s.Hardware = &hardware })
+		note(inventory.EventEnrolled, func(s *lifecycle.State) { s.Hardware = &hardware })
 		store.NoteError(name, inventory.EventHeld, inventory.CauseDiskNotBlank.Errorf("its disk holds %s", hostile))
 	case "booted":
-		note(inventory.EventEnrolled, func(*inventory.State) {})
-		note(inventory.EventInstall, func(*inventory.State) {})
-		note(inventory.EventInstalled, func(s *inventory.State) { s.InstalledAt = time.Now() })
-		note(inventory.EventDiskBoot, func(s *inventory.State) { s.DiskBootAt = time.Now() })
+		note(inventory.EventEnrolled, func(*lifecycle.State) {})
+		note(inventory.EventInstall, func(*lifecycle.State) {})
+		note(inventory.EventInstalled, func(s *lifecycle.State) { s.InstalledAt = time.Now() })
+		note(inventory.EventDiskBoot, func(s *lifecycle.State) { s.DiskBootAt = time.Now() })
 	default:
 		ts.Fatalf("no fate %q", args[1])
 	}

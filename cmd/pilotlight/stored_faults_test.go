@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
+	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/server/client"
 )
 
@@ -49,7 +51,7 @@ func storedByAnOlderRelease(t *testing.T) (dataDir, rackFile, text string) {
 	const snippet = "variant: flatcar\nversion: 1.1.0\nstorage: {files: [{path: /etc/hosts, contents: {inline: nas}}]}"
 	check(t, os.WriteFile(filepath.Join(filepath.Dir(rackFile), "hosts.bu"), []byte(snippet), 0o600))
 	check(t, os.WriteFile(rackFile, []byte(text), 0o600))
-	file, err := inventory.ReadRackFile(rackFile, func(rack *inventory.Rack) []inventory.Problem {
+	file, err := rackfile.Read(rackFile, func(rack *inventory.Rack) []inventory.Problem {
 		_, _, err := rack.Open("hosts.bu")
 		check(t, err)
 		return nil
@@ -61,7 +63,7 @@ func storedByAnOlderRelease(t *testing.T) (dataDir, rackFile, text string) {
 	text = strings.NewReplacer("\nkubernetes:\n", "\nkubernetes:\n  kubelet: {maxPodz: 200}\n", "name: w1", "name: w1\n    kubelet: {podsPerCor: 10}").Replace(text)
 	check(t, os.WriteFile(rackFile, []byte(text), 0o600))
 
-	store, err := inventory.OpenStore(filepath.Join(dataDir, "inventory.db"), slog.New(slog.DiscardHandler))
+	store, err := store.Open(filepath.Join(dataDir, "inventory.db"), slog.New(slog.DiscardHandler))
 	check(t, err)
 	_, err = store.Apply(file)
 	check(t, err)

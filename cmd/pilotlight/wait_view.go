@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
 // newWaitView returns a function that keeps a live view on a terminal, and prints what has changed elsewhere.
@@ -92,7 +93,7 @@ func headline(s standing) string {
 		counts[phaseOf(m.Status)]++
 	}
 	var tally []string
-	for _, phase := range append(texts(inventory.Phases()), string(inventory.StaleUnknown), string(inventory.StaleSilent), string(inventory.StaleOff)) {
+	for _, phase := range append(texts(lifecycle.Phases()), string(inventory.StaleUnknown), string(inventory.StaleSilent), string(inventory.StaleOff)) {
 		if counts[phase] > 0 {
 			tally = append(tally, fmt.Sprintf("%d %s", counts[phase], phase))
 		}

@@ -149,23 +149,23 @@ type Identity struct {
 
 // Step is one thing for an agent to do.
 type Step struct {
-	Kind    StepKind              `json:"kind"`
-	Fetch   []inventory.Asset     `json:"fetch,omitempty"`
-	Install inventory.InstallStep `json:"install,omitzero"`
-	Kubeadm inventory.KubeadmStep `json:"kubeadm,omitzero"`
-	Etcd    inventory.EtcdStep    `json:"etcd,omitzero"`
+	Kind    StepKind          `json:"kind"`
+	Fetch   []inventory.Asset `json:"fetch,omitempty"`
+	Install InstallStep       `json:"install,omitzero"`
+	Kubeadm KubeadmStep       `json:"kubeadm,omitzero"`
+	Etcd    EtcdStep          `json:"etcd,omitzero"`
 
 	// ID is set for a stage of a chore, and comes back in the [Result].
-	ID       string                `json:"id,omitempty"`
-	Prepare  inventory.PrepareStep `json:"prepare,omitzero"`
-	Agent    inventory.Asset       `json:"agent,omitzero"`
-	Upgrade  inventory.UpgradeStep `json:"upgrade,omitzero"`
-	Update   inventory.UpdateStep  `json:"update,omitzero"`
-	Refresh  inventory.RefreshStep `json:"refresh,omitzero"`
-	Restore  inventory.RestoreStep `json:"restore,omitzero"`
-	Identity Identity              `json:"identity,omitzero"`
+	ID       string          `json:"id,omitempty"`
+	Prepare  PrepareStep     `json:"prepare,omitzero"`
+	Agent    inventory.Asset `json:"agent,omitzero"`
+	Upgrade  UpgradeStep     `json:"upgrade,omitzero"`
+	Update   UpdateStep      `json:"update,omitzero"`
+	Refresh  RefreshStep     `json:"refresh,omitzero"`
+	Restore  RestoreStep     `json:"restore,omitzero"`
+	Identity Identity        `json:"identity,omitzero"`
 
-	Configure inventory.ConfigureStep `json:"configure,omitzero"`
+	Configure ConfigureStep `json:"configure,omitzero"`
 	// Digest names the content of Configure.
 	Digest string `json:"digest,omitempty"`
 

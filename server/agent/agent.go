@@ -32,7 +32,7 @@ const (
 )
 
 type agent struct {
-	config   inventory.AgentConfig
+	config   protocol.AgentConfig
 	identity identity
 	staging  staging
 	system
@@ -59,7 +59,7 @@ func Run(ctx context.Context, version string, log *slog.Logger) error {
 	if err != nil {
 		return fmt.Errorf("the agent runs only on machines that Pilotlight booted: %w", err)
 	}
-	var config inventory.AgentConfig
+	var config protocol.AgentConfig
 	if err := json.Unmarshal(text, &config); err != nil {
 		return fmt.Errorf("%s: %w", inventory.AgentConfigPath, err)
 	}
@@ -227,7 +227,7 @@ func (s system) shutDown(ctx context.Context, how string) error {
 	return err
 }
 
-func (a *agent) install(ctx context.Context, step inventory.InstallStep) (err error) {
+func (a *agent) install(ctx context.Context, step protocol.InstallStep) (err error) {
 	if step.Ignition, err = embed(ctx, step); err != nil {
 		return fmt.Errorf("%w: %w", install.ErrUnwritten, err)
 	}

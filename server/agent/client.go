@@ -14,7 +14,6 @@ import (
 
 	"k8s.io/client-go/util/cert"
 
-	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
@@ -30,7 +29,7 @@ type client struct {
 }
 
 // newClient lets adjust change the TLS settings, given the start of the authority's validity.
-func newClient(config inventory.AgentConfig, adjust func(settings *tls.Config, caStart time.Time)) (*client, error) {
+func newClient(config protocol.AgentConfig, adjust func(settings *tls.Config, caStart time.Time)) (*client, error) {
 	authorities, err := cert.ParseCertsPEM([]byte(config.CA))
 	if err != nil {
 		return nil, fmt.Errorf("the appliance's CA: %w", err)
@@ -48,7 +47,7 @@ func newClient(config inventory.AgentConfig, adjust func(settings *tls.Config, c
 
 // newTimelessClient judges certificates as of the day that the appliance's authority
 // began, so that neither a wrong clock nor years without power cut a machine off.
-func newTimelessClient(config inventory.AgentConfig, own ...tls.Certificate) (*client, error) {
+func newTimelessClient(config protocol.AgentConfig, own ...tls.Certificate) (*client, error) {
 	return newClient(config, func(c *tls.Config, caStart time.Time) {
 		c.Time, c.Certificates = func() time.Time { return caStart }, own
 	})

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 // sshd reads only the file that update-ssh-keys makes of the fragments below a user's home.
@@ -26,15 +27,15 @@ const (
 // system is the running machine, whose files are below root.
 type system struct {
 	root string
-	run  inventory.Runner
+	run  protocol.Runner
 }
 
-func (a *agent) configure(ctx context.Context, step inventory.ConfigureStep, installedKeys []string) (err error) {
+func (a *agent) configure(ctx context.Context, step protocol.ConfigureStep, installedKeys []string) (err error) {
 	a.report.Result.KeptSysctls, err = a.applySettings(ctx, step, installedKeys)
 	return err
 }
 
-func (s system) applySettings(ctx context.Context, step inventory.ConfigureStep, installedKeys []string) (keptSysctls []string, err error) {
+func (s system) applySettings(ctx context.Context, step protocol.ConfigureStep, installedKeys []string) (keptSysctls []string, err error) {
 	keptSysctls, err = s.setSysctls(step.Sysctls)
 	return keptSysctls, errors.Join(s.authorize(ctx, step.SSHKeys, installedKeys), err, s.setHosts(step.Hosts))
 }

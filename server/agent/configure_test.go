@@ -17,6 +17,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/ignition"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 func newKey(t *testing.T) string {
@@ -64,13 +65,13 @@ func TestConfigure(t *testing.T) {
 		{nil, snippet + "|"},
 		{installed, snippet + "|" + lines(installed)},
 	} {
-		_, err := s.applySettings(t.Context(), inventory.ConfigureStep{SSHKeys: tc.keys}, installed)
+		_, err := s.applySettings(t.Context(), protocol.ConfigureStep{SSHKeys: tc.keys}, installed)
 		if got := read("home/core/"+ignitionKeys) + "|" + read("home/core/"+rackKeys); err != nil || got != tc.want || len(ran) != runs {
 			t.Errorf("%q: got %q and %v, having run %q", tc.keys, got, err, ran)
 		}
 	}
 
-	_, err := s.applySettings(t.Context(), inventory.ConfigureStep{Sysctls: map[string]string{"a.typo": "1", "net.ipv4.conf.bond0/100.rp_filter": "2"}}, nil)
+	_, err := s.applySettings(t.Context(), protocol.ConfigureStep{Sysctls: map[string]string{"a.typo": "1", "net.ipv4.conf.bond0/100.rp_filter": "2"}}, nil)
 	if err == nil || !strings.Contains(err.Error(), "sysctl a.typo") || read(vlanSetting) != "2\n" || !strings.Contains(read(inventory.SysctlPath), "rp_filter = 2\n") {
 		t.Errorf("got %v, %q and %q", err, read(vlanSetting), read(inventory.SysctlPath))
 	}

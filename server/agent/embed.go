@@ -14,13 +14,13 @@ import (
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/pilotlight/pilotlight/ignition"
-	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 const downloadTimeout = 15 * time.Minute
 
 // embed fetches what the user's snippets name, while there is still a network to count on.
-func embed(ctx context.Context, step inventory.InstallStep) ([]byte, error) {
+func embed(ctx context.Context, step protocol.InstallStep) ([]byte, error) {
 	return ignition.Embed(step, func(d ignition.Download) ([]byte, error) {
 		if d.Proxy.HTTPS == "" {
 			d.Proxy = step.Proxy

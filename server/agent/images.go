@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 const (
@@ -26,7 +27,7 @@ type puller struct {
 	store imageStore
 	log   *slog.Logger
 	// wanted holds the latest step, until run takes it up.
-	wanted chan inventory.ConfigureStep
+	wanted chan protocol.ConfigureStep
 
 	mu           sync.Mutex
 	failed       []inventory.PullFailure
@@ -34,11 +35,11 @@ type puller struct {
 }
 
 func newPuller(store imageStore, log *slog.Logger) *puller {
-	return &puller{store: store, log: log, wanted: make(chan inventory.ConfigureStep, 1)}
+	return &puller{store: store, log: log, wanted: make(chan protocol.ConfigureStep, 1)}
 }
 
 // want replaces what is to be fetched. Calls must not overlap.
-func (p *puller) want(step inventory.ConfigureStep) {
+func (p *puller) want(step protocol.ConfigureStep) {
 	select {
 	case <-p.wanted:
 	default:
@@ -54,7 +55,7 @@ func (p *puller) failures() (pulls []inventory.PullFailure, restoreError string)
 }
 
 func (p *puller) run(ctx context.Context) {
-	var missing inventory.ConfigureStep
+	var missing protocol.ConfigureStep
 	var retry <-chan time.Time
 	for {
 		select {
@@ -71,7 +72,7 @@ func (p *puller) run(ctx context.Context) {
 }
 
 // fetch tries each image once, and returns what is still missing.
-func (p *puller) fetch(ctx context.Context, wanted inventory.ConfigureStep) (missing inventory.ConfigureStep) {
+func (p *puller) fetch(ctx context.Context, wanted protocol.ConfigureStep) (missing protocol.ConfigureStep) {
 	try := func(do func(context.Context, string) error, image string) error {
 		ctx, cancel := context.WithTimeout(ctx, pullTimeout)
 		defer cancel()

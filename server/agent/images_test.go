@@ -10,7 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 // flakyStore lacks the image "late" until it is mended.
@@ -39,11 +39,11 @@ func TestAFailedPullIsReportedUntilItSucceeds(t *testing.T) {
 				t.Errorf("got %q, want %q", got, want)
 			}
 		}
-		p.want(inventory.ConfigureStep{Images: []string{"late", "there"}, EtcdutlImage: "late"})
+		p.want(protocol.ConfigureStep{Images: []string{"late", "there"}, EtcdutlImage: "late"})
 		expect("[{late not found}]not found")
-		p.want(inventory.ConfigureStep{Images: []string{"there"}})
+		p.want(protocol.ConfigureStep{Images: []string{"there"}})
 		expect("[]")
-		p.want(inventory.ConfigureStep{Images: []string{"late"}})
+		p.want(protocol.ConfigureStep{Images: []string{"late"}})
 		expect("[{late not found}]")
 		store.mended.Store(true)
 		expect("[]")

@@ -11,6 +11,7 @@ import (
 	"github.com/pilotlight/pilotlight/boot/install"
 	"github.com/pilotlight/pilotlight/boot/sysext"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 const (
@@ -36,7 +37,7 @@ func (a *agent) running(ctx context.Context) inventory.Running {
 	return running
 }
 
-func (a *agent) prepare(ctx context.Context, step inventory.PrepareStep) error {
+func (a *agent) prepare(ctx context.Context, step protocol.PrepareStep) error {
 	files := map[string]inventory.Asset{step.Sysext.Path(): step.Sysext.Asset, updatePayload: step.Payload}
 	for _, payload := range step.SysextPayloads {
 		files[sysextPayloadPath(payload)] = payload
@@ -60,9 +61,9 @@ func (a *agent) prepare(ctx context.Context, step inventory.PrepareStep) error {
 	return nil
 }
 
-func (a *agent) updateOS(ctx context.Context, step inventory.UpdateStep) error {
+func (a *agent) updateOS(ctx context.Context, step protocol.UpdateStep) error {
 	// This step may be a repeat, and then the payload has gone.
-	if err := a.prepare(ctx, inventory.PrepareStep{Payload: step.Payload, SysextPayloads: step.SysextPayloads}); err != nil {
+	if err := a.prepare(ctx, protocol.PrepareStep{Payload: step.Payload, SysextPayloads: step.SysextPayloads}); err != nil {
 		return err
 	}
 	defer os.RemoveAll(updateDir)

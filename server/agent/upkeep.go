@@ -38,7 +38,7 @@ func (a *agent) reissue(identity protocol.Identity) error {
 	return err
 }
 
-func (a *agent) stageRestore(ctx context.Context, step inventory.RestoreStep) error {
+func (a *agent) stageRestore(ctx context.Context, step protocol.RestoreStep) error {
 	snapshot, err := a.appliance.open(ctx, protocol.SnapshotPath, nil)
 	if err != nil {
 		return err

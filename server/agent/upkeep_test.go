@@ -23,7 +23,10 @@ import (
 
 	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
+	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/platform"
 	"github.com/pilotlight/pilotlight/server/machineapi"
 	"github.com/pilotlight/pilotlight/server/trust"
@@ -49,10 +52,10 @@ machines: [{name: w1, macs: ["02:00:00:00:00:01"], address: 192.0.2.11}]
 // that signed it, and the machine API of a daemon that has extended that authority.
 func installedLongAgo(t *testing.T) (*agent, *machineapi.API) {
 	log := slog.New(slog.NewTextHandler(t.Output(), nil))
-	store, err := inventory.OpenStore(filepath.Join(t.TempDir(), "inventory.db"), log)
+	store, err := store.Open(filepath.Join(t.TempDir(), "inventory.db"), log)
 	must(t, err)
 	t.Cleanup(func() { store.Close() })
-	file, err := inventory.ParseRack([]byte(oneMachine))
+	file, err := rackfile.Parse([]byte(oneMachine))
 	must(t, err)
 	_, err = store.Apply(file)
 	must(t, err)
@@ -75,7 +78,7 @@ func installedLongAgo(t *testing.T) (*agent, *machineapi.API) {
 
 	run := func(context.Context, string, ...string) ([]byte, error) { return nil, nil }
 	a := &agent{
-		config:   inventory.AgentConfig{Machine: "w1", Appliance: api.Address, CA: string(caPEM)},
+		config:   protocol.AgentConfig{Machine: "w1", Appliance: api.Address, CA: string(caPEM)},
 		identity: identity{t.TempDir()},
 		system:   system{t.TempDir(), run},
 		host:     platform.Host{Run: run},
@@ -90,7 +93,7 @@ func installedLongAgo(t *testing.T) (*agent, *machineapi.API) {
 	der, err = x509.CreateCertificate(rand.Reader, own, ca, csr.PublicKey, caKey)
 	must(t, err)
 	must(t, a.identity.save(der))
-	must(t, store.Amend("w1", func(state *inventory.State) (err error) {
+	must(t, store.Amend("w1", func(state *lifecycle.State) (err error) {
 		state.Phase, state.InstalledAt, state.DiskBootAt = inventory.PhaseInstalled, began, began
 		state.AgentKey, err = protocol.KeyID(csr.PublicKey)
 		return err
@@ -99,7 +102,7 @@ func installedLongAgo(t *testing.T) (*agent, *machineapi.API) {
 }
 
 // serveMachineAPI has no reconcile loop behind it, and so answers at once.
-func serveMachineAPI(t *testing.T, store *inventory.Store, log *slog.Logger) *machineapi.API {
+func serveMachineAPI(t *testing.T, store *store.Store, log *slog.Logger) *machineapi.API {
 	authority, err := trust.OpenAuthority(store)
 	must(t, err)
 	executable, err := os.Executable()
@@ -154,7 +157,7 @@ func TestAnAgentTakesUpAnExtendedAuthority(t *testing.T) {
 	// What is on the disk serves the next start.
 	text, err := os.ReadFile(filepath.Join(a.root, inventory.AgentConfigPath))
 	must(t, err)
-	a.config, a.appliance = inventory.AgentConfig{}, nil
+	a.config, a.appliance = protocol.AgentConfig{}, nil
 	must(t, json.Unmarshal(text, &a.config))
 	if must(t, a.turn(t.Context())); a.report.Result != nil || a.config.CA != string(api.Authority.PEM()) {
 		t.Errorf("it then performed %+v, trusting %q", a.report.Result, a.config.CA)

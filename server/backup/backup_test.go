@@ -16,7 +16,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
+	"github.com/pilotlight/pilotlight/inventory/store"
 )
 
 const newest = "snapshots/etcd-20260102T000000Z.db"
@@ -62,10 +64,10 @@ func wantFiles(t *testing.T, dir string, want ...string) {
 
 func newSource(t *testing.T) Source {
 	dir := t.TempDir()
-	store, err := inventory.OpenStore(filepath.Join(dir, databaseFile), quiet)
+	store, err := store.Open(filepath.Join(dir, databaseFile), quiet)
 	must(t, err)
 	t.Cleanup(func() { store.Close() })
-	rack, err := inventory.ReadRackFile("../../deploy/examples/rack.yaml")
+	rack, err := rackfile.Read("../../deploy/examples/rack.yaml")
 	must(t, err)
 	_, applyErr := store.Apply(rack)
 	_, keyErr := store.Key("appliance.pem", func() ([]byte, error) { return []byte(rand.Text()), nil })
@@ -122,7 +124,7 @@ func rewritten(t *testing.T, archive []byte, change func(*manifest, *[]member)) 
 
 func TestARestoreBringsBackWhatMattersAndNoMore(t *testing.T) {
 	from, dir := newSource(t), filepath.Join(t.TempDir(), "new")
-	must(t, from.Store.UpdateCluster(func(c *inventory.Cluster) error {
+	must(t, from.Store.UpdateCluster(func(c *lifecycle.Cluster) error {
 		c.ControllerImage = "lost"
 		return nil
 	}))

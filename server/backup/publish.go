@@ -13,7 +13,7 @@ import (
 	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 
-	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/store"
 )
 
 // A data directory may be a mount point, so it cannot be swapped whole. A restore
@@ -70,7 +70,7 @@ func resume(dataDir string) (m manifest, err error) {
 	}
 	if err == nil {
 		// Staging migrates a plain database, and makes a key for it that the manifest cannot list.
-		err = publish(committed, dataDir, keysDir+"/"+inventory.DatabaseKey)
+		err = publish(committed, dataDir, keysDir+"/"+store.DatabaseKey)
 	}
 	for i := 0; err == nil && i < len(m.Files); i++ {
 		err = publish(committed, dataDir, m.Files[i].Name)

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
 
@@ -131,7 +132,7 @@ func create(path string, fill func(io.Writer) error) error {
 
 // void comes before publishing, so that no daemon can ever see the database as it was.
 func (r *reader) void(database string) (err error) {
-	store, err := inventory.OpenStore(database, slog.New(slog.DiscardHandler))
+	store, err := store.Open(database, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return err
 	}

@@ -22,13 +22,15 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
 
 // Source is a running daemon.
 type Source struct {
 	DataDir string
-	Store   *inventory.Store
+	Store   *store.Store
 	// Assets is boot's Assets.Essentials.
 	Assets  func(ownImage string) (index []byte, files []string, hasImage bool)
 	Version string
@@ -71,7 +73,7 @@ func (a *Archive) collect(from Source) error {
 }
 
 // addStore copies the database to a file that has no name, and so outlives no crash.
-func (a *Archive) addStore(from Source) (none inventory.Cluster, err error) {
+func (a *Archive) addStore(from Source) (none lifecycle.Cluster, err error) {
 	database, err := os.CreateTemp(from.DataDir, ".backup-")
 	if err != nil {
 		return none, err

@@ -20,7 +20,9 @@ import (
 	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/ignition"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
+	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/server/trust"
 )
 
@@ -28,7 +30,7 @@ const maxRequestBytes = 256 << 10
 
 // API serves agents, and the assets and images that their machines pull.
 type API struct {
-	Store     *inventory.Store
+	Store     *store.Store
 	Assets    *mirror.Mirror
 	Authority *trust.Authority
 	// Version is the daemon's.
@@ -38,7 +40,7 @@ type API struct {
 	// Await blocks until an installed machine has a step.
 	Await func(ctx context.Context, machine, key string, report protocol.Report) protocol.Step
 	// Configuration returns what an installed machine should be running with.
-	Configuration func(inventory.Machine) (inventory.ConfigureStep, error)
+	Configuration func(inventory.Machine) (protocol.ConfigureStep, error)
 	// Snapshot opens a snapshot of etcd.
 	Snapshot   func(name string) (*os.File, error)
 	StatusPage func() string
@@ -73,7 +75,7 @@ func (a *API) LiveIgnition(m inventory.Machine, ticket, agentURL string, agent i
 }
 
 func (a *API) node(rack *inventory.Rack, m inventory.Machine) ignition.Node {
-	agent := inventory.AgentConfig{Machine: m.Name, Appliance: a.Address, CA: string(a.Authority.PEM()), StatusPage: a.StatusPage()}
+	agent := protocol.AgentConfig{Machine: m.Name, Appliance: a.Address, CA: string(a.Authority.PEM()), StatusPage: a.StatusPage()}
 	return ignition.Node{Rack: rack, Machine: m, Agent: agent}
 }
 
@@ -102,7 +104,7 @@ func (a *API) reply(w http.ResponseWriter, body any, err error) {
 		_ = json.NewEncoder(w).Encode(body)
 	case errors.Is(err, errBadRequest):
 		http.Error(w, err.Error(), http.StatusBadRequest)
-	case errors.Is(err, errNotAgent), errors.Is(err, inventory.ErrBadTicket):
+	case errors.Is(err, errNotAgent), errors.Is(err, lifecycle.ErrBadTicket):
 		http.Error(w, err.Error(), http.StatusForbidden)
 	case errors.Is(err, errTooMany):
 		http.Error(w, err.Error(), http.StatusTooManyRequests)
@@ -126,10 +128,10 @@ func (a *API) enrol(r *http.Request, request protocol.EnrolRequest) (none protoc
 	}
 	m, listed := a.Store.Machine(request.Machine)
 	if !listed {
-		return none, fmt.Errorf("%w: the machine is not in the rack file", inventory.ErrBadTicket)
+		return none, fmt.Errorf("%w: the machine is not in the rack file", lifecycle.ErrBadTicket)
 	}
 	if err := a.admit(m, peerOf(r), request.Ticket, key); err != nil {
-		if message := fmt.Sprintf("refused an enrolment from %s: %v", peerOf(r), err); errors.Is(err, inventory.ErrImpostor) {
+		if message := fmt.Sprintf("refused an enrolment from %s: %v", peerOf(r), err); errors.Is(err, lifecycle.ErrImpostor) {
 			a.Store.Raise(request.Machine, message)
 		} else {
 			a.Store.Trace(request.Machine, inventory.EventRefused, message)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
@@ -56,7 +57,7 @@ func (s session) untilStale(ctx context.Context, report protocol.Report) (contex
 }
 
 // recordConfigured notes a result once, although the step is repeated at each start of the agent.
-func (s session) recordConfigured(state inventory.State, report protocol.Report) error {
+func (s session) recordConfigured(state lifecycle.State, report protocol.Report) error {
 	digest, message := report.Configured, "it is configured as the rack file says"
 	if failure := report.Result.Error; failure != "" {
 		digest, message = "", "cannot configure it: "+failure
@@ -66,7 +67,7 @@ func (s session) recordConfigured(state inventory.State, report protocol.Report)
 	if kept := report.Result.KeptSysctls; len(kept) > 0 {
 		message += fmt.Sprintf("; these sysctls were removed, but keep their values until its next boot: %.300s", strings.Join(kept, ", "))
 	}
-	return s.update(inventory.EventConfigured, message, func(state *inventory.State) {
+	return s.update(inventory.EventConfigured, message, func(state *lifecycle.State) {
 		state.Configured, state.Unconfigured = digest, fmt.Sprintf("%.300s", report.Result.Error)
 	})
 }

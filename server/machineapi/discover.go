@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
+	"github.com/pilotlight/pilotlight/inventory/store"
 )
 
 // Anyone may claim to be a discovered machine, so what that can cost is bounded.
@@ -30,7 +30,7 @@ func (a *API) discover(r *http.Request, report protocol.Discovery) (protocol.Ste
 		return idle, err
 	}
 	name, err := a.Store.Discover(report.MAC, peerOf(r), report.Hardware)
-	if errors.Is(err, inventory.ErrTooManyDiscovered) {
+	if errors.Is(err, store.ErrTooManyDiscovered) {
 		return idle, fmt.Errorf("%w: %w", errTooMany, err)
 	} else if err != nil {
 		return idle, err

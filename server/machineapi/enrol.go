@@ -5,6 +5,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/boot/neighbor"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
@@ -26,7 +27,7 @@ func (a *API) admit(m inventory.Machine, from netip.Addr, ticket, key string) er
 
 // sight notes the agent's address. Once a live agent has shown a pinned serial, no other address may enrol in its place.
 func (s session) sight(addr netip.Addr, report protocol.Report) {
-	if m, state, err := s.load(); err == nil && report.Live && m.HasPins() && m.CheckPins(state) == nil {
+	if m, state, err := s.load(); err == nil && report.Live && m.HasPins() && lifecycle.CheckPins(m, state) == nil {
 		s.Store.SightProven(s.name, addr)
 	} else {
 		s.Store.Sight(s.name, addr)

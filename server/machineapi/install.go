@@ -9,6 +9,8 @@ import (
 
 	"github.com/pilotlight/pilotlight/ignition"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/inventory/plan"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
@@ -48,9 +50,9 @@ func (s session) planInstall(staged []string) (protocol.Step, error) {
 
 	if state.Reprieved(time.Now()) {
 		const message = "the permit to erase its disk has ended unused, so it goes back to its installed system"
-		return protocol.Step{Kind: protocol.Reboot}, s.update(inventory.EventPermit, message, (*inventory.State).Reinstate)
+		return protocol.Step{Kind: protocol.Reboot}, s.update(inventory.EventPermit, message, (*lifecycle.State).Reinstate)
 	}
-	if err := m.CheckPins(state); err != nil {
+	if err := lifecycle.CheckPins(m, state); err != nil {
 		return idle, s.obstruct(inventory.EventHeld, err, nil)
 	}
 	if disk, found := state.Forgotten(m); found {
@@ -99,16 +101,16 @@ func (s session) planInstall(staged []string) (protocol.Step, error) {
 		const message = "a snippet would erase %s; to allow that, run `pilotlight install %s --erase`"
 		return idle, s.obstruct(inventory.EventHeld, inventory.CauseDiskNotBlank.Errorf(message, inventory.DescribeContents(wiped), m.Name), nil)
 	}
-	step := protocol.Step{Kind: protocol.Install, Install: inventory.InstallStep{
+	step := protocol.Step{Kind: protocol.Install, Install: protocol.InstallStep{
 		Disk: disk, Erase: erase, Image: payload.Image, Sysexts: sysexts, Ignition: config,
 		Hooks: rack.SettingsOf(m).Install, Proxy: rack.ProxyOf(m), Reserved: ignition.Reserved(node),
 	}}
-	err = s.Store.Record(s.name, inventory.EventInstall, "writing Flatcar to "+disk.String(), func(state *inventory.State) error {
+	err = s.Store.Record(s.name, inventory.EventInstall, "writing Flatcar to "+disk.String(), func(state *lifecycle.State) error {
 		if erase && !state.Permits(m, disk, time.Now()) {
 			return errPermitEnded
 		}
-		return s.whileEnrolled(func(state *inventory.State) {
-			state.BeginInstall(m, rack.Installation(m, disk, node.Address, state.BootMAC), time.Now())
+		return s.whileEnrolled(func(state *lifecycle.State) {
+			state.BeginInstall(m, plan.InstallationOf(rack, m, disk, node.Address, state.BootMAC), time.Now())
 		})(state)
 	})
 	if errors.Is(err, errPermitEnded) {
@@ -120,7 +122,7 @@ func (s session) planInstall(staged []string) (protocol.Step, error) {
 var errPermitEnded = errors.New("the permit has just been withdrawn")
 
 // target returns the disk to write, and whether it may be erased, or says why there is none.
-func target(m inventory.Machine, state inventory.State) (disk inventory.Disk, erase bool, err error) {
+func target(m inventory.Machine, state lifecycle.State) (disk inventory.Disk, erase bool, err error) {
 	if disk, err = m.Disk.Select(*state.Hardware); errors.Is(err, inventory.ErrAmbiguousDisk) {
 		return disk, false, inventory.CauseAmbiguousDisk.Errorf("%v", err)
 	} else if err != nil {
@@ -138,7 +140,7 @@ func target(m inventory.Machine, state inventory.State) (disk inventory.Disk, er
 // recognise sends a machine back to an install that the database has lost. The
 // live agent's word is enough to leave a disk alone, and earns it nothing else.
 func (s session) recognise(disk inventory.Disk) error {
-	return s.update(inventory.EventRecognised, fmt.Sprintf("found an earlier install of it on %s, and left that to boot", disk), func(state *inventory.State) {
+	return s.update(inventory.EventRecognised, fmt.Sprintf("found an earlier install of it on %s, and left that to boot", disk), func(state *lifecycle.State) {
 		state.Found, state.InstalledAt = disk.System, time.Now().UTC()
 		state.AgentKey, state.Approved, state.Permit, state.Installation, state.Former = "", false, nil, nil, nil
 	})

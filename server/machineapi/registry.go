@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/pilotlight/pilotlight/boot/mirror"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
 // registryClient says who is asking. A node's containerd shows the agent's certificate,
@@ -16,7 +17,7 @@ func (a *API) registryClient(r *http.Request) mirror.Client {
 	}
 	if s, err := a.session(r); err == nil {
 		m, state, err := s.load()
-		client.Enrolled = err == nil && (state.Installed() || m.CheckPins(state) == nil)
+		client.Enrolled = err == nil && (state.Installed() || lifecycle.CheckPins(m, state) == nil)
 	}
 	return client
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
@@ -29,7 +30,7 @@ func (a *API) session(r *http.Request) (session, error) {
 	return session{a, certificate.Subject.CommonName, key, certificate}, err
 }
 
-func (s session) load() (inventory.Machine, inventory.State, error) {
+func (s session) load() (inventory.Machine, lifecycle.State, error) {
 	m, listed := s.Store.Machine(s.name)
 	state := s.Store.State(s.name)
 	if !listed || state.AgentKey != s.key {
@@ -38,17 +39,17 @@ func (s session) load() (inventory.Machine, inventory.State, error) {
 	return m, state, nil
 }
 
-func (s session) update(event inventory.Event, message string, change func(*inventory.State)) error {
+func (s session) update(event inventory.Event, message string, change func(*lifecycle.State)) error {
 	return s.Store.Record(s.name, event, message, s.whileEnrolled(change))
 }
 
 // obstruct is update, for what stands in the machine's way.
-func (s session) obstruct(event inventory.Event, trouble error, change func(*inventory.State)) error {
+func (s session) obstruct(event inventory.Event, trouble error, change func(*lifecycle.State)) error {
 	return s.Store.RecordError(s.name, event, trouble, s.whileEnrolled(change))
 }
 
-func (s session) whileEnrolled(change func(*inventory.State)) func(*inventory.State) error {
-	return func(state *inventory.State) error {
+func (s session) whileEnrolled(change func(*lifecycle.State)) func(*lifecycle.State) error {
+	return func(state *lifecycle.State) error {
 		if state.AgentKey != s.key {
 			return errNotAgent
 		}
@@ -101,11 +102,11 @@ func (s session) record(report protocol.Report) error {
 
 // reclaim gives a machine back to its installed system, if that calls before the live one has written to the disk.
 func (s session) reclaim(report protocol.Report) error {
-	isFormer := func(state inventory.State) bool { return state.Former != nil && state.Former.AgentKey == s.key }
+	isFormer := func(state lifecycle.State) bool { return state.Former != nil && state.Former.AgentKey == s.key }
 	if report.Live || !isFormer(s.Store.State(s.name)) {
 		return nil
 	}
-	return s.Store.Record(s.name, inventory.EventPermit, "its installed system is running, and its disk has not been written", func(state *inventory.State) error {
+	return s.Store.Record(s.name, inventory.EventPermit, "its installed system is running, and its disk has not been written", func(state *lifecycle.State) error {
 		if !isFormer(*state) {
 			return errNotAgent
 		}
@@ -115,7 +116,7 @@ func (s session) reclaim(report protocol.Report) error {
 }
 
 func (s session) recordFailure(result protocol.Result) error {
-	return s.obstruct(inventory.EventFailed, causesOfFailure[result.Step].Errorf("%.20s failed: %s", result.Step, result.Error), func(state *inventory.State) {
+	return s.obstruct(inventory.EventFailed, causesOfFailure[result.Step].Errorf("%.20s failed: %s", result.Step, result.Error), func(state *lifecycle.State) {
 		state.Failures++
 		if result.Unwritten {
 			// Whatever the disk holds now is not ours.
@@ -127,7 +128,7 @@ func (s session) recordFailure(result protocol.Result) error {
 // recordStranger notes an agent that we once enrolled, and no longer know.
 func (s session) recordStranger(report protocol.Report) error {
 	message := fmt.Sprintf("refused the agent with key %.16s, which is not the one enrolled", s.key)
-	return s.Store.Record(s.name, inventory.EventRefused, message, func(state *inventory.State) error {
+	return s.Store.Record(s.name, inventory.EventRefused, message, func(state *lifecycle.State) error {
 		// It runs an install that this database has not heard of, as after a
 		// restore. Whatever permit the database holds has been used.
 		if !report.Live && !state.Installed() {
@@ -137,7 +138,7 @@ func (s session) recordStranger(report protocol.Report) error {
 	})
 }
 
-func (s session) recordLive(state inventory.State, report protocol.Report) error {
+func (s session) recordLive(state lifecycle.State, report protocol.Report) error {
 	if state.Installed() {
 		return nil // Our answer to its last report was lost.
 	}
@@ -155,7 +156,7 @@ func (s session) recordLive(state inventory.State, report protocol.Report) error
 		if state.Hardware != nil {
 			message = "its disks have changed"
 		}
-		err := s.update(inventory.EventHardware, message, func(state *inventory.State) {
+		err := s.update(inventory.EventHardware, message, func(state *lifecycle.State) {
 			state.Hardware, state.AgentVersion = hardware, versionOf(report)
 		})
 		if err != nil {
@@ -168,7 +169,7 @@ func (s session) recordLive(state inventory.State, report protocol.Report) error
 	return nil
 }
 
-func (s session) recordOnDisk(state inventory.State, report protocol.Report) error {
+func (s session) recordOnDisk(state lifecycle.State, report protocol.Report) error {
 	// Only a finished install carries the key to the disk, so this is proof of
 	// one, even if the machine lost power before it could say so.
 	if !state.Installed() {
@@ -177,7 +178,7 @@ func (s session) recordOnDisk(state inventory.State, report protocol.Report) err
 		}
 	}
 	if report.Started || state.DiskBootAt.IsZero() {
-		err := s.update(inventory.EventDiskBoot, "running from its disk", func(state *inventory.State) {
+		err := s.update(inventory.EventDiskBoot, "running from its disk", func(state *lifecycle.State) {
 			state.DiskBootAt, state.AgentVersion = time.Now().UTC(), versionOf(report)
 		})
 		if err != nil {
@@ -188,7 +189,7 @@ func (s session) recordOnDisk(state inventory.State, report protocol.Report) err
 		return err
 	}
 	if report.InEtcd && !state.InEtcd && state.Has(inventory.DutyEtcd) {
-		err := s.update(inventory.EventMembership, "etcd has been started", func(state *inventory.State) { state.InEtcd, state.Failures = true, 0 })
+		err := s.update(inventory.EventMembership, "etcd has been started", func(state *lifecycle.State) { state.InEtcd, state.Failures = true, 0 })
 		if err != nil {
 			return err
 		}
@@ -200,22 +201,22 @@ func (s session) recordOnDisk(state inventory.State, report protocol.Report) err
 	if !report.InCluster {
 		message = "it is no longer in a cluster"
 	}
-	return s.update(inventory.EventMembership, message, func(state *inventory.State) {
+	return s.update(inventory.EventMembership, message, func(state *lifecycle.State) {
 		state.InCluster, state.Failures = report.InCluster, 0
 	})
 }
 
-func (s session) recordInstalled(state inventory.State) error {
+func (s session) recordInstalled(state lifecycle.State) error {
 	if state.Installation == nil {
 		s.Store.Trace(s.name, inventory.EventRefused, "its agent runs an install that this database has no record of")
 		return fmt.Errorf("%w: no install was begun", errBadRequest)
 	}
 	// A serial may have been pinned since the install began.
 	m, _ := s.Store.Machine(s.name)
-	if err := m.CheckPins(state); err != nil {
+	if err := lifecycle.CheckPins(m, state); err != nil {
 		return errors.Join(fmt.Errorf("%w: %w", errBadRequest, err), s.obstruct(inventory.EventHeld, err, nil))
 	}
-	return s.update(inventory.EventInstalled, "installed to "+state.Installation.Disk.String(), func(state *inventory.State) {
+	return s.update(inventory.EventInstalled, "installed to "+state.Installation.Disk.String(), func(state *lifecycle.State) {
 		state.FinishInstall(time.Now())
 	})
 }

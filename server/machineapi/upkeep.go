@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
@@ -43,7 +44,7 @@ func (s session) reissue(report protocol.Report) (protocol.Step, bool) {
 	return protocol.Step{Kind: protocol.Reissue, Identity: protocol.Identity{Certificate: certificate, CA: string(s.Authority.PEM())}}, err == nil
 }
 
-func (s session) recordRunning(state inventory.State, reported *inventory.Running) error {
+func (s session) recordRunning(state lifecycle.State, reported *inventory.Running) error {
 	if reported == nil {
 		return nil
 	}
@@ -56,7 +57,7 @@ func (s session) recordRunning(state inventory.State, reported *inventory.Runnin
 	})
 	was := state.Running.OS
 	if was == "" || was == running.OS {
-		return s.Store.Amend(s.name, s.whileEnrolled(func(state *inventory.State) { state.Running = running }))
+		return s.Store.Amend(s.name, s.whileEnrolled(func(state *lifecycle.State) { state.Running = running }))
 	}
 	message := fmt.Sprintf("it has booted Flatcar %s, and ran %s before", running.OS, was)
 	// Flatcar also goes back by itself, at any boot until it has marked the new release as good.
@@ -64,7 +65,7 @@ func (s session) recordRunning(state inventory.State, reported *inventory.Runnin
 	if rolledBack {
 		message = fmt.Sprintf("Flatcar %s was rolled back to %s", was, running.OS)
 	}
-	return s.update(inventory.EventRunning, message, func(state *inventory.State) {
+	return s.update(inventory.EventRunning, message, func(state *lifecycle.State) {
 		if state.Running = running; rolledBack {
 			state.Setback = &inventory.Setback{Kind: inventory.ChoreUpgrade, Reason: message, Time: time.Now().UTC()}
 		}
@@ -106,7 +107,7 @@ func (s session) recordUpkeep(result protocol.Result) error {
 	case result.Step == protocol.Reissue:
 		return s.update(inventory.EventConfigured, "its agent's certificate is renewed", nil)
 	}
-	return s.Store.Amend(s.name, s.whileEnrolled(func(state *inventory.State) {
+	return s.Store.Amend(s.name, s.whileEnrolled(func(state *lifecycle.State) {
 		if state.Chore.StepID() == result.ID {
 			state.Chore.Stepped, state.Chore.StepError = true, fmt.Sprintf("%.4000s", result.Error)
 		}
@@ -116,11 +117,11 @@ func (s session) recordUpkeep(result protocol.Result) error {
 // serveSnapshot gives all the cluster's data to a machine that holds it already, and only while that is being restored.
 func (a *API) serveSnapshot(w http.ResponseWriter, r *http.Request) {
 	s, err := a.session(r)
-	rack, m, state := a.Store.Rack(), inventory.Machine{}, inventory.State{}
+	rack, m, state := a.Store.Rack(), inventory.Machine{}, lifecycle.State{}
 	if err == nil {
 		m, state, err = s.load()
 	}
-	if err != nil || state.Chore.Kind != inventory.ChoreRestore || !rack.Topology().HoldsEtcd(state) || !rack.Entrusts(m, state) {
+	if err != nil || state.Chore.Kind != inventory.ChoreRestore || !lifecycle.HoldsEtcd(rack.Topology(), state) || !lifecycle.MayHaveKeys(rack, m, state) {
 		http.Error(w, "only a member of etcd that is being restored gets a snapshot", http.StatusForbidden)
 		return
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/server/backup"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 	"github.com/pilotlight/pilotlight/server/power"
@@ -27,7 +28,7 @@ import (
 
 // API answers operators.
 type API struct {
-	Store  *inventory.Store
+	Store  *store.Store
 	Loop   *reconcile.Loop
 	Assets *mirror.Mirror
 	Power  *power.Switchboard

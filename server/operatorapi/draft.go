@@ -7,6 +7,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
 
@@ -63,7 +64,7 @@ func (a *API) draft() (*draft, error) {
 
 // applyDraft takes the path in the rack of what the caller sent.
 func (a *API) applyDraft(d *draft, sent string) (wire.Applied, error) {
-	file, err := a.Store.Rack().ParseEdit(encode(d), a.Checks...)
+	file, err := rackfile.ParseEdit(a.Store.Rack(), encode(d), a.Checks...)
 	if err != nil {
 		return wire.Applied{}, rackError(http.StatusUnprocessableEntity, err, sent)
 	}

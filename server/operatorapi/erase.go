@@ -11,6 +11,8 @@ import (
 
 	"github.com/pilotlight/pilotlight/ignition"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 	"github.com/pilotlight/pilotlight/server/reconcile"
 )
@@ -22,11 +24,11 @@ func (a *API) installMachine(ctx context.Context, in *namedWith[wire.InstallRequ
 		if err := checkErase(m, in.Body); err != nil {
 			return err
 		}
-		erase := inventory.Erase{Disk: *m.Status.Disk, Others: a.wipedBySnippets(m), By: callerOf(ctx).Name}
+		erase := lifecycle.Erase{Disk: *m.Status.Disk, Others: a.wipedBySnippets(m), By: callerOf(ctx).Name}
 		if member, err := a.Loop.IsMember(m.Machine); err != nil {
 			return err
 		} else if member {
-			chore := inventory.Chore{
+			chore := lifecycle.Chore{
 				Kind: inventory.ChoreReplace, Disk: &erase.Disk, Others: erase.Others, By: erase.By,
 				Force: in.Body.Force, KeepPower: !in.Body.Netboot,
 			}
@@ -34,7 +36,7 @@ func (a *API) installMachine(ctx context.Context, in *namedWith[wire.InstallRequ
 		}
 
 		err := a.Store.PermitErase(m.Name, erase)
-		if errors.Is(err, inventory.ErrCannotErase) {
+		if errors.Is(err, store.ErrCannotErase) {
 			return conflictf("%v", err)
 		} else if err != nil || !in.Body.Netboot || m.BMC == nil {
 			return err
@@ -67,7 +69,7 @@ func checkErase(m inventory.MachineView, request wire.InstallRequest) error {
 func (a *API) cancelErase(ctx context.Context, in *named) (inventory.MachineView, error) {
 	return a.act(in.Name, func(m inventory.MachineView) error {
 		err := a.Loop.CancelErase(ctx, m.Name, callerOf(ctx).Name)
-		if errors.Is(err, inventory.ErrNotArmed) {
+		if errors.Is(err, store.ErrNotArmed) {
 			return conflictf("%v", err)
 		}
 		return declined(err)

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
 // Only certificates have a series for each machine. No other label grows with the rack.
@@ -94,7 +95,7 @@ func collectMachines(gauge gaugeFunc, views []inventory.MachineView) {
 			causes[m.Status.Diagnosis.Cause]++
 		}
 	}
-	for _, phase := range inventory.Phases() {
+	for _, phase := range lifecycle.Phases() {
 		gauge(machinesByPhase, phases[phase], string(phase))
 	}
 	for cause, count := range causes {

@@ -15,6 +15,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
 
@@ -77,7 +78,7 @@ type rackRequest struct {
 }
 
 func (a *API) putRack(ctx context.Context, in *rackRequest) (wire.Applied, string, error) {
-	file, err := a.Store.Rack().ParseEdit(in.RawBody, a.Checks...)
+	file, err := rackfile.ParseEdit(a.Store.Rack(), in.RawBody, a.Checks...)
 	if err != nil {
 		return wire.Applied{}, "", rackError(http.StatusUnprocessableEntity, err, "")
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 	"github.com/pilotlight/pilotlight/server/trust"
 )
@@ -40,9 +41,9 @@ func (a *API) resumeToken(_ context.Context, in *named) (inventory.Token, error)
 
 func tokenError(err error) error {
 	switch {
-	case errors.Is(err, inventory.ErrNoSuchToken):
+	case errors.Is(err, store.ErrNoSuchToken):
 		return huma.Error404NotFound(err.Error())
-	case errors.Is(err, inventory.ErrTokenRefused), errors.Is(err, trust.ErrBuiltIn):
+	case errors.Is(err, store.ErrTokenRefused), errors.Is(err, trust.ErrBuiltIn):
 		return conflictf("%v", err)
 	}
 	return err

@@ -7,6 +7,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 	"github.com/pilotlight/pilotlight/server/reconcile"
 	"github.com/pilotlight/pilotlight/server/snapshots"
@@ -22,7 +23,7 @@ func declined(err error) error {
 
 func (a *API) replaceMachine(ctx context.Context, in *namedWith[wire.ReplaceRequest]) (inventory.MachineView, error) {
 	return a.act(in.Name, func(m inventory.MachineView) error {
-		chore := inventory.Chore{Kind: inventory.ChoreReplace, By: callerOf(ctx).Name, Force: in.Body.Force}
+		chore := lifecycle.Chore{Kind: inventory.ChoreReplace, By: callerOf(ctx).Name, Force: in.Body.Force}
 		if agreed := in.Body.Disk; agreed != nil {
 			if chore.Disk = m.Status.Disk; chore.Disk == nil || !chore.Disk.SameAs(*agreed) {
 				return conflictf("%s is no longer the target disk of %s", agreed, m.Name)
@@ -35,7 +36,7 @@ func (a *API) replaceMachine(ctx context.Context, in *namedWith[wire.ReplaceRequ
 
 func (a *API) removeMachine(ctx context.Context, in *namedWith[wire.RemoveRequest]) (inventory.MachineView, error) {
 	return a.act(in.Name, func(m inventory.MachineView) error {
-		return declined(a.Loop.Dismiss(ctx, m.Machine, inventory.Chore{Kind: inventory.ChoreRemove, By: callerOf(ctx).Name, Force: in.Body.Force}))
+		return declined(a.Loop.Dismiss(ctx, m.Machine, lifecycle.Chore{Kind: inventory.ChoreRemove, By: callerOf(ctx).Name, Force: in.Body.Force}))
 	})
 }
 

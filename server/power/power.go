@@ -12,6 +12,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/boot/bmc"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/store"
 )
 
 // Limit is the longest that any request takes.
@@ -28,7 +29,7 @@ var (
 
 // Switchboard reaches every machine's BMC.
 type Switchboard struct {
-	store *inventory.Store
+	store *store.Store
 	// life ends with the daemon. A caller that hangs up must not leave a cycle half done.
 	life context.Context
 	end  context.CancelFunc
@@ -39,7 +40,7 @@ type Switchboard struct {
 }
 
 // New returns a switchboard that works until its Run ends.
-func New(store *inventory.Store) *Switchboard {
+func New(store *store.Store) *Switchboard {
 	s := &Switchboard{store: store}
 	s.life, s.end = context.WithCancel(context.Background())
 	return s

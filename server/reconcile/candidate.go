@@ -5,13 +5,14 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 // candidate is a machine that may be due a step.
 type candidate struct {
 	inventory.Machine
-	state  inventory.State
+	state  lifecycle.State
 	waiter waiter
 	// present is true if its agent is waiting for a step, and idle if that could be one towards the cluster.
 	present, idle bool
@@ -61,7 +62,7 @@ func (l *Loop) dueAsNode(rack *inventory.Rack, c candidate) bool {
 // rack is the one that the step was made from.
 func (l *Loop) send(rack *inventory.Rack, c candidate, message string, step protocol.Step) (err error) {
 	c.waiter.hand(func() protocol.Step {
-		err = l.store.Record(c.Name, inventory.EventJoin, message, func(state *inventory.State) error {
+		err = l.store.Record(c.Name, inventory.EventJoin, message, func(state *lifecycle.State) error {
 			if state.AgentKey != c.waiter.key {
 				return errors.New("its agent has changed")
 			}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
@@ -52,7 +53,7 @@ func (f fatal) Unwrap() error { return f.error }
 type job struct {
 	candidate
 	*outlook
-	chore inventory.Chore
+	chore lifecycle.Chore
 }
 
 var errAwaitingAgent = errors.New("its agent has not reported back")
@@ -175,15 +176,15 @@ func (l *Loop) judge(r routine, s stage, j job, trouble error) error {
 }
 
 func (l *Loop) enter(j job, s stage) error {
-	return l.store.Record(j.Name, inventory.EventChore, fmt.Sprintf("%s: %s", j.chore.Kind, s.name), j.whileItLasts(func(state *inventory.State) {
+	return l.store.Record(j.Name, inventory.EventChore, fmt.Sprintf("%s: %s", j.chore.Kind, s.name), j.whileItLasts(func(state *lifecycle.State) {
 		chore := &state.Chore
 		chore.Stage, chore.Since, chore.BootID, chore.Stepped, chore.StepError = s.name, time.Now().UTC(), state.Running.BootID, false, ""
 		state.HalfUpgraded = state.HalfUpgraded || s.commits
 	}))
 }
 
-func (j job) whileItLasts(change func(*inventory.State)) func(*inventory.State) error {
-	return func(state *inventory.State) error {
+func (j job) whileItLasts(change func(*lifecycle.State)) func(*lifecycle.State) error {
+	return func(state *lifecycle.State) error {
 		if !state.Chore.Began.Equal(j.chore.Began) {
 			return errors.New("the chore has been called off")
 		}
@@ -193,15 +194,15 @@ func (j job) whileItLasts(change func(*inventory.State)) func(*inventory.State) 
 }
 
 // beginChore starts one on all the machines, or on none.
-func (l *Loop) beginChore(chore inventory.Chore, event inventory.Event, message string, names ...string) error {
+func (l *Loop) beginChore(chore lifecycle.Chore, event inventory.Event, message string, names ...string) error {
 	return l.beginChoreIf(func() error { return nil }, chore, event, message, names...)
 }
 
 // beginChoreIf asks check in the same transaction, so that no apply or other command can come between the two.
-func (l *Loop) beginChoreIf(check func() error, chore inventory.Chore, event inventory.Event, message string, names ...string) error {
+func (l *Loop) beginChoreIf(check func() error, chore lifecycle.Chore, event inventory.Event, message string, names ...string) error {
 	chore.Began = time.Now().UTC()
 	chore.Since = chore.Began
-	return l.store.RecordAll(names, event, message, func(state *inventory.State) error {
+	return l.store.RecordAll(names, event, message, func(state *lifecycle.State) error {
 		if err := check(); err != nil {
 			return err
 		}
@@ -220,9 +221,9 @@ func (l *Loop) beginChoreIf(check func() error, chore inventory.Chore, event inv
 }
 
 // endChore records that it has gone well.
-func (l *Loop) endChore(j job, event inventory.Event, message string, change func(*inventory.State)) error {
-	return l.store.Record(j.Name, event, message, j.whileItLasts(func(state *inventory.State) {
-		if state.Chore = (inventory.Chore{}); change != nil {
+func (l *Loop) endChore(j job, event inventory.Event, message string, change func(*lifecycle.State)) error {
+	return l.store.Record(j.Name, event, message, j.whileItLasts(func(state *lifecycle.State) {
+		if state.Chore = (lifecycle.Chore{}); change != nil {
 			change(state)
 		}
 	}))
@@ -237,10 +238,10 @@ func (j job) failure(trouble error) string {
 	return fmt.Sprintf("its %s failed: %v", j.chore.Kind, trouble)
 }
 
-func (j job) givenUp(trouble error) func(*inventory.State) error {
+func (j job) givenUp(trouble error) func(*lifecycle.State) error {
 	reason, _, _ := strings.Cut(trouble.Error(), "\n")
-	return j.whileItLasts(func(state *inventory.State) {
-		state.Chore, state.Setback = inventory.Chore{}, &inventory.Setback{Kind: j.chore.Kind, Reason: reason, Time: time.Now().UTC()}
+	return j.whileItLasts(func(state *lifecycle.State) {
+		state.Chore, state.Setback = lifecycle.Chore{}, &inventory.Setback{Kind: j.chore.Kind, Reason: reason, Time: time.Now().UTC()}
 	})
 }
 

@@ -3,7 +3,7 @@ package reconcile
 import (
 	"errors"
 
-	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/platform"
 )
 
@@ -31,7 +31,7 @@ func (l *Loop) open() (*platform.Cluster, error) {
 		return nil, err
 	}
 	// Until one has succeeded, the endpoint may change between attempts.
-	if as := (inventory.Cluster{Endpoint: record.Endpoint, Address: record.Address}); l.cluster == nil || l.openedAs != as {
+	if as := (lifecycle.Cluster{Endpoint: record.Endpoint, Address: record.Address}); l.cluster == nil || l.openedAs != as {
 		keys, err := l.store.Key(clusterKey, func() ([]byte, error) { return platform.NewKeys(l.PKIDir) })
 		if err != nil {
 			return nil, err

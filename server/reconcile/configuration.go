@@ -6,6 +6,8 @@ import (
 	"net/netip"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/platform"
 )
 
@@ -16,10 +18,10 @@ const (
 )
 
 // Configuration returns all that can change on an installed machine while it runs.
-func (l *Loop) Configuration(m inventory.Machine) (inventory.ConfigureStep, error) {
+func (l *Loop) Configuration(m inventory.Machine) (protocol.ConfigureStep, error) {
 	rack, state := l.store.Rack(), l.store.State(m.Name)
 	settings, topology := rack.SettingsOf(m), rack.Topology()
-	step := inventory.ConfigureStep{SSHKeys: settings.SSH.AuthorizedKeys, Sysctls: settings.Sysctls}
+	step := protocol.ConfigureStep{SSHKeys: settings.SSH.AuthorizedKeys, Sysctls: settings.Sysctls}
 	k := rack.Kubernetes
 	if k == nil {
 		return step, nil
@@ -41,7 +43,7 @@ func (l *Loop) Configuration(m inventory.Machine) (inventory.ConfigureStep, erro
 		step.Images = append(step.Images, l.assets.ChartImages()...)
 	}
 
-	if topology.HoldsEtcd(state) {
+	if lifecycle.HoldsEtcd(topology, state) {
 		step.EtcdutlImage = l.etcdutlImage(rack, state)
 	}
 
@@ -62,7 +64,7 @@ func (l *Loop) Configuration(m inventory.Machine) (inventory.ConfigureStep, erro
 	}
 	if state.Has(inventory.DutyKeepalived) && topology.Holds(m) {
 		secret, secretErr := l.vrrpSecret()
-		step.VRRP = inventory.VRRP{Virtual: topology.Address, Self: l.store.Address(m), Secret: secret, Port: port}
+		step.VRRP = protocol.VRRP{Virtual: topology.Address, Self: l.store.Address(m), Secret: secret, Port: port}
 		for _, peer := range topology.Holders {
 			if addr := l.store.Address(peer); peer.Name != m.Name && addr.IsValid() {
 				step.VRRP.Peers = append(step.VRRP.Peers, addr)
@@ -84,7 +86,7 @@ func (l *Loop) nodeAddresses(rack *inventory.Rack) map[string]netip.Addr {
 }
 
 // kubeadmImages lists those of a release that a Node may have to run, apart from etcd.
-func kubeadmImages(rack *inventory.Rack, state inventory.State, version string) []string {
+func kubeadmImages(rack *inventory.Rack, state lifecycle.State, version string) []string {
 	k := rack.Kubernetes.At(version)
 	if !state.Has(inventory.DutyControlPlane) {
 		return k.NodeImages()
@@ -93,7 +95,7 @@ func kubeadmImages(rack *inventory.Rack, state inventory.State, version string) 
 }
 
 // stacksEtcd reports whether the machine's disk was made for a control plane that runs etcd too.
-func stacksEtcd(rack *inventory.Rack, state inventory.State) bool {
+func stacksEtcd(rack *inventory.Rack, state lifecycle.State) bool {
 	return state.Has(inventory.DutyControlPlane) && len(rack.Topology().Etcd) == 0
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
 // IsMember reports whether the cluster may have a Node, a member of etcd or keys on the machine.
@@ -44,13 +45,13 @@ func (l *Loop) CancelErase(ctx context.Context, name, by string) error {
 	switch {
 	case chore.Kind == inventory.ChoreReplace && (chore.Stage == "" || chore.Stage == inventory.StageDraining):
 		message := by + " called its replacement off, so nothing is erased and it stays in the cluster"
-		return l.store.Record(name, inventory.EventOperator, message, func(state *inventory.State) error {
-			state.Chore = inventory.Chore{}
+		return l.store.Record(name, inventory.EventOperator, message, func(state *lifecycle.State) error {
+			state.Chore = lifecycle.Chore{}
 			return nil
 		})
 	case chore.Kind == inventory.ChoreReplace && chore.Disk != nil:
 		message := by + " withdrew the permit to erase its disk; it has begun to leave the cluster, and that goes on"
-		return l.store.Record(name, inventory.EventOperator, message, func(state *inventory.State) error {
+		return l.store.Record(name, inventory.EventOperator, message, func(state *lifecycle.State) error {
 			state.Chore.Disk, state.Chore.KeepPower = nil, true
 			return nil
 		})

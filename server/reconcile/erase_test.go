@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
 // After a restore of the appliance, a control plane that was installed since the backup is only found on its disk.
@@ -14,14 +15,14 @@ func TestAFoundControlPlaneIsErasedOnlyIfEtcdCanLoseIt(t *testing.T) {
 		return
 	}
 	f := newFixture(t)
-	f.amend("cp2", func(state *inventory.State) {
-		*state = inventory.State{Phase: inventory.PhaseInstalled, InstalledAt: time.Now(), Found: inventory.System{Machine: "cp2", Key: "later"}}
+	f.amend("cp2", func(state *lifecycle.State) {
+		*state = lifecycle.State{Phase: inventory.PhaseInstalled, InstalledAt: time.Now(), Found: inventory.System{Machine: "cp2", Key: "later"}}
 	})
 	if member, err := f.IsMember(f.machine("cp2")); err != nil || !member {
 		t.Errorf("it would be erased with no drain and no check: %v", err)
 	}
 	// No member of etcd answers here.
-	err := f.Dismiss(t.Context(), f.machine("cp2"), inventory.Chore{Kind: inventory.ChoreReplace})
+	err := f.Dismiss(t.Context(), f.machine("cp2"), lifecycle.Chore{Kind: inventory.ChoreReplace})
 	if err == nil || !strings.Contains(err.Error(), "the cluster cannot do without cp2") {
 		t.Errorf("got %v", err)
 	}

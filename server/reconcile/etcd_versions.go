@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/platform"
 )
@@ -33,7 +34,7 @@ func (l *Loop) reconcileEtcdMember(ctx context.Context, rack *inventory.Rack, cl
 	if version = fmt.Sprintf("%.64s", version); version == "" || version == l.store.State(c.Name).EtcdVersion {
 		return err
 	}
-	return errors.Join(err, l.store.Record(c.Name, inventory.EventRunning, "it runs etcd "+version, func(state *inventory.State) error {
+	return errors.Join(err, l.store.Record(c.Name, inventory.EventRunning, "it runs etcd "+version, func(state *lifecycle.State) error {
 		state.EtcdVersion = version
 		return nil
 	}))
@@ -49,7 +50,7 @@ func (l *Loop) probeStackedEtcd(ctx context.Context, o *outlook) {
 	defer probes.Wait()
 	for _, m := range o.rack.Topology().ControlPlanes {
 		// A dead machine would hold the pass up for the whole timeout.
-		if c := l.candidate(m); o.rack.Topology().HoldsEtcd(c.state) && !c.state.InEtcd && l.desk.heard(m.Name) {
+		if c := l.candidate(m); lifecycle.HoldsEtcd(o.rack.Topology(), c.state) && !c.state.InEtcd && l.desk.heard(m.Name) {
 			probes.Go(func() {
 				// A chore restarts the member on purpose, and has its own health check.
 				if err := l.reconcileEtcdMember(ctx, o.rack, o.cluster, c); ctx.Err() == nil && l.choreUnderWay(o.rack, isCore) == nil {
@@ -66,15 +67,15 @@ func (l *Loop) etcdVersion(rack *inventory.Rack) string {
 }
 
 // etcdPath lists the versions that the machine's member has yet to run.
-func (l *Loop) etcdPath(rack *inventory.Rack, state inventory.State) []string {
-	if rack.Kubernetes == nil || !rack.Topology().HoldsEtcd(state) {
+func (l *Loop) etcdPath(rack *inventory.Rack, state lifecycle.State) []string {
+	if rack.Kubernetes == nil || !lifecycle.HoldsEtcd(rack.Topology(), state) {
 		return nil
 	}
 	return rack.Kubernetes.EtcdPath(state.EtcdVersion, l.etcdVersion(rack))
 }
 
 // nextEtcd returns the version that the machine's member can be given by itself now, if any.
-func (l *Loop) nextEtcd(rack *inventory.Rack, state inventory.State) string {
+func (l *Loop) nextEtcd(rack *inventory.Rack, state lifecycle.State) string {
 	if len(l.etcdPath(rack, state)) == 0 {
 		return ""
 	}
@@ -82,7 +83,7 @@ func (l *Loop) nextEtcd(rack *inventory.Rack, state inventory.State) string {
 	for _, m := range rack.Machines {
 		versions = append(versions, l.store.State(m.Name).EtcdVersion)
 	}
-	return rack.Kubernetes.NextEtcd(state, l.etcdVersion(rack), versions)
+	return lifecycle.NextEtcd(rack.Kubernetes, state, l.etcdVersion(rack), versions)
 }
 
 // upgradeEtcd ends once the member answers as the version that it was given.
@@ -98,7 +99,7 @@ func (l *Loop) upgradeEtcd(ctx context.Context, j job) error {
 		return probeErr
 	}
 	err := j.step(func() (protocol.Step, error) {
-		step := inventory.UpgradeStep{EtcdImage: j.rack.Kubernetes.EtcdImage(version)}
+		step := protocol.UpgradeStep{EtcdImage: j.rack.Kubernetes.EtcdImage(version)}
 		return protocol.Step{Kind: protocol.UpgradeEtcd, Upgrade: step}, l.quorumHolds(ctx, j)
 	})
 	return cmp.Or(err, probeErr, fmt.Errorf("it still runs etcd %s, and not %s", runs, version))
@@ -122,7 +123,7 @@ func (l *Loop) checkEtcdRules(j job) error {
 }
 
 // etcdutlImage names an image whose etcdutl suits the machine's member, or the member that it is to be.
-func (l *Loop) etcdutlImage(rack *inventory.Rack, state inventory.State) string {
+func (l *Loop) etcdutlImage(rack *inventory.Rack, state lifecycle.State) string {
 	k, target := rack.Kubernetes, l.etcdVersion(rack)
 	runs := state.EtcdVersion
 	if runs == "" {

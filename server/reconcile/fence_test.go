@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
@@ -66,7 +67,7 @@ func TestAnUndrainedMachineIsPoweredOffBeforeItsNodeIsDeleted(t *testing.T) {
 
 	for _, tc := range cases {
 		m := f.machine(tc.name)
-		f.amend(m.Name, func(state *inventory.State) {
+		f.amend(m.Name, func(state *lifecycle.State) {
 			*state = f.store.State("w1")
 			state.BootMAC = m.MACs[0]
 			if tc.newHardware {
@@ -99,7 +100,7 @@ func TestAnUndrainedMachineIsPoweredOffBeforeItsNodeIsDeleted(t *testing.T) {
 		if impact, err := f.Impact(ctx, m); err != nil || impact.Fencing != tc.wantFencing {
 			t.Errorf("%s: the prompt is told %q, %v", tc.name, impact.Fencing, err)
 		}
-		must(t, f.Dismiss(ctx, m, inventory.Chore{Kind: inventory.ChoreRemove, Force: tc.force}))
+		must(t, f.Dismiss(ctx, m, lifecycle.Chore{Kind: inventory.ChoreRemove, Force: tc.force}))
 		eventually(t, func() error {
 			f.tendUpkeep(ctx, f.lookOut(ctx, f.store.Rack()))
 			return f.choreUnderWay(f.store.Rack(), anyMachine)

@@ -29,6 +29,10 @@ import (
 
 	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/inventory/plan"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
+	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/platform"
 	"github.com/pilotlight/pilotlight/server/snapshots"
 )
@@ -132,7 +136,7 @@ type fixture struct {
 func newFixture(t *testing.T) *fixture {
 	f := &fixture{t: t, dir: t.TempDir()}
 	quiet := slog.New(slog.DiscardHandler)
-	store, err := inventory.OpenStore(filepath.Join(f.dir, "inventory.db"), quiet)
+	store, err := store.Open(filepath.Join(f.dir, "inventory.db"), quiet)
 	must(t, err)
 	t.Cleanup(func() { store.Close() })
 	assets, err := mirror.Open(mirror.Options{
@@ -144,15 +148,15 @@ func newFixture(t *testing.T) *fixture {
 
 	rack := store.Rack()
 	for _, m := range rack.Machines {
-		f.amend(m.Name, func(state *inventory.State) {
+		f.amend(m.Name, func(state *lifecycle.State) {
 			state.Phase, state.AgentKey, state.InCluster = inventory.PhaseReady, "key", true
 			state.InstalledAt, state.DiskBootAt = time.Now(), time.Now()
-			state.Installation = rack.Installation(m, inventory.Disk{Path: "/dev/sda"}, m.Address, m.MACs[0])
+			state.Installation = plan.InstallationOf(rack, m, inventory.Disk{Path: "/dev/sda"}, m.Address, m.MACs[0])
 			state.Running = inventory.Running{OS: rack.OS.Version, Agent: "old"}
 		})
 	}
 	endpoint, addr := store.Endpoint()
-	must(t, store.UpdateCluster(func(record *inventory.Cluster) error {
+	must(t, store.UpdateCluster(func(record *lifecycle.Cluster) error {
 		record.Endpoint, record.Address, record.Initialiser = endpoint, addr, "cp1"
 		record.BeganAt, record.InitialisedAt = time.Now(), time.Now()
 		return nil
@@ -168,14 +172,14 @@ func (f *fixture) write(name string, content []byte) string {
 
 func (f *fixture) apply(oldNew ...string) {
 	f.t.Helper()
-	file, err := inventory.ReadRackFile(f.write("rack.yaml", []byte(strings.NewReplacer(oldNew...).Replace(testRack))))
+	file, err := rackfile.Read(f.write("rack.yaml", []byte(strings.NewReplacer(oldNew...).Replace(testRack))))
 	must(f.t, err)
 	_, err = f.store.Apply(file)
 	must(f.t, err)
 }
 
-func (f *fixture) amend(name string, change func(*inventory.State)) {
-	must(f.t, f.store.Amend(name, func(state *inventory.State) error {
+func (f *fixture) amend(name string, change func(*lifecycle.State)) {
+	must(f.t, f.store.Amend(name, func(state *lifecycle.State) error {
 		change(state)
 		return nil
 	}))

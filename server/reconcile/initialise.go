@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
@@ -22,12 +23,12 @@ const probeTimeout = 2 * time.Second
 
 // initialise has one control plane start the cluster, once. It returns nil if
 // that has happened, and otherwise says how far it is.
-func (l *Loop) initialise(ctx context.Context, rack *inventory.Rack, record inventory.Cluster, etcdTrouble error) error {
+func (l *Loop) initialise(ctx context.Context, rack *inventory.Rack, record lifecycle.Cluster, etcdTrouble error) error {
 	if record.Initialised() {
 		return nil
 	}
 	if record.Initialiser != "" && l.store.State(record.Initialiser).InCluster {
-		return l.store.UpdateCluster(func(record *inventory.Cluster) error {
+		return l.store.UpdateCluster(func(record *lifecycle.Cluster) error {
 			record.InitialisedAt = time.Now().UTC()
 			return nil
 		})
@@ -66,10 +67,10 @@ func (l *Loop) awaitBalancer(rack *inventory.Rack) error {
 	return nil
 }
 
-func (l *Loop) sendInit(ctx context.Context, rack *inventory.Rack, c candidate, record inventory.Cluster) error {
+func (l *Loop) sendInit(ctx context.Context, rack *inventory.Rack, c candidate, record lifecycle.Cluster) error {
 	// On a retry, what answers at the endpoint is the attempt that failed.
 	if record.Initialiser != c.Name {
-		if err := l.begin(ctx, rack, record, func(record *inventory.Cluster) { record.Initialiser = c.Name }); err != nil {
+		if err := l.begin(ctx, rack, record, func(record *lifecycle.Cluster) { record.Initialiser = c.Name }); err != nil {
 			return err
 		}
 	}
@@ -85,7 +86,7 @@ func (l *Loop) sendInit(ctx context.Context, rack *inventory.Rack, c candidate, 
 }
 
 // begin records a claim to build the cluster, unless anything suggests that there is one already.
-func (l *Loop) begin(ctx context.Context, rack *inventory.Rack, record inventory.Cluster, claim func(*inventory.Cluster)) error {
+func (l *Loop) begin(ctx context.Context, rack *inventory.Rack, record lifecycle.Cluster, claim func(*lifecycle.Cluster)) error {
 	endpoint, addr := l.store.Endpoint()
 	if endpoint == (inventory.Endpoint{}) {
 		return errors.New("the endpoint is the load balancer's address, and that has none yet")
@@ -97,7 +98,7 @@ func (l *Loop) begin(ctx context.Context, rack *inventory.Rack, record inventory
 	if err != nil {
 		return err
 	}
-	return l.store.UpdateCluster(func(record *inventory.Cluster) error {
+	return l.store.UpdateCluster(func(record *lifecycle.Cluster) error {
 		if !sameFoundation(l.store.Rack(), rack) {
 			return errors.New("the rack has just changed")
 		}
@@ -118,7 +119,7 @@ func sameFoundation(a, b *inventory.Rack) bool {
 
 // ruleOutCluster wants the stored facts and every machine to agree, since an
 // endpoint that does not answer proves nothing.
-func (l *Loop) ruleOutCluster(ctx context.Context, rack *inventory.Rack, record inventory.Cluster, endpoint inventory.Endpoint) error {
+func (l *Loop) ruleOutCluster(ctx context.Context, rack *inventory.Rack, record lifecycle.Cluster, endpoint inventory.Endpoint) error {
 	if err := l.signOfCluster(rack, record); err != nil {
 		return err
 	}
@@ -126,7 +127,7 @@ func (l *Loop) ruleOutCluster(ctx context.Context, rack *inventory.Rack, record 
 }
 
 // signOfCluster returns whatever suggests one that this database has not started.
-func (l *Loop) signOfCluster(rack *inventory.Rack, record inventory.Cluster) error {
+func (l *Loop) signOfCluster(rack *inventory.Rack, record lifecycle.Cluster) error {
 	keys := l.store.KeyPath(clusterKey)
 	if _, err := os.Stat(keys); record.BeganAt.IsZero() && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s belongs to one that this database does not know; put the database back or, if that cluster is gone, remove the file", keys)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
 // ErrDropped refuses to install a machine that the rack does not describe.
@@ -13,7 +14,7 @@ var ErrDropped = errors.New("it was dropped from the rack file; list it again to
 
 // Dismiss begins a machine's replacement or removal, unless the cluster cannot do
 // without it. That takes the place of any chore but a restore, since it may be dead.
-func (l *Loop) Dismiss(ctx context.Context, m inventory.Machine, chore inventory.Chore) error {
+func (l *Loop) Dismiss(ctx context.Context, m inventory.Machine, chore lifecycle.Chore) error {
 	if err := l.admit(ctx); err != nil {
 		return err
 	}

@@ -13,6 +13,8 @@ import (
 
 	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/platform"
 	"github.com/pilotlight/pilotlight/server/snapshots"
 )
@@ -34,7 +36,7 @@ type Loop struct {
 	Snapshots snapshots.Shelf
 	Fence     Fence
 
-	store  *inventory.Store
+	store  *store.Store
 	assets *mirror.Mirror
 	log    *slog.Logger
 	desk   desk
@@ -67,7 +69,7 @@ type Loop struct {
 
 	opening  sync.Mutex
 	cluster  *platform.Cluster
-	openedAs inventory.Cluster
+	openedAs lifecycle.Cluster
 
 	mu             sync.Mutex
 	vrrp           string
@@ -84,7 +86,7 @@ type Loop struct {
 }
 
 // New returns a loop that is not yet running.
-func New(store *inventory.Store, assets *mirror.Mirror, shelf snapshots.Shelf, log *slog.Logger) *Loop {
+func New(store *store.Store, assets *mirror.Mirror, shelf snapshots.Shelf, log *slog.Logger) *Loop {
 	l := &Loop{
 		store:          store,
 		assets:         assets,

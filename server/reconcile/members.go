@@ -12,12 +12,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/platform"
 )
 
 // holdMembers tells the machines that could join why they cannot.
-func (l *Loop) holdMembers(rack *inventory.Rack, record inventory.Cluster) {
+func (l *Loop) holdMembers(rack *inventory.Rack, record lifecycle.Cluster) {
 	for _, m := range rack.Machines {
 		switch c := l.candidate(m); {
 		case m.Has(inventory.ControlPlane) && !record.Initialised() && (record.Initialiser == "" || record.Initialiser == m.Name):

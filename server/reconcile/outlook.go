@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/platform"
 )
 
@@ -46,7 +47,7 @@ func isCore(m inventory.Machine) bool {
 }
 
 // serves reports whether the machine has got as far as it will.
-func serves(rack *inventory.Rack, state inventory.State) bool {
+func serves(rack *inventory.Rack, state lifecycle.State) bool {
 	switch {
 	case state.Running.Agent == "":
 		return false
@@ -63,7 +64,7 @@ func serves(rack *inventory.Rack, state inventory.State) bool {
 // etcdBeside lists the addresses of etcd's members, stacked or not, but the named one's.
 func (l *Loop) etcdBeside(rack *inventory.Rack, name string) (addrs []netip.Addr) {
 	for _, m := range rack.Machines {
-		if m.Name != name && rack.Topology().HoldsEtcd(l.store.State(m.Name)) {
+		if m.Name != name && lifecycle.HoldsEtcd(rack.Topology(), l.store.State(m.Name)) {
 			addrs = append(addrs, l.store.Address(m))
 		}
 	}
@@ -76,7 +77,7 @@ func (l *Loop) machineTrouble(ctx context.Context, o *outlook, c candidate) erro
 	if !l.desk.heard(c.Name) {
 		return fmt.Errorf("the agent of %s is silent", c.Name)
 	}
-	if topology.HoldsEtcd(c.state) && o.cluster != nil {
+	if lifecycle.HoldsEtcd(topology, c.state) && o.cluster != nil {
 		if _, err := l.probeEtcd(ctx, o.cluster, c.Machine); err != nil {
 			return fmt.Errorf("etcd on %s: %w", c.Name, err)
 		}

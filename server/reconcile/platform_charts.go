@@ -7,6 +7,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/platform"
 )
 
@@ -14,7 +15,7 @@ import (
 // pushes those that the cluster has, so that starting it changes no version and restarts no pod.
 
 // chartsToPush returns the zero value for the daemon's own.
-func (l *Loop) chartsToPush(ctx context.Context, rack *inventory.Rack, api *rest.Config, record inventory.Cluster) (own inventory.PlatformCharts, err error) {
+func (l *Loop) chartsToPush(ctx context.Context, rack *inventory.Rack, api *rest.Config, record lifecycle.Cluster) (own inventory.PlatformCharts, err error) {
 	if record.ControllerBuild == l.target(rack).Build {
 		return own, nil
 	}

@@ -19,7 +19,11 @@ import (
 
 	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/inventory/plan"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
+	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/platform"
 	"github.com/pilotlight/pilotlight/server/snapshots"
 )
@@ -32,7 +36,7 @@ type newerDaemon struct {
 
 func startNewerDaemon(t *testing.T, platformValues string) newerDaemon {
 	d, dir, quiet := newerDaemon{t: t}, t.TempDir(), slog.New(slog.DiscardHandler)
-	store, err := inventory.OpenStore(filepath.Join(dir, "inventory.db"), quiet)
+	store, err := store.Open(filepath.Join(dir, "inventory.db"), quiet)
 	d.must(err)
 	t.Cleanup(func() { store.Close() })
 	executable := filepath.Join(dir, "pilotlight")
@@ -44,7 +48,7 @@ func startNewerDaemon(t *testing.T, platformValues string) newerDaemon {
 	d.applyValues(platformValues)
 
 	endpoint, addr := store.Endpoint()
-	d.must(store.UpdateCluster(func(record *inventory.Cluster) error {
+	d.must(store.UpdateCluster(func(record *lifecycle.Cluster) error {
 		record.Endpoint, record.Address, record.InitialisedAt = endpoint, addr, time.Now()
 		record.ControllerImage, record.ControllerBuild = "registry.example/pilotlight:earlier", "earlier"
 		return nil
@@ -63,7 +67,7 @@ func (d newerDaemon) applyValues(values string) {
 	text, err := os.ReadFile("../../deploy/examples/single.yaml")
 	path := filepath.Join(d.t.TempDir(), "rack.yaml")
 	d.must(errors.Join(err, os.WriteFile(path, fmt.Appendf(text, "platform: {values: {%s}}\n", values), 0o600)))
-	file, err := inventory.ReadRackFile(path)
+	file, err := rackfile.Read(path)
 	d.must(err)
 	_, err = d.store.Apply(file)
 	d.must(err)
@@ -174,9 +178,9 @@ func TestANodePullsThePlatformsImagesBeforeTheChartsMove(t *testing.T) {
 	d := startNewerDaemon(t, "networking: {variant: bridge}, bundles: {disabledPackages: [cozystack.metallb, cozystack.cert-manager]}")
 	rack := d.store.Rack()
 	m := rack.Machines[0]
-	d.must(d.store.Amend(m.Name, func(state *inventory.State) error {
+	d.must(d.store.Amend(m.Name, func(state *lifecycle.State) error {
 		state.Phase, state.AgentKey, state.InCluster = inventory.PhaseReady, "key", true
-		state.Installation = rack.Installation(m, inventory.Disk{Path: "/dev/sda"}, m.Address, m.MACs[0])
+		state.Installation = plan.InstallationOf(rack, m, inventory.Disk{Path: "/dev/sda"}, m.Address, m.MACs[0])
 		state.Running = inventory.Running{OS: rack.OS.Version, Agent: d.target(rack).Build}
 		return nil
 	}))
@@ -214,7 +218,7 @@ func TestANodePullsThePlatformsImagesBeforeTheChartsMove(t *testing.T) {
 	d.must(routine.stages[at].run(t.Context(), j))
 	expectVisit("after the pull", false)
 
-	d.must(d.store.Amend(m.Name, func(state *inventory.State) error {
+	d.must(d.store.Amend(m.Name, func(state *lifecycle.State) error {
 		state.AgentKey = "another"
 		return nil
 	}))

@@ -9,7 +9,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
+	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/platform"
 )
 
@@ -77,7 +79,7 @@ func (l *Loop) platformGate(ctx context.Context, o *outlook) error {
 }
 
 // lacksPlatformImages reports whether a Node has yet to pull what the daemon's charts will run.
-func (l *Loop) lacksPlatformImages(rack *inventory.Rack, m inventory.Machine, state inventory.State) bool {
+func (l *Loop) lacksPlatformImages(rack *inventory.Rack, m inventory.Machine, state lifecycle.State) bool {
 	if !state.InCluster || !l.chartsDue(rack) {
 		return false
 	}
@@ -86,7 +88,7 @@ func (l *Loop) lacksPlatformImages(rack *inventory.Rack, m inventory.Machine, st
 }
 
 // pullDigest changes with the daemon, with the charts' images and with a reinstall of the machine.
-func (l *Loop) pullDigest(rack *inventory.Rack, state inventory.State) string {
+func (l *Loop) pullDigest(rack *inventory.Rack, state lifecycle.State) string {
 	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendln(nil, l.target(rack).Build, state.AgentKey, l.assets.ChartImages())))
 }
 
@@ -109,8 +111,8 @@ func (l *Loop) pullPlatformImages(_ context.Context, j job) error {
 		if err != nil {
 			return none, fmt.Errorf("cannot make the controllers' image: %w", err)
 		}
-		step := protocol.Step{Kind: protocol.Prepare, Prepare: inventory.PrepareStep{Images: append(images, own)}}
-		return step, l.store.SetPlatformPull(j.Name, inventory.PlatformPull{Digest: digest})
+		step := protocol.Step{Kind: protocol.Prepare, Prepare: protocol.PrepareStep{Images: append(images, own)}}
+		return step, l.store.SetPlatformPull(j.Name, store.PlatformPull{Digest: digest})
 	})
 	if err != nil {
 		return err

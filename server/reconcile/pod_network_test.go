@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
+	"github.com/pilotlight/pilotlight/inventory/store"
 )
 
 func TestANodeWithoutAPodNetworkGetsThePackagesMessage(t *testing.T) {
@@ -17,10 +19,10 @@ func TestANodeWithoutAPodNetworkGetsThePackagesMessage(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	store, err := inventory.OpenStore(filepath.Join(t.TempDir(), "inventory.db"), slog.New(slog.DiscardHandler))
+	store, err := store.Open(filepath.Join(t.TempDir(), "inventory.db"), slog.New(slog.DiscardHandler))
 	must(err)
 	defer store.Close()
-	file, err := inventory.ReadRackFile("../../deploy/examples/single.yaml")
+	file, err := rackfile.Read("../../deploy/examples/single.yaml")
 	must(err)
 	_, err = store.Apply(file)
 	must(err)

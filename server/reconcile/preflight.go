@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
 // maxClockSkew is far below what upsets certificates, and above any request's delay.
@@ -44,7 +45,7 @@ func (c candidate) preflight(rack *inventory.Rack) error {
 		return fmt.Errorf("it was installed %s; reinstall it with `pilotlight replace %s`", how, c.Name)
 	}
 	holdsKeys := c.Has(inventory.ControlPlane) || rack.Topology().RunsEtcd(c.Machine)
-	pinErr := c.CheckPins(c.state)
+	pinErr := lifecycle.CheckPins(c.Machine, c.state)
 	switch {
 	case pinErr != nil && hardware != nil:
 		return pinErr
@@ -69,7 +70,7 @@ func (c candidate) preflight(rack *inventory.Rack) error {
 		return inventory.CauseClockSkew.Errorf("its clock and the appliance's are more than 30 s apart")
 	case on.Address.IsValid() && len(c.waiter.addresses) > 0 && !slices.Contains(c.waiter.addresses, on.Address):
 		return fmt.Errorf("none of its interfaces has its address, %s; check its cables and its interfaces in the rack file", on.Address)
-	case holdsKeys && !rack.Entrusts(c.Machine, c.state):
+	case holdsKeys && !lifecycle.MayHaveKeys(rack, c.Machine, c.state):
 		return inventory.CauseNeedsApproval.Errorf("it gets the cluster's keys once you run `pilotlight approve %s`, since no pinned serial vouches for it", c.Name)
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
@@ -53,7 +54,7 @@ type expiry struct {
 	kubelet bool
 }
 
-func expiryOf(state inventory.State, lifetime time.Duration, now time.Time) expiry {
+func expiryOf(state lifecycle.State, lifetime time.Duration, now time.Time) expiry {
 	e := expiry{due: state.RenewalDue, left: lifetime}
 	for _, c := range state.Running.Certificates {
 		switch left := c.NotAfter.Sub(now); c.Name {
@@ -88,14 +89,14 @@ func (l *Loop) RenewCertificates(names []string) ([]string, error) {
 	if len(holders) == 0 {
 		return nil, refusal{ErrNoCluster}
 	}
-	return holders, l.store.RecordAll(holders, inventory.EventOperator, "the operator asked for its certificates to be renewed", func(state *inventory.State) error {
+	return holders, l.store.RecordAll(holders, inventory.EventOperator, "the operator asked for its certificates to be renewed", func(state *lifecycle.State) error {
 		state.RenewalDue, state.RenewedAt = true, time.Time{}
 		return nil
 	})
 }
 
 // rested keeps a chore that fails, or that does not help, from being repeated without end.
-func rested(rack *inventory.Rack, state inventory.State, kind inventory.ChoreKind, lastDone time.Time) bool {
+func rested(rack *inventory.Rack, state lifecycle.State, kind inventory.ChoreKind, lastDone time.Time) bool {
 	if state.Failed(kind) {
 		lastDone = state.Setback.Time
 	}
@@ -104,7 +105,7 @@ func rested(rack *inventory.Rack, state inventory.State, kind inventory.ChoreKin
 
 // mayRenew is true of an idle machine, and of one whose renewal an outage has
 // outlasted: that would wait for a health which its certificates no longer allow.
-func mayRenew(rack *inventory.Rack, state inventory.State, e expiry) bool {
+func mayRenew(rack *inventory.Rack, state lifecycle.State, e expiry) bool {
 	if !state.Busy() {
 		return rested(rack, state, inventory.ChoreRenew, state.RenewedAt)
 	}
@@ -128,7 +129,7 @@ func (l *Loop) beginRenewals(o *outlook) (err error) {
 		busy := l.choreUnderWay(o.rack, isCore) != nil
 		itsTurn := !busy && (!stumbled || c.state.Failed(inventory.ChoreRenew) || e.left < lifetime/10)
 		if e.kubelet && !c.state.IsControlPlane() || e.left <= 0 || e.due && itsTurn {
-			err = errors.Join(err, l.beginChore(inventory.Chore{Kind: inventory.ChoreRenew}, inventory.EventChore, "its certificates are due", m.Name))
+			err = errors.Join(err, l.beginChore(lifecycle.Chore{Kind: inventory.ChoreRenew}, inventory.EventChore, "its certificates are due", m.Name))
 		}
 	}
 	return err
@@ -141,7 +142,7 @@ func (l *Loop) renewalRoutine() routine {
 			{name: checkingRenewal, patience: inventory.Upkeep.Health, run: l.checkRefreshed},
 		},
 		finish: func(j job) error {
-			return l.endChore(j, inventory.EventChore, "its certificates are renewed", func(state *inventory.State) {
+			return l.endChore(j, inventory.EventChore, "its certificates are renewed", func(state *lifecycle.State) {
 				state.RenewalDue, state.RenewedAt = false, time.Now().UTC()
 			})
 		},
@@ -156,7 +157,7 @@ func renew(_ context.Context, j job) error {
 		if j.waiter.skew.Abs() > 10*maxClockSkew {
 			return protocol.Step{}, fatal{fmt.Errorf("its clock and the appliance's are %s apart; set the one that is wrong", j.waiter.skew.Abs().Round(time.Minute))}
 		}
-		if (j.state.InEtcd || j.state.IsControlPlane()) && !j.rack.Entrusts(j.Machine, j.state) {
+		if (j.state.InEtcd || j.state.IsControlPlane()) && !lifecycle.MayHaveKeys(j.rack, j.Machine, j.state) {
 			return protocol.Step{}, fatal{errors.New("nothing vouches for it; see `pilotlight approve --help`")}
 		}
 		step, err := j.cluster.RenewalStep(j.rack, j.Machine, j.state, j.stamp())

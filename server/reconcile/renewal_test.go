@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
 func TestWhenCertificatesAreDue(t *testing.T) {
@@ -25,7 +26,7 @@ func TestWhenCertificatesAreDue(t *testing.T) {
 		{inventory.KubeletClientCertificate, year, year, 350 * day, true, true},
 		{inventory.KubeletServingCertificate, year, year, 2 * year, false, false},
 	} {
-		state := inventory.State{InCluster: true, InstalledAt: issued, Installation: &inventory.Installation{Duties: []inventory.Duty{inventory.DutyNode}}}
+		state := lifecycle.State{InCluster: true, InstalledAt: issued, Installation: &lifecycle.Installation{Duties: []inventory.Duty{inventory.DutyNode}}}
 		state.Running.Certificates = []inventory.Certificate{{Name: tc.name, NotBefore: issued.Add(-time.Hour), NotAfter: issued.Add(tc.issuedFor)}}
 		if got := expiryOf(state, tc.setting, issued.Add(tc.age)); got.due != tc.due || got.kubelet != tc.kubelet {
 			t.Errorf("%+v: got %+v", tc, got)
@@ -36,16 +37,16 @@ func TestWhenCertificatesAreDue(t *testing.T) {
 func TestARenewalThatAnOutageOutlastsBeginsAgain(t *testing.T) {
 	longAgo := time.Now().AddDate(-2, 0, 0)
 	for _, c := range []struct {
-		chore inventory.Chore
+		chore lifecycle.Chore
 		left  time.Duration
 		want  bool
 	}{
-		{inventory.Chore{Kind: inventory.ChoreRenew, Stage: checkingRenewal, Began: longAgo}, -time.Hour, true},
-		{inventory.Chore{Kind: inventory.ChoreRenew, Stage: checkingRenewal, Began: longAgo}, time.Hour, false},
-		{inventory.Chore{Kind: inventory.ChoreRenew, Stage: checkingRenewal, Began: time.Now()}, -time.Hour, false},
-		{inventory.Chore{Kind: inventory.ChoreUpgrade, Stage: checkingRenewal, Began: longAgo}, -time.Hour, false},
+		{lifecycle.Chore{Kind: inventory.ChoreRenew, Stage: checkingRenewal, Began: longAgo}, -time.Hour, true},
+		{lifecycle.Chore{Kind: inventory.ChoreRenew, Stage: checkingRenewal, Began: longAgo}, time.Hour, false},
+		{lifecycle.Chore{Kind: inventory.ChoreRenew, Stage: checkingRenewal, Began: time.Now()}, -time.Hour, false},
+		{lifecycle.Chore{Kind: inventory.ChoreUpgrade, Stage: checkingRenewal, Began: longAgo}, -time.Hour, false},
 	} {
-		if got := mayRenew(new(inventory.Rack), inventory.State{Chore: c.chore}, expiry{left: c.left}); got != c.want {
+		if got := mayRenew(new(inventory.Rack), lifecycle.State{Chore: c.chore}, expiry{left: c.left}); got != c.want {
 			t.Errorf("%+v with %s left: got %t", c.chore, c.left, got)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/platform"
 )
@@ -48,7 +49,7 @@ func (l *Loop) beginRepointing(ctx context.Context, o *outlook) error {
 		}) {
 			return nil
 		}
-		return l.beginChore(inventory.Chore{Kind: inventory.ChoreRepoint}, inventory.EventChore, "etcd's members have changed", m.Name)
+		return l.beginChore(lifecycle.Chore{Kind: inventory.ChoreRepoint}, inventory.EventChore, "etcd's members have changed", m.Name)
 	}
 	return nil
 }

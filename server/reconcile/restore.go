@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
@@ -42,7 +43,7 @@ func (l *Loop) RestoreEtcd(ctx context.Context, snapshot string, without []strin
 			return nil, err
 		}
 	}
-	return names, l.beginChore(inventory.Chore{Kind: inventory.ChoreRestore, Snapshot: snapshot}, inventory.EventOperator, "the operator asked for etcd to be restored from "+snapshot, names...)
+	return names, l.beginChore(lifecycle.Chore{Kind: inventory.ChoreRestore, Snapshot: snapshot}, inventory.EventOperator, "the operator asked for etcd to be restored from "+snapshot, names...)
 }
 
 // restoreParty wants every control plane and member of etcd accounted for. One that came back with the old data would serve it.
@@ -73,7 +74,7 @@ func (l *Loop) restoreParty(rack *inventory.Rack, without []string) (names []str
 			return nil, fmt.Errorf("the agent of %s is silent; start that machine or, if it is dead, add --without %[1]s", m.Name)
 		case needed || state.InCluster && l.desk.heard(m.Name):
 			names = append(names, m.Name)
-			members, controlPlanes = members || rack.Topology().HoldsEtcd(state), controlPlanes || state.IsControlPlane()
+			members, controlPlanes = members || lifecycle.HoldsEtcd(rack.Topology(), state), controlPlanes || state.IsControlPlane()
 		}
 	}
 	switch {
@@ -98,7 +99,7 @@ func (l *Loop) withRestore(rack *inventory.Rack) (names []string) {
 
 // restoreRoutine stops nothing until every member has its new data, and starts nothing until all have stopped.
 func (l *Loop) restoreRoutine() routine {
-	member := func(j job) bool { return j.rack.Topology().HoldsEtcd(j.state) }
+	member := func(j job) bool { return lifecycle.HoldsEtcd(j.rack.Topology(), j.state) }
 	core := func(j job) bool { return j.state.IsControlPlane() || j.state.InEtcd }
 	r := routine{
 		stages: []stage{
@@ -136,12 +137,12 @@ func (l *Loop) restoreStep(kind protocol.StepKind) func(context.Context, job) er
 	return func(_ context.Context, j job) error {
 		return j.step(func() (protocol.Step, error) {
 			topology := j.rack.Topology()
-			step := inventory.RestoreStep{
+			step := protocol.RestoreStep{
 				Name: j.Name, Address: l.store.Address(j.Machine), Token: j.stamp(),
 				Image: l.etcdutlImage(j.rack, j.state), Members: map[string]netip.Addr{},
 			}
 			for _, m := range j.rack.Machines {
-				if topology.HoldsEtcd(l.store.State(m.Name)) {
+				if lifecycle.HoldsEtcd(topology, l.store.State(m.Name)) {
 					step.Members[m.Name] = l.store.Address(m)
 				}
 			}

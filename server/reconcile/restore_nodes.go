@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/server/snapshots"
 )
 
@@ -44,7 +45,7 @@ func (l *Loop) markLateJoiners(_ context.Context, j job) error {
 			continue
 		}
 		reason := fmt.Sprintf("%s joined after the snapshot, so its pod range may now be another Node's; run `pilotlight replace %[1]s`", m.Name)
-		err = errors.Join(err, l.store.Record(m.Name, inventory.EventChore, reason, func(state *inventory.State) error {
+		err = errors.Join(err, l.store.Record(m.Name, inventory.EventChore, reason, func(state *lifecycle.State) error {
 			state.Setback = &inventory.Setback{Kind: inventory.ChoreRestore, Reason: reason, Time: time.Now().UTC()}
 			return nil
 		}))

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
 func TestARestoreDeletesGhostsAndNamesMachinesThatJoinedLater(t *testing.T) {
@@ -23,7 +24,7 @@ func TestARestoreDeletesGhostsAndNamesMachinesThatJoinedLater(t *testing.T) {
 	const removed = "  - {name: removed, macs: ['52:54:00:00:01:03']}\n"
 	f.apply("machines:\n", "machines:\n"+rebuilt+vacant+removed)
 	for _, name := range []string{"rebuilt", "vacant", "removed"} {
-		f.amend(name, func(state *inventory.State) { *state = f.store.State("w1") })
+		f.amend(name, func(state *lifecycle.State) { *state = f.store.State("w1") })
 	}
 
 	// The snapshot has no Node w1, and that of an earlier install of rebuilt.
@@ -31,13 +32,13 @@ func TestARestoreDeletesGhostsAndNamesMachinesThatJoinedLater(t *testing.T) {
 		registerNode(t, client, name, corev1.ConditionTrue)
 	}
 	taken := time.Now().UTC()
-	f.amend("rebuilt", func(state *inventory.State) { state.BootstrapAt = taken.Add(time.Hour) })
-	must(t, f.store.Vacate("vacant", inventory.Chore{}))
+	f.amend("rebuilt", func(state *lifecycle.State) { state.BootstrapAt = taken.Add(time.Hour) })
+	must(t, f.store.Vacate("vacant", lifecycle.Chore{}))
 	must(t, f.store.Retire("removed", "it has left"))
 	f.apply("machines:\n", "machines:\n"+rebuilt+vacant)
 
-	f.amend("cp1", func(state *inventory.State) {
-		state.Chore = inventory.Chore{
+	f.amend("cp1", func(state *lifecycle.State) {
+		state.Chore = lifecycle.Chore{
 			Kind: inventory.ChoreRestore, Snapshot: taken.Format("etcd-20060102T150405Z.db"),
 			Began: taken.Add(2 * time.Hour), Stage: "restarting the kubelet", Since: taken, Stepped: true,
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/platform"
 )
@@ -48,7 +49,7 @@ func (l *Loop) tendEtcd(ctx context.Context, rack *inventory.Rack) error {
 	if !slices.Contains(troubles, nil) {
 		return errNoQuorum
 	}
-	return l.store.UpdateCluster(func(record *inventory.Cluster) error {
+	return l.store.UpdateCluster(func(record *lifecycle.Cluster) error {
 		record.EtcdFormed = true
 		return nil
 	})
@@ -57,7 +58,7 @@ func (l *Loop) tendEtcd(ctx context.Context, rack *inventory.Rack) error {
 func (l *Loop) sendEtcd(ctx context.Context, rack *inventory.Rack, c candidate) error {
 	record, err := l.store.Cluster()
 	if err == nil && !record.EtcdBegun {
-		err = l.begin(ctx, rack, record, func(record *inventory.Cluster) { record.EtcdBegun = true })
+		err = l.begin(ctx, rack, record, func(record *lifecycle.Cluster) { record.EtcdBegun = true })
 	}
 	if err != nil {
 		return err
@@ -73,12 +74,12 @@ func (l *Loop) sendEtcd(ctx context.Context, rack *inventory.Rack, c candidate) 
 	return l.send(rack, c, "starting etcd", protocol.Step{Kind: protocol.Etcd, Etcd: step})
 }
 
-func (l *Loop) etcdStep(ctx context.Context, rack *inventory.Rack, cluster *platform.Cluster, c candidate, formed bool) (inventory.EtcdStep, error) {
+func (l *Loop) etcdStep(ctx context.Context, rack *inventory.Rack, cluster *platform.Cluster, c candidate, formed bool) (protocol.EtcdStep, error) {
 	if !formed {
 		return cluster.FoundingStep(rack, c.Machine, l.etcdVersion(rack))
 	}
 	if err := l.choreUnderWay(rack, isCore); err != nil {
-		return inventory.EtcdStep{}, passing{err}
+		return protocol.EtcdStep{}, passing{err}
 	}
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()

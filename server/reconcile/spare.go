@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/platform"
 )
 
@@ -14,11 +15,11 @@ import (
 // Stored phases cannot say, since they stand still while the API is down.
 
 // triedAsControlPlane is also true of one whose join was cut short, and may have left a member in etcd.
-func triedAsControlPlane(state inventory.State) bool {
+func triedAsControlPlane(state lifecycle.State) bool {
 	return state.Has(inventory.DutyControlPlane) && (state.InCluster || !state.BootstrapAt.IsZero())
 }
 
-func mayHoldEtcd(rack *inventory.Rack, state inventory.State) bool {
+func mayHoldEtcd(rack *inventory.Rack, state lifecycle.State) bool {
 	return state.InEtcd || len(rack.Topology().Etcd) == 0 && triedAsControlPlane(state)
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
 // settleTime is how long health must hold. Just after a restart, the API still tells of the time before.
@@ -195,7 +196,7 @@ func (l *Loop) beginVisits(rack *inventory.Rack, record inventory.UpgradeRecord,
 		batch = min(max(record.Batch, 1), len(visits))
 	}
 	for _, v := range visits[:batch] {
-		chore := inventory.Chore{Kind: inventory.ChoreUpgrade, Force: record.Force, EtcdOnly: v.early, Etcd: l.nextEtcd(rack, v.state)}
+		chore := lifecycle.Chore{Kind: inventory.ChoreUpgrade, Force: record.Force, EtcdOnly: v.early, Etcd: l.nextEtcd(rack, v.state)}
 		message := "upgrading: " + strings.Join(l.changesOf(rack, v), "; ")
 		// Once the chore is stored, apply refuses another version.
 		err := l.beginChoreIf(func() error { return l.checkRunning(record) }, chore, inventory.EventUpgrade, message, v.Name)
@@ -230,7 +231,7 @@ func (l *Loop) clearUpgradeSetbacks(rack *inventory.Rack) (err error) {
 		if !state.Failed(inventory.ChoreUpgrade) || state.HalfUpgraded || l.arrearsOf(rack, m, state) != (arrears{}) {
 			continue
 		}
-		err = errors.Join(err, l.store.Amend(m.Name, func(now *inventory.State) error {
+		err = errors.Join(err, l.store.Amend(m.Name, func(now *lifecycle.State) error {
 			if now.Setback == state.Setback {
 				now.Setback = nil
 			}
@@ -247,7 +248,7 @@ func (l *Loop) replaceControllers(rack *inventory.Rack, upgrade inventory.Upgrad
 		return l.setUpgrade(inventory.UpgradeHalted, "cannot make the controllers' image: "+err.Error())
 	}
 	defer signal(l.platformDue)
-	return unlessOvertaken(l.store.UpdateCluster(func(record *inventory.Cluster) error {
+	return unlessOvertaken(l.store.UpdateCluster(func(record *lifecycle.Cluster) error {
 		record.ControllerImage, record.ControllerBuild = image, l.target(rack).Build
 		return l.checkRunning(upgrade)
 	}))
@@ -255,11 +256,11 @@ func (l *Loop) replaceControllers(rack *inventory.Rack, upgrade inventory.Upgrad
 
 // noteClusterVersion follows the control planes' own word, which also corrects a restored database.
 func (l *Loop) noteClusterVersion(rack *inventory.Rack) error {
-	return l.store.UpdateCluster(func(record *inventory.Cluster) error {
+	return l.store.UpdateCluster(func(record *lifecycle.Cluster) error {
 		for _, m := range rack.Topology().ControlPlanes {
 			state := l.store.State(m.Name)
 			reached := cmp.Or(state.Running.Kubeadm, state.KubernetesVersion())
-			if state.IsControlPlane() && rack.Entrusts(m, state) && (record.Kubernetes == "" || inventory.Older(record.Kubernetes, reached)) {
+			if state.IsControlPlane() && lifecycle.MayHaveKeys(rack, m, state) && (record.Kubernetes == "" || inventory.Older(record.Kubernetes, reached)) {
 				record.Kubernetes = reached
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
@@ -46,7 +47,7 @@ func (l *Loop) upgradeRoutine() routine {
 			if j.rack.Kubernetes == nil {
 				event = inventory.EventUpgraded
 			}
-			return l.endChore(j, event, "upgraded, and healthy", func(state *inventory.State) { state.HalfUpgraded = false })
+			return l.endChore(j, event, "upgraded, and healthy", func(state *lifecycle.State) { state.HalfUpgraded = false })
 		},
 		fail: func(j job, trouble error) error {
 			return l.store.RecordError(j.Name, inventory.EventFailed, inventory.CauseUpgradeFailed.Errorf("%s", j.failure(trouble)), j.givenUp(trouble))
@@ -91,7 +92,7 @@ func (l *Loop) prepare(j job, due arrears) error {
 }
 
 // preparation says what the machine must download, or which of that the appliance lacks.
-func (l *Loop) preparation(rack *inventory.Rack, m inventory.Machine, state inventory.State, due arrears) (step inventory.PrepareStep, err error) {
+func (l *Loop) preparation(rack *inventory.Rack, m inventory.Machine, state lifecycle.State, due arrears) (step protocol.PrepareStep, err error) {
 	if err := l.assets.CheckSysexts(rack, m); err != nil {
 		return step, fatal{err}
 	}
@@ -136,7 +137,7 @@ func (l *Loop) kubernetesSysext(rack *inventory.Rack, m inventory.Machine) (inve
 // With fewer than three there is none to hold, as the plan has said.
 func (l *Loop) quorumHolds(ctx context.Context, j job) error {
 	others := l.etcdBeside(j.rack, j.Name)
-	if !j.rack.Topology().HoldsEtcd(j.state) || len(others) < 2 || j.cluster == nil {
+	if !lifecycle.HoldsEtcd(j.rack.Topology(), j.state) || len(others) < 2 || j.cluster == nil {
 		return nil
 	}
 	return j.cluster.Etcd(others).CanSpare(ctx, l.store.Address(j.Machine))
@@ -149,7 +150,7 @@ func (l *Loop) upgradeNode(ctx context.Context, j job) error {
 			return none, err
 		}
 		k, from := j.rack.Kubernetes, j.state.KubernetesVersion()
-		step := inventory.UpgradeStep{Version: k.Version, First: j.state.IsControlPlane() && inventory.Older(record.Kubernetes, k.Version)}
+		step := protocol.UpgradeStep{Version: k.Version, First: j.state.IsControlPlane() && inventory.Older(record.Kubernetes, k.Version)}
 		// containerd goes on naming the pause image that the machine was installed with.
 		kept := append(k.Images(), k.At(j.state.Installation.Kubernetes).PauseImage())
 		step.Obsolete = slices.DeleteFunc(kubeadmImages(j.rack, j.state, from), func(image string) bool { return slices.Contains(kept, image) })
@@ -174,7 +175,7 @@ func (l *Loop) updateOS(_ context.Context, j job) error {
 	return j.step(func() (protocol.Step, error) {
 		payload, err := l.assets.Update(j.rack, j.Arch)
 		sysextPayloads, sysextErr := l.sysextPayloads(j.rack, j.Machine, j.state.Running)
-		step := inventory.UpdateStep{Version: j.rack.OS.Version, Payload: payload, SysextPayloads: sysextPayloads}
+		step := protocol.UpdateStep{Version: j.rack.OS.Version, Payload: payload, SysextPayloads: sysextPayloads}
 		return protocol.Step{Kind: protocol.UpdateOS, Update: step}, errors.Join(err, sysextErr)
 	})
 }

@@ -9,12 +9,13 @@ import (
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
 // arrears are the parts in which a machine is not what the rack and the daemon are.
 type arrears struct{ agent, etcd, node, os, images bool }
 
-func (l *Loop) arrearsOf(rack *inventory.Rack, m inventory.Machine, state inventory.State) (a arrears) {
+func (l *Loop) arrearsOf(rack *inventory.Rack, m inventory.Machine, state lifecycle.State) (a arrears) {
 	build, _ := l.assets.Agent(m.Arch)
 	a.agent = state.Running.Agent != build.SHA256
 	a.os = state.Running.OS != rack.OS.Version && state.Running.OS != ""
@@ -212,7 +213,7 @@ func (l *Loop) outageWarnings(rack *inventory.Rack, visits []visit) (warnings []
 			continue
 		case restarts && v.state.IsControlPlane() && (len(l.controlPlanesBeside(rack, v.Machine)) == 0 || topology.Owner == v.Name):
 			alone = "no other control plane can stand in"
-		case restarts && topology.HoldsEtcd(v.state) && len(l.etcdBeside(rack, v.Name)) < 2:
+		case restarts && lifecycle.HoldsEtcd(topology, v.state) && len(l.etcdBeside(rack, v.Name)) < 2:
 			alone = "etcd has no quorum without it"
 		case v.os && v.Has(inventory.LoadBalancer) && len(topology.Balancers) == 1:
 			alone = "it is the only load balancer"

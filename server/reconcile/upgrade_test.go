@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
@@ -31,7 +32,7 @@ func (f *fixture) upgrade() inventory.UpgradeRecord {
 // openGate returns an outlook in which an upgrade can go on. Half-upgraded machines are not asked for their health.
 func (f *fixture) openGate() *outlook {
 	for _, m := range f.store.Rack().Machines {
-		f.amend(m.Name, func(state *inventory.State) { state.HalfUpgraded = true })
+		f.amend(m.Name, func(state *lifecycle.State) { state.HalfUpgraded = true })
 	}
 	f.wellSince[""] = time.Now().Add(-settleTime)
 	return &outlook{rack: f.store.Rack()}
@@ -153,7 +154,7 @@ func TestACommandWhoseCallerHasGivenUpHasNoEffect(t *testing.T) {
 	f.storeUpgrade(inventory.UpgradePaused)
 	gone, hangUp := context.WithCancel(t.Context())
 	hangUp()
-	if err := f.Dismiss(gone, f.machine("w1"), inventory.Chore{Kind: inventory.ChoreRemove}); err == nil || f.store.State("w1").Busy() {
+	if err := f.Dismiss(gone, f.machine("w1"), lifecycle.Chore{Kind: inventory.ChoreRemove}); err == nil || f.store.State("w1").Busy() {
 		t.Errorf("the removal has begun: %v", err)
 	}
 	if err := f.StartUpgrade(gone, inventory.UpgradeTarget{}, inventory.UpgradeOptions{}); err == nil || f.upgrade().State != inventory.UpgradePaused {
@@ -199,12 +200,12 @@ func TestAFailedUpgradeIsForgottenOnceItsVersionIsWithdrawn(t *testing.T) {
 	}
 	f := newFixture(t)
 	build := f.target(f.store.Rack()).Build
-	must(t, f.store.UpdateCluster(func(record *inventory.Cluster) error {
+	must(t, f.store.UpdateCluster(func(record *lifecycle.Cluster) error {
 		record.ControllerBuild = build // Otherwise every Node is due the platform's images.
 		return nil
 	}))
 	for name, agent := range map[string]string{"cp1": "old", "w1": build} {
-		f.amend(name, func(state *inventory.State) {
+		f.amend(name, func(state *lifecycle.State) {
 			state.Running.Agent, state.Setback = agent, &inventory.Setback{Kind: inventory.ChoreUpgrade, Reason: "downloading: no space"}
 		})
 	}

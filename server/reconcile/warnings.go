@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
 // clusterWarnings lists what is wrong with the cluster but stops nothing today.
@@ -33,7 +34,7 @@ func (l *Loop) noteWarnings(rack *inventory.Rack) {
 // checkRestorable names the first member of etcd that could not take a snapshot's data.
 func (l *Loop) checkRestorable(rack *inventory.Rack) error {
 	for _, m := range rack.Machines {
-		if state := l.store.State(m.Name); state.Running.RestoreError != "" && rack.Topology().HoldsEtcd(state) {
+		if state := l.store.State(m.Name); state.Running.RestoreError != "" && lifecycle.HoldsEtcd(rack.Topology(), state) {
 			return fmt.Errorf("a snapshot of etcd could not be restored, since %s has no etcdutl that works: %s", m.Name, state.Running.RestoreError)
 		}
 	}

@@ -23,6 +23,7 @@ import (
 	"k8s.io/client-go/util/keyutil"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/store"
 )
 
 const (
@@ -39,7 +40,7 @@ type Authority struct {
 }
 
 // OpenAuthority loads the authority, which it creates for a new store.
-func OpenAuthority(store *inventory.Store) (*Authority, error) {
+func OpenAuthority(store *store.Store) (*Authority, error) {
 	content, err := store.Key(authorityKey, generateAuthority)
 	if err != nil {
 		return nil, err

@@ -17,6 +17,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/store"
 )
 
 const minTokenLength = 16
@@ -32,16 +33,16 @@ var ErrBuiltIn = errors.New("it is built in; to replace the admin token, remove 
 
 // Tokens are the operators' credentials. Secrets are random, so a plain hash keeps them safe.
 type Tokens struct {
-	store   *inventory.Store
-	builtIn []inventory.StoredToken
+	store   *store.Store
+	builtIn []store.StoredToken
 	page    string
 }
 
 // OpenTokens reads the first admin token from its file, which it creates if need be.
-func OpenTokens(store *inventory.Store, adminPath string) (*Tokens, error) {
+func OpenTokens(db *store.Store, adminPath string) (*Tokens, error) {
 	admin, err := readAdminToken(adminPath)
 	page := rand.Text()
-	return &Tokens{store, []inventory.StoredToken{hashed(adminToken, admin), hashed(pageToken, page)}, page}, err
+	return &Tokens{db, []store.StoredToken{hashed(adminToken, admin), hashed(pageToken, page)}, page}, err
 }
 
 func readAdminToken(path string) (string, error) {
@@ -59,9 +60,9 @@ func readAdminToken(path string) (string, error) {
 	return token, nil
 }
 
-func hashed(token inventory.Token, secret string) inventory.StoredToken {
+func hashed(token inventory.Token, secret string) store.StoredToken {
 	hash := sha256.Sum256([]byte(secret))
-	return inventory.StoredToken{Token: token, Hash: hash[:]}
+	return store.StoredToken{Token: token, Hash: hash[:]}
 }
 
 // Page returns the read-only secret for a status page on the appliance itself. It ends with the process.

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
 )
 
 var encodings = []encoding.Encoding{
@@ -124,7 +125,7 @@ func TestEveryDialectOfASheetGivesTheSameRack(t *testing.T) {
 			t.Fatalf("seed %d:\n%s\n%s", seed, untidy, diff)
 		}
 
-		file, err := inventory.ParseRack(got)
+		file, err := rackfile.Parse(got)
 		if err != nil {
 			t.Fatalf("seed %d: %v\n%s", seed, err, got)
 		}

@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
 )
 
 func FuzzImport(f *testing.F) {
@@ -36,8 +37,8 @@ func FuzzImport(f *testing.F) {
 		if !first.Valid {
 			return
 		}
-		fromYAML, _ := inventory.ParseRack(first.YAML)
-		if fromJSON, err := inventory.ParseRack(first.JSON); err != nil || asJSON(t, fromYAML.Rack) != asJSON(t, fromJSON.Rack) {
+		fromYAML, _ := rackfile.Parse(first.YAML)
+		if fromJSON, err := rackfile.Parse(first.JSON); err != nil || asJSON(t, fromYAML.Rack) != asJSON(t, fromJSON.Rack) {
 			t.Fatalf("%v: the outputs differ:\n%s\n%s", err, first.YAML, first.JSON)
 		}
 	})
@@ -63,7 +64,7 @@ func FuzzTextStaysText(f *testing.F) {
 			return
 		}
 		imported := mustLoad(t, strings.Replace(source, `"  yes: no\n# not a comment\n"`, fmt.Sprintf("%+q", text), 1))
-		file, err := inventory.ParseRack(imported.YAML)
+		file, err := rackfile.Parse(imported.YAML)
 		if err != nil {
 			t.Fatal(err)
 		}

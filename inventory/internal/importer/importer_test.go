@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
 )
 
 var update = flag.Bool("update", false, "rewrite the .golden files")
@@ -37,11 +38,11 @@ func sample(t testing.TB, name string, edits ...string) string {
 	return text
 }
 
-func load(source string) (*inventory.Imported, error) {
-	return inventory.Import("in", strings.NewReader(source), "")
+func load(source string) (*rackfile.Imported, error) {
+	return rackfile.Import("in", strings.NewReader(source), "")
 }
 
-func mustLoad(t *testing.T, source string) *inventory.Imported {
+func mustLoad(t *testing.T, source string) *rackfile.Imported {
 	t.Helper()
 	imported, err := load(source)
 	if err != nil {
@@ -50,7 +51,7 @@ func mustLoad(t *testing.T, source string) *inventory.Imported {
 	return imported
 }
 
-func transcript(imported *inventory.Imported) string {
+func transcript(imported *rackfile.Imported) string {
 	return fmt.Sprintf("%s--- not carried over\n%v\n--- to do\n%v\n", imported.YAML, inventory.Problems(imported.Dropped), inventory.Problems(imported.ToDo))
 }
 
@@ -228,7 +229,7 @@ func TestRefusals(t *testing.T) {
 
 func TestAGivenFormatIsNotSecondGuessed(t *testing.T) {
 	for format, want := range map[string]string{"csv": "no header row", "furyctl": "in:", "xml": "no format"} {
-		_, err := inventory.Import("in", strings.NewReader(sample(t, "dnsmasq.conf")), format)
+		_, err := rackfile.Import("in", strings.NewReader(sample(t, "dnsmasq.conf")), format)
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v, want %q", format, err, want)
 		}
@@ -252,7 +253,7 @@ func TestLimits(t *testing.T) {
 		"more than 10000 machines": sheet(10_001, func(int) string { return "" }),
 		"more than 1000 subnets":   sheet(1001, func(i int) string { return fmt.Sprintf("10.%d.%d.1", i>>8, i&255) }),
 	} {
-		if _, err := inventory.Import("in", source, ""); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := rackfile.Import("in", source, ""); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/platform/internal/host"
 )
 
@@ -117,7 +118,7 @@ vrrp_instance kubernetes_api {
 `
 
 // keepalived speaks by unicast, which any switch passes. With no peer it needs to reach nobody.
-func keepalived(v inventory.VRRP, iface string) string {
+func keepalived(v protocol.VRRP, iface string) string {
 	var peers strings.Builder
 	if len(v.Peers) > 0 {
 		fmt.Fprintf(&peers, "  unicast_src_ip %s\n  unicast_peer {\n", v.Self)
@@ -131,7 +132,7 @@ func keepalived(v inventory.VRRP, iface string) string {
 }
 
 // Configure brings the machine's HAProxy and keepalived in line with the step.
-func Configure(ctx context.Context, h host.Host, step inventory.ConfigureStep) error {
+func Configure(ctx context.Context, h host.Host, step protocol.ConfigureStep) error {
 	haproxyErr := serveHAProxy(ctx, h, step)
 	var config string
 	if step.VRRP.Virtual.IsValid() {
@@ -145,7 +146,7 @@ func Configure(ctx context.Context, h host.Host, step inventory.ConfigureStep) e
 }
 
 // serveHAProxy keeps a fault in the user's sections from taking the API with it.
-func serveHAProxy(ctx context.Context, h host.Host, step inventory.ConfigureStep) error {
+func serveHAProxy(ctx context.Context, h host.Host, step protocol.ConfigureStep) error {
 	var rejection error
 	serve := func(config string) error {
 		return h.Serve(ctx, inventory.HAProxyUnit, inventory.HAProxyConfigPath, config, func(path string) error {

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/platform/internal/host"
 )
 
@@ -105,7 +106,7 @@ func Config(m inventory.Machine, members map[string]netip.Addr, beginning Beginn
 func IsMember(h host.Host) bool { return h.Has(inventory.EtcdConfigPath) }
 
 // Start makes the machine a member. It never removes data, so it can be repeated.
-func Start(ctx context.Context, h host.Host, step inventory.EtcdStep) error {
+func Start(ctx context.Context, h host.Host, step protocol.EtcdStep) error {
 	if _, err := h.Run(ctx, "systemctl", "start", "containerd"); err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/platform/internal/host"
 )
 
@@ -63,7 +64,7 @@ func PrepareRestore(ctx context.Context, h host.Host, image string) error {
 }
 
 // StageRestore turns a snapshot into this member's data, beside that which is in use.
-func StageRestore(ctx context.Context, h host.Host, step inventory.RestoreStep, snapshot io.Reader) error {
+func StageRestore(ctx context.Context, h host.Host, step protocol.RestoreStep, snapshot io.Reader) error {
 	file := dataPath(h, "snapshot.db")
 	defer os.Remove(file)
 	if err := errors.Join(os.RemoveAll(dataPath(h, stagingDir)), save(file, snapshot)); err != nil {

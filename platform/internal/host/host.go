@@ -12,13 +12,13 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 // Host has its files below Root.
 type Host struct {
 	Root string
-	Run  inventory.Runner
+	Run  protocol.Runner
 }
 
 // Path returns where a file of the machine is.

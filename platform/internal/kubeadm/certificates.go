@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/platform/internal/pki"
 )
 
@@ -39,7 +40,7 @@ func (n Node) Certificates() (all []inventory.Certificate) {
 }
 
 // Refresh needs no API server, so it also works once everything has expired.
-func (n Node) Refresh(ctx context.Context, step inventory.RefreshStep) error {
+func (n Node) Refresh(ctx context.Context, step protocol.RefreshStep) error {
 	if step.Kubeadm != "" {
 		// Left to find its configuration while the API is down, kubeadm would use its defaults.
 		if err := n.kubeadm(ctx, step.Kubeadm, "certs", "renew", "all"); err != nil {

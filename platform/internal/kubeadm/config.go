@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 const (
@@ -39,7 +40,7 @@ type Member struct {
 }
 
 // Init returns the step with which the member starts the cluster, less the keys.
-func (m Member) Init() (inventory.KubeadmStep, error) {
+func (m Member) Init() (protocol.KubeadmStep, error) {
 	k := m.Rack.Kubernetes
 	start := initConfiguration{
 		typeMeta: typeMeta{apiVersion, "InitConfiguration"},
@@ -74,7 +75,7 @@ func kubeProxy(k *inventory.Kubernetes) map[string]any {
 }
 
 // Join returns the step with which the member joins, less a control plane's keys.
-func (m Member) Join(token, caPin string) (inventory.KubeadmStep, error) {
+func (m Member) Join(token, caPin string) (protocol.KubeadmStep, error) {
 	join := joinConfiguration{
 		typeMeta:  typeMeta{apiVersion, "JoinConfiguration"},
 		Discovery: discovery{tokenDiscovery{m.Endpoint.HostPort(), token, []string{caPin}}},
@@ -186,7 +187,7 @@ func componentConfig(apiVersion, kind string, layers ...map[string]any) map[stri
 	return config
 }
 
-func (m Member) step(documents ...any) (inventory.KubeadmStep, error) {
+func (m Member) step(documents ...any) (protocol.KubeadmStep, error) {
 	var errs []error
 	encode := func(value any) []byte {
 		text, err := yaml.Marshal(value)
@@ -208,5 +209,5 @@ func (m Member) step(documents ...any) (inventory.KubeadmStep, error) {
 		// Patches apply in the order of their names, so this one comes last.
 		files[patchDir+"kubeletconfigurationzz+merge.yaml"] = encode(kubeletPatch(m.Rack.Kubernetes, own))
 	}
-	return inventory.KubeadmStep{Config: strings.Join(texts, "---\n"), Files: files}, errors.Join(errs...)
+	return protocol.KubeadmStep{Config: strings.Join(texts, "---\n"), Files: files}, errors.Join(errs...)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
 	"github.com/pilotlight/pilotlight/platform/internal/apitest"
 )
 
@@ -34,7 +35,7 @@ func memberOf(t *testing.T, index int, oldNew ...string) Member {
 	example, err := os.ReadFile("../../../deploy/examples/rack.yaml")
 	must(t, err)
 	oldNew = append(oldNew, inventory.SuggestedKubernetes, "1.34.3") // that of the tests' kubeadm
-	file, err := inventory.ParseRack([]byte(strings.NewReplacer(oldNew...).Replace(string(example))))
+	file, err := rackfile.Parse([]byte(strings.NewReplacer(oldNew...).Replace(string(example))))
 	must(t, err)
 	m, topology := file.Rack.Machines[index], file.Rack.Topology()
 	return Member{file.Rack, m, m.Address, topology.Endpoint, topology.Address, "3.6.14"}

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 // StampKey is the annotation whose change makes the kubelet restart a static pod.
@@ -69,7 +70,7 @@ func (n Node) EtcdServers() string {
 	return ""
 }
 
-func (n Node) restart(name string, step inventory.RefreshStep) error {
+func (n Node) restart(name string, step protocol.RefreshStep) error {
 	pod, err := n.manifest(name)
 	if err != nil {
 		return err

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/platform/internal/host"
 )
 
@@ -32,7 +32,7 @@ func (n Node) InCluster() bool {
 
 // Bootstrap runs kubeadm with the arguments and the step's configuration, from
 // a clean state.
-func (n Node) Bootstrap(ctx context.Context, step inventory.KubeadmStep, args ...string) error {
+func (n Node) Bootstrap(ctx context.Context, step protocol.KubeadmStep, args ...string) error {
 	if n.InCluster() {
 		return errors.New("this machine is in a cluster already")
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/platform/internal/host"
 )
 
@@ -34,7 +34,7 @@ func TestOnlyAnUnfinishedAttemptIsReset(t *testing.T) {
 		}
 		return nil, errors.Join(n.Write(kubeletConfig, nil), fail)
 	}
-	step := inventory.KubeadmStep{Files: map[string][]byte{"pki/etcd/ca.key": nil}}
+	step := protocol.KubeadmStep{Files: map[string][]byte{"pki/etcd/ca.key": nil}}
 
 	fail = errors.New("cut short")
 	if err := n.Bootstrap(t.Context(), step, "init"); err == nil || n.InCluster() {

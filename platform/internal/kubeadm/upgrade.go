@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 const (
@@ -23,7 +23,7 @@ func (n Node) KubeadmRanAs() string { return n.Read(kubeadmMarker) }
 
 // Upgrade runs the new kubeadm, and only then merges the new kubelet: systemd
 // would start that at any crash of the old one, before its flags were fit for it.
-func (n Node) Upgrade(ctx context.Context, step inventory.UpgradeStep) error {
+func (n Node) Upgrade(ctx context.Context, step protocol.UpgradeStep) error {
 	if err := n.ExtractFromSysext(ctx, step.Sysext, "/usr/bin/kubeadm", nextKubeadm); err != nil {
 		return err
 	}
@@ -65,7 +65,7 @@ func (n Node) UpgradeEtcd(ctx context.Context, image string) error {
 	return n.writeManifest(Etcd, pod)
 }
 
-func (n Node) upgradeArgs(step inventory.UpgradeStep) []string {
+func (n Node) upgradeArgs(step protocol.UpgradeStep) []string {
 	args, skipped := []string{"upgrade", "node"}, step.SkipChecks
 	if step.First {
 		// That check gives a pod 15 s, and tolerates none of the rack's taints. The appliance has made its own.
@@ -82,7 +82,7 @@ func (n Node) upgradeArgs(step inventory.UpgradeStep) []string {
 
 // tidy gives back the room of the old release, and of the copy of etcd that kubeadm makes at every run.
 // What it cannot remove does no harm.
-func (n Node) tidy(ctx context.Context, step inventory.UpgradeStep) {
+func (n Node) tidy(ctx context.Context, step protocol.UpgradeStep) {
 	backups, _ := filepath.Glob(n.Path(kubernetesDir + "tmp/kubeadm-*"))
 	images, _ := filepath.Glob(n.Path(filepath.Dir(step.Sysext.Path()) + "/*"))
 	for _, old := range append(backups, images...) {

@@ -1,0 +1,48 @@
+package lifecycle
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/pilotlight/pilotlight/inventory"
+)
+
+// Chore is the upkeep that is under way on one machine. It goes through stages,
+// each of which can be repeated, so whatever is cut short carries on from here.
+type Chore struct {
+	Kind  inventory.ChoreKind `json:"kind"`
+	Began time.Time           `json:"began"`
+	// Force lets a drain destroy pods that nothing would recreate or, for a machine that leaves, skips it.
+	Force bool `json:"force,omitempty"`
+	// EtcdOnly keeps an upgrade to the agent and etcd of a Node whose own turn is yet to come.
+	EtcdOnly bool `json:"etcdOnly,omitempty"`
+	// Etcd is the version that an upgrade gives the machine's member, if any.
+	Etcd string `json:"etcd,omitempty"`
+	// Disk is the one that a replacement may erase. Others and By are as in [Erase].
+	Disk   *inventory.Disk  `json:"disk,omitempty"`
+	Others []inventory.Disk `json:"others,omitempty"`
+	By     string           `json:"by,omitempty"`
+	// KeepPower keeps a replacement from having the BMC boot the machine from the network.
+	KeepPower bool `json:"keepPower,omitempty"`
+	// Snapshot is the one to restore.
+	Snapshot string `json:"snapshot,omitempty"`
+
+	// Stage is empty before the first. Since and BootID are as of its start.
+	Stage  string    `json:"stage,omitempty"`
+	Since  time.Time `json:"since"`
+	BootID string    `json:"bootID,omitempty"`
+	// Stepped is true once the agent has reported the end of the stage's step.
+	Stepped   bool   `json:"stepped,omitempty"`
+	StepError string `json:"stepError,omitempty"`
+}
+
+// StepID ties an agent's result to the stage that asked for it.
+func (c Chore) StepID() string { return fmt.Sprintf("%s/%s/%d", c.Kind, c.Stage, c.Since.UnixNano()) }
+
+// Busy reports whether a chore is under way on the machine.
+func (s State) Busy() bool { return s.Chore.Kind != "" }
+
+// Failed reports whether its setback is of that kind.
+func (s State) Failed(kind inventory.ChoreKind) bool {
+	return s.Setback != nil && s.Setback.Kind == kind
+}

@@ -1,0 +1,194 @@
+// Package plan says what a change to the rack means for what has been built. It has no side effects.
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
+)
+
+// Changes lists what replacing one rack by another would do, or be refused for.
+func Changes(before, after *inventory.Index, states map[string]lifecycle.State, cluster lifecycle.Cluster, now time.Time, consent inventory.Consent) []inventory.Change {
+	return plan{before, after, states, cluster, now, consent}.changes()
+}
+
+// plan compares two racks in the light of what has been built.
+type plan struct {
+	before, after *inventory.Index
+	states        map[string]lifecycle.State
+	cluster       lifecycle.Cluster
+	now           time.Time
+	consent       inventory.Consent
+}
+
+func (p plan) changes() []inventory.Change {
+	ofMachines := p.machineChanges()
+	if p.before.Name == "" {
+		return append([]inventory.Change{{Field: "name", Added: []string{p.after.Name}, Effect: inventory.EffectInPlace}}, ofMachines...)
+	}
+	var changes []inventory.Change
+	for _, c := range compare(factsOfRack(p.before.Rack), factsOfRack(p.after.Rack)) {
+		sameField := func(other inventory.Change) bool { return other.Field == c.Field }
+		if path, reason := p.refusal(c); reason != "" {
+			c.Effect, c.Path, c.Reason = inventory.EffectRefused, path, reason
+			ofMachines = slices.DeleteFunc(ofMachines, sameField)
+		}
+		// The rack's name is the only field that machines have too, with another meaning.
+		if c.Field == "name" || !slices.ContainsFunc(ofMachines, sameField) {
+			changes = append(changes, c)
+		}
+	}
+	changes = slices.Concat(changes, ofMachines, p.conflicts(), p.harmful())
+	if len(changes) == 0 && inventory.DigestOf(p.before.Rack) != inventory.DigestOf(p.after.Rack) {
+		return []inventory.Change{{Field: "the file's layout", Effect: inventory.EffectInPlace}}
+	}
+	return changes
+}
+
+// refusal says where and why a change to the rack as a whole is refused, if it is.
+func (p plan) refusal(c inventory.Change) (path, reason string) {
+	rule, _ := ruleFor(c.Field)
+	if rule.upgrades && (!p.binds(rule) || p.cluster.Initialised() && len(c.Added) > 0) {
+		if err := p.versionRefusal(c.Field); err != nil {
+			return c.Field, err.Error()
+		}
+		return "", ""
+	}
+	if !p.binds(rule) || p.spellsOutEndpoint(c) || p.resizesEtcd(c) || p.removesFault(c) {
+		return "", ""
+	}
+	reason = "cannot change, since the cluster was built with " + cmp.Or(strings.Join(c.Removed, ", "), "its default")
+	if rest, derived := strings.CutPrefix(c.Field, "topology."); derived {
+		return "kubernetes", "the machines' roles decide its " + rest + ", which " + reason
+	}
+	return c.Field, reason
+}
+
+// resizesEtcd is true if a running etcd that is not stacked only gains or loses machines.
+func (p plan) resizesEtcd(c inventory.Change) bool {
+	return c.Field == "topology.etcd" && p.cluster.EtcdFormed && len(p.after.Topology().Etcd) > 0
+}
+
+// spellsOutEndpoint is true if the rack begins to name the address that a lease gave.
+func (p plan) spellsOutEndpoint(c inventory.Change) bool {
+	return c.Field == "kubernetes.endpoint" && p.after.Kubernetes != nil && cmp.Or(p.after.Topology().Endpoint, p.cluster.Endpoint) == p.cluster.Endpoint
+}
+
+func (p plan) machineChanges() (changes []inventory.Change) {
+	places := map[string]int{}
+	record := func(name string, c inventory.Change) {
+		key := fmt.Sprintf("%q", []any{c.Field, c.Effect, c.Removed, c.Added})
+		if _, seen := places[key]; !seen {
+			places[key], changes = len(changes), append(changes, c)
+		}
+		shared := &changes[places[key]]
+		shared.Machines = append(shared.Machines, name)
+	}
+	for _, m := range p.before.Machines {
+		switch _, kept := p.after.ByName[m.Name]; {
+		case kept:
+		case !p.inUse(m.Name):
+			record(m.Name, inventory.Change{Field: "machines", Removed: []string{"dropped from the rack"}, Effect: inventory.EffectInPlace})
+		case p.consent.Prune && p.dropRefusal(m.Name) == nil:
+			record(m.Name, inventory.Change{Field: "machines", Removed: []string{"dropped from the rack, and left running"}, Effect: inventory.EffectInPlace,
+				Reason: "each stays in view, and holds its address, until `pilotlight remove NAME`"})
+		}
+	}
+	for _, m := range p.after.Machines {
+		var addr netip.Addr
+		on := p.installation(m.Name)
+		if on != nil {
+			addr = on.Address
+		}
+		differences := []inventory.Change{{Field: "machines", Added: []string{"listed"}, Effect: inventory.EffectInPlace}}
+		if former, known := p.before.ByName[m.Name]; known {
+			differences = compare(factsOfMachine(p.before.Rack, former, addr), factsOfMachine(p.after.Rack, m, addr))
+		}
+		var drift []string
+		if on != nil && len(differences) > 0 {
+			drift = Drift(p.after.Rack, m, *on)
+		}
+		for _, c := range differences {
+			// Going back to what is on the disk needs nothing.
+			if on != nil && outdatedBy(p.states[m.Name], c) {
+				c.Effect = inventory.EffectUpgrade
+			} else if slices.ContainsFunc(drift, func(field string) bool { return c.Field == "machines" || strings.HasPrefix(c.Field+".", field+".") }) {
+				rule, _ := ruleFor(c.Field)
+				c.Effect, c.Reason = inventory.EffectReinstall, rule.caution
+			}
+			record(m.Name, c)
+		}
+	}
+	slices.SortStableFunc(changes, func(a, b inventory.Change) int { return cmp.Compare(a.Field, b.Field) })
+	return changes
+}
+
+// outdatedBy reports whether a change names a version that the machine does not run.
+func outdatedBy(s lifecycle.State, c inventory.Change) bool {
+	switch {
+	case len(c.Removed) == 0 || len(c.Added) == 0:
+		return false
+	case c.Field == "os.version":
+		return c.Added[0] != s.Running.OS
+	case c.Field == "kubernetes.version" && s.InEtcd && !s.Has(inventory.DutyNode):
+		return inventory.Older(s.EtcdVersion, (&inventory.Kubernetes{Version: c.Added[0]}).PinnedEtcd())
+	}
+	return c.Field == "kubernetes.version" && c.Added[0] != s.KubernetesVersion()
+}
+
+// installation is nil unless a disk has been written for the machine, or is being.
+func (p plan) installation(name string) *lifecycle.Installation {
+	if state := p.states[name]; state.Installed() || state.Phase == inventory.PhaseInstalling {
+		return state.Installation
+	}
+	return nil
+}
+
+// compare marks every change as in place.
+func compare(before, after facts) (changes []inventory.Change) {
+	for _, field := range differing(before, after, slices.Equal) {
+		c := inventory.Change{Field: field, Removed: without(before[field], after[field]), Added: without(after[field], before[field]), Effect: inventory.EffectInPlace}
+		if len(c.Removed)+len(c.Added) == 0 {
+			c.Removed, c.Added = before[field], after[field] // Only the order is new.
+		}
+		if strings.HasPrefix(field, "proxy.http") {
+			c.Removed, c.Added = redacted(c.Removed), redacted(c.Added)
+		}
+		if strings.HasPrefix(field, "containerd.") && strings.HasSuffix(field, ".password") {
+			c.Removed, c.Added = slices.Repeat([]string{inventory.Masked}, len(c.Removed)), slices.Repeat([]string{inventory.Masked}, len(c.Added))
+		}
+		changes = append(changes, c)
+	}
+	return changes
+}
+
+func without(items, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(items), func(item string) bool { return slices.Contains(others, item) })
+}
+
+func redacted(urls []string) (safe []string) {
+	for _, text := range urls {
+		u, _ := url.Parse(text)
+		if u.User != nil {
+			u.User = url.User(inventory.Masked) // The name may be a token.
+		}
+		safe = append(safe, u.String())
+	}
+	return safe
+}
+
+// removesFault is true if a change only takes out a component's field that the
+// stored rack is faulted for. The cluster came up, so that field did nothing.
+func (p plan) removesFault(c inventory.Change) bool {
+	ofComponent := strings.HasPrefix(c.Field, rackfile.ClusterKubelet+".") || strings.HasPrefix(c.Field, "kubernetes.kubeProxy.")
+	return ofComponent && len(c.Added) == 0 &&
+		slices.ContainsFunc(rackfile.Faults(p.before.Rack), func(fault inventory.Problem) bool { return strings.HasPrefix(c.Field+".", fault.Path+".") })
+}

@@ -1,0 +1,27 @@
+package plan
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/pilotlight/pilotlight/inventory"
+)
+
+func TestEveryFieldHasARule(t *testing.T) {
+	for prefix, kind := range map[string]reflect.Type{
+		"": reflect.TypeFor[inventory.Machine](), ".": reflect.TypeFor[inventory.Rack](), "network.": reflect.TypeFor[inventory.Network](), "kubernetes.": reflect.TypeFor[inventory.Kubernetes](),
+	} {
+		for _, field := range reflect.VisibleFields(kind) {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			// These have their own fields here, or show in each machine's.
+			if name == "" || prefix == "." && slices.Contains([]string{"network", "kubernetes", "machines", "files"}, name) {
+				continue
+			}
+			if _, found := ruleFor(strings.TrimPrefix(prefix, ".") + name); !found {
+				t.Errorf("%s%s has no rule", prefix, name)
+			}
+		}
+	}
+}

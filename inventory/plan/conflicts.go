@@ -1,0 +1,99 @@
+package plan
+
+import (
+	"fmt"
+	"net/netip"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/internal/yamldoc"
+)
+
+// conflicts lists what the new rack asks for that no reinstall could put right
+// in time, because it would harm a machine or a cluster that is running.
+func (p plan) conflicts() (refused []inventory.Change) {
+	refuse := func(m inventory.Machine, path, field, format string, args ...any) {
+		refused = append(refused, inventory.Change{Field: field, Machines: []string{m.Name}, Effect: inventory.EffectRefused, Path: path, Reason: fmt.Sprintf(format, args...)})
+	}
+	installedAs, installedAt := map[inventory.MAC]string{}, map[netip.Addr]string{}
+	for name, state := range p.states {
+		if _, listed := p.after.ByName[name]; (listed || state.InService()) && p.installation(name) != nil {
+			for _, addr := range append([]netip.Addr{state.Installation.Address}, state.Installation.Others...) {
+				installedAt[addr] = name
+			}
+		}
+		if state.InService() {
+			installedAs[state.BootMAC] = name
+		}
+	}
+	delete(installedAt, netip.Addr{})
+
+	if virtual := p.after.Topology(); len(virtual.Holders) > 0 && installedAt[virtual.Address] != "" {
+		name := installedAt[virtual.Address]
+		refuse(inventory.Machine{Name: name}, "kubernetes.endpoint", "kubernetes.endpoint", "%s is installed with %s; reinstall that machine first", name, virtual.Address)
+	}
+	for _, m := range p.before.Machines {
+		if _, listed := p.after.ByName[m.Name]; listed {
+			continue
+		}
+		if err := p.dropRefusal(m.Name); err != nil {
+			refuse(m, "machines", "machines", "%v", err)
+		}
+	}
+	for i, m := range p.after.Machines {
+		at := inventory.MachinePath(i)
+		for j, mac := range m.MACs {
+			// Under a new name it would be new, and leave its work for the installer at its next boot.
+			if name, installed := installedAs[mac]; installed && name != m.Name {
+				refuse(m, yamldoc.Item(at+".macs", j), "macs", "%s is installed as %s; run `pilotlight remove %[2]s` before giving it another name", mac, name)
+			}
+		}
+		claim := func(path, field string, addr netip.Addr) {
+			name, used := installedAt[addr]
+			// Format 1 let a dropped machine's address be given away, which must not block every later change.
+			if on := p.installation(m.Name); used && name != m.Name && (on == nil || on.Address != addr) {
+				refuse(m, path, field, "%s is installed with %s; reinstall or remove that machine before giving its address away", name, addr)
+			}
+		}
+		claim(at+".address", "address", m.Address)
+		for _, addr := range p.after.OtherAddresses(m) {
+			claim(at+".interfaces", "interfaces", addr)
+		}
+		if on := p.installation(m.Name); p.runsCluster(m.Name) && on != nil && p.after.Kubernetes != nil {
+			state := p.states[m.Name]
+			losesRole := state.Has(inventory.DutyControlPlane) && !m.Has(inventory.ControlPlane) || state.InEtcd && !m.Has(inventory.Etcd)
+			for _, field := range []string{"address", "roles"} {
+				if !rules[field].satisfied(*on, p.after.Rack, m) && (field == "address" || losesRole) {
+					refuse(m, at+"."+field, field, "cannot change, since the cluster runs on %s", m.Name)
+				}
+			}
+		}
+	}
+	return refused
+}
+
+// dropRefusal says why not even --prune drops a machine, if it does not.
+func (p plan) dropRefusal(name string) error {
+	switch state := p.states[name]; {
+	case p.runsCluster(name) || p.cluster.Started() && (state.Has(inventory.DutyHAProxy) || state.Has(inventory.DutyKeepalived)):
+		return fmt.Errorf("%s cannot be dropped, since the cluster runs on it; run `pilotlight remove %[1]s` first", name)
+	case state.Busy():
+		return fmt.Errorf("%s cannot be dropped until its %s has ended", name, state.Chore.Kind)
+	case state.Former != nil || state.EraseArmed(p.now) && (state.InService() || state.Phase == inventory.PhaseInstalling):
+		return fmt.Errorf("%s cannot be dropped while it is being installed or erased; run `pilotlight install %[1]s --cancel` first", name)
+	}
+	return nil
+}
+
+// runsCluster reports whether the machine is a control plane or a member of etcd, or is to start the cluster.
+func (p plan) runsCluster(name string) bool {
+	return p.states[name].IsControlPlane() || p.states[name].InEtcd || name == p.cluster.Initialiser && !p.cluster.Initialised()
+}
+
+// binds reports whether it is too late to change a field of the cluster.
+func (p plan) binds(r rule) bool {
+	if !r.untilInit || p.cluster.Initialised() {
+		return r.inCluster && p.cluster.Started()
+	}
+	initialiser := p.states[p.cluster.Initialiser]
+	return initialiser.InCluster || initialiser.Bootstrapping(p.now)
+}

@@ -1,0 +1,13 @@
+package rackfile
+
+import (
+	"strings"
+	"testing"
+)
+
+func wantError(t *testing.T, err error, text string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) {
+		t.Errorf("got %v, want an error that says %q", err, text)
+	}
+}

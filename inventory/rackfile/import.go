@@ -1,0 +1,58 @@
+package rackfile
+
+import (
+	"io"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/internal/importer"
+)
+
+// Imported is a rack file that was made from another tool's inventory.
+type Imported struct {
+	// YAML and JSON are the same rack file. Only YAML has TODO comments.
+	YAML, JSON []byte
+	// Dropped lists what was not carried over, by its place in the source.
+	Dropped []inventory.Problem
+	// ToDo lists what is guessed, missing or doubtful, by its path in the rack file.
+	ToDo []inventory.Problem
+	// Valid is false if the rack file cannot be used until more is filled in.
+	Valid bool
+}
+
+// Import makes a rack file from a source of the format csv, dnsmasq or furyctl,
+// which is detected if it is empty. It reads nothing but source. If that has
+// faults, the error is a [Problems] with them, in the file called name.
+func Import(name string, source io.Reader, format string, checks ...inventory.Check) (*Imported, error) {
+	text, err := io.ReadAll(io.LimitReader(source, importer.MaxBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	draft, faults := importer.Read(text, format, inventory.UsableMinors())
+	if draft == nil {
+		return nil, importProblems(name, faults).Capped()
+	}
+
+	imported := &Imported{YAML: draft.YAML(), JSON: draft.JSON(), Dropped: importProblems(name, draft.Dropped), ToDo: importProblems("", draft.ToDo)}
+	_, problems := RulesWith(checks).ParseUncapped("", imported.YAML)
+	imported.Valid = problems.Errors() == 0
+	for _, p := range problems {
+		if p.Warning {
+			imported.ToDo = append(imported.ToDo, inventory.Problem{Path: p.Path, Message: p.Message})
+		} else if fault, ofSource := draft.Blame(p.Path, p.Message); ofSource {
+			faults = append(faults, fault)
+		}
+	}
+	if len(faults) > 0 {
+		return nil, importProblems(name, faults).Capped()
+	}
+	return imported, nil
+}
+
+// importProblems puts the notes in the order of their lines, and says each once.
+func importProblems(file string, notes []importer.Note) inventory.Problems {
+	problems := make(inventory.Problems, len(notes))
+	for i, note := range notes {
+		problems[i] = inventory.Problem{File: file, Line: note.Line, Path: note.Path, Message: note.Message}
+	}
+	return problems.Sorted(file)
+}

@@ -1,0 +1,123 @@
+package store
+
+import (
+	"errors"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/internal/boltfile"
+	"github.com/pilotlight/pilotlight/inventory/plan"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
+)
+
+// source is what is known of a rack beyond its fields.
+type source struct {
+	Snippets map[inventory.Snippet]string `json:"snippets,omitempty"`
+	// File is the digest of the last rack that the daemon read from a file itself.
+	File string `json:"file,omitempty"`
+	// Current is what "current" has been found to be in each channel.
+	Current map[string]string `json:"current,omitempty"`
+	// Edited is true if the API has changed the rack since.
+	Edited bool `json:"edited,omitempty"`
+}
+
+// Plan returns what [Store.Apply] would change or refuse.
+func (s *Store) Plan(file *inventory.RackFile) (changes []inventory.Change, err error) {
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	changes, _, err = s.planLocked(s.pinnedLocked(file))
+	return changes, err
+}
+
+func (s *Store) planLocked(file *inventory.RackFile) ([]inventory.Change, inventory.Passwords, error) {
+	cluster, err := s.Cluster()
+	if err != nil {
+		return nil, nil, err
+	}
+	next := inventory.NewIndex(file.Rack)
+	changes := plan.Changes(s.rack.Load(), next, s.states, cluster, s.now(), file.Consent)
+	logins, ofPasswords, err := s.planPasswords(file, s.droppedAfterLocked(next).Machines)
+	return append(changes, ofPasswords...), logins, err
+}
+
+// Apply replaces the stored rack, all or nothing, and changes no machine's
+// state. If any change is refused, the error is a [Problems].
+func (s *Store) Apply(file *inventory.RackFile) ([]inventory.Change, error) {
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	asWritten, file := file, s.pinnedLocked(file)
+	changes, logins, err := s.planLocked(file)
+	if err != nil {
+		return nil, err
+	}
+	if refused := inventory.Refusals(changes); len(refused) > 0 {
+		return changes, file.Locate(refused)
+	}
+	from := source{Snippets: file.Rack.SnippetDigests(), File: s.source.File, Current: s.source.Current, Edited: file.Path() == ""}
+	if file.Path() != "" {
+		from.File = asWritten.Digest()
+	}
+	if len(changes) == 0 && from.File == s.source.File {
+		return nil, nil
+	}
+
+	defer s.eraseReplacedLocked()
+	s.leaseMu.Lock()
+	defer s.leaseMu.Unlock()
+	next, now := inventory.NewIndex(file.Rack), s.leaseTimeLocked()
+	dropped := s.droppedAfterLocked(next)
+	var leases leaseTable
+	err = s.db.Update(func(tx *bolt.Tx) (err error) {
+		if err := s.fold(tx, s.leases.unfolded); err != nil {
+			return err
+		}
+		if err := realignLeases(tx, s.rack.Load(), next, s.states, now); err != nil {
+			return err
+		}
+		leases, err = loadLeases(tx, nil)
+		return errors.Join(err,
+			boltfile.Put(tx, boltfile.Meta, rackKey, file.Rack),
+			boltfile.Put(tx, boltfile.Meta, sourceKey, from),
+			boltfile.Put(tx, boltfile.Meta, droppedKey, dropped.Machines),
+			boltfile.Put(tx, boltfile.Meta, passwordsKey, logins),
+		)
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.leases, s.source = leases, from
+	s.dropped.Store(dropped)
+	s.rack.Store(next)
+	s.announce()
+	return changes, nil
+}
+
+// HasApplied reports whether this is, unchanged, the last file that was applied
+// from the daemon's own disk. The API may have changed the rack since.
+func (s *Store) HasApplied(file *inventory.RackFile) bool {
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	return s.source.File == file.Digest()
+}
+
+// ReadRackFile is [rackfile.ReadEdit] for the daemon's own file. If that is unchanged it will
+// not be applied, so even a fault that has since been mended through the API is a warning.
+func (s *Store) ReadRackFile(path string, checks ...inventory.Check) (*inventory.RackFile, error) {
+	rules := rackfile.EditRules(s.Rack(), checks)
+	shared := rules.Excuse
+	rules.Excuse = func(file *inventory.RackFile) func(inventory.Problem) bool {
+		if s.HasApplied(file) {
+			return func(inventory.Problem) bool { return true }
+		}
+		return shared(file)
+	}
+	return rules.Read(path)
+}
+
+// Edited reports whether the rack was last changed through the API.
+func (s *Store) Edited() bool {
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	return s.source.Edited
+}

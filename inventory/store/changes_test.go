@@ -1,0 +1,155 @@
+package store
+
+import (
+	"fmt"
+	"net/netip"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/inventory/plan"
+)
+
+// installAll records each machine with an address as installed from the present rack.
+func (f *fixture) installAll() {
+	for _, m := range f.Rack().Machines {
+		if m.Address.IsValid() {
+			f.install(m.Name, *plan.InstallationOf(f.Rack(), m, inventory.Disk{Path: "/dev/sda", Serial: m.Disk.Serial}, m.Address, m.MACs[0]))
+		}
+	}
+}
+
+func (f *fixture) startCluster() {
+	for _, m := range f.Rack().Topology().ControlPlanes {
+		must(f.t, f.Record(m.Name, inventory.EventReady, "ready", func(s *lifecycle.State) error {
+			s.InCluster = true
+			return nil
+		}))
+	}
+	must(f.t, f.UpdateCluster(func(c *lifecycle.Cluster) error {
+		*c = lifecycle.Cluster{Initialiser: "cp1", InitialisedAt: f.clock, Endpoint: f.Rack().Kubernetes.Endpoint}
+		return nil
+	}))
+}
+
+func (f *fixture) plan(oldNew ...string) string {
+	changes, err := f.Plan(parse(f.t, example(f.t, oldNew...)))
+	must(f.t, err)
+	var lines []string
+	for _, c := range changes {
+		lines = append(lines, fmt.Sprint(c.Effect, " ", c.Field, c.Machines, c.Removed, c.Added))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func TestEachChangeHasItsEffect(t *testing.T) {
+	f := newFixture(t)
+	f.installAll()
+	for _, tc := range []struct{ old, new, want string }{
+		{"name: demo", "name: demo # a comment", ""},
+		{"os:", "groups: {unused: {labels: {a: b}}}\nos:", "in-place the file's layout[] [] []"},
+		{"os:", "labels: {a: ''}\nos:", "in-place labels.a[cp1 w1 w2] [] []"},
+		{"os:", "sysctls: {vm.swappiness: 1}\nos:", "in-place sysctls.vm.swappiness[cp1 w1 w2] [] [1]"},
+		{"name: w1", "name: w1\n    taints: [{key: a, effect: NoExecute}]", "in-place taints[w1] [] [a:NoExecute]"},
+		{"-192.0.2.199", "-192.0.2.150", "in-place network.subnets[192.0.2.0/24].pool[] [192.0.2.100-192.0.2.199] [192.0.2.100-192.0.2.150]"},
+		{"[control-plane]", "[control-plane, worker]", "in-place roles[cp1] [] [worker]"},
+		{"name: w2", "name: w3", "in-place machines[w2] [dropped from the rack] []\nin-place machines[w3] [] [listed]"},
+		{"name: w1", "name: w1\n    disk: {path: /dev/sda}", "in-place disk.path[w1] [] [/dev/sda]"},
+		{"name: w1", "name: w1\n    disk: {path: /dev/sdb}", "reinstall disk.path[w1] [] [/dev/sdb]"},
+		{"4593.2.5", "4593.2.6", "upgrade os.version[cp1 w1] [4593.2.5] [4593.2.6]\nin-place os.version[w2] [4593.2.5] [4593.2.6]"},
+		{"192.0.2.254", "192.0.2.252", "reinstall network.subnets[192.0.2.0/24].gateway[cp1 w1] [192.0.2.254] [192.0.2.252]"},
+		{"192.0.2.21", "192.0.2.22", "reinstall address[w1] [192.0.2.21] [192.0.2.22]"},
+		{"192.0.2.10\n", "192.0.2.9\n", "in-place kubernetes.endpoint[] [192.0.2.10] [192.0.2.9]"},
+		{"00:00:02", "00:00:09", "reinstall macs[w1] [52:54:00:00:00:02] [52:54:00:00:00:09]"},
+		{"00:01:02", "00:01:09", "in-place macs[w1] [52:54:00:00:01:02] [52:54:00:00:01:09]"},
+		{"name: w1", "name: w1\n    kubelet: {evictionHard: {}}", "reinstall kubelet.evictionHard[w1] [] [{}]"},
+		{"dhcp: server", "serveNTP: true", ""},
+		{"dhcp: server", "serveNTP: false", "reinstall network.serveNTP[cp1 w1] [] [false]"},
+		{"name: w1", "name: w1\n    interfaces: {boot: {mtu: 9000}}", "reinstall interfaces.boot.mtu[w1] [] [9000]"},
+	} {
+		if diff := cmp.Diff(tc.want, f.plan(tc.old, tc.new)); diff != "" {
+			t.Errorf("%s:\n%s", tc.new, diff)
+		}
+	}
+}
+
+func TestADiffHidesAProxysLogin(t *testing.T) {
+	plan := newFixture(t).plan("os:", "proxy: {http: 'http://token:secret@proxy'}\nos:")
+	if !strings.Contains(plan, "http://xxxxx@proxy") || strings.Contains(plan, "token") || strings.Contains(plan, "secret") {
+		t.Errorf("got %s", plan)
+	}
+}
+
+func TestDriftLastsUntilTheFileGoesBack(t *testing.T) {
+	f := newFixture(t)
+	f.installAll()
+	drift := func() []string {
+		w1, _ := f.Machine("w1")
+		return plan.Drift(f.Rack(), w1, *f.State("w1").Installation)
+	}
+	must(t, f.apply("192.0.2.21", "192.0.2.22\n    hostname: other\n    labels: {a: b}"))
+	f.restart()
+	if got := fmt.Sprint(drift()); got != "[address hostname]" {
+		t.Errorf("got %s", got)
+	}
+	if w1, _ := f.Machine("w1"); f.Address(w1) != netip.MustParseAddr("192.0.2.21") || !f.State("w1").Installed() || f.State("w1").Permit != nil {
+		t.Errorf("w1 is at %s, and %+v", f.Address(w1), f.State("w1"))
+	}
+	if plan := f.plan(); strings.Contains(plan, "reinstall") {
+		t.Errorf("going back:\n%s", plan)
+	}
+	if must(t, f.apply()); len(drift()) > 0 {
+		t.Errorf("got %s", drift())
+	}
+}
+
+func TestARefusedRackChangesNothing(t *testing.T) {
+	f := newFixture(t)
+	f.installAll()
+	f.startCluster()
+	before := asJSON(t, f.Rack())
+	for want, change := range map[string][]string{
+		"rack.yaml:19: kubernetes.endpoint: cannot change, since the cluster was built with 192.0.2.10": {"192.0.2.10\n", "192.0.2.9\n"},
+
+		"podCIDR: cannot change, since the cluster was built with 10.244.0.0/16": {"  endpoint:", "  podCIDR: 10.1.0.0/16\n  endpoint:"},
+		"kubernetes.serviceCIDR: cannot change":                                  {"  endpoint:", "  serviceCIDR: 10.1.0.0/16\n  endpoint:"},
+		"kubernetes.kubelet.maxPods: cannot change":                              {"  endpoint:", "  kubelet: {maxPods: 9}\n  endpoint:"},
+		"kubernetes.version: cannot change":                                      {"kubernetes:\n  version: 1.34.3\n  endpoint: 192.0.2.10\n", ""},
+		"roles decide its etcd, which cannot change":                             {"name: w1", "name: w1\n    roles: etcd"},
+		"kubernetes.kubelet.evictionHard: cannot change":                         {"  endpoint:", "  kubelet: {evictionHard: {}}\n  endpoint:"},
+		"kubernetes.audit: cannot change":                                        {"  endpoint:", "  audit: {}\n  endpoint:"},
+		"machines: cp1 cannot be dropped":                                        {"name: cp1", "name: cp2"},
+		"machines[0].address: cannot change, since the cluster runs on cp1":      {"192.0.2.11", "192.0.2.12"},
+		"machines[0].roles: cannot change":                                       {"[control-plane]", "[worker]", "name: w2", "name: w2\n    roles: control-plane"},
+		"machines[1].macs[0]: 52:54:00:00:00:02 is installed as w1":              {"name: w1", "name: w9"},
+		"machines[2].interfaces: w1 is installed with":                           {"192.0.2.21", "192.0.2.22", "name: w2", "name: w2\n    interfaces: {boot: {addresses: 192.0.2.21/24}}"},
+		"machines[2].address: w1 is installed with 192.0.2.21":                   {"192.0.2.21", "192.0.2.22", "name: w2", "name: w2\n    address: 192.0.2.21"},
+	} {
+		wantError(t, f.apply(append(change, "machines:", "machines: # and one harmless change", "-192.0.2.199", "-192.0.2.198")...), want)
+	}
+	if f.restart(); asJSON(t, f.Rack()) != before {
+		t.Error("a refused file was stored")
+	}
+	must(t, f.apply("name: w2", "name: w3"))
+}
+
+func TestASettingThatFailsTheInitCanBeCorrected(t *testing.T) {
+	f := newFixture(t)
+	f.installAll()
+	must(t, f.UpdateCluster(func(c *lifecycle.Cluster) error {
+		c.Initialiser = "cp1"
+		return nil
+	}))
+	must(t, f.Record("cp1", inventory.EventJoin, "initialising", func(s *lifecycle.State) error {
+		s.BootstrapAt = f.clock
+		return nil
+	}))
+	correction := []string{"  endpoint:", "  apiServerArgs: {v: 2}\n  endpoint:"}
+	wantError(t, f.apply(correction...), "cannot change")
+	f.Note("cp1", inventory.EventFailed, "init failed")
+	must(t, f.apply(correction...))
+	wantError(t, f.apply("192.0.2.10\n", "192.0.2.9\n"), "cannot change")
+}

@@ -1,0 +1,47 @@
+package store
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// example returns the example rack file with each old text replaced by the new one after it.
+func example(t testing.TB, oldNew ...string) string {
+	t.Helper()
+	content, err := os.ReadFile("../../deploy/examples/rack.yaml")
+	must(t, err)
+	text := strings.Replace(string(content), inventory.SuggestedKubernetes, "1.34.3", 1) // so that no test moves with the suggestion
+	for i := 0; i < len(oldNew); i += 2 {
+		if !strings.Contains(text, oldNew[i]) {
+			t.Fatalf("the example has no %q", oldNew[i])
+		}
+		text = strings.Replace(text, oldNew[i], oldNew[i+1], 1)
+	}
+	return text
+}
+
+func parse(t testing.TB, text string) *inventory.RackFile {
+	t.Helper()
+	file, err := rackfile.RulesWith(nil).Parse("rack.yaml", []byte(text))
+	must(t, err)
+	return file
+}
+
+func asJSON(t testing.TB, value any) string {
+	t.Helper()
+	encoded, err := json.Marshal(value)
+	must(t, err)
+	return string(encoded)
+}

@@ -1,0 +1,61 @@
+package store
+
+import (
+	"errors"
+	"net/netip"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/internal/boltfile"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+)
+
+// realignLeases fits the leases to a new rack, and keeps the pools off every
+// address that is written on a disk.
+func realignLeases(tx *bolt.Tx, before, after *inventory.Index, states map[string]lifecycle.State, now time.Time) error {
+	leases, err := boltfile.All[lease](tx, leasesBucket)
+	if err != nil {
+		return err
+	}
+	pooled := func(addr netip.Addr) bool {
+		subnet, _ := after.SubnetOf(addr)
+		return subnet.Pool.Contains(addr)
+	}
+	var errs []error
+	for key, l := range leases {
+		if !pooled(l.Address) {
+			errs = append(errs, boltfile.Delete(tx, leasesBucket, key))
+		} else if moved := l.carried(before, after, now); moved != l {
+			errs = append(errs, boltfile.Put(tx, leasesBucket, key, moved))
+		}
+	}
+	for name, state := range states {
+		if on := state.Installation; on != nil && pooled(on.Address) {
+			errs = append(errs, boltfile.Put(tx, leasesBucket, on.Address.String(), lease{Address: on.Address, Holder: name}))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// carried follows a lease's client into the new rack, in which it may have
+// gained a name, lost one, or been given a fixed address. Whichever it is, the
+// client goes on using the address until its lease ends.
+func (l lease) carried(before, after *inventory.Index, now time.Time) lease {
+	if m, listed := after.ByName[l.Holder]; listed && !m.Address.IsValid() {
+		return l
+	}
+	if l.forGood() {
+		l.Expires = now.UTC().Add(inventory.LeaseTime)
+	}
+	if m, listed := before.ByName[l.Holder]; listed {
+		l.Holder = m.MACs[0].String()
+	}
+	if mac, err := inventory.ParseMAC(l.Holder); err == nil {
+		if m, listed := after.ByMAC[mac]; listed && !m.Address.IsValid() {
+			l.Holder = m.Name
+		}
+	}
+	return l
+}

@@ -1,0 +1,221 @@
+// Package store keeps the rack, the machines' states, the leases and the keys on disk, in bbolt.
+package store
+
+import (
+	"errors"
+	"log/slog"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/internal/boltfile"
+	"github.com/pilotlight/pilotlight/inventory/internal/journal"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+)
+
+// storeFormat changes whenever a stored value changes its meaning.
+const storeFormat = 2
+
+// Buckets, and what their keys and JSON values are.
+const (
+	statesBucket     = "states"     // machine name: State
+	timelinesBucket  = "timelines"  // machine name: []Entry
+	leasesBucket     = "leases"     // address: lease
+	discoveredBucket = "discovered" // our name for an unlisted machine: discovered
+	tokensBucket     = "tokens"     // name: StoredToken
+	keysBucket       = "keys"       // name of a key file: its fingerprint
+
+	rackKey    = "rack"    // in the meta bucket: Rack
+	sourceKey  = "source"  // in the meta bucket: source
+	epochKey   = "epoch"   // in the meta bucket: the epoch of the leases' journal
+	clusterKey = "cluster" // in the meta bucket: Cluster
+	upgradeKey = "upgrade" // in the meta bucket: UpgradeRecord
+)
+
+// Store is the inventory on disk. It is safe for concurrent use. A change is
+// durable by the time its method returns, unless the method says otherwise.
+// What packets look up is also kept in memory.
+type Store struct {
+	db  *bolt.DB
+	log *slog.Logger
+	now func() time.Time
+
+	rack    atomic.Pointer[inventory.Index]
+	dropped atomic.Pointer[inventory.Index]
+	changed atomic.Pointer[chan struct{}]
+
+	// writeMu is held across each write and the update of its copy in memory,
+	// and is taken before any other lock.
+	writeMu sync.Mutex
+	source  source
+	journal *journal.Journal
+
+	journalState journalState
+	writeErr     atomic.Pointer[error]
+
+	stateMu    sync.RWMutex
+	states     map[string]lifecycle.State
+	discovered map[string]discovered
+	drifts     sync.Map // machine name: knownDrift
+	traces     traceQueue
+	contacts   contacts
+
+	leaseMu   sync.Mutex
+	leases    leaseTable
+	sightings leaseTable
+	seenAt    seenAtTable
+	// leasesJudged is when a lease's end was last compared with the time.
+	leasesJudged time.Time
+}
+
+// Open opens the database at path, creating or migrating it if need be. Only one
+// process can have it open. Timeline entries are copied to log.
+func Open(path string, log *slog.Logger) (*Store, error) {
+	if err := refuseEmptied(path); err != nil {
+		return nil, err
+	}
+	db, err := openDatabase(path, statesBucket, timelinesBucket, leasesBucket, keysBucket, discoveredBucket, tokensBucket)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{db: db, log: log, now: time.Now, sightings: newLeaseTable(), leasesJudged: time.Now()}
+	for _, notice := range s.RollbackNotices() {
+		log.Warn(notice)
+	}
+	s.traces.recent = map[string]recentTraces{}
+	s.changed.Store(new(make(chan struct{})))
+	rolledBackAt, _ := boltfile.DamagedMetaAt(db) // If the record cannot be read, neither can those below.
+	journalled, err := s.openJournal()
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	err = db.View(func(tx *bolt.Tx) error {
+		rack, err := boltfile.Get[inventory.Rack](tx, boltfile.Meta, rackKey)
+		if err != nil {
+			return err
+		}
+		if s.source, err = boltfile.Get[source](tx, boltfile.Meta, sourceKey); err != nil {
+			return err
+		}
+		rack.SetSnippetDigests(s.source.Snippets)
+		s.rack.Store(inventory.NewIndex(&rack))
+		if s.states, err = boltfile.All[lifecycle.State](tx, statesBucket); err != nil {
+			return err
+		}
+		if err := s.loadDropped(tx); err != nil {
+			return err
+		}
+		if s.discovered, err = boltfile.All[discovered](tx, discoveredBucket); err != nil {
+			return err
+		}
+		if s.leases, err = loadLeases(tx, journalled); err != nil {
+			return err
+		}
+		return s.recoverLeases(tx, rolledBackAt)
+	})
+	if err != nil {
+		s.journal.Close()
+		return nil, errors.Join(err, db.Close())
+	}
+	return s, nil
+}
+
+// Close releases the database.
+func (s *Store) Close() error {
+	s.flushTraces()
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	defer s.journal.Close()
+	s.leaseMu.Lock()
+	s.leaseTimeLocked() // The next start cannot know that the clock was set.
+	s.leaseMu.Unlock()
+	return errors.Join(s.closeJournalLocked(), s.db.Close())
+}
+
+// Ping returns once a write and a lookup could both proceed. It blocks while the store is deadlocked, or its disk hangs.
+func (s *Store) Ping() {
+	s.update(func(*bolt.Tx) error { return errUnchanged }) //nolint:errcheck // An error is an answer too.
+	s.Knows(inventory.MAC{})
+	s.State("")
+}
+
+// Changed returns a channel that is closed at the next change to the rack, a
+// machine's state or the cluster. Take it before reading what it guards.
+func (s *Store) Changed() <-chan struct{} { return *s.changed.Load() }
+
+func (s *Store) announce() { close(*s.changed.Swap(new(make(chan struct{})))) }
+
+// errUnchanged ends a transaction that has nothing to write, without a sync.
+var errUnchanged = errors.New("unchanged")
+
+// update writes the pending traces first, so that timelines stay in order.
+func (s *Store) update(change func(*bolt.Tx) error) error {
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	s.flushTracesLocked()
+	return s.commitLocked(change)
+}
+
+func (s *Store) commitLocked(change func(*bolt.Tx) error) error {
+	switch err := s.write(change); {
+	case errors.Is(err, errUnchanged):
+		return nil
+	case err != nil:
+		return err
+	}
+	s.announce()
+	return nil
+}
+
+// Rack returns the rack last applied, or an empty one. Callers must not change it.
+func (s *Store) Rack() *inventory.Rack { return s.rack.Load().Rack }
+
+// Machine returns the machine with that name, listed or dropped.
+func (s *Store) Machine(name string) (inventory.Machine, bool) {
+	m, ok := s.rack.Load().ByName[name]
+	if !ok {
+		m, ok = s.dropped.Load().ByName[name]
+	}
+	return m, ok
+}
+
+// MachineByMAC returns the machine that has mac, listed or dropped.
+func (s *Store) MachineByMAC(mac inventory.MAC) (inventory.Machine, bool) {
+	m, ok := s.rack.Load().ByMAC[mac]
+	if !ok {
+		m, ok = s.dropped.Load().ByMAC[mac]
+	}
+	return m, ok
+}
+
+// Cluster returns what is known of the cluster.
+func (s *Store) Cluster() (lifecycle.Cluster, error) {
+	return boltfile.Read[lifecycle.Cluster](s.db, boltfile.Meta, clusterKey)
+}
+
+// UpdateCluster changes the cluster's record, unless change fails.
+func (s *Store) UpdateCluster(change func(*lifecycle.Cluster) error) error {
+	return updateMeta(s, clusterKey, change)
+}
+
+// updateMeta changes a record in the meta bucket. change must replace what that points at rather than edit it.
+func updateMeta[T any](s *Store, key string, change func(*T) error) error {
+	return s.update(func(tx *bolt.Tx) error {
+		before, err := boltfile.Get[T](tx, boltfile.Meta, key)
+		if err != nil {
+			return err
+		}
+		after := before
+		if err := change(&after); err != nil {
+			return err
+		}
+		if reflect.DeepEqual(after, before) {
+			return errUnchanged
+		}
+		return boltfile.Put(tx, boltfile.Meta, key, after)
+	})
+}

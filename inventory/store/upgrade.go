@@ -1,0 +1,63 @@
+package store
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/internal/boltfile"
+	"github.com/pilotlight/pilotlight/inventory/plan"
+)
+
+// CheckSkew returns nil if the cluster can be upgraded to the rack's version.
+func (s *Store) CheckSkew() error {
+	rack := s.Rack()
+	cluster, err := s.Cluster()
+	if err != nil || rack.Kubernetes == nil {
+		return err
+	}
+	s.stateMu.RLock()
+	defer s.stateMu.RUnlock()
+	return plan.CheckSkew(rack, s.states, cluster)
+}
+
+// AwaitsUpgrade returns nil unless m, installed now, would be newer than the cluster that it is to join.
+func (s *Store) AwaitsUpgrade(m inventory.Machine) error {
+	rack := s.Rack()
+	cluster, err := s.Cluster()
+	k, topology := rack.Kubernetes, rack.Topology()
+	if err != nil || !cluster.Initialised() {
+		return err
+	}
+	// A member of etcd alone may join as soon as any other has the new minor version.
+	upgraded := func(other inventory.Machine) bool {
+		return s.State(other.Name).InEtcd && inventory.SameMinor(s.State(other.Name).EtcdVersion, k.PinnedEtcd())
+	}
+	if rack.KubernetesOf(m) == nil && (!topology.RunsEtcd(m) || slices.ContainsFunc(topology.Etcd, upgraded)) {
+		return nil
+	}
+	if inventory.Older(cluster.Kubernetes, k.Version) {
+		return fmt.Errorf("the cluster runs Kubernetes %s; run `pilotlight upgrade`, or put kubernetes.version back to that", cluster.Kubernetes)
+	}
+	// A control plane may join half way, as the successor of one on which the upgrade failed.
+	for _, other := range topology.ControlPlanes {
+		if state := s.State(other.Name); m.Has(inventory.Worker) && !m.Has(inventory.ControlPlane) && state.InCluster && inventory.Older(state.KubernetesVersion(), k.Version) {
+			return fmt.Errorf("%s still runs Kubernetes %s; finish with `pilotlight upgrade`", other.Name, state.KubernetesVersion())
+		}
+	}
+	return nil
+}
+
+// Upgrade returns the record of the latest.
+func (s *Store) Upgrade() (inventory.UpgradeRecord, error) {
+	record, err := boltfile.Read[inventory.UpgradeRecord](s.db, boltfile.Meta, upgradeKey)
+	if record.State == "" {
+		record.State = inventory.UpgradeNone
+	}
+	return record, err
+}
+
+// UpdateUpgrade changes that record, unless change fails.
+func (s *Store) UpdateUpgrade(change func(*inventory.UpgradeRecord) error) error {
+	return updateMeta(s, upgradeKey, change)
+}
