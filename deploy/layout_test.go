@@ -6,6 +6,7 @@ import (
 	"go/token"
 	"io/fs"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -23,32 +24,96 @@ var mayImport = map[string][]string{
 	"deploy":    {}, // The lab drives the built binary from outside.
 }
 
-func TestImportsRunOneWay(t *testing.T) {
-	repository, checked := os.DirFS(".."), 0
-	err := fs.WalkDir(repository, ".", func(path string, _ fs.DirEntry, err error) error {
-		if err != nil || !strings.HasSuffix(path, ".go") {
+// forbidden lists what a package, and those below it, must not reach by any chain of imports.
+var forbidden = []struct {
+	packages, targets []string
+	why               string
+}{
+	{
+		[]string{"boot", "ignition", "platform", "web", "server/agent"}, []string{"inventory/store"},
+		"only the daemon has the store; declare the interface that you need",
+	},
+	{
+		[]string{"server/agent"},
+		[]string{"boot/mirror", "boot/dhcp", "boot/bmc", "platform/kube", "platform/helm", "platform/controllers", "server/reconcile", "server/trust"},
+		"the agent has nothing of the appliance's side",
+	},
+	{
+		[]string{"platform/kube", "platform/helm", "server/reconcile", "server/machineapi", "server/operatorapi"},
+		[]string{"platform/node", "boot/install", "server/agent"},
+		"the appliance runs nothing of the node's side",
+	},
+	{
+		[]string{"inventory/lifecycle", "inventory/plan", "inventory/protocol"}, []string{"inventory/store", "inventory/internal/boltfile"},
+		"these decide from what they are given",
+	},
+}
+
+// ownImports maps each directory to the module's packages that its files import.
+func ownImports(t *testing.T, withTests bool) map[string][]string {
+	imports := map[string][]string{}
+	err := fs.WalkDir(os.DirFS(".."), ".", func(name string, _ fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(name, ".go") || !withTests && strings.HasSuffix(name, "_test.go") {
 			return err
 		}
-		folder, _, _ := strings.Cut(path, "/")
-		allowed, known := mayImport[folder]
-		if !known {
-			t.Errorf("%s is outside the layout", path)
-		}
-		file, err := parser.ParseFile(token.NewFileSet(), "../"+path, nil, parser.ImportsOnly)
+		file, err := parser.ParseFile(token.NewFileSet(), "../"+name, nil, parser.ImportsOnly)
 		if err != nil {
 			return err
 		}
+		dir := path.Dir(name)
+		imports[dir] = slices.Clip(imports[dir]) // A package with no imports of ours is listed too.
 		for _, spec := range file.Imports {
 			if ours, ok := strings.CutPrefix(strings.Trim(spec.Path.Value, `"`), "github.com/pilotlight/pilotlight/"); ok {
-				checked++
-				if target, _, _ := strings.Cut(ours, "/"); target != folder && !slices.Contains(allowed, target) {
-					t.Errorf("%s imports %s; %s may use only %v", path, ours, folder, allowed)
-				}
+				imports[dir] = append(imports[dir], ours)
 			}
 		}
 		return nil
 	})
-	if err != nil || checked == 0 {
-		t.Errorf("checked %d imports: %v", checked, err)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return imports
+}
+
+func TestImportsRunOneWay(t *testing.T) {
+	for dir, targets := range ownImports(t, true) {
+		folder, _, _ := strings.Cut(dir, "/")
+		allowed, known := mayImport[folder]
+		if !known {
+			t.Errorf("%s is outside the layout", dir)
+		}
+		for _, target := range targets {
+			if top, _, _ := strings.Cut(target, "/"); top != folder && !slices.Contains(allowed, top) {
+				t.Errorf("%s imports %s; %s may use only %v", dir, target, folder, allowed)
+			}
+		}
+	}
+}
+
+func TestEachSideKeepsToItsOwnPackages(t *testing.T) {
+	imports := ownImports(t, false)
+	below := func(dir string, roots []string) bool {
+		return slices.ContainsFunc(roots, func(root string) bool { return strings.HasPrefix(dir+"/", root+"/") })
+	}
+	for _, rule := range forbidden {
+		for _, name := range slices.Concat(rule.packages, rule.targets) {
+			if _, err := os.Stat("../" + name); err != nil {
+				t.Errorf("a rule names what is not there: %v", err)
+			}
+		}
+		for start := range imports {
+			chains := map[string]string{start: start}
+			for due := []string{start}; len(due) > 0 && below(start, rule.packages); due = due[1:] {
+				for _, target := range imports[due[0]] {
+					if chains[target] != "" {
+						continue
+					}
+					chains[target], due = chains[due[0]]+" → "+target, append(due, target)
+					if below(target, rule.targets) {
+						t.Errorf("%s: %s", chains[target], rule.why)
+					}
+				}
+			}
+		}
 	}
 }

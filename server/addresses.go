@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/platform/helm"
 	"github.com/pilotlight/pilotlight/server/sockets"
 )
 
@@ -90,7 +90,7 @@ func (d *daemon) fitsHost(rack *inventory.Rack) []inventory.Problem {
 
 // apartFromHost checks that the platform gives none of those addresses to a Service.
 func (d *daemon) apartFromHost(rack *inventory.Rack) []inventory.Problem {
-	return platform.CheckApplianceAddresses(d.hostAddresses())(rack)
+	return helm.CheckApplianceAddresses(d.hostAddresses())(rack)
 }
 
 // hostAddresses begins with the one that is given out, even while that is gone.

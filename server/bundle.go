@@ -19,7 +19,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/platform/helm"
 )
 
 // BundleOptions say how a bundle is made.
@@ -90,7 +90,7 @@ func openAssets(dir string, opts Options) (*mirror.Mirror, error) {
 	}
 	return mirror.Open(mirror.Options{
 		Dir: dir, Executable: executable, IPXEDir: opts.IPXEDir, Offline: opts.Offline,
-		Charts: platform.ChartReader(), Log: opts.Log.With("component", "assets"),
+		Charts: helm.ChartReader(), Log: opts.Log.With("component", "assets"),
 	})
 }
 

@@ -18,7 +18,7 @@ import (
 	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/boot/sitedhcp"
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/platform/helm"
 	"github.com/pilotlight/pilotlight/server/client"
 	"github.com/pilotlight/pilotlight/server/doctor"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
@@ -236,6 +236,6 @@ func (e exam) assets(ctx context.Context) ([]inventory.AssetStatus, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := mirror.Options{Dir: filepath.Join(e.DataDir, "assets"), Executable: executable, IPXEDir: e.IPXEDir, Charts: platform.ChartReader()}
+	options := mirror.Options{Dir: filepath.Join(e.DataDir, "assets"), Executable: executable, IPXEDir: e.IPXEDir, Charts: helm.ChartReader()}
 	return mirror.Inspect(ctx, options, e.rack)
 }

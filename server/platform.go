@@ -11,7 +11,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/platform/helm"
 )
 
 // PlatformOptions say how to install the platform on a cluster that no daemon looks after.
@@ -29,9 +29,9 @@ type PlatformOptions struct {
 
 // InstallPlatform pushes our image and then the charts, and reports whether it wrote a release.
 func InstallPlatform(ctx context.Context, opts PlatformOptions) (changed bool, err error) {
-	push := platform.PushOptions{APIServer: opts.APIServer, PodCIDR: opts.PodCIDR}
+	push := helm.PushOptions{APIServer: opts.APIServer, PodCIDR: opts.PodCIDR}
 	if opts.ValuesFile != "" {
-		if push.Values, err = inventory.ReadValuesFile(opts.ValuesFile, platform.CheckValues); err != nil {
+		if push.Values, err = inventory.ReadValuesFile(opts.ValuesFile, helm.CheckValues); err != nil {
 			return false, err
 		}
 	}
@@ -39,7 +39,7 @@ func InstallPlatform(ctx context.Context, opts PlatformOptions) (changed bool, e
 	if err != nil {
 		return false, err
 	}
-	if push, err = platform.Survey(ctx, api, push, inventory.Consent{ReplacePodNetwork: opts.ReplacePodNetwork}); err != nil {
+	if push, err = helm.Survey(ctx, api, push, inventory.Consent{ReplacePodNetwork: opts.ReplacePodNetwork}); err != nil {
 		return false, err
 	}
 	executable, err := os.Executable()
@@ -49,7 +49,7 @@ func InstallPlatform(ctx context.Context, opts PlatformOptions) (changed bool, e
 	if push.Image, err = mirror.PublishOwnImage(ctx, executable, opts.Registry); err != nil {
 		return false, err
 	}
-	return platform.Push(ctx, api, push)
+	return helm.Push(ctx, api, push)
 }
 
 // ClusterPlatform is the platform of a cluster that no daemon looks after. Its methods are those of the daemon's client.
@@ -63,17 +63,17 @@ func OpenPlatform(kubeconfig string) (ClusterPlatform, error) {
 
 // RemovePackage has a Package uninstalled.
 func (p ClusterPlatform) RemovePackage(ctx context.Context, name string) error {
-	return platform.RemovePackage(ctx, p.api, name)
+	return helm.RemovePackage(ctx, p.api, name)
 }
 
 // KeptCRDs lists the CRDs that removed Packages and components have left behind.
 func (p ClusterPlatform) KeptCRDs(ctx context.Context) ([]inventory.KeptCRD, error) {
-	return platform.KeptCRDs(ctx, p.api)
+	return helm.KeptCRDs(ctx, p.api)
 }
 
 // DeleteCRD deletes a kept CRD with its objects, unless there are more than maxObjects.
 func (p ClusterPlatform) DeleteCRD(ctx context.Context, name string, maxObjects int) (inventory.KeptCRD, error) {
-	return platform.DeleteCRD(ctx, p.api, name, maxObjects)
+	return helm.DeleteCRD(ctx, p.api, name, maxObjects)
 }
 
 // readKubeconfig reads that file alone, and never falls back to a pod's credentials.

@@ -11,7 +11,7 @@ import (
 	"github.com/pilotlight/pilotlight/ignition"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/rackfile"
-	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/platform/helm"
 )
 
 // ReadRackFile checks a rack file as [Run] would, short of what depends on the
@@ -31,7 +31,7 @@ func Import(name string, source io.Reader, format string) (*rackfile.Imported, e
 }
 
 // rackChecks are the rules that package inventory cannot know.
-var rackChecks = []inventory.Check{rackfile.CheckSeriesEnd, rackfile.CheckReservedNames, checkPlatformValues, platform.CheckServiceAddresses, ignition.CheckSnippets}
+var rackChecks = []inventory.Check{rackfile.CheckSeriesEnd, rackfile.CheckReservedNames, checkPlatformValues, helm.CheckServiceAddresses, ignition.CheckSnippets}
 
 func readRackFile(path string, more ...inventory.Check) (*inventory.RackFile, error) {
 	return rackfile.Read(path, append(more, rackChecks...)...)
@@ -41,11 +41,11 @@ func checkPlatformValues(rack *inventory.Rack) []inventory.Problem {
 	if rack.Platform.Chart != nil {
 		return nil // They are that chart's, which only the push has at hand.
 	}
-	problems := platform.CheckValues(rack.Platform.Values)
+	problems := helm.CheckValues(rack.Platform.Values)
 	for i := range problems {
 		problems[i].Path = strings.TrimSuffix("platform.values."+problems[i].Path, ".")
 	}
-	if port := rack.Topology().Endpoint.Port(); platform.Publishes(rack) && (port == 80 || port == 443) {
+	if port := rack.Topology().Endpoint.Port(); helm.Publishes(rack) && (port == 80 || port == 443) {
 		message := fmt.Sprintf("has the load balancers forward port %d to the ingress, and that is the port of kubernetes.endpoint", port)
 		problems = append(problems, inventory.Problem{Path: "platform.values.publishing.proxyProtocol", Message: message})
 	}

@@ -19,7 +19,8 @@ import (
 	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/store"
-	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/platform/helm"
+	"github.com/pilotlight/pilotlight/platform/kube"
 	"github.com/pilotlight/pilotlight/server/agent"
 	"github.com/pilotlight/pilotlight/server/backup"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
@@ -95,7 +96,7 @@ func Run(ctx context.Context, opts Options) (err error) {
 		return err
 	}
 	if d.PKIDir != "" {
-		if _, err := platform.NewKeys(d.PKIDir); err != nil {
+		if _, err := kube.NewKeys(d.PKIDir); err != nil {
 			return err
 		}
 	}
@@ -134,7 +135,7 @@ func starter(ctx context.Context, group *errgroup.Group) func(part) func() {
 
 // open opens the store, and reads the rack file if there is one.
 func (d *daemon) open(addrs []netip.Addr) (file *inventory.RackFile, err error) {
-	fits, apart := fitsInterface(d.Interface, addrs), platform.CheckApplianceAddresses(addrs)
+	fits, apart := fitsInterface(d.Interface, addrs), helm.CheckApplianceAddresses(addrs)
 	if d.RackFile != "" {
 		file, err = readRackFile(d.RackFile, fits, apart)
 	}
@@ -191,7 +192,7 @@ func (d *daemon) assemble(file *inventory.RackFile, addrs []netip.Addr) (err err
 	if d.assets, err = openAssets(filepath.Join(d.DataDir, "assets"), d.Options); err != nil {
 		return err
 	}
-	d.loop = reconcile.New(d.store, d.assets, snapshots.Shelf{Dir: filepath.Join(d.DataDir, "snapshots")}, d.Log)
+	d.loop = reconcile.New(d.store, d.assets, snapshots.Store{Dir: filepath.Join(d.DataDir, "snapshots")}, d.Log)
 	d.loop.PKIDir, d.loop.Version = d.PKIDir, d.Version
 	d.parts = append(d.parts, d.loop.Run, d.logFaults, d.watchDisk)
 

@@ -26,13 +26,13 @@ type Target struct {
 	BMC      inventory.BMC
 	Password string
 	Firmware Firmware
-	// Patience is how long the power may take to change, and Interval is the time between two readings.
-	Patience, Interval time.Duration
+	// Timeout is how long the power may take to change, and Interval is the time between two readings.
+	Timeout, Interval time.Duration
 }
 
 // NewTarget takes a machine that has a BMC, and its hardware if that is known. It contacts nothing.
 func NewTarget(m inventory.Machine, hardware *inventory.Hardware, password string) Target {
-	target := Target{BMC: *m.BMC, Password: password, Patience: 30 * time.Second, Interval: time.Second}
+	target := Target{BMC: *m.BMC, Password: password, Timeout: 30 * time.Second, Interval: time.Second}
 	if m.Arch == inventory.ARM64 || hardware != nil && hardware.UEFI {
 		target.Firmware = UEFI
 	} else if hardware != nil {
@@ -142,7 +142,7 @@ func (t Target) turn(ctx context.Context, c controller, to inventory.PowerState)
 // await waits for a state or, if want is empty, for either. It bears with
 // errors, since a BMC that shares the machine's port loses its link for a moment.
 func (t Target) await(ctx context.Context, c controller, want inventory.PowerState) (inventory.PowerState, error) {
-	deadline := time.Now().Add(t.Patience)
+	deadline := time.Now().Add(t.Timeout)
 	for {
 		state, err := c.state(ctx)
 		switch late := ctx.Err() != nil || time.Now().After(deadline); {
@@ -151,7 +151,7 @@ func (t Target) await(ctx context.Context, c controller, want inventory.PowerSta
 		case err != nil && (late || errors.Is(err, errLogin)):
 			return "", fmt.Errorf("the power cannot be read back: %w", err)
 		case late:
-			return "", fmt.Errorf("the power is still %s after %s", state, t.Patience)
+			return "", fmt.Errorf("the power is still %s after %s", state, t.Timeout)
 		}
 		t.pause(ctx)
 	}

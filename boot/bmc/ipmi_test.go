@@ -54,7 +54,7 @@ func listenUDP(t *testing.T) *net.UDPConn {
 
 func ipmiAt(address net.Addr) Target {
 	b := inventory.BMC{Address: "ipmi://" + address.String(), Username: username}
-	return Target{BMC: b, Password: password, Patience: time.Minute, Interval: time.Millisecond}
+	return Target{BMC: b, Password: password, Timeout: time.Minute, Interval: time.Millisecond}
 }
 
 func simulate(t *testing.T) *simulator {
@@ -130,7 +130,7 @@ func TestIPMIThatIgnoresRequests(t *testing.T) {
 	s.wantSet("boot=pxe")
 
 	s.put("ignores-power", "")
-	s.Patience = 20 * time.Millisecond
+	s.Timeout = 20 * time.Millisecond
 	_, err = s.Switch(t.Context(), off)
 	wantError(t, err, "the power is still on")
 }

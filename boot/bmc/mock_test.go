@@ -77,7 +77,7 @@ func (m *mock) serve(t *testing.T) (Target, *httptest.Server) {
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	b := inventory.BMC{Address: server.URL, Username: username, Fingerprint: fingerprint(server.Certificate())}
-	return Target{BMC: b, Password: password, Firmware: UEFI, Patience: time.Minute, Interval: time.Millisecond}, server
+	return Target{BMC: b, Password: password, Firmware: UEFI, Timeout: time.Minute, Interval: time.Millisecond}, server
 }
 
 func (m *mock) written() string {

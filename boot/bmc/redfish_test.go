@@ -69,7 +69,7 @@ func TestAnIgnoredResetIsAFailure(t *testing.T) {
 	m := newMock()
 	m.ignores = http.MethodPost
 	target, _ := m.serve(t)
-	target.Patience = 20 * time.Millisecond
+	target.Timeout = 20 * time.Millisecond
 	_, err := target.Switch(t.Context(), inventory.PowerRequest{Action: inventory.PowerCycle})
 	wantError(t, err, "accepted the request to power off, but the power is still on")
 }

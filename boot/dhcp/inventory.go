@@ -16,7 +16,7 @@ type Inventory interface {
 	Discovers(inventory.MAC) bool
 	BootsFromDisk(name string) bool
 
-	SightProven(name string, addr netip.Addr)
+	NoteProvenAddress(name string, addr netip.Addr)
 	Trace(name string, event inventory.Event, message string)
 	TraceStall(name string, err error)
 }

@@ -27,7 +27,7 @@ type Inventory interface {
 	IssueTicket(name string, mac inventory.MAC) (string, error)
 	CheckTicket(name, ticket string) error
 
-	SightBoot(inventory.Machine, inventory.Peer)
+	NoteBootAddress(inventory.Machine, inventory.Peer)
 	Trace(name string, event inventory.Event, message string)
 	TraceStall(name string, err error)
 }

@@ -44,7 +44,7 @@ func (s *Server) script(w http.ResponseWriter, r *http.Request, m inventory.Mach
 func (s *Server) sight(r *http.Request, m inventory.Machine) {
 	from, _ := netip.ParseAddrPort(r.RemoteAddr)
 	if peer, err := neighbor.Locate(from.Addr()); err == nil {
-		s.Store.SightBoot(m, peer)
+		s.Store.NoteBootAddress(m, peer)
 	}
 }
 

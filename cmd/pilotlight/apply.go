@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server"
 	"github.com/pilotlight/pilotlight/server/client"
@@ -84,9 +85,9 @@ func showChanges(out io.Writer, changes []inventory.Change, onlyPlanned bool) {
 	counts := map[inventory.Effect]int{}
 	for _, c := range changes {
 		counts[c.Effect]++
-		fmt.Fprintln(out, printable(fmt.Sprintf("%s%s: %s", c.Field, ofMachines(c.Machines), effects[c.Effect])))
+		fmt.Fprintln(out, term.Printable(fmt.Sprintf("%s%s: %s", c.Field, ofMachines(c.Machines), effects[c.Effect])))
 		if c.Effect != inventory.EffectRefused && c.Reason != "" {
-			fmt.Fprintln(out, "  !", printable(c.Reason))
+			fmt.Fprintln(out, "  !", term.Printable(c.Reason))
 		}
 		for _, value := range c.Removed {
 			fmt.Fprintln(out, "  -", shortened(value))
@@ -122,7 +123,7 @@ func ofMachines(names []string) string {
 // shortened keeps both ends, since an SSH key has its owner's name last.
 func shortened(value string) string {
 	const end = 56
-	runes := []rune(printable(cmp.Or(value, `""`)))
+	runes := []rune(term.Printable(cmp.Or(value, `""`)))
 	if len(runes) > 2*end {
 		return string(runes[:end]) + "…" + string(runes[len(runes)-end:])
 	}

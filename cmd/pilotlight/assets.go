@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/vbauerster/mpb/v8/decor"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server/client"
 )
@@ -39,16 +40,16 @@ func assetsListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return show(cmd, format, listOf(assets), func(t *table) {
-			t.header("NAME", "STATE", "SIZE", "MESSAGE")
+		return show(cmd, format, listOf(assets), func(t *term.Table) {
+			t.Header("NAME", "STATE", "SIZE", "MESSAGE")
 			for _, asset := range assets {
 				switch {
 				case asset.Ready:
-					t.row(asset.Name, "ready", sizeOf(asset.StoredBytes), asset.Message).paint(1, green)
+					t.Row(asset.Name, "ready", sizeOf(asset.StoredBytes), asset.Message).Paint(1, term.Green)
 				case asset.Failed:
-					t.row(asset.Name, "failed", "-", asset.Message).paint(1, red)
+					t.Row(asset.Name, "failed", "-", asset.Message).Paint(1, term.Red)
 				default:
-					t.row(asset.Name, "pending", bytesOf(asset), asset.Message)
+					t.Row(asset.Name, "pending", term.BytesOf(asset), asset.Message)
 				}
 			}
 		})
@@ -75,12 +76,12 @@ func assetsSyncCommand() *cobra.Command {
 		if err := daemon.SyncAssets(cmd.Context()); err != nil {
 			return err
 		}
-		bars := newDownloads(cmd.ErrOrStderr())
-		assets, err := settledAssets(cmd, daemon, bars.update)
+		bars := term.NewDownloads(cmd.ErrOrStderr())
+		assets, err := settledAssets(cmd, daemon, bars.Update)
 		if err != nil {
 			return err
 		}
-		bars.warn()
+		bars.Warn()
 		if missing := lacking(assets); len(missing) > 0 {
 			return fmt.Errorf("%d of %d assets are missing", len(missing), len(assets))
 		}
@@ -160,10 +161,10 @@ func assetsPruneCommand() *cobra.Command {
 }
 
 func showReport(cmd *cobra.Command, format string, report inventory.AssetReport, ofNames, ofFiles string) error {
-	return show(cmd, format, report, func(t *table) {
+	return show(cmd, format, report, func(t *term.Table) {
 		for _, name := range report.Names {
-			t.row(ofNames + " " + name)
+			t.Row(ofNames + " " + name)
 		}
-		t.row(fmt.Sprintf("%d files %s (% .1f)", report.Files, ofFiles, decor.SizeB1024(report.Bytes)))
+		t.Row(fmt.Sprintf("%d files %s (% .1f)", report.Files, ofFiles, decor.SizeB1024(report.Bytes)))
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server/client"
 )
@@ -56,7 +57,7 @@ func backupCommand() *cobra.Command {
 			snapshot = about.Snapshot
 		}
 		showWarnings(cmd, about)
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), printable(fmt.Sprintf("backed up the rack %s, with %s, to %s", about.Rack, snapshot, *path)))
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), term.Printable(fmt.Sprintf("backed up the rack %s, with %s, to %s", about.Rack, snapshot, *path)))
 		return err
 	})
 }
@@ -118,6 +119,6 @@ func writeBackup(ctx context.Context, daemon *client.Client, path string, recipi
 
 func showWarnings(cmd *cobra.Command, about inventory.Backup) {
 	for _, warning := range about.Warnings {
-		fmt.Fprintln(cmd.ErrOrStderr(), printable("warning: "+warning))
+		fmt.Fprintln(cmd.ErrOrStderr(), term.Printable("warning: "+warning))
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server"
 	"github.com/pilotlight/pilotlight/server/client"
@@ -59,11 +60,11 @@ func bundleCreateCommand() *cobra.Command {
 		if path == "-" {
 			return errors.New("a bundle cannot be written to standard output, where its checksum goes; name a file")
 		}
-		bars := newDownloads(cmd.ErrOrStderr())
-		opts.Progress = bars.update
+		bars := term.NewDownloads(cmd.ErrOrStderr())
+		opts.Progress = bars.Update
 		sum, err := server.CreateBundle(cmd.Context(), file.Rack, path, opts)
 		if err == nil {
-			bars.warn()
+			bars.Warn()
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s  %s\n", sum, path)
 		} else if cmd.Context().Err() != nil {
 			return errors.New("interrupted; no bundle was written, and what has been fetched is kept for the next try")
@@ -88,7 +89,7 @@ func bundleImportCommand() *cobra.Command {
 		if raw, err := hex.DecodeString(*sum); cmd.Flags().Changed("sha256") && (err != nil || len(raw) != sha256.Size) {
 			return fmt.Errorf("--sha256 is %q, and should be the 64 hex digits that `pilotlight bundle create` printed", *sum)
 		}
-		upload := &upload{from: cmd.InOrStdin(), bars: newDownloads(cmd.ErrOrStderr()), status: inventory.AssetStatus{Name: "standard input"}}
+		upload := &upload{from: cmd.InOrStdin(), bars: term.NewDownloads(cmd.ErrOrStderr()), status: inventory.AssetStatus{Name: "standard input"}}
 		if args[0] != "-" {
 			file, err := os.Open(args[0])
 			if err != nil {
@@ -119,7 +120,7 @@ func showLacking(cmd *cobra.Command, daemon *client.Client) error {
 	}
 	missing := lacking(assets)
 	for _, asset := range missing {
-		fmt.Fprintln(cmd.OutOrStdout(), printable("the rack still lacks "+asset.Name))
+		fmt.Fprintln(cmd.OutOrStdout(), term.Printable("the rack still lacks "+asset.Name))
 	}
 	switch {
 	case len(missing) > 0:
@@ -137,7 +138,7 @@ type upload struct {
 	from io.Reader
 
 	mu     sync.Mutex
-	bars   *downloads
+	bars   *term.Downloads
 	status inventory.AssetStatus
 	shown  time.Time
 	// stopped is why no more was read: io.EOF, if all of it was.
@@ -161,7 +162,7 @@ func (u *upload) send(ctx context.Context, daemon *client.Client, sum string) (i
 	switch u.bars = nil; {
 	case err == nil:
 		u.status.Ready = true
-		bars.update([]inventory.AssetStatus{u.status})
+		bars.Update([]inventory.AssetStatus{u.status})
 	case ctx.Err() != nil && whole:
 		err = errors.New("interrupted; the daemon may still finish the import, as `pilotlight assets list` will show")
 	case ctx.Err() != nil:
@@ -179,7 +180,7 @@ func (u *upload) Read(p []byte) (int, error) {
 	u.stopped = err
 	if u.status.DoneBytes += int64(n); u.bars != nil && time.Since(u.shown) > assetPollInterval {
 		u.shown = time.Now()
-		u.bars.update([]inventory.AssetStatus{u.status})
+		u.bars.Update([]inventory.AssetStatus{u.status})
 	}
 	return n, err
 }

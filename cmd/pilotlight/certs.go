@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server/client"
 )
@@ -27,25 +28,25 @@ func certsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return show(cmd, format, listOf(certificates), func(t *table) {
-			t.header("MACHINE", "CERTIFICATE", "EXPIRES", "RENEWAL")
+		return show(cmd, format, listOf(certificates), func(t *term.Table) {
+			t.Header("MACHINE", "CERTIFICATE", "EXPIRES", "RENEWAL")
 			for _, c := range certificates {
 				expires, urgency := expiryOf(t, c)
-				t.row(cmp.Or(c.Machine, "-"), c.Name, expires, t.when(c.RenewAt)).paint(2, urgency)
+				t.Row(cmp.Or(c.Machine, "-"), c.Name, expires, t.When(c.RenewAt)).Paint(2, urgency)
 			}
 		})
 	})
 }
 
 // expiryOf warns only of a certificate that is close to its end and is not waiting for its renewal.
-func expiryOf(t *table, c inventory.Certificate) (string, style) {
+func expiryOf(t *term.Table, c inventory.Certificate) (string, term.Style) {
 	switch left := time.Until(c.NotAfter); {
 	case left < 0:
-		return t.when(c.NotAfter) + " (expired)", red
+		return t.When(c.NotAfter) + " (expired)", term.Red
 	case left < certificateWarning && time.Now().After(c.RenewAt):
-		return t.when(c.NotAfter) + " (soon)", yellow
+		return t.When(c.NotAfter) + " (soon)", term.Yellow
 	}
-	return t.when(c.NotAfter), ""
+	return t.When(c.NotAfter), ""
 }
 
 func certsRenewCommand() *cobra.Command {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -24,7 +25,7 @@ func narrate(cmd *cobra.Command, names []string, done func(sighting) (bool, erro
 			}
 			before, seen := said[m.Name]
 			if said[m.Name] = m.Status.Message; allows(names, m.Name) && before != m.Status.Message && (seen || len(names) > 0) {
-				fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", m.Name, printable(m.Status.Message))
+				fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", m.Name, term.Printable(m.Status.Message))
 			}
 		}
 		if rack.lost != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server/client"
 )
@@ -23,7 +24,7 @@ func completeFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc
 // offer returns the words that begin as typed, less those that have been given.
 func offer(words, given []string, typed string) ([]string, cobra.ShellCompDirective) {
 	return slices.DeleteFunc(words, func(word string) bool {
-		return !strings.HasPrefix(word, typed) || slices.Contains(given, word) || word != printable(word)
+		return !strings.HasPrefix(word, typed) || slices.Contains(given, word) || word != term.Printable(word)
 	}), cobra.ShellCompDirectiveNoFileComp
 }
 

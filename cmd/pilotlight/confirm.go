@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 )
 
 func yesFlag(cmd *cobra.Command) { cmd.Flags().BoolP("yes", "y", false, "do not ask") }
@@ -17,7 +19,7 @@ func confirm(cmd *cobra.Command, spared string, lines ...string) error {
 		return nil
 	}
 	for i, line := range lines {
-		lines[i] = printable(line)
+		lines[i] = term.Printable(line)
 	}
 	fmt.Fprint(cmd.ErrOrStderr(), strings.Join(lines, "\n"), " [y/N] ")
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/platform/controllers"
 )
 
 func controllerCommand() *cobra.Command {
@@ -25,11 +25,11 @@ func controllerCommand() *cobra.Command {
 			RunE:    func(cmd *cobra.Command, _ []string) error { return run(cmd.Context(), logger(cmd)) },
 		})
 	}
-	add("operator", "Install Packages", platform.RunOperator)
-	add("bridge", "Keep a node's pod network", platform.RunBridge)
-	add("ouroboros", "Lead the cluster's public names to the proxy", platform.RunOuroboros)
-	add("ouroboros-proxy", "Pass connections to the ingress with a PROXY header", platform.RunOuroborosProxy)
-	add("ouroboros-cleanup", "Stop leading those names there", platform.RunOuroborosCleanup)
-	add("securitygroups", "Keep the labels and policies of SecurityGroups", platform.RunSecurityGroups)
+	add("operator", "Install Packages", controllers.RunOperator)
+	add("bridge", "Keep a node's pod network", controllers.RunBridge)
+	add("ouroboros", "Lead the cluster's public names to the proxy", controllers.RunOuroboros)
+	add("ouroboros-proxy", "Pass connections to the ingress with a PROXY header", controllers.RunOuroborosProxy)
+	add("ouroboros-cleanup", "Stop leading those names there", controllers.RunOuroborosCleanup)
+	add("securitygroups", "Keep the labels and policies of SecurityGroups", controllers.RunSecurityGroups)
 	return parent
 }

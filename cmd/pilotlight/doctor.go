@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/server"
 )
 
@@ -57,15 +58,15 @@ func doctorCommand() *cobra.Command {
 }
 
 func showDiagnosis(cmd *cobra.Command, format string, d server.Diagnosis) error {
-	err := show(cmd, format, d, func(t *table) {
+	err := show(cmd, format, d, func(t *term.Table) {
 		for _, check := range d.Checks {
-			t.row(check.Result, check.Name, check.Message)
+			t.Row(check.Result, check.Name, check.Message)
 		}
 		if len(d.Settings) > 0 {
-			fmt.Fprintln(t.out, "\nWith dhcp: none, the site's DHCP server needs one of these. --settings prints one alone.")
+			fmt.Fprintln(t.Out, "\nWith dhcp: none, the site's DHCP server needs one of these. --settings prints one alone.")
 		}
 		for _, program := range slices.Sorted(maps.Keys(d.Settings)) {
-			fmt.Fprint(t.out, "\n", d.Settings[program])
+			fmt.Fprint(t.Out, "\n", d.Settings[program])
 		}
 	})
 	if err == nil && d.Failures > 0 {

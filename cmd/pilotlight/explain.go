@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server/client"
 )
@@ -40,8 +41,8 @@ func explainCommand() *cobra.Command {
 			inventory.MachineView
 			Timeline []inventory.Entry `json:"timeline"`
 		}{m, entries}
-		return show(cmd, format, explanation, func(t *table) {
-			t.row(fmt.Sprintf("%s is %s: %s", m.Name, phaseOf(m.Status), m.Status.Summary())).paint(0, phaseStyle(m.Status))
+		return show(cmd, format, explanation, func(t *term.Table) {
+			t.Row(fmt.Sprintf("%s is %s: %s", m.Name, phaseOf(m.Status), m.Status.Summary())).Paint(0, phaseStyle(m.Status))
 			showLastSeen(t, m.Status)
 			showCause(t, m.Status, podNetworkNotice(m, rack))
 			showHardware(t, m.Status.Hardware)
@@ -65,31 +66,31 @@ func podNetworkNotice(m inventory.MachineView, rack inventory.RackStatus) string
 	return ""
 }
 
-func showLastSeen(t *table, status inventory.MachineStatus) {
+func showLastSeen(t *term.Table, status inventory.MachineStatus) {
 	if !status.LastSeen.IsZero() {
-		t.row("Last seen:", fmt.Sprintf("%s (%s ago)", status.LastSeen.Local().Format(time.DateTime), age(status.LastSeen)))
+		t.Row("Last seen:", fmt.Sprintf("%s (%s ago)", status.LastSeen.Local().Format(time.DateTime), term.Age(status.LastSeen)))
 	} else if status.Stale != "" {
-		t.row("Last seen:", "never, as far as this daemon knows")
+		t.Row("Last seen:", "never, as far as this daemon knows")
 	}
 	if status.Stale != "" {
-		t.row("Last known phase:", string(status.Phase))
+		t.Row("Last known phase:", string(status.Phase))
 	}
 }
 
-func showCause(t *table, status inventory.MachineStatus, notice string) {
+func showCause(t *term.Table, status inventory.MachineStatus, notice string) {
 	if d := status.Diagnosis; d != nil {
-		t.row()
-		t.row("Missing:", d.Step)
-		t.row("Likely cause:", fmt.Sprintf("%s (%s)", d.Reason, d.Cause))
-		t.row("Next:", d.Next).paint(1, bold)
+		t.Row()
+		t.Row("Missing:", d.Step)
+		t.Row("Likely cause:", fmt.Sprintf("%s (%s)", d.Reason, d.Cause))
+		t.Row("Next:", d.Next).Paint(1, term.Bold)
 	} else if notice != "" {
-		t.row(notice).paint(0, yellow)
+		t.Row(notice).Paint(0, term.Yellow)
 	} else if !status.Deadline.IsZero() && status.Stale == "" {
-		t.row("Nothing is known to be wrong. It is due to move on by " + status.Deadline.Local().Format(time.DateTime) + ".")
+		t.Row("Nothing is known to be wrong. It is due to move on by " + status.Deadline.Local().Format(time.DateTime) + ".")
 	}
 }
 
-func showHardware(t *table, h *inventory.Hardware) {
+func showHardware(t *term.Table, h *inventory.Hardware) {
 	if h == nil {
 		return
 	}
@@ -97,36 +98,36 @@ func showHardware(t *table, h *inventory.Hardware) {
 	if h.UEFI {
 		firmware = "UEFI"
 	}
-	t.section("MODEL", "SERIAL", "FIRMWARE", "CPUS", "MEMORY")
-	t.row(cmp.Or(strings.TrimSpace(h.Vendor+" "+h.Product), "-"), cmp.Or(h.Serial, "-"), firmware, fmt.Sprint(h.CPUs), fmt.Sprintf("%.1f GiB", float64(h.MemoryBytes)/(1<<30)))
+	t.Section("MODEL", "SERIAL", "FIRMWARE", "CPUS", "MEMORY")
+	t.Row(cmp.Or(strings.TrimSpace(h.Vendor+" "+h.Product), "-"), cmp.Or(h.Serial, "-"), firmware, fmt.Sprint(h.CPUs), fmt.Sprintf("%.1f GiB", float64(h.MemoryBytes)/(1<<30)))
 	if len(h.NICs) > 0 {
-		t.section("NIC", "MAC", "CABLED")
+		t.Section("NIC", "MAC", "CABLED")
 	}
 	for _, nic := range h.NICs {
-		t.row(nic.Name, nic.MAC.String(), fmt.Sprint(nic.Carrier))
+		t.Row(nic.Name, nic.MAC.String(), fmt.Sprint(nic.Carrier))
 	}
 }
 
-func showDisks(t *table, hardware *inventory.Hardware) {
+func showDisks(t *term.Table, hardware *inventory.Hardware) {
 	if hardware == nil || len(hardware.Disks) == 0 {
 		return
 	}
-	t.section("DISK", "SERIAL", "WWN", "HOLDS")
+	t.Section("DISK", "SERIAL", "WWN", "HOLDS")
 	for _, disk := range hardware.Disks {
-		t.row(disk.String(), cmp.Or(disk.Serial, "-"), cmp.Or(disk.WWN, "-"), cmp.Or(disk.Contents, "nothing"))
+		t.Row(disk.String(), cmp.Or(disk.Serial, "-"), cmp.Or(disk.WWN, "-"), cmp.Or(disk.Contents, "nothing"))
 	}
 }
 
-func showTimeline(t *table, entries []inventory.Entry) {
+func showTimeline(t *term.Table, entries []inventory.Entry) {
 	if len(entries) == 0 {
 		return
 	}
-	t.section("TIME", "PHASE", "WHAT")
+	t.Section("TIME", "PHASE", "WHAT")
 	for _, entry := range entries {
 		lines := strings.Split(entry.Message, "\n")
-		t.row(entry.Time.Local().Format(time.DateTime), string(entry.Phase), lines[0])
+		t.Row(entry.Time.Local().Format(time.DateTime), string(entry.Phase), lines[0])
 		for _, line := range lines[1:] {
-			t.row("", "", "| "+line)
+			t.Row("", "", "| "+line)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/server/client"
 )
 
@@ -106,7 +107,7 @@ func (o *outage) news(lost error) string {
 	case o.ongoing == was:
 		return ""
 	case o.ongoing:
-		return printable("reconnecting: " + lost.Error())
+		return term.Printable("reconnecting: " + lost.Error())
 	}
 	return "reconnected"
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 )
 
 // addGroup lists commands under a title in the help.
@@ -41,8 +43,8 @@ var builtInExamples = map[string]string{
 func addHelp(root *cobra.Command) {
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
-	if screen := screenOf(root.OutOrStdout()); screen != nil {
-		width, _ := screen.size()
+	if screen := term.ScreenOf(root.OutOrStdout()); screen != nil {
+		width, _ := screen.Size()
 		root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", fmt.Sprintf(".FlagUsagesWrapped %d ", width)))
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {

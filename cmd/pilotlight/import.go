@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/rackfile"
 	"github.com/pilotlight/pilotlight/server"
@@ -68,6 +69,6 @@ func listImportNotes(out io.Writer, heading string, notes []inventory.Problem) {
 		fmt.Fprintln(out, heading)
 	}
 	for _, note := range notes {
-		fmt.Fprintln(out, " ", printable(note.String()))
+		fmt.Fprintln(out, " ", term.Printable(note.String()))
 	}
 }

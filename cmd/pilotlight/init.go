@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/rackfile"
 )
@@ -50,7 +51,7 @@ func initCommand() *cobra.Command {
 		if err := writeNew(*path, text); err != nil {
 			return err
 		}
-		return show(cmd, "text", nil, func(t *table) { s.describe(t, *path) })
+		return show(cmd, "text", nil, func(t *term.Table) { s.describe(t, *path) })
 	}
 	return cmd
 }
@@ -81,26 +82,26 @@ func (s starter) render() ([]byte, error) {
 	return text.Bytes(), nil
 }
 
-func (s starter) describe(t *table, path string) {
-	t.header(fmt.Sprintf("Wrote %s for %s, where this host is %s.", path, s.Host.Interface, s.Host.Address))
+func (s starter) describe(t *term.Table, path string) {
+	t.Header(fmt.Sprintf("Wrote %s for %s, where this host is %s.", path, s.Host.Interface, s.Host.Address))
 	if len(s.Host.Others) > 0 {
-		t.row(fmt.Sprintf("If the machines are on another interface (%s), remove it and give --interface.", someOf(s.Host.Others)))
+		t.Row(fmt.Sprintf("If the machines are on another interface (%s), remove it and give --interface.", someOf(s.Host.Others)))
 	}
 	if s.Host.Leased {
-		t.row("That address is leased, so this network has a DHCP server. Machines need the appliance's address to stay as it is.").paint(0, yellow)
+		t.Row("That address is leased, so this network has a DHCP server. Machines need the appliance's address to stay as it is.").Paint(0, term.Yellow)
 	}
 	if s.DHCP == inventory.DHCPServer {
-		t.row("The appliance will give out addresses. Make sure that nothing else on this network does.").paint(0, yellow)
+		t.Row("The appliance will give out addresses. Make sure that nothing else on this network does.").Paint(0, term.Yellow)
 	} else {
-		t.row("Addresses are left to this network's DHCP server. If it has none, the file says what to change.")
+		t.Row("Addresses are left to this network's DHCP server. If it has none, the file says what to change.")
 	}
 	if len(s.Keys) == 0 {
-		t.row("No SSH public key was found, so nobody can log in to the machines until you add one.")
+		t.Row("No SSH public key was found, so nobody can log in to the machines until you add one.")
 	}
-	t.row()
-	t.row("List your machines in it, and then run, as root:")
+	t.Row()
+	t.Row("List your machines in it, and then run, as root:")
 	for _, command := range nextCommands(s.Host.Interface, path) {
-		t.row("  " + command)
+		t.Row("  " + command)
 	}
 }
 

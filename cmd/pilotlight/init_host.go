@@ -15,6 +15,8 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/sys/unix"
+
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 )
 
 // hostNetwork is what the kernel and the resolver already know of one interface.
@@ -188,7 +190,7 @@ func publicKeys(home string) (keys []string) {
 		text, _ := os.ReadFile(filepath.Join(dir, entry.Name()))
 		key, comment, _, _, err := ssh.ParseAuthorizedKey([]byte(strings.TrimPrefix(string(text), "\ufeff")))
 		if _, isCertificate := key.(*ssh.Certificate); err == nil && !isCertificate {
-			keys = append(keys, strings.TrimSpace(strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))+" "+printable(comment)))
+			keys = append(keys, strings.TrimSpace(strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))+" "+term.Printable(comment)))
 		}
 	}
 	return keys

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server/client"
 )
@@ -46,7 +47,7 @@ func installCommand() *cobra.Command {
 			return fmt.Errorf("%s has not shown its disks yet; run `pilotlight install %[1]s` to boot it from the network first", m.Name)
 		}
 		if m.Status.Disk == nil {
-			return fmt.Errorf("%s has no target disk yet: %s", m.Name, printable(m.Status.Message))
+			return fmt.Errorf("%s has no target disk yet: %s", m.Name, term.Printable(m.Status.Message))
 		}
 		impact, err := daemon.Impact(cmd.Context(), m.Name)
 		if err != nil {
@@ -80,7 +81,7 @@ func showErase(cmd *cobra.Command, daemon *client.Client, m inventory.MachineVie
 		since = append(since, entry)
 	}
 	for _, entry := range since {
-		fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", m.Name, printable(entry.Message))
+		fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", m.Name, term.Printable(entry.Message))
 	}
 	return nil
 }
@@ -107,7 +108,7 @@ func netbootNew(cmd *cobra.Command, daemon *client.Client, m inventory.MachineVi
 	if status, err = daemon.SwitchPower(cmd.Context(), m.Name, request); err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", m.Name, printable(status.Message))
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", m.Name, term.Printable(status.Message))
 	return err
 }
 

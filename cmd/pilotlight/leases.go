@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/server/client"
 )
 
@@ -23,18 +24,18 @@ func leasesCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return show(cmd, format, listOf(leases), func(t *table) {
+		return show(cmd, format, listOf(leases), func(t *term.Table) {
 			if len(leases) == 0 {
 				fmt.Fprintln(cmd.ErrOrStderr(), "No address is leased.")
 				return
 			}
-			t.header("ADDRESS", "HOLDER", "EXPIRES")
+			t.Header("ADDRESS", "HOLDER", "EXPIRES")
 			for _, lease := range leases {
 				expires := "never"
 				if !lease.Expires.IsZero() {
-					expires = t.when(lease.Expires)
+					expires = t.When(lease.Expires)
 				}
-				t.row(lease.Address.String(), lease.Holder, expires)
+				t.Row(lease.Address.String(), lease.Holder, expires)
 			}
 		})
 	})

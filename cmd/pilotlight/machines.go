@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
@@ -57,7 +58,7 @@ func listMachines(cmd *cobra.Command, format string, filter machineFilter) error
 		return err
 	}
 	machines := slices.DeleteFunc(slices.Clone(all), func(m inventory.MachineView) bool { return !filter.passes(m) })
-	return show(cmd, format, listOf(machines), func(t *table) {
+	return show(cmd, format, listOf(machines), func(t *term.Table) {
 		switch {
 		case len(all) == 0:
 			fmt.Fprintln(cmd.ErrOrStderr(), "The rack has no machines. List some in the rack file, and run `pilotlight apply -f FILE`.")
@@ -97,16 +98,16 @@ func requireNames(machines []inventory.MachineView, names []string) error {
 	return nil
 }
 
-func machineHeader(t *table) {
+func machineHeader(t *term.Table) {
 	cells := []string{"NAME", "PHASE", "FOR", "ADDRESS", "ROLES"}
-	if t.wide {
+	if t.Wide {
 		cells = append(cells, "GROUPS", "ARCH", "MAC", "DISK", "AGENT", "FLATCAR", "KUBERNETES", "SEEN")
 	}
-	t.header(append(cells, "MESSAGE")...)
+	t.Header(append(cells, "MESSAGE")...)
 }
 
-func machineRow(t *table, m inventory.MachineView) {
-	t.row(machineCells(m, t.wide)...).paint(1, phaseStyle(m.Status))
+func machineRow(t *term.Table, m inventory.MachineView) {
+	t.Row(machineCells(m, t.Wide)...).Paint(1, phaseStyle(m.Status))
 }
 
 func machineCells(m inventory.MachineView, wide bool) []string {
@@ -123,7 +124,7 @@ func machineCells(m inventory.MachineView, wide bool) []string {
 	cells := []string{m.Name, phaseOf(m.Status), timeIn(m.Status), address, joined(m.Roles)}
 	if wide {
 		cells = append(cells, joined(m.Groups), cmp.Or(string(m.Arch), "-"), mac, disk, cmp.Or(m.Status.AgentVersion, "-"),
-			cmp.Or(m.Status.Running.OS, "-"), cmp.Or(m.Status.Running.Kubernetes, "-"), age(m.Status.LastSeen))
+			cmp.Or(m.Status.Running.OS, "-"), cmp.Or(m.Status.Running.Kubernetes, "-"), term.Age(m.Status.LastSeen))
 	}
 	return append(cells, summaryOf(m.Status))
 }
@@ -136,9 +137,9 @@ func phaseOf(status inventory.MachineStatus) string {
 // timeIn says for how long the machine has been as phaseOf says.
 func timeIn(status inventory.MachineStatus) string {
 	if status.Stale != "" {
-		return age(status.LastSeen)
+		return term.Age(status.LastSeen)
 	}
-	return age(status.Since)
+	return term.Age(status.Since)
 }
 
 func joined[T ~string](words []T) string { return cmp.Or(strings.Join(texts(words), ","), "-") }
@@ -161,16 +162,16 @@ func summaryOf(status inventory.MachineStatus) string {
 	return status.Summary()
 }
 
-func phaseStyle(status inventory.MachineStatus) style {
+func phaseStyle(status inventory.MachineStatus) term.Style {
 	switch {
 	case looksStuck(status) || status.Alarm != nil || status.Phase == inventory.PhaseFailed:
-		return red
+		return term.Red
 	case status.Phase == inventory.PhaseWaiting || status.Diagnosis != nil || status.Setback != nil || status.Stale != "":
-		return yellow
+		return term.Yellow
 	case status.Phase == inventory.PhaseReady, status.Phase == inventory.PhaseInstalled && status.Deadline.IsZero():
-		return green
+		return term.Green
 	case status.Phase == inventory.PhaseDiscovered, status.Phase == inventory.PhaseRetired:
 		return ""
 	}
-	return cyan
+	return term.Cyan
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -19,10 +20,10 @@ type machineChange struct {
 }
 
 func watchMachines(cmd *cobra.Command, format string, filter machineFilter) error {
-	t := newTable(cmd.OutOrStdout())
-	t.wide = format == "wide"
-	t.widths = []int{0, len(inventory.PhaseInstalling), len("9m59s")} // Room for what later rows may hold.
-	watch := machineWatch{filter: filter, same: sameRow(t.wide)}
+	t := term.NewTable(cmd.OutOrStdout())
+	t.Wide = format == "wide"
+	t.Widths = []int{0, len(inventory.PhaseInstalling), len("9m59s")} // Room for what later rows may hold.
+	watch := machineWatch{filter: filter, same: sameRow(t.Wide)}
 	if forPrograms(format) {
 		watch.same = func(a, b inventory.MachineView) bool { return reflect.DeepEqual(a, b) }
 	} else {
@@ -47,7 +48,7 @@ func watchMachines(cmd *cobra.Command, format string, filter machineFilter) erro
 	return err
 }
 
-func showMachineChanges(cmd *cobra.Command, format string, t *table, changes []machineChange) error {
+func showMachineChanges(cmd *cobra.Command, format string, t *term.Table, changes []machineChange) error {
 	for _, change := range changes {
 		if !forPrograms(format) {
 			if change.Removed {
@@ -63,7 +64,7 @@ func showMachineChanges(cmd *cobra.Command, format string, t *table, changes []m
 			return err
 		}
 	}
-	return t.flush()
+	return t.Flush()
 }
 
 // sameRow takes no notice of the time that has passed.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -60,7 +61,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		err = fmt.Errorf("%d problem(s) in the file; nothing was changed", problems.Errors())
 	}
 	for line := range strings.Lines("pilotlight: " + err.Error()) {
-		fmt.Fprintln(stderr, printable(strings.TrimSuffix(line, "\n")))
+		fmt.Fprintln(stderr, term.Printable(strings.TrimSuffix(line, "\n")))
 	}
 	if exit, ok := errors.AsType[exitError](err); ok {
 		return exit.code

@@ -7,13 +7,12 @@ import (
 	"io"
 	"math"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/duration"
 	"sigs.k8s.io/yaml"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -39,12 +38,12 @@ type list[T any] struct {
 func listOf[T any](items []T) list[T] { return list[T]{append([]T{}, items...)} }
 
 // show prints value as JSON or YAML, or has text lay it out for people.
-func show(cmd *cobra.Command, format string, value any, text func(*table)) error {
+func show(cmd *cobra.Command, format string, value any, text func(*term.Table)) error {
 	if !forPrograms(format) {
-		t := newTable(cmd.OutOrStdout())
-		t.wide = format == "wide"
+		t := term.NewTable(cmd.OutOrStdout())
+		t.Wide = format == "wide"
 		text(t)
-		return t.flush()
+		return t.Flush()
 	}
 	encoded, err := encodeJSON(value)
 	if err == nil && format == "yaml" {
@@ -75,26 +74,6 @@ func encodeJSON(value any) ([]byte, error) {
 	return escaped.Bytes(), nil
 }
 
-func age(t time.Time) string {
-	if t.IsZero() {
-		return "-"
-	}
-	return duration.HumanDuration(max(0, time.Since(t))) // The daemon's clock may be ahead.
-}
-
-// when says how far off a moment is or, in a wide table, gives it in full.
-func (t *table) when(moment time.Time) string {
-	switch {
-	case moment.IsZero():
-		return "-"
-	case t.wide:
-		return moment.Local().Format(time.DateTime)
-	case time.Until(moment) < 0:
-		return age(moment) + " ago"
-	}
-	return "in " + duration.HumanDuration(time.Until(moment))
-}
-
 // someOf lists names, or the first few of many.
 func someOf(names []string) string {
 	const most = 6
@@ -107,6 +86,6 @@ func someOf(names []string) string {
 // showProblems starts each line with "file:line:", where editors can jump to.
 func showProblems(out io.Writer, problems inventory.Problems) {
 	for _, p := range problems {
-		fmt.Fprintln(out, printable(p.String()))
+		fmt.Fprintln(out, term.Printable(p.String()))
 	}
 }

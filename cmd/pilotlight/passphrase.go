@@ -10,10 +10,12 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
+	systerm "golang.org/x/term"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 )
 
 const (
@@ -35,7 +37,7 @@ func passphraseOf(cmd *cobra.Command, prompts ...string) (string, error) {
 		return passphrase, nil
 	}
 	terminal, isFile := cmd.InOrStdin().(*os.File)
-	if !isFile || !term.IsTerminal(int(terminal.Fd())) {
+	if !isFile || !systerm.IsTerminal(int(terminal.Fd())) {
 		return "", errors.New("a passphrase is needed, and there is no terminal to ask at; give --passphrase-file, or set " + passphraseVariable)
 	}
 	var passphrase string
@@ -55,17 +57,17 @@ func passphraseOf(cmd *cobra.Command, prompts ...string) (string, error) {
 }
 
 func askUnseen(cmd *cobra.Command, terminal int, prompt string) (string, error) {
-	before, err := term.GetState(terminal)
+	before, err := systerm.GetState(terminal)
 	if err != nil {
 		return "", err
 	}
-	fmt.Fprint(cmd.ErrOrStderr(), printable(prompt))
+	fmt.Fprint(cmd.ErrOrStderr(), term.Printable(prompt))
 	defer fmt.Fprintln(cmd.ErrOrStderr())
 	var answer []byte
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		answer, err = term.ReadPassword(terminal)
+		answer, err = systerm.ReadPassword(terminal)
 		done <- err
 	}()
 	select {
@@ -73,7 +75,7 @@ func askUnseen(cmd *cobra.Command, terminal int, prompt string) (string, error) 
 		return strings.TrimSpace(string(answer)), err
 	case <-cmd.Context().Done():
 		// The read is left behind, and would leave the echo off.
-		return "", errors.Join(errors.New("interrupted"), term.Restore(terminal, before))
+		return "", errors.Join(errors.New("interrupted"), systerm.Restore(terminal, before))
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -26,16 +27,16 @@ func platformCRDsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return show(cmd, format, kept, func(t *table) { showCRDs(t, kept) })
+		return show(cmd, format, kept, func(t *term.Table) { showCRDs(t, kept) })
 	})
 }
 
-func showCRDs(t *table, kept []inventory.KeptCRD) {
+func showCRDs(t *term.Table, kept []inventory.KeptCRD) {
 	if len(kept) == 0 {
-		t.row("No Package has left a CRD behind.")
+		t.Row("No Package has left a CRD behind.")
 		return
 	}
-	t.header("NAME", "OBJECTS", "RELEASE", "STATE")
+	t.Header("NAME", "OBJECTS", "RELEASE", "STATE")
 	for _, crd := range kept {
 		objects, state := strconv.Itoa(crd.Objects), "kept"
 		if crd.Error != "" {
@@ -43,7 +44,7 @@ func showCRDs(t *table, kept []inventory.KeptCRD) {
 		} else if crd.Deleting {
 			state = "being deleted, once its objects have no finalizers"
 		}
-		t.row(crd.Name, objects, crd.Release, state)
+		t.Row(crd.Name, objects, crd.Release, state)
 	}
 }
 

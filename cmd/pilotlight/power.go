@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server/client"
 )
@@ -115,10 +116,10 @@ func askAll(ctx context.Context, machines []inventory.MachineView, ask func(cont
 }
 
 func showPower(cmd *cobra.Command, format string, results []powerResult) error {
-	err := show(cmd, format, listOf(results), func(t *table) {
-		t.header("NAME", "POWER", "MESSAGE")
+	err := show(cmd, format, listOf(results), func(t *term.Table) {
+		t.Header("NAME", "POWER", "MESSAGE")
 		for _, r := range results {
-			t.row(r.Name, cmp.Or(string(r.State), "unknown"), cmp.Or(r.Error, r.Message))
+			t.Row(r.Name, cmp.Or(string(r.State), "unknown"), cmp.Or(r.Error, r.Message))
 		}
 	})
 	if failed := slices.DeleteFunc(slices.Clone(results), func(r powerResult) bool { return r.Error == "" }); len(failed) > 0 {

@@ -15,6 +15,7 @@ import (
 	agecrypt "filippo.io/age"
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server"
 )
@@ -88,7 +89,7 @@ func unseal(cmd *cobra.Command, file *os.File, keyFiles []string) (io.Reader, er
 }
 
 func showRestored(out io.Writer, about inventory.Backup, dataDir string) {
-	say := func(format string, args ...any) { fmt.Fprintln(out, printable(fmt.Sprintf(format, args...))) }
+	say := func(format string, args ...any) { fmt.Fprintln(out, term.Printable(fmt.Sprintf(format, args...))) }
 	say("restored the rack %s into %s, as pilotlight %s had it at %s", about.Rack, dataDir, about.Version, about.Taken.Format(time.RFC3339))
 	if about.Snapshot != "" {
 		say("its etcd snapshot is %s, which a running cluster does not need", filepath.Join(dataDir, about.Snapshot))

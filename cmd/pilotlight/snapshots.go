@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server/client"
 )
@@ -28,14 +29,14 @@ func snapshotsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return show(cmd, format, listOf(snapshots), func(t *table) {
+		return show(cmd, format, listOf(snapshots), func(t *term.Table) {
 			if len(snapshots) == 0 {
 				fmt.Fprintln(cmd.ErrOrStderr(), "No snapshot has been taken yet.")
 				return
 			}
-			t.header("NAME", "TAKEN", "SIZE")
+			t.Header("NAME", "TAKEN", "SIZE")
 			for _, snapshot := range snapshots {
-				t.row(snapshot.Name, t.when(snapshot.Time), sizeOf(snapshot.Size))
+				t.Row(snapshot.Name, t.When(snapshot.Time), sizeOf(snapshot.Size))
 			}
 		})
 	})
@@ -76,7 +77,7 @@ func snapshotsRestoreCommand() *cobra.Command {
 		} else if i < 0 {
 			return fmt.Errorf("there is no snapshot named %q; see `pilotlight snapshots`", args[0])
 		}
-		lines := []string{fmt.Sprintf("The Kubernetes API will stop, and forget all that has happened in the last %s.", age(snapshots[i].Time))}
+		lines := []string{fmt.Sprintf("The Kubernetes API will stop, and forget all that has happened in the last %s.", term.Age(snapshots[i].Time))}
 		machines, err := daemon.Machines(cmd.Context())
 		if err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server/client"
 )
@@ -30,27 +31,27 @@ func statusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return show(cmd, format, status, func(t *table) { showStatus(t, status) })
+		return show(cmd, format, status, func(t *term.Table) { showStatus(t, status) })
 	})
 }
 
-func showStatus(t *table, status inventory.RackStatus) {
+func showStatus(t *term.Table, status inventory.RackStatus) {
 	if status.Name == "" {
-		t.row("The daemon has no rack yet; give it one with `pilotlight apply -f FILE`.")
+		t.Row("The daemon has no rack yet; give it one with `pilotlight apply -f FILE`.")
 	} else {
-		t.row("Rack "+status.Name).paint(0, bold)
+		t.Row("Rack "+status.Name).Paint(0, term.Bold)
 	}
 	for _, notice := range status.Notices {
-		t.row("Notice: "+notice).paint(0, yellow)
+		t.Row("Notice: "+notice).Paint(0, term.Yellow)
 	}
 	if len(status.Silent) > 0 {
-		t.row(fmt.Sprintf("No word from %d machine(s): %s. See `pilotlight machines`.", len(status.Silent), someOf(status.Silent))).paint(0, yellow)
+		t.Row(fmt.Sprintf("No word from %d machine(s): %s. See `pilotlight machines`.", len(status.Silent), someOf(status.Silent))).Paint(0, term.Yellow)
 	}
 	for _, pool := range status.FullPools {
-		t.row("The pool "+pool.String()+" has no address left.").paint(0, red)
+		t.Row("The pool "+pool.String()+" has no address left.").Paint(0, term.Red)
 	}
 	if status.Cluster != nil {
-		t.section("PART", "READY", "MESSAGE")
+		t.Section("PART", "READY", "MESSAGE")
 	}
 	for _, p := range partsOf(status) {
 		partRow(t, p)
@@ -58,10 +59,10 @@ func showStatus(t *table, status inventory.RackStatus) {
 	showAssets(t, status.Assets)
 	showCertificates(t, status.Certificates)
 	if len(status.Dropped) > 0 {
-		t.section("PROTOCOL", "MALFORMED OR REFUSED")
+		t.Section("PROTOCOL", "MALFORMED OR REFUSED")
 	}
 	for _, protocol := range slices.Sorted(maps.Keys(status.Dropped)) {
-		t.row(protocol, fmt.Sprint(status.Dropped[protocol]))
+		t.Row(protocol, fmt.Sprint(status.Dropped[protocol]))
 	}
 }
 
@@ -88,41 +89,41 @@ func partsOf(status inventory.RackStatus) []part {
 	return parts
 }
 
-func partRow(t *table, p part) {
-	t.row(p.name, strconv.FormatBool(p.ready), p.message).paint(1, readyStyle(p.ready, false))
+func partRow(t *term.Table, p part) {
+	t.Row(p.name, strconv.FormatBool(p.ready), p.message).Paint(1, readyStyle(p.ready, false))
 }
 
-func readyStyle(ready, failed bool) style {
+func readyStyle(ready, failed bool) term.Style {
 	switch {
 	case ready:
-		return green
+		return term.Green
 	case failed:
-		return red
+		return term.Red
 	}
-	return yellow
+	return term.Yellow
 }
 
-func showAssets(t *table, assets []inventory.AssetStatus) {
+func showAssets(t *term.Table, assets []inventory.AssetStatus) {
 	if len(assets) > 0 {
-		t.section("ASSET", "READY", "MESSAGE")
+		t.Section("ASSET", "READY", "MESSAGE")
 	}
 	for _, asset := range assets {
-		if isDownloading(asset) {
-			asset.Message += ": " + bytesOf(asset)
+		if term.IsDownloading(asset) {
+			asset.Message += ": " + term.BytesOf(asset)
 		}
-		t.row(asset.Name, strconv.FormatBool(asset.Ready), asset.Message).paint(1, readyStyle(asset.Ready, asset.Failed))
+		t.Row(asset.Name, strconv.FormatBool(asset.Ready), asset.Message).Paint(1, readyStyle(asset.Ready, asset.Failed))
 	}
 }
 
-func showCertificates(t *table, certificates []inventory.Certificate) {
+func showCertificates(t *term.Table, certificates []inventory.Certificate) {
 	if len(certificates) > 0 {
-		t.section("CERTIFICATE", "EXPIRES")
+		t.Section("CERTIFICATE", "EXPIRES")
 	}
 	for _, c := range certificates {
 		expires, urgency := expiryOf(t, c)
 		if c.Machine != "" {
 			c.Name += " on " + c.Machine
 		}
-		t.row(c.Name, expires).paint(1, urgency)
+		t.Row(c.Name, expires).Paint(1, urgency)
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server/client"
 )
@@ -45,9 +46,9 @@ func tokenCreateCommand() *cobra.Command {
 			inventory.Token
 			Secret string `json:"token"`
 		}{inventory.Token{Name: args[0], Role: role}, secret}
-		return show(cmd, format, made, func(t *table) {
+		return show(cmd, format, made, func(t *term.Table) {
 			fmt.Fprintf(cmd.ErrOrStderr(), "Made the %s token %s. Its secret, for PILOTLIGHT_TOKEN, is shown only now.\n", role, made.Name)
-			t.row(secret)
+			t.Row(secret)
 		})
 	})
 }
@@ -66,14 +67,14 @@ func tokenListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return show(cmd, format, listOf(tokens), func(t *table) {
-			t.header("NAME", "ROLE", "CREATED", "STATE")
+		return show(cmd, format, listOf(tokens), func(t *term.Table) {
+			t.Header("NAME", "ROLE", "CREATED", "STATE")
 			for _, token := range tokens {
 				state := "active"
 				if token.Suspended {
 					state = "suspended by a restore; resume or revoke it"
 				}
-				t.row(token.Name, string(token.Role), t.when(token.Created), state)
+				t.Row(token.Name, string(token.Role), t.When(token.Created), state)
 			}
 		})
 	})

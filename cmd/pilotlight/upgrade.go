@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server/client"
 )
@@ -41,7 +42,7 @@ func upgradeCommand() *cobra.Command {
 		}
 		plan, err := daemon.PlanUpgrade(cmd.Context())
 		if err == nil {
-			err = show(cmd, format, plan, func(t *table) { showPlan(t, plan) })
+			err = show(cmd, format, plan, func(t *term.Table) { showPlan(t, plan) })
 		}
 		if err != nil || *dryRun {
 			return err
@@ -73,33 +74,33 @@ func startUpgrade(cmd *cobra.Command, daemon *client.Client, plan inventory.Upgr
 	return err == nil, err
 }
 
-func showPlan(t *table, plan inventory.UpgradePlan) {
+func showPlan(t *term.Table, plan inventory.UpgradePlan) {
 	showPending(t, plan.Pending, plan.Unresolved)
 	for _, warning := range plan.Warnings {
-		t.row("Warning: "+warning).paint(0, yellow)
+		t.Row("Warning: "+warning).Paint(0, term.Yellow)
 	}
 	for _, blocker := range plan.Blockers {
-		t.row("Blocked: "+blocker).paint(0, red)
+		t.Row("Blocked: "+blocker).Paint(0, term.Red)
 	}
 }
 
-func showPending(t *table, pending, unresolved []inventory.UpgradeItem) {
+func showPending(t *term.Table, pending, unresolved []inventory.UpgradeItem) {
 	showItems := func(items []inventory.UpgradeItem) {
 		for _, item := range items {
-			t.row(cmp.Or(item.Machine, "(cluster)"), strings.Join(item.Changes, "; "))
+			t.Row(cmp.Or(item.Machine, "(cluster)"), strings.Join(item.Changes, "; "))
 		}
 	}
 	switch {
 	case len(pending) > 0:
-		t.header("IN TURN", "CHANGES")
+		t.Header("IN TURN", "CHANGES")
 		showItems(pending)
 	case len(unresolved) > 0:
-		t.row(fmt.Sprintf("There is nothing to upgrade, but %d machine(s) may not be as the rack file says.", len(unresolved)))
+		t.Row(fmt.Sprintf("There is nothing to upgrade, but %d machine(s) may not be as the rack file says.", len(unresolved)))
 	default:
-		t.row("Everything runs what the rack file says, and the daemon's own build.")
+		t.Row("Everything runs what the rack file says, and the daemon's own build.")
 	}
 	if len(unresolved) > 0 {
-		t.section("MACHINE", "NOT RESOLVED BY AN UPGRADE")
+		t.Section("MACHINE", "NOT RESOLVED BY AN UPGRADE")
 		showItems(unresolved)
 	}
 }
@@ -148,10 +149,10 @@ func upgradeStatusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return show(cmd, format, latest, func(t *table) {
-			t.row("State: "+describeUpgrade(latest)).paint(0, bold)
+		return show(cmd, format, latest, func(t *term.Table) {
+			t.Row("State: "+describeUpgrade(latest)).Paint(0, term.Bold)
 			if latest.Snapshot != "" {
-				t.row("Snapshot from before it: " + latest.Snapshot)
+				t.Row("Snapshot from before it: " + latest.Snapshot)
 			}
 			showPending(t, latest.Pending, latest.Unresolved)
 		})

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server"
 )
@@ -25,8 +26,8 @@ func validateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return show(cmd, format, file.Rack, func(t *table) {
-			t.row(fmt.Sprintf("%s is valid: rack %s, %d machine(s)", cmd.Flag("file").Value, file.Rack.Name, len(file.Rack.Machines)))
+		return show(cmd, format, file.Rack, func(t *term.Table) {
+			t.Row(fmt.Sprintf("%s is valid: rack %s, %d machine(s)", cmd.Flag("file").Value, file.Rack.Name, len(file.Rack.Machines)))
 		})
 	}
 	return cmd

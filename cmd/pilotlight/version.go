@@ -4,6 +4,8 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 )
 
 // stamp is set by the Makefile.
@@ -30,7 +32,7 @@ func versionCommand() *cobra.Command {
 			build := struct {
 				Version string `json:"version"`
 			}{version()}
-			return show(cmd, format, build, func(t *table) { t.row("pilotlight " + build.Version) })
+			return show(cmd, format, build, func(t *term.Table) { t.Row("pilotlight " + build.Version) })
 		},
 	}
 	formatFlag(cmd, &format)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -74,12 +75,12 @@ func (w *waiter) run(cmd *cobra.Command) error {
 	})
 	switch {
 	case errors.Is(err, context.Canceled):
-		if screenOf(cmd.OutOrStdout()) != nil {
+		if term.ScreenOf(cmd.OutOrStdout()) != nil {
 			fmt.Fprintln(cmd.OutOrStdout()) // The terminal has echoed ^C.
 		}
 		return errors.New("interrupted; the rack carries on")
 	case err == nil:
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Done after %s.\n", age(began))
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Done after %s.\n", term.Age(began))
 	}
 	return err
 }
@@ -119,7 +120,7 @@ func stuckError(stuck []inventory.MachineView) error {
 	text := fmt.Sprintf("%d machine(s) stuck", len(stuck))
 	for _, m := range stuck[:min(len(stuck), most)] {
 		d := m.Status.Diagnosis
-		text += fmt.Sprintf("\n  %s: %s\n    next: %s", printable(m.Name), printable(d.Reason), printable(d.Next))
+		text += fmt.Sprintf("\n  %s: %s\n    next: %s", term.Printable(m.Name), term.Printable(d.Reason), term.Printable(d.Next))
 	}
 	if len(stuck) > most {
 		text += "\n  `pilotlight machines --stuck` lists them all"

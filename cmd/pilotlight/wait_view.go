@@ -8,61 +8,62 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
 // newWaitView returns a function that keeps a live view on a terminal, and prints what has changed elsewhere.
 func newWaitView(out io.Writer) func(standing) {
-	screen := screenOf(out)
+	screen := term.ScreenOf(out)
 	if screen == nil {
-		return (&changeLog{out: out, downloads: newDownloads(out), told: map[string]string{}}).update
+		return (&changeLog{out: out, downloads: term.NewDownloads(out), told: map[string]string{}}).update
 	}
 	return func(s standing) {
-		_, height := screen.size()
-		screen.draw(func(t *table) { liveView(t, s, height-1) })
+		_, height := screen.Size()
+		screen.Draw(func(t *term.Table) { liveView(t, s, height-1) })
 	}
 }
 
 // liveView gives the machines whatever height the rest leaves.
-func liveView(t *table, s standing, height int) {
-	t.header(headline(s) + " (" + duration.HumanDuration(s.waited) + ")")
+func liveView(t *term.Table, s standing, height int) {
+	t.Header(headline(s) + " (" + duration.HumanDuration(s.waited) + ")")
 	if s.lost != nil {
-		t.row("reconnecting: "+s.lost.Error()).paint(0, yellow)
+		t.Row("reconnecting: "+s.lost.Error()).Paint(0, term.Yellow)
 	}
 	if s.goal == goalAssets || len(lacking(s.rack.Assets)) > 0 {
-		t.row()
-		downloadRows(t, s.rack.Assets)
+		t.Row()
+		term.DownloadRows(t, s.rack.Assets)
 	}
-	top := t.rows
+	top := t.Rows
 
-	t.rows = nil
+	t.Rows = nil
 	if len(s.parts) > 0 {
-		t.section("PART", "READY", "MESSAGE")
+		t.Section("PART", "READY", "MESSAGE")
 		fitRows(t, s.parts, max(2, height/4), func(p part) bool { return !p.ready }, func(p part) { partRow(t, p) })
 	}
 	if stuck := s.stuck(); len(stuck) > 0 {
-		t.row()
-		t.paragraph(stuck[0].Name+" needs you: "+stuck[0].Status.Diagnosis.Next, red)
+		t.Row()
+		t.Paragraph(stuck[0].Name+" needs you: "+stuck[0].Status.Diagnosis.Next, term.Red)
 	}
-	bottom := t.rows
+	bottom := t.Rows
 
-	t.rows = top
+	t.Rows = top
 	if len(s.machines) > 0 {
-		t.section("NAME", "PHASE", "FOR", "MESSAGE")
-		room, machines := max(2, height-len(t.rows)-len(bottom)), s.machines
+		t.Section("NAME", "PHASE", "FOR", "MESSAGE")
+		room, machines := max(2, height-len(t.Rows)-len(bottom)), s.machines
 		if len(machines) > room {
 			machines = stableFirst(machines, s.isStuck)
 		}
 		fitRows(t, machines, room, func(m inventory.MachineView) bool { return !s.arrived(m) }, func(m inventory.MachineView) {
-			t.row(m.Name, phaseOf(m.Status), timeIn(m.Status), summaryOf(m.Status)).paint(1, phaseStyle(m.Status))
+			t.Row(m.Name, phaseOf(m.Status), timeIn(m.Status), summaryOf(m.Status)).Paint(1, phaseStyle(m.Status))
 		})
 	}
-	t.rows = append(t.rows, bottom...)
+	t.Rows = append(t.Rows, bottom...)
 }
 
 // fitRows shows items in at most room lines. If some must go, the urgent ones come first.
-func fitRows[T any](t *table, items []T, room int, urgent func(T) bool, show func(T)) {
+func fitRows[T any](t *term.Table, items []T, room int, urgent func(T) bool, show func(T)) {
 	shown := items
 	if len(items) > room {
 		shown = stableFirst(items, urgent)[:room-1]
@@ -71,7 +72,7 @@ func fitRows[T any](t *table, items []T, room int, urgent func(T) bool, show fun
 		show(item)
 	}
 	if len(shown) < len(items) {
-		t.row(fmt.Sprintf("and %d more", len(items)-len(shown)))
+		t.Row(fmt.Sprintf("and %d more", len(items)-len(shown)))
 	}
 }
 
@@ -108,7 +109,7 @@ func headline(s standing) string {
 // A changeLog prints a line whenever something about a machine or a part is new.
 type changeLog struct {
 	out       io.Writer
-	downloads *downloads
+	downloads *term.Downloads
 	outage    outage
 	told      map[string]string
 }
@@ -117,7 +118,7 @@ func (l *changeLog) update(s standing) {
 	if news := l.outage.news(s.lost); news != "" {
 		fmt.Fprintln(l.out, news)
 	}
-	l.downloads.update(s.rack.Assets)
+	l.downloads.Update(s.rack.Assets)
 	for _, m := range s.machines {
 		l.tell("machine "+m.Name, phaseOf(m.Status), summaryOf(m.Status))
 	}
@@ -134,6 +135,6 @@ func (l *changeLog) tell(subject, state, message string) {
 	line := strings.TrimSuffix(subject+" is "+state+": "+message, ": ")
 	if l.told[subject] != line {
 		l.told[subject] = line
-		fmt.Fprintln(l.out, printable(line))
+		fmt.Fprintln(l.out, term.Printable(line))
 	}
 }

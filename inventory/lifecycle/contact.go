@@ -76,6 +76,6 @@ func Observe(status *inventory.MachineStatus, name string, s State, o Observatio
 	status.Message = reason
 	cause := map[inventory.Staleness]inventory.Cause{inventory.StaleSilent: inventory.CauseSilent, inventory.StaleOff: inventory.CausePoweredOff}[stale]
 	if cause != "" && status.Diagnosis == nil {
-		status.Diagnosis = diagnosis(inventory.Obstacle{cause, reason}, name, "a call from its agent")
+		status.Diagnosis = diagnosis(inventory.Obstacle{Cause: cause, Reason: reason}, name, "a call from its agent")
 	}
 }

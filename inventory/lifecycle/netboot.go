@@ -61,7 +61,7 @@ func passedAt(cause inventory.Cause) int {
 func (n *netboot) follow(e inventory.Entry) {
 	if e.Event == inventory.EventStalled {
 		if passedAt(e.Cause) >= passedAt(n.Obstacle.Cause) {
-			n.Obstacle = inventory.Obstacle{e.Cause, e.Summary()}
+			n.Obstacle = inventory.Obstacle{Cause: e.Cause, Reason: e.Summary()}
 		}
 		return
 	}
@@ -88,7 +88,7 @@ func (n netboot) missingStep(mode inventory.DHCPMode, overdue bool) (missing str
 	case n.Obstacle.Cause == inventory.CauseLoaderLoop && mode != inventory.DHCPNone && !n.Loaded:
 		// iPXE has not run, so it is the firmware that tries again.
 		last = milestones[min(max(rankOf(n.Reached), rankOf(inventory.EventBIOSLoader)), rankOf(inventory.EventLoader))]
-		return last.missing, inventory.Obstacle{last.cause, last.reason}
+		return last.missing, inventory.Obstacle{Cause: last.cause, Reason: last.reason}
 	case n.Obstacle.Cause == inventory.CauseLoaderLoop:
 		return milestones[rankOf(inventory.EventIPXE)].missing, n.Obstacle
 	case n.Obstacle.Cause == inventory.CauseAssetMissing:
@@ -98,7 +98,7 @@ func (n netboot) missingStep(mode inventory.DHCPMode, overdue bool) (missing str
 	case !overdue:
 		return last.missing, inventory.Obstacle{}
 	case n.Reached == "" && mode == inventory.DHCPNone:
-		return "the download of iPXE", inventory.Obstacle{inventory.CauseNoDHCP, "nothing has been heard from it; it is off, or the site's DHCP server does not send it here"}
+		return "the download of iPXE", inventory.Obstacle{Cause: inventory.CauseNoDHCP, Reason: "nothing has been heard from it; it is off, or the site's DHCP server does not send it here"}
 	}
-	return last.missing, inventory.Obstacle{last.cause, last.reason}
+	return last.missing, inventory.Obstacle{Cause: last.cause, Reason: last.reason}
 }

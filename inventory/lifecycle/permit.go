@@ -84,8 +84,8 @@ func (s *State) Reinstate() {
 	}
 }
 
-// Reprieved reports whether the permit has lapsed with the installed system still on a disk.
-func (s State) Reprieved(now time.Time) bool {
+// PermitLapsed reports whether the permit has lapsed with the installed system still on a disk.
+func (s State) PermitLapsed(now time.Time) bool {
 	holdsIt := func(disk inventory.Disk) bool { return disk.System.Key == s.RetiredKey }
 	return s.Former != nil && !s.EraseArmed(now) && s.Hardware != nil && slices.ContainsFunc(s.Hardware.Disks, holdsIt)
 }

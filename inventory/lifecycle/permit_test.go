@@ -24,7 +24,7 @@ func TestWhatAnInstallThatWasCutShortMayErase(t *testing.T) {
 		"half an image, after a week":     {inventory.Disk{Serial: "A"}, 8 * 24 * time.Hour, false},
 		"another disk":                    {inventory.Disk{Serial: "B"}, time.Minute, false},
 		"someone else's system":           {inventory.Disk{Serial: "A", Formatted: true}, 2 * time.Hour, false},
-		"our system, which has since run": {inventory.Disk{Serial: "A", Formatted: true, Flatcar: true, System: inventory.System{"w1", "key"}}, time.Minute, false},
+		"our system, which has since run": {inventory.Disk{Serial: "A", Formatted: true, Flatcar: true, System: inventory.System{Machine: "w1", Key: "key"}}, time.Minute, false},
 	} {
 		if got := state.Permits(m, c.disk, began.Add(c.after)); got != c.want {
 			t.Errorf("%s: got %t", name, got)

@@ -38,12 +38,12 @@ func (s *State) Advance(e *inventory.Entry) error {
 	s.Netboot.follow(*e)
 	switch e.Event {
 	case inventory.EventHeld:
-		s.Obstacle = inventory.Obstacle{cmp.Or(e.Cause, inventory.CauseHeld), e.Summary()}
+		s.Obstacle = inventory.Obstacle{Cause: cmp.Or(e.Cause, inventory.CauseHeld), Reason: e.Summary()}
 	case inventory.EventFailed:
-		s.Obstacle = inventory.Obstacle{cmp.Or(e.Cause, inventory.CauseFailed), e.Summary()}
+		s.Obstacle = inventory.Obstacle{Cause: cmp.Or(e.Cause, inventory.CauseFailed), Reason: e.Summary()}
 	case inventory.EventDelayed:
 		if phase != inventory.PhaseFailed || e.Cause != "" {
-			s.Obstacle = inventory.Obstacle{e.Cause, e.Summary()}
+			s.Obstacle = inventory.Obstacle{Cause: e.Cause, Reason: e.Summary()}
 		}
 	case inventory.EventAlive:
 		s.Netboot = netboot{}

@@ -46,9 +46,9 @@ func (s *Store) IsMachine(addr netip.Addr) bool {
 	return found
 }
 
-// Sight notes that a machine has addr from another DHCP server. That is kept
+// NoteAddress notes that a machine has addr from another DHCP server. That is kept
 // in memory only, since an agent is heard from twice a minute.
-func (s *Store) Sight(name string, addr netip.Addr) {
+func (s *Store) NoteAddress(name string, addr netip.Addr) {
 	if name == "" || !addr.IsValid() || !s.Rack().Network.ForeignDHCP() {
 		return
 	}
@@ -91,7 +91,7 @@ func (s *Store) Leases() []inventory.LeaseView {
 	views, now := []inventory.LeaseView{}, s.leaseTimeLocked()
 	for _, l := range s.leases.byAddress {
 		if !l.offered && !l.expired(now) {
-			views = append(views, inventory.LeaseView{l.Address, l.Holder, l.Expires})
+			views = append(views, inventory.LeaseView{Address: l.Address, Holder: l.Holder, Expires: l.Expires})
 		}
 	}
 	slices.SortFunc(views, func(a, b inventory.LeaseView) int { return a.Address.Compare(b.Address) })

@@ -14,8 +14,8 @@ const (
 	alarmLifetime = 7 * 24 * time.Hour
 )
 
-// Raise puts an alarm on the machine's timeline and in its status.
-func (s *Store) Raise(name, message string) {
+// RaiseAlarm puts an alarm on the machine's timeline and in its status.
+func (s *Store) RaiseAlarm(name, message string) {
 	now := s.now().UTC()
 	if now.Sub(s.State(name).Alarm.Time).Abs() < alarmPause {
 		s.Trace(name, inventory.EventAlarm, message)
@@ -23,7 +23,7 @@ func (s *Store) Raise(name, message string) {
 	}
 	s.log.Warn("alarm: "+message, "machine", name)
 	s.logLoss(name, message, s.Record(name, inventory.EventAlarm, message, func(state *lifecycle.State) error {
-		state.Alarm = inventory.Alarm{now, message}
+		state.Alarm = inventory.Alarm{Time: now, Message: message}
 		return nil
 	}))
 }

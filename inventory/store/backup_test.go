@@ -132,7 +132,7 @@ func TestARestoreVoidsPermitsAndTickets(t *testing.T) {
 	if addr, _ := r.Restored(); addr != oldAppliance {
 		t.Errorf("cp1 calls %s", addr)
 	}
-	must(t, r.Vacate("cp1", lifecycle.Chore{}))
+	must(t, r.ResetForSuccessor("cp1", lifecycle.Chore{}))
 	if addr, restored := r.Restored(); addr.IsValid() || !restored {
 		t.Errorf("with nothing installed, got %s and %t", addr, restored)
 	}

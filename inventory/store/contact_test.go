@@ -36,8 +36,8 @@ func TestAMachineThatStopsCallingIsSilent(t *testing.T) {
 	f.wantStale("", "")
 	f.clock = f.clock.Add(time.Second)
 	f.wantStale(inventory.StaleSilent, inventory.CauseSilent)
-	if status := f.status(); status.Phase != inventory.PhaseReady || !status.LastSeen.Equal(seen) || !slices.Equal(f.Unheard(), []string{"w1"}) {
-		t.Errorf("got %+v, and %q are unheard", status, f.Unheard())
+	if status := f.status(); status.Phase != inventory.PhaseReady || !status.LastSeen.Equal(seen) || !slices.Equal(f.Silent(), []string{"w1"}) {
+		t.Errorf("got %+v, and %q are unheard", status, f.Silent())
 	}
 	f.NoteCall("w1")
 	f.wantStale("", "")
@@ -85,7 +85,7 @@ func TestAPowerSwitchEndsWhatWasKnown(t *testing.T) {
 func TestANodeIsNotReadyWhileNobodyCanCheck(t *testing.T) {
 	f := runningFixture(t)
 	must(t, f.Amend("w1", func(s *lifecycle.State) error { s.InCluster = true; return nil }))
-	if f.wantStale(inventory.StaleUnknown, ""); len(f.Unheard()) > 0 {
+	if f.wantStale(inventory.StaleUnknown, ""); len(f.Silent()) > 0 {
 		t.Error("its agent counts as silent")
 	}
 	f.NoteNodesChecked(true)

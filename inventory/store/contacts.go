@@ -82,12 +82,14 @@ func (s *Store) SaveContacts() error {
 }
 
 func (s *Store) observation(name string) (o lifecycle.Observation) {
-	s.withContacts(func(c *contacts) { o = lifecycle.Observation{c.byName[name], c.started, c.nodesChecked} })
+	s.withContacts(func(c *contacts) {
+		o = lifecycle.Observation{Contact: c.byName[name], Started: c.started, NodesChecked: c.nodesChecked}
+	})
 	return o
 }
 
-// Unheard lists the machines whose agents should be calling, and are not.
-func (s *Store) Unheard() (names []string) {
+// Silent lists the machines whose agents should be calling, and are not.
+func (s *Store) Silent() (names []string) {
 	rack, now := s.Rack(), s.now()
 	for _, m := range s.Machines() {
 		state, o := s.State(m.Name), s.observation(m.Name)

@@ -14,7 +14,7 @@ import (
 func (s *Store) Pin(channel, version string) error {
 	return s.update(func(tx *bolt.Tx) error {
 		rack, from := *s.Rack(), s.source
-		if rack.OS != (inventory.OS{channel, inventory.CurrentVersion}) {
+		if rack.OS != (inventory.OS{Channel: channel, Version: inventory.CurrentVersion}) {
 			return errUnchanged
 		}
 		rack.OS.Version, from.Current = version, collect.Merge(from.Current, map[string]string{channel: version}, collect.Replace)

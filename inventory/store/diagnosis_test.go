@@ -126,7 +126,7 @@ func TestAMachineThatRestartsMidInstallIsFollowedFromItsFirmware(t *testing.T) {
 
 func TestNoFloodPushesAnAlarmOffTheTimeline(t *testing.T) {
 	f := newFixture(t)
-	f.Raise("w1", "an impostor")
+	f.RaiseAlarm("w1", "an impostor")
 	for i := range 2 * lifecycle.MaxTimelineEntries {
 		f.clock = f.clock.Add(time.Second)
 		f.Trace("w1", inventory.EventOffer, fmt.Sprint("offer ", i))

@@ -48,7 +48,7 @@ func (d discovered) view(name string) inventory.MachineView {
 	} else if len(disks) == 1 {
 		m.Disk.WWN = disks[0].WWN
 	}
-	return inventory.MachineView{m, inventory.MachineStatus{
+	return inventory.MachineView{Machine: m, Status: inventory.MachineStatus{
 		Phase:    inventory.PhaseDiscovered,
 		Message:  "not in the rack file; `pilotlight discovered " + name + "` prints its entry",
 		Since:    d.Since,

@@ -26,9 +26,9 @@ func (s *Store) Retire(name, message string) error {
 	return err
 }
 
-// Vacate is [Store.Retire], but leaves the machine new, for the same or other
+// ResetForSuccessor is [Store.Retire], but leaves the machine new, for the same or other
 // hardware to take its place. It gives the permit that the replacement has, if any.
-func (s *Store) Vacate(name string, replacement lifecycle.Chore) error {
+func (s *Store) ResetForSuccessor(name string, replacement lifecycle.Chore) error {
 	disk := replacement.Disk
 	message := "it has left the cluster; boot its successor from the network"
 	if disk != nil {
@@ -36,7 +36,7 @@ func (s *Store) Vacate(name string, replacement lifecycle.Chore) error {
 	}
 	return s.dismiss(name, inventory.Entry{Event: inventory.EventReopened, Message: message}, func(_ lifecycle.State, after *lifecycle.State) {
 		if disk != nil {
-			after.Grant(lifecycle.Erase{*disk, replacement.Others, replacement.By}, s.now())
+			after.Grant(lifecycle.Erase{Disk: *disk, Others: replacement.Others, By: replacement.By}, s.now())
 		}
 	})
 }

@@ -69,24 +69,24 @@ func (s *Store) objectUnderForeignDHCP(m inventory.Machine, peer inventory.Peer)
 	return ""
 }
 
-// SightBoot is [Store.Sight] for a request for m's script, which anyone can make.
-func (s *Store) SightBoot(m inventory.Machine, peer inventory.Peer) {
+// NoteBootAddress is [Store.Sight] for a request for m's script, which anyone can make.
+func (s *Store) NoteBootAddress(m inventory.Machine, peer inventory.Peer) {
 	byARP := peer.OnLink && slices.Contains(m.MACs, peer.MAC)
 	if byARP {
 		s.seenAt.add(m.Name, seenAt{peer.Addr, true, s.now()})
 	}
 	if byARP || !s.State(m.Name).Installed() && s.CheckPeer(m, peer) == nil {
-		s.Sight(m.Name, peer.Addr)
+		s.NoteAddress(m.Name, peer.Addr)
 	}
 }
 
-// SightProven is [Store.Sight] for an address that one of the machine's MACs has
+// NoteProvenAddress is [Store.Sight] for an address that one of the machine's MACs has
 // asked DHCP for, or from which its live agent has reported a pinned serial.
-func (s *Store) SightProven(name string, addr netip.Addr) {
+func (s *Store) NoteProvenAddress(name string, addr netip.Addr) {
 	if name != "" && addr.IsValid() {
 		s.seenAt.add(name, seenAt{addr, false, s.now()})
 	}
-	s.Sight(name, addr)
+	s.NoteAddress(name, addr)
 }
 
 // maxSeenAt leaves room for an address on each NIC, for the firmware and for the live system.

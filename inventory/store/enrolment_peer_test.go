@@ -33,7 +33,7 @@ func TestAPoolsAddressEnrolsItsMachineOnly(t *testing.T) {
 func TestBehindARouterAProxyGoesByTheMachinesDHCPRequests(t *testing.T) {
 	f := newFixture(t, "dhcp: server", "dhcp: proxy", "pool: 192.0.2.100-192.0.2.199", "")
 	wantError(t, f.checkPeer("w2", "192.0.2.50"), "no DHCP request")
-	f.SightProven("w2", netip.MustParseAddr("192.0.2.50"))
+	f.NoteProvenAddress("w2", netip.MustParseAddr("192.0.2.50"))
 	must(t, f.checkPeer("w2", "192.0.2.50"))
 	wantError(t, f.checkPeer("w2", "192.0.2.51"), "last seen at 192.0.2.50")
 	// On the link, a DHCP request that only names the MAC proves nothing.
@@ -50,7 +50,7 @@ func TestWithNoDHCPToGoByWhatIsKnownStillCounts(t *testing.T) {
 
 	// iPXE asked by the listed NIC, and then an unlisted one answers ARP for that address.
 	w2, _ := f.Machine("w2")
-	f.SightBoot(w2, inventory.Peer{netip.MustParseAddr("192.0.2.60"), true, w2.MACs[0]})
+	f.NoteBootAddress(w2, inventory.Peer{Addr: netip.MustParseAddr("192.0.2.60"), OnLink: true, MAC: w2.MACs[0]})
 	must(t, f.checkPeer("w2", "192.0.2.60", inventory.MAC{2}))
 	wantError(t, f.checkPeer("w2", "192.0.2.50"), "last seen at 192.0.2.60")
 }

@@ -230,7 +230,7 @@ func TestReplacingTheControlPlaneThatDiedInitialisingFreesTheRack(t *testing.T) 
 	}))
 	wantError(t, f.PermitErase("cp1", lifecycle.Erase{}), "nothing was armed")
 	wantError(t, f.apply("name: cp1", "name: cp2"), "the cluster runs on it")
-	must(t, f.Vacate("cp1", lifecycle.Chore{Disk: &inventory.Disk{}}))
+	must(t, f.ResetForSuccessor("cp1", lifecycle.Chore{Disk: &inventory.Disk{}}))
 	must(t, f.apply("name: cp1", "name: cp2"))
 }
 

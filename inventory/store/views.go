@@ -55,12 +55,12 @@ func (s *Store) view(rack *inventory.Rack, m inventory.Machine) inventory.Machin
 	if now.Sub(state.Alarm.Time) < alarmLifetime {
 		status.Alarm = &state.Alarm
 	}
-	status.Running, status.Setback = inventory.Versions{state.Running.OS, state.KubernetesVersion()}, state.Setback
+	status.Running, status.Setback = inventory.Versions{OS: state.Running.OS, Kubernetes: state.KubernetesVersion()}, state.Setback
 	if setback := state.Setback; setback != nil && setback.CalledOff() && now.Sub(setback.Time) > inventory.CalledOffShownFor {
 		status.Setback = nil
 	}
 	if state.Busy() {
-		status.Chore = &inventory.ChoreStatus{state.Chore.Kind, state.Chore.Stage}
+		status.Chore = &inventory.ChoreStatus{Kind: state.Chore.Kind, Stage: state.Chore.Stage}
 	}
 	if state.Installed() && state.Installation != nil && !status.Dropped {
 		status.Drift, status.Unconfigured = s.drift(rack, m, state.Installation), state.Unconfigured

@@ -16,7 +16,7 @@ import (
 	"github.com/pilotlight/pilotlight/ignition"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
-	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/platform/node"
 )
 
 const (
@@ -37,7 +37,7 @@ type agent struct {
 	staging  staging
 	system
 	log    *slog.Logger
-	host   platform.Host
+	host   node.Host
 	puller *puller
 	// containerd is its version, once that is known.
 	containerd string
@@ -71,7 +71,7 @@ func Run(ctx context.Context, version string, log *slog.Logger) error {
 		log:      log,
 		report:   protocol.Report{Version: version, Started: true, Live: config.Ticket != "", Configured: unknown, Shown: unknown},
 	}
-	a.host = platform.Host{Run: runProgram}
+	a.host = node.Host{Root: "/", Run: runProgram}
 	a.puller = newPuller(a.host, log)
 	if a.build, err = hashFile("/proc/self/exe"); err != nil {
 		return err

@@ -27,7 +27,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/inventory/rackfile"
 	"github.com/pilotlight/pilotlight/inventory/store"
-	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/platform/node"
 	"github.com/pilotlight/pilotlight/server/machineapi"
 	"github.com/pilotlight/pilotlight/server/trust"
 )
@@ -81,7 +81,7 @@ func installedLongAgo(t *testing.T) (*agent, *machineapi.API) {
 		config:   protocol.AgentConfig{Machine: "w1", Appliance: api.Address, CA: string(caPEM)},
 		identity: identity{t.TempDir()},
 		system:   system{t.TempDir(), run},
-		host:     platform.Host{Run: run},
+		host:     node.Host{Root: "/", Run: run},
 		log:      log,
 		puller:   new(puller),
 	}

@@ -132,7 +132,7 @@ func (a *API) enrol(r *http.Request, request protocol.EnrolRequest) (none protoc
 	}
 	if err := a.admit(m, peerOf(r), request.Ticket, key); err != nil {
 		if message := fmt.Sprintf("refused an enrolment from %s: %v", peerOf(r), err); errors.Is(err, lifecycle.ErrImpostor) {
-			a.Store.Raise(request.Machine, message)
+			a.Store.RaiseAlarm(request.Machine, message)
 		} else {
 			a.Store.Trace(request.Machine, inventory.EventRefused, message)
 		}

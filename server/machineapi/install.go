@@ -48,7 +48,7 @@ func (s session) planInstall(staged []string) (protocol.Step, error) {
 		return idle, nil
 	}
 
-	if state.Reprieved(time.Now()) {
+	if state.PermitLapsed(time.Now()) {
 		const message = "the permit to erase its disk has ended unused, so it goes back to its installed system"
 		return protocol.Step{Kind: protocol.Reboot}, s.update(inventory.EventPermit, message, (*lifecycle.State).Reinstate)
 	}

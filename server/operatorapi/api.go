@@ -31,7 +31,7 @@ type API struct {
 	Store  *store.Store
 	Loop   *reconcile.Loop
 	Assets *mirror.Mirror
-	Power  *power.Switchboard
+	Power  *power.Controller
 	Tokens *trust.Tokens
 	// Checks are what a rack must pass before Apply is given it.
 	Checks []inventory.Check

@@ -32,7 +32,7 @@ func (a *API) installMachine(ctx context.Context, in *namedWith[wire.InstallRequ
 				Kind: inventory.ChoreReplace, Disk: &erase.Disk, Others: erase.Others, By: erase.By,
 				Force: in.Body.Force, KeepPower: !in.Body.Netboot,
 			}
-			return declined(a.Loop.Dismiss(ctx, m.Machine, chore))
+			return declined(a.Loop.BeginLeaving(ctx, m.Machine, chore))
 		}
 
 		err := a.Store.PermitErase(m.Name, erase)

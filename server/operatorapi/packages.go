@@ -8,7 +8,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/platform/helm"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 	"github.com/pilotlight/pilotlight/server/reconcile"
 )
@@ -42,9 +42,9 @@ func platformError(err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, platform.ErrNoSuchPackage), errors.Is(err, platform.ErrNoSuchCRD):
+	case errors.Is(err, helm.ErrNoSuchPackage), errors.Is(err, helm.ErrNoSuchCRD):
 		return huma.Error404NotFound(err.Error())
-	case errors.Is(err, platform.ErrPackageInUse), errors.Is(err, platform.ErrCRDInUse),
+	case errors.Is(err, helm.ErrPackageInUse), errors.Is(err, helm.ErrCRDInUse),
 		errors.Is(err, reconcile.ErrNoCluster), errors.Is(err, reconcile.ErrPushDue):
 		return conflictf("%v", err)
 	}

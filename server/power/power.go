@@ -27,8 +27,8 @@ var (
 	ErrBusy  = errors.New("its power is being switched already")
 )
 
-// Switchboard reaches every machine's BMC.
-type Switchboard struct {
+// Controller reaches every machine's BMC.
+type Controller struct {
 	store *store.Store
 	// life ends with the daemon. A caller that hangs up must not leave a cycle half done.
 	life context.Context
@@ -40,14 +40,14 @@ type Switchboard struct {
 }
 
 // New returns a switchboard that works until its Run ends.
-func New(store *store.Store) *Switchboard {
-	s := &Switchboard{store: store}
+func New(store *store.Store) *Controller {
+	s := &Controller{store: store}
 	s.life, s.end = context.WithCancel(context.Background())
 	return s
 }
 
 // Run waits for ctx, and then for the requests that it cuts short to be recorded.
-func (s *Switchboard) Run(ctx context.Context) error {
+func (s *Controller) Run(ctx context.Context) error {
 	<-ctx.Done()
 	s.end()
 	s.running.Lock()
@@ -56,7 +56,7 @@ func (s *Switchboard) Run(ctx context.Context) error {
 }
 
 // Status asks the machine's BMC. It is a read, so not even a failure goes on the timeline.
-func (s *Switchboard) Status(m inventory.Machine) (status inventory.PowerStatus, err error) {
+func (s *Controller) Status(m inventory.Machine) (status inventory.PowerStatus, err error) {
 	err = s.call(m, "status", func(ctx context.Context, target bmc.Target) (err error) {
 		status.State, err = target.State(ctx)
 		return err
@@ -65,7 +65,7 @@ func (s *Switchboard) Status(m inventory.Machine) (status inventory.PowerStatus,
 }
 
 // Switch carries out a request.
-func (s *Switchboard) Switch(m inventory.Machine, request inventory.PowerRequest) (status inventory.PowerStatus, err error) {
+func (s *Controller) Switch(m inventory.Machine, request inventory.PowerRequest) (status inventory.PowerStatus, err error) {
 	err = s.with(m, string(request.Action), func(ctx context.Context, target bmc.Target) (err error) {
 		status, err = s.switchAlone(ctx, m.Name, target, request)
 		return err
@@ -75,7 +75,7 @@ func (s *Switchboard) Switch(m inventory.Machine, request inventory.PowerRequest
 
 // Netboot brings a machine that has just been given a permit into the live
 // system, unless it is there.
-func (s *Switchboard) Netboot(m inventory.Machine) error {
+func (s *Controller) Netboot(m inventory.Machine) error {
 	return s.with(m, string(inventory.PowerCycle), func(ctx context.Context, target bmc.Target) error {
 		if before := s.store.State(m.Name); before.Phase != inventory.PhaseNew && !before.Installed() {
 			// It was there when last heard from, but may have been switched off or rebooted since.
@@ -95,7 +95,7 @@ func (s *Switchboard) Netboot(m inventory.Machine) error {
 	})
 }
 
-func (s *Switchboard) takesUpPermit(ctx context.Context, name string) bool {
+func (s *Controller) takesUpPermit(ctx context.Context, name string) bool {
 	ctx, cancel := context.WithTimeout(ctx, agentPatience)
 	defer cancel()
 	for changed := s.store.Changed(); !s.answered(name); changed = s.store.Changed() {
@@ -109,7 +109,7 @@ func (s *Switchboard) takesUpPermit(ctx context.Context, name string) bool {
 }
 
 // answered reports whether the machine has been heard from since the operator last acted.
-func (s *Switchboard) answered(name string) bool {
+func (s *Controller) answered(name string) bool {
 	timeline, err := s.store.Timeline(name)
 	for _, entry := range slices.Backward(timeline) {
 		switch entry.Event {
@@ -122,7 +122,7 @@ func (s *Switchboard) answered(name string) bool {
 	return err != nil // In doubt, leave it running.
 }
 
-func (s *Switchboard) switchAlone(ctx context.Context, name string, target bmc.Target, request inventory.PowerRequest) (inventory.PowerStatus, error) {
+func (s *Controller) switchAlone(ctx context.Context, name string, target bmc.Target, request inventory.PowerRequest) (inventory.PowerStatus, error) {
 	if _, taken := s.busy.LoadOrStore(name, true); taken {
 		return inventory.PowerStatus{}, ErrBusy
 	}
@@ -139,7 +139,7 @@ func (s *Switchboard) switchAlone(ctx context.Context, name string, target bmc.T
 }
 
 // with is [Switchboard.call], and puts the BMC's failure on the timeline.
-func (s *Switchboard) with(m inventory.Machine, action string, use func(context.Context, bmc.Target) error) error {
+func (s *Controller) with(m inventory.Machine, action string, use func(context.Context, bmc.Target) error) error {
 	s.running.RLock()
 	defer s.running.RUnlock()
 	err := s.call(m, action, use)
@@ -150,7 +150,7 @@ func (s *Switchboard) with(m inventory.Machine, action string, use func(context.
 }
 
 // call bounds what use does with the machine's BMC.
-func (s *Switchboard) call(m inventory.Machine, action string, use func(context.Context, bmc.Target) error) error {
+func (s *Controller) call(m inventory.Machine, action string, use func(context.Context, bmc.Target) error) error {
 	if m.BMC == nil {
 		return ErrNoBMC
 	}

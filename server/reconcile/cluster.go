@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
-	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/platform/kube"
 )
 
 const clusterKey = "cluster.json"
@@ -13,7 +13,7 @@ const clusterKey = "cluster.json"
 var ErrNoCluster = errors.New("the rack has no cluster yet")
 
 // Cluster returns the rack's cluster.
-func (l *Loop) Cluster() (*platform.Cluster, error) {
+func (l *Loop) Cluster() (*kube.Cluster, error) {
 	if record, err := l.store.Cluster(); err != nil {
 		return nil, err
 	} else if !record.Initialised() {
@@ -23,7 +23,7 @@ func (l *Loop) Cluster() (*platform.Cluster, error) {
 }
 
 // open returns a cluster that has been begun, whether or not it runs yet.
-func (l *Loop) open() (*platform.Cluster, error) {
+func (l *Loop) open() (*kube.Cluster, error) {
 	l.opening.Lock()
 	defer l.opening.Unlock()
 	record, err := l.store.Cluster()
@@ -32,11 +32,11 @@ func (l *Loop) open() (*platform.Cluster, error) {
 	}
 	// Until one has succeeded, the endpoint may change between attempts.
 	if as := (lifecycle.Cluster{Endpoint: record.Endpoint, Address: record.Address}); l.cluster == nil || l.openedAs != as {
-		keys, err := l.store.Key(clusterKey, func() ([]byte, error) { return platform.NewKeys(l.PKIDir) })
+		keys, err := l.store.Key(clusterKey, func() ([]byte, error) { return kube.NewKeys(l.PKIDir) })
 		if err != nil {
 			return nil, err
 		}
-		if l.cluster, err = platform.OpenCluster(keys, record); err != nil {
+		if l.cluster, err = kube.OpenCluster(keys, record); err != nil {
 			return nil, err
 		}
 		l.openedAs = as

@@ -8,7 +8,8 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
-	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/platform/haproxy"
+	"github.com/pilotlight/pilotlight/platform/helm"
 )
 
 const (
@@ -57,9 +58,9 @@ func (l *Loop) Configuration(m inventory.Machine) (protocol.ConfigureStep, error
 			}
 		}
 		port = endpoint.Port()
-		step.HAProxy, step.HAProxySections = platform.HAProxyConfig(port, servers), k.Balancer.HAProxy
-		if platform.Publishes(rack) {
-			step.HAProxy += platform.HAProxyIngress(l.nodeAddresses(rack))
+		step.HAProxy, step.HAProxySections = haproxy.API(port, servers), k.Balancer.HAProxy
+		if helm.Publishes(rack) {
+			step.HAProxy += haproxy.Ingress(l.nodeAddresses(rack))
 		}
 	}
 	if state.Has(inventory.DutyKeepalived) && topology.Holds(m) {

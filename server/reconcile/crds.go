@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/platform/helm"
 )
 
 // crdTimeout allows for counting the objects of many CRDs.
@@ -19,7 +19,7 @@ func (l *Loop) KeptCRDs(ctx context.Context) ([]inventory.KeptCRD, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, crdTimeout)
 	defer cancel()
-	return platform.KeptCRDs(ctx, api)
+	return helm.KeptCRDs(ctx, api)
 }
 
 // DeleteCRD deletes a kept CRD with its objects, unless there are more than maxObjects.
@@ -30,5 +30,5 @@ func (l *Loop) DeleteCRD(ctx context.Context, name string, maxObjects int) (inve
 	}
 	ctx, cancel := context.WithTimeout(ctx, crdTimeout)
 	defer cancel()
-	return platform.DeleteCRD(ctx, api, name, maxObjects)
+	return helm.DeleteCRD(ctx, api, name, maxObjects)
 }

@@ -22,7 +22,7 @@ func TestAFoundControlPlaneIsErasedOnlyIfEtcdCanLoseIt(t *testing.T) {
 		t.Errorf("it would be erased with no drain and no check: %v", err)
 	}
 	// No member of etcd answers here.
-	err := f.Dismiss(t.Context(), f.machine("cp2"), lifecycle.Chore{Kind: inventory.ChoreReplace})
+	err := f.BeginLeaving(t.Context(), f.machine("cp2"), lifecycle.Chore{Kind: inventory.ChoreReplace})
 	if err == nil || !strings.Contains(err.Error(), "the cluster cannot do without cp2") {
 		t.Errorf("got %v", err)
 	}

@@ -11,24 +11,24 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
-	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/platform/kube"
 )
 
 // probeEtcd returns the version of the machine's member, and an error unless that votes in a quorum. It changes nothing.
-func (l *Loop) probeEtcd(ctx context.Context, cluster *platform.Cluster, m inventory.Machine) (version string, err error) {
+func (l *Loop) probeEtcd(ctx context.Context, cluster *kube.Cluster, m inventory.Machine) (version string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
 	defer cancel()
 	return cluster.Etcd(nil).Probe(ctx, l.store.Address(m))
 }
 
 // reconcileEtcdMember is [Loop.probeEtcd] for a pass. It records the version, and promotes a learner that has caught up.
-func (l *Loop) reconcileEtcdMember(ctx context.Context, rack *inventory.Rack, cluster *platform.Cluster, c candidate) error {
+func (l *Loop) reconcileEtcdMember(ctx context.Context, rack *inventory.Rack, cluster *kube.Cluster, c candidate) error {
 	version, err := l.probeEtcd(ctx, cluster, c.Machine)
-	if errors.Is(err, platform.ErrLearner) {
+	if errors.Is(err, kube.ErrLearner) {
 		ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
 		defer cancel()
 		if err = cluster.Etcd(l.etcdBeside(rack, c.Name)).Promote(ctx, l.store.Address(c.Machine)); err != nil {
-			err = fmt.Errorf("%w: %w", platform.ErrLearner, err)
+			err = fmt.Errorf("%w: %w", kube.ErrLearner, err)
 		}
 	}
 	if version = fmt.Sprintf("%.64s", version); version == "" || version == l.store.State(c.Name).EtcdVersion {

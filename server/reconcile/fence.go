@@ -55,7 +55,7 @@ func needsFence(j job) bool {
 		return true
 	}
 	node, registered := j.nodes[j.Name]
-	return registered && (j.chore.Force || node.Trouble() != nil)
+	return registered && (j.chore.Force || node.CheckReady() != nil)
 }
 
 // fence leaves a machine on if its agent is connected. That stops the pods itself, and also deletes the cluster's keys.

@@ -100,7 +100,7 @@ func TestAnUndrainedMachineIsPoweredOffBeforeItsNodeIsDeleted(t *testing.T) {
 		if impact, err := f.Impact(ctx, m); err != nil || impact.Fencing != tc.wantFencing {
 			t.Errorf("%s: the prompt is told %q, %v", tc.name, impact.Fencing, err)
 		}
-		must(t, f.Dismiss(ctx, m, lifecycle.Chore{Kind: inventory.ChoreRemove, Force: tc.force}))
+		must(t, f.BeginLeaving(ctx, m, lifecycle.Chore{Kind: inventory.ChoreRemove, Force: tc.force}))
 		eventually(t, func() error {
 			f.tendUpkeep(ctx, f.lookOut(ctx, f.store.Rack()))
 			return f.choreUnderWay(f.store.Rack(), anyMachine)

@@ -33,7 +33,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/plan"
 	"github.com/pilotlight/pilotlight/inventory/rackfile"
 	"github.com/pilotlight/pilotlight/inventory/store"
-	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/platform/helm"
 	"github.com/pilotlight/pilotlight/server/snapshots"
 )
 
@@ -140,10 +140,10 @@ func newFixture(t *testing.T) *fixture {
 	must(t, err)
 	t.Cleanup(func() { store.Close() })
 	assets, err := mirror.Open(mirror.Options{
-		Dir: filepath.Join(f.dir, "assets"), Executable: "/proc/self/exe", Offline: true, Charts: platform.ChartReader(), Log: quiet,
+		Dir: filepath.Join(f.dir, "assets"), Executable: "/proc/self/exe", Offline: true, Charts: helm.ChartReader(), Log: quiet,
 	})
 	must(t, err)
-	f.Loop = New(store, assets, snapshots.Shelf{Dir: filepath.Join(f.dir, "snapshots")}, slog.New(slog.NewTextHandler(&f.logged, nil)))
+	f.Loop = New(store, assets, snapshots.Store{Dir: filepath.Join(f.dir, "snapshots")}, slog.New(slog.NewTextHandler(&f.logged, nil)))
 	f.apply()
 
 	rack := store.Rack()

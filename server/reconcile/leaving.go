@@ -12,9 +12,9 @@ import (
 // ErrDropped refuses to install a machine that the rack does not describe.
 var ErrDropped = errors.New("it was dropped from the rack file; list it again to reinstall it, or remove it")
 
-// Dismiss begins a machine's replacement or removal, unless the cluster cannot do
+// BeginLeaving begins a machine's replacement or removal, unless the cluster cannot do
 // without it. That takes the place of any chore but a restore, since it may be dead.
-func (l *Loop) Dismiss(ctx context.Context, m inventory.Machine, chore lifecycle.Chore) error {
+func (l *Loop) BeginLeaving(ctx context.Context, m inventory.Machine, chore lifecycle.Chore) error {
 	if err := l.admit(ctx); err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func (l *Loop) leavingRoutine() routine {
 			if j.chore.Kind == inventory.ChoreRemove {
 				return l.store.Retire(j.Name, "it has left the cluster, and can be dropped from the rack file; its disk is not erased")
 			}
-			err := l.store.Vacate(j.Name, j.chore)
+			err := l.store.ResetForSuccessor(j.Name, j.chore)
 			if err == nil && j.BMC != nil && !j.chore.KeepPower {
 				go l.Netboot(j.Machine)
 			}
@@ -101,7 +101,7 @@ func mayBeFoundNode(j job) bool {
 
 // drainIfAlive leaves the pods of a dead Node, which can never confirm their end, to go with it.
 func drainIfAlive(ctx context.Context, j job) error {
-	if node, registered := j.nodes[j.Name]; j.unreachable == nil && (!registered || node.Trouble() != nil) {
+	if node, registered := j.nodes[j.Name]; j.unreachable == nil && (!registered || node.CheckReady() != nil) {
 		return nil
 	}
 	return j.drain(ctx)

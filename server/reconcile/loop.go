@@ -15,7 +15,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/store"
-	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/platform/kube"
 	"github.com/pilotlight/pilotlight/server/snapshots"
 )
 
@@ -33,7 +33,7 @@ type Loop struct {
 	Version string
 	// Netboot has a machine's BMC boot it from the network, and notes a failure on its timeline.
 	Netboot   func(inventory.Machine)
-	Snapshots snapshots.Shelf
+	Snapshots snapshots.Store
 	Fence     Fence
 
 	store  *store.Store
@@ -68,7 +68,7 @@ type Loop struct {
 	failures failures
 
 	opening  sync.Mutex
-	cluster  *platform.Cluster
+	cluster  *kube.Cluster
 	openedAs lifecycle.Cluster
 
 	mu             sync.Mutex
@@ -86,7 +86,7 @@ type Loop struct {
 }
 
 // New returns a loop that is not yet running.
-func New(store *store.Store, assets *mirror.Mirror, shelf snapshots.Shelf, log *slog.Logger) *Loop {
+func New(store *store.Store, assets *mirror.Mirror, shelf snapshots.Store, log *slog.Logger) *Loop {
 	l := &Loop{
 		store:          store,
 		assets:         assets,
@@ -115,8 +115,8 @@ func (l *Loop) Run(ctx context.Context) error {
 	beside.Go(func() { l.tendPlatform(ctx) })
 	beside.Go(func() { l.keepSnapshots(ctx) })
 	beside.Go(func() { l.saveContacts(ctx) })
-	beside.Go(func() { l.keepWatching(ctx, (*platform.Cluster).WatchNodes, l.wake) })
-	beside.Go(func() { l.keepWatching(ctx, (*platform.Cluster).WatchPackages, l.platformDue) })
+	beside.Go(func() { l.keepWatching(ctx, (*kube.Cluster).WatchNodes, l.wake) })
+	beside.Go(func() { l.keepWatching(ctx, (*kube.Cluster).WatchPackages, l.platformDue) })
 	for {
 		changed := l.store.Changed()
 		l.nextPass = time.Now().Add(healthInterval)

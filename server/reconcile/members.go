@@ -14,7 +14,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
-	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/platform/kube"
 )
 
 // holdMembers tells the machines that could join why they cannot.
@@ -61,7 +61,7 @@ func (l *Loop) joinUnderWay(rack *inventory.Rack, name string) error {
 }
 
 // tendMembers joins the machines that are due, and follows their Nodes.
-func (l *Loop) tendMembers(ctx context.Context, rack *inventory.Rack, cluster *platform.Cluster, nodes map[string]platform.Node) {
+func (l *Loop) tendMembers(ctx context.Context, rack *inventory.Rack, cluster *kube.Cluster, nodes map[string]kube.Node) {
 	for _, m := range slices.Concat(rack.Machines, l.store.Dropped()) {
 		switch c := l.candidate(m); {
 		case c.state.InCluster:
@@ -78,7 +78,7 @@ func (l *Loop) tendMembers(ctx context.Context, rack *inventory.Rack, cluster *p
 	l.approveKubelets(ctx, cluster)
 }
 
-func (l *Loop) sendJoin(ctx context.Context, rack *inventory.Rack, cluster *platform.Cluster, c candidate) error {
+func (l *Loop) sendJoin(ctx context.Context, rack *inventory.Rack, cluster *kube.Cluster, c candidate) error {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	if c.Has(inventory.ControlPlane) {
@@ -94,7 +94,7 @@ func (l *Loop) sendJoin(ctx context.Context, rack *inventory.Rack, cluster *plat
 }
 
 // admitControlPlane lets them in one at a time, since etcd takes one new member at a time.
-func (l *Loop) admitControlPlane(ctx context.Context, rack *inventory.Rack, cluster *platform.Cluster, c candidate) error {
+func (l *Loop) admitControlPlane(ctx context.Context, rack *inventory.Rack, cluster *kube.Cluster, c candidate) error {
 	if err := cmp.Or(l.joinUnderWay(rack, c.Name), l.choreUnderWay(rack, isCore)); err != nil {
 		return fmt.Errorf("%w, and %w", err, errNotItsTurn)
 	}
@@ -115,7 +115,7 @@ func (l *Loop) admitControlPlane(ctx context.Context, rack *inventory.Rack, clus
 	return nil
 }
 
-func (l *Loop) approveKubelets(ctx context.Context, cluster *platform.Cluster) {
+func (l *Loop) approveKubelets(ctx context.Context, cluster *kube.Cluster) {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	pending, err := cluster.ApproveKubelets(ctx, func(node string) []netip.Addr {

@@ -7,11 +7,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/platform/kube"
 )
 
 // followNode keeps a member's Node as the rack file says, and its phase as the Node says.
-func (l *Loop) followNode(ctx context.Context, rack *inventory.Rack, cluster *platform.Cluster, c candidate, nodes map[string]platform.Node) {
+func (l *Loop) followNode(ctx context.Context, rack *inventory.Rack, cluster *kube.Cluster, c candidate, nodes map[string]kube.Node) {
 	trouble := errors.New("the cluster has no Node of this name")
 	node, registered := nodes[c.Name]
 	if registered {
@@ -20,7 +20,7 @@ func (l *Loop) followNode(ctx context.Context, rack *inventory.Rack, cluster *pl
 			l.retry()
 			return
 		}
-		trouble = node.Trouble()
+		trouble = node.CheckReady()
 		if !c.state.Busy() && !c.state.HalfUpgraded {
 			l.uncordon(ctx, cluster, c.Name, node)
 		}
@@ -29,7 +29,7 @@ func (l *Loop) followNode(ctx context.Context, rack *inventory.Rack, cluster *pl
 }
 
 // uncordon follows every chore that drains, however that has ended.
-func (l *Loop) uncordon(ctx context.Context, cluster *platform.Cluster, name string, node platform.Node) {
+func (l *Loop) uncordon(ctx context.Context, cluster *kube.Cluster, name string, node kube.Node) {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	var err error
@@ -45,7 +45,7 @@ func (l *Loop) uncordon(ctx context.Context, cluster *platform.Cluster, name str
 }
 
 // mark returns false if it should be tried again at once.
-func (l *Loop) mark(ctx context.Context, rack *inventory.Rack, cluster *platform.Cluster, c candidate, node platform.Node) bool {
+func (l *Loop) mark(ctx context.Context, rack *inventory.Rack, cluster *kube.Cluster, c candidate, node kube.Node) bool {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	changed, err := cluster.Mark(ctx, node, rack, c.Machine)

@@ -9,15 +9,15 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
-	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/platform/kube"
 )
 
 // An outlook is the rack and its cluster, as of one moment.
 type outlook struct {
 	rack *inventory.Rack
 	// cluster is nil until its keys have been made, and nodes while the API is unreachable.
-	cluster     *platform.Cluster
-	nodes       map[string]platform.Node
+	cluster     *kube.Cluster
+	nodes       map[string]kube.Node
 	unreachable error
 }
 
@@ -139,7 +139,7 @@ func (j job) drain(ctx context.Context) error {
 		return j.unreachable
 	}
 	err := j.cluster.Drain(ctx, j.Name, j.chore.Force)
-	if errors.Is(err, platform.ErrUndrainable) {
+	if errors.Is(err, kube.ErrUndrainable) {
 		return fatal{err}
 	}
 	return err

@@ -10,7 +10,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/platform/helm"
+	"github.com/pilotlight/pilotlight/platform/kube"
 )
 
 const (
@@ -59,7 +60,7 @@ func (l *Loop) api() (*rest.Config, error) {
 func (l *Loop) followPackages(ctx context.Context, api *rest.Config) {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	packages, err := platform.Packages(ctx, api)
+	packages, err := helm.Packages(ctx, api)
 	status := inventory.PlatformStatus{Deployed: true, Message: "the charts are deployed", Packages: packages}
 	if err != nil {
 		status.Message = "cannot read the Packages: " + err.Error()
@@ -85,12 +86,12 @@ func (l *Loop) push(ctx context.Context, rack *inventory.Rack, api *rest.Config)
 	if err != nil {
 		return err
 	}
-	options := platform.PushOptions{
+	options := helm.PushOptions{
 		Image:       record.ControllerImage,
 		APIServer:   record.Endpoint.At(record.Address),
 		PodCIDR:     rack.Kubernetes.PodCIDR,
 		NoKubeProxy: rack.Kubernetes.ProxyMode == "none",
-		Workers:     platform.WorkersOf(rack),
+		Workers:     kube.WorkersOf(rack),
 		Mirror:      l.Mirror,
 		MirrorCA:    l.MirrorCA,
 		MirrorToken: l.MirrorToken,
@@ -106,7 +107,7 @@ func (l *Loop) push(ctx context.Context, rack *inventory.Rack, api *rest.Config)
 	if options.Charts, err = l.chartsToPush(ctx, rack, api, record); err != nil {
 		return err
 	}
-	changed, err := platform.Push(ctx, api, options)
+	changed, err := helm.Push(ctx, api, options)
 	if err != nil {
 		return err
 	}
@@ -129,7 +130,7 @@ func (l *Loop) hasPushed(rack *inventory.Rack) bool {
 
 func samePlatform(pushed, rack *inventory.Rack) bool {
 	return pushed != nil && reflect.DeepEqual(pushed.Platform, rack.Platform) && reflect.DeepEqual(pushed.Kubernetes, rack.Kubernetes) &&
-		platform.WorkersOf(pushed) == platform.WorkersOf(rack)
+		kube.WorkersOf(pushed) == kube.WorkersOf(rack)
 }
 
 // forgetPush is for a cluster that may no longer have it.
@@ -155,5 +156,5 @@ func (l *Loop) RemovePackage(ctx context.Context, name string) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	return platform.RemovePackage(ctx, api, name)
+	return helm.RemovePackage(ctx, api, name)
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
-	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/platform/helm"
 )
 
 // Only the daemon that built the cluster or last upgraded it pushes its own charts. Any other
@@ -28,7 +28,7 @@ func (l *Loop) chartsToPush(ctx context.Context, rack *inventory.Rack, api *rest
 // recordCharts copies the cluster's charts to the store, for the times when the API does not answer.
 // The cluster's word also corrects a database that was restored, or that has no record.
 func (l *Loop) recordCharts(ctx context.Context, rack *inventory.Rack, api *rest.Config) error {
-	deployed, err := platform.DeployedCharts(ctx, api)
+	deployed, err := helm.DeployedCharts(ctx, api)
 	if err == nil && !deployed.IsZero() {
 		err = l.store.SetPlatformCharts(deployed)
 	}
@@ -50,5 +50,5 @@ func (l *Loop) mirrorRecordedCharts(rack *inventory.Rack) (changed bool) {
 	if !l.controllersDue(rack) {
 		recorded = inventory.PlatformCharts{}
 	}
-	return l.assets.SetChartReader(rack, platform.ChartReaderWith(recorded))
+	return l.assets.SetChartReader(rack, helm.ChartReaderWith(recorded))
 }

@@ -24,7 +24,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/inventory/rackfile"
 	"github.com/pilotlight/pilotlight/inventory/store"
-	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/platform/helm"
 	"github.com/pilotlight/pilotlight/server/snapshots"
 )
 
@@ -41,9 +41,9 @@ func startNewerDaemon(t *testing.T, platformValues string) newerDaemon {
 	t.Cleanup(func() { store.Close() })
 	executable := filepath.Join(dir, "pilotlight")
 	d.must(os.WriteFile(executable, []byte("a newer build"), 0o600))
-	assets, err := mirror.Open(mirror.Options{Dir: filepath.Join(dir, "assets"), Executable: executable, Offline: true, Charts: platform.ChartReader()})
+	assets, err := mirror.Open(mirror.Options{Dir: filepath.Join(dir, "assets"), Executable: executable, Offline: true, Charts: helm.ChartReader()})
 	d.must(err)
-	d.Loop = New(store, assets, snapshots.Shelf{Dir: filepath.Join(dir, "snapshots")}, quiet)
+	d.Loop = New(store, assets, snapshots.Store{Dir: filepath.Join(dir, "snapshots")}, quiet)
 	d.Version = "v2"
 	d.applyValues(platformValues)
 
@@ -98,10 +98,10 @@ func (d newerDaemon) startEarlierCluster() *rest.Config {
 
 	record, err := d.store.Cluster()
 	d.must(err)
-	options := platform.PushOptions{Image: record.ControllerImage, APIServer: record.Endpoint.At(record.Address), PodCIDR: d.store.Rack().Kubernetes.PodCIDR}
-	_, err = platform.Push(d.t.Context(), api, options)
+	options := helm.PushOptions{Image: record.ControllerImage, APIServer: record.Endpoint.At(record.Address), PodCIDR: d.store.Rack().Kubernetes.PodCIDR}
+	_, err = helm.Push(d.t.Context(), api, options)
 	d.must(err)
-	options.Charts, err = platform.DeployedCharts(d.t.Context(), api)
+	options.Charts, err = helm.DeployedCharts(d.t.Context(), api)
 	d.must(err)
 	sources := options.Charts.Platform
 	sources["sources/networking.yaml"] = strings.NewReplacer("version: "+d.ownCilium(), "version: 1.18.9", "rollOutCiliumPods: true", "").Replace(sources["sources/networking.yaml"])
@@ -111,13 +111,13 @@ func (d newerDaemon) startEarlierCluster() *rest.Config {
 	for name, text := range sources {
 		sources[name] = strings.ReplaceAll(text, ".Values._cluster.workers", `""`)
 	}
-	_, err = platform.Push(d.t.Context(), api, options)
+	_, err = helm.Push(d.t.Context(), api, options)
 	d.must(err)
 	return api
 }
 
 func (d newerDaemon) ownCilium() string {
-	charts := platform.UpgradeCharts(d.store.Rack())
+	charts := helm.UpgradeCharts(d.store.Rack())
 	return charts[slices.IndexFunc(charts, func(c inventory.Chart) bool { return c.Name == "cilium" })].Version
 }
 

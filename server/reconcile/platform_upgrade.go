@@ -12,7 +12,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/inventory/store"
-	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/platform/helm"
 )
 
 // chartsDue reports whether an upgrade would take the cluster to the daemon's own charts.
@@ -30,7 +30,7 @@ func (l *Loop) platformChanges(rack *inventory.Rack) []string {
 	if err != nil || recorded.IsZero() {
 		return append(changes, "the charts → those of "+l.Version)
 	}
-	return append(changes, platform.ChartChanges(rack, recorded)...)
+	return append(changes, helm.ChartChanges(rack, recorded)...)
 }
 
 // platformBlocker says why an upgrade could not take the cluster to the daemon's charts.
@@ -51,10 +51,10 @@ func (l *Loop) checkChartUpgrade(ctx context.Context, rack *inventory.Rack, api 
 	}
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	if err := platform.CheckChartUpgrade(ctx, api, rack); err != nil {
+	if err := helm.CheckChartUpgrade(ctx, api, rack); err != nil {
 		return err
 	}
-	_, err := l.assets.RequireCharts(rack, platform.UpgradeCharts(rack))
+	_, err := l.assets.RequireCharts(rack, helm.UpgradeCharts(rack))
 	return err
 }
 
@@ -75,7 +75,7 @@ func (l *Loop) platformGate(ctx context.Context, o *outlook) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	return platform.CheckPackagesApplied(ctx, api)
+	return helm.CheckPackagesApplied(ctx, api)
 }
 
 // lacksPlatformImages reports whether a Node has yet to pull what the daemon's charts will run.
@@ -102,7 +102,7 @@ func (l *Loop) platformImagesStage() stage {
 
 func (l *Loop) pullPlatformImages(_ context.Context, j job) error {
 	err := j.step(func() (none protocol.Step, err error) {
-		images, err := l.assets.RequireCharts(j.rack, platform.UpgradeCharts(j.rack))
+		images, err := l.assets.RequireCharts(j.rack, helm.UpgradeCharts(j.rack))
 		if err != nil {
 			return none, err
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
-	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/platform/kube"
 )
 
 // etcdMachines lists those of an etcd that is not stacked, with any that is being replaced, whose address stays.
@@ -23,7 +23,7 @@ func (l *Loop) etcdMachines(rack *inventory.Rack) (machines []inventory.Machine,
 }
 
 // align has kubeadm's next join or upgrade follow the rack.
-func (l *Loop) align(ctx context.Context, rack *inventory.Rack, cluster *platform.Cluster) error {
+func (l *Loop) align(ctx context.Context, rack *inventory.Rack, cluster *kube.Cluster) error {
 	record, err := l.store.Cluster()
 	if err != nil {
 		return err
@@ -40,7 +40,7 @@ func (l *Loop) beginRepointing(ctx context.Context, o *outlook) error {
 	}
 	for _, m := range o.rack.Topology().ControlPlanes {
 		c := l.candidate(m)
-		if !c.present || !c.state.IsControlPlane() || platform.PointsAt(c.state.Running, members) || !rested(o.rack, c.state, inventory.ChoreRepoint, time.Time{}) {
+		if !c.present || !c.state.IsControlPlane() || kube.PointsAt(c.state.Running, members) || !rested(o.rack, c.state, inventory.ChoreRepoint, time.Time{}) {
 			continue
 		}
 		if slices.ContainsFunc(machines, func(member inventory.Machine) bool {
@@ -58,7 +58,7 @@ func (l *Loop) repointRoutine() routine {
 	repoint := func(_ context.Context, j job) error {
 		return j.step(func() (protocol.Step, error) {
 			_, members := l.etcdMachines(j.rack)
-			return protocol.Step{Kind: protocol.Refresh, Refresh: platform.RepointStep(members, j.stamp())}, nil
+			return protocol.Step{Kind: protocol.Refresh, Refresh: kube.RepointStep(members, j.stamp())}, nil
 		})
 	}
 	return routine{

@@ -33,7 +33,7 @@ func TestARestoreDeletesGhostsAndNamesMachinesThatJoinedLater(t *testing.T) {
 	}
 	taken := time.Now().UTC()
 	f.amend("rebuilt", func(state *lifecycle.State) { state.BootstrapAt = taken.Add(time.Hour) })
-	must(t, f.store.Vacate("vacant", lifecycle.Chore{}))
+	must(t, f.store.ResetForSuccessor("vacant", lifecycle.Chore{}))
 	must(t, f.store.Retire("removed", "it has left"))
 	f.apply("machines:\n", "machines:\n"+rebuilt+vacant)
 

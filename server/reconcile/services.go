@@ -10,7 +10,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
-	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/platform/kube"
 )
 
 // etcdTimeout is ample on a rack's own network, and is what a dead member costs each pass.
@@ -74,7 +74,7 @@ func (l *Loop) sendEtcd(ctx context.Context, rack *inventory.Rack, c candidate) 
 	return l.send(rack, c, "starting etcd", protocol.Step{Kind: protocol.Etcd, Etcd: step})
 }
 
-func (l *Loop) etcdStep(ctx context.Context, rack *inventory.Rack, cluster *platform.Cluster, c candidate, formed bool) (protocol.EtcdStep, error) {
+func (l *Loop) etcdStep(ctx context.Context, rack *inventory.Rack, cluster *kube.Cluster, c candidate, formed bool) (protocol.EtcdStep, error) {
 	if !formed {
 		return cluster.FoundingStep(rack, c.Machine, l.etcdVersion(rack))
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
-	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/platform/kube"
 )
 
 // Whether the cluster can do without a machine is asked of the cluster itself.
@@ -75,7 +75,7 @@ func (l *Loop) canLose(ctx context.Context, rack *inventory.Rack, c candidate) e
 	return nil
 }
 
-func anotherAnswers(ctx context.Context, rack *inventory.Rack, cluster *platform.Cluster, controlPlanes []netip.Addr) error {
+func anotherAnswers(ctx context.Context, rack *inventory.Rack, cluster *kube.Cluster, controlPlanes []netip.Addr) error {
 	for _, addr := range controlPlanes {
 		if cluster.Answers(ctx, netip.AddrPortFrom(addr, rack.Topology().BindPort)) == nil {
 			return nil

@@ -9,7 +9,7 @@ import (
 // Status returns what the last pass saw. Every open stream calls it each second.
 func (l *Loop) Status() inventory.RackStatus {
 	rack := l.store.Rack()
-	status := inventory.RackStatus{Name: rack.Name, Assets: l.assets.Status(rack), Silent: l.store.Unheard(), Notices: l.failures.notices()}
+	status := inventory.RackStatus{Name: rack.Name, Assets: l.assets.Status(rack), Silent: l.store.Silent(), Notices: l.failures.notices()}
 	upgrade, err := l.store.Upgrade()
 	if err != nil {
 		status.Notices = append(status.Notices, "cannot read the upgrade's record: "+err.Error())

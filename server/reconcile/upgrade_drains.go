@@ -3,13 +3,13 @@ package reconcile
 import (
 	"context"
 
-	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/platform/kube"
 )
 
 // forecastDrains says what would keep the drains of an upgrade from finishing.
-func (l *Loop) forecastDrains(ctx context.Context, o *outlook, visits []visit) (platform.DrainForecast, error) {
+func (l *Loop) forecastDrains(ctx context.Context, o *outlook, visits []visit) (kube.DrainForecast, error) {
 	if o.unreachable != nil {
-		return platform.DrainForecast{}, nil
+		return kube.DrainForecast{}, nil
 	}
 	var drained []string
 	for _, v := range visits {

@@ -154,7 +154,7 @@ func TestACommandWhoseCallerHasGivenUpHasNoEffect(t *testing.T) {
 	f.storeUpgrade(inventory.UpgradePaused)
 	gone, hangUp := context.WithCancel(t.Context())
 	hangUp()
-	if err := f.Dismiss(gone, f.machine("w1"), lifecycle.Chore{Kind: inventory.ChoreRemove}); err == nil || f.store.State("w1").Busy() {
+	if err := f.BeginLeaving(gone, f.machine("w1"), lifecycle.Chore{Kind: inventory.ChoreRemove}); err == nil || f.store.State("w1").Busy() {
 		t.Errorf("the removal has begun: %v", err)
 	}
 	if err := f.StartUpgrade(gone, inventory.UpgradeTarget{}, inventory.UpgradeOptions{}); err == nil || f.upgrade().State != inventory.UpgradePaused {

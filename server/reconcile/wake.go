@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/platform"
+	"github.com/pilotlight/pilotlight/platform/kube"
 )
 
 // Events start every step. The clock only repeats what has failed, and looks at what sends no events.
@@ -28,7 +28,7 @@ func (l *Loop) passBy(t time.Time) {
 func (l *Loop) retry() { l.passBy(time.Now().Add(retryPause)) }
 
 // keepWatching passes a watch's events on to listener, from when there is a cluster until ctx ends.
-func (l *Loop) keepWatching(ctx context.Context, watch func(*platform.Cluster, context.Context, func()) error, listener chan struct{}) {
+func (l *Loop) keepWatching(ctx context.Context, watch func(*kube.Cluster, context.Context, func()) error, listener chan struct{}) {
 	for ctx.Err() == nil {
 		changed := l.store.Changed()
 		cluster, err := l.Cluster()

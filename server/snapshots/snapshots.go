@@ -26,13 +26,13 @@ var ErrUnknown = errors.New("there is no such snapshot; see `pilotlight snapshot
 // TimeOf returns when the snapshot of that name was taken.
 func TimeOf(name string) (time.Time, error) { return time.Parse(nameLayout, name) }
 
-// Shelf is a directory of snapshots, in the form that etcdutl reads.
-type Shelf struct {
+// Store is a directory of snapshots, in the form that etcdutl reads.
+type Store struct {
 	Dir string
 }
 
 // List returns them oldest first.
-func (s Shelf) List() (all []inventory.Snapshot, err error) {
+func (s Store) List() (all []inventory.Snapshot, err error) {
 	files, err := os.ReadDir(s.Dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -47,7 +47,7 @@ func (s Shelf) List() (all []inventory.Snapshot, err error) {
 }
 
 // Open returns a snapshot's file.
-func (s Shelf) Open(name string) (*os.File, error) {
+func (s Store) Open(name string) (*os.File, error) {
 	if _, err := TimeOf(name); err != nil {
 		return nil, fmt.Errorf("%.64s: %w", name, ErrUnknown)
 	}
@@ -59,7 +59,7 @@ func (s Shelf) Open(name string) (*os.File, error) {
 }
 
 // Verify reads a snapshot through.
-func (s Shelf) Verify(name string) error {
+func (s Store) Verify(name string) error {
 	file, err := s.Open(name)
 	if err != nil {
 		return err
@@ -92,7 +92,7 @@ func verify(file *os.File) (size int64, err error) {
 }
 
 // Add stores what write gives it, if that is whole. Calls must not overlap.
-func (s Shelf) Add(now time.Time, write func(io.Writer) error) (none inventory.Snapshot, err error) {
+func (s Store) Add(now time.Time, write func(io.Writer) error) (none inventory.Snapshot, err error) {
 	snapshot := inventory.Snapshot{Name: now.UTC().Format(nameLayout), Time: now.UTC().Truncate(time.Second)}
 	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
 		return none, err
@@ -116,7 +116,7 @@ func (s Shelf) Add(now time.Time, write func(io.Writer) error) (none inventory.S
 }
 
 // Prune removes all but the latest few, and those that are held.
-func (s Shelf) Prune(kept int, held func(name string) bool) error {
+func (s Store) Prune(kept int, held func(name string) bool) error {
 	all, err := s.List()
 	for _, old := range all[:max(len(all)-kept, 0)] {
 		if !held(old.Name) {

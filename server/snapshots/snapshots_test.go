@@ -18,7 +18,7 @@ func sending(data []byte, err error) func(io.Writer) error {
 }
 
 func TestOnlyWholeSnapshotsAreKept(t *testing.T) {
-	shelf, day := Shelf{Dir: t.TempDir()}, time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
+	shelf, day := Store{Dir: t.TempDir()}, time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
 	sum := sha256.Sum256([]byte("data"))
 	whole := append([]byte("data"), sum[:]...)
 	for _, bad := range []func(io.Writer) error{sending(nil, nil), sending(whole[:35], nil), sending(whole, io.ErrUnexpectedEOF)} {

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
+
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 var errNoQuorum = errors.New("no other member of etcd answers for a quorum")
@@ -28,7 +30,7 @@ func (c Client) roll(ctx context.Context) (roll, error) {
 // at returns nil if there is no member there.
 func (r roll) at(addr netip.Addr) *etcdserverpb.Member {
 	for _, member := range r {
-		if slices.Contains(member.PeerURLs, peerURL(addr)) {
+		if slices.Contains(member.PeerURLs, protocol.EtcdPeerURL(addr)) {
 			return member
 		}
 	}
@@ -134,7 +136,7 @@ func (c Client) Admit(ctx context.Context, name string, addr netip.Addr) (map[st
 		place = nil
 	}
 	if place == nil {
-		added, err := c.etcd.MemberAddAsLearner(ctx, []string{peerURL(addr)})
+		added, err := c.etcd.MemberAddAsLearner(ctx, []string{protocol.EtcdPeerURL(addr)})
 		if err != nil {
 			return nil, fmt.Errorf("add it to etcd: %w", err)
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 // The API server's own files are beside its keys, which kubeadm mounts into its
@@ -51,17 +52,17 @@ func apiServerFlags(k *inventory.Kubernetes) map[string]string {
 	flags := map[string]string{admissionPlugins: "NodeRestriction"}
 	// A kubelet that signs its own certificate could not be verified.
 	if bootstraps, set := k.Kubelet["serverTLSBootstrap"]; !set || bootstraps == true {
-		flags["kubelet-certificate-authority"] = kubernetesDir + "pki/ca.crt"
+		flags["kubelet-certificate-authority"] = protocol.KubernetesDir + "pki/ca.crt"
 	}
 	if k.EncryptAtRest == nil || *k.EncryptAtRest {
-		flags["encryption-provider-config"] = kubernetesDir + EncryptionFile
+		flags["encryption-provider-config"] = protocol.KubernetesDir + EncryptionFile
 	}
 	if len(k.EventRateLimits) > 0 {
 		flags[admissionPlugins] += ",EventRateLimit"
-		flags["admission-control-config-file"] = kubernetesDir + admissionFile
+		flags["admission-control-config-file"] = protocol.KubernetesDir + admissionFile
 	}
 	if k.Audit != nil {
-		flags["audit-policy-file"], flags["audit-log-path"] = kubernetesDir+auditPolicyFile, auditLogDir+"/audit.log"
+		flags["audit-policy-file"], flags["audit-log-path"] = protocol.KubernetesDir+auditPolicyFile, auditLogDir+"/audit.log"
 		flags["audit-log-maxage"], flags["audit-log-maxbackup"], flags["audit-log-maxsize"] = "30", "10", "100"
 	}
 	if o := k.OIDC; o != nil {
@@ -70,7 +71,7 @@ func apiServerFlags(k *inventory.Kubernetes) map[string]string {
 		// Without prefixes, the provider could name someone system:masters.
 		flags["oidc-username-prefix"], flags["oidc-groups-prefix"] = cmp.Or(o.UsernamePrefix, "oidc:"), cmp.Or(o.GroupsPrefix, "oidc:")
 		if o.CA != "" {
-			flags["oidc-ca-file"] = kubernetesDir + oidcCAFile
+			flags["oidc-ca-file"] = protocol.KubernetesDir + oidcCAFile
 		}
 	}
 	return flags

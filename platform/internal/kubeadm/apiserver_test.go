@@ -26,8 +26,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/platform/internal/apitest"
-	"github.com/pilotlight/pilotlight/platform/internal/host"
+	"github.com/pilotlight/pilotlight/platform/node"
 )
 
 // identityProvider returns the OIDC setting for a provider on loopback, and a token from it.
@@ -59,9 +60,9 @@ func TestTheSettingsTakeEffectOnARealAPIServer(t *testing.T) {
 	step, err := m.Init()
 	must(t, err)
 	step.Files[EncryptionFile] = EncryptionConfig(make([]byte, 32))
-	node := host.Host{Root: t.TempDir()}
+	node := node.Host{Root: t.TempDir()}
 	for name, content := range step.Files {
-		must(t, node.Write(kubernetesDir+name, content))
+		must(t, node.Write(protocol.KubernetesDir+name, content))
 	}
 	var flags []string
 	for _, flag := range m.cluster().APIServer.ExtraArgs {

@@ -15,17 +15,6 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
-const (
-	// volumePluginDir replaces a default that is under Flatcar's read-only /usr.
-	volumePluginDir = "/opt/libexec/kubernetes/kubelet-plugins/volume/exec/"
-	kubernetesDir   = "/etc/kubernetes/"
-	patchDir        = "patches/"
-	// apiPatience covers a balancer that is still to notice the first API server.
-	apiPatience = "3m"
-	// startTimeout is above kubeadm's 4m. A retry starts from nothing, so a slow machine would never get further.
-	startTimeout = "10m"
-)
-
 // Member is a machine that is to run kubeadm.
 type Member struct {
 	Rack    *inventory.Rack
@@ -107,9 +96,9 @@ func (m Member) common() common {
 	if m.Address.IsValid() {
 		node.KubeletExtraArgs = []arg{{"node-ip", m.Address.String()}}
 	}
-	c := common{NodeRegistration: node, Timeouts: timeouts{apiPatience, startTimeout}}
+	c := common{NodeRegistration: node, Timeouts: timeouts{protocol.APITimeout, protocol.StartTimeout}}
 	if len(m.Rack.Kubernetes.Patches)+len(m.Rack.SettingsOf(m.Machine).Kubelet) > 0 {
-		c.Patches = &patches{kubernetesDir + patchDir}
+		c.Patches = &patches{protocol.KubernetesDir + protocol.PatchDir}
 	}
 	return c
 }
@@ -129,7 +118,7 @@ func (m Member) cluster() clusterConfiguration {
 		ControlPlaneEndpoint:      m.Endpoint.HostPort(),
 		Networking:                networking{k.PodCIDR.String(), k.ServiceCIDR.String()},
 		APIServer:                 apiServer{component{args(k, apiServerFlags(k), k.APIServerArgs), apiServerVolumes(k)}, names},
-		ControllerManager:         component{ExtraArgs: args(k, map[string]string{"flex-volume-plugin-dir": volumePluginDir}, k.ControllerManagerArgs)},
+		ControllerManager:         component{ExtraArgs: args(k, map[string]string{"flex-volume-plugin-dir": protocol.VolumePluginDir}, k.ControllerManagerArgs)},
 		Scheduler:                 component{ExtraArgs: args(k, map[string]string{}, k.SchedulerArgs)},
 		DNS:                       image{k.CoreDNSTag()},
 		Proxy:                     addon{Disabled: k.ProxyMode == "none"},
@@ -143,9 +132,9 @@ func (m Member) etcd() etcd {
 		return etcd{Local: &image{inventory.EtcdTag(m.Etcd)}}
 	}
 	external := &externalEtcd{
-		CAFile:   kubernetesDir + "pki/etcd/ca.crt",
-		CertFile: kubernetesDir + "pki/apiserver-etcd-client.crt",
-		KeyFile:  kubernetesDir + "pki/apiserver-etcd-client.key",
+		CAFile:   protocol.KubernetesDir + "pki/etcd/ca.crt",
+		CertFile: protocol.KubernetesDir + "pki/apiserver-etcd-client.crt",
+		KeyFile:  protocol.KubernetesDir + "pki/apiserver-etcd-client.key",
 	}
 	for _, member := range members {
 		external.Endpoints = append(external.Endpoints, "https://"+member.Address.String()+":2379")
@@ -203,11 +192,11 @@ func (m Member) step(documents ...any) (protocol.KubeadmStep, error) {
 		files = apiServerFiles(m.Rack.Kubernetes, encode)
 	}
 	for name, text := range m.Rack.Kubernetes.Patches {
-		files[patchDir+name] = []byte(text)
+		files[protocol.PatchDir+name] = []byte(text)
 	}
 	if own := m.Rack.SettingsOf(m.Machine).Kubelet; len(own) > 0 {
 		// Patches apply in the order of their names, so this one comes last.
-		files[patchDir+"kubeletconfigurationzz+merge.yaml"] = encode(kubeletPatch(m.Rack.Kubernetes, own))
+		files[protocol.PatchDir+"kubeletconfigurationzz+merge.yaml"] = encode(kubeletPatch(m.Rack.Kubernetes, own))
 	}
 	return protocol.KubeadmStep{Config: strings.Join(texts, "---\n"), Files: files}, errors.Join(errs...)
 }

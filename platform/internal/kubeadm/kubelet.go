@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 // kubeletDefault is fields that stand or fall together. The kubelet refuses many
@@ -47,7 +48,7 @@ func (d kubeletDefault) appliesTo(k *inventory.Kubernetes) bool {
 
 // clusterKubelet returns our own fields of the configuration that all Nodes share.
 func clusterKubelet(k *inventory.Kubernetes) map[string]any {
-	fields := map[string]any{"cgroupDriver": "systemd", "volumePluginDir": volumePluginDir, "serverTLSBootstrap": true}
+	fields := map[string]any{"cgroupDriver": "systemd", "volumePluginDir": protocol.VolumePluginDir, "serverTLSBootstrap": true}
 	if len(k.TLSCipherSuites) > 0 {
 		fields["tlsCipherSuites"] = k.TLSCipherSuites
 	}

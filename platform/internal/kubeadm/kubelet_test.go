@@ -11,6 +11,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/platform/internal/apitest"
 )
 
@@ -20,14 +21,14 @@ func dryRun(t *testing.T, m Member, file string, phase ...string) []byte {
 	step, err := m.Init()
 	must(t, err)
 	dir := t.TempDir()
-	must(t, os.Mkdir(filepath.Join(dir, patchDir), 0o700))
+	must(t, os.Mkdir(filepath.Join(dir, protocol.PatchDir), 0o700))
 	for name, content := range step.Files {
-		if strings.HasPrefix(name, patchDir) {
+		if strings.HasPrefix(name, protocol.PatchDir) {
 			must(t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
 		}
 	}
 	config := filepath.Join(dir, "kubeadm.yaml")
-	must(t, os.WriteFile(config, []byte(strings.ReplaceAll(step.Config, kubernetesDir+patchDir, filepath.Join(dir, patchDir))), 0o600))
+	must(t, os.WriteFile(config, []byte(strings.ReplaceAll(step.Config, protocol.KubernetesDir+protocol.PatchDir, filepath.Join(dir, protocol.PatchDir))), 0o600))
 	command := exec.Command(apitest.Program(t, "kubeadm"), slices.Concat([]string{"init", "phase"}, phase, []string{"--dry-run", "--config", config})...)
 	command.Env = append(os.Environ(), "KUBEADM_INIT_DRYRUN_DIR="+dir)
 	if output, err := command.CombinedOutput(); err != nil {

@@ -1,0 +1,146 @@
+package term
+
+import (
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/mattn/go-runewidth"
+	"github.com/mitchellh/go-wordwrap"
+)
+
+const columnGap = 3
+
+// A Table aligns rows by the room that they take on a terminal, which colour does
+// not change. A row of one cell or none stands apart, and the columns start afresh.
+type Table struct {
+	// Out takes text that is printed as it is, after the rows so far.
+	Out io.Writer
+	// Wide is true if more columns are wanted.
+	Wide bool
+	// maxWidth, unless it is zero, is where lines are cut.
+	maxWidth int
+
+	dest   io.Writer
+	Colour bool
+	Rows   []row
+	// Widths outlast a flush, so that later rows line up with earlier ones.
+	Widths []int
+}
+
+type row []cell
+
+type cell struct {
+	text  string
+	style Style
+}
+
+func NewTable(dest io.Writer) *Table {
+	t := &Table{dest: dest, Colour: takesColour(dest)}
+	t.Out = afterRows{t}
+	return t
+}
+
+func (t *Table) Row(texts ...string) row {
+	r := make(row, len(texts))
+	for i, text := range texts {
+		r[i].text = Printable(text)
+	}
+	t.Rows = append(t.Rows, r)
+	return r
+}
+
+func (t *Table) Header(texts ...string) {
+	r := t.Row(texts...)
+	for column := range r {
+		r.Paint(column, Bold)
+	}
+}
+
+// Section starts other columns, after an empty line.
+func (t *Table) Section(header ...string) {
+	t.Row()
+	t.Header(header...)
+}
+
+// Paragraph is for text that is worth more lines than being cut.
+func (t *Table) Paragraph(text string, s Style) {
+	if text = Printable(text); t.maxWidth > 0 {
+		text = wordwrap.WrapString(text, uint(t.maxWidth))
+	}
+	for line := range strings.SplitSeq(text, "\n") {
+		t.Row(line).Paint(0, s)
+	}
+}
+
+func (r row) Paint(column int, s Style) { r[column].style = s }
+
+func (t *Table) Flush() error {
+	var text strings.Builder
+	for _, line := range t.lines() {
+		text.WriteString(line + "\n")
+	}
+	_, err := io.WriteString(t.dest, text.String())
+	return err
+}
+
+// lines lays out the rows so far, and forgets them.
+func (t *Table) lines() (lines []string) {
+	for len(t.Rows) > 0 {
+		end := slices.IndexFunc(t.Rows, func(r row) bool { return len(r) < 2 })
+		if end == 0 {
+			end, t.Widths = 1, nil
+		} else if end < 0 {
+			end = len(t.Rows)
+		}
+		for _, r := range t.Rows[:end] {
+			t.widen(r)
+		}
+		for _, r := range t.Rows[:end] {
+			lines = append(lines, t.line(r))
+		}
+		t.Rows = t.Rows[end:]
+	}
+	return lines
+}
+
+// widen leaves out the last cell, which nothing follows.
+func (t *Table) widen(r row) {
+	for i := range len(r) - 1 {
+		if i == len(t.Widths) {
+			t.Widths = append(t.Widths, 0)
+		}
+		t.Widths[i] = max(t.Widths[i], runewidth.StringWidth(r[i].text))
+	}
+}
+
+func (t *Table) line(r row) string {
+	var line strings.Builder
+	start, used := 0, 0
+	for i, c := range r {
+		if i > 0 {
+			start += t.Widths[i-1] + columnGap
+		}
+		if t.maxWidth > 0 {
+			if start >= t.maxWidth {
+				break
+			}
+			c.text = runewidth.Truncate(c.text, t.maxWidth-start, "…")
+		}
+		if !t.Colour {
+			c.style = ""
+		}
+		line.WriteString(strings.Repeat(" ", start-used) + c.style.apply(c.text))
+		used = start + runewidth.StringWidth(c.text)
+	}
+	return strings.TrimRight(line.String(), " ")
+}
+
+type afterRows struct{ *Table }
+
+func (w afterRows) Write(text []byte) (int, error) {
+	if err := w.Flush(); err != nil {
+		return 0, err
+	}
+	return w.dest.Write(text)
+}

@@ -1,0 +1,89 @@
+// Package term draws tables and progress, on a terminal or as plain lines.
+package term
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode"
+
+	"golang.org/x/term"
+)
+
+// Printable keeps what a machine reported from steering the terminal.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, text)
+}
+
+// Style is the parameter of an SGR escape sequence. The empty one is plain.
+type Style string
+
+const (
+	Bold   Style = "1"
+	Red    Style = "31"
+	Green  Style = "32"
+	Yellow Style = "33"
+	Cyan   Style = "36"
+)
+
+func (s Style) apply(text string) string {
+	if s == "" || text == "" {
+		return text
+	}
+	return "\x1b[" + string(s) + "m" + text + "\x1b[0m"
+}
+
+// A screen is the end of a terminal's output, which can be drawn again and again.
+type screen struct {
+	file  *os.File
+	drawn []string
+}
+
+// ScreenOf returns nil unless out is a terminal that knows escape sequences.
+func ScreenOf(out io.Writer) *screen {
+	file, ok := out.(*os.File)
+	if !ok || !term.IsTerminal(int(file.Fd())) || os.Getenv("TERM") == "dumb" {
+		return nil
+	}
+	return &screen{file: file}
+}
+
+func takesColour(out io.Writer) bool { return ScreenOf(out) != nil && os.Getenv("NO_COLOR") == "" }
+
+func (s *screen) Size() (width, height int) {
+	width, height, err := term.GetSize(int(s.file.Fd()))
+	if err != nil || width < 2 || height < 2 { // A serial console has no size.
+		return 80, 24
+	}
+	return width, height
+}
+
+// Draw replaces what it drew last. It cuts the table to fit, since the cursor
+// could not find its way back over a line that has wrapped or scrolled away.
+func (s *screen) Draw(fill func(*Table)) {
+	width, height := s.Size()
+	t := NewTable(s.file)
+	t.maxWidth = width - 1
+	fill(t)
+	lines := t.lines()
+	lines = lines[:min(len(lines), height-1)]
+	if strings.Join(lines, "\n") == strings.Join(s.drawn, "\n") {
+		return
+	}
+
+	var frame strings.Builder
+	if len(s.drawn) > 0 {
+		fmt.Fprintf(&frame, "\r\x1b[%dA", len(s.drawn))
+	}
+	for _, line := range lines {
+		frame.WriteString(line + "\x1b[K\n")
+	}
+	fmt.Fprint(s.file, frame.String(), "\x1b[J")
+	s.drawn = lines
+}

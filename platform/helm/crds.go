@@ -1,0 +1,128 @@
+package helm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/platform/internal/release"
+)
+
+var crdResource = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
+
+// Why [DeleteCRD] refuses.
+var (
+	ErrNoSuchCRD = errors.New("there is no such CRD")
+	ErrCRDInUse  = errors.New("the CRD is not deleted")
+)
+
+// KeptCRDs lists the CRDs that uninstalled or changed releases have left behind, in order of name.
+func KeptCRDs(ctx context.Context, api *rest.Config) ([]inventory.KeptCRD, error) {
+	client, err := dynamic.NewForConfig(api)
+	if err != nil {
+		return nil, err
+	}
+	list, err := client.Resource(crdResource).List(ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/managed-by=Helm"})
+	if err != nil {
+		return nil, err
+	}
+	kept, leftovers := []inventory.KeptCRD{}, release.NewLeftovers(api)
+	for _, crd := range list.Items {
+		leftover, err := leftovers.Has(ctx, &crd)
+		if err != nil {
+			return nil, err
+		}
+		if leftover {
+			kept = append(kept, describeCRD(ctx, api, &crd))
+		}
+	}
+	return kept, nil
+}
+
+// DeleteCRD deletes a kept CRD and every object of its kind, unless there are more than maxObjects.
+func DeleteCRD(ctx context.Context, api *rest.Config, name string, maxObjects int) (none inventory.KeptCRD, err error) {
+	client, err := dynamic.NewForConfig(api)
+	if err != nil {
+		return none, err
+	}
+	crd, err := client.Resource(crdResource).Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return none, fmt.Errorf("%w: %s", ErrNoSuchCRD, name)
+	} else if err != nil {
+		return none, err
+	}
+	leftover, err := release.NewLeftovers(api).Has(ctx, crd)
+	if err != nil {
+		return none, err
+	} else if !leftover {
+		return none, fmt.Errorf("%w: %s is still part of a release, or no Package installed it; `pilotlight platform crds` lists those that can be", ErrCRDInUse, name)
+	}
+	kept := describeCRD(ctx, api, crd)
+	switch {
+	case kept.Error != "":
+		return none, fmt.Errorf("%w: cannot count the objects of %s: %s; to delete it anyway, use kubectl", ErrCRDInUse, name, kept.Error)
+	case kept.Objects > maxObjects:
+		return none, fmt.Errorf("%w: the number of objects that would go with %s is %d, and the request allows %d", ErrCRDInUse, name, kept.Objects, maxObjects)
+	}
+	// The precondition fails if another release has adopted the CRD meanwhile.
+	unchanged := metav1.NewRVDeletionPrecondition(crd.GetResourceVersion())
+	kept.Deleting = true
+	return kept, client.Resource(crdResource).Delete(ctx, name, *unchanged)
+}
+
+func describeCRD(ctx context.Context, api *rest.Config, crd *unstructured.Unstructured) inventory.KeptCRD {
+	kept := inventory.KeptCRD{Name: crd.GetName(), Release: release.Of(crd).String(), Deleting: crd.GetDeletionTimestamp() != nil}
+	var err error
+	if kept.Objects, err = countObjects(ctx, api, crd); err != nil {
+		kept.Error = err.Error()
+	}
+	return kept
+}
+
+func countObjects(ctx context.Context, api *rest.Config, crd *unstructured.Unstructured) (count int, err error) {
+	var definition struct {
+		Spec struct {
+			Versions []struct {
+				Name    string `json:"name"`
+				Served  bool   `json:"served"`
+				Storage bool   `json:"storage"`
+			} `json:"versions"`
+		} `json:"spec"`
+	}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(crd.Object, &definition); err != nil {
+		return 0, err
+	}
+	// The stored version needs no conversion webhook, which has gone with its release.
+	resource := schema.ParseGroupResource(crd.GetName()).WithVersion("")
+	for _, version := range definition.Spec.Versions {
+		if version.Served && (version.Storage || resource.Version == "") {
+			resource.Version = version.Name
+		}
+	}
+	if resource.Version == "" {
+		return 0, errors.New("none of its versions is served")
+	}
+	client, err := metadata.NewForConfig(api)
+	if err != nil {
+		return 0, err
+	}
+	pages := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+		return client.Resource(resource).List(ctx, opts)
+	})
+	err = pages.EachListItem(ctx, metav1.ListOptions{}, func(runtime.Object) error {
+		count++
+		return nil
+	})
+	return count, err
+}

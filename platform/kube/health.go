@@ -1,0 +1,111 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
+
+	"github.com/pilotlight/pilotlight/inventory/protocol"
+)
+
+// probeTimeout is ample on a rack's own network.
+const probeTimeout = 3 * time.Second
+
+// Answers returns nil if the API is ready at one API server or balancer.
+func (c *Cluster) Answers(ctx context.Context, at netip.AddrPort) error {
+	api, err := c.apiAt(at)
+	if err != nil {
+		return err
+	}
+	api.Timeout = probeTimeout
+	connection, err := rest.HTTPClientFor(api)
+	if err != nil {
+		return err
+	}
+	defer utilnet.CloseIdleConnectionsFor(connection.Transport)
+	client, err := kubernetes.NewForConfigAndClient(api, connection)
+	if err != nil {
+		return err
+	}
+	checks, err := client.RESTClient().Get().AbsPath("/readyz").MaxRetries(0).DoRaw(ctx)
+	if _, failed, found := strings.Cut(string(checks), "[-]"); found {
+		name, _, _ := strings.Cut(failed, " ")
+		return fmt.Errorf("the API at %s fails its check %.100s", at, name)
+	} else if err != nil {
+		return fmt.Errorf("the API does not answer at %s: %w", at, err)
+	}
+	return nil
+}
+
+// UnreadyPod is one that should be serving, and is not.
+type UnreadyPod struct {
+	// Name has the namespace. Workload names the pod's controller, or else the pod.
+	Name, Workload string
+	// Static is true of a part of a control plane.
+	Static bool
+}
+
+// UnreadyPods lists those on a Node or, if that is empty, in the cluster.
+func (c *Cluster) UnreadyPods(ctx context.Context, node string) (unready []UnreadyPod, err error) {
+	_, client, err := c.connect()
+	if err != nil {
+		return nil, err
+	}
+	var options metav1.ListOptions
+	if node != "" {
+		options.FieldSelector = "spec.nodeName=" + node
+	}
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return client.CoreV1().Pods("").List(ctx, options)
+	})
+	err = pages.EachListItem(ctx, options, func(item runtime.Object) error {
+		pod := item.(*corev1.Pod)
+		owner := metav1.GetControllerOf(pod)
+		if owner == nil {
+			owner = &metav1.OwnerReference{Kind: "Pod", Name: pod.Name}
+		}
+		// A graceful shutdown marks static pods as finished, until the kubelet starts them again.
+		comesBack := owner.Kind == "Node" && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
+		if !isReady(pod) && (comesBack || !finished(*pod)) && pod.DeletionTimestamp == nil && owner.Kind != "Job" {
+			unready = append(unready, UnreadyPod{pod.Namespace + "/" + pod.Name, pod.Namespace + "/" + owner.Kind + "/" + owner.Name, owner.Kind == "Node"})
+		}
+		return nil
+	})
+	return unready, err
+}
+
+func isReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// Restarted returns nil once a Node's API server, and whatever else a
+// refresh step has stamped with it, has come back Ready.
+func (c *Cluster) Restarted(ctx context.Context, node, stamp string) error {
+	_, client, err := c.connect()
+	if err != nil {
+		return err
+	}
+	for _, name := range restartedPods {
+		pod, err := client.CoreV1().Pods(metav1.NamespaceSystem).Get(ctx, name+"-"+node, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		if pod.Annotations[protocol.StampKey] != stamp || !isReady(pod) {
+			return fmt.Errorf("the pod %s has not come back yet", pod.Name)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,168 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+)
+
+// ownedKey is the annotation that lists what a Node has from the rack file, so
+// that what others have put there is never removed.
+const ownedKey = inventory.OwnRegistry + "/owned"
+
+// unexcludedKey is the annotation of a Node from which we took kubeadm's label, so that we put back no other.
+const unexcludedKey = inventory.OwnRegistry + "/removed-load-balancer-exclusion"
+
+type owned struct {
+	Labels      []string `json:"labels,omitempty"`
+	Annotations []string `json:"annotations,omitempty"`
+	// Taints are each a key and an effect.
+	Taints []string `json:"taints,omitempty"`
+}
+
+// Node is a member of the cluster, as it was last listed.
+type Node struct {
+	node corev1.Node
+}
+
+// Nodes returns every Node by its name.
+func (c *Cluster) Nodes(ctx context.Context) (map[string]Node, error) {
+	_, client, err := c.connect()
+	if err != nil {
+		return nil, err
+	}
+	list, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	nodes := map[string]Node{}
+	for _, node := range list.Items {
+		nodes[node.Name] = Node{node}
+	}
+	return nodes, nil
+}
+
+// Created is when the Node was registered.
+func (n Node) Created() time.Time { return n.node.CreationTimestamp.Time }
+
+// NodeOf wraps one that the caller has read.
+func NodeOf(node corev1.Node) Node { return Node{node} }
+
+// CheckReady returns nil if the Node is Ready, and else the reason.
+func (n Node) CheckReady() error {
+	for _, condition := range n.node.Status.Conditions {
+		switch {
+		case condition.Type != corev1.NodeReady:
+		case condition.Status == corev1.ConditionTrue:
+			return nil
+		default:
+			return errors.New(condition.Message)
+		}
+	}
+	return errors.New("its kubelet has not reported yet")
+}
+
+// Runs returns nil if the Node is Ready, and its kubelet says so as the machine now is.
+func (n Node) Runs(state lifecycle.State) error {
+	switch info := n.node.Status.NodeInfo; {
+	case info.BootID != state.Running.BootID:
+		return fmt.Errorf("the kubelet of %s has not reported since the machine restarted", n.node.Name)
+	case inventory.Older(info.KubeletVersion, state.KubernetesVersion()):
+		return fmt.Errorf("the kubelet of %s still reports %s", n.node.Name, info.KubeletVersion)
+	}
+	if err := n.CheckReady(); err != nil {
+		return fmt.Errorf("the Node %s is not Ready: %w", n.node.Name, err)
+	}
+	return nil
+}
+
+// DeleteNode does nothing if there is none of that name.
+func (c *Cluster) DeleteNode(ctx context.Context, name string) error {
+	_, client, err := c.connect()
+	if err == nil {
+		err = client.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{})
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
+		return fmt.Errorf("delete the Node: %w", err)
+	}
+	return nil
+}
+
+// Mark gives a Node the labels, annotations and taints of its machine, and takes
+// away those that it no longer has. It fails if the Node has changed since it was listed.
+func (c *Cluster) Mark(ctx context.Context, n Node, rack *inventory.Rack, m inventory.Machine) (changed bool, err error) {
+	node := n.node.DeepCopy()
+	// kubeadm gives every control plane this label, with an empty value, and MetalLB announces
+	// nothing from a Node that has it. Another value is an admin's, and the rack file's comes back below.
+	runsWorkloads := m.Has(inventory.ControlPlane) && (m.Has(inventory.Worker) || WorkersOf(rack) == NoWorkers)
+	if value, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]; runsWorkloads && excluded && value == "" {
+		delete(node.Labels, corev1.LabelNodeExcludeBalancers)
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, unexcludedKey, "true")
+	}
+	node = marked(node, rack.SettingsOf(m), rack.TaintsOf(m))
+	if !runsWorkloads && metav1.HasAnnotation(node.ObjectMeta, unexcludedKey) {
+		delete(node.Annotations, unexcludedKey)
+		if !metav1.HasLabel(node.ObjectMeta, corev1.LabelNodeExcludeBalancers) {
+			node.Labels[corev1.LabelNodeExcludeBalancers] = ""
+		}
+	}
+	if equality.Semantic.DeepEqual(node, &n.node) {
+		return false, nil
+	}
+	_, client, err := c.connect()
+	if err == nil {
+		_, err = client.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{})
+	}
+	return err == nil, err
+}
+
+func marked(node *corev1.Node, settings inventory.Settings, taints []inventory.Taint) *corev1.Node {
+	var before owned
+	_ = json.Unmarshal([]byte(node.Annotations[ownedKey]), &before) // Unreadable, it owns nothing.
+	now := owned{Labels: slices.Sorted(maps.Keys(settings.Labels)), Annotations: slices.Sorted(maps.Keys(settings.Annotations))}
+	node.Labels = replaced(node.Labels, before.Labels, settings.Labels)
+	node.Annotations = replaced(node.Annotations, before.Annotations, settings.Annotations)
+
+	slot := func(t corev1.Taint) string { return t.Key + ":" + string(t.Effect) }
+	for _, t := range taints {
+		taint := corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffect(t.Effect)}
+		now.Taints = append(now.Taints, slot(taint))
+		if i := slices.IndexFunc(node.Spec.Taints, func(has corev1.Taint) bool { return has.MatchTaint(&taint) }); i >= 0 {
+			node.Spec.Taints[i].Value = t.Value
+		} else {
+			node.Spec.Taints = append(node.Spec.Taints, taint)
+		}
+	}
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool {
+		return slices.Contains(before.Taints, slot(t)) && !slices.Contains(now.Taints, slot(t))
+	})
+
+	record, _ := json.Marshal(now)
+	if node.Annotations[ownedKey] = string(record); string(record) == "{}" {
+		delete(node.Annotations, ownedKey)
+	}
+	return node
+}
+
+func replaced(all map[string]string, old []string, current map[string]string) map[string]string {
+	if all == nil {
+		all = map[string]string{}
+	}
+	for _, key := range old {
+		delete(all, key)
+	}
+	maps.Copy(all, current)
+	return all
+}

@@ -1,0 +1,56 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/pilotlight/pilotlight/inventory/protocol"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestOnlyAnUnfinishedAttemptIsReset(t *testing.T) {
+	var ran []string
+	var fail error
+	n := Host{Root: t.TempDir()}
+	n.Run = func(_ context.Context, program string, args ...string) ([]byte, error) {
+		if program != "kubeadm" {
+			return nil, nil
+		}
+		if ran = append(ran, args[0]); args[0] == "reset" {
+			return nil, os.RemoveAll(n.Path("etc/kubernetes"))
+		}
+		if !n.Has(protocol.KubernetesDir+"pki/etcd/ca.key") || !n.Has(configFile) {
+			t.Error("kubeadm ran without its files")
+		}
+		return nil, errors.Join(n.Write(kubeletConfig, nil), fail)
+	}
+	step := protocol.KubeadmStep{Files: map[string][]byte{"pki/etcd/ca.key": nil}}
+
+	fail = errors.New("cut short")
+	if err := n.bootstrap(t.Context(), step, "init"); err == nil || n.InCluster() {
+		t.Fatalf("after a failure: %v, in a cluster: %v", err, n.InCluster())
+	}
+	fail = nil
+	must(t, n.bootstrap(t.Context(), step, "init"))
+	if !n.InCluster() || n.Has(configFile) {
+		t.Errorf("in a cluster: %v; the config is left: %v", n.InCluster(), n.Has(configFile))
+	}
+	if err := n.bootstrap(t.Context(), step, "init"); err == nil || !slices.Equal(ran, []string{"init", "reset", "init"}) {
+		t.Errorf("ran %v, and then %v", ran, err)
+	}
+
+	byHand := Host{Root: t.TempDir()}
+	must(t, byHand.Write(kubeletConfig, nil))
+	if !byHand.InCluster() {
+		t.Error("a cluster that someone else joined could be reset")
+	}
+}

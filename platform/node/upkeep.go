@@ -1,0 +1,96 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"time"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
+)
+
+// Running returns the cluster's part in what the machine runs.
+func (h Host) Running() inventory.Running {
+	return inventory.Running{
+		Kubernetes:   h.upgradedTo(),
+		Kubeadm:      h.kubeadmRanAs(),
+		EtcdServers:  h.etcdServers(),
+		Certificates: append(h.kubeadmCertificates(), h.etcdCertificates()...),
+	}
+}
+
+// UpgradeEtcd restarts its member of etcd, stacked or not, from another image.
+func (h Host) UpgradeEtcd(ctx context.Context, step protocol.UpgradeStep) error {
+	if h.InEtcd() {
+		return h.upgradeEtcdMember(ctx, step.EtcdImage)
+	}
+	return h.upgradeStackedEtcd(ctx, step.EtcdImage)
+}
+
+// Refresh renews its certificates, or points its API server at etcd's members.
+func (h Host) Refresh(ctx context.Context, step protocol.RefreshStep) error {
+	if err := h.WriteAll(inventory.EtcdDir, step.EtcdFiles); err != nil {
+		return err
+	}
+	return h.refreshKubernetes(ctx, step)
+}
+
+// Leave stops all that it does for the cluster, for good, and deletes the cluster's keys. Data stays.
+func (h Host) Leave(ctx context.Context) error {
+	return errors.Join(h.Balance(ctx, protocol.ConfigureStep{}), h.leaveKubernetes(ctx), h.leaveEtcd(ctx))
+}
+
+// StopForRestore returns once its control plane and etcd have stopped.
+func (h Host) StopForRestore(ctx context.Context, step protocol.RestoreStep) error {
+	if h.InEtcd() {
+		if _, err := h.Run(ctx, "systemctl", "stop", inventory.EtcdUnit); err != nil {
+			return err
+		}
+	}
+	if step.APIPort == 0 {
+		return nil
+	}
+	if err := h.pauseControlPlane(); err != nil {
+		return err
+	}
+	return errors.Join(awaitClosed(ctx, netip.AddrPortFrom(step.Address, step.APIPort)), awaitClosed(ctx, netip.AddrPortFrom(step.Address, protocol.EtcdPeerPort)))
+}
+
+func awaitClosed(ctx context.Context, port netip.AddrPort) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
+	defer cancel()
+	for ; ; time.Sleep(time.Second) {
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", port.String())
+		if ctx.Err() != nil {
+			return fmt.Errorf("%s still answers; is the kubelet running?", port)
+		} else if err != nil {
+			return nil
+		}
+		conn.Close()
+	}
+}
+
+// StartRestored puts the staged data in place, and starts what [Host.StopForRestore] stopped.
+func (h Host) StartRestored(ctx context.Context, step protocol.RestoreStep) error {
+	if _, member := step.Members[step.Name]; member {
+		// It may have been restarted, by a power cut, since it was stopped.
+		if err := h.StopForRestore(ctx, step); err != nil {
+			return err
+		}
+		if err := h.swapEtcdData(); err != nil {
+			return err
+		}
+	}
+	if h.InEtcd() {
+		if _, err := h.Run(ctx, "systemctl", "start", inventory.EtcdUnit); err != nil {
+			return err
+		}
+	}
+	if step.APIPort == 0 {
+		return nil
+	}
+	return h.resumeControlPlane()
+}
