@@ -26,12 +26,14 @@ import (
 const (
 	maxBMCFileBytes  = 64 << 10
 	maxPasswordBytes = 256
-	// IPMI 2.0 has fields of these sizes.
+	// maxIPMIPasswordBytes is the size of the field in IPMI 2.0.
 	maxIPMIPasswordBytes = 20
-	MaxIPMIUsernameBytes = 16
 )
 
-// Passwords are the BMCs', each under its [BMC.login].
+// MaxIPMIUsernameBytes is the size of the field in IPMI 2.0.
+const MaxIPMIUsernameBytes = 16
+
+// Passwords are the BMCs', each under its [BMC.Login].
 type Passwords map[string]string
 
 // BMCPassword returns the password that the file gives for a BMC, if any.

@@ -66,6 +66,7 @@ type Obstacle struct {
 
 func (o Obstacle) Error() string { return o.Reason }
 
+// CauseOf returns the cause of the [Obstacle] in err's chain, or the empty cause if there is none.
 func CauseOf(err error) Cause {
 	o, _ := errors.AsType[Obstacle](err)
 	return o.Cause

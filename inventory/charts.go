@@ -47,3 +47,27 @@ func (u Upstreams) Locate(c Chart) Chart {
 	}
 	return c
 }
+
+// PlatformCharts are the installer and platform charts of one release of Pilotlight. They
+// pin the version and the default values of every other chart. The zero value means this binary's.
+type PlatformCharts struct {
+	// Installer and Platform hold each chart's files, by path.
+	Installer map[string]string `json:"installer,omitempty"`
+	Platform  map[string]string `json:"platform,omitempty"`
+	// ClusterKeys are the facts about the cluster that these charts are told. One more would restart the operator.
+	ClusterKeys []string `json:"clusterKeys,omitempty"`
+}
+
+// IsZero reports whether c stands for this binary's charts.
+func (c PlatformCharts) IsZero() bool { return len(c.Platform) == 0 }
+
+// KeptCRD is a CustomResourceDefinition that a Package installed, and that no release has any longer.
+type KeptCRD struct {
+	Name    string `json:"name"`
+	Release string `json:"release" doc:"The Helm release that installed it, as NAMESPACE/NAME."`
+	Objects int    `json:"objects" doc:"How many objects of its kind exist. Deleting the CRD deletes them."`
+	// Error says why the objects could not be counted.
+	Error string `json:"error,omitempty"`
+	// Deleting is true from its deletion until the finalizers of its objects are done.
+	Deleting bool `json:"deleting,omitempty"`
+}

@@ -48,4 +48,5 @@ func (r *Rack) applyDefaults() {
 	}
 }
 
+// DefaultDomain returns the DNS domain of a rack that sets no network.domain.
 func (r *Rack) DefaultDomain() string { return r.Name + ".internal" }

@@ -43,7 +43,7 @@ func OpenDirectory(dir string) Directory {
 	return Directory{&fileSet{byPath: new(map[string]File), base: dir}, ".", io.Discard}
 }
 
-// Open returns a snippet's text and directory. While [ReadRackFile] runs its
+// Open returns a snippet's text and directory. While [Rules.Read] runs its
 // checks, whatever is read through them is added to the rack's Files. At any
 // other time they read nothing but those.
 func (r *Rack) Open(s Snippet) ([]byte, Directory, error) {

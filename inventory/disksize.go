@@ -23,7 +23,13 @@ type sizeBound struct {
 	bytes    float64
 }
 
-func ParseSizeBounds(text string) ([]sizeBound, error) {
+// CheckDiskSize returns an error unless text is a size that a [DiskSelector] can have.
+func CheckDiskSize(text string) error {
+	_, err := parseSizeBounds(text)
+	return err
+}
+
+func parseSizeBounds(text string) ([]sizeBound, error) {
 	var bounds []sizeBound
 	for part := range strings.SplitSeq(strings.ToLower(text), ",") {
 		match := sizeBoundSyntax.FindStringSubmatch(part)
@@ -48,7 +54,7 @@ func (b sizeBound) admits(size int64) bool {
 }
 
 func sizeMatches(text string, size int64) bool {
-	bounds, err := ParseSizeBounds(text)
+	bounds, err := parseSizeBounds(text)
 	for _, bound := range bounds {
 		if !bound.admits(size) {
 			return false

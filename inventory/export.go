@@ -1,8 +1,11 @@
 package inventory
 
 import (
+	"bytes"
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory/internal/yamldoc"
 )
@@ -25,3 +28,23 @@ func (r *Rack) Terse() *Rack {
 
 // YAML returns a rack file that stands alone, and reads back as the same rack.
 func (r *Rack) YAML() ([]byte, error) { return yamldoc.Encode(r.Terse()) }
+
+// Entry returns the machine as an item for the rack file's machines, with its hardware in comments.
+func (v MachineView) Entry() ([]byte, error) {
+	item, err := yamldoc.Encode([]Machine{v.Machine})
+	if err != nil {
+		return nil, err
+	}
+	var entry bytes.Buffer
+	for line := range bytes.Lines(item) {
+		entry.WriteString("  " + string(line))
+	}
+	if h := v.Status.Hardware; h != nil {
+		// Quoting keeps what the machine said inside its comment.
+		fmt.Fprintf(&entry, "    # %q, %.0f GiB\n", cmp.Or(strings.TrimSpace(h.Vendor+" "+h.Product), "unknown model"), float64(h.MemoryBytes)/(1<<30))
+		for _, disk := range h.Disks {
+			fmt.Fprintf(&entry, "    # disk: {serial: %q} is %q, holding %q\n", disk.Serial, disk.String(), cmp.Or(disk.Contents, "nothing"))
+		}
+	}
+	return entry.Bytes(), nil
+}

@@ -107,6 +107,27 @@ func (h Hardware) Find(want Disk) (Disk, bool) {
 	return alike[0], true
 }
 
+// FilterDisks returns a new slice of the disks for which keep is true.
 func FilterDisks(disks []Disk, keep func(Disk) bool) []Disk {
 	return slices.DeleteFunc(slices.Clone(disks), func(d Disk) bool { return !keep(d) })
+}
+
+// placeholders are what boards report when their maker set no serial.
+var placeholders = []string{
+	"to be filled by o.e.m.", "default string", "not specified", "not applicable", "not available", "system serial number",
+	"chassis serial number", "unknown", "none", "n/a", "0123456789", "1234567890", "123456789",
+}
+
+// IsDistinctiveSerial reports whether a chassis serial could tell one machine from another.
+func IsDistinctiveSerial(serial string) bool {
+	serial = strings.ToLower(strings.TrimSpace(serial))
+	return len(strings.Trim(serial, "0. ")) >= 3 && !slices.Contains(placeholders, serial)
+}
+
+// HasPins reports whether the rack file pins a serial or WWN for the machine.
+func (m Machine) HasPins() bool { return m.Serial != "" || m.Disk.Serial != "" || m.Disk.WWN != "" }
+
+// Has reports whether one of the NICs has this MAC address.
+func (h Hardware) Has(mac MAC) bool {
+	return slices.ContainsFunc(h.NICs, func(nic NIC) bool { return nic.MAC == mac })
 }

@@ -10,6 +10,7 @@ type Index struct {
 	ByAddress map[netip.Addr]Machine // fixed addresses only
 }
 
+// NewIndex calls [Rack.Settle] on r, and indexes its machines.
 func NewIndex(r *Rack) *Index {
 	r.Settle()
 	index := &Index{r, map[string]Machine{}, map[MAC]Machine{}, map[netip.Addr]Machine{}}

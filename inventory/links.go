@@ -21,6 +21,7 @@ func (r *Rack) LinksOf(m Machine, bootMAC MAC, addr netip.Addr) Links {
 	return ResolveLinks(r.SettingsOf(m).Interfaces, m.MACs, bootMAC, addr)
 }
 
+// ResolveLinks is [Rack.LinksOf] for the given interfaces and MAC addresses.
 func ResolveLinks(given map[string]Interface, macs []MAC, bootMAC MAC, addr netip.Addr) Links {
 	links := make(map[string]Interface, len(given)+1)
 	names := slices.Sorted(maps.Keys(given))

@@ -1,10 +1,12 @@
 package inventory
 
 import (
+	"errors"
 	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Network describes the provisioning network, and what the appliance does on it.
@@ -42,6 +44,7 @@ type Subnet struct {
 	MTU int          `json:"mtu,omitempty"`
 }
 
+// ForeignDHCP reports whether another DHCP server gives the machines their addresses.
 func (n Network) ForeignDHCP() bool { return n.DHCP == DHCPProxy || n.DHCP == DHCPNone }
 
 // HasDNS reports whether the appliance answers DNS.
@@ -77,4 +80,23 @@ func (n Network) ApplianceName() string { return "pilotlight." + n.Domain }
 // IsDomain reports whether name is made of labels, with dots between.
 func IsDomain(name string) bool {
 	return !slices.ContainsFunc(strings.Split(name, "."), func(label string) bool { return !IsLabel(label) })
+}
+
+// LeaseTime is how long a client may use an address without asking again.
+const LeaseTime = 12 * time.Hour
+
+// Reasons why a client gets no address.
+var (
+	ErrNoAddress    = errors.New("no address to give")
+	ErrPoolFull     = errors.New("the pool is full")
+	ErrWrongAddress = errors.New("not the client's address")
+)
+
+// Peer is the other end of a connection.
+type Peer struct {
+	Addr netip.Addr
+	// OnLink is true if no router lies between it and the appliance.
+	OnLink bool
+	// MAC is known for a peer that is on the link, unless that is the appliance itself.
+	MAC MAC
 }

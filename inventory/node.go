@@ -29,6 +29,7 @@ var controlPlaneTaint = Taint{Key: "node-role.kubernetes.io/control-plane", Effe
 // HostnameOf returns the machine's host name.
 func (r *Rack) HostnameOf(m Machine) string { return HostnameOf(m, r.SettingsOf(m).Hostname) }
 
+// HostnameOf returns the host name that a pattern gives m. The empty pattern means "{name}".
 func HostnameOf(m Machine, pattern string) string {
 	return strings.ToLower(strings.ReplaceAll(cmp.Or(pattern, "{name}"), "{name}", m.Name))
 }

@@ -23,6 +23,7 @@ func (p Pool) First() netip.Addr { return p.first }
 // Last returns the highest address.
 func (p Pool) Last() netip.Addr { return p.last }
 
+// Size returns the number of addresses in the pool.
 func (p Pool) Size() uint32 {
 	if p == (Pool{}) {
 		return 0

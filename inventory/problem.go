@@ -52,6 +52,7 @@ func (ps Problems) Error() string {
 	return strings.Join(lines, "\n")
 }
 
+// Addf adds an error at a path of the rack file, unless the list is full.
 func (ps *Problems) Addf(path, format string, args ...any) {
 	if !ps.Full() {
 		*ps = append(*ps, Problem{Path: path, Message: bounded.Sprintf(format, args...)})

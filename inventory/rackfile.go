@@ -2,13 +2,17 @@ package inventory
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"hash"
 	"io"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"sync"
 
 	"github.com/pilotlight/pilotlight/inventory/bounded"
@@ -168,4 +172,28 @@ func (f *RackFile) located(problems Problems) Problems {
 		}
 	}
 	return problems
+}
+
+// DigestOf returns a short hash of a value's JSON, for telling whether the value has changed.
+func DigestOf(value any) string {
+	digest := sha256.New()
+	_ = json.NewEncoder(digest).Encode(value)
+	return hex.EncodeToString(digest.Sum(nil)[:8])
+}
+
+// MachinePath returns the path in a rack file of the machine at an index.
+func MachinePath(i int) string { return "machines[" + strconv.Itoa(i) + "]" }
+
+// Levels yields the rack's settings, each group's and each machine's own, with
+// the path, ending in a dot, below which they stand in the file.
+func (r *Rack) Levels() iter.Seq2[string, Settings] {
+	return func(yield func(string, Settings) bool) {
+		more := yield("", r.Settings)
+		for name, group := range collect.InOrder(r.Groups) {
+			more = more && yield("groups."+name+".", group.Settings)
+		}
+		for i, m := range r.Machines {
+			more = more && yield(MachinePath(i)+".", m.Settings)
+		}
+	}
 }

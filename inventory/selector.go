@@ -45,6 +45,7 @@ func (s DiskSelector) Pins(d Disk) bool {
 	return (s.Serial != "" || s.WWN != "") && s.Matches(d)
 }
 
+// Matches reports whether the disk meets every field that the selector sets.
 func (s DiskSelector) Matches(d Disk) bool {
 	return (s.Serial == "" || strings.EqualFold(s.Serial, d.Serial)) &&
 		(s.WWN == "" || d.WWN != "" && bareWWN(s.WWN) == bareWWN(d.WWN)) &&

@@ -36,7 +36,7 @@ func TestSelect(t *testing.T) {
 	}
 }
 
-func TestOnlyASerialOrWWNVouches(t *testing.T) {
+func TestOnlyASerialOrWWNPinsADisk(t *testing.T) {
 	disk := Disk{Path: "/dev/sda", Serial: "S1", WWN: "0x1"}
 	for selector, want := range map[DiskSelector]bool{
 		{}: false, {Path: "/dev/sda"}: false, {Serial: "S2"}: false, {Serial: "S1"}: true, {WWN: "0x1"}: true,
@@ -77,7 +77,7 @@ func TestSelectBySizeAndKind(t *testing.T) {
 
 func TestMalformedSizes(t *testing.T) {
 	for _, size := range []string{"480", "480G", "GB", "-1GB", "=> 1GB", "1,5TB", "1GB,", "1e3GB", "1GB 2GB"} {
-		if _, err := ParseSizeBounds(size); err == nil || !strings.Contains(err.Error(), size) {
+		if err := CheckDiskSize(size); err == nil || !strings.Contains(err.Error(), size) {
 			t.Errorf("%q: got %v", size, err)
 		}
 	}

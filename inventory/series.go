@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/version"
 )
 
 // SuggestedKubernetes is the release that new racks start from: the newest series that
@@ -57,6 +59,7 @@ func (k *Kubernetes) series() series {
 	return series{}
 }
 
+// UsableMinors returns the minor versions of Kubernetes that a rack may have.
 func UsableMinors() (minors []string) {
 	for _, s := range allSeries {
 		if s.unusable == "" {
@@ -105,4 +108,12 @@ func (r *Rack) SkippedChecks(m Machine) []string {
 		return []string{"SystemVerification"}
 	}
 	return nil
+}
+
+// Older reports whether one release of Flatcar or Kubernetes comes before another.
+// What is no release comes neither before nor after.
+func Older(a, b string) bool {
+	first, firstErr := version.ParseGeneric(a)
+	second, secondErr := version.ParseGeneric(b)
+	return firstErr == nil && secondErr == nil && first.LessThan(second)
 }

@@ -96,6 +96,7 @@ func (t Taint) String() string {
 	return t.Key + "=" + t.Value + ":" + t.Effect
 }
 
+// SameSlot reports whether two taints have the same key and effect. A Node can have only one of them.
 func (t Taint) SameSlot(other Taint) bool { return t.Key == other.Key && t.Effect == other.Effect }
 
 // SettingsOf lays the machine's own settings over its groups', in order, and

@@ -98,3 +98,42 @@ func (s PackageStatus) Summary() string {
 	}
 	return s.Message
 }
+
+// Alarm is a sign that something has posed as a machine.
+type Alarm struct {
+	Time    time.Time `json:"time"`
+	Message string    `json:"message"`
+}
+
+// Diagnosis says why a machine is stuck.
+type Diagnosis struct {
+	Cause Cause `json:"cause"`
+	// Step is the one that did not happen, Reason the likely cause in words, and Next what to do.
+	Step   string `json:"step"`
+	Reason string `json:"reason"`
+	Next   string `json:"next"`
+}
+
+// Staleness says why a machine's phase is only the last that was known. More values may be added.
+type Staleness string
+
+// The reasons. A machine whose status is current has none.
+const (
+	// StaleUnknown is for a machine that has not been heard from or checked, and may well be fine.
+	StaleUnknown Staleness = "unknown"
+	// StaleSilent is for one whose agent should have called by now.
+	StaleSilent Staleness = "silent"
+	// StaleOff is for one that its BMC has switched off.
+	StaleOff Staleness = "off"
+)
+
+// NetworkStatus says where the daemon answers machines.
+type NetworkStatus struct {
+	Interface string `json:"interface"`
+	// Address is the one that machines are told to call.
+	Address netip.Addr `json:"address"`
+	// Addresses are those that the interface has now.
+	Addresses []netip.Addr `json:"addresses,omitempty"`
+	// Faults keep machines from reaching the daemon. Each is also a notice.
+	Faults []string `json:"faults,omitempty"`
+}

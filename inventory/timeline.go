@@ -15,6 +15,7 @@ type Entry struct {
 	Cause   Cause  `json:"cause,omitempty"`
 }
 
+// Summary returns the first line of the message.
 func (e Entry) Summary() string {
 	first, _, _ := strings.Cut(e.Message, "\n")
 	return first

@@ -14,7 +14,7 @@ type MachineView struct {
 	Status MachineStatus `json:"status"`
 }
 
-// MachineStatus is the part of a machine's [State] that operators may see.
+// MachineStatus is the part of a machine's stored state that operators may see.
 type MachineStatus struct {
 	// Phase is the last that was known. It is current only while Stale is empty.
 	Phase Phase     `json:"phase"`

@@ -25,7 +25,7 @@ func ReadRackEdit(stored *inventory.Rack, path string) (*inventory.RackFile, err
 	return rackfile.ReadEdit(stored, path, rackChecks...)
 }
 
-// Import is [inventory.Import] with the checks of [ReadRackFile].
+// Import is [rackfile.Import] with the checks of [ReadRackFile].
 func Import(name string, source io.Reader, format string) (*rackfile.Imported, error) {
 	return rackfile.Import(name, source, format, rackChecks...)
 }

@@ -23,6 +23,7 @@ func Deadline(r *inventory.Rack, s State) time.Time {
 	return since.Add(limit)
 }
 
+// Overdue reports whether a machine has stayed in its phase beyond its [Deadline].
 func Overdue(r *inventory.Rack, s State, now time.Time) bool {
 	deadline := Deadline(r, s)
 	return !deadline.IsZero() && now.After(deadline)

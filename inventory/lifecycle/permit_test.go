@@ -36,3 +36,16 @@ func TestWhatAnInstallThatWasCutShortMayErase(t *testing.T) {
 		t.Error("a permit that was never used outlasts its hour")
 	}
 }
+
+func TestAPermitIsForOneDiskOfOneMachineForAnHour(t *testing.T) {
+	m, now := inventory.Machine{MACs: []inventory.MAC{{2}, {4}}}, time.Now()
+	other := inventory.Machine{MACs: []inventory.MAC{{6}}}
+	nameless, state := inventory.Disk{SizeBytes: 1}, State{BootMAC: inventory.MAC{4}}
+	state.Grant(Erase{Disk: nameless}, now)
+	if !state.Permits(m, nameless, now) {
+		t.Error("it does not hold at all")
+	}
+	if state.Permits(other, nameless, now) || state.Permits(m, inventory.Disk{SizeBytes: 2}, now) || state.Permits(m, nameless, now.Add(2*time.Hour)) {
+		t.Error("it holds for another machine, another disk or too long")
+	}
+}

@@ -60,7 +60,7 @@ type State struct {
 	Found       inventory.System `json:"found,omitzero"`
 	InstalledAt time.Time        `json:"installedAt,omitzero"`
 	DiskBootAt  time.Time        `json:"diskBootAt,omitzero"`
-	// Configured is the digest of the last [ConfigureStep] that the agent carried out.
+	// Configured is the digest of the last [protocol.ConfigureStep] that the agent carried out.
 	Configured string `json:"configured,omitempty"`
 	// Unconfigured says why that step failed, if it did.
 	Unconfigured string `json:"unconfigured,omitempty"`
@@ -119,13 +119,13 @@ func (s State) HasJoined() bool {
 	return s.InCluster || s.InEtcd || s.Entrusted || !s.BootstrapAt.IsZero()
 }
 
-// bootstrapPatience is longer than kubeadm takes to succeed or give up. A
+// bootstrapTimeout is longer than kubeadm takes to succeed or give up. A
 // machine that has been silent for longer has died in the attempt.
-const bootstrapPatience = 15 * time.Minute
+const bootstrapTimeout = 15 * time.Minute
 
 // Bootstrapping reports whether kubeadm may be running on the machine.
 func (s State) Bootstrapping(now time.Time) bool {
-	return !s.InCluster && s.Phase == inventory.PhaseJoining && now.Sub(s.BootstrapAt) < bootstrapPatience
+	return !s.InCluster && s.Phase == inventory.PhaseJoining && now.Sub(s.BootstrapAt) < bootstrapTimeout
 }
 
 // RetryAt is when a failed step may be tried again: after 10 seconds, doubling

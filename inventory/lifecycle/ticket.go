@@ -30,12 +30,15 @@ type Ticket struct {
 	SpentBy string `json:"spentBy,omitempty"`
 }
 
+// Fresh reports whether the ticket is unspent and has more than half of its lifetime left.
 func (t Ticket) Fresh(now time.Time) bool {
 	return t.SpentBy == "" && t.Expires.Sub(now) > TicketLifetime/2
 }
 
+// Through returns the ticket as it is handed out: its value, and the MAC address of the NIC that boots.
 func (t Ticket) Through(mac inventory.MAC) string { return t.Value + "." + hex.EncodeToString(mac[:]) }
 
+// Admit returns nil if the agent with this key may use the ticket value, and otherwise an [ErrBadTicket].
 func (s State) Admit(value, key string, now time.Time) error {
 	value, _, _ = strings.Cut(value, ".")
 	t := s.Ticket

@@ -9,6 +9,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
+// The limits of a machine's timeline, and of each message on it.
 const (
 	MaxTimelineEntries = 200
 	MaxMessageBytes    = 4096

@@ -188,7 +188,7 @@ func redacted(urls []string) (safe []string) {
 // removesFault is true if a change only takes out a component's field that the
 // stored rack is faulted for. The cluster came up, so that field did nothing.
 func (p plan) removesFault(c inventory.Change) bool {
-	ofComponent := strings.HasPrefix(c.Field, rackfile.ClusterKubelet+".") || strings.HasPrefix(c.Field, "kubernetes.kubeProxy.")
+	ofComponent := strings.HasPrefix(c.Field, rackfile.ClusterKubeletPath+".") || strings.HasPrefix(c.Field, "kubernetes.kubeProxy.")
 	return ofComponent && len(c.Added) == 0 &&
 		slices.ContainsFunc(rackfile.Faults(p.before.Rack), func(fault inventory.Problem) bool { return strings.HasPrefix(c.Field+".", fault.Path+".") })
 }

@@ -17,10 +17,12 @@ const (
 // EtcdPeerPort is where members call each other.
 const EtcdPeerPort = 2380
 
+// EtcdPeerURL returns the URL at which the other members reach the member at addr.
 func EtcdPeerURL(addr netip.Addr) string {
 	return "https://" + netip.AddrPortFrom(addr, EtcdPeerPort).String()
 }
 
+// EtcdInitialCluster returns etcd's initial-cluster setting for the members, sorted by name.
 func EtcdInitialCluster(members map[string]netip.Addr) string {
 	var pairs []string
 	for _, name := range slices.Sorted(maps.Keys(members)) {

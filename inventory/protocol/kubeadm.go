@@ -5,8 +5,10 @@ import "github.com/pilotlight/pilotlight/inventory"
 const (
 	// VolumePluginDir replaces a default that is under Flatcar's read-only /usr.
 	VolumePluginDir = "/opt/libexec/kubernetes/kubelet-plugins/volume/exec/"
-	KubernetesDir   = "/etc/kubernetes/"
-	PatchDir        = "patches/"
+	// KubernetesDir holds kubeadm's files on a node.
+	KubernetesDir = "/etc/kubernetes/"
+	// PatchDir holds kubeadm's patches, below [KubernetesDir].
+	PatchDir = "patches/"
 	// APITimeout covers a balancer that is still to notice the first API server.
 	APITimeout = "3m"
 	// StartTimeout is above kubeadm's 4m. A retry starts from nothing, so a slow machine would never get further.
@@ -16,3 +18,11 @@ const (
 // StampKey is the annotation whose change makes the kubelet restart a static pod.
 // Unlike moving the manifest out and back, that cannot be cut short.
 const StampKey = inventory.OwnRegistry + "/restarted"
+
+// The static pods.
+const (
+	APIServerPod         = "kube-apiserver"
+	ControllerManagerPod = "kube-controller-manager"
+	SchedulerPod         = "kube-scheduler"
+	EtcdPod              = "etcd"
+)

@@ -74,7 +74,7 @@ type VRRP struct {
 // EtcdStep asks an agent to start a member of etcd.
 type EtcdStep struct {
 	Image string `json:"image"`
-	// Files are for [EtcdDir], by their names.
+	// Files are for [inventory.EtcdDir], by their names.
 	Files map[string][]byte `json:"files"`
 }
 

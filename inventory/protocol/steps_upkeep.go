@@ -41,7 +41,7 @@ type UpdateStep struct {
 type RefreshStep struct {
 	// Kubeadm, if set, is the configuration with which kubeadm renews a control plane's certificates.
 	Kubeadm string `json:"kubeadm,omitempty"`
-	// Files are for /etc/kubernetes, and EtcdFiles for [EtcdDir].
+	// Files are for /etc/kubernetes, and EtcdFiles for [inventory.EtcdDir].
 	Files     map[string][]byte `json:"files,omitempty"`
 	EtcdFiles map[string][]byte `json:"etcdFiles,omitempty"`
 	// Kubelet is a client certificate and its key, for a kubelet that can no longer ask for one.

@@ -21,7 +21,7 @@ type Imported struct {
 
 // Import makes a rack file from a source of the format csv, dnsmasq or furyctl,
 // which is detected if it is empty. It reads nothing but source. If that has
-// faults, the error is a [Problems] with them, in the file called name.
+// faults, the error is an [inventory.Problems] with them, in the file called name.
 func Import(name string, source io.Reader, format string, checks ...inventory.Check) (*Imported, error) {
 	text, err := io.ReadAll(io.LimitReader(source, importer.MaxBytes+1))
 	if err != nil {

@@ -21,7 +21,7 @@ func CheckInstall(stored *inventory.Rack, m inventory.Machine, clusterStarted bo
 	}
 	for _, p := range validateRack(rack, nil) {
 		// The cluster's own kubelet settings matter only to a Node, and can be fixed only until the cluster is started.
-		exempt := strings.HasPrefix(p.Path, ClusterKubelet) && (clusterStarted || rack.KubernetesOf(m) == nil)
+		exempt := strings.HasPrefix(p.Path, ClusterKubeletPath) && (clusterStarted || rack.KubernetesOf(m) == nil)
 		if field := installedField.FindStringSubmatch(p.Path); field != nil && !p.Warning && !exempt {
 			return fmt.Errorf(message, field[1])
 		}

@@ -1,10 +1,7 @@
 package rackfile
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -14,44 +11,6 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 )
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// example returns the example rack file with each old text replaced by the new one after it.
-func example(t testing.TB, oldNew ...string) string {
-	t.Helper()
-	content, err := os.ReadFile("../../deploy/examples/rack.yaml")
-	must(t, err)
-	text := strings.Replace(string(content), inventory.SuggestedKubernetes, "1.34.3", 1) // so that no test moves with the suggestion
-	for i := 0; i < len(oldNew); i += 2 {
-		if !strings.Contains(text, oldNew[i]) {
-			t.Fatalf("the example has no %q", oldNew[i])
-		}
-		text = strings.Replace(text, oldNew[i], oldNew[i+1], 1)
-	}
-	return text
-}
-
-func parse(t testing.TB, text string) *inventory.RackFile {
-	t.Helper()
-	file, err := RulesWith(nil).Parse("rack.yaml", []byte(text))
-	must(t, err)
-	return file
-}
-
-func problemsOf(t testing.TB, err error) inventory.Problems {
-	t.Helper()
-	problems, ok := errors.AsType[inventory.Problems](err)
-	if !ok {
-		t.Fatalf("got %v, want problems", err)
-	}
-	return problems
-}
 
 func TestDefaults(t *testing.T) {
 	rack := parse(t, example(t, "channel: stable, ", "", "1.34.3", "v1.34.3")).Rack
@@ -224,6 +183,12 @@ func TestSerialsAreNeverNumbers(t *testing.T) {
 	}
 }
 
+func TestAPlaceholderSerialIsRefused(t *testing.T) {
+	if _, err := Parse([]byte(example(t, "name: w1", "name: w1\n    serial: To Be Filled By O.E.M."))); err == nil {
+		t.Error("a placeholder is taken for a serial")
+	}
+}
+
 func TestLimits(t *testing.T) {
 	bomb := "platform:\n  values:\n    a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n"
 	for i := 1; i < 12; i++ {
@@ -260,11 +225,4 @@ func FuzzRackFile(f *testing.F) {
 			t.Errorf("%s changes when it is read again", stored)
 		}
 	})
-}
-
-func asJSON(t testing.TB, value any) string {
-	t.Helper()
-	encoded, err := json.Marshal(value)
-	must(t, err)
-	return string(encoded)
 }

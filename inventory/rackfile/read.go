@@ -13,7 +13,7 @@ func Parse(text []byte, checks ...inventory.Check) (*inventory.RackFile, error) 
 	return RulesWith(checks).Parse("", text)
 }
 
-// RulesWith returns this release's rules, and some more.
+// RulesWith returns this release's rules together with the given checks.
 func RulesWith(checks []inventory.Check) inventory.Rules {
 	return inventory.Rules{Validate: validateRack, Checks: checks}
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // Schema returns a JSON Schema of the rack file, for editors. It checks the
-// shape only: what is valid is for [ReadRackFile] to say.
+// shape only: what is valid is for [Read] to say.
 func Schema() ([]byte, error) {
 	const prefix = "#/$defs/"
 	registry := huma.NewMapRegistry(prefix, huma.DefaultSchemaNamer)

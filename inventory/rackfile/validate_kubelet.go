@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	ClusterKubelet = "kubernetes.kubelet"
+	// ClusterKubeletPath is where a rack file has the kubelet settings of the whole cluster.
+	ClusterKubeletPath = "kubernetes.kubelet"
 	// maxPodNameServers is as many as the kubelet takes from a Node's resolv.conf.
 	maxPodNameServers = 3
 )
@@ -59,9 +60,9 @@ func (v *validator) kubeProxy(k *inventory.Kubernetes) {
 
 // kubelets checks each Node's settings, as it inherits them.
 func (v *validator) kubelets(k *inventory.Kubernetes) {
-	v.componentFaults(ClusterKubelet, v.kubeletFaults(k.Kubelet))
+	v.componentFaults(ClusterKubeletPath, v.kubeletFaults(k.Kubelet))
 	if k.Kubelet["rotateCertificates"] == false {
-		v.Warnf(ClusterKubelet+".rotateCertificates", "is ignored, since kubeadm always turns it on")
+		v.Warnf(ClusterKubeletPath+".rotateCertificates", "is ignored, since kubeadm always turns it on")
 	}
 	ofCluster := componentconfig.MergeKubelet(k.Kubelet)
 	for i, m := range v.rack.Machines {
@@ -92,7 +93,7 @@ func (n nodeCheck) pathOf(field string) (path string, own bool) {
 	top, _, _ := strings.Cut(field, ".")
 	sets := func(s inventory.Settings) bool { _, set := s.Kubelet[top]; return set }
 	if !sets(n.settings) {
-		return ClusterKubelet + "." + field, false
+		return ClusterKubeletPath + "." + field, false
 	}
 	return origin(n.rack, n.index, sets) + "kubelet." + field, true
 }
@@ -131,7 +132,7 @@ func (n nodeCheck) fitsCluster(k *inventory.Kubernetes) {
 	}
 	_, ownAuthority := k.APIServerArgs["kubelet-certificate-authority"]
 	if n.settings.Kubelet["serverTLSBootstrap"] == false && k.Kubelet["serverTLSBootstrap"] != false && !ownAuthority && n.kubelet.TLSCertFile == "" {
-		n.Warnf(at("serverTLSBootstrap"), "is false for this Node alone, so the API server will not trust it for logs and exec; set it in %s", ClusterKubelet)
+		n.Warnf(at("serverTLSBootstrap"), "is false for this Node alone, so the API server will not trust it for logs and exec; set it in %s", ClusterKubeletPath)
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 // flatcarContainerd has the containerd of each major release of Flatcar that is known.
 var flatcarContainerd = map[int]string{4081: "1.7.21", 4152: "1.7.23", 4459: "2.0.7", 4593: "2.1.5", 4757: "2.2.5", 4790: "2.2.5"}
 
-// CheckSeriesEnd is a [Check], so that the rules of this package give the same answer on any day.
+// CheckSeriesEnd is an [inventory.Check], so that the rules of this package give the same answer on any day.
 func CheckSeriesEnd(r *inventory.Rack) (problems []inventory.Problem) {
 	if r.Kubernetes == nil {
 		return nil

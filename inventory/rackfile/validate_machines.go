@@ -86,7 +86,7 @@ func (v *validator) disk(at string, s inventory.DiskSelector) {
 	if s.Kind != "" && s.Kind != inventory.NVMe && s.Kind != inventory.SSD && s.Kind != inventory.HDD {
 		v.Addf(at+".kind", "%q must be nvme, ssd or hdd", s.Kind)
 	}
-	if _, err := inventory.ParseSizeBounds(s.Size); s.Size != "" && err != nil {
+	if err := inventory.CheckDiskSize(s.Size); s.Size != "" && err != nil {
 		v.Addf(at+".size", "%v", err)
 	}
 }

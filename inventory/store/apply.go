@@ -42,7 +42,7 @@ func (s *Store) planLocked(file *inventory.RackFile) ([]inventory.Change, invent
 }
 
 // Apply replaces the stored rack, all or nothing, and changes no machine's
-// state. If any change is refused, the error is a [Problems].
+// state. If any change is refused, the error is an [inventory.Problems].
 func (s *Store) Apply(file *inventory.RackFile) ([]inventory.Change, error) {
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()

@@ -11,7 +11,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
-// replay puts events on w1's timeline, as the daemon's parts would. A [Cause] is a stall.
+// replay puts events on w1's timeline, as the daemon's parts would. An [inventory.Cause] is a stall.
 func (f *fixture) replay(events ...any) {
 	for i, event := range events {
 		switch event := event.(type) {

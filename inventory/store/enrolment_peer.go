@@ -11,7 +11,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
-// CheckPeer returns an [ErrImpostor] if the daemon can tell that peer is not m's live system.
+// CheckPeer returns a [lifecycle.ErrImpostor] if the daemon can tell that peer is not m's live system.
 func (s *Store) CheckPeer(m inventory.Machine, peer inventory.Peer) error {
 	var reason string
 	if s.Rack().Network.ForeignDHCP() {
@@ -69,7 +69,7 @@ func (s *Store) objectUnderForeignDHCP(m inventory.Machine, peer inventory.Peer)
 	return ""
 }
 
-// NoteBootAddress is [Store.Sight] for a request for m's script, which anyone can make.
+// NoteBootAddress is [Store.NoteAddress] for a request for m's script, which anyone can make.
 func (s *Store) NoteBootAddress(m inventory.Machine, peer inventory.Peer) {
 	byARP := peer.OnLink && slices.Contains(m.MACs, peer.MAC)
 	if byARP {
@@ -80,7 +80,7 @@ func (s *Store) NoteBootAddress(m inventory.Machine, peer inventory.Peer) {
 	}
 }
 
-// NoteProvenAddress is [Store.Sight] for an address that one of the machine's MACs has
+// NoteProvenAddress is [Store.NoteAddress] for an address that one of the machine's MACs has
 // asked DHCP for, or from which its live agent has reported a pinned serial.
 func (s *Store) NoteProvenAddress(name string, addr netip.Addr) {
 	if name != "" && addr.IsValid() {

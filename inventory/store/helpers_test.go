@@ -45,3 +45,10 @@ func asJSON(t testing.TB, value any) string {
 	must(t, err)
 	return string(encoded)
 }
+
+func wantError(t *testing.T, err error, text string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) {
+		t.Errorf("got %v, want an error that says %q", err, text)
+	}
+}

@@ -10,11 +10,11 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/rackfile"
 )
 
-// complain is a check with that many problems, in the order of the file.
-func complain(warnings, errors int) inventory.Check {
+// failWith is a check that finds so many errors, in the order of the file.
+func failWith(count int) inventory.Check {
 	return func(*inventory.Rack) (problems []inventory.Problem) {
-		for i := range warnings + errors {
-			problems = append(problems, inventory.Problem{Path: "name", Line: i, Message: fmt.Sprint("problem ", i), Warning: i < warnings})
+		for i := range count {
+			problems = append(problems, inventory.Problem{Path: "name", Line: i, Message: fmt.Sprint("problem ", i)})
 		}
 		return problems
 	}
@@ -22,11 +22,11 @@ func complain(warnings, errors int) inventory.Check {
 
 func TestAStoredRacksManyFaultsHideNoNewOne(t *testing.T) {
 	stored := newFixture(t).Rack()
-	_, err := rackfile.ParseEdit(stored, []byte(example(t)), complain(0, 5000))
+	_, err := rackfile.ParseEdit(stored, []byte(example(t)), failWith(5000))
 	must(t, err)
-	_, err = rackfile.ParseEdit(stored, []byte(example(t, "name: w2", "name: W2")), complain(0, 5000))
+	_, err = rackfile.ParseEdit(stored, []byte(example(t, "name: w2", "name: W2")), failWith(5000))
 	wantError(t, err, `"W2" must be a host name`)
-	_, err = rackfile.ParseEdit(stored, []byte(example(t)), complain(0, bounded.MaxErrors))
+	_, err = rackfile.ParseEdit(stored, []byte(example(t)), failWith(bounded.MaxErrors))
 	wantError(t, err, "left out")
 }
 

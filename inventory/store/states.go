@@ -55,7 +55,7 @@ func (s *Store) Note(name string, event inventory.Event, message string) {
 	s.logLoss(name, message, s.Record(name, event, message, unchanged))
 }
 
-// NoteError is [Store.Note] for what stands in a machine's way, and keeps the error's [Cause].
+// NoteError is [Store.Note] for what stands in a machine's way, and keeps the error's [inventory.Cause].
 func (s *Store) NoteError(name string, event inventory.Event, trouble error) {
 	s.logLoss(name, trouble.Error(), s.RecordError(name, event, trouble, unchanged))
 }
@@ -89,7 +89,7 @@ func (s *Store) RecordAll(names []string, event inventory.Event, message string,
 	})
 }
 
-// RecordError is [Store.Record] for what stands in a machine's way, and keeps the error's [Cause].
+// RecordError is [Store.Record] for what stands in a machine's way, and keeps the error's [inventory.Cause].
 func (s *Store) RecordError(name string, event inventory.Event, trouble error, change func(*lifecycle.State) error) error {
 	return s.update(func(tx *bolt.Tx) error {
 		return s.record(tx, name, inventory.Entry{Time: s.now(), Event: event, Message: trouble.Error(), Cause: inventory.CauseOf(trouble)}, change)

@@ -74,13 +74,6 @@ func (f *fixture) install(name string, installation lifecycle.Installation) {
 	}))
 }
 
-func wantError(t *testing.T, err error, text string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), text) {
-		t.Errorf("got %v, want an error that says %q", err, text)
-	}
-}
-
 func TestEverythingSurvivesARestart(t *testing.T) {
 	f := newFixture(t)
 	f.install("w1", lifecycle.Installation{Address: netip.MustParseAddr("192.0.2.21")})

@@ -32,7 +32,7 @@ func (s *Store) IssueTicket(name string, mac inventory.MAC) (string, error) {
 	return issued.Through(mac), err
 }
 
-// CheckTicket returns nil if the ticket could still be spent, and else an [ErrBadTicket].
+// CheckTicket returns nil if the ticket could still be spent, and else a [lifecycle.ErrBadTicket].
 func (s *Store) CheckTicket(name, value string) error {
 	return s.State(name).Admit(value, "", s.now())
 }

@@ -44,7 +44,7 @@ func (s *Store) Trace(name string, event inventory.Event, message string) {
 	s.trace(name, inventory.Entry{Event: event, Message: message})
 }
 
-// TraceStall is [Store.Trace] for what keeps a machine from booting, and keeps the error's [Cause].
+// TraceStall is [Store.Trace] for what keeps a machine from booting, and keeps the error's [inventory.Cause].
 func (s *Store) TraceStall(name string, trouble error) {
 	s.trace(name, inventory.Entry{Event: inventory.EventStalled, Message: trouble.Error(), Cause: cmp.Or(inventory.CauseOf(trouble), inventory.CauseHeld)})
 }

@@ -27,7 +27,7 @@ func TestADrainIsForecast(t *testing.T) {
 		mayNot    = "the drain of w1 may not finish: "
 		stranded  = cannot + "the PodDisruptionBudget default/b0 lets 1 of its pods be down, but 2 have no other Node"
 	)
-	c := newPushTarget(t)
+	c := newTestCluster(t)
 	cluster := &Cluster{api: c.api, client: c.client, issuedAt: time.Now()}
 	for _, node := range []string{
 		`metadata: {name: w1, labels: {zone: a}}`,
@@ -73,7 +73,7 @@ func TestADrainIsForecast(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c, ctx := pushTarget{t, c.api, c.client}, t.Context()
+			c, ctx := testCluster{t, c.api, c.client}, t.Context()
 			pods, budgets := c.client.CoreV1().Pods("default"), c.client.PolicyV1().PodDisruptionBudgets("default")
 			c.must(pods.DeleteCollection(ctx, *metav1.NewDeleteOptions(0), metav1.ListOptions{}))
 			c.must(budgets.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))

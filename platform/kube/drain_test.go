@@ -13,7 +13,7 @@ import (
 )
 
 func TestADrainLosesNoPodAndLiftsOnlyItsOwnCordon(t *testing.T) {
-	c := newPushTarget(t)
+	c := newTestCluster(t)
 	ctx, cluster := t.Context(), &Cluster{api: c.api, client: c.client, issuedAt: time.Now()}
 	nodes, pods, budgets := c.client.CoreV1().Nodes(), c.client.CoreV1().Pods("default"), c.client.PolicyV1().PodDisruptionBudgets("default")
 	for name, cordoned := range map[string]bool{"w1": false, "w2": true} {

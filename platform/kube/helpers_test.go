@@ -9,20 +9,20 @@ import (
 	"github.com/pilotlight/pilotlight/platform/internal/apitest"
 )
 
-// pushTarget is a cluster that starts out empty.
-type pushTarget struct {
+// testCluster is a cluster that starts out empty.
+type testCluster struct {
 	*testing.T
 	api    *rest.Config
 	client *kubernetes.Clientset
 }
 
-func newPushTarget(t *testing.T) pushTarget {
+func newTestCluster(t *testing.T) testCluster {
 	t.Helper()
 	api := apitest.Start(t)
-	return pushTarget{t, api, kubernetes.NewForConfigOrDie(api)}
+	return testCluster{t, api, kubernetes.NewForConfigOrDie(api)}
 }
 
-func (c pushTarget) must(err error) {
+func (c testCluster) must(err error) {
 	c.Helper()
 	if err != nil {
 		c.Fatal(err)

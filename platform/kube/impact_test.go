@@ -12,7 +12,7 @@ import (
 )
 
 func TestTheImpactNamesWhatLiesOnOneMachineAlone(t *testing.T) {
-	c := newPushTarget(t)
+	c := newTestCluster(t)
 	pv := func(name, spec string) string {
 		return fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: %s}, spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], %s}}`, name, spec)
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 func TestANodeFollowsItsMachineAndKeepsWhatOthersGaveIt(t *testing.T) {
-	c := newPushTarget(t)
+	c := newTestCluster(t)
 	cluster := &Cluster{api: c.api, client: c.client, issuedAt: time.Now()}
 	_, err := c.client.CoreV1().Nodes().Create(t.Context(), &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: "w1", Labels: map[string]string{"theirs": "x"}},
@@ -54,7 +54,7 @@ func TestANodeFollowsItsMachineAndKeepsWhatOthersGaveIt(t *testing.T) {
 }
 
 func TestAControlPlaneThatRunsWorkloadsIsNotExcludedFromLoadBalancers(t *testing.T) {
-	c := newPushTarget(t)
+	c := newTestCluster(t)
 	cluster := &Cluster{api: c.api, client: c.client, issuedAt: time.Now()}
 	for name, tc := range map[string]struct {
 		machines []string // the first is the Node's
@@ -86,7 +86,7 @@ func TestAControlPlaneThatRunsWorkloadsIsNotExcludedFromLoadBalancers(t *testing
 }
 
 func TestAControlPlaneIsExcludedAgainOnceThereAreWorkers(t *testing.T) {
-	c := newPushTarget(t)
+	c := newTestCluster(t)
 	cluster := &Cluster{api: c.api, client: c.client, issuedAt: time.Now()}
 	node, err := c.client.CoreV1().Nodes().Create(t.Context(), &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: "cp1", Labels: map[string]string{corev1.LabelNodeExcludeBalancers: ""}},

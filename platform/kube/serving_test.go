@@ -18,7 +18,7 @@ import (
 )
 
 func TestOnlyTheRacksOwnKubeletsAreApproved(t *testing.T) {
-	c := newPushTarget(t)
+	c := newTestCluster(t)
 	cluster := &Cluster{api: c.api, client: c.client, issuedAt: time.Now()}
 	for i, tc := range []struct{ user, subject, name, ip, refusal string }{
 		{"w1", "w1", "w1", "192.0.2.21", ""},

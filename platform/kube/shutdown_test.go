@@ -9,7 +9,7 @@ import (
 )
 
 func TestAStaticPodThatAShutdownStoppedIsStillAwaited(t *testing.T) {
-	c := newPushTarget(t)
+	c := newTestCluster(t)
 	ctx, cluster := t.Context(), &Cluster{api: c.api, client: c.client, issuedAt: time.Now()}
 	pods := c.client.CoreV1().Pods("default")
 	for name, owner := range map[string]string{"etcd": "Node", "web": "ReplicaSet"} {

@@ -34,7 +34,7 @@ func (c *Cluster) WatchNodes(ctx context.Context, notify func()) error {
 	return nil
 }
 
-// WatchPackages is [Cluster.WatchNodes] for Packages. It fails before the first [Push].
+// WatchPackages is [Cluster.WatchNodes] for Packages. It fails before the first push of the platform chart.
 func (c *Cluster) WatchPackages(ctx context.Context, notify func()) error {
 	api, err := c.API()
 	if err != nil {

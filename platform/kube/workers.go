@@ -12,6 +12,7 @@ import (
 // Workers says how many Nodes take pods that tolerate no taint, as far as the Packages' defaults depend on it.
 type Workers string
 
+// The counts that the defaults tell apart.
 const (
 	SeveralWorkers Workers = ""
 	OneWorker      Workers = "one"

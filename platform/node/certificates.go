@@ -47,7 +47,7 @@ func (h Host) refreshKubernetes(ctx context.Context, step protocol.RefreshStep) 
 			return err
 		}
 	}
-	if err := h.WriteAll(protocol.KubernetesDir, step.Files); err != nil {
+	if err := h.writeAll(protocol.KubernetesDir, step.Files); err != nil {
 		return err
 	}
 	for _, name := range step.Restart {

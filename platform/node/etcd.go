@@ -34,7 +34,7 @@ func (h Host) StartEtcd(ctx context.Context, step protocol.EtcdStep) error {
 	// The configuration comes last, since the unit takes it to mean that all is there.
 	last, first := path.Base(inventory.EtcdConfigPath), maps.Clone(step.Files)
 	delete(first, last)
-	if err := h.WriteAll(inventory.EtcdDir, first); err != nil {
+	if err := h.writeAll(inventory.EtcdDir, first); err != nil {
 		return err
 	}
 	if err := h.Write(inventory.EtcdConfigPath, step.Files[last]); err != nil {

@@ -36,8 +36,8 @@ func (h Host) Read(name string) string {
 	return string(bytes.TrimSpace(content))
 }
 
-// WriteAll writes files by their paths below dir, and nowhere else.
-func (h Host) WriteAll(dir string, files map[string][]byte) error {
+// writeAll writes files by their paths below dir, and nowhere else.
+func (h Host) writeAll(dir string, files map[string][]byte) error {
 	for name, content := range files {
 		if !filepath.IsLocal(name) {
 			return fmt.Errorf("the file %q is outside %s", name, dir)

@@ -34,8 +34,8 @@ func (h Host) Pull(ctx context.Context, image string) error {
 	return pin()
 }
 
-// Unpin lets the kubelet collect an image, if it is there.
-func (h Host) Unpin(ctx context.Context, image string) {
+// unpin lets the kubelet collect an image, if it is there.
+func (h Host) unpin(ctx context.Context, image string) {
 	_ = h.images(ctx, kubeletNamespace, "label", image, pinLabel+"=")
 }
 

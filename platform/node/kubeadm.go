@@ -19,12 +19,12 @@ const (
 	kubeletConfig = "etc/kubernetes/kubelet.conf"
 )
 
-// Init makes it the first control plane.
+// Init makes the machine the first control plane.
 func (h Host) Init(ctx context.Context, step protocol.KubeadmStep) error {
 	return h.bootstrap(ctx, step, "init", "--skip-token-print")
 }
 
-// Join adds it to the cluster.
+// Join adds the machine to the cluster.
 func (h Host) Join(ctx context.Context, step protocol.KubeadmStep) error {
 	return h.bootstrap(ctx, step, "join")
 }
@@ -53,7 +53,7 @@ func (h Host) bootstrap(ctx context.Context, step protocol.KubeadmStep, args ...
 		return err
 	}
 
-	if err := h.WriteAll(protocol.KubernetesDir, step.Files); err != nil {
+	if err := h.writeAll(protocol.KubernetesDir, step.Files); err != nil {
 		return err
 	}
 	if err := h.kubeadm(ctx, step.Config, args...); err != nil {

@@ -77,7 +77,7 @@ func (h Host) writeManifest(name string, pod corev1.Pod) error {
 	return h.Write(manifestDir+name+".yaml", text)
 }
 
-// pauseControlPlane has the kubelet stop the control plane, until [Host.Resume].
+// pauseControlPlane has the kubelet stop the control plane, until [Host.resumeControlPlane].
 func (h Host) pauseControlPlane() error { return h.moveManifests(manifestDir, pausedDir) }
 
 // resumeControlPlane has the kubelet start a control plane that is paused.

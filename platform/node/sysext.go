@@ -11,8 +11,8 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
-// ExtractFromSysext copies a program out of an image that need not be merged.
-func (h Host) ExtractFromSysext(ctx context.Context, sysext inventory.Sysext, from, to string) error {
+// extractFromSysext copies a program out of an image that need not be merged.
+func (h Host) extractFromSysext(ctx context.Context, sysext inventory.Sysext, from, to string) error {
 	// systemd-dissect overwrites nothing.
 	if err := errors.Join(os.MkdirAll(h.Path(path.Dir(to)), 0o755), os.RemoveAll(h.Path(to))); err != nil {
 		return err
@@ -23,8 +23,8 @@ func (h Host) ExtractFromSysext(ctx context.Context, sysext inventory.Sysext, fr
 	return os.Chmod(h.Path(to), 0o755)
 }
 
-// SwapSysext merges another version of an extension. Running programs keep the old one.
-func (h Host) SwapSysext(ctx context.Context, sysext inventory.Sysext) error {
+// swapSysext merges another version of an extension. Running programs keep the old one.
+func (h Host) swapSysext(ctx context.Context, sysext inventory.Sysext) error {
 	link := h.Path(sysext.Link())
 	before, err := os.Readlink(link)
 	if err != nil {

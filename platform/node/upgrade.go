@@ -18,13 +18,13 @@ const (
 // upgradedTo returns the release of the last upgrade that succeeded, if there has been one.
 func (h Host) upgradedTo() string { return h.Read(versionMarker) }
 
-// kubeadmRanAs is [Host.UpgradedTo] for kubeadm's part alone.
+// kubeadmRanAs is [Host.upgradedTo] for kubeadm's part alone.
 func (h Host) kubeadmRanAs() string { return h.Read(kubeadmMarker) }
 
 // UpgradeNode runs the new kubeadm, and only then merges the new kubelet: systemd
 // would start that at any crash of the old one, before its flags were fit for it.
 func (h Host) UpgradeNode(ctx context.Context, step protocol.UpgradeStep) error {
-	if err := h.ExtractFromSysext(ctx, step.Sysext, "/usr/bin/kubeadm", nextKubeadm); err != nil {
+	if err := h.extractFromSysext(ctx, step.Sysext, "/usr/bin/kubeadm", nextKubeadm); err != nil {
 		return err
 	}
 	defer os.Remove(h.Path(nextKubeadm))
@@ -34,7 +34,7 @@ func (h Host) UpgradeNode(ctx context.Context, step protocol.UpgradeStep) error 
 	if err := h.Write(kubeadmMarker, []byte(step.Version)); err != nil {
 		return err
 	}
-	if err := h.SwapSysext(ctx, step.Sysext); err != nil {
+	if err := h.swapSysext(ctx, step.Sysext); err != nil {
 		return err
 	}
 	if _, err := h.Run(ctx, "systemctl", "restart", "kubelet"); err != nil {
@@ -58,7 +58,7 @@ func (h Host) upgradeStackedEtcd(ctx context.Context, image string) error {
 	}
 	for i, container := range pod.Spec.Containers {
 		if container.Name == protocol.EtcdPod && container.Image != image {
-			h.Unpin(ctx, container.Image)
+			h.unpin(ctx, container.Image)
 			pod.Spec.Containers[i].Image = image
 		}
 	}
@@ -91,6 +91,6 @@ func (h Host) tidy(ctx context.Context, step protocol.UpgradeStep) {
 		}
 	}
 	for _, image := range step.Obsolete {
-		h.Unpin(ctx, image)
+		h.unpin(ctx, image)
 	}
 }

@@ -22,7 +22,7 @@ func (h Host) Running() inventory.Running {
 	}
 }
 
-// UpgradeEtcd restarts its member of etcd, stacked or not, from another image.
+// UpgradeEtcd restarts the machine's member of etcd, stacked or not, from another image.
 func (h Host) UpgradeEtcd(ctx context.Context, step protocol.UpgradeStep) error {
 	if h.InEtcd() {
 		return h.upgradeEtcdMember(ctx, step.EtcdImage)
@@ -30,20 +30,20 @@ func (h Host) UpgradeEtcd(ctx context.Context, step protocol.UpgradeStep) error 
 	return h.upgradeStackedEtcd(ctx, step.EtcdImage)
 }
 
-// Refresh renews its certificates, or points its API server at etcd's members.
+// Refresh renews the machine's certificates, or points its API server at etcd's members.
 func (h Host) Refresh(ctx context.Context, step protocol.RefreshStep) error {
-	if err := h.WriteAll(inventory.EtcdDir, step.EtcdFiles); err != nil {
+	if err := h.writeAll(inventory.EtcdDir, step.EtcdFiles); err != nil {
 		return err
 	}
 	return h.refreshKubernetes(ctx, step)
 }
 
-// Leave stops all that it does for the cluster, for good, and deletes the cluster's keys. Data stays.
+// Leave stops all that the machine does for the cluster, for good, and deletes the cluster's keys. Data stays.
 func (h Host) Leave(ctx context.Context) error {
 	return errors.Join(h.Balance(ctx, protocol.ConfigureStep{}), h.leaveKubernetes(ctx), h.leaveEtcd(ctx))
 }
 
-// StopForRestore returns once its control plane and etcd have stopped.
+// StopForRestore returns once the machine's control plane and etcd have stopped.
 func (h Host) StopForRestore(ctx context.Context, step protocol.RestoreStep) error {
 	if h.InEtcd() {
 		if _, err := h.Run(ctx, "systemctl", "stop", inventory.EtcdUnit); err != nil {

@@ -18,8 +18,8 @@ import (
 // Limit is the longest that any request takes.
 const Limit = 90 * time.Second
 
-// agentPatience is how long an agent in the live system gets to take up a permit.
-const agentPatience = 10 * time.Second
+// agentTimeout is how long an agent in the live system gets to take up a permit.
+const agentTimeout = 10 * time.Second
 
 // Errors that are not the BMC's doing.
 var (
@@ -96,7 +96,7 @@ func (s *Controller) Netboot(m inventory.Machine) error {
 }
 
 func (s *Controller) takesUpPermit(ctx context.Context, name string) bool {
-	ctx, cancel := context.WithTimeout(ctx, agentPatience)
+	ctx, cancel := context.WithTimeout(ctx, agentTimeout)
 	defer cancel()
 	for changed := s.store.Changed(); !s.answered(name); changed = s.store.Changed() {
 		select {
@@ -138,7 +138,7 @@ func (s *Controller) switchAlone(ctx context.Context, name string, target bmc.Ta
 	return status, nil
 }
 
-// with is [Switchboard.call], and puts the BMC's failure on the timeline.
+// with is [Controller.call], and puts the BMC's failure on the timeline.
 func (s *Controller) with(m inventory.Machine, action string, use func(context.Context, bmc.Target) error) error {
 	s.running.RLock()
 	defer s.running.RUnlock()

@@ -22,24 +22,25 @@ const (
 )
 
 // Downloads shows how assets come in: as bars on a terminal, and as an occasional line
-// elsewhere. It draws only within update, so there is nothing to stop. Print nothing else between updates.
+// elsewhere. It draws only within Update, so there is nothing to stop. Print nothing else between updates.
 type Downloads struct {
 	out    io.Writer
-	screen *screen
+	screen *Screen
 	now    func() time.Time
-	// told has the last line about each asset that is not ready.
-	told map[string]toldAt
+	// printed has the last line about each asset that is not ready.
+	printed map[string]printedLine
 	// caveats are the messages of assets that are ready all the same.
 	caveats []string
 }
 
-type toldAt struct {
+type printedLine struct {
 	text string
 	time time.Time
 }
 
+// NewDownloads returns a display that writes to out.
 func NewDownloads(out io.Writer) *Downloads {
-	return &Downloads{out: out, screen: ScreenOf(out), now: time.Now, told: map[string]toldAt{}}
+	return &Downloads{out: out, screen: ScreenOf(out), now: time.Now, printed: map[string]printedLine{}}
 }
 
 // Update takes all the assets, as often as the caller likes.
@@ -55,21 +56,21 @@ func (d *Downloads) Update(assets []inventory.AssetStatus) {
 	}
 	var failed []inventory.AssetStatus
 	for _, asset := range assets {
-		last, known := d.told[asset.Name]
+		last, known := d.printed[asset.Name]
 		switch {
 		case asset.Ready:
-			if delete(d.told, asset.Name); known {
+			if delete(d.printed, asset.Name); known {
 				fmt.Fprintln(d.out, Printable(asset.Name+": ready"))
 			}
 		case asset.Failed:
 			if asset.Message != last.text {
-				failed, d.told[asset.Name] = append(failed, asset), toldAt{text: asset.Message}
+				failed, d.printed[asset.Name] = append(failed, asset), printedLine{text: asset.Message}
 			}
 		case IsDownloading(asset) && BytesOf(asset) != last.text && d.now().Sub(last.time) >= progressPause:
-			d.told[asset.Name] = toldAt{BytesOf(asset), d.now()}
+			d.printed[asset.Name] = printedLine{BytesOf(asset), d.now()}
 			fmt.Fprintln(d.out, Printable(asset.Name+": "+BytesOf(asset)))
 		default:
-			d.told[asset.Name] = last
+			d.printed[asset.Name] = last
 		}
 	}
 	for _, line := range failureLines(failed) {
@@ -77,14 +78,14 @@ func (d *Downloads) Update(assets []inventory.AssetStatus) {
 	}
 }
 
-// Warn follows the last update.
+// Warn prints the assets' warnings. Call it after the last update.
 func (d *Downloads) Warn() {
 	for _, caveat := range d.caveats {
 		fmt.Fprintln(d.out, Printable("warning: "+caveat))
 	}
 }
 
-// DownloadRows has a count, a bar for each download that is under way, and the failures.
+// DownloadRows adds a count, a bar for each download that is under way, and the failures.
 func DownloadRows(t *Table, assets []inventory.AssetStatus) {
 	ready := 0
 	for _, asset := range assets {
@@ -127,6 +128,7 @@ func failureLines(assets []inventory.AssetStatus) (lines []string) {
 	return lines
 }
 
+// IsDownloading reports whether the download of an asset has begun and not ended.
 func IsDownloading(asset inventory.AssetStatus) bool {
 	return !asset.Ready && !asset.Failed && (asset.DoneBytes > 0 || asset.TotalBytes > 0)
 }
@@ -138,6 +140,7 @@ func barOf(asset inventory.AssetStatus) string {
 	return bar.String()
 }
 
+// BytesOf says how much of an asset has arrived, such as "1.0 MiB of 4.0 MiB".
 func BytesOf(asset inventory.AssetStatus) string {
 	done := fmt.Sprintf("% .1f", decor.SizeB1024(asset.DoneBytes))
 	if asset.TotalBytes < asset.DoneBytes { // The upstream has not said how much there is.

@@ -4,9 +4,11 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mattn/go-runewidth"
 	"github.com/mitchellh/go-wordwrap"
+	"k8s.io/apimachinery/pkg/util/duration"
 )
 
 const columnGap = 3
@@ -23,26 +25,29 @@ type Table struct {
 
 	dest   io.Writer
 	Colour bool
-	Rows   []row
+	Rows   []Row
 	// Widths outlast a flush, so that later rows line up with earlier ones.
 	Widths []int
 }
 
-type row []cell
+// A Row is one line of a table.
+type Row []cell
 
 type cell struct {
 	text  string
 	style Style
 }
 
+// NewTable returns a table that [Table.Flush] writes to dest, in colour if dest is a terminal.
 func NewTable(dest io.Writer) *Table {
 	t := &Table{dest: dest, Colour: takesColour(dest)}
 	t.Out = afterRows{t}
 	return t
 }
 
-func (t *Table) Row(texts ...string) row {
-	r := make(row, len(texts))
+// Row adds a row, with one cell for each text.
+func (t *Table) Row(texts ...string) Row {
+	r := make(Row, len(texts))
 	for i, text := range texts {
 		r[i].text = Printable(text)
 	}
@@ -50,6 +55,7 @@ func (t *Table) Row(texts ...string) row {
 	return r
 }
 
+// Header adds a row in bold.
 func (t *Table) Header(texts ...string) {
 	r := t.Row(texts...)
 	for column := range r {
@@ -73,8 +79,10 @@ func (t *Table) Paragraph(text string, s Style) {
 	}
 }
 
-func (r row) Paint(column int, s Style) { r[column].style = s }
+// Paint sets the style of one cell.
+func (r Row) Paint(column int, s Style) { r[column].style = s }
 
+// Flush writes the rows that have been added since the last flush.
 func (t *Table) Flush() error {
 	var text strings.Builder
 	for _, line := range t.lines() {
@@ -87,7 +95,7 @@ func (t *Table) Flush() error {
 // lines lays out the rows so far, and forgets them.
 func (t *Table) lines() (lines []string) {
 	for len(t.Rows) > 0 {
-		end := slices.IndexFunc(t.Rows, func(r row) bool { return len(r) < 2 })
+		end := slices.IndexFunc(t.Rows, func(r Row) bool { return len(r) < 2 })
 		if end == 0 {
 			end, t.Widths = 1, nil
 		} else if end < 0 {
@@ -105,7 +113,7 @@ func (t *Table) lines() (lines []string) {
 }
 
 // widen leaves out the last cell, which nothing follows.
-func (t *Table) widen(r row) {
+func (t *Table) widen(r Row) {
 	for i := range len(r) - 1 {
 		if i == len(t.Widths) {
 			t.Widths = append(t.Widths, 0)
@@ -114,7 +122,7 @@ func (t *Table) widen(r row) {
 	}
 }
 
-func (t *Table) line(r row) string {
+func (t *Table) line(r Row) string {
 	var line strings.Builder
 	start, used := 0, 0
 	for i, c := range r {
@@ -143,4 +151,25 @@ func (w afterRows) Write(text []byte) (int, error) {
 		return 0, err
 	}
 	return w.dest.Write(text)
+}
+
+// Age says how long ago t was, such as "5m", or returns "-" for the zero time.
+func Age(t time.Time) string {
+	if t.IsZero() {
+		return "-"
+	}
+	return duration.HumanDuration(max(0, time.Since(t))) // The daemon's clock may be ahead.
+}
+
+// When says how far off a moment is or, in a wide table, gives it in full.
+func (t *Table) When(moment time.Time) string {
+	switch {
+	case moment.IsZero():
+		return "-"
+	case t.Wide:
+		return moment.Local().Format(time.DateTime)
+	case time.Until(moment) < 0:
+		return Age(moment) + " ago"
+	}
+	return "in " + duration.HumanDuration(time.Until(moment))
 }

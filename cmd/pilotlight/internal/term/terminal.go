@@ -24,6 +24,7 @@ func Printable(text string) string {
 // Style is the parameter of an SGR escape sequence. The empty one is plain.
 type Style string
 
+// The styles.
 const (
 	Bold   Style = "1"
 	Red    Style = "31"
@@ -39,24 +40,25 @@ func (s Style) apply(text string) string {
 	return "\x1b[" + string(s) + "m" + text + "\x1b[0m"
 }
 
-// A screen is the end of a terminal's output, which can be drawn again and again.
-type screen struct {
+// A Screen is the end of a terminal's output, which can be drawn again and again.
+type Screen struct {
 	file  *os.File
 	drawn []string
 }
 
 // ScreenOf returns nil unless out is a terminal that knows escape sequences.
-func ScreenOf(out io.Writer) *screen {
+func ScreenOf(out io.Writer) *Screen {
 	file, ok := out.(*os.File)
 	if !ok || !term.IsTerminal(int(file.Fd())) || os.Getenv("TERM") == "dumb" {
 		return nil
 	}
-	return &screen{file: file}
+	return &Screen{file: file}
 }
 
 func takesColour(out io.Writer) bool { return ScreenOf(out) != nil && os.Getenv("NO_COLOR") == "" }
 
-func (s *screen) Size() (width, height int) {
+// Size returns the columns and lines of the terminal, or 80 by 24 if it has no size.
+func (s *Screen) Size() (width, height int) {
 	width, height, err := term.GetSize(int(s.file.Fd()))
 	if err != nil || width < 2 || height < 2 { // A serial console has no size.
 		return 80, 24
@@ -66,7 +68,7 @@ func (s *screen) Size() (width, height int) {
 
 // Draw replaces what it drew last. It cuts the table to fit, since the cursor
 // could not find its way back over a line that has wrapped or scrolled away.
-func (s *screen) Draw(fill func(*Table)) {
+func (s *Screen) Draw(fill func(*Table)) {
 	width, height := s.Size()
 	t := NewTable(s.file)
 	t.maxWidth = width - 1
