@@ -84,8 +84,8 @@ type Holder struct {
 	AlsoOn []string `json:"alsoOn,omitempty"`
 }
 
-// String describes the disk without its serial or WWN, which may be all that
-// vouches for a control plane and so stay out of logs and pages.
+// String describes the disk without its serial or WWN, which may be the only proof
+// of a control plane's identity, and so stay out of logs and pages.
 func (d Disk) String() string {
 	facts := fmt.Sprintf("%.1f GB %s %s", float64(d.SizeBytes)/1e9, d.Kind, d.Model)
 	return fmt.Sprintf("%s (%s)", d.Path, strings.Join(strings.Fields(facts), " "))

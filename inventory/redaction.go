@@ -6,7 +6,7 @@ import (
 )
 
 // Redacted returns the machine as a read-only caller sees it. That leaves out all that
-// vouches for it, and every setting in which an operator might have put a secret.
+// proves its identity, and every setting in which an operator might have put a secret.
 func (v MachineView) Redacted() MachineView {
 	v.Machine = Machine{
 		Name: v.Name, MACs: v.MACs, Roles: v.Roles, Address: v.Address, Groups: v.Groups,

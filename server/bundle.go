@@ -111,10 +111,10 @@ func claimDir(dir string) (io.Closer, error) {
 }
 
 func fetchAll(ctx context.Context, assets *mirror.Mirror, rack *inventory.Rack, progress func([]inventory.AssetStatus)) error {
-	var telling sync.WaitGroup
+	var reporting sync.WaitGroup
 	assets.RefreshTags() // The cache may be months old.
 	fetching, stop := context.WithCancel(ctx)
-	telling.Go(func() {
+	reporting.Go(func() {
 		for pause(fetching, progressInterval) {
 			progress(assets.Status(rack))
 		}
@@ -123,7 +123,7 @@ func fetchAll(ctx context.Context, assets *mirror.Mirror, rack *inventory.Rack, 
 		try++
 	}
 	stop()
-	telling.Wait()
+	reporting.Wait()
 
 	if ctx.Err() != nil {
 		return ctx.Err()

@@ -15,7 +15,7 @@ func TestACertificateSpeaksForOneMachineOnly(t *testing.T) {
 	r := newRack(t).start()
 	cp1, w1 := r.follow(r.script("cp1")), r.bootLive("w1", blank(pinnedSerial))
 
-	// It names the control plane, and reports the serial that vouches for that.
+	// It names the control plane, and reports the serial that proves it.
 	w1.config.Machine = "cp1"
 	wantError(t, w1.enrol(), "not the machine's latest")
 	w1.expect(protocol.Fetch)

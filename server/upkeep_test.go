@@ -157,9 +157,9 @@ func TestAMachinesOwnWordGetsItNoCertificate(t *testing.T) {
 	_, err := r.Remove(t.Context(), "cp1", client.LeaveOptions{})
 	wantError(t, err, "the only control plane")
 
-	unvouched := r.bootLive("w1", blank("A")).install()
-	unvouched.report = protocol.Report{InCluster: true, InEtcd: true, Running: cp1.report.Running}
-	unvouched.expectWait(inventory.PhaseInstalled, "nothing vouches for it")
+	unapproved := r.bootLive("w1", blank("A")).install()
+	unapproved.report = protocol.Report{InCluster: true, InEtcd: true, Running: cp1.report.Running}
+	unapproved.expectWait(inventory.PhaseInstalled, "nothing vouches for it")
 
 	_, metrics := get(t, "http://"+DefaultListen+"/metrics")
 	for _, series := range []string{`{machine="cp1",name="apiserver"}`, `{machine="cp1",name="agent"}`, `{machine="",name="front-proxy authority"}`, "machines_set_back 1"} {

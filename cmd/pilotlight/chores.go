@@ -13,9 +13,9 @@ import (
 )
 
 // narrate prints what happens to some machines, or to all if there are no names, until done is.
-func narrate(cmd *cobra.Command, names []string, done func(sighting) (bool, error)) error {
+func narrate(cmd *cobra.Command, names []string, done func(rackUpdate) (bool, error)) error {
 	said, link := map[string]string{}, outage{}
-	err := follow(cmd.Context(), cmd, func(rack sighting) (bool, error) {
+	err := follow(cmd.Context(), cmd, func(rack rackUpdate) (bool, error) {
 		if news := link.news(rack.lost); news != "" {
 			fmt.Fprintln(cmd.ErrOrStderr(), news)
 		}
@@ -41,7 +41,7 @@ func narrate(cmd *cobra.Command, names []string, done func(sighting) (bool, erro
 
 // awaitChores follows a chore that has begun on some machines, and fails if it does on any.
 func awaitChores(cmd *cobra.Command, kind inventory.ChoreKind, names []string) error {
-	return narrate(cmd, names, func(rack sighting) (bool, error) {
+	return narrate(cmd, names, func(rack rackUpdate) (bool, error) {
 		var failure error
 		for _, m := range rack.Machines {
 			switch status := m.Status; {

@@ -18,8 +18,8 @@ const (
 	reconnectPause = 500 * time.Millisecond
 )
 
-// A sighting is the rack as it was last seen.
-type sighting struct {
+// A rackUpdate is the rack as it was last seen.
+type rackUpdate struct {
 	client.RackView
 	// lost, if set, is why that may be out of date.
 	lost error
@@ -27,13 +27,13 @@ type sighting struct {
 
 // follow calls see with the rack at each change and each second, until that is done
 // or fails, or ctx ends. Once the daemon has answered, only its refusal is final.
-func follow(ctx context.Context, cmd *cobra.Command, see func(sighting) (done bool, err error)) error {
+func follow(ctx context.Context, cmd *cobra.Command, see func(rackUpdate) (done bool, err error)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	news := make(chan sighting)
-	go watchAgainAndAgain(ctx, cmd, news)
+	news := make(chan rackUpdate)
+	go watchWithRetries(ctx, cmd, news)
 
-	rack, err := firstSighting(ctx, news)
+	rack, err := firstUpdate(ctx, news)
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func follow(ctx context.Context, cmd *cobra.Command, see func(sighting) (done bo
 	}
 }
 
-func firstSighting(ctx context.Context, news <-chan sighting) (sighting, error) {
+func firstUpdate(ctx context.Context, news <-chan rackUpdate) (rackUpdate, error) {
 	for began := time.Now(); ; {
 		select {
 		case rack := <-news:
@@ -65,18 +65,18 @@ func firstSighting(ctx context.Context, news <-chan sighting) (sighting, error) 
 				return rack, rack.lost
 			}
 		case <-ctx.Done():
-			return sighting{}, ctx.Err()
+			return rackUpdate{}, ctx.Err()
 		}
 	}
 }
 
-func watchAgainAndAgain(ctx context.Context, cmd *cobra.Command, news chan<- sighting) {
+func watchWithRetries(ctx context.Context, cmd *cobra.Command, news chan<- rackUpdate) {
 	tell := func(rack client.RackView, lost error) {
 		if ctx.Err() != nil {
 			return
 		}
 		select {
-		case news <- sighting{rack, lost}:
+		case news <- rackUpdate{rack, lost}:
 		case <-ctx.Done():
 		}
 	}

@@ -31,7 +31,7 @@ func watchMachines(cmd *cobra.Command, format string, filter machineFilter) erro
 	}
 
 	var outage outage
-	err := follow(cmd.Context(), cmd, func(rack sighting) (bool, error) {
+	err := follow(cmd.Context(), cmd, func(rack rackUpdate) (bool, error) {
 		if watch.shown == nil {
 			if err := requireNames(rack.Machines, filter.names); err != nil {
 				return false, err

@@ -106,7 +106,7 @@ func showPending(t *term.Table, pending, unresolved []inventory.UpgradeItem) {
 }
 
 func followUpgrade(cmd *cobra.Command) error {
-	return narrate(cmd, nil, func(rack sighting) (bool, error) {
+	return narrate(cmd, nil, func(rack rackUpdate) (bool, error) {
 		switch rack.Status.Upgrade {
 		case inventory.UpgradeRunning:
 			return false, nil

@@ -39,10 +39,10 @@ Exit codes:
 	dataDirFlag(cmd)
 	choiceFlag(cmd, &w.goal, "for", "", "the goal", goalReady, goalMachines, goalInstalled, goalCluster, goalAssets)
 	cmd.Flags().DurationVar(&w.timeout, "timeout", time.Hour, "how long to wait; 0 looks once")
-	cmd.Flags().DurationVar(&w.patience, "patience", time.Minute, "how long a machine may stay stuck before the wait is given up")
+	cmd.Flags().DurationVar(&w.stuckTimeout, "patience", time.Minute, "how long a machine may stay stuck before the wait is given up")
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		switch w.names = names; {
-		case w.timeout < 0 || w.patience < 0:
+		case w.timeout < 0 || w.stuckTimeout < 0:
 			return errors.New("--timeout and --patience cannot be negative")
 		case len(names) > 0 && (w.goal == goalCluster || w.goal == goalAssets):
 			return fmt.Errorf("--for %s is about no one machine, so name none", w.goal)
@@ -53,9 +53,9 @@ Exit codes:
 }
 
 type waiter struct {
-	goal              goal
-	names             []string
-	timeout, patience time.Duration
+	goal                  goal
+	names                 []string
+	timeout, stuckTimeout time.Duration
 
 	// stuckSince is how far into the wait each machine got stuck.
 	stuckSince map[string]time.Duration
@@ -64,7 +64,7 @@ type waiter struct {
 func (w *waiter) run(cmd *cobra.Command) error {
 	began := time.Now()
 	show := newWaitView(cmd.OutOrStdout())
-	err := follow(cmd.Context(), cmd, func(rack sighting) (bool, error) {
+	err := follow(cmd.Context(), cmd, func(rack rackUpdate) (bool, error) {
 		now, err := w.goal.assess(rack, w.names)
 		if err != nil {
 			return false, err
@@ -86,7 +86,7 @@ func (w *waiter) run(cmd *cobra.Command) error {
 }
 
 // verdict says whether the goal is reached, or why the wait ends without it.
-func (w *waiter) verdict(s standing) (done bool, err error) {
+func (w *waiter) verdict(s goalStatus) (done bool, err error) {
 	timeIsUp := s.waited >= w.timeout
 	switch {
 	case s.lost != nil && timeIsUp:
@@ -104,7 +104,7 @@ func (w *waiter) verdict(s standing) (done bool, err error) {
 		if !known {
 			began = s.waited
 		}
-		since[m.Name], givenUp = began, givenUp || timeIsUp || s.waited-began >= w.patience
+		since[m.Name], givenUp = began, givenUp || timeIsUp || s.waited-began >= w.stuckTimeout
 	}
 	switch w.stuckSince = since; {
 	case givenUp:

@@ -22,8 +22,8 @@ const (
 	goalAssets    goal = "assets"
 )
 
-// A standing is how the rack compares with a goal.
-type standing struct {
+// A goalStatus is how the rack compares with a goal.
+type goalStatus struct {
 	goal goal
 	rack inventory.RackStatus
 	// machines and parts are those that bear on the goal.
@@ -35,8 +35,8 @@ type standing struct {
 }
 
 // assess refuses a goal that the rack does not have.
-func (g goal) assess(rack sighting, names []string) (standing, error) {
-	s := standing{goal: g, rack: rack.Status, lost: rack.lost}
+func (g goal) assess(rack rackUpdate, names []string) (goalStatus, error) {
+	s := goalStatus{goal: g, rack: rack.Status, lost: rack.lost}
 	if rack.Status.Name == "" {
 		return s, errNoRack
 	} else if g == goalAssets {
@@ -72,7 +72,7 @@ func (g goal) assess(rack sighting, names []string) (standing, error) {
 	return s, nil
 }
 
-func (s standing) arrived(m inventory.MachineView) bool {
+func (s goalStatus) arrived(m inventory.MachineView) bool {
 	booted := !m.Status.DiskBootAt.IsZero()
 	switch {
 	case m.Status.Erase != nil:
@@ -88,7 +88,7 @@ func (s standing) arrived(m inventory.MachineView) bool {
 }
 
 // missing names all that keeps the goal from being reached.
-func (s standing) missing() (names []string) {
+func (s goalStatus) missing() (names []string) {
 	for _, asset := range s.rack.Assets {
 		if s.goal == goalAssets && !asset.Ready {
 			names = append(names, asset.Name)
@@ -108,7 +108,7 @@ func (s standing) missing() (names []string) {
 }
 
 // isStuck passes over the diagnoses that a rack meets on an ordinary first boot.
-func (s standing) isStuck(m inventory.MachineView) bool {
+func (s goalStatus) isStuck(m inventory.MachineView) bool {
 	switch {
 	case m.Status.Diagnosis == nil || s.arrived(m):
 		return false
@@ -120,6 +120,6 @@ func (s standing) isStuck(m inventory.MachineView) bool {
 	return true
 }
 
-func (s standing) stuck() []inventory.MachineView {
+func (s goalStatus) stuck() []inventory.MachineView {
 	return slices.DeleteFunc(slices.Clone(s.machines), func(m inventory.MachineView) bool { return !s.isStuck(m) })
 }

@@ -20,7 +20,7 @@ func machineIn(name string, phase inventory.Phase, role inventory.Role) inventor
 }
 
 // halfwayRack has what no daemon without machines can show.
-func halfwayRack() (rack sighting) {
+func halfwayRack() (rack rackUpdate) {
 	rack.Status = inventory.RackStatus{
 		Name:     "demo",
 		Assets:   []inventory.AssetStatus{{Name: "Flatcar", Ready: true}, {Name: "chart"}},
@@ -65,12 +65,12 @@ func TestGoals(t *testing.T) {
 	}
 }
 
-func TestPatienceStartsAfreshWhenAMachineMovesOn(t *testing.T) {
-	w := waiter{timeout: time.Hour, patience: time.Minute}
+func TestTheStuckTimeoutStartsAfreshWhenAMachineMovesOn(t *testing.T) {
+	w := waiter{timeout: time.Hour, stuckTimeout: time.Minute}
 	stuck, _ := goalReady.assess(halfwayRack(), nil)
 	moving, _ := goalReady.assess(halfwayRack(), nil)
 	moving.machines[2].Status.Diagnosis = nil
-	for i, s := range []standing{stuck, stuck, moving, stuck, stuck, stuck} {
+	for i, s := range []goalStatus{stuck, stuck, moving, stuck, stuck, stuck} {
 		s.waited = time.Duration(i) * 40 * time.Second
 		done, err := w.verdict(s)
 		if exit, _ := errors.AsType[exitError](err); done || (exit.code == exitStuck) != (i == 5) {

@@ -14,19 +14,19 @@ import (
 )
 
 // newWaitView returns a function that keeps a live view on a terminal, and prints what has changed elsewhere.
-func newWaitView(out io.Writer) func(standing) {
+func newWaitView(out io.Writer) func(goalStatus) {
 	screen := term.ScreenOf(out)
 	if screen == nil {
 		return (&changeLog{out: out, downloads: term.NewDownloads(out), told: map[string]string{}}).update
 	}
-	return func(s standing) {
+	return func(s goalStatus) {
 		_, height := screen.Size()
 		screen.Draw(func(t *term.Table) { liveView(t, s, height-1) })
 	}
 }
 
 // liveView gives the machines whatever height the rest leaves.
-func liveView(t *term.Table, s standing, height int) {
+func liveView(t *term.Table, s goalStatus, height int) {
 	t.Header(headline(s) + " (" + duration.HumanDuration(s.waited) + ")")
 	if s.lost != nil {
 		t.Row("reconnecting: "+s.lost.Error()).Paint(0, term.Yellow)
@@ -88,7 +88,7 @@ func stableFirst[T any](items []T, first func(T) bool) []T {
 	return append(front, back...)
 }
 
-func headline(s standing) string {
+func headline(s goalStatus) string {
 	counts := map[string]int{}
 	for _, m := range s.machines {
 		counts[phaseOf(m.Status)]++
@@ -114,7 +114,7 @@ type changeLog struct {
 	told      map[string]string
 }
 
-func (l *changeLog) update(s standing) {
+func (l *changeLog) update(s goalStatus) {
 	if news := l.outage.news(s.lost); news != "" {
 		fmt.Fprintln(l.out, news)
 	}

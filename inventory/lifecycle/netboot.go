@@ -81,7 +81,7 @@ func (n netboot) begun() bool {
 	return rankOf(n.Reached) > rankOf(inventory.EventDHCP) || n.Obstacle.Cause != ""
 }
 
-// missingStep returns the step that is missing, and why. A silence is trouble only once it is overdue.
+// missingStep returns the step that is missing, and why. A silence counts as a fault only once it is overdue.
 func (n netboot) missingStep(mode inventory.DHCPMode, overdue bool) (missing string, o inventory.Obstacle) {
 	last := milestones[max(rankOf(n.Reached), 0)]
 	switch {

@@ -22,7 +22,7 @@ func (s *Store) Address(m inventory.Machine) netip.Addr {
 	if l := s.leases.byHolder[m.Name]; l.forGood() {
 		return l.Address
 	}
-	return s.sightings.byHolder[m.Name].Address
+	return s.foreignLeases.byHolder[m.Name].Address
 }
 
 // MachineByAddress returns the machine that has addr.
@@ -37,7 +37,7 @@ func (s *Store) MachineByAddress(addr netip.Addr) (inventory.Machine, bool) {
 	if l, leased := s.leases.byAddress[addr]; leased {
 		return s.Machine(l.Holder)
 	}
-	return s.Machine(s.sightings.byAddress[addr].Holder)
+	return s.Machine(s.foreignLeases.byAddress[addr].Holder)
 }
 
 // IsMachine reports whether a listed machine has addr.
@@ -54,7 +54,7 @@ func (s *Store) NoteAddress(name string, addr netip.Addr) {
 	}
 	s.leaseMu.Lock()
 	defer s.leaseMu.Unlock()
-	s.sightings.put(lease{Address: addr, Holder: name, offered: true})
+	s.foreignLeases.put(lease{Address: addr, Holder: name, offered: true})
 }
 
 // Knows reports whether mac is listed, or has had an address from a pool.

@@ -128,7 +128,7 @@ func (s *Store) MarkRestored(from inventory.Backup) (unpermitted []string, err e
 		return errors.Join(
 			haltUpgrade(tx),
 			suspendAdminTokens(tx),
-			s.doubtLeases(tx, from.Taken, now),
+			s.setAsideAddresses(tx, from.Taken, now),
 			boltfile.Put(tx, boltfile.Meta, restoredKey, restoration{now, from.Address}),
 		)
 	})

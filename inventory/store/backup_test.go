@@ -57,8 +57,8 @@ func TestACopyIsOfOneMomentWhateverIsBeingWritten(t *testing.T) {
 	writer.Go(func() {
 		defer done.Store(rounds)
 		for i := range rounds {
-			addr, offerErr := f.offer(stranger(i))
-			leaseErr := errors.Join(f.Lease(stranger(i), addr, f.clock.Add(time.Hour)), f.SyncLeases())
+			addr, offerErr := f.offer(unlistedMAC(i))
+			leaseErr := errors.Join(f.Lease(unlistedMAC(i), addr, f.clock.Add(time.Hour)), f.SyncLeases())
 			_, keyErr := f.Key(fmt.Sprint("key", i), func() ([]byte, error) { return []byte{byte(i)}, nil })
 			recordErr := f.Record("w1", inventory.EventConfigured, fmt.Sprint(i), func(s *lifecycle.State) error {
 				s.Installs++
@@ -140,18 +140,18 @@ func TestARestoreVoidsPermitsAndTickets(t *testing.T) {
 
 func TestARestoreLendsNothingThatMayBeInUse(t *testing.T) {
 	f := newFixture(t, "192.0.2.199", "192.0.2.104")
-	renewed := f.lease(stranger(1))
+	renewed := f.lease(unlistedMAC(1))
 	r, _ := f.restoredAfter(48 * time.Hour)
-	inUse := []netip.Addr{renewed, f.lease(stranger(2)), f.lease(stranger(3))}
+	inUse := []netip.Addr{renewed, f.lease(unlistedMAC(2)), f.lease(unlistedMAC(3))}
 
 	for _, n := range []int{4, 5} {
-		if addr := r.lease(stranger(n)); slices.Contains(inUse, addr) {
+		if addr := r.lease(unlistedMAC(n)); slices.Contains(inUse, addr) {
 			t.Errorf("%s is lent twice", addr)
 		}
 	}
-	_, err := r.offer(stranger(6))
+	_, err := r.offer(unlistedMAC(6))
 	wantError(t, err, "the pool is full")
-	must(t, r.Lease(stranger(1), renewed, r.clock.Add(time.Hour)))
+	must(t, r.Lease(unlistedMAC(1), renewed, r.clock.Add(time.Hour)))
 	w2, _ := r.Machine("w2")
 	if addr := r.lease(w2.MACs[0]); !slices.Contains(inUse[1:], addr) {
 		t.Errorf("in a full pool, w2 got %s", addr)
@@ -168,7 +168,7 @@ func TestAMachineInstalledSinceTheBackupReclaimsItsAddress(t *testing.T) {
 	w2, _ := f.Machine("w2")
 	onDisk := f.lease(w2.MACs[0])
 	r.lease(w2.MACs[0]) // Its firmware asks before its agent calls.
-	lent := r.lease(stranger(1))
+	lent := r.lease(unlistedMAC(1))
 
 	must(t, errors.Join(
 		r.Reclaim("w2", onDisk),

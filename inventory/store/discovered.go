@@ -18,7 +18,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/internal/boltfile"
 )
 
-// discovered is an unlisted machine's account of itself. Nothing vouches for it.
+// discovered is an unlisted machine's account of itself. None of it is verified.
 type discovered struct {
 	BootMAC  inventory.MAC      `json:"bootMAC"`
 	Address  netip.Addr         `json:"address,omitzero"`

@@ -50,7 +50,7 @@ func (s *Store) recoverLeases(tx *bolt.Tx, rolledBackAt time.Time) error {
 	case rolledBackAt.After(earlier.At):
 		// The lost transaction may have been a fold, with its own leases and the scope of those after it.
 		state.loss.Damage = "ahead of the database"
-		widen(3 * maxDoubted)
+		widen(3 * maxSetAside)
 	case state.loss.Damage == "":
 		state.loss = earlier
 		return nil
@@ -64,7 +64,7 @@ func (s *Store) recoverLeases(tx *bolt.Tx, rolledBackAt time.Time) error {
 	}
 	for _, addr := range scope.Addresses {
 		if s.leases.byAddress[addr].expired(scope.Since) {
-			s.leases.store(lease{Address: addr, Holder: doubtedPrefix + addr.String(), Expires: now.Add(inventory.LeaseTime)})
+			s.leases.store(lease{Address: addr, Holder: setAsidePrefix + addr.String(), Expires: now.Add(inventory.LeaseTime)})
 		}
 	}
 	for name, machine := range s.states {

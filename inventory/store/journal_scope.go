@@ -38,8 +38,8 @@ func (s *Store) nextScope() journalScope {
 	slices.SortFunc(offered, netip.Addr.Compare)
 	for _, subnet := range s.Rack().Network.Subnets {
 		next := slices.DeleteFunc(slices.Clone(offered), func(addr netip.Addr) bool { return !subnet.Pool.Contains(addr) })
-		next = append(next, s.leases.upcoming(subnet.Pool, now, 2*maxDoubted)...)
-		scope.Addresses = append(scope.Addresses, next[:min(len(next)/2, maxDoubted)]...)
+		next = append(next, s.leases.upcoming(subnet.Pool, now, 2*maxSetAside)...)
+		scope.Addresses = append(scope.Addresses, next[:min(len(next)/2, maxSetAside)]...)
 	}
 	slices.SortFunc(scope.Addresses, netip.Addr.Compare)
 	return scope

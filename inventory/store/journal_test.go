@@ -39,7 +39,7 @@ func flip(find func(content []byte) int) func(string) error {
 var journalDamage = map[string]func(path string) error{
 	"a bit in the first record": flip(func([]byte) int { return 20 }),
 	"a bit in a length":         flip(func([]byte) int { return 1 }),
-	"a bit in the last record":  flip(func(content []byte) int { return bytes.LastIndex(content, []byte(stranger(199).String())) }),
+	"a bit in the last record":  flip(func(content []byte) int { return bytes.LastIndex(content, []byte(unlistedMAC(199).String())) }),
 	"a bit in the last byte":    flip(func(content []byte) int { return len(content) - 1 }),
 	"cut":                       func(path string) error { return os.Truncate(path, 100) },
 	"emptied":                   func(path string) error { return os.Truncate(path, 0) },
@@ -51,7 +51,7 @@ var journalDamage = map[string]func(path string) error{
 func (f *fixture) leaseMany(first, count int) map[netip.Addr]bool {
 	leased := map[netip.Addr]bool{}
 	for i := range count {
-		leased[f.lease(stranger(first+i))] = true
+		leased[f.lease(unlistedMAC(first+i))] = true
 	}
 	return leased
 }
@@ -60,7 +60,7 @@ func (f *fixture) leaseMany(first, count int) map[netip.Addr]bool {
 func (f *fixture) drainPool(inUse map[netip.Addr]bool) (granted int) {
 	f.t.Helper()
 	for ; ; granted++ {
-		mac := stranger(30_000 + granted)
+		mac := unlistedMAC(30_000 + granted)
 		addr, err := f.offer(mac)
 		if err != nil {
 			return granted
@@ -96,10 +96,10 @@ func TestADamagedJournalGivesNoAddressTwice(t *testing.T) {
 
 func TestADamagedJournalEndsNoRenewedLeaseEarly(t *testing.T) {
 	f := newFixture(t, "-192.0.2.199", "-192.0.2.103")
-	addr := f.lease(stranger(1))
+	addr := f.lease(unlistedMAC(1))
 	f.restart()
-	f.lease(stranger(2))
-	must(t, errors.Join(f.Lease(stranger(1), addr, f.clock.Add(inventory.LeaseTime)), f.SyncLeases()))
+	f.lease(unlistedMAC(2))
+	must(t, errors.Join(f.Lease(unlistedMAC(1), addr, f.clock.Add(inventory.LeaseTime)), f.SyncLeases()))
 	f.crashAnd(os.Remove)
 	f.clock = f.clock.Add(2 * time.Hour)
 	f.drainPool(map[netip.Addr]bool{addr: true})
@@ -107,7 +107,7 @@ func TestADamagedJournalEndsNoRenewedLeaseEarly(t *testing.T) {
 
 func TestADamagedJournalLeavesAnInstalledMachineItsAddress(t *testing.T) {
 	f := newFixture(t)
-	f.lease(stranger(1))
+	f.lease(unlistedMAC(1))
 	addr := f.lease(w2MAC)
 	f.install("w2", lifecycle.Installation{Address: addr})
 	f.crashAnd(os.Remove)
@@ -124,7 +124,7 @@ func TestNeitherACrashNorACleanStopIsTakenForDamage(t *testing.T) {
 	must(t, errors.Join(f.Close(), os.Remove(f.path+journalSuffix)))
 	f.Store = nil
 	f.restart()
-	f.lease(stranger(100))
+	f.lease(unlistedMAC(100))
 	if f.crash(); f.LeaseNotice() != "" || len(f.Leases()) != 10 {
 		t.Errorf("got %q and %v", f.LeaseNotice(), f.Leases())
 	}
@@ -145,7 +145,7 @@ func TestNoAddressHasTwoHoldersThoughJournalsAreLost(t *testing.T) {
 	f.clock = time.Now() // A start judges by the real clock.
 	random, holders := rand.New(rand.NewPCG(3, 4)), map[netip.Addr]inventory.MAC{}
 	for range 300 {
-		mac := stranger(random.IntN(12))
+		mac := unlistedMAC(random.IntN(12))
 		switch random.IntN(30) {
 		case 0:
 			f.crashAnd(os.RemoveAll)
@@ -158,7 +158,7 @@ func TestNoAddressHasTwoHoldersThoughJournalsAreLost(t *testing.T) {
 				delete(holders, addr)
 			}
 		}
-		mac = stranger(random.IntN(24))
+		mac = unlistedMAC(random.IntN(24))
 		if addr, err := f.offer(mac); err == nil {
 			must(t, errors.Join(f.Lease(mac, addr, f.clock.Add(time.Hour)), f.SyncLeases()))
 			if holder, held := holders[addr]; held && holder != mac {

@@ -16,7 +16,7 @@ import (
 
 var w2MAC = inventory.MAC{0x52, 0x54, 0, 0, 0, 3}
 
-func stranger(n int) inventory.MAC { return inventory.MAC{2, 0, 0, 0, byte(n >> 8), byte(n)} }
+func unlistedMAC(n int) inventory.MAC { return inventory.MAC{2, 0, 0, 0, byte(n >> 8), byte(n)} }
 
 func (f *fixture) offer(mac inventory.MAC) (netip.Addr, error) {
 	return f.Offer(mac, f.Rack().Network.Subnets)
@@ -43,8 +43,8 @@ func TestLeasesOutliveAFullJournalAndACrash(t *testing.T) {
 	const clients = 15_000
 	for _, batch := range []int{1000, 100} { // It is the renewals that fill the journal.
 		for i := range clients {
-			addr, err := f.offer(stranger(i))
-			must(t, errors.Join(err, f.Lease(stranger(i), addr, f.clock.Add(time.Hour))))
+			addr, err := f.offer(unlistedMAC(i))
+			must(t, errors.Join(err, f.Lease(unlistedMAC(i), addr, f.clock.Add(time.Hour))))
 			if (i+1)%batch == 0 {
 				must(t, f.SyncLeases())
 			}
@@ -68,13 +68,13 @@ func TestEveryNICOfAMachineGetsItsAddress(t *testing.T) {
 
 func TestAListedMachineKeepsItsLeaseForGood(t *testing.T) {
 	f := newFixture(t, "-192.0.2.199", "-192.0.2.101")
-	kept, lent := f.lease(w2MAC), f.lease(stranger(1))
-	_, err := f.offer(stranger(2))
+	kept, lent := f.lease(w2MAC), f.lease(unlistedMAC(1))
+	_, err := f.offer(unlistedMAC(2))
 	wantError(t, err, "is full")
 
 	f.clock = f.clock.AddDate(1, 0, 0)
 	f.restart()
-	if got := f.lease(stranger(2)); got != lent {
+	if got := f.lease(unlistedMAC(2)); got != lent {
 		t.Errorf("got %s, want the expired %s", got, lent)
 	}
 	if m, _ := f.MachineByAddress(kept); m.Name != "w2" || f.lease(w2MAC) != kept {
@@ -87,15 +87,15 @@ func TestAnAddressOnADiskIsNeverLent(t *testing.T) {
 	onDisk := netip.MustParseAddr("192.0.2.21")
 	f.install("w1", lifecycle.Installation{Address: onDisk})
 	must(t, f.prune("name: w1", "name: other", "00:00:02", "00:00:09", "192.0.2.21", "192.0.2.30", "192.0.2.100-192.0.2.199", "192.0.2.21-192.0.2.22"))
-	if got := f.lease(stranger(1)); got == onDisk {
+	if got := f.lease(unlistedMAC(1)); got == onDisk {
 		t.Errorf("lent %s, which w1 still uses", got)
 	}
 }
 
 func TestLeaseRefusesWhatWasNotOffered(t *testing.T) {
 	f := newFixture(t)
-	other := f.lease(stranger(1))
-	if err := f.Lease(stranger(2), other, f.clock); !errors.Is(err, inventory.ErrNoAddress) {
+	other := f.lease(unlistedMAC(1))
+	if err := f.Lease(unlistedMAC(2), other, f.clock); !errors.Is(err, inventory.ErrNoAddress) {
 		t.Errorf("for an unknown client: got %v", err)
 	}
 	if err := f.Lease(inventory.MAC{0x52, 0x54, 0, 0, 0, 1}, other, f.clock); !errors.Is(err, inventory.ErrWrongAddress) {
@@ -121,7 +121,7 @@ func TestNoAddressHasTwoHolders(t *testing.T) {
 		case 3:
 			must(t, f.apply("-192.0.2.199", "-192.0.2.107", "S4EVNX0N123456", fmt.Sprint(granted)))
 		}
-		mac := stranger(random.IntN(20))
+		mac := unlistedMAC(random.IntN(20))
 		addr, err := f.offer(mac)
 		if err != nil || random.IntN(4) == 0 {
 			continue
@@ -147,14 +147,14 @@ func TestALeaseFollowsItsClientIntoANewRack(t *testing.T) {
 	}{
 		"renamed":       {w2MAC, []string{"name: w2", "name: other"}, true},
 		"dropped":       {w2MAC, []string{"name: w2", "name: other", "00:00:03", "00:00:09"}, true},
-		"listed":        {stranger(9), []string{"name: w2", "name: other", w2MAC.String(), stranger(9).String()}, true},
+		"listed":        {unlistedMAC(9), []string{"name: w2", "name: other", w2MAC.String(), unlistedMAC(9).String()}, true},
 		"given its own": {w2MAC, []string{"name: w2", "name: w2\n    address: 192.0.2.22"}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, small...)
 			addr := f.lease(tc.client)
 			must(t, f.apply(append(tc.change, small...)...))
-			_, err := f.offer(stranger(1))
+			_, err := f.offer(unlistedMAC(1))
 			wantError(t, err, "is full")
 			if got := f.lease(tc.client); got == addr != tc.keeps {
 				t.Errorf("it had %s, and now has %s", addr, got)
@@ -166,26 +166,26 @@ func TestALeaseFollowsItsClientIntoANewRack(t *testing.T) {
 func TestAClientMayHoldALeaseOnEachSubnet(t *testing.T) {
 	f := newFixture(t, "-192.0.2.199", "-192.0.2.100\n    - {cidr: 198.51.100.0/24, pool: 198.51.100.9-198.51.100.9}")
 	subnets := f.Rack().Network.Subnets
-	first := f.lease(stranger(1))
-	_, err := f.Offer(stranger(1), subnets[1:])
+	first := f.lease(unlistedMAC(1))
+	_, err := f.Offer(unlistedMAC(1), subnets[1:])
 	must(t, err)
-	_, err = f.Offer(stranger(2), subnets[:1])
+	_, err = f.Offer(unlistedMAC(2), subnets[:1])
 	wantError(t, err, "is full")
-	must(t, f.Lease(stranger(1), first, f.clock.Add(time.Hour)))
+	must(t, f.Lease(unlistedMAC(1), first, f.clock.Add(time.Hour)))
 }
 
 func TestAMereOfferCannotBeDeclined(t *testing.T) {
 	f := newFixture(t, "-192.0.2.199", "-192.0.2.100")
-	addr, err := f.offer(stranger(1))
+	addr, err := f.offer(unlistedMAC(1))
 	must(t, err)
-	if f.Decline(stranger(1), addr) || f.lease(w2MAC) != addr {
-		t.Error("a stranger took the address out of use")
+	if f.Decline(unlistedMAC(1), addr) || f.lease(w2MAC) != addr {
+		t.Error("an unlisted client took the address out of use")
 	}
 }
 
 func TestAStoreOpensWithoutAWriteAndLosesNoLeaseToASecondCrash(t *testing.T) {
 	f := newFixture(t)
-	first := f.lease(stranger(1))
+	first := f.lease(unlistedMAC(1))
 	before, err := os.ReadFile(f.path)
 	must(t, err)
 	f.crash()
@@ -193,9 +193,9 @@ func TestAStoreOpensWithoutAWriteAndLosesNoLeaseToASecondCrash(t *testing.T) {
 		t.Error("the start has written to the database")
 	}
 	f.crash()
-	second := f.lease(stranger(2))
+	second := f.lease(unlistedMAC(2))
 	f.crash()
-	if one, two := f.leases.byAddress[first], f.leases.byAddress[second]; one.Holder != stranger(1).String() || two.Holder != stranger(2).String() {
+	if one, two := f.leases.byAddress[first], f.leases.byAddress[second]; one.Holder != unlistedMAC(1).String() || two.Holder != unlistedMAC(2).String() {
 		t.Errorf("got %v and %v", one, two)
 	}
 }

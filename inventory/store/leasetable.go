@@ -121,7 +121,7 @@ func (t leaseTable) free(pool inventory.Pool, now time.Time) (netip.Addr, bool) 
 
 // merelyOffered returns an address that its client has not taken up, or that has been set aside.
 func (t leaseTable) merelyOffered(pool inventory.Pool) (netip.Addr, bool) {
-	return t.search(pool, func(l lease, _ bool) bool { return l.offered || l.doubted() })
+	return t.search(pool, func(l lease, _ bool) bool { return l.offered || l.isSetAside() })
 }
 
 func (t leaseTable) search(pool inventory.Pool, available func(l lease, held bool) bool) (netip.Addr, bool) {

@@ -15,16 +15,16 @@ import (
 // A restored database does not know what has been leased since its backup.
 
 const (
-	// doubtedPrefix begins the holder of an address that the old appliance, or a lost journal, may have leased.
-	doubtedPrefix = "set aside "
-	maxDoubted    = 256
+	// setAsidePrefix begins the holder of an address that the old appliance, or a lost journal, may have leased.
+	setAsidePrefix = "set aside "
+	maxSetAside    = 256
 )
 
-func (l lease) doubted() bool { return strings.HasPrefix(l.Holder, doubtedPrefix) }
+func (l lease) isSetAside() bool { return strings.HasPrefix(l.Holder, setAsidePrefix) }
 
-// doubtLeases keeps the pools off what may be in use, until any lease of the old appliance's has run
+// setAsideAddresses keeps the pools off what may be in use, until any lease of the old appliance's has run
 // out: those that it may have renewed, and the half of the unused addresses that it would have given first.
-func (s *Store) doubtLeases(tx *bolt.Tx, taken, now time.Time) error {
+func (s *Store) setAsideAddresses(tx *bolt.Tx, taken, now time.Time) error {
 	// A backup has every lease in its database, though one of the first release does not say that it needs no journal.
 	var err error
 	s.journalState.loss = journalLoss{}
@@ -43,13 +43,13 @@ func (s *Store) doubtLeases(tx *bolt.Tx, taken, now time.Time) error {
 	}
 	for _, subnet := range s.Rack().Network.Subnets {
 		var unused []netip.Addr
-		for addr := subnet.Pool.First(); subnet.Pool.Contains(addr) && len(unused) < 2*maxDoubted; addr = addr.Next() {
-			if l, known := s.leases.byAddress[addr]; !known || l.doubted() && l.expired(taken) {
+		for addr := subnet.Pool.First(); subnet.Pool.Contains(addr) && len(unused) < 2*maxSetAside; addr = addr.Next() {
+			if l, known := s.leases.byAddress[addr]; !known || l.isSetAside() && l.expired(taken) {
 				unused = append(unused, addr)
 			}
 		}
 		for _, addr := range unused[:len(unused)/2] {
-			hold(addr, doubtedPrefix+addr.String())
+			hold(addr, setAsidePrefix+addr.String())
 		}
 	}
 	leases, err := loadLeases(tx, nil)
@@ -75,7 +75,7 @@ func (s *Store) reclaim(name string, addr netip.Addr) (changed bool) {
 	defer s.leaseMu.Unlock()
 	now := s.leaseTimeLocked().UTC()
 	l, held := s.leases.byAddress[addr]
-	if l.forGood() || held && l.Holder != name && !l.doubted() && !l.offered && !l.expired(now) {
+	if l.forGood() || held && l.Holder != name && !l.isSetAside() && !l.offered && !l.expired(now) {
 		return false
 	}
 	// Its firmware may have been given another meanwhile.

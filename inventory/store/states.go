@@ -56,8 +56,8 @@ func (s *Store) Note(name string, event inventory.Event, message string) {
 }
 
 // NoteError is [Store.Note] for what stands in a machine's way, and keeps the error's [inventory.Cause].
-func (s *Store) NoteError(name string, event inventory.Event, trouble error) {
-	s.logLoss(name, trouble.Error(), s.RecordError(name, event, trouble, unchanged))
+func (s *Store) NoteError(name string, event inventory.Event, err error) {
+	s.logLoss(name, err.Error(), s.RecordError(name, event, err, unchanged))
 }
 
 func (s *Store) logLoss(name, message string, err error) {
@@ -90,9 +90,9 @@ func (s *Store) RecordAll(names []string, event inventory.Event, message string,
 }
 
 // RecordError is [Store.Record] for what stands in a machine's way, and keeps the error's [inventory.Cause].
-func (s *Store) RecordError(name string, event inventory.Event, trouble error, change func(*lifecycle.State) error) error {
+func (s *Store) RecordError(name string, event inventory.Event, err error, change func(*lifecycle.State) error) error {
 	return s.update(func(tx *bolt.Tx) error {
-		return s.record(tx, name, inventory.Entry{Time: s.now(), Event: event, Message: trouble.Error(), Cause: inventory.CauseOf(trouble)}, change)
+		return s.record(tx, name, inventory.Entry{Time: s.now(), Event: event, Message: err.Error(), Cause: inventory.CauseOf(err)}, change)
 	})
 }
 

@@ -64,10 +64,10 @@ type Store struct {
 	traces     traceQueue
 	contacts   contacts
 
-	leaseMu   sync.Mutex
-	leases    leaseTable
-	sightings leaseTable
-	seenAt    seenAtTable
+	leaseMu       sync.Mutex
+	leases        leaseTable
+	foreignLeases leaseTable
+	seenAt        seenAtTable
 	// leasesJudged is when a lease's end was last compared with the time.
 	leasesJudged time.Time
 }
@@ -82,7 +82,7 @@ func Open(path string, log *slog.Logger) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{db: db, log: log, now: time.Now, sightings: newLeaseTable(), leasesJudged: time.Now()}
+	s := &Store{db: db, log: log, now: time.Now, foreignLeases: newLeaseTable(), leasesJudged: time.Now()}
 	for _, notice := range s.RollbackNotices() {
 		log.Warn(notice)
 	}

@@ -185,7 +185,7 @@ func TestTickets(t *testing.T) {
 
 	must(t, f.Enrol("w1", f.ticket("w1"), "b"))
 	if s := f.State("w1"); s.AgentKey != "b" || s.Approved {
-		t.Errorf("a new key kept the old one's standing: %+v", s)
+		t.Errorf("a new key kept the old one's approval: %+v", s)
 	}
 
 	late := f.ticket("w1")

@@ -107,8 +107,9 @@ func (e Etcd) Snapshot(ctx context.Context, out io.Writer) error {
 	for _, addr := range e.through {
 		member := e.cluster.Etcd([]netip.Addr{addr})
 		probe, cancel := context.WithTimeout(ctx, probeTimeout)
-		trouble := member.with(probe, func(client etcd.Client) error { return client.HasQuorum(probe) })
-		if cancel(); trouble == nil {
+		err := member.with(probe, func(client etcd.Client) error { return client.HasQuorum(probe) })
+		cancel()
+		if err == nil {
 			return member.with(ctx, func(client etcd.Client) error { return client.Snapshot(ctx, out) })
 		}
 	}

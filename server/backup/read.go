@@ -83,7 +83,7 @@ func (r *reader) copyNext(out io.Writer, want file) error {
 	return nil
 }
 
-// finish reads on to the very end, since only there do gzip and the cipher vouch for the whole.
+// finish reads on to the very end, since only there do gzip and the cipher verify the whole archive.
 func (r *reader) finish() error {
 	if header, err := r.members.Next(); err == nil {
 		return fmt.Errorf("it holds %.200q, which its manifest does not list", header.Name)

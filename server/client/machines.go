@@ -44,7 +44,7 @@ func (c *Client) Impact(ctx context.Context, name string) (inventory.Impact, err
 	return get[inventory.Impact](ctx, c, machinePath(name)+"/impact")
 }
 
-// Approve vouches for the agent that is enrolled for the machine now. If key is not empty, the agent's must start with it.
+// Approve trusts the agent that is enrolled for the machine now. If key is not empty, the agent's must start with it.
 func (c *Client) Approve(ctx context.Context, name, key string) (inventory.MachineView, error) {
 	return post[inventory.MachineView](ctx, c, machinePath(name)+"/approve?key="+url.QueryEscape(key), nil)
 }

@@ -162,7 +162,7 @@ func (a *API) next(r *http.Request, report protocol.Report) (protocol.Step, erro
 	if err := s.record(report); err != nil {
 		return protocol.Step{}, err
 	}
-	s.sight(peerOf(r), report)
+	s.noteAddress(peerOf(r), report)
 	step, err := s.await(r.Context(), report)
 	step.Status = s.status()
 	return step, err

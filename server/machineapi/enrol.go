@@ -25,8 +25,8 @@ func (a *API) admit(m inventory.Machine, from netip.Addr, ticket, key string) er
 	return a.Store.Enrol(m.Name, ticket, key)
 }
 
-// sight notes the agent's address. Once a live agent has shown a pinned serial, no other address may enrol in its place.
-func (s session) sight(addr netip.Addr, report protocol.Report) {
+// noteAddress records the agent's address. Once a live agent has shown a pinned serial, no other address may enrol in its place.
+func (s session) noteAddress(addr netip.Addr, report protocol.Report) {
 	if m, state, err := s.load(); err == nil && report.Live && m.HasPins() && lifecycle.CheckPins(m, state) == nil {
 		s.Store.NoteProvenAddress(s.name, addr)
 	} else {

@@ -44,8 +44,8 @@ func (s session) update(event inventory.Event, message string, change func(*life
 }
 
 // obstruct is update, for what stands in the machine's way.
-func (s session) obstruct(event inventory.Event, trouble error, change func(*lifecycle.State)) error {
-	return s.Store.RecordError(s.name, event, trouble, s.whileEnrolled(change))
+func (s session) obstruct(event inventory.Event, err error, change func(*lifecycle.State)) error {
+	return s.Store.RecordError(s.name, event, err, s.whileEnrolled(change))
 }
 
 func (s session) whileEnrolled(change func(*lifecycle.State)) func(*lifecycle.State) error {

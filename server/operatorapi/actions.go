@@ -39,7 +39,7 @@ func (a *API) act(name string, action func(inventory.MachineView) error) (invent
 	return m, nil
 }
 
-// approve vouches for the agent that is enrolled now.
+// approve trusts the agent that is enrolled now.
 func (a *API) approve(m inventory.MachineView) error {
 	key := m.Status.AgentKey
 	return a.Store.Record(m.Name, inventory.EventOperator, fmt.Sprintf("the operator approved key %.16s", key), func(state *lifecycle.State) error {

@@ -119,7 +119,7 @@ func (s *Controller) answered(name string) bool {
 			return true
 		}
 	}
-	return err != nil // In doubt, leave it running.
+	return err != nil // If that cannot be told, leave the machine running.
 }
 
 func (s *Controller) switchAlone(ctx context.Context, name string, target bmc.Target, request inventory.PowerRequest) (inventory.PowerStatus, error) {

@@ -38,7 +38,7 @@ func Run(ctx context.Context, api *rest.Config, s Settings, log *slog.Logger) er
 		return err
 	}
 	c := &controller{Settings: s, log: log, changed: make(chan struct{}, 1)}
-	c.trouble.Store(new("waiting for the list of Nodes"))
+	c.notReady.Store(new("waiting for the list of Nodes"))
 	if err := c.watchNodes(client); err != nil {
 		return err
 	}
@@ -64,10 +64,10 @@ func Run(ctx context.Context, api *rest.Config, s Settings, log *slog.Logger) er
 
 type controller struct {
 	Settings
-	log     *slog.Logger
-	nodes   cache.SharedIndexInformer
-	changed chan struct{}          // a Node has changed since the last pass
-	trouble atomic.Pointer[string] // why the node is not ready; empty if it is
+	log      *slog.Logger
+	nodes    cache.SharedIndexInformer
+	changed  chan struct{}          // a Node has changed since the last pass
+	notReady atomic.Pointer[string] // why the node is not ready; empty if it is
 }
 
 func (c *controller) watchNodes(client *corev1client.CoreV1Client) error {
@@ -128,12 +128,12 @@ func (c *controller) sync() error {
 
 // report publishes the outcome of a pass, and logs it if it is news.
 func (c *controller) report(err error) {
-	var trouble string
+	var reason string
 	if err != nil {
-		trouble = err.Error()
+		reason = err.Error()
 	}
-	switch before := c.trouble.Swap(&trouble); {
-	case *before == trouble:
+	switch before := c.notReady.Swap(&reason); {
+	case *before == reason:
 	case err != nil:
 		c.log.Warn("the pod network is not ready", "error", err)
 	default:
@@ -142,7 +142,7 @@ func (c *controller) report(err error) {
 }
 
 func (c *controller) serveReadiness(w http.ResponseWriter, _ *http.Request) {
-	if trouble := *c.trouble.Load(); trouble != "" {
-		http.Error(w, trouble, http.StatusServiceUnavailable)
+	if reason := *c.notReady.Load(); reason != "" {
+		http.Error(w, reason, http.StatusServiceUnavailable)
 	}
 }

@@ -88,8 +88,8 @@ func (n testNode) unregister(name string) {
 	must(n.T, n.client.CoreV1().Nodes().Delete(n.Context(), name, metav1.DeleteOptions{}))
 }
 
-// awaitProbe waits for the readiness probe to fail with trouble, or to pass if that is empty.
-func (n testNode) awaitProbe(trouble string) {
+// awaitProbe waits for the readiness probe to fail with reason, or to pass if that is empty.
+func (n testNode) awaitProbe(reason string) {
 	n.Helper()
 	apitest.Eventually(n, func() error {
 		req, err := http.NewRequestWithContext(n.Context(), http.MethodGet, n.probeURL, nil)
@@ -100,8 +100,8 @@ func (n testNode) awaitProbe(trouble string) {
 		}
 		body, err := io.ReadAll(resp.Body)
 		must(n.T, errors.Join(err, resp.Body.Close()))
-		if (resp.StatusCode == http.StatusOK) != (trouble == "") || !strings.Contains(string(body), trouble) {
-			return fmt.Errorf("the probe gets %s %q, want %q", resp.Status, body, trouble)
+		if (resp.StatusCode == http.StatusOK) != (reason == "") || !strings.Contains(string(body), reason) {
+			return fmt.Errorf("the probe gets %s %q, want %q", resp.Status, body, reason)
 		}
 		return nil
 	})
@@ -211,13 +211,13 @@ func TestNodeNetwork(t *testing.T) {
 	checkTraffic()
 
 	t.Log("a peer that cannot be routed to is named, and harms no other route")
-	for _, bad := range []struct{ address, pods, trouble string }{
+	for _, bad := range []struct{ address, pods, reason string }{
 		{"198.51.100.3", "10.244.3.0/24", "on node bad: 198.51.100.3 is not on one of this node's links"},
 		{"192.0.2.3", "10.244.9.0/24", "on node bad: something else has added a route"},
 		{"192.0.2.3", "10.0.0.0/8", "outside the cluster's 10.244.0.0/16"},
 	} {
 		n.register("bad", bad.address, bad.pods)
-		n.awaitProbe(bad.trouble)
+		n.awaitProbe(bad.reason)
 		n.awaitRoutes(toPeer, foreign)
 		n.unregister("bad")
 		n.awaitProbe("")

@@ -30,8 +30,8 @@ type controller struct {
 	store    store
 	log      *slog.Logger
 
-	// trouble is why the last pass failed, or nil.
-	trouble atomic.Pointer[error]
+	// lastErr is why the last pass failed, or nil.
+	lastErr atomic.Pointer[error]
 	// warned holds the last pass's warnings, which are not logged again.
 	warned map[string]bool
 
@@ -60,7 +60,7 @@ func RunController(ctx context.Context, api *rest.Config, s Settings, probes net
 		hosts:  prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "ouroboros_hosts", Help: "Hosts that are diverted, and skipped."}, []string{"state"}),
 		writes: prometheus.NewCounter(prometheus.CounterOpts{Name: "ouroboros_writes_total", Help: "Changes and repairs of CoreDNS's rules."}),
 	}
-	c.trouble.Store(&errNotListed)
+	c.lastErr.Store(&errNotListed)
 	watched.Start[corev1.ConfigMap](ctx, typed.CoreV1().ConfigMaps(metav1.NamespaceSystem), metav1.ListOptions{FieldSelector: "metadata.name=" + c.store.name}, changed)
 
 	missing := prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "ouroboros_gateway_api_missing", Help: "1 if the Gateway API is turned on, and not installed."}, func() float64 {
@@ -69,11 +69,12 @@ func RunController(ctx context.Context, api *rest.Config, s Settings, probes net
 		}
 		return 0
 	})
-	ready := func(context.Context) error { return *c.trouble.Load() }
+	ready := func(context.Context) error { return *c.lastErr.Load() }
 	group.Go(func() error { return probe.Serve(ctx, probes, probe.Handler(ready, c.hosts, c.writes, missing)) })
 	for ctx.Err() == nil {
 		err := c.pass(ctx)
-		if c.trouble.Store(&err); err == nil {
+		c.lastErr.Store(&err)
+		if err == nil {
 			select {
 			case <-ctx.Done():
 			case <-wake:

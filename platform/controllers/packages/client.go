@@ -100,7 +100,7 @@ func AwaitAPI(ctx context.Context, api *rest.Config) error {
 	}
 	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
 		_, served, err := client.ServerGroupsAndResourcesWithContext(ctx)
-		if err != nil && !discovery.IsGroupDiscoveryFailedError(err) { // another group's trouble is not ours
+		if err != nil && !discovery.IsGroupDiscoveryFailedError(err) { // another group's failure is not ours
 			return false, err
 		}
 		return serves(served, "packages") && serves(served, "packagesources"), nil

@@ -93,20 +93,20 @@ func (g graph) sourceGeneration(name string) int64 {
 }
 
 // readiness says how each of a Package's dependencies stands, and what is wrong with those that are not Ready.
-func (g graph) readiness(name string) (statuses map[string]DependencyStatus, troubles []string) {
+func (g graph) readiness(name string) (statuses map[string]DependencyStatus, unready []string) {
 	statuses = map[string]DependencyStatus{}
 	for _, other := range g.dependencies(name) {
-		trouble := "does not exist"
+		reason := "does not exist"
 		if pkg := g.packages[other]; pkg != nil && pkg.DeletionTimestamp != nil {
-			trouble = "is being deleted"
+			reason = "is being deleted"
 		} else if pkg != nil {
-			trouble = "is not Ready"
+			reason = "is not Ready"
 			if ready, _ := pkg.Ready(); ready && pkg.Status.SourceGeneration == g.sourceGeneration(other) {
 				statuses[other] = DependencyStatus{Ready: true}
 				continue
 			}
 		}
-		statuses[other], troubles = DependencyStatus{}, append(troubles, fmt.Sprintf("%s, which %s", other, trouble))
+		statuses[other], unready = DependencyStatus{}, append(unready, fmt.Sprintf("%s, which %s", other, reason))
 	}
-	return statuses, troubles
+	return statuses, unready
 }

@@ -17,7 +17,7 @@ import (
 
 // health is the state of a release's objects. The zero value is healthy.
 type health struct {
-	trouble string // what is wrong, if anything
+	problem string // what is wrong, if anything
 	missing bool   // an object is gone, which waiting will not mend
 }
 
@@ -39,7 +39,7 @@ func checkHealth(ctx context.Context, cluster client.Reader, namespace, manifest
 		case apierrors.IsNotFound(err) && object.GetKind() == "Job":
 			continue // One that has finished may have been cleared away, and must not run again.
 		case apierrors.IsNotFound(err):
-			return health{trouble: name + " is missing", missing: true}, nil
+			return health{problem: name + " is missing", missing: true}, nil
 		case err != nil:
 			return health{}, fmt.Errorf("%s: %w", name, err)
 		}
@@ -51,9 +51,9 @@ func checkHealth(ctx context.Context, cluster client.Reader, namespace, manifest
 			continue
 		}
 		problem := worstPod(ctx, cluster, object)
-		if found.trouble == "" || problem.severity > worst.severity {
+		if found.problem == "" || problem.severity > worst.severity {
 			worst = problem
-			found.trouble = withDetail(fmt.Sprintf("%s is not ready (%s)", name, cmp.Or(whyNotReady(object), result.Message)), problem.message)
+			found.problem = withDetail(fmt.Sprintf("%s is not ready (%s)", name, cmp.Or(whyNotReady(object), result.Message)), problem.message)
 		}
 	}
 	return found, nil

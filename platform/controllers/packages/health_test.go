@@ -59,13 +59,13 @@ func TestHealthNamesThePodThatHoldsUpTheRest(t *testing.T) {
 			must(t, cluster.Status().Update(t.Context(), pod))
 		}
 		got, err := checkHealth(t.Context(), cluster, "default", manifest)
-		if must(t, err); !strings.HasSuffix(got.trouble, tc.want) {
-			t.Errorf("got  %s\nwant %s", got.trouble, tc.want)
+		if must(t, err); !strings.HasSuffix(got.problem, tc.want) {
+			t.Errorf("got  %s\nwant %s", got.problem, tc.want)
 		}
 		var pkg Package
-		pkg.Status.Conditions = []metav1.Condition{{Type: conditionReady, Reason: reasonUnhealthy, Message: got.trouble}}
+		pkg.Status.Conditions = []metav1.Condition{{Type: conditionReady, Reason: reasonUnhealthy, Message: got.problem}}
 		if starting := strings.HasSuffix(tc.want, "ContainerCreating"); pkg.Failing() == starting {
-			t.Errorf("with %q, Failing is %t", got.trouble, pkg.Failing())
+			t.Errorf("with %q, Failing is %t", got.problem, pkg.Failing())
 		}
 	}
 }

@@ -23,7 +23,7 @@ func TestOperator(t *testing.T) {
 	t.Run("a cycle", f.testCycle)
 	t.Run("a chart from a repository", f.testRemote)
 	t.Run("mistakes", f.testMistakes)
-	t.Run("a pod's trouble", f.testBlame)
+	t.Run("a pod's failure", f.testBlame)
 	t.Run("repairs", f.testRepairs)
 	t.Run("a shared namespace", f.testSharedNamespace)
 	t.Run("the CRDs hold every field", f.testFields)
@@ -104,7 +104,7 @@ variants:
 		t.Errorf("generation %d has the status %+v", site.Generation, s)
 	}
 
-	// A dependency's trouble holds up changes, and is not passed off as the dependent's own.
+	// A dependency's failure holds up changes, and is not passed off as the dependent's own.
 	f.setAvailable(t, "stack", "app", 0)
 	f.await(t, "base", reasonUnhealthy, "")
 	f.put(t, "Package", "site", `{ignoreDependencies: [absent], components: {web: {enabled: false}}}`)

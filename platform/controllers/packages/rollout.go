@@ -31,7 +31,7 @@ func (r rollout) run(ctx context.Context) (verdict, error) {
 	if err := r.prune(ctx); err != nil {
 		return verdict{}, err
 	}
-	var troubles []string
+	var problems []string
 	unready := map[string]bool{}
 	for _, s := range r.steps {
 		if slices.ContainsFunc(s.Install.DependsOn, func(name string) bool { return unready[name] }) {
@@ -46,14 +46,14 @@ func (r rollout) run(ctx context.Context) (verdict, error) {
 		if err != nil {
 			return verdict{}, fmt.Errorf("component %s: %w", s.Name, err)
 		}
-		if h.trouble != "" {
+		if h.problem != "" {
 			unready[s.Name] = true
-			troubles = append(troubles, fmt.Sprintf("component %s: %s", s.Name, h.trouble))
+			problems = append(problems, fmt.Sprintf("component %s: %s", s.Name, h.problem))
 		}
 	}
 	switch {
-	case len(troubles) > 0:
-		return verdict{reasonUnhealthy, strings.Join(troubles, "; ")}, nil
+	case len(problems) > 0:
+		return verdict{reasonUnhealthy, strings.Join(problems, "; ")}, nil
 	case len(r.steps) == 0 && r.held:
 		return verdict{}, errHeld
 	case len(r.steps) == 0:

@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// tendGroup keeps a group's policy and status. Its pods' labels are right already.
-func (c *controller) tendGroup(ctx context.Context, group *securityGroup, s scope, pods []*metav1.PartialObjectMetadata) error {
+// reconcileGroup keeps a group's policy and status. Its pods' labels are right already.
+func (c *controller) reconcileGroup(ctx context.Context, group *securityGroup, s scope, pods []*metav1.PartialObjectMetadata) error {
 	if group.DeletionTimestamp != nil {
 		if err := c.deletePolicy(ctx, s.policies[group.Name]); err != nil {
 			return err

@@ -48,8 +48,8 @@ func (c *controller) hold(ctx context.Context, resource schema.GroupVersionResou
 	return c.patch(ctx, resource, object, set("/metadata/finalizers", finalizers))
 }
 
-// tendLonePolicy looks after a marked policy that has no SecurityGroup.
-func (c *controller) tendLonePolicy(ctx context.Context, p *policy) error {
+// reconcileLonePolicy looks after a marked policy that has no SecurityGroup.
+func (c *controller) reconcileLonePolicy(ctx context.Context, p *policy) error {
 	if backsAGroup(p) && p.DeletionTimestamp == nil {
 		return nil // Its group is gone, or not cached yet. The garbage collector knows which.
 	}

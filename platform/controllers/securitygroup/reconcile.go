@@ -48,12 +48,12 @@ func (c *controller) reconcile(ctx context.Context, namespace string) error {
 	errs := []error{labelErr, c.releaseUnmarked(ctx, namespace, s)}
 	for _, group := range s.groups {
 		if group.DeletionTimestamp == nil || labelErr == nil {
-			errs = append(errs, c.tendGroup(ctx, group, s, pods))
+			errs = append(errs, c.reconcileGroup(ctx, group, s, pods))
 		}
 	}
 	for name, p := range s.policies {
 		if (s.group(name) == nil || s.othersOwn(name)) && (p.DeletionTimestamp == nil || labelErr == nil) {
-			errs = append(errs, c.tendLonePolicy(ctx, p))
+			errs = append(errs, c.reconcileLonePolicy(ctx, p))
 		}
 	}
 	return errors.Join(errs...)

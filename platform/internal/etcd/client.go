@@ -13,7 +13,7 @@ import (
 	"google.golang.org/grpc"
 )
 
-// ErrLearner is the trouble with a member that has no vote yet.
+// ErrLearner is the error for a member that has no vote yet.
 var ErrLearner = errors.New("it is still catching up with the other members")
 
 // Client calls etcd.

@@ -9,9 +9,9 @@ import { rack } from "./rack.js";
 import { isAdmin, session } from "./session.js";
 
 // This outlasts the daemon's own limit on a BMC.
-const patience = 120_000;
+const timeoutMs = 120_000;
 
-const send = (method, name, part, body) => call(machinePath(name, part), { method, body, token: session.token, signal: AbortSignal.timeout(patience) });
+const send = (method, name, part, body) => call(machinePath(name, part), { method, body, token: session.token, signal: AbortSignal.timeout(timeoutMs) });
 
 function erase({ name, status: { disk, hasBMC, installedAt } }) {
   const restart = hasBMC ? "Unless it is waiting in the installer, its BMC restarts it." : installedAt && "The install begins when it next boots from the network.";

@@ -7,14 +7,14 @@ import { byId, el, facts, fill, panel, prose } from "./dom.js";
 import { joined, moment, span } from "./format.js";
 import { hardwarePanel } from "./hardware.js";
 import { rack } from "./rack.js";
-import { flagsOf, hostnameOf, isStuck, sinceOf, standingBadge, troubleTone } from "./standing.js";
+import { flagsOf, hostnameOf, isStuck, sinceOf, standingBadge, faultTone } from "./standing.js";
 import { explanation } from "./tiles.js";
 import { showTimeline } from "./timeline.js";
 
-function troubleCard(machine) {
+function faultCard(machine) {
   const { diagnosis, alarm } = machine.status;
   if (!diagnosis && !isStuck(machine)) return el("p.lead", machine.status.message);
-  return el(`section.card.${isStuck(machine) ? troubleTone(machine) : "unseen"}`,
+  return el(`section.card.${isStuck(machine) ? faultTone(machine) : "unseen"}`,
     el("header", el("h2", diagnosis ? `${isStuck(machine) ? "Stuck at" : "Waiting for"} ${diagnosis.step}` : "Needs attention"), el("span.soft", diagnosis?.cause ?? moment(alarm?.time))),
     explanation(machine));
 }
@@ -73,7 +73,7 @@ export function showMachine(name) {
   byId("machine-body").hidden = !machine;
   fill(byId("machine-state"), machine && [standingBadge(machine), flagsOf(machine).map((flag) => el("span.flag", flag)), age(sinceOf(machine))]);
   fill(byId("machine-actions"), machine && actionButtons(machine));
-  fill(byId("machine-notes"), machine ? [eraseCard(machine), droppedCard(machine), troubleCard(machine), driftCard(machine)] : el("p.lead", "The rack has no machine of this name."));
+  fill(byId("machine-notes"), machine ? [eraseCard(machine), droppedCard(machine), faultCard(machine), driftCard(machine)] : el("p.lead", "The rack has no machine of this name."));
   if (!machine) return;
   fill(byId("machine-time"), timePanel(machine));
   fill(byId("machine-facts"), identityPanel(machine), hardwarePanel(machine.status));

@@ -28,7 +28,7 @@ function machineInAddress() {
 function showLink() {
   const lost = rack.link === "lost";
   fill(byId("link"), rack.link in linkBadges && badge(...linkBadges[rack.link]));
-  fill(byId("stale"), lost && `Not live: ${rack.trouble}. ${rack.heardAt ? `This is the rack as of ${moment(rack.heardAt)}. ` : ""}Trying again…`);
+  fill(byId("stale"), lost && `Not live: ${rack.lastError}. ${rack.heardAt ? `This is the rack as of ${moment(rack.heardAt)}. ` : ""}Trying again…`);
   document.body.classList.toggle("stale", lost);
 }
 

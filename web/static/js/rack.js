@@ -13,7 +13,7 @@ export const rack = {
   /** When the link was last known to be live. */
   heardAt: undefined,
   /** Why the link was lost. */
-  trouble: undefined,
+  lastError: undefined,
   status: undefined,
   /** Maps names to MachineViews, each of which is replaced and never changed. */
   machines: undefined,
@@ -34,7 +34,7 @@ export function forget() {
 }
 
 function lose(error) {
-  rack.trouble = explain(error);
+  rack.lastError = explain(error);
   return "lost";
 }
 

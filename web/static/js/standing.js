@@ -34,7 +34,7 @@ export const toneOf = (standing) => (standing === goal() ? "ready" : borrowedTon
 export const standingBadge = (machine) => badge(toneOf(standingOf(machine)), labelOf(standingOf(machine)));
 
 /** A failure stays one while its step is being tried again. */
-export const troubleTone = ({ status }) => (status.alarm || status.phase === "failed" || status.diagnosis?.cause.endsWith("-failed") ? "failed" : "waiting");
+export const faultTone = ({ status }) => (status.alarm || status.phase === "failed" || status.diagnosis?.cause.endsWith("-failed") ? "failed" : "waiting");
 
 /** Short words for what is amiss, beside the phase. */
 export const flagsOf = ({ status }) =>
@@ -54,7 +54,7 @@ export const hostnameOf = (machine) => machine.hostname?.replaceAll("{name}", ()
 export const linkTo = (machine) => `#/machines/${encodeURIComponent(machine.name)}`;
 
 function rankOf(machine) {
-  if (isStuck(machine)) return troubleTone(machine) === "failed" ? 0 : 1;
+  if (isStuck(machine)) return faultTone(machine) === "failed" ? 0 : 1;
   return machine.status.phase === "discovered" ? 3 : 2;
 }
 

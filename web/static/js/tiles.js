@@ -3,7 +3,7 @@
 import { remedyButton } from "./actions.js";
 import { age } from "./clock.js";
 import { el, prose } from "./dom.js";
-import { flagsOf, goal, isStuck, labelOf, linkTo, sinceOf, standingBadge, standingOf, toneOf, troubleTone } from "./standing.js";
+import { flagsOf, goal, isStuck, labelOf, linkTo, sinceOf, standingBadge, standingOf, toneOf, faultTone } from "./standing.js";
 
 const shortRoles = { "control-plane": "control", "load-balancer": "balancer", etcd: "etcd" };
 
@@ -46,7 +46,7 @@ export function explanation({ status: { alarm, diagnosis, message } }) {
 }
 
 export const card = (machine) =>
-  el(`li.card.${troubleTone(machine)}`,
+  el(`li.card.${faultTone(machine)}`,
     el("header",
       el("h3", el("a", { href: linkTo(machine), "data-key": machine.name }, machine.name)),
       standingBadge(machine),
