@@ -19,6 +19,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/rackfile"
 	"github.com/pilotlight/pilotlight/inventory/store"
+	"github.com/pilotlight/pilotlight/server/internal/backupfile"
 )
 
 const newest = "snapshots/etcd-20260102T000000Z.db"
@@ -64,13 +65,13 @@ func wantFiles(t *testing.T, dir string, want ...string) {
 
 func newSource(t *testing.T) Source {
 	dir := t.TempDir()
-	store, err := store.Open(filepath.Join(dir, databaseFile), quiet)
+	db, err := store.Open(filepath.Join(dir, backupfile.DatabaseFile), quiet)
 	must(t, err)
-	t.Cleanup(func() { store.Close() })
+	t.Cleanup(func() { db.Close() })
 	rack, err := rackfile.Read("../../deploy/examples/rack.yaml")
 	must(t, err)
-	_, applyErr := store.Apply(rack)
-	_, keyErr := store.Key("appliance.pem", func() ([]byte, error) { return []byte(rand.Text()), nil })
+	_, applyErr := db.Apply(rack)
+	_, keyErr := db.Key("appliance.pem", func() ([]byte, error) { return []byte(rand.Text()), nil })
 	must(t, errors.Join(applyErr, keyErr))
 	for _, name := range []string{
 		"admin.token", "ca.crt", "keys/more/of.them", "keys/.half", newest,
@@ -78,7 +79,7 @@ func newSource(t *testing.T) Source {
 	} {
 		put(t, dir, name, name)
 	}
-	return Source{DataDir: dir, Store: store, Version: "v1", Assets: func(string) ([]byte, []string, bool) { return []byte("{}"), nil, false }}
+	return Source{DataDir: dir, Store: db, Version: "v1", Assets: func(string) ([]byte, []string, bool) { return []byte("{}"), nil, false }}
 }
 
 func archiveOf(t *testing.T, from Source) []byte {
@@ -86,7 +87,7 @@ func archiveOf(t *testing.T, from Source) []byte {
 	must(t, err)
 	defer a.Close()
 	// As when a newer snapshot replaces it meanwhile.
-	must(t, os.RemoveAll(filepath.Join(from.DataDir, snapshotsDir)))
+	must(t, os.RemoveAll(filepath.Join(from.DataDir, backupfile.SnapshotsDir)))
 	var out bytes.Buffer
 	must(t, a.Write(&out))
 	return out.Bytes()
@@ -98,21 +99,21 @@ type member struct {
 }
 
 // rewritten has change edit an archive's manifest, and its other members.
-func rewritten(t *testing.T, archive []byte, change func(*manifest, *[]member)) []byte {
-	r, err := newReader(bytes.NewReader(archive))
+func rewritten(t *testing.T, archive []byte, change func(*backupfile.Manifest, *[]member)) []byte {
+	r, err := backupfile.NewReader(bytes.NewReader(archive))
 	must(t, err)
 	var members []member
 	for _, f := range r.Files {
 		var content bytes.Buffer
-		must(t, r.copyNext(&content, f))
+		must(t, r.CopyNext(&content, f))
 		members = append(members, member{tar.Header{Name: f.Name}, content.Bytes()})
 	}
-	change(&r.manifest, &members)
-	text, _ := json.Marshal(r.manifest)
+	change(&r.Manifest, &members)
+	text, _ := json.Marshal(r.Manifest)
 	var out bytes.Buffer
 	zipped := gzip.NewWriter(&out)
 	w := tar.NewWriter(zipped)
-	for _, m := range slices.Insert(members, 0, member{tar.Header{Name: manifestFile}, text}) {
+	for _, m := range slices.Insert(members, 0, member{tar.Header{Name: backupfile.ManifestFile}, text}) {
 		m.Size = int64(len(m.content))
 		must(t, w.WriteHeader(&m.Header))
 		_, err := w.Write(m.content)
@@ -135,7 +136,7 @@ func TestARestoreBringsBackWhatMattersAndNoMore(t *testing.T) {
 	}
 	wantFiles(t, dir, restored...)
 	wantFiles(t, from.DataDir, "admin.token", "ca.crt", "inventory.db", "inventory.db-leases", "keys/.half", "keys/appliance.pem", "keys/database.key", "keys/more/of.them")
-	for _, name := range append([]string{".", keysDir}, restored...) {
+	for _, name := range append([]string{".", backupfile.KeysDir}, restored...) {
 		if info, err := os.Stat(filepath.Join(dir, name)); err != nil || info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s is %v: %v", name, info, err)
 		}
@@ -144,19 +145,19 @@ func TestARestoreBringsBackWhatMattersAndNoMore(t *testing.T) {
 
 func TestABadArchiveLeavesNothingBehind(t *testing.T) {
 	good := archiveOf(t, newSource(t))
-	edit := func(change func(*manifest, *[]member)) []byte { return rewritten(t, good, change) }
+	edit := func(change func(*backupfile.Manifest, *[]member)) []byte { return rewritten(t, good, change) }
 	named := func(name string) []byte {
-		return edit(func(m *manifest, all *[]member) { m.Files[2].Name, (*all)[2].Name = name, name })
+		return edit(func(m *backupfile.Manifest, all *[]member) { m.Files[2].Name, (*all)[2].Name = name, name })
 	}
 	without := func(i int) []byte {
-		return edit(func(m *manifest, all *[]member) {
+		return edit(func(m *backupfile.Manifest, all *[]member) {
 			m.Files, *all = slices.Delete(m.Files, i, i+1), slices.Delete(*all, i, i+1)
 		})
 	}
 	database := func(content []byte) []byte {
-		return edit(func(m *manifest, all *[]member) {
+		return edit(func(m *backupfile.Manifest, all *[]member) {
 			(*all)[0].content = content
-			m.Files[0], _ = describe(databaseFile, bytes.NewReader(content))
+			m.Files[0], _ = backupfile.Describe(backupfile.DatabaseFile, bytes.NewReader(content))
 		})
 	}
 	for _, bad := range []struct {
@@ -168,12 +169,12 @@ func TestABadArchiveLeavesNothingBehind(t *testing.T) {
 		{good[:len(good)/2], "cut short"},
 		{good[:len(good)-1], "cut short"},
 		{append(slices.Clone(good), "and some more bytes"...), "damaged"},
-		{edit(func(m *manifest, _ *[]member) { m.Format = 2 }), "format 2 and this release reads format 1"},
-		{edit(func(m *manifest, _ *[]member) { m.Files[0].Size = maxFileBytes + 1 }), "the limit for it is 16384 MiB"},
-		{edit(func(_ *manifest, all *[]member) { (*all)[1].content[0]++ }), "keys/appliance.pem has the SHA-256"},
-		{edit(func(_ *manifest, all *[]member) { *all = (*all)[:3] }), "cut short"},
-		{edit(func(_ *manifest, all *[]member) { *all = append(*all, (*all)[1]) }), "does not list"},
-		{edit(func(_ *manifest, all *[]member) {
+		{edit(func(m *backupfile.Manifest, _ *[]member) { m.Format = 2 }), "format 2 and this release reads format 1"},
+		{edit(func(m *backupfile.Manifest, _ *[]member) { m.Files[0].Size = backupfile.MaxFileBytes + 1 }), "the limit for it is 16384 MiB"},
+		{edit(func(_ *backupfile.Manifest, all *[]member) { (*all)[1].content[0]++ }), "keys/appliance.pem has the SHA-256"},
+		{edit(func(_ *backupfile.Manifest, all *[]member) { *all = (*all)[:3] }), "cut short"},
+		{edit(func(_ *backupfile.Manifest, all *[]member) { *all = append(*all, (*all)[1]) }), "does not list"},
+		{edit(func(_ *backupfile.Manifest, all *[]member) {
 			(*all)[2] = member{Header: tar.Header{Name: (*all)[2].Name, Typeflag: tar.TypeSymlink, Linkname: "elsewhere"}}
 		}), "should have the plain file"},
 		{named("keys/../../outside"), "no path that a backup may hold"},
@@ -203,7 +204,7 @@ func TestARestoreReplacesNothing(t *testing.T) {
 	}
 
 	dir := t.TempDir()
-	put(t, dir, indexFile, "theirs")
+	put(t, dir, backupfile.IndexFile, "theirs")
 	release, err := Settle(dir)
 	must(t, err)
 	_, err = Restore(bytes.NewReader(archive), dir)
@@ -211,7 +212,7 @@ func TestARestoreReplacesNothing(t *testing.T) {
 	release()
 	about, err := Restore(bytes.NewReader(archive), dir)
 	must(t, err)
-	if index, _ := os.ReadFile(filepath.Join(dir, indexFile)); string(index) != "theirs" || len(about.Warnings) != 1 {
+	if index, _ := os.ReadFile(filepath.Join(dir, backupfile.IndexFile)); string(index) != "theirs" || len(about.Warnings) != 1 {
 		t.Errorf("the index is %q, and the warnings are %q", index, about.Warnings)
 	}
 }
@@ -221,9 +222,9 @@ func TestARestoreThatIsKilledIsUndoneOrFinished(t *testing.T) {
 	// killed stops after so many steps: staging, committing, and then each file.
 	killed := func(steps int) string {
 		dir := t.TempDir()
-		r, err := newReader(bytes.NewReader(archive))
+		r, err := backupfile.NewReader(bytes.NewReader(archive))
 		must(t, err)
-		if must(t, r.stage(dir)); steps > 1 {
+		if must(t, stage(r, dir)); steps > 1 {
 			must(t, commit(dir))
 			for _, f := range r.Files[:steps-2] {
 				must(t, publish(filepath.Join(dir, committedDir), dir, f.Name))
@@ -258,15 +259,15 @@ func TestARestoreThatIsKilledIsUndoneOrFinished(t *testing.T) {
 func TestARelayTellsAFullDiskFromABrokenStream(t *testing.T) {
 	archive := archiveOf(t, newSource(t))
 	var out bytes.Buffer
-	if about, err := Relay(&out, bytes.NewReader(archive)); err != nil || about.Rack != "demo" || !bytes.Equal(out.Bytes(), archive) {
+	if about, err := backupfile.Relay(&out, bytes.NewReader(archive)); err != nil || about.Rack != "demo" || !bytes.Equal(out.Bytes(), archive) {
 		t.Errorf("relayed %d of %d bytes of %+v: %v", out.Len(), len(archive), about, err)
 	}
-	_, err := Relay(io.Discard, bytes.NewReader(archive[:len(archive)-9]))
+	_, err := backupfile.Relay(io.Discard, bytes.NewReader(archive[:len(archive)-9]))
 	wantError(t, err, "the backup that the daemon sent: it is cut short")
 	reading, full := io.Pipe()
 	noSpace := errors.New("no space left")
 	reading.CloseWithError(noSpace)
-	if _, err := Relay(full, bytes.NewReader(archive)); err == nil || err.Error() != noSpace.Error() {
+	if _, err := backupfile.Relay(full, bytes.NewReader(archive)); err == nil || err.Error() != noSpace.Error() {
 		t.Errorf("got %v", err)
 	}
 }

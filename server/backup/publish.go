@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pilotlight/pilotlight/inventory/store"
+	"github.com/pilotlight/pilotlight/server/internal/backupfile"
 )
 
 // A data directory may be a mount point, so it cannot be swapped whole. A restore
@@ -57,20 +58,20 @@ func commit(dataDir string) error {
 }
 
 // resume returns the manifest of the restore that it has finished, if any.
-func resume(dataDir string) (m manifest, err error) {
+func resume(dataDir string) (m backupfile.Manifest, err error) {
 	staging, committed := filepath.Join(dataDir, stagingDir), filepath.Join(dataDir, committedDir)
 	if err := os.RemoveAll(staging); err != nil {
 		return m, err
 	}
-	text, err := os.ReadFile(filepath.Join(committed, manifestFile))
+	text, err := os.ReadFile(filepath.Join(committed, backupfile.ManifestFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return m, nil
 	} else if err == nil {
-		m, err = parseManifest(text)
+		m, err = backupfile.ParseManifest(text)
 	}
 	if err == nil {
 		// Staging migrates a plain database, and makes a key for it that the manifest cannot list.
-		err = publish(committed, dataDir, keysDir+"/"+store.DatabaseKey)
+		err = publish(committed, dataDir, backupfile.KeysDir+"/"+store.DatabaseKey)
 	}
 	for i := 0; err == nil && i < len(m.Files); i++ {
 		err = publish(committed, dataDir, m.Files[i].Name)
@@ -92,7 +93,7 @@ func publish(committed, dataDir, name string) error {
 		return nil
 	}
 	if _, err := os.Lstat(to); err == nil {
-		if strings.HasPrefix(name, assetsDir+"/") || snapshotName.MatchString(name) || sameContent(from, to) {
+		if strings.HasPrefix(name, backupfile.AssetsDir+"/") || backupfile.IsSnapshot(name) || sameContent(from, to) {
 			return nil
 		}
 		return fmt.Errorf("%s has appeared meanwhile; move it away", to)
@@ -112,13 +113,13 @@ func publish(committed, dataDir, name string) error {
 }
 
 func sameContent(a, b string) bool {
-	read := func(path string) (file, error) {
+	read := func(path string) (backupfile.File, error) {
 		content, err := os.Open(path)
 		if err != nil {
-			return file{}, err
+			return backupfile.File{}, err
 		}
 		defer content.Close()
-		return describe("", content)
+		return backupfile.Describe("", content)
 	}
 	first, firstErr := read(a)
 	second, secondErr := read(b)

@@ -18,12 +18,13 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/store"
+	"github.com/pilotlight/pilotlight/server/internal/backupfile"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
 
 // Restore makes dataDir the archive's, all or nothing. It replaces no file.
 func Restore(archive io.Reader, dataDir string) (none inventory.Backup, err error) {
-	r, err := newReader(archive)
+	r, err := backupfile.NewReader(archive)
 	if err != nil {
 		return none, refused(err)
 	}
@@ -39,13 +40,13 @@ func Restore(archive io.Reader, dataDir string) (none inventory.Backup, err erro
 	switch earlier, err := resume(dataDir); {
 	case err != nil:
 		return none, err
-	case earlier.sameAs(r.manifest):
+	case earlier.SameAs(r.Manifest):
 		return earlier.Backup, nil
 	}
-	if err := cmp.Or(requireVacant(dataDir), requireRoom(dataDir, r.size())); err != nil {
+	if err := cmp.Or(requireVacant(dataDir), requireRoom(dataDir, r.Size())); err != nil {
 		return none, err
 	}
-	if err := r.stage(dataDir); err != nil {
+	if err := stage(r, dataDir); err != nil {
 		return none, errors.Join(refused(err), os.RemoveAll(filepath.Join(dataDir, stagingDir)))
 	}
 	if err := commit(dataDir); err != nil {
@@ -59,15 +60,15 @@ func refused(err error) error { return fmt.Errorf("nothing was restored: %w", er
 
 func requireVacant(dataDir string) error {
 	var held []string
-	for _, name := range []string{databaseFile, wire.TokenFile} {
+	for _, name := range []string{backupfile.DatabaseFile, wire.TokenFile} {
 		if _, err := os.Lstat(filepath.Join(dataDir, name)); err == nil {
 			held = append(held, name)
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
-	if keys, err := os.ReadDir(filepath.Join(dataDir, keysDir)); len(keys) > 0 {
-		held = append(held, keysDir+"/")
+	if keys, err := os.ReadDir(filepath.Join(dataDir, backupfile.KeysDir)); len(keys) > 0 {
+		held = append(held, backupfile.KeysDir+"/")
 	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -89,23 +90,23 @@ func requireRoom(dataDir string, bytes int64) error {
 }
 
 // stage leaves in the staging directory all that is to be published, verified and on disk.
-func (r *reader) stage(dataDir string) error {
+func stage(r *backupfile.Reader, dataDir string) error {
 	dir := filepath.Join(dataDir, stagingDir)
 	for _, f := range r.Files {
-		if err := create(filepath.Join(dir, f.Name), func(out io.Writer) error { return r.copyNext(out, f) }); err != nil {
+		if err := create(filepath.Join(dir, f.Name), func(out io.Writer) error { return r.CopyNext(out, f) }); err != nil {
 			return err
 		}
 	}
-	if err := r.finish(); err != nil {
+	if err := r.Finish(); err != nil {
 		return err
 	}
-	if err := r.void(filepath.Join(dir, databaseFile)); err != nil {
+	if err := voidGrants(&r.Backup, filepath.Join(dir, backupfile.DatabaseFile)); err != nil {
 		return err
 	}
-	if _, err := os.Stat(filepath.Join(dataDir, indexFile)); err == nil {
-		r.Warnings = append(r.Warnings, indexFile+" was there already, so tags and charts stay what that has them to be")
+	if _, err := os.Stat(filepath.Join(dataDir, backupfile.IndexFile)); err == nil {
+		r.Warnings = append(r.Warnings, backupfile.IndexFile+" was there already, so tags and charts stay what that has them to be")
 	}
-	if err := create(filepath.Join(dir, manifestFile), func(out io.Writer) error { return json.NewEncoder(out).Encode(r.manifest) }); err != nil {
+	if err := create(filepath.Join(dir, backupfile.ManifestFile), func(out io.Writer) error { return json.NewEncoder(out).Encode(r.Manifest) }); err != nil {
 		return err
 	}
 	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
@@ -130,21 +131,22 @@ func create(path string, fill func(io.Writer) error) error {
 	return cmp.Or(err, out.Close())
 }
 
-// void comes before publishing, so that no daemon can ever see the database as it was.
-func (r *reader) void(database string) (err error) {
-	store, err := store.Open(database, slog.New(slog.DiscardHandler))
+// voidGrants marks the database as restored, which voids its permits and suspends its admin tokens, and adds warnings to about.
+// It comes before publishing, so that no daemon can ever see the database as it was.
+func voidGrants(about *inventory.Backup, database string) (err error) {
+	db, err := store.Open(database, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(err, store.Close()) }()
-	if store.Rack().Name == "" {
+	defer func() { err = cmp.Or(err, db.Close()) }()
+	if db.Rack().Name == "" {
 		return errors.New("its database holds no rack")
 	}
-	unpermitted, err := store.MarkRestored(r.Backup)
+	unpermitted, err := db.MarkRestored(*about)
 	if len(unpermitted) > 0 {
-		r.Warnings = append(r.Warnings, "these machines' permits to erase a disk are void: "+strings.Join(unpermitted, ", "))
+		about.Warnings = append(about.Warnings, "these machines' permits to erase a disk are void: "+strings.Join(unpermitted, ", "))
 	}
-	tokens, tokensErr := store.Tokens()
+	tokens, tokensErr := db.Tokens()
 	var suspended, working []string
 	for _, name := range slices.Sorted(maps.Keys(tokens)) {
 		if tokens[name].Suspended {
@@ -154,10 +156,10 @@ func (r *reader) void(database string) (err error) {
 		}
 	}
 	if len(suspended) > 0 {
-		r.Warnings = append(r.Warnings, "these admin tokens may have been revoked since, so each is suspended until `pilotlight token resume NAME`: "+strings.Join(suspended, ", "))
+		about.Warnings = append(about.Warnings, "these admin tokens may have been revoked since, so each is suspended until `pilotlight token resume NAME`: "+strings.Join(suspended, ", "))
 	}
 	if len(working) > 0 {
-		r.Warnings = append(r.Warnings, "these read-only tokens work, even if they have been revoked since: "+strings.Join(working, ", "))
+		about.Warnings = append(about.Warnings, "these read-only tokens work, even if they have been revoked since: "+strings.Join(working, ", "))
 	}
 	return cmp.Or(err, tokensErr)
 }

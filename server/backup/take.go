@@ -1,3 +1,4 @@
+// Package backup takes a backup of a data directory, and restores one. Package backupfile has the format.
 package backup
 
 import (
@@ -5,8 +6,6 @@ import (
 	"bytes"
 	"cmp"
 	"compress/gzip"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,6 +23,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/store"
+	"github.com/pilotlight/pilotlight/server/internal/backupfile"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
 
@@ -31,7 +31,7 @@ import (
 type Source struct {
 	DataDir string
 	Store   *store.Store
-	// Assets is boot's Assets.Essentials.
+	// Assets is the mirror's Essentials.
 	Assets  func(ownImage string) (index []byte, files []string, hasImage bool)
 	Version string
 	Address netip.Addr
@@ -40,14 +40,14 @@ type Source struct {
 // Archive is a backup that has been taken, and is yet to be written. It holds its
 // files open, so that neither a slow reader nor their removal affects anything.
 type Archive struct {
-	manifest
+	backupfile.Manifest
 	contents []io.ReaderAt
 	open     []*os.File
 }
 
 // Take does all that can fail for any reason but the reader's. The caller must close the archive.
 func Take(from Source) (*Archive, error) {
-	a := &Archive{manifest: manifest{Format: format, Backup: inventory.Backup{
+	a := &Archive{Manifest: backupfile.Manifest{Format: backupfile.Format, Backup: inventory.Backup{
 		Rack: from.Store.Rack().Name, Taken: time.Now().UTC().Truncate(time.Second), Version: from.Version, Address: from.Address,
 	}}}
 	if err := a.collect(from); err != nil {
@@ -69,7 +69,7 @@ func (a *Archive) collect(from Source) error {
 	if err := cmp.Or(a.addAssets(from, cluster.ControllerImage), a.addSnapshot(from.DataDir)); err != nil {
 		return err
 	}
-	return a.check()
+	return a.Check()
 }
 
 // addStore copies the database to a file that has no name, and so outlives no crash.
@@ -86,9 +86,9 @@ func (a *Archive) addStore(from Source) (none lifecycle.Cluster, err error) {
 	if err != nil {
 		return none, err
 	}
-	err = a.add(databaseFile, database)
+	err = a.add(backupfile.DatabaseFile, database)
 	for _, name := range slices.Sorted(maps.Keys(keys)) {
-		err = errors.Join(err, a.add(path.Join(keysDir, name), bytes.NewReader(keys[name])))
+		err = errors.Join(err, a.add(path.Join(backupfile.KeysDir, name), bytes.NewReader(keys[name])))
 	}
 	return cluster, err
 }
@@ -98,20 +98,20 @@ func (a *Archive) addAssets(from Source, image string) error {
 	if image != "" && !hasImage {
 		a.Warnings = append(a.Warnings, "the appliance had lost the controllers' image, "+image+", so the backup lacks it, and a new Node cannot pull it")
 	}
-	err := a.add(indexFile, bytes.NewReader(index))
+	err := a.add(backupfile.IndexFile, bytes.NewReader(index))
 	for _, name := range files {
-		err = errors.Join(err, a.addFile(from.DataDir, path.Join(assetsDir, name)))
+		err = errors.Join(err, a.addFile(from.DataDir, path.Join(backupfile.AssetsDir, name)))
 	}
 	return err
 }
 
 func (a *Archive) addSnapshot(dataDir string) error {
-	entries, err := os.ReadDir(filepath.Join(dataDir, snapshotsDir))
+	entries, err := os.ReadDir(filepath.Join(dataDir, backupfile.SnapshotsDir))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	for _, entry := range slices.Backward(entries) {
-		if name := path.Join(snapshotsDir, entry.Name()); snapshotName.MatchString(name) {
+		if name := path.Join(backupfile.SnapshotsDir, entry.Name()); backupfile.IsSnapshot(name) {
 			a.Snapshot = name
 			return a.addFile(dataDir, name)
 		}
@@ -129,15 +129,9 @@ func (a *Archive) addFile(dataDir, name string) error {
 }
 
 func (a *Archive) add(name string, content io.ReaderAt) error {
-	f, err := describe(name, io.NewSectionReader(content, 0, math.MaxInt64))
+	f, err := backupfile.Describe(name, io.NewSectionReader(content, 0, math.MaxInt64))
 	a.Files, a.contents = append(a.Files, f), append(a.contents, content)
 	return err
-}
-
-func describe(name string, content io.Reader) (file, error) {
-	hash := sha256.New()
-	size, err := io.Copy(hash, content)
-	return file{name, size, hex.EncodeToString(hash.Sum(nil))}, err
 }
 
 // Write streams the archive.
@@ -151,8 +145,8 @@ func (a *Archive) Write(out io.Writer) error {
 		}
 		return err
 	}
-	text, _ := json.MarshalIndent(a.manifest, "", "  ")
-	if err := put(manifestFile, int64(len(text)), bytes.NewReader(text)); err != nil {
+	text, _ := json.MarshalIndent(a.Manifest, "", "  ")
+	if err := put(backupfile.ManifestFile, int64(len(text)), bytes.NewReader(text)); err != nil {
 		return err
 	}
 	for i, f := range a.Files {

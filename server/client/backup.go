@@ -6,7 +6,7 @@ import (
 	"net/http"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/server/backup"
+	"github.com/pilotlight/pilotlight/server/internal/backupfile"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
 
@@ -20,5 +20,5 @@ func (c *Client) Backup(ctx context.Context, out io.Writer) (inventory.Backup, e
 		return inventory.Backup{}, err
 	}
 	defer response.Body.Close()
-	return backup.Relay(out, response.Body)
+	return backupfile.Relay(out, response.Body)
 }

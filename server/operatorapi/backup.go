@@ -8,14 +8,14 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humachi"
 
-	"github.com/pilotlight/pilotlight/server/backup"
+	"github.com/pilotlight/pilotlight/server/internal/backupfile"
 )
 
 // registerBackup makes it a POST, so that it is audited.
 func (a *API) registerBackup(api huma.API) {
 	o := operation(http.MethodPost, "/backup", "Take a backup", unhurried)
 	o.Description = "The answer holds every key in the clear. Encrypt it with age, and `pilotlight restore` reads it."
-	o.Responses = map[string]*huma.Response{"200": {Description: "A gzipped tar.", Content: binary(backup.MediaType)}}
+	o.Responses = map[string]*huma.Response{"200": {Description: "A gzipped tar.", Content: binary(backupfile.MediaType)}}
 	huma.Register(api, o, a.takeBackup)
 }
 
@@ -32,7 +32,7 @@ func (a *API) takeBackup(ctx context.Context, _ *nothing) (*huma.StreamResponse,
 	a.audit(ctx, "a backup is being sent")
 	return &huma.StreamResponse{Body: func(ctx huma.Context) {
 		defer archive.Close()
-		ctx.SetHeader("Content-Type", backup.MediaType)
+		ctx.SetHeader("Content-Type", backupfile.MediaType)
 		ctx.SetStatus(http.StatusOK)
 		if err := archive.Write(ctx.BodyWriter()); err != nil {
 			a.Log.Warn("a backup was cut short", "error", err)

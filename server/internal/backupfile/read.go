@@ -1,4 +1,4 @@
-package backup
+package backupfile
 
 import (
 	"archive/tar"
@@ -17,52 +17,54 @@ var errNotABackup = errors.New("it is not a backup that Pilotlight wrote")
 
 // verify reads an archive to its end, and holds every file to the manifest.
 func verify(archive io.Reader) (inventory.Backup, error) {
-	r, err := newReader(archive)
+	r, err := NewReader(archive)
 	if err != nil {
 		return inventory.Backup{}, err
 	}
 	for _, f := range r.Files {
-		if err := r.copyNext(io.Discard, f); err != nil {
+		if err := r.CopyNext(io.Discard, f); err != nil {
 			return r.Backup, err
 		}
 	}
-	return r.Backup, r.finish()
+	return r.Backup, r.Finish()
 }
 
-// reader is an archive whose manifest has been read and checked.
-type reader struct {
-	manifest
+// Reader is an archive whose manifest has been read and checked.
+type Reader struct {
+	Manifest
 	plain   io.Reader
 	members *tar.Reader
 }
 
-func newReader(archive io.Reader) (*reader, error) {
+// NewReader reads an archive's manifest. Call [Reader.CopyNext] for each of its files, and then [Reader.Finish].
+func NewReader(archive io.Reader) (*Reader, error) {
 	plain, err := gzip.NewReader(archive)
 	if errors.Is(err, gzip.ErrHeader) || errors.Is(err, io.EOF) {
 		return nil, errNotABackup
 	} else if err != nil {
 		return nil, damaged(err)
 	}
-	r := &reader{plain: plain, members: tar.NewReader(plain)}
+	r := &Reader{plain: plain, members: tar.NewReader(plain)}
 	header, err := r.members.Next()
 	switch {
-	case errors.Is(err, tar.ErrHeader), errors.Is(err, io.EOF), err == nil && header.Name != manifestFile:
+	case errors.Is(err, tar.ErrHeader), errors.Is(err, io.EOF), err == nil && header.Name != ManifestFile:
 		return nil, errNotABackup
 	case err != nil:
 		return nil, damaged(err)
 	case header.Size > maxManifestBytes:
-		return nil, fmt.Errorf("its %s has %d bytes, and the limit is %d MiB", manifestFile, header.Size, maxManifestBytes>>20)
+		return nil, fmt.Errorf("its %s has %d bytes, and the limit is %d MiB", ManifestFile, header.Size, maxManifestBytes>>20)
 	}
 	text, err := io.ReadAll(r.members)
 	if err != nil {
 		return nil, damaged(err)
 	}
-	r.manifest, err = parseManifest(text)
+	r.Manifest, err = ParseManifest(text)
 	return r, err
 }
 
-// copyNext takes the name from the manifest, so a member's own never reaches the file system.
-func (r *reader) copyNext(out io.Writer, want file) error {
+// CopyNext copies the next member to out, and fails unless it matches want. Callers take the name
+// from the manifest, so a member's own never reaches the file system.
+func (r *Reader) CopyNext(out io.Writer, want File) error {
 	header, err := r.members.Next()
 	if err != nil {
 		return damaged(err)
@@ -71,7 +73,7 @@ func (r *reader) copyNext(out io.Writer, want file) error {
 		return fmt.Errorf("it holds %.200q where it should have the plain file %q, of %d bytes", header.Name, want.Name, want.Size)
 	}
 	sink := &watchedWriter{to: out}
-	got, err := describe(want.Name, io.TeeReader(r.members, sink))
+	got, err := Describe(want.Name, io.TeeReader(r.members, sink))
 	switch {
 	case sink.err != nil:
 		return sink.err
@@ -83,8 +85,8 @@ func (r *reader) copyNext(out io.Writer, want file) error {
 	return nil
 }
 
-// finish reads on to the very end, since only there do gzip and the cipher verify the whole archive.
-func (r *reader) finish() error {
+// Finish reads on to the very end, since only there do gzip and the cipher verify the whole archive.
+func (r *Reader) Finish() error {
 	if header, err := r.members.Next(); err == nil {
 		return fmt.Errorf("it holds %.200q, which its manifest does not list", header.Name)
 	} else if !errors.Is(err, io.EOF) {
