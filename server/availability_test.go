@@ -107,10 +107,10 @@ func TestNoMachineMayTakeTheAppliancesName(t *testing.T) {
 	must(t, os.WriteFile(r.opts.RackFile, []byte(strings.Replace(string(text), "name: w2", "name: pilotlight", 1)), 0o600))
 	file, err := rackfile.Read(r.opts.RackFile)
 	must(t, err)
-	store, err := store.Open(filepath.Join(r.opts.DataDir, "inventory.db"), r.opts.Log)
+	db, err := store.Open(filepath.Join(r.opts.DataDir, "inventory.db"), r.opts.Log)
 	must(t, err)
-	_, err = store.Apply(file)
-	must(t, errors.Join(err, store.Close()))
+	_, err = db.Apply(file)
+	must(t, errors.Join(err, db.Close()))
 	r.start()
 	if _, script := get(t, bootURL+"/ipxe/52-54-00-00-00-03"); !strings.Contains(script, "kernel") {
 		t.Errorf("the machine is not served:\n%s", script)
@@ -127,14 +127,14 @@ func TestALostLeaseJournalIsReported(t *testing.T) {
 	r.start().stop()
 
 	// A copy of an open store's files is what kill -9 would leave.
-	store, err := store.Open(filepath.Join(r.opts.DataDir, "inventory.db"), r.opts.Log)
+	db, err := store.Open(filepath.Join(r.opts.DataDir, "inventory.db"), r.opts.Log)
 	must(t, err)
 	for n := range byte(3) {
-		addr, err := store.Offer(inventory.MAC{2, n}, store.Rack().Network.Subnets)
-		must(t, errors.Join(err, store.Lease(inventory.MAC{2, n}, addr, time.Now().Add(time.Hour)), store.SyncLeases()))
+		addr, err := db.Offer(inventory.MAC{2, n}, db.Rack().Network.Subnets)
+		must(t, errors.Join(err, db.Lease(inventory.MAC{2, n}, addr, time.Now().Add(time.Hour)), db.SyncLeases()))
 	}
 	crashed := t.TempDir()
-	must(t, errors.Join(os.CopyFS(crashed, os.DirFS(r.opts.DataDir)), store.Close(), os.Remove(filepath.Join(crashed, "inventory.db-leases"))))
+	must(t, errors.Join(os.CopyFS(crashed, os.DirFS(r.opts.DataDir)), db.Close(), os.Remove(filepath.Join(crashed, "inventory.db-leases"))))
 
 	r.opts.DataDir = crashed
 	for range 2 {

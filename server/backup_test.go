@@ -101,13 +101,13 @@ func TestARestoredApplianceServesTheOldControllersImage(t *testing.T) {
 	must(t, err)
 	image, err := assets.OwnImage()
 	must(t, err)
-	store, err := store.Open(filepath.Join(r.opts.DataDir, "inventory.db"), r.opts.Log)
+	db, err := store.Open(filepath.Join(r.opts.DataDir, "inventory.db"), r.opts.Log)
 	must(t, err)
-	must(t, store.UpdateCluster(func(c *lifecycle.Cluster) error {
+	must(t, db.UpdateCluster(func(c *lifecycle.Cluster) error {
 		c.ControllerImage = image
 		return nil
 	}))
-	must(t, store.Close())
+	must(t, db.Close())
 
 	r.moveTo(r.start().backUp())
 	r.moveTo(r.start().backUp())
@@ -199,10 +199,10 @@ func TestABackupHasEveryWriteThatWasAnsweredBeforeIt(t *testing.T) {
 		dir := t.TempDir()
 		_, err := Restore(r.backUp(), dir)
 		must(t, err)
-		store, err := store.Open(filepath.Join(dir, "inventory.db"), r.opts.Log)
+		db, err := store.Open(filepath.Join(dir, "inventory.db"), r.opts.Log)
 		must(t, err)
-		tokens, err := store.Tokens()
-		must(t, store.Close())
+		tokens, err := db.Tokens()
+		must(t, db.Close())
 		if _, gapless := tokens[fmt.Sprint("t", len(tokens)-1)]; err != nil || len(tokens) < before || len(tokens) > 0 && !gapless {
 			t.Fatalf("it has %d tokens, after %d were made: %v", len(tokens), before, err)
 		}

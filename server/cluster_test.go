@@ -154,21 +154,21 @@ func TestAControlPlaneIsErasedOnlyIfAnotherAnswers(t *testing.T) {
 
 	// There is no etcd here to build a cluster on, so the store is told of one.
 	r.stop()
-	store, err := store.Open(filepath.Join(r.opts.DataDir, "inventory.db"), r.opts.Log)
+	db, err := store.Open(filepath.Join(r.opts.DataDir, "inventory.db"), r.opts.Log)
 	must(t, err)
 	for _, name := range []string{"cp1", "w1"} {
-		must(t, store.Amend(name, func(state *lifecycle.State) error {
+		must(t, db.Amend(name, func(state *lifecycle.State) error {
 			state.InCluster, state.Phase = true, inventory.PhaseReady
 			return nil
 		}))
 	}
-	endpoint, addr := store.Endpoint()
-	must(t, store.UpdateCluster(func(record *lifecycle.Cluster) error {
+	endpoint, addr := db.Endpoint()
+	must(t, db.UpdateCluster(func(record *lifecycle.Cluster) error {
 		record.Endpoint, record.Address = endpoint, addr
 		record.Initialiser, record.BeganAt, record.InitialisedAt = "cp1", time.Now(), time.Now()
 		return nil
 	}))
-	must(t, store.Close())
+	must(t, db.Close())
 
 	_, err = r.start().Erase(t.Context(), "cp1", nil)
 	wantError(t, err, "no other control plane answers")

@@ -45,11 +45,11 @@ func storeLargeRack(dataDir string) error {
 	if err != nil {
 		return err
 	}
-	store, err := store.Open(filepath.Join(dataDir, "inventory.db"), slog.New(slog.DiscardHandler))
+	db, err := store.Open(filepath.Join(dataDir, "inventory.db"), slog.New(slog.DiscardHandler))
 	if err != nil {
 		return err
 	}
-	_, err = store.Apply(file)
+	_, err = db.Apply(file)
 	report := func(state *lifecycle.State) error {
 		state.AgentKey = strings.Repeat("0f", 32)
 		state.Hardware = &inventory.Hardware{
@@ -64,10 +64,10 @@ func storeLargeRack(dataDir string) error {
 			way[2] = inventory.EventFailed
 		}
 		for _, event := range way {
-			err = errors.Join(err, store.Record(m.Name, event, "it has come to the step "+string(event), report))
+			err = errors.Join(err, db.Record(m.Name, event, "it has come to the step "+string(event), report))
 		}
 	}
-	return errors.Join(err, store.Close())
+	return errors.Join(err, db.Close())
 }
 
 // serveLargeRack runs a daemon that answers no machine and asks no upstream, and returns its URL.

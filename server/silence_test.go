@@ -14,13 +14,13 @@ import (
 // amendStored changes a machine's state while the daemon is stopped.
 func (r *testRack) amendStored(name string, change func(*lifecycle.State)) {
 	r.stop()
-	store, err := store.Open(filepath.Join(r.opts.DataDir, "inventory.db"), r.opts.Log)
+	db, err := store.Open(filepath.Join(r.opts.DataDir, "inventory.db"), r.opts.Log)
 	must(r.t, err)
-	must(r.t, store.Amend(name, func(state *lifecycle.State) error {
+	must(r.t, db.Amend(name, func(state *lifecycle.State) error {
 		change(state)
 		return nil
 	}))
-	must(r.t, store.Close())
+	must(r.t, db.Close())
 	r.start()
 }
 

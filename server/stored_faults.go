@@ -20,11 +20,11 @@ type storedFaults struct {
 	faults inventory.Problems
 }
 
-func (s *storedFaults) of(store *store.Store) inventory.Problems {
+func (s *storedFaults) of(db *store.Store) inventory.Problems {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// No edit adds a fault, so a rack without any is never checked again.
-	if rack := store.Rack(); s.rack == nil || rack != s.rack && len(s.faults) > 0 {
+	if rack := db.Rack(); s.rack == nil || rack != s.rack && len(s.faults) > 0 {
 		s.rack, s.faults = rack, rackfile.Faults(rack, rackChecks...)
 	}
 	return s.faults

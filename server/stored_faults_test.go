@@ -24,11 +24,11 @@ func TestAStoredFaultHoldsOnlyTheInstallThatItWouldSpoil(t *testing.T) {
 	file.Rack.Machines[1].Butane = []inventory.Snippet{"variant: flatcar\nversion: 1.1.0\nstorage: {files: [{path: /etc/hosts, contents: {inline: nas}}]}\n"}
 	file.Rack.Machines[2].Kubelet = map[string]any{"podsPerCor": 10}
 	must(t, os.Mkdir(r.opts.DataDir, 0o700))
-	store, err := store.Open(filepath.Join(r.opts.DataDir, "inventory.db"), r.opts.Log)
+	db, err := store.Open(filepath.Join(r.opts.DataDir, "inventory.db"), r.opts.Log)
 	must(t, err)
-	_, err = store.Apply(file)
+	_, err = db.Apply(file)
 	must(t, err)
-	must(t, store.Close())
+	must(t, db.Close())
 	mended := r.opts.RackFile
 	r.opts.RackFile = ""
 

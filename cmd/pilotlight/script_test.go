@@ -164,29 +164,29 @@ const hostile = "\x1b]0;owned\a\x1b[2J\u009b2J\u0085\x7f\u202e\r\t磁盘"
 // record MACHINE FATE writes what a machine would have reported into the database
 // of a stopped daemon, since one without --interface hears from none.
 func scriptRecord(ts *testscript.TestScript, _ bool, args []string) {
-	store, err := store.Open(ts.MkAbs("data/inventory.db"), slog.New(slog.DiscardHandler))
+	db, err := store.Open(ts.MkAbs("data/inventory.db"), slog.New(slog.DiscardHandler))
 	ts.Check(err)
-	defer store.Close()
+	defer db.Close()
 	name := args[0]
 	hardware := inventory.Hardware{Product: hostile, Disks: []inventory.Disk{{Path: "/dev/sda", Model: hostile, SizeBytes: 1 << 40, Contents: hostile}}}
 	note := func(event inventory.Event, change func(*lifecycle.State)) {
-		ts.Check(store.Record(name, event, "reported "+string(event), func(s *lifecycle.State) error {
+		ts.Check(db.Record(name, event, "reported "+string(event), func(s *lifecycle.State) error {
 			change(s)
 			return nil
 		}))
 	}
 	switch args[1] {
 	case "discovered":
-		_, err := store.Discover(inventory.MAC{0x52, 0x54, 0, 0, 9, 9}, netip.MustParseAddr("192.0.2.199"), hardware)
+		_, err := db.Discover(inventory.MAC{0x52, 0x54, 0, 0, 9, 9}, netip.MustParseAddr("192.0.2.199"), hardware)
 		ts.Check(err)
 	case "leased":
-		m, _ := store.Machine(name)
-		addr, err := store.Offer(m.MACs[0], store.Rack().Network.Subnets)
+		m, _ := db.Machine(name)
+		addr, err := db.Offer(m.MACs[0], db.Rack().Network.Subnets)
 		ts.Check(err)
-		ts.Check(errors.Join(store.Lease(m.MACs[0], addr, time.Now().Add(time.Hour)), store.SyncLeases()))
+		ts.Check(errors.Join(db.Lease(m.MACs[0], addr, time.Now().Add(time.Hour)), db.SyncLeases()))
 	case "stuck":
 		note(inventory.EventEnrolled, func(s *lifecycle.State) { s.Hardware = &hardware })
-		store.NoteError(name, inventory.EventHeld, inventory.CauseDiskNotBlank.Errorf("its disk holds %s", hostile))
+		db.NoteError(name, inventory.EventHeld, inventory.CauseDiskNotBlank.Errorf("its disk holds %s", hostile))
 	case "booted":
 		note(inventory.EventEnrolled, func(*lifecycle.State) {})
 		note(inventory.EventInstall, func(*lifecycle.State) {})

@@ -63,11 +63,11 @@ func storedByAnOlderRelease(t *testing.T) (dataDir, rackFile, text string) {
 	text = strings.NewReplacer("\nkubernetes:\n", "\nkubernetes:\n  kubelet: {maxPodz: 200}\n", "name: w1", "name: w1\n    kubelet: {podsPerCor: 10}").Replace(text)
 	check(t, os.WriteFile(rackFile, []byte(text), 0o600))
 
-	store, err := store.Open(filepath.Join(dataDir, "inventory.db"), slog.New(slog.DiscardHandler))
+	db, err := store.Open(filepath.Join(dataDir, "inventory.db"), slog.New(slog.DiscardHandler))
 	check(t, err)
-	_, err = store.Apply(file)
+	_, err = db.Apply(file)
 	check(t, err)
-	check(t, store.Close())
+	check(t, db.Close())
 	return dataDir, rackFile, text
 }
 

@@ -77,9 +77,9 @@ func TestEachChangeHasItsEffect(t *testing.T) {
 }
 
 func TestADiffHidesAProxysLogin(t *testing.T) {
-	plan := newFixture(t).plan("os:", "proxy: {http: 'http://token:secret@proxy'}\nos:")
-	if !strings.Contains(plan, "http://xxxxx@proxy") || strings.Contains(plan, "token") || strings.Contains(plan, "secret") {
-		t.Errorf("got %s", plan)
+	diff := newFixture(t).plan("os:", "proxy: {http: 'http://token:secret@proxy'}\nos:")
+	if !strings.Contains(diff, "http://xxxxx@proxy") || strings.Contains(diff, "token") || strings.Contains(diff, "secret") {
+		t.Errorf("got %s", diff)
 	}
 }
 
@@ -98,8 +98,8 @@ func TestDriftLastsUntilTheFileGoesBack(t *testing.T) {
 	if w1, _ := f.Machine("w1"); f.Address(w1) != netip.MustParseAddr("192.0.2.21") || !f.State("w1").Installed() || f.State("w1").Permit != nil {
 		t.Errorf("w1 is at %s, and %+v", f.Address(w1), f.State("w1"))
 	}
-	if plan := f.plan(); strings.Contains(plan, "reinstall") {
-		t.Errorf("going back:\n%s", plan)
+	if diff := f.plan(); strings.Contains(diff, "reinstall") {
+		t.Errorf("going back:\n%s", diff)
 	}
 	if must(t, f.apply()); len(drift()) > 0 {
 		t.Errorf("got %s", drift())

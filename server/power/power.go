@@ -40,8 +40,8 @@ type Controller struct {
 }
 
 // New returns a switchboard that works until its Run ends.
-func New(store *store.Store) *Controller {
-	s := &Controller{store: store}
+func New(db *store.Store) *Controller {
+	s := &Controller{store: db}
 	s.life, s.end = context.WithCancel(context.Background())
 	return s
 }

@@ -40,14 +40,14 @@ type Authority struct {
 }
 
 // OpenAuthority loads the authority, which it creates for a new store.
-func OpenAuthority(store *store.Store) (*Authority, error) {
-	content, err := store.Key(authorityKey, generateAuthority)
+func OpenAuthority(db *store.Store) (*Authority, error) {
+	content, err := db.Key(authorityKey, generateAuthority)
 	if err != nil {
 		return nil, err
 	}
 	ca, err := tls.X509KeyPair(content, content)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", store.KeyPath(authorityKey), err)
+		return nil, fmt.Errorf("%s: %w", db.KeyPath(authorityKey), err)
 	}
 	key, err := x509.MarshalPKCS8PrivateKey(ca.PrivateKey)
 	if err != nil {

@@ -60,14 +60,14 @@ func TestTheSettingsTakeEffectOnARealAPIServer(t *testing.T) {
 	step, err := m.Init()
 	must(t, err)
 	step.Files[EncryptionFile] = EncryptionConfig(make([]byte, 32))
-	node := node.Host{Root: t.TempDir()}
+	host := node.Host{Root: t.TempDir()}
 	for name, content := range step.Files {
-		must(t, node.Write(protocol.KubernetesDir+name, content))
+		must(t, host.Write(protocol.KubernetesDir+name, content))
 	}
 	var flags []string
 	for _, flag := range m.cluster().APIServer.ExtraArgs {
 		if strings.HasPrefix(flag.Value, "/") {
-			flag.Value = node.Path(flag.Value)
+			flag.Value = host.Path(flag.Value)
 		}
 		if flag.Name != "kubelet-certificate-authority" { // There is no kubelet, and no CA of ours.
 			flags = append(flags, flag.Name+"="+flag.Value)
@@ -82,7 +82,7 @@ func TestTheSettingsTakeEffectOnARealAPIServer(t *testing.T) {
 		must(t, err)
 		apitest.Eventually(t, func() error {
 			stored, _ := os.ReadFile(etcdDir + "/member/snap/db")
-			log, _ := os.ReadFile(node.Path(auditLogDir + "/audit.log"))
+			log, _ := os.ReadFile(host.Path(auditLogDir + "/audit.log"))
 			if both := slices.Concat(stored, log); bytes.Contains(both, []byte("the-plain-text")) {
 				t.Fatal("the Secret can be read")
 			}
