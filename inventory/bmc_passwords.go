@@ -199,7 +199,9 @@ var (
 func discreet(fault yamldoc.Fault, text []byte) yamldoc.Fault {
 	if strings.Contains(fault.Message, "unknown anchor") {
 		if at := passwordAsAnchor.FindIndex(text); at != nil {
-			return yamldoc.Fault{Line: bytes.Count(text[:at[0]], []byte("\n")) + 1, Message: "an alias has no anchor; a password that starts with * must be in quotes"}
+			return yamldoc.Fault{
+				Line: bytes.Count(text[:at[0]], []byte("\n")) + 1, Message: "an alias has no anchor; a password that starts with * must be in quotes",
+			}
 		}
 	}
 	if parts := belowRegistries.FindStringSubmatch(fault.Path); parts != nil && strings.HasPrefix(fault.Message, "unknown field") {

@@ -22,7 +22,8 @@ func ParseEndpoint(text string) (Endpoint, error) {
 	port, err := strconv.ParseUint(portText, 10, 16)
 	addr, _ := netip.ParseAddr(host)
 	switch {
-	case strings.Contains(text, "/") || strings.Contains(portText, ":") || !addr.IsValid() && (!IsDomain(host) || strings.Trim(host, "0123456789.") == ""):
+	case strings.Contains(text, "/") || strings.Contains(portText, ":") ||
+		!addr.IsValid() && (!IsDomain(host) || strings.Trim(host, "0123456789.") == ""):
 		return Endpoint{}, fmt.Errorf("%q is not an IPv4 address or a host name, with or without a port, such as api.example.com:6443", text)
 	case !hasPort:
 		port = defaultAPIPort

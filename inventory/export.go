@@ -41,7 +41,8 @@ func (v MachineView) Entry() ([]byte, error) {
 	}
 	if h := v.Status.Hardware; h != nil {
 		// Quoting keeps what the machine said inside its comment.
-		fmt.Fprintf(&entry, "    # %q, %.0f GiB\n", cmp.Or(strings.TrimSpace(h.Vendor+" "+h.Product), "unknown model"), float64(h.MemoryBytes)/(1<<30))
+		fmt.Fprintf(&entry, "    # %q, %.0f GiB\n", cmp.Or(strings.TrimSpace(h.Vendor+" "+h.Product), "unknown model"),
+			float64(h.MemoryBytes)/(1<<30))
 		for _, disk := range h.Disks {
 			fmt.Fprintf(&entry, "    # disk: {serial: %q} is %q, holding %q\n", disk.Serial, disk.String(), cmp.Or(disk.Contents, "nothing"))
 		}

@@ -53,7 +53,9 @@ func (s Settings) replaceLogins(replace func(login) string) Settings {
 	s.Containerd.Registries = maps.Clone(s.Containerd.Registries)
 	for name, r := range collect.InOrder(s.Containerd.Registries) {
 		if r.Username+r.Password != "" {
-			r.Password = replace(login{field: "containerd.registries." + name + ".password", value: r.Password, withheld: Masked, registry: name, username: r.Username})
+			r.Password = replace(login{
+				field: "containerd.registries." + name + ".password", value: r.Password, withheld: Masked, registry: name, username: r.Username,
+			})
 			s.Containerd.Registries[name] = r
 		}
 	}

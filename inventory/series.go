@@ -37,10 +37,22 @@ type series struct {
 var allSeries = []series{
 	{minor: "1.32", ends: "2026-02-28", etcd: "3.5.33", releasedEtcd: "3.5.24", coreDNS: "v1.11.3", pause: "3.10", containerd: []string{"1.7.24", "2.0.1", "2.1.0"},
 		unusable: "Flux's chart needs 1.33"},
-	{minor: "1.33", ends: "2026-06-28", etcd: "3.5.33", releasedEtcd: "3.5.24", coreDNS: "v1.12.0", pause: "3.10", containerd: []string{"1.7.24", "2.0.4", "2.1.0"}},
-	{minor: "1.34", ends: "2026-10-27", etcd: "3.6.14", releasedEtcd: "3.6.5", etcdFrom: "3.5.32", coreDNS: "v1.12.1", pause: "3.10.1", containerd: []string{"1.7.28", "2.0.6", "2.1.3"}},
-	{minor: "1.35", ends: "2027-02-28", etcd: "3.6.14", releasedEtcd: "3.6.6", coreDNS: "v1.13.1", pause: "3.10.1", containerd: []string{"1.7.28", "2.1.5", "2.2.0"}},
-	{minor: "1.36", ends: "2027-06-28", etcd: "3.6.14", releasedEtcd: "3.6.8", coreDNS: "v1.14.2", pause: "3.10.2", containerd: []string{"2.2.0"}},
+	{
+		minor: "1.33", ends: "2026-06-28", etcd: "3.5.33", releasedEtcd: "3.5.24", coreDNS: "v1.12.0", pause: "3.10",
+		containerd: []string{"1.7.24", "2.0.4", "2.1.0"},
+	},
+	{
+		minor: "1.34", ends: "2026-10-27", etcd: "3.6.14", releasedEtcd: "3.6.5", etcdFrom: "3.5.32", coreDNS: "v1.12.1", pause: "3.10.1",
+		containerd: []string{"1.7.28", "2.0.6", "2.1.3"},
+	},
+	{
+		minor: "1.35", ends: "2027-02-28", etcd: "3.6.14", releasedEtcd: "3.6.6", coreDNS: "v1.13.1", pause: "3.10.1",
+		containerd: []string{"1.7.28", "2.1.5", "2.2.0"},
+	},
+	{
+		minor: "1.36", ends: "2027-06-28", etcd: "3.6.14", releasedEtcd: "3.6.8", coreDNS: "v1.14.2", pause: "3.10.2",
+		containerd: []string{"2.2.0"},
+	},
 	{minor: "1.37", ends: "2027-10-28", etcd: "3.7.1", etcdFrom: "3.6.11", coreDNS: "v1.14.6", pause: "3.10.2", containerd: []string{"2.3.0"}},
 }
 

@@ -25,7 +25,8 @@ func (o Options) interfaceAddresses() ([]netip.Addr, error) {
 		return addrs, err
 	}
 	if !slices.Contains(addrs, o.Address) {
-		return nil, fmt.Errorf("%s does not have the address %s; add it, or give --address one of: %s", o.Interface, o.Address, strings.Trim(fmt.Sprint(addrs), "[]"))
+		return nil, fmt.Errorf("%s does not have the address %s; add it, or give --address one of: %s",
+			o.Interface, o.Address, strings.Trim(fmt.Sprint(addrs), "[]"))
 	}
 	return withFirst(o.Address, addrs), nil
 }

@@ -16,7 +16,10 @@ func (d *daemon) diskFaults() []string {
 	const effect = "boots, leases and changes that need a write"
 	var disk unix.Statfs_t
 	if unix.Statfs(d.DataDir, &disk) == nil && disk.Blocks > 0 && disk.Bavail*uint64(disk.Bsize) < minFreeBytes {
-		return []string{fmt.Sprintf("the disk is full: %s has under %d MiB free, so %s may fail; free some space, or run `pilotlight assets prune`", d.DataDir, minFreeBytes>>20, effect)}
+		return []string{
+			fmt.Sprintf("the disk is full: %s has under %d MiB free, so %s may fail; free some space, or run `pilotlight assets prune`",
+				d.DataDir, minFreeBytes>>20, effect),
+		}
 	}
 	if err := d.store.WriteError(); err != nil {
 		return []string{fmt.Sprintf("the last write to the database failed (%v), and so may %s; check the disk", err, effect)}

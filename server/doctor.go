@@ -142,7 +142,8 @@ func (e exam) checkRack() doctor.Check {
 	const name = "rack"
 	switch {
 	case e.rack != nil:
-		return doctor.OK.Of(name, "%s, from %s: dhcp: %s, %d machine(s)", e.rack.Name, cmp.Or(e.RackFile, "the running daemon"), e.rack.Network.DHCP, len(e.rack.Machines))
+		return doctor.OK.Of(name, "%s, from %s: dhcp: %s, %d machine(s)",
+			e.rack.Name, cmp.Or(e.RackFile, "the running daemon"), e.rack.Network.DHCP, len(e.rack.Machines))
 	case e.daemon != nil:
 		return doctor.Warn.Of(name, "the running daemon has none; give --rack")
 	case errors.Is(e.silence, fs.ErrNotExist):

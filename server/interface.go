@@ -61,11 +61,13 @@ func (d *daemon) networkStatus() *inventory.NetworkStatus {
 	var faults []string
 	switch {
 	case link.index == 0:
-		faults = append(faults, fmt.Sprintf("the interface %s is gone, so no machine is answered; make it again, with the address %s", d.Interface, d.address()))
+		faults = append(faults,
+			fmt.Sprintf("the interface %s is gone, so no machine is answered; make it again, with the address %s", d.Interface, d.address()))
 	case !link.up:
 		faults = append(faults, fmt.Sprintf("the interface %s is down, so no machine is answered; run: ip link set %[1]s up", d.Interface))
 	case !link.carrier:
-		faults = append(faults, fmt.Sprintf("the interface %s has no carrier, so no machine is answered; check the cable and the switch port", d.Interface))
+		faults = append(faults,
+			fmt.Sprintf("the interface %s has no carrier, so no machine is answered; check the cable and the switch port", d.Interface))
 	}
 	if link.index != 0 {
 		faults = append(faults, d.addressFaults(link)...)

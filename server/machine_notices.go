@@ -10,7 +10,8 @@ func (d *daemon) machineNotices() (notices []string) {
 		}
 	}
 	for _, m := range d.store.Dropped() {
-		notices = append(notices, fmt.Sprintf("%s was dropped from the rack file, and is still installed; list it again, or run `pilotlight remove %[1]s`", m.Name))
+		notices = append(notices,
+			fmt.Sprintf("%s was dropped from the rack file, and is still installed; list it again, or run `pilotlight remove %[1]s`", m.Name))
 	}
 	return notices
 }

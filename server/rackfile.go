@@ -31,7 +31,9 @@ func Import(name string, source io.Reader, format string) (*rackfile.Imported, e
 }
 
 // rackChecks are the rules that package inventory cannot know.
-var rackChecks = []inventory.Check{rackfile.CheckSeriesEnd, rackfile.CheckReservedNames, checkPlatformValues, helm.CheckServiceAddresses, ignition.CheckSnippets}
+var rackChecks = []inventory.Check{
+	rackfile.CheckSeriesEnd, rackfile.CheckReservedNames, checkPlatformValues, helm.CheckServiceAddresses, ignition.CheckSnippets,
+}
 
 func readRackFile(path string, more ...inventory.Check) (*inventory.RackFile, error) {
 	return rackfile.Read(path, append(more, rackChecks...)...)
@@ -71,7 +73,9 @@ func fitsInterface(iface string, addrs []netip.Addr) inventory.Check {
 			return nil
 		}
 		taken := func(path string, addr netip.Addr) {
-			problems = append(problems, inventory.Problem{Path: path, Message: fmt.Sprintf("takes %s, which is this host's address on %s", addr, iface)})
+			problems = append(problems, inventory.Problem{
+				Path: path, Message: fmt.Sprintf("takes %s, which is this host's address on %s", addr, iface),
+			})
 		}
 		for _, addr := range addrs {
 			for i, subnet := range rack.Network.Subnets {

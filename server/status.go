@@ -16,7 +16,8 @@ func (d *daemon) status() inventory.RackStatus {
 	}
 	status.Notices = slices.Concat(status.Notices, d.faultNotices(), d.machineNotices())
 	if d.Interface == "" && len(d.store.Rack().Machines) > 0 {
-		status.Notices = append(status.Notices, "no machine is answered, since the daemon has no --interface; the service's flags are in /etc/default/pilotlight")
+		status.Notices = append(status.Notices,
+			"no machine is answered, since the daemon has no --interface; the service's flags are in /etc/default/pilotlight")
 	}
 	if d.ports != nil {
 		status.Network = d.networkStatus()
@@ -27,7 +28,8 @@ func (d *daemon) status() inventory.RackStatus {
 		status.Notices = append(status.Notices, notice)
 	}
 	if d.store.DiscoveryFull() {
-		status.Notices = append(status.Notices, "the discovery list is full, so no other machine can be discovered; empty it with `pilotlight discovered --forget`")
+		status.Notices = append(status.Notices,
+			"the discovery list is full, so no other machine can be discovered; empty it with `pilotlight discovered --forget`")
 	}
 	return status
 }

@@ -27,7 +27,8 @@ func applyCommand() *cobra.Command {
 	readRack := rackFileFlag(cmd)
 	dryRun := cmd.Flags().Bool("dry-run", false, "only show what would change")
 	var consent inventory.Consent
-	cmd.Flags().BoolVar(&consent.Prune, "prune", false, "drop installed machines that the file leaves out; they keep running, and stay in view until they are removed")
+	cmd.Flags().BoolVar(&consent.Prune, "prune", false,
+		"drop installed machines that the file leaves out; they keep running, and stay in view until they are removed")
 	replacePodNetworkFlag(cmd, &consent.ReplacePodNetwork)
 	formatFlag(cmd, &format)
 	return withClient(cmd, func(daemon *client.Client, _ []string) error {
@@ -78,7 +79,8 @@ func readEdit(cmd *cobra.Command, daemon *client.Client, faults error) (*invento
 }
 
 var effects = map[inventory.Effect]string{
-	inventory.EffectInPlace: "in place", inventory.EffectUpgrade: "needs an upgrade", inventory.EffectReinstall: "needs a reinstall", inventory.EffectRefused: "refused",
+	inventory.EffectInPlace: "in place", inventory.EffectUpgrade: "needs an upgrade", inventory.EffectReinstall: "needs a reinstall",
+	inventory.EffectRefused: "refused",
 }
 
 func showChanges(out io.Writer, changes []inventory.Change, onlyPlanned bool) {

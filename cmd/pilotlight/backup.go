@@ -57,7 +57,8 @@ func backupCommand() *cobra.Command {
 			snapshot = about.Snapshot
 		}
 		showWarnings(cmd, about)
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), term.Printable(fmt.Sprintf("backed up the rack %s, with %s, to %s", about.Rack, snapshot, *path)))
+		_, err = fmt.Fprintln(cmd.OutOrStdout(),
+			term.Printable(fmt.Sprintf("backed up the rack %s, with %s, to %s", about.Rack, snapshot, *path)))
 		return err
 	})
 }
@@ -88,7 +89,9 @@ func checkReplaceable(path string) error {
 	return err
 }
 
-func writeBackup(ctx context.Context, daemon *client.Client, path string, recipients []agecrypt.Recipient) (none inventory.Backup, err error) {
+func writeBackup(
+	ctx context.Context, daemon *client.Client, path string, recipients []agecrypt.Recipient,
+) (none inventory.Backup, err error) {
 	dir, err := os.Open(filepath.Dir(path))
 	if err != nil {
 		return none, err

@@ -89,7 +89,9 @@ func bundleImportCommand() *cobra.Command {
 		if raw, err := hex.DecodeString(*sum); cmd.Flags().Changed("sha256") && (err != nil || len(raw) != sha256.Size) {
 			return fmt.Errorf("--sha256 is %q, and should be the 64 hex digits that `pilotlight bundle create` printed", *sum)
 		}
-		upload := &upload{from: cmd.InOrStdin(), bars: term.NewDownloads(cmd.ErrOrStderr()), status: inventory.AssetStatus{Name: "standard input"}}
+		upload := &upload{
+			from: cmd.InOrStdin(), bars: term.NewDownloads(cmd.ErrOrStderr()), status: inventory.AssetStatus{Name: "standard input"},
+		}
 		if args[0] != "-" {
 			file, err := os.Open(args[0])
 			if err != nil {

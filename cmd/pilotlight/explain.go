@@ -99,7 +99,8 @@ func showHardware(t *term.Table, h *inventory.Hardware) {
 		firmware = "UEFI"
 	}
 	t.Section("MODEL", "SERIAL", "FIRMWARE", "CPUS", "MEMORY")
-	t.Row(cmp.Or(strings.TrimSpace(h.Vendor+" "+h.Product), "-"), cmp.Or(h.Serial, "-"), firmware, fmt.Sprint(h.CPUs), fmt.Sprintf("%.1f GiB", float64(h.MemoryBytes)/(1<<30)))
+	t.Row(cmp.Or(strings.TrimSpace(h.Vendor+" "+h.Product), "-"), cmp.Or(h.Serial, "-"), firmware, fmt.Sprint(h.CPUs),
+		fmt.Sprintf("%.1f GiB", float64(h.MemoryBytes)/(1<<30)))
 	if len(h.NICs) > 0 {
 		t.Section("NIC", "MAC", "CABLED")
 	}

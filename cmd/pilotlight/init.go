@@ -32,7 +32,8 @@ func initCommand() *cobra.Command {
 	}
 	path := cmd.Flags().StringP("file", "f", "rack.yaml", "the file to write, or - for standard output")
 	name := cmd.Flags().String("name", "rack", "the rack's and the cluster's name")
-	iface := cmd.Flags().String("interface", "", "the network interface that faces the machines (default: the only one, else that of the default route)")
+	iface := cmd.Flags().String("interface", "",
+		"the network interface that faces the machines (default: the only one, else that of the default route)")
 	choiceFlag(cmd, &mode, "dhcp", "", "the appliance's part in DHCP", inventory.DHCPProxy, inventory.DHCPServer, inventory.DHCPNone)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		network, err := readHostNetwork(*iface)

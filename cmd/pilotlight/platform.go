@@ -77,7 +77,8 @@ func platformRemoveCommand() *cobra.Command {
 		if err := cluster.RemovePackage(cmd.Context(), args[0]); err != nil {
 			return err
 		}
-		_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s is being uninstalled, and is listed until that is done; `pilotlight platform crds` then lists the CRDs that it leaves\n", args[0])
+		_, err := fmt.Fprintf(cmd.OutOrStdout(),
+			"%s is being uninstalled, and is listed until that is done; `pilotlight platform crds` then lists the CRDs that it leaves\n", args[0])
 		return err
 	})
 }

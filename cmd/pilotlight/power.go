@@ -100,7 +100,9 @@ type powerResult struct {
 	Error string `json:"error,omitempty"`
 }
 
-func askAll(ctx context.Context, machines []inventory.MachineView, ask func(context.Context, string) (inventory.PowerStatus, error)) []powerResult {
+func askAll(
+	ctx context.Context, machines []inventory.MachineView, ask func(context.Context, string) (inventory.PowerStatus, error),
+) []powerResult {
 	results := make([]powerResult, len(machines))
 	var all sync.WaitGroup
 	for i, m := range machines {

@@ -28,7 +28,8 @@ func replaceCommand() *cobra.Command {
 func replace(cmd *cobra.Command, daemon *client.Client, m inventory.MachineView, opts client.LeaveOptions) error {
 	fate := "Its successor is installed if its disk is blank, and otherwise waits for you."
 	if opts.Disk = m.Status.Disk; opts.Disk != nil {
-		fate = fmt.Sprintf("Its disk %s, serial %s, will be erased. It holds %s.", opts.Disk, cmp.Or(opts.Disk.Serial, "unknown"), cmp.Or(opts.Disk.Contents, "nothing"))
+		fate = fmt.Sprintf("Its disk %s, serial %s, will be erased. It holds %s.",
+			opts.Disk, cmp.Or(opts.Disk.Serial, "unknown"), cmp.Or(opts.Disk.Contents, "nothing"))
 	}
 	if m.BMC != nil {
 		fate += " Its BMC will cut its power and boot it from the network."
@@ -51,7 +52,8 @@ func removeCommand() *cobra.Command {
 		Example: "  pilotlight remove w7",
 	}
 	return leaving(cmd, func(cmd *cobra.Command, daemon *client.Client, m inventory.MachineView, opts client.LeaveOptions) error {
-		if err := confirmLeaving(cmd, daemon, m, opts, "It then powers off with its disk as it is, and only a reinstall brings it back.", "Remove it?"); err != nil {
+		if err := confirmLeaving(cmd, daemon, m, opts, "It then powers off with its disk as it is, and only a reinstall brings it back.",
+			"Remove it?"); err != nil {
 			return err
 		}
 		if _, err := daemon.Remove(cmd.Context(), m.Name, opts); err != nil {
@@ -62,11 +64,14 @@ func removeCommand() *cobra.Command {
 }
 
 func skipDrainFlag(cmd *cobra.Command) *bool {
-	return cmd.Flags().Bool("force", false, "do not drain it, and go on if its BMC cannot power it off; etcd's quorum is protected all the same")
+	return cmd.Flags().Bool("force", false,
+		"do not drain it, and go on if its BMC cannot power it off; etcd's quorum is protected all the same")
 }
 
 // leaving completes a command that takes one machine out of the cluster.
-func leaving(cmd *cobra.Command, run func(*cobra.Command, *client.Client, inventory.MachineView, client.LeaveOptions) error) *cobra.Command {
+func leaving(
+	cmd *cobra.Command, run func(*cobra.Command, *client.Client, inventory.MachineView, client.LeaveOptions) error,
+) *cobra.Command {
 	cmd.Args, cmd.ValidArgsFunction = cobra.ExactArgs(1), onlyFirst(machineNames(isListed))
 	force := skipDrainFlag(cmd)
 	yesFlag(cmd)
@@ -79,7 +84,9 @@ func leaving(cmd *cobra.Command, run func(*cobra.Command, *client.Client, invent
 	})
 }
 
-func confirmLeaving(cmd *cobra.Command, daemon *client.Client, m inventory.MachineView, opts client.LeaveOptions, fate, question string) error {
+func confirmLeaving(
+	cmd *cobra.Command, daemon *client.Client, m inventory.MachineView, opts client.LeaveOptions, fate, question string,
+) error {
 	how := "be drained and leave the cluster"
 	if opts.Force {
 		how = "leave the cluster, and its pods will end without a drain"
@@ -92,7 +99,8 @@ func confirmLeaving(cmd *cobra.Command, daemon *client.Client, m inventory.Machi
 		return err
 	}
 	intro := fmt.Sprintf("%s (%s) is %s. It will %s.", m.Name, joined(m.Roles), m.Status.Phase, how)
-	lines := slices.Concat([]string{intro}, describeImpact(m.Name, impact), describeFencing(impact.Fencing, opts.Force), []string{fate, question})
+	lines := slices.Concat([]string{intro}, describeImpact(m.Name, impact),
+		describeFencing(impact.Fencing, opts.Force), []string{fate, question})
 	return confirm(cmd, "nothing has changed", lines...)
 }
 

@@ -38,12 +38,14 @@ func serveCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&opts.DataDir, "data-dir", server.DefaultDataDir, "where the inventory, keys and assets are kept")
 	flags.StringVar(&opts.Interface, "interface", "", "the network interface on which to answer machines (default: none)")
-	flags.TextVar(&opts.Address, "address", netip.Addr{}, "the `address` on --interface that machines are told to call (default: the one that they know, else the first in the rack's subnets)")
+	flags.TextVar(&opts.Address, "address", netip.Addr{},
+		"the `address` on --interface that machines are told to call (default: the one that they know, else the first in the rack's subnets)")
 	flags.StringVar(&opts.RackFile, "rack", "", "a rack file to apply at the start (default: keep the stored rack)")
 	flags.BoolVar(&opts.Prune, "prune", false, "let the --rack file drop installed machines that are not retired")
 	flags.StringVar(&opts.Listen, "listen", server.DefaultListen, "the address of the status page and API; TLS unless it is loopback")
 	flags.StringVar(&opts.IPXEDir, "ipxe-dir", "", "a directory of iPXE binaries (default: the pinned release, else the system's)")
-	flags.StringVar(&opts.PKIDir, "pki-dir", "", "authorities of your own for a new cluster, laid out as in /etc/kubernetes/pki (default: generate them)")
+	flags.StringVar(&opts.PKIDir, "pki-dir", "",
+		"authorities of your own for a new cluster, laid out as in /etc/kubernetes/pki (default: generate them)")
 	flags.BoolVar(&opts.Offline, "offline", false, "contact no upstream")
 	choiceFlag(cmd, &logFormat, "log-format", "", "the format of the log, on standard error", "text", "json")
 	choiceFlag(cmd, &logLevel, "log-level", "", "the least that is logged", "debug", "info", "warn", "error")

@@ -77,7 +77,9 @@ func snapshotsRestoreCommand() *cobra.Command {
 		} else if i < 0 {
 			return fmt.Errorf("there is no snapshot named %q; see `pilotlight snapshots`", args[0])
 		}
-		lines := []string{fmt.Sprintf("The Kubernetes API will stop, and forget all that has happened in the last %s.", term.Age(snapshots[i].Time))}
+		lines := []string{
+			fmt.Sprintf("The Kubernetes API will stop, and forget all that has happened in the last %s.", term.Age(snapshots[i].Time)),
+		}
 		machines, err := daemon.Machines(cmd.Context())
 		if err != nil {
 			return err

@@ -45,7 +45,8 @@ func showStatus(t *term.Table, status inventory.RackStatus) {
 		t.Row("Notice: "+notice).Paint(0, term.Yellow)
 	}
 	if len(status.Silent) > 0 {
-		t.Row(fmt.Sprintf("No word from %d machine(s): %s. See `pilotlight machines`.", len(status.Silent), someOf(status.Silent))).Paint(0, term.Yellow)
+		t.Row(fmt.Sprintf("No word from %d machine(s): %s. See `pilotlight machines`.",
+			len(status.Silent), someOf(status.Silent))).Paint(0, term.Yellow)
 	}
 	for _, pool := range status.FullPools {
 		t.Row("The pool "+pool.String()+" has no address left.").Paint(0, term.Red)

@@ -28,7 +28,8 @@ func upgradeCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 	}
 	cmd.Flags().IntVar(&opts.Batch, "batch", 1, "how many workers to upgrade at once")
-	cmd.Flags().BoolVar(&opts.Force, "force", false, "also evict pods that no controller would recreate, and start even if the plan says that a drain cannot finish")
+	cmd.Flags().BoolVar(&opts.Force, "force", false,
+		"also evict pods that no controller would recreate, and start even if the plan says that a drain cannot finish")
 	dryRun := cmd.Flags().Bool("dry-run", false, "only show the plan")
 	detach := cmd.Flags().Bool("detach", false, "return once it has started")
 	yesFlag(cmd)

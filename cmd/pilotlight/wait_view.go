@@ -94,7 +94,8 @@ func headline(s goalStatus) string {
 		counts[phaseOf(m.Status)]++
 	}
 	var tally []string
-	for _, phase := range append(texts(lifecycle.Phases()), string(inventory.StaleUnknown), string(inventory.StaleSilent), string(inventory.StaleOff)) {
+	for _, phase := range append(texts(lifecycle.Phases()), string(inventory.StaleUnknown), string(inventory.StaleSilent),
+		string(inventory.StaleOff)) {
 		if counts[phase] > 0 {
 			tally = append(tally, fmt.Sprintf("%d %s", counts[phase], phase))
 		}

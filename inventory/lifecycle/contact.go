@@ -74,7 +74,9 @@ func Observe(status *inventory.MachineStatus, name string, s State, o Observatio
 		reason += "; " + status.Message // The operator still has to know that.
 	}
 	status.Message = reason
-	cause := map[inventory.Staleness]inventory.Cause{inventory.StaleSilent: inventory.CauseSilent, inventory.StaleOff: inventory.CausePoweredOff}[stale]
+	cause := map[inventory.Staleness]inventory.Cause{
+		inventory.StaleSilent: inventory.CauseSilent, inventory.StaleOff: inventory.CausePoweredOff,
+	}[stale]
 	if cause != "" && status.Diagnosis == nil {
 		status.Diagnosis = diagnosis(inventory.Obstacle{Cause: cause, Reason: reason}, name, "a call from its agent")
 	}

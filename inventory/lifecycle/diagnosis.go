@@ -57,19 +57,28 @@ func missingStep(r *inventory.Rack, s State, overdue bool) (step string, o inven
 	case s.Phase == inventory.PhaseRetired:
 		return step, inventory.Obstacle{}
 	case s.Unmanaged():
-		return step, inventory.Obstacle{Cause: inventory.CauseUnmanaged, Reason: "it boots an install that this database has no record of, and whose agent the appliance cannot instruct"}
+		return step, inventory.Obstacle{
+			Cause:  inventory.CauseUnmanaged,
+			Reason: "it boots an install that this database has no record of, and whose agent the appliance cannot instruct",
+		}
 	case s.Obstacle.Cause != "":
 		return step, s.Obstacle
 	case !overdue:
 		return step, inventory.Obstacle{}
 	case s.Installed() && s.DiskBootAt.IsZero() && rankOf(s.Netboot.Reached) >= rankOf(inventory.EventScript):
-		return step, inventory.Obstacle{Cause: inventory.CauseNeverCameBack, Reason: "it restarted and was sent to its disk, which then did not boot or has no network"}
+		return step, inventory.Obstacle{
+			Cause: inventory.CauseNeverCameBack, Reason: "it restarted and was sent to its disk, which then did not boot or has no network",
+		}
 	case s.Installed() && s.DiskBootAt.IsZero():
-		return step, inventory.Obstacle{Cause: inventory.CauseNeverCameBack, Reason: "it was installed, and has not been heard from since it was told to restart"}
+		return step, inventory.Obstacle{
+			Cause: inventory.CauseNeverCameBack, Reason: "it was installed, and has not been heard from since it was told to restart",
+		}
 	case s.Obstacle.Reason != "":
 		return step, inventory.Obstacle{Cause: inventory.CauseDelayed, Reason: s.Obstacle.Reason}
 	}
-	return step, inventory.Obstacle{Cause: inventory.CauseAgentSilent, Reason: "its agent has not reported the end of this step, so the machine is slow, hung or off"}
+	return step, inventory.Obstacle{
+		Cause: inventory.CauseAgentSilent, Reason: "its agent has not reported the end of this step, so the machine is slow, hung or off",
+	}
 }
 
 func (s State) nextStep() string {

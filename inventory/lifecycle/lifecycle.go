@@ -12,7 +12,8 @@ import (
 // Phases returns them all, in the order that a machine meets them.
 func Phases() []inventory.Phase {
 	return []inventory.Phase{
-		inventory.PhaseDiscovered, inventory.PhaseNew, inventory.PhaseInspecting, inventory.PhaseWaiting, inventory.PhaseInstalling, inventory.PhaseInstalled,
+		inventory.PhaseDiscovered, inventory.PhaseNew, inventory.PhaseInspecting, inventory.PhaseWaiting,
+		inventory.PhaseInstalling, inventory.PhaseInstalled,
 		inventory.PhaseJoining, inventory.PhaseReady, inventory.PhaseUpgrading, inventory.PhaseFailed, inventory.PhaseRetired,
 	}
 }
@@ -23,18 +24,72 @@ var transitions = map[inventory.Event]struct {
 	from []inventory.Phase
 	to   inventory.Phase
 }{
-	inventory.EventEnrolled:   {[]inventory.Phase{inventory.PhaseNew, inventory.PhaseWaiting, inventory.PhaseInstalling, inventory.PhaseFailed}, inventory.PhaseInspecting},
-	inventory.EventHeld:       {[]inventory.Phase{inventory.PhaseInspecting, inventory.PhaseInstalling, inventory.PhaseInstalled, inventory.PhaseJoining, inventory.PhaseReady, inventory.PhaseFailed}, inventory.PhaseWaiting},
-	inventory.EventInstall:    {[]inventory.Phase{inventory.PhaseInspecting, inventory.PhaseWaiting, inventory.PhaseFailed}, inventory.PhaseInstalling},
-	inventory.EventInstalled:  {[]inventory.Phase{inventory.PhaseInstalling, inventory.PhaseWaiting, inventory.PhaseFailed}, inventory.PhaseInstalled},
-	inventory.EventRecognised: {[]inventory.Phase{inventory.PhaseInspecting, inventory.PhaseWaiting, inventory.PhaseInstalling, inventory.PhaseFailed}, inventory.PhaseInstalled},
-	inventory.EventJoin:       {[]inventory.Phase{inventory.PhaseInstalled, inventory.PhaseWaiting, inventory.PhaseReady, inventory.PhaseFailed}, inventory.PhaseJoining},
-	inventory.EventReady:      {[]inventory.Phase{inventory.PhaseInstalled, inventory.PhaseWaiting, inventory.PhaseJoining, inventory.PhaseUpgrading, inventory.PhaseFailed}, inventory.PhaseReady},
-	inventory.EventFailed:     {[]inventory.Phase{inventory.PhaseInspecting, inventory.PhaseWaiting, inventory.PhaseInstalling, inventory.PhaseInstalled, inventory.PhaseJoining, inventory.PhaseReady, inventory.PhaseUpgrading}, inventory.PhaseFailed},
-	inventory.EventReopened:   {[]inventory.Phase{inventory.PhaseInstalled, inventory.PhaseWaiting, inventory.PhaseJoining, inventory.PhaseReady, inventory.PhaseUpgrading, inventory.PhaseFailed, inventory.PhaseRetired}, inventory.PhaseNew},
-	inventory.EventUpgrade:    {[]inventory.Phase{inventory.PhaseInstalled, inventory.PhaseWaiting, inventory.PhaseJoining, inventory.PhaseReady, inventory.PhaseFailed}, inventory.PhaseUpgrading},
-	inventory.EventUpgraded:   {[]inventory.Phase{inventory.PhaseUpgrading}, inventory.PhaseInstalled},
-	inventory.EventRetired:    {[]inventory.Phase{inventory.PhaseInstalled, inventory.PhaseWaiting, inventory.PhaseJoining, inventory.PhaseReady, inventory.PhaseUpgrading, inventory.PhaseFailed}, inventory.PhaseRetired},
+	inventory.EventEnrolled: {
+		from: []inventory.Phase{inventory.PhaseNew, inventory.PhaseWaiting, inventory.PhaseInstalling, inventory.PhaseFailed},
+		to:   inventory.PhaseInspecting,
+	},
+	inventory.EventHeld: {
+		from: []inventory.Phase{
+			inventory.PhaseInspecting, inventory.PhaseInstalling, inventory.PhaseInstalled, inventory.PhaseJoining,
+			inventory.PhaseReady, inventory.PhaseFailed,
+		},
+		to: inventory.PhaseWaiting,
+	},
+	inventory.EventInstall: {
+		from: []inventory.Phase{inventory.PhaseInspecting, inventory.PhaseWaiting, inventory.PhaseFailed},
+		to:   inventory.PhaseInstalling,
+	},
+	inventory.EventInstalled: {
+		from: []inventory.Phase{inventory.PhaseInstalling, inventory.PhaseWaiting, inventory.PhaseFailed},
+		to:   inventory.PhaseInstalled,
+	},
+	inventory.EventRecognised: {
+		from: []inventory.Phase{inventory.PhaseInspecting, inventory.PhaseWaiting, inventory.PhaseInstalling, inventory.PhaseFailed},
+		to:   inventory.PhaseInstalled,
+	},
+	inventory.EventJoin: {
+		from: []inventory.Phase{inventory.PhaseInstalled, inventory.PhaseWaiting, inventory.PhaseReady, inventory.PhaseFailed},
+		to:   inventory.PhaseJoining,
+	},
+	inventory.EventReady: {
+		from: []inventory.Phase{
+			inventory.PhaseInstalled, inventory.PhaseWaiting, inventory.PhaseJoining, inventory.PhaseUpgrading,
+			inventory.PhaseFailed,
+		},
+		to: inventory.PhaseReady,
+	},
+	inventory.EventFailed: {
+		from: []inventory.Phase{
+			inventory.PhaseInspecting, inventory.PhaseWaiting, inventory.PhaseInstalling, inventory.PhaseInstalled,
+			inventory.PhaseJoining, inventory.PhaseReady, inventory.PhaseUpgrading,
+		},
+		to: inventory.PhaseFailed,
+	},
+	inventory.EventReopened: {
+		from: []inventory.Phase{
+			inventory.PhaseInstalled, inventory.PhaseWaiting, inventory.PhaseJoining, inventory.PhaseReady,
+			inventory.PhaseUpgrading, inventory.PhaseFailed, inventory.PhaseRetired,
+		},
+		to: inventory.PhaseNew,
+	},
+	inventory.EventUpgrade: {
+		from: []inventory.Phase{
+			inventory.PhaseInstalled, inventory.PhaseWaiting, inventory.PhaseJoining, inventory.PhaseReady,
+			inventory.PhaseFailed,
+		},
+		to: inventory.PhaseUpgrading,
+	},
+	inventory.EventUpgraded: {
+		from: []inventory.Phase{inventory.PhaseUpgrading},
+		to:   inventory.PhaseInstalled,
+	},
+	inventory.EventRetired: {
+		from: []inventory.Phase{
+			inventory.PhaseInstalled, inventory.PhaseWaiting, inventory.PhaseJoining, inventory.PhaseReady,
+			inventory.PhaseUpgrading, inventory.PhaseFailed,
+		},
+		to: inventory.PhaseRetired,
+	},
 }
 
 // after returns the phase that follows p when e happens, and whether e can

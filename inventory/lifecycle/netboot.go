@@ -29,15 +29,32 @@ type milestone struct {
 // milestones are in the order of a boot.
 var milestones = []milestone{
 	{"", "a DHCP request from its firmware", inventory.CauseNoDHCP, "nothing has been heard from any of its MACs"},
-	{inventory.EventDHCP, "a DHCP request from its firmware", inventory.CauseBootOrder, "it asks for an address but not for a boot file, so it has booted something else"},
-	{inventory.EventOffer, "its request for what was offered", inventory.CauseOfferIgnored, "the offer did not reach its firmware, or was ignored"},
+	{
+		inventory.EventDHCP, "a DHCP request from its firmware", inventory.CauseBootOrder,
+		"it asks for an address but not for a boot file, so it has booted something else",
+	},
+	{
+		inventory.EventOffer, "its request for what was offered", inventory.CauseOfferIgnored,
+		"the offer did not reach its firmware, or was ignored",
+	},
 	{inventory.EventLease, "the download of iPXE", inventory.CauseNoLoader, "its firmware was told the boot file, and did not fetch it"},
-	{inventory.EventBIOSLoader, "the start of iPXE", inventory.CauseLoaderFailed, "it fetched iPXE, which then did not start or found no link"},
-	{inventory.EventLoader, "the start of iPXE", inventory.CauseSecureBoot, "its firmware fetched iPXE and did not run it, as happens under Secure Boot"},
+	{
+		inventory.EventBIOSLoader, "the start of iPXE", inventory.CauseLoaderFailed, "it fetched iPXE, which then did not start or found no link",
+	},
+	{
+		inventory.EventLoader, "the start of iPXE", inventory.CauseSecureBoot,
+		"its firmware fetched iPXE and did not run it, as happens under Secure Boot",
+	},
 	{inventory.EventIPXE, "iPXE's request for its script", inventory.CauseNoScript, "iPXE runs, and does not reach the appliance by HTTP"},
 	{inventory.EventScript, "the download of the kernel", inventory.CauseNoKernel, "iPXE has its script, and did not fetch the kernel"},
-	{inventory.EventKernel, "the request for its Ignition config", inventory.CauseNoIgnition, "it fetched the kernel, which then did not start, ran out of memory or found no network"},
-	{inventory.EventIgnition, "the enrolment of its agent", inventory.CauseNoAgent, "it fetched its Ignition config, and then Ignition failed or the agent cannot reach the appliance"},
+	{
+		inventory.EventKernel, "the request for its Ignition config", inventory.CauseNoIgnition,
+		"it fetched the kernel, which then did not start, ran out of memory or found no network",
+	},
+	{
+		inventory.EventIgnition, "the enrolment of its agent", inventory.CauseNoAgent,
+		"it fetched its Ignition config, and then Ignition failed or the agent cannot reach the appliance",
+	},
 }
 
 // rankOf is -1 for an event that is no milestone.
@@ -98,7 +115,9 @@ func (n netboot) missingStep(mode inventory.DHCPMode, overdue bool) (missing str
 	case !overdue:
 		return last.missing, inventory.Obstacle{}
 	case n.Reached == "" && mode == inventory.DHCPNone:
-		return "the download of iPXE", inventory.Obstacle{Cause: inventory.CauseNoDHCP, Reason: "nothing has been heard from it; it is off, or the site's DHCP server does not send it here"}
+		return "the download of iPXE", inventory.Obstacle{
+			Cause: inventory.CauseNoDHCP, Reason: "nothing has been heard from it; it is off, or the site's DHCP server does not send it here",
+		}
 	}
 	return last.missing, inventory.Obstacle{Cause: last.cause, Reason: last.reason}
 }

@@ -16,7 +16,10 @@ const (
 )
 
 // asides must not hide the reason why a machine waits.
-var asides = []inventory.Event{inventory.EventDHCP, inventory.EventOffer, inventory.EventLease, inventory.EventIPXE, inventory.EventConfigured, inventory.EventPower, inventory.EventPermit, inventory.EventAlarm, inventory.EventAlive, inventory.EventRunning}
+var asides = []inventory.Event{
+	inventory.EventDHCP, inventory.EventOffer, inventory.EventLease, inventory.EventIPXE, inventory.EventConfigured, inventory.EventPower,
+	inventory.EventPermit, inventory.EventAlarm, inventory.EventAlive, inventory.EventRunning,
+}
 
 // Advance moves the state along with the entry's event, and notes the phase in the entry.
 func (s *State) Advance(e *inventory.Entry) error {

@@ -16,7 +16,9 @@ import (
 )
 
 // Changes lists what replacing one rack by another would do, or be refused for.
-func Changes(before, after *inventory.Index, states map[string]lifecycle.State, cluster lifecycle.Cluster, now time.Time, consent inventory.Consent) []inventory.Change {
+func Changes(
+	before, after *inventory.Index, states map[string]lifecycle.State, cluster lifecycle.Cluster, now time.Time, consent inventory.Consent,
+) []inventory.Change {
 	return plan{before, after, states, cluster, now, consent}.changes()
 }
 
@@ -79,7 +81,8 @@ func (p plan) resizesEtcd(c inventory.Change) bool {
 
 // spellsOutEndpoint is true if the rack begins to name the address that a lease gave.
 func (p plan) spellsOutEndpoint(c inventory.Change) bool {
-	return c.Field == "kubernetes.endpoint" && p.after.Kubernetes != nil && cmp.Or(p.after.Topology().Endpoint, p.cluster.Endpoint) == p.cluster.Endpoint
+	return c.Field == "kubernetes.endpoint" && p.after.Kubernetes != nil &&
+		cmp.Or(p.after.Topology().Endpoint, p.cluster.Endpoint) == p.cluster.Endpoint
 }
 
 func (p plan) machineChanges() (changes []inventory.Change) {
@@ -120,7 +123,9 @@ func (p plan) machineChanges() (changes []inventory.Change) {
 			// Going back to what is on the disk needs nothing.
 			if on != nil && outdatedBy(p.states[m.Name], c) {
 				c.Effect = inventory.EffectUpgrade
-			} else if slices.ContainsFunc(drift, func(field string) bool { return c.Field == "machines" || strings.HasPrefix(c.Field+".", field+".") }) {
+			} else if slices.ContainsFunc(drift, func(field string) bool {
+				return c.Field == "machines" || strings.HasPrefix(c.Field+".", field+".")
+			}) {
 				rule, _ := ruleFor(c.Field)
 				c.Effect, c.Reason = inventory.EffectReinstall, rule.caution
 			}
@@ -155,7 +160,10 @@ func (p plan) installation(name string) *lifecycle.Installation {
 // compare marks every change as in place.
 func compare(before, after facts) (changes []inventory.Change) {
 	for _, field := range differing(before, after, slices.Equal) {
-		c := inventory.Change{Field: field, Removed: without(before[field], after[field]), Added: without(after[field], before[field]), Effect: inventory.EffectInPlace}
+		c := inventory.Change{
+			Field: field, Removed: without(before[field], after[field]), Added: without(after[field], before[field]),
+			Effect: inventory.EffectInPlace,
+		}
 		if len(c.Removed)+len(c.Added) == 0 {
 			c.Removed, c.Added = before[field], after[field] // Only the order is new.
 		}
@@ -190,5 +198,7 @@ func redacted(urls []string) (safe []string) {
 func (p plan) removesFault(c inventory.Change) bool {
 	ofComponent := strings.HasPrefix(c.Field, rackfile.ClusterKubeletPath+".") || strings.HasPrefix(c.Field, "kubernetes.kubeProxy.")
 	return ofComponent && len(c.Added) == 0 &&
-		slices.ContainsFunc(rackfile.Faults(p.before.Rack), func(fault inventory.Problem) bool { return strings.HasPrefix(c.Field+".", fault.Path+".") })
+		slices.ContainsFunc(rackfile.Faults(p.before.Rack), func(fault inventory.Problem) bool {
+			return strings.HasPrefix(c.Field+".", fault.Path+".")
+		})
 }

@@ -12,7 +12,9 @@ import (
 // in time, because it would harm a machine or a cluster that is running.
 func (p plan) conflicts() (refused []inventory.Change) {
 	refuse := func(m inventory.Machine, path, field, format string, args ...any) {
-		refused = append(refused, inventory.Change{Field: field, Machines: []string{m.Name}, Effect: inventory.EffectRefused, Path: path, Reason: fmt.Sprintf(format, args...)})
+		refused = append(refused, inventory.Change{
+			Field: field, Machines: []string{m.Name}, Effect: inventory.EffectRefused, Path: path, Reason: fmt.Sprintf(format, args...),
+		})
 	}
 	installedAs, installedAt := map[inventory.MAC]string{}, map[netip.Addr]string{}
 	for name, state := range p.states {
@@ -29,7 +31,8 @@ func (p plan) conflicts() (refused []inventory.Change) {
 
 	if virtual := p.after.Topology(); len(virtual.Holders) > 0 && installedAt[virtual.Address] != "" {
 		name := installedAt[virtual.Address]
-		refuse(inventory.Machine{Name: name}, "kubernetes.endpoint", "kubernetes.endpoint", "%s is installed with %s; reinstall that machine first", name, virtual.Address)
+		refuse(inventory.Machine{Name: name}, "kubernetes.endpoint", "kubernetes.endpoint",
+			"%s is installed with %s; reinstall that machine first", name, virtual.Address)
 	}
 	for _, m := range p.before.Machines {
 		if _, listed := p.after.ByName[m.Name]; listed {
@@ -44,7 +47,8 @@ func (p plan) conflicts() (refused []inventory.Change) {
 		for j, mac := range m.MACs {
 			// Under a new name it would be new, and leave its work for the installer at its next boot.
 			if name, installed := installedAs[mac]; installed && name != m.Name {
-				refuse(m, yamldoc.Item(at+".macs", j), "macs", "%s is installed as %s; run `pilotlight remove %[2]s` before giving it another name", mac, name)
+				refuse(m, yamldoc.Item(at+".macs", j), "macs", "%s is installed as %s; run `pilotlight remove %[2]s` before giving it another name",
+					mac, name)
 			}
 		}
 		claim := func(path, field string, addr netip.Addr) {

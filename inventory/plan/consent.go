@@ -11,7 +11,9 @@ import (
 // harmful refuses what a slip in the file, or a stale copy of it, would do to a running rack.
 func (p plan) harmful() (refused []inventory.Change) {
 	refuse := func(field, path string, machines []string, format string, args ...any) {
-		refused = append(refused, inventory.Change{Field: field, Path: path, Machines: machines, Effect: inventory.EffectRefused, Reason: fmt.Sprintf(format, args...)})
+		refused = append(refused, inventory.Change{
+			Field: field, Path: path, Machines: machines, Effect: inventory.EffectRefused, Reason: fmt.Sprintf(format, args...),
+		})
 	}
 
 	var unlisted []string

@@ -31,8 +31,10 @@ var (
 	live      = rule{}
 	onDisk    = rule{onDisk: true}
 	inCluster = rule{inCluster: true}
-	baked     = rule{onDisk: true, caution: "the appliance changes at once, and until they are reinstalled these machines rely on it as it was"}
-	inBoth    = rule{onDisk: true, inCluster: true}
+	baked     = rule{
+		onDisk: true, caution: "the appliance changes at once, and until they are reinstalled these machines rely on it as it was",
+	}
+	inBoth = rule{onDisk: true, inCluster: true}
 )
 
 // rules has an entry for every field. The longest that fits a path counts.
@@ -84,7 +86,9 @@ func ruleFor(field string) (rule, bool) {
 }
 
 // InstallationOf returns what installing m to disk now would fix. addr is its static address, if any.
-func InstallationOf(r *inventory.Rack, m inventory.Machine, disk inventory.Disk, addr netip.Addr, bootMAC inventory.MAC) *lifecycle.Installation {
+func InstallationOf(
+	r *inventory.Rack, m inventory.Machine, disk inventory.Disk, addr netip.Addr, bootMAC inventory.MAC,
+) *lifecycle.Installation {
 	on := &lifecycle.Installation{Disk: disk, Address: addr, Others: r.OtherAddresses(m), BootMAC: bootMAC, Duties: r.DutiesOf(m)}
 	on.Fixed = fixedOf(factsOfMachine(r, m, addr))
 	if k := r.Kubernetes; k != nil {

@@ -32,7 +32,9 @@ func Import(name string, source io.Reader, format string, checks ...inventory.Ch
 		return nil, importProblems(name, faults).Capped()
 	}
 
-	imported := &Imported{YAML: draft.YAML(), JSON: draft.JSON(), Dropped: importProblems(name, draft.Dropped), ToDo: importProblems("", draft.ToDo)}
+	imported := &Imported{
+		YAML: draft.YAML(), JSON: draft.JSON(), Dropped: importProblems(name, draft.Dropped), ToDo: importProblems("", draft.ToDo),
+	}
 	_, problems := RulesWith(checks).ParseUncapped("", imported.YAML)
 	imported.Valid = problems.Errors() == 0
 	for _, p := range problems {

@@ -51,7 +51,8 @@ func (v *validator) bmcAddress(path string, b inventory.BMC) (valid bool) {
 	case u.Path != "" && !redfishSystem.MatchString(u.Path):
 		v.Addf(path, "takes no path but a System's, such as /redfish/v1/Systems/1")
 	case strings.Trim(u.Hostname(), "0123456789.") == "" || strings.Contains(u.Hostname(), ":"):
-		if addr, err := netip.ParseAddr(u.Hostname()); err != nil || addr.Is6() != strings.HasPrefix(u.Host, "[") || addr.IsUnspecified() || addr.IsMulticast() {
+		if addr, err := netip.ParseAddr(u.Hostname()); err != nil || addr.Is6() != strings.HasPrefix(u.Host, "[") ||
+			addr.IsUnspecified() || addr.IsMulticast() {
 			v.Addf(path, "has no host's IP address, such as 192.0.2.211 or [2001:db8::1]")
 		}
 		fallthrough

@@ -36,7 +36,8 @@ func (v *validator) boot(path string, boot inventory.Boot) {
 		}
 	}
 	if boot.FromDisk != "" {
-		oneOf(v, path+".fromDisk", boot.FromDisk, inventory.DiskBootAuto, inventory.DiskBootExit, inventory.DiskBootSAN, inventory.DiskBootNoOffer)
+		oneOf(v, path+".fromDisk", boot.FromDisk, inventory.DiskBootAuto, inventory.DiskBootExit, inventory.DiskBootSAN,
+			inventory.DiskBootNoOffer)
 	}
 }
 

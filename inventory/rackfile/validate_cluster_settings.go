@@ -41,7 +41,8 @@ func (v *validator) clusterSettings(k *inventory.Kubernetes) {
 			Kind       string
 			Rules      []struct{}
 		}
-		if err := yaml.Unmarshal([]byte(k.Audit.Policy), &policy); err != nil || policy.APIVersion+policy.Kind != "audit.k8s.io/v1Policy" || len(policy.Rules) == 0 {
+		if err := yaml.Unmarshal([]byte(k.Audit.Policy), &policy); err != nil ||
+			policy.APIVersion+policy.Kind != "audit.k8s.io/v1Policy" || len(policy.Rules) == 0 {
 			v.Addf("kubernetes.audit.policy", "must be the text of an audit.k8s.io/v1 Policy, with at least one rule")
 		}
 	}

@@ -71,7 +71,8 @@ func (v *validator) apiServerFlags(k *inventory.Kubernetes) {
 	}
 	issuers := strings.Split(flags["service-account-issuer"], "\n")
 	if signer := slices.Min(issuers); signer != issuers[0] && inventory.Older(k.Version, "1.35") {
-		v.Warnf(apiServerArgs+".service-account-issuer", "kubeadm before 1.35 sorts a flag's values, so new tokens will name %s, and not the first", signer)
+		v.Warnf(apiServerArgs+".service-account-issuer",
+			"kubeadm before 1.35 sorts a flag's values, so new tokens will name %s, and not the first", signer)
 	}
 }
 
@@ -95,7 +96,8 @@ func maskBits(value string) int {
 // nodeRangeBits returns the size of the pod range that Kubernetes gives each Node, and whether it gives any.
 func nodeRangeBits(k *inventory.Kubernetes) (bits int, allocated bool) {
 	flags := k.ControllerManagerArgs
-	return cmp.Or(maskBits(flags[nodeMaskIPv4Flag]), maskBits(flags[nodeMaskFlag]), defaultNodeRangeBits), flags["allocate-node-cidrs"] != "false"
+	size := cmp.Or(maskBits(flags[nodeMaskIPv4Flag]), maskBits(flags[nodeMaskFlag]), defaultNodeRangeBits)
+	return size, flags["allocate-node-cidrs"] != "false"
 }
 
 // podRange checks that podCIDR can be shared out among the Nodes.

@@ -118,7 +118,8 @@ func (n nodeCheck) refusals() {
 func (n nodeCheck) fitsCluster(k *inventory.Kubernetes) {
 	at := func(field string) string { path, _ := n.pathOf(field); return path }
 	const manifests = "/etc/kubernetes/manifests"
-	if dir := strings.TrimSuffix(n.kubelet.StaticPodPath, "/"); dir != "" && dir != manifests && n.rack.Machines[n.index].Has(inventory.ControlPlane) {
+	if dir := strings.TrimSuffix(n.kubelet.StaticPodPath, "/"); dir != "" && dir != manifests &&
+		n.rack.Machines[n.index].Has(inventory.ControlPlane) {
 		n.Addf(at("staticPodPath"), "must be %s on a control plane, since kubeadm writes the API server's pod there", manifests)
 	}
 	if n.kubelet.CgroupDriver == "cgroupfs" {
@@ -128,11 +129,14 @@ func (n nodeCheck) fitsCluster(k *inventory.Kubernetes) {
 		n.Warnf(at("clusterDomain"), "is not what CoreDNS serves, which is cluster.local, so pods will not find Services by their short names")
 	}
 	if bits, allocated := nodeRangeBits(k); allocated && int(n.kubelet.MaxPods) > podAddresses(bits) {
-		n.Warnf(at("maxPods"), "is more than the %d addresses of a Node's /%d; lower node-cidr-mask-size in controllerManagerArgs", podAddresses(bits), bits)
+		n.Warnf(at("maxPods"), "is more than the %d addresses of a Node's /%d; lower node-cidr-mask-size in controllerManagerArgs",
+			podAddresses(bits), bits)
 	}
 	_, ownAuthority := k.APIServerArgs["kubelet-certificate-authority"]
-	if n.settings.Kubelet["serverTLSBootstrap"] == false && k.Kubelet["serverTLSBootstrap"] != false && !ownAuthority && n.kubelet.TLSCertFile == "" {
-		n.Warnf(at("serverTLSBootstrap"), "is false for this Node alone, so the API server will not trust it for logs and exec; set it in %s", ClusterKubeletPath)
+	if n.settings.Kubelet["serverTLSBootstrap"] == false && k.Kubelet["serverTLSBootstrap"] != false && !ownAuthority &&
+		n.kubelet.TLSCertFile == "" {
+		n.Warnf(at("serverTLSBootstrap"), "is false for this Node alone, so the API server will not trust it for logs and exec; set it in %s",
+			ClusterKubeletPath)
 	}
 }
 
@@ -179,7 +183,8 @@ func (n nodeCheck) nameServers() {
 	for name, link := range collect.InOrder(n.settings.Interfaces) {
 		for _, server := range link.DNS {
 			servers[server.String()] = true
-			path = origin(n.rack, n.index, func(s inventory.Settings) bool { return len(s.Interfaces[name].DNS) > 0 }) + "interfaces." + name + ".dns"
+			setsDNS := func(s inventory.Settings) bool { return len(s.Interfaces[name].DNS) > 0 }
+			path = origin(n.rack, n.index, setsDNS) + "interfaces." + name + ".dns"
 		}
 	}
 	count := len(servers)
@@ -190,6 +195,7 @@ func (n nodeCheck) nameServers() {
 		}
 	}
 	if count > maxPodNameServers {
-		n.Warnf(path, "gives Nodes more than %d name servers; the kubelet leaves the rest out of pods, and warns of it without end", maxPodNameServers)
+		n.Warnf(path, "gives Nodes more than %d name servers; the kubelet leaves the rest out of pods, and warns of it without end",
+			maxPodNameServers)
 	}
 }

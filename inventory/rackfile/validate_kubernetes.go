@@ -140,6 +140,7 @@ func (v *validator) virtualAddress(path string, addr netip.Addr, holders []inven
 		// This is how a cluster that is to grow begins.
 		v.Warnf(path, "%s is a virtual address with one member, %s, so nothing can take it over", addr, only.Name)
 	default:
-		v.Addf(path, "%s is a virtual address with one member, %s; add a second load-balancer, or use that machine's own address", addr, only.Name)
+		v.Addf(path, "%s is a virtual address with one member, %s; add a second load-balancer, or use that machine's own address",
+			addr, only.Name)
 	}
 }

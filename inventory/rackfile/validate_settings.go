@@ -78,7 +78,8 @@ func (v *validator) hostname(i int, pattern string) {
 	}
 	switch other, taken := v.hostnames[hostname]; {
 	case len(hostname) > maxHostnameBytes || !inventory.IsDomain(hostname):
-		v.Addf(path, "%q must give a host name of at most %d letters, digits, hyphens and dots, as {name}.example.com does", pattern, maxHostnameBytes)
+		v.Addf(path, "%q must give a host name of at most %d letters, digits, hyphens and dots, as {name}.example.com does",
+			pattern, maxHostnameBytes)
 	case taken && other != m.Name:
 		v.Addf(path, "%s is the host name of %s already; {name} stands for each machine's own name", hostname, other)
 	default:
@@ -134,7 +135,8 @@ func (v *validator) sysext(path, name string, e inventory.Extension) {
 	case e.Official:
 		v.officialSysext(path, name, e)
 	case e.URL == "" && !sysextVersion.MatchString(e.Version):
-		v.Addf(path+".version", "must be the version in the bakery's file name, such as v1.80.3, unless url and sha256 are given, or official is true")
+		v.Addf(path+".version",
+			"must be the version in the bakery's file name, such as v1.80.3, unless url and sha256 are given, or official is true")
 	case e.URL != "" && e.Version != "":
 		v.Addf(path+".version", "has no meaning beside url; remove one")
 	case (e.URL != "" || e.SHA256 != "") && !sha256Hex.MatchString(e.SHA256):

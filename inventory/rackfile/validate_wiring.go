@@ -26,7 +26,10 @@ func (v *validator) wiring(i int, given map[string]inventory.Interface) {
 	if len(given) == 0 || len(m.MACs) == 0 {
 		return
 	}
-	w := wiring{v, m, inventory.ResolveLinks(given, m.MACs, m.MACs[0], m.Address), map[inventory.MAC]string{}, map[string]string{}, map[inventory.VLAN]string{}}
+	w := wiring{
+		v, m, inventory.ResolveLinks(given, m.MACs, m.MACs[0], m.Address), map[inventory.MAC]string{}, map[string]string{},
+		map[inventory.VLAN]string{},
+	}
 	for name, link := range collect.InOrder(given) {
 		// A fault is shown where the interface is last spoken of.
 		path := origin(v.rack, i, func(s inventory.Settings) bool { _, has := s.Interfaces[name]; return has }) + "interfaces." + name
@@ -128,7 +131,8 @@ func (w wiring) addresses(path, name string, link inventory.Interface) {
 		}
 	}
 	var subnets []netip.Prefix
-	if primary := w.links.ByName[w.links.Primary]; name == w.links.Primary || name == inventory.BootInterface && slices.Contains(primary.NICs(), w.machine.MACs[0]) {
+	if primary := w.links.ByName[w.links.Primary]; name == w.links.Primary ||
+		name == inventory.BootInterface && slices.Contains(primary.NICs(), w.machine.MACs[0]) {
 		for _, subnet := range w.rack.Network.Subnets {
 			if !w.machine.Address.IsValid() || subnet.CIDR.Contains(w.machine.Address) {
 				subnets = append(subnets, subnet.CIDR)
@@ -160,7 +164,8 @@ func (w wiring) router(path, name string, link inventory.Interface, subnets []ne
 	case link.Adjoins(via), slices.ContainsFunc(subnets, func(p netip.Prefix) bool { return p.Contains(via) }):
 	case slices.ContainsFunc(link.Routes, direct), slices.ContainsFunc(ofFamily, netip.Prefix.IsSingleIP):
 	case len(ofFamily) == 0:
-		w.Addf(path, outside+"; if it is on that link all the same, add routes: [{to: %s}]", via, w.machine.Name, name, netip.PrefixFrom(via, via.BitLen()))
+		w.Addf(path, outside+"; if it is on that link all the same, add routes: [{to: %s}]", via, w.machine.Name, name,
+			netip.PrefixFrom(via, via.BitLen()))
 	default:
 		w.Warnf(path, outside+", and is taken to be on that link all the same", via, w.machine.Name, name)
 	}

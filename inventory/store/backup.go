@@ -111,7 +111,9 @@ func (s *Store) MarkRestored(from inventory.Backup) (unpermitted []string, err e
 			return err
 		}
 		for _, name := range slices.Sorted(maps.Keys(s.states)) {
-			entry := inventory.Entry{Time: now, Event: inventory.EventConfigured, Message: "the appliance was restored from a backup of " + from.Taken.Format(time.RFC3339)}
+			entry := inventory.Entry{
+				Time: now, Event: inventory.EventConfigured, Message: "the appliance was restored from a backup of " + from.Taken.Format(time.RFC3339),
+			}
 			if s.states[name].Permit != nil {
 				unpermitted = append(unpermitted, name)
 				entry.Event, entry.Message = inventory.EventOperator, entry.Message+", so the permit to erase its disk is void"

@@ -30,7 +30,10 @@ type discovered struct {
 func (d discovered) has(mac inventory.MAC) bool { return d.BootMAC == mac || d.Hardware.Has(mac) }
 
 func (d discovered) view(name string) inventory.MachineView {
-	m := inventory.Machine{Name: name, MACs: []inventory.MAC{d.BootMAC}, Roles: []inventory.Role{inventory.Worker}, Settings: inventory.Settings{Arch: inventory.AMD64}}
+	m := inventory.Machine{
+		Name: name, MACs: []inventory.MAC{d.BootMAC}, Roles: []inventory.Role{inventory.Worker},
+		Settings: inventory.Settings{Arch: inventory.AMD64},
+	}
 	if d.Hardware.Arch == inventory.ARM64 {
 		m.Arch = inventory.ARM64
 	}

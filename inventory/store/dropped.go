@@ -63,9 +63,12 @@ func (s *Store) forgetDropped(tx *bolt.Tx, name string) error {
 	if !dropped {
 		return nil
 	}
-	rest := inventory.NewIndex(&inventory.Rack{Machines: slices.DeleteFunc(slices.Clone(s.Dropped()), func(m inventory.Machine) bool { return m.Name == name })})
+	rest := inventory.NewIndex(&inventory.Rack{
+		Machines: slices.DeleteFunc(slices.Clone(s.Dropped()), func(m inventory.Machine) bool { return m.Name == name }),
+	})
 	tx.OnCommit(func() { s.dropped.Store(rest) })
-	return errors.Join(s.forgetPassword(tx, gone, slices.Concat(s.Rack().Machines, rest.Machines)), boltfile.Put(tx, boltfile.Meta, droppedKey, rest.Machines))
+	return errors.Join(s.forgetPassword(tx, gone, slices.Concat(s.Rack().Machines, rest.Machines)),
+		boltfile.Put(tx, boltfile.Meta, droppedKey, rest.Machines))
 }
 
 // Dropped returns the dropped machines, by name. Callers must not change them.

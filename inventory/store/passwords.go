@@ -36,13 +36,17 @@ func keptBMCs(machines []inventory.Machine) (kept []inventory.BMC) {
 // planPasswords returns the BMC passwords to store with the file's rack, and how those differ.
 // A stored password is kept only for the login that it came with, or else whoever
 // may apply a rack could have it sent to a server of theirs.
-func (s *Store) planPasswords(file *inventory.RackFile, dropped []inventory.Machine) (next inventory.Passwords, changes []inventory.Change, err error) {
+func (s *Store) planPasswords(
+	file *inventory.RackFile, dropped []inventory.Machine,
+) (next inventory.Passwords, changes []inventory.Change, err error) {
 	stored, err := boltfile.Read[inventory.Passwords](s.db, boltfile.Meta, passwordsKey)
 	next, changes = inventory.Passwords{}, file.Rack.MissingPasswords()
 	for _, bmc := range keptBMCs(slices.Concat(file.Rack.Machines, dropped)) {
 		next[bmc.Login()] = cmp.Or(file.BMCPassword(bmc), stored[bmc.Login()])
 	}
-	changed := inventory.Change{Field: "bmc.password", Removed: []string{inventory.Masked}, Added: []string{inventory.Masked}, Effect: inventory.EffectInPlace}
+	changed := inventory.Change{
+		Field: "bmc.password", Removed: []string{inventory.Masked}, Added: []string{inventory.Masked}, Effect: inventory.EffectInPlace,
+	}
 	for i, m := range file.Rack.Machines {
 		if m.BMC == nil {
 			continue

@@ -34,7 +34,8 @@ func (s *Store) setAsideAddresses(tx *bolt.Tx, taken, now time.Time) error {
 
 	var errs []error
 	hold := func(addr netip.Addr, holder string) {
-		errs = append(errs, boltfile.Put(tx, leasesBucket, addr.String(), lease{Address: addr, Holder: holder, Expires: now.Add(inventory.LeaseTime)}))
+		errs = append(errs,
+			boltfile.Put(tx, leasesBucket, addr.String(), lease{Address: addr, Holder: holder, Expires: now.Add(inventory.LeaseTime)}))
 	}
 	for addr, l := range s.leases.byAddress {
 		if !l.forGood() && !l.expired(taken) {

@@ -68,6 +68,7 @@ func checkDatabaseKey(tx *bolt.Tx, keys map[string][]byte) error {
 // eraseReplacedLocked follows a write that may have dropped a secret, so that the secret leaves the file too.
 func (s *Store) eraseReplacedLocked() {
 	if err := boltfile.EraseFreePages(s.db); err != nil {
-		s.log.Warn("cannot erase the database's free pages, which may hold old passwords, sealed; the next apply or backup tries again", "error", err)
+		s.log.Warn("cannot erase the database's free pages, which may hold old passwords, sealed; the next apply or backup tries again",
+			"error", err)
 	}
 }

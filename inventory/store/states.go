@@ -81,7 +81,8 @@ func (s *Store) Record(name string, event inventory.Event, message string, chang
 func (s *Store) RecordAll(names []string, event inventory.Event, message string, change func(*lifecycle.State) error) error {
 	return s.update(func(tx *bolt.Tx) error {
 		for _, name := range names {
-			if err := s.record(tx, name, inventory.Entry{Time: s.now(), Event: event, Message: message}, change); err != nil && !errors.Is(err, errUnchanged) {
+			entry := inventory.Entry{Time: s.now(), Event: event, Message: message}
+			if err := s.record(tx, name, entry, change); err != nil && !errors.Is(err, errUnchanged) {
 				return err
 			}
 		}

@@ -46,7 +46,9 @@ func (s *Store) Trace(name string, event inventory.Event, message string) {
 
 // TraceStall is [Store.Trace] for what keeps a machine from booting, and keeps the error's [inventory.Cause].
 func (s *Store) TraceStall(name string, err error) {
-	s.trace(name, inventory.Entry{Event: inventory.EventStalled, Message: err.Error(), Cause: cmp.Or(inventory.CauseOf(err), inventory.CauseHeld)})
+	s.trace(name, inventory.Entry{
+		Event: inventory.EventStalled, Message: err.Error(), Cause: cmp.Or(inventory.CauseOf(err), inventory.CauseHeld),
+	})
 }
 
 func (s *Store) trace(name string, entry inventory.Entry) {

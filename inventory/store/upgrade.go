@@ -41,7 +41,8 @@ func (s *Store) AwaitsUpgrade(m inventory.Machine) error {
 	}
 	// A control plane may join half way, as the successor of one on which the upgrade failed.
 	for _, other := range topology.ControlPlanes {
-		if state := s.State(other.Name); m.Has(inventory.Worker) && !m.Has(inventory.ControlPlane) && state.InCluster && inventory.Older(state.KubernetesVersion(), k.Version) {
+		if state := s.State(other.Name); m.Has(inventory.Worker) && !m.Has(inventory.ControlPlane) && state.InCluster &&
+			inventory.Older(state.KubernetesVersion(), k.Version) {
 			return fmt.Errorf("%s still runs Kubernetes %s; finish with `pilotlight upgrade`", other.Name, state.KubernetesVersion())
 		}
 	}

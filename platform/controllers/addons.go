@@ -92,5 +92,7 @@ func RunSecurityGroups(ctx context.Context, log *slog.Logger) error {
 	if err := errors.Join(webhookErr, err); err != nil {
 		return err
 	}
-	return securitygroup.Run(ctx, securitygroup.Options{API: api, Namespace: settings.Namespace, Identity: pod, Webhook: webhook, Probes: probes, Log: log})
+	return securitygroup.Run(ctx, securitygroup.Options{
+		API: api, Namespace: settings.Namespace, Identity: pod, Webhook: webhook, Probes: probes, Log: log,
+	})
 }

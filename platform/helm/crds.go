@@ -73,7 +73,8 @@ func DeleteCRD(ctx context.Context, api *rest.Config, name string, maxObjects in
 	case kept.Error != "":
 		return none, fmt.Errorf("%w: cannot count the objects of %s: %s; to delete it anyway, use kubectl", ErrCRDInUse, name, kept.Error)
 	case kept.Objects > maxObjects:
-		return none, fmt.Errorf("%w: the number of objects that would go with %s is %d, and the request allows %d", ErrCRDInUse, name, kept.Objects, maxObjects)
+		return none, fmt.Errorf("%w: the number of objects that would go with %s is %d, and the request allows %d",
+			ErrCRDInUse, name, kept.Objects, maxObjects)
 	}
 	// The precondition fails if another release has adopted the CRD meanwhile.
 	unchanged := metav1.NewRVDeletionPrecondition(crd.GetResourceVersion())

@@ -19,7 +19,9 @@ func Packages(ctx context.Context, api *rest.Config) ([]inventory.PackageStatus,
 	statuses := make([]inventory.PackageStatus, len(list))
 	for i, pkg := range list {
 		ready, message := pkg.Ready()
-		statuses[i] = inventory.PackageStatus{Name: pkg.Name, Variant: pkg.Variant(), Ready: ready, Message: message, Failing: pkg.Failing(), Orphaned: pkg.Orphaned()}
+		statuses[i] = inventory.PackageStatus{
+			Name: pkg.Name, Variant: pkg.Variant(), Ready: ready, Message: message, Failing: pkg.Failing(), Orphaned: pkg.Orphaned(),
+		}
 	}
 	return statuses, nil
 }

@@ -115,7 +115,8 @@ func (u *usedAddresses) overlaps(pool usedRange) (problems []inventory.Problem) 
 	for _, used := range *u {
 		if pool.Overlaps(used.AddressRange) && !reported[used.AddressRange] {
 			reported[used.AddressRange] = true
-			message := fmt.Sprintf("%s overlaps %s, %s, which MetalLB could give to a Service; use addresses that nothing else has", pool.text, used.owner, used.text)
+			message := fmt.Sprintf("%s overlaps %s, %s, which MetalLB could give to a Service; use addresses that nothing else has",
+				pool.text, used.owner, used.text)
 			problems = append(problems, inventory.Problem{Path: pool.owner, Message: message})
 		}
 	}

@@ -41,7 +41,9 @@ func CheckValues(values map[string]any) []inventory.Problem {
 var templateLocation = regexp.MustCompile(`execution error at \(\S+\): `)
 
 // preview returns the releases that the operator would install, having rendered those of our own charts.
-func preview(ctx context.Context, set inventory.PlatformCharts, cluster charts.Cluster, values map[string]any, installed ...packages.Package) ([]packages.Planned, error) {
+func preview(
+	ctx context.Context, set inventory.PlatformCharts, cluster charts.Cluster, values map[string]any, installed ...packages.Package,
+) ([]packages.Planned, error) {
 	platform, err := ownRelease(set, packages.PlatformRelease, cluster, values)
 	if err != nil {
 		return nil, err

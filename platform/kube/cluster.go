@@ -78,7 +78,9 @@ func (c *Cluster) Kubeconfig(name, user string, groups []string, lifetime time.D
 	}
 	user = name + "-" + user
 	return clientcmd.Write(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: "https://" + c.endpoint.HostPort(), CertificateAuthorityData: c.keys.CA()}},
+		Clusters: map[string]*clientcmdapi.Cluster{
+			name: {Server: "https://" + c.endpoint.HostPort(), CertificateAuthorityData: c.keys.CA()},
+		},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{user: {ClientCertificateData: credential.Certificate, ClientKeyData: credential.Key}},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: user}},
 		CurrentContext: name,

@@ -32,7 +32,9 @@ func (c *Cluster) Drain(ctx context.Context, node string, force bool) error {
 	if err := setCordon(ctx, client, node, true); err != nil {
 		return err
 	}
-	helper := drain.Helper{Ctx: ctx, Client: client, Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true, Out: io.Discard, ErrOut: io.Discard}
+	helper := drain.Helper{
+		Ctx: ctx, Client: client, Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true, Out: io.Discard, ErrOut: io.Discard,
+	}
 	list, errs := helper.GetPodsForDeletion(node)
 	if len(errs) > 0 {
 		return errors.Join(errs...)

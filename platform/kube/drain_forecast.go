@@ -113,7 +113,8 @@ func (w workloads) budgetsOf(pod *corev1.Pod) (budgets []*policyv1.PodDisruption
 // judgeBudget is given the budget's pods on one Node. It returns the zero value if they can all be evicted.
 func (w workloads) judgeBudget(budget *policyv1.PodDisruptionBudget, pods []*corev1.Pod) drainObstacle {
 	status, policy := budget.Status, budget.Spec.UnhealthyPodEvictionPolicy
-	evictsUnready := policy != nil && *policy == policyv1.AlwaysAllow || status.DesiredHealthy > 0 && status.CurrentHealthy >= status.DesiredHealthy
+	evictsUnready := policy != nil && *policy == policyv1.AlwaysAllow ||
+		status.DesiredHealthy > 0 && status.CurrentHealthy >= status.DesiredHealthy
 	var counted, stranded int32
 	for _, pod := range pods {
 		if isReady(pod) || !evictsUnready {
@@ -132,11 +133,20 @@ func (w workloads) judgeBudget(budget *policyv1.PodDisruptionBudget, pods []*cor
 	case status.ObservedGeneration < budget.Generation:
 		return drainObstacle{reason: "has changed, and its status is not up to date yet", mayPass: true}
 	case spare <= 0:
-		return drainObstacle{reason: fmt.Sprintf("requires %d of %d pods, so it never allows an eviction; add a replica or relax the budget", status.DesiredHealthy, status.ExpectedPods)}
+		return drainObstacle{
+			reason: fmt.Sprintf("requires %d of %d pods, so it never allows an eviction; add a replica or relax the budget",
+				status.DesiredHealthy, status.ExpectedPods),
+		}
 	case stranded > spare:
-		return drainObstacle{reason: fmt.Sprintf("lets %d of its pods be down, but %d have no other Node to run on; add a Node for them or relax the budget", spare, stranded)}
+		return drainObstacle{
+			reason: fmt.Sprintf("lets %d of its pods be down, but %d have no other Node to run on; add a Node for them or relax the budget",
+				spare, stranded),
+		}
 	case status.DisruptionsAllowed == 0 || stranded > status.DisruptionsAllowed:
-		return drainObstacle{reason: fmt.Sprintf("allows too few evictions while only %d of its %d pods are Ready", status.CurrentHealthy, status.ExpectedPods), mayPass: true}
+		return drainObstacle{
+			reason:  fmt.Sprintf("allows too few evictions while only %d of its %d pods are Ready", status.CurrentHealthy, status.ExpectedPods),
+			mayPass: true,
+		}
 	}
 	return drainObstacle{}
 }

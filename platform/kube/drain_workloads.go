@@ -35,7 +35,9 @@ func readWorkloads(ctx context.Context, client kubernetes.Interface) (workloads,
 	core := client.CoreV1()
 	err := errors.Join(
 		eachItem(ctx, core.Nodes().List, func(node *corev1.Node) { w.nodes = append(w.nodes, node) }),
-		eachItem(ctx, client.PolicyV1().PodDisruptionBudgets("").List, func(budget *policyv1.PodDisruptionBudget) { w.budgets = append(w.budgets, budget) }),
+		eachItem(ctx, client.PolicyV1().PodDisruptionBudgets("").List, func(budget *policyv1.PodDisruptionBudget) {
+			w.budgets = append(w.budgets, budget)
+		}),
 		eachItem(ctx, core.Pods("").List, func(pod *corev1.Pod) {
 			owner := metav1.GetControllerOf(pod)
 			stays := metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey) || owner != nil && owner.Kind == "DaemonSet"
@@ -53,7 +55,9 @@ func readWorkloads(ctx context.Context, client kubernetes.Interface) (workloads,
 	return w, err
 }
 
-func eachItem[List, Item runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error), visit func(Item)) error {
+func eachItem[List, Item runtime.Object](
+	ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error), visit func(Item),
+) error {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return list(ctx, options)
 	})

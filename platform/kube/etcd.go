@@ -52,7 +52,9 @@ func (e Etcd) JoinStep(ctx context.Context, rack *inventory.Rack, m inventory.Ma
 }
 
 // etcdStep holds no authority's key.
-func (c *Cluster) etcdStep(rack *inventory.Rack, m inventory.Machine, version string, members map[string]netip.Addr, start etcd.Beginning) (protocol.EtcdStep, error) {
+func (c *Cluster) etcdStep(
+	rack *inventory.Rack, m inventory.Machine, version string, members map[string]netip.Addr, start etcd.Beginning,
+) (protocol.EtcdStep, error) {
 	files, issueErr := c.memberFiles(rack, m)
 	config, err := etcd.Config(m, members, start)
 	files[path.Base(inventory.EtcdConfigPath)] = config
@@ -61,7 +63,9 @@ func (c *Cluster) etcdStep(rack *inventory.Rack, m inventory.Machine, version st
 
 func (c *Cluster) memberFiles(rack *inventory.Rack, m inventory.Machine) (map[string][]byte, error) {
 	credential, err := c.keys.EtcdMember(m.Name, m.Address, rack.Upkeep.Certificates())
-	return map[string][]byte{protocol.EtcdCAFile: c.keys.EtcdCA(), protocol.EtcdCertFile: credential.Certificate, protocol.EtcdKeyFile: credential.Key}, err
+	return map[string][]byte{
+		protocol.EtcdCAFile: c.keys.EtcdCA(), protocol.EtcdCertFile: credential.Certificate, protocol.EtcdKeyFile: credential.Key,
+	}, err
 }
 
 // ErrLearner is returned by [Etcd.Probe] for a member that has no vote yet.

@@ -78,7 +78,9 @@ func (c *Cluster) UnreadyPods(ctx context.Context, node string) (unready []Unrea
 		// A graceful shutdown marks static pods as finished, until the kubelet starts them again.
 		comesBack := owner.Kind == "Node" && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
 		if !isReady(pod) && (comesBack || !finished(*pod)) && pod.DeletionTimestamp == nil && owner.Kind != "Job" {
-			unready = append(unready, UnreadyPod{pod.Namespace + "/" + pod.Name, pod.Namespace + "/" + owner.Kind + "/" + owner.Name, owner.Kind == "Node"})
+			unready = append(unready, UnreadyPod{
+				pod.Namespace + "/" + pod.Name, pod.Namespace + "/" + owner.Kind + "/" + owner.Name, owner.Kind == "Node",
+			})
 		}
 		return nil
 	})

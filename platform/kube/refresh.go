@@ -21,7 +21,9 @@ import (
 var restartedPods = []string{protocol.APIServerPod, protocol.ControllerManagerPod, protocol.SchedulerPod}
 
 // RenewalStep returns the step that renews what m holds as a control plane or a member of etcd.
-func (c *Cluster) RenewalStep(rack *inventory.Rack, m inventory.Machine, state lifecycle.State, stamp string) (step protocol.RefreshStep, err error) {
+func (c *Cluster) RenewalStep(
+	rack *inventory.Rack, m inventory.Machine, state lifecycle.State, stamp string,
+) (step protocol.RefreshStep, err error) {
 	if state.InEtcd {
 		if step.EtcdFiles, err = c.memberFiles(rack, m); err != nil {
 			return step, err

@@ -76,7 +76,8 @@ func (h Host) Balance(ctx context.Context, step protocol.ConfigureStep) error {
 		}
 		config = keepalived(step.VRRP, iface)
 	}
-	return errors.Join(haproxyErr, h.Serve(ctx, inventory.KeepalivedUnit, inventory.KeepalivedConfigPath, config, func(string) error { return nil }))
+	return errors.Join(haproxyErr,
+		h.Serve(ctx, inventory.KeepalivedUnit, inventory.KeepalivedConfigPath, config, func(string) error { return nil }))
 }
 
 // serveHAProxy keeps a fault in the user's sections from taking the API with it.

@@ -56,7 +56,8 @@ func (h Host) StopForRestore(ctx context.Context, step protocol.RestoreStep) err
 	if err := h.pauseControlPlane(); err != nil {
 		return err
 	}
-	return errors.Join(awaitClosed(ctx, netip.AddrPortFrom(step.Address, step.APIPort)), awaitClosed(ctx, netip.AddrPortFrom(step.Address, protocol.EtcdPeerPort)))
+	return errors.Join(awaitClosed(ctx, netip.AddrPortFrom(step.Address, step.APIPort)),
+		awaitClosed(ctx, netip.AddrPortFrom(step.Address, protocol.EtcdPeerPort)))
 }
 
 func awaitClosed(ctx context.Context, port netip.AddrPort) error {

@@ -73,7 +73,8 @@ func requireVacant(dataDir string) error {
 		return err
 	}
 	if len(held) > 0 {
-		return fmt.Errorf("%s holds %s, and a restore replaces nothing; stop its daemon and move that away, or choose another --data-dir", dataDir, strings.Join(held, ", "))
+		return fmt.Errorf("%s holds %s, and a restore replaces nothing; stop its daemon and move that away, or choose another --data-dir",
+			dataDir, strings.Join(held, ", "))
 	}
 	return nil
 }
@@ -106,7 +107,9 @@ func stage(r *backupfile.Reader, dataDir string) error {
 	if _, err := os.Stat(filepath.Join(dataDir, backupfile.IndexFile)); err == nil {
 		r.Warnings = append(r.Warnings, backupfile.IndexFile+" was there already, so tags and charts stay what that has them to be")
 	}
-	if err := create(filepath.Join(dir, backupfile.ManifestFile), func(out io.Writer) error { return json.NewEncoder(out).Encode(r.Manifest) }); err != nil {
+	if err := create(filepath.Join(dir, backupfile.ManifestFile), func(out io.Writer) error {
+		return json.NewEncoder(out).Encode(r.Manifest)
+	}); err != nil {
 		return err
 	}
 	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {

@@ -96,7 +96,8 @@ func (a *Archive) addStore(from Source) (none lifecycle.Cluster, err error) {
 func (a *Archive) addAssets(from Source, image string) error {
 	index, files, hasImage := from.Assets(image)
 	if image != "" && !hasImage {
-		a.Warnings = append(a.Warnings, "the appliance had lost the controllers' image, "+image+", so the backup lacks it, and a new Node cannot pull it")
+		a.Warnings = append(a.Warnings,
+			"the appliance had lost the controllers' image, "+image+", so the backup lacks it, and a new Node cannot pull it")
 	}
 	err := a.add(backupfile.IndexFile, bytes.NewReader(index))
 	for _, name := range files {

@@ -56,7 +56,9 @@ func (c *Client) ApplyPlan(ctx context.Context, plan Plan) ([]inventory.Change, 
 
 func (c *Client) putRack(ctx context.Context, file *inventory.RackFile, dryRun bool, tag string) (wire.Applied, string, error) {
 	query := url.Values{}
-	for name, set := range map[string]bool{"dryRun": dryRun, "prune": file.Consent.Prune, "replacePodNetwork": file.Consent.ReplacePodNetwork} {
+	for name, set := range map[string]bool{
+		"dryRun": dryRun, "prune": file.Consent.Prune, "replacePodNetwork": file.Consent.ReplacePodNetwork,
+	} {
 		if set {
 			query.Set(name, "true")
 		}

@@ -71,5 +71,6 @@ func onLoopback(address string) bool {
 
 // unverified reports whether something answered, and could not prove who it is.
 func unverified(err error) bool {
-	return errors.Is(err, http.ErrSchemeMismatch) || errors.As(err, new(tls.RecordHeaderError)) || errors.As(err, new(*tls.CertificateVerificationError))
+	return errors.Is(err, http.ErrSchemeMismatch) || errors.As(err, new(tls.RecordHeaderError)) ||
+		errors.As(err, new(*tls.CertificateVerificationError))
 }

@@ -20,7 +20,9 @@ type LeaveOptions struct {
 // Replace begins to take a machine out of the cluster, for the same or other
 // hardware to take its place. Its status has a Chore until that has ended.
 func (c *Client) Replace(ctx context.Context, name string, opts LeaveOptions) (inventory.MachineView, error) {
-	return post[inventory.MachineView](ctx, c, machinePath(name)+"/replace", wire.ReplaceRequest{RemoveRequest: wire.RemoveRequest{Force: opts.Force}, Disk: opts.Disk})
+	return post[inventory.MachineView](ctx, c, machinePath(name)+"/replace", wire.ReplaceRequest{
+		RemoveRequest: wire.RemoveRequest{Force: opts.Force}, Disk: opts.Disk,
+	})
 }
 
 // Remove is [Client.Replace], but retires the machine, and erases nothing.
@@ -34,7 +36,9 @@ func (c *Client) PlanUpgrade(ctx context.Context) (inventory.UpgradePlan, error)
 }
 
 // StartUpgrade starts or resumes one, unless its target is no longer the plan's.
-func (c *Client) StartUpgrade(ctx context.Context, plan inventory.UpgradePlan, opts inventory.UpgradeOptions) (inventory.UpgradeStatus, error) {
+func (c *Client) StartUpgrade(
+	ctx context.Context, plan inventory.UpgradePlan, opts inventory.UpgradeOptions,
+) (inventory.UpgradeStatus, error) {
 	return post[inventory.UpgradeStatus](ctx, c, "/upgrade", wire.UpgradeRequest{UpgradeOptions: opts, Target: plan.Target})
 }
 
@@ -73,7 +77,8 @@ func (c *Client) TakeEtcdSnapshot(ctx context.Context) (inventory.Snapshot, erro
 // that it is to do without. It returns those that take part, which have a Chore until it has ended.
 func (c *Client) RestoreEtcd(ctx context.Context, snapshot string, without []string) ([]string, error) {
 	affected, err := call[wire.Affected](ctx, c, request{
-		method: http.MethodPost, path: "/snapshots/" + url.PathEscape(snapshot) + "/restore", body: wire.RestoreRequest{Without: without}, limit: wire.LongCall,
+		method: http.MethodPost, path: "/snapshots/" + url.PathEscape(snapshot) + "/restore",
+		body: wire.RestoreRequest{Without: without}, limit: wire.LongCall,
 	})
 	return affected.Machines, err
 }

@@ -73,7 +73,9 @@ func (v *RackView) follow(events *bufio.Reader) error {
 	case "removed":
 		var removed wire.Removed
 		err = json.Unmarshal(data, &removed)
-		v.Machines = slices.DeleteFunc(slices.Clone(v.Machines), func(m inventory.MachineView) bool { return slices.Contains(removed.Names, m.Name) })
+		v.Machines = slices.DeleteFunc(slices.Clone(v.Machines), func(m inventory.MachineView) bool {
+			return slices.Contains(removed.Names, m.Name)
+		})
 	}
 	return err
 }

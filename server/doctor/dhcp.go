@@ -32,7 +32,9 @@ func (h Host) DHCP(ctx context.Context, mode inventory.DHCPMode) (checks []Check
 	if mode == inventory.DHCPNone && len(offers) == 0 {
 		for _, holder := range holdersOf("udp", netip.AddrPortFrom(netip.IPv4Unspecified(), 67)) {
 			if holder.pid != 0 && !holder.hasOpen(h.Database) {
-				return []Check{Warn.Of(dhcpCheck, "none on the link, but %s listens on this host; make sure that it serves %s", holder, h.Interface)}, true
+				return []Check{
+					Warn.Of(dhcpCheck, "none on the link, but %s listens on this host; make sure that it serves %s", holder, h.Interface),
+				}, true
 			}
 		}
 	}
@@ -48,9 +50,11 @@ func judgeOffers(mode inventory.DHCPMode, offers []sitedhcp.Offer) []Check {
 		}
 		switch {
 		case !offer.Address.IsValid():
-			rivals = append(rivals, Warn.Of(dhcpCheck, "%s is a proxyDHCP server, which firmware may follow; have it ignore the rack's MACs", offer.Server))
+			rivals = append(rivals,
+				Warn.Of(dhcpCheck, "%s is a proxyDHCP server, which firmware may follow; have it ignore the rack's MACs", offer.Server))
 		case mode == inventory.DHCPProxy && offer.BootFile != "":
-			rivals = append(rivals, Warn.Of(dhcpCheck, "%s names the boot file %q, which firmware may prefer; have it name none for the rack's MACs", offer.Server, offer.BootFile))
+			rivals = append(rivals, Warn.Of(dhcpCheck,
+				"%s names the boot file %q, which firmware may prefer; have it name none for the rack's MACs", offer.Server, offer.BootFile))
 		}
 	}
 	return append([]Check{judgeLeasing(mode, strings.Join(leasing, ", "))}, rivals...)
@@ -60,7 +64,8 @@ func judgeLeasing(mode inventory.DHCPMode, offers string) Check {
 	needed := mode == inventory.DHCPProxy || mode == inventory.DHCPNone
 	switch {
 	case offers == "" && needed:
-		return Fail.Of(dhcpCheck, "no server offered an address, and dhcp: %s needs one; start it, have it answer this interface's MAC, or set network.dhcp: server", mode)
+		return Fail.Of(dhcpCheck,
+			"no server offered an address, and dhcp: %s needs one; start it, have it answer this interface's MAC, or set network.dhcp: server", mode)
 	case offers == "":
 		return OK.Of(dhcpCheck, "no other server offered an address")
 	case needed:

@@ -41,7 +41,8 @@ func judgeClock(now time.Time, synchronised bool) Check {
 	case synchronised:
 		return OK.Of(name, "%s, synchronised", reading)
 	case now.Year() < firstYear || now.Year() > lastYear:
-		return Fail.Of(name, "%s cannot be right, and certificates would carry it; set it with date --set, or run: timedatectl set-ntp true", reading)
+		return Fail.Of(name, "%s cannot be right, and certificates would carry it; set it with date --set, or run: timedatectl set-ntp true",
+			reading)
 	}
 	return Warn.Of(name, "%s, not synchronised; check it by hand on an isolated rack, else run: timedatectl set-ntp true", reading)
 }
@@ -75,7 +76,8 @@ func judgeSpace(dir string, freeGB float64, assetsStored bool) Check {
 	case freeGB < leastGB:
 		return Fail.Of(name, "only %.1f GB free for %s; make room, or choose another --data-dir", freeGB, dir)
 	case freeGB < assetsGB && !assetsStored:
-		return Warn.Of(name, "%.1f GB free for %s, and a rack's assets take about %.0f; make room, or choose another --data-dir", freeGB, dir, assetsGB)
+		return Warn.Of(name, "%.1f GB free for %s, and a rack's assets take about %.0f; make room, or choose another --data-dir",
+			freeGB, dir, assetsGB)
 	}
 	return OK.Of(name, "%.1f GB free for %s", freeGB, dir)
 }

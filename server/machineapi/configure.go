@@ -31,7 +31,8 @@ func (s session) reconfiguration(report protocol.Report) (protocol.Step, bool) {
 // status is what the machine's console should say that it is.
 func (s session) status() string {
 	state := s.Store.State(s.name)
-	if state.Phase == inventory.PhaseWaiting || state.Phase == inventory.PhaseFailed || state.Phase == inventory.PhaseInstalling || state.Busy() {
+	if state.Phase == inventory.PhaseWaiting || state.Phase == inventory.PhaseFailed ||
+		state.Phase == inventory.PhaseInstalling || state.Busy() {
 		return fmt.Sprintf("%s: %s", state.Phase, state.Message)
 	}
 	return string(state.Phase)

@@ -77,7 +77,8 @@ func (s session) planInstall(staged []string) (protocol.Step, error) {
 	}
 	// An agent that was netbooted before the daemon was upgraded may stage these where Flatcar does not look.
 	if state.AgentVersion != s.Version && len(rack.OfficialSysextsOf(m)) > 0 {
-		return idle, s.obstruct(inventory.EventHeld, errors.New("its live system has the agent of another release, which may not stage official extensions; netboot it again"), nil)
+		return idle, s.obstruct(inventory.EventHeld,
+			errors.New("its live system has the agent of another release, which may not stage official extensions; netboot it again"), nil)
 	}
 	if err := s.Store.CheckInstall(m, ignition.CheckSnippets); err != nil {
 		return idle, s.obstruct(inventory.EventHeld, err, nil)
@@ -132,7 +133,8 @@ func target(m inventory.Machine, state lifecycle.State) (disk inventory.Disk, er
 		return disk, false, inventory.CauseUnfit.Errorf("%v", err)
 	}
 	if erase = state.Permits(m, disk, time.Now()); !disk.Blank && !erase {
-		return disk, false, inventory.CauseDiskNotBlank.Errorf("%s holds %s; to erase it, run `pilotlight install %s --erase`", disk, disk.Contents, m.Name)
+		return disk, false, inventory.CauseDiskNotBlank.Errorf("%s holds %s; to erase it, run `pilotlight install %s --erase`",
+			disk, disk.Contents, m.Name)
 	}
 	return disk, erase, nil
 }

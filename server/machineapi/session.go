@@ -80,7 +80,8 @@ func (s session) record(report protocol.Report) error {
 		return err
 	}
 	if report.ClockSetBy != 0 {
-		s.Store.Trace(s.name, inventory.EventConfigured, fmt.Sprintf("its clock was wrong, and has been moved by %s", report.ClockSetBy.Round(time.Second)))
+		s.Store.Trace(s.name, inventory.EventConfigured,
+			fmt.Sprintf("its clock was wrong, and has been moved by %s", report.ClockSetBy.Round(time.Second)))
 	}
 	if report.Live {
 		err = s.recordLive(state, report)
@@ -189,7 +190,9 @@ func (s session) recordOnDisk(state lifecycle.State, report protocol.Report) err
 		return err
 	}
 	if report.InEtcd && !state.InEtcd && state.Has(inventory.DutyEtcd) {
-		err := s.update(inventory.EventMembership, "etcd has been started", func(state *lifecycle.State) { state.InEtcd, state.Failures = true, 0 })
+		err := s.update(inventory.EventMembership, "etcd has been started", func(state *lifecycle.State) {
+			state.InEtcd, state.Failures = true, 0
+		})
 		if err != nil {
 			return err
 		}

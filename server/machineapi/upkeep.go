@@ -41,7 +41,9 @@ func (s session) reissue(report protocol.Report) (protocol.Step, bool) {
 		return idle, false
 	}
 	certificate, err := s.Authority.SignAgent(s.name, s.certificate.PublicKey)
-	return protocol.Step{Kind: protocol.Reissue, Identity: protocol.Identity{Certificate: certificate, CA: string(s.Authority.PEM())}}, err == nil
+	return protocol.Step{
+		Kind: protocol.Reissue, Identity: protocol.Identity{Certificate: certificate, CA: string(s.Authority.PEM())},
+	}, err == nil
 }
 
 func (s session) recordRunning(state lifecycle.State, reported *inventory.Running) error {
@@ -121,7 +123,8 @@ func (a *API) serveSnapshot(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		m, state, err = s.load()
 	}
-	if err != nil || state.Chore.Kind != inventory.ChoreRestore || !lifecycle.HoldsEtcd(rack.Topology(), state) || !lifecycle.MayHaveKeys(rack, m, state) {
+	if err != nil || state.Chore.Kind != inventory.ChoreRestore || !lifecycle.HoldsEtcd(rack.Topology(), state) ||
+		!lifecycle.MayHaveKeys(rack, m, state) {
 		http.Error(w, "only a member of etcd that is being restored gets a snapshot", http.StatusForbidden)
 		return
 	}

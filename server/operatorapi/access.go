@@ -87,7 +87,8 @@ func (a *API) account(ctx huma.Context, next func(huma.Context)) {
 	a.metrics.count(ctx.Operation().OperationID, ctx.Status())
 	if ctx.Method() != http.MethodGet {
 		requested := ctx.URL()
-		a.audit(ctx.Context(), ctx.Operation().Summary, "from", ctx.RemoteAddr(), "method", ctx.Method(), "path", requested.RequestURI(), "status", ctx.Status())
+		a.audit(ctx.Context(), ctx.Operation().Summary,
+			"from", ctx.RemoteAddr(), "method", ctx.Method(), "path", requested.RequestURI(), "status", ctx.Status())
 	}
 }
 

@@ -180,7 +180,9 @@ func route[In, Out any](api huma.API, method, path, summary string, serve func(c
 }
 
 // tagged is route, for a handler that also returns an entity tag.
-func tagged[In, Out any](api huma.API, method, path, summary string, serve func(context.Context, *In) (Out, string, error), options ...option) {
+func tagged[In, Out any](
+	api huma.API, method, path, summary string, serve func(context.Context, *In) (Out, string, error), options ...option,
+) {
 	huma.Register(api, operation(method, path, summary, options...), func(ctx context.Context, in *In) (*withETag[Out], error) {
 		out, tag, err := serve(ctx, in)
 		if tag != "" {

@@ -40,7 +40,8 @@ func (in *editRequest) fields() (map[string]json.RawMessage, error) {
 	}
 	var name string
 	if given, ok := fields["name"]; ok && (json.Unmarshal(given, &name) != nil || name != in.Name) {
-		return nil, huma.Error422UnprocessableEntity("nothing can be renamed", &huma.ErrorDetail{Location: "body.name", Message: "must be " + in.Name + ", as in the path"})
+		return nil, huma.Error422UnprocessableEntity("nothing can be renamed",
+			&huma.ErrorDetail{Location: "body.name", Message: "must be " + in.Name + ", as in the path"})
 	}
 	delete(fields, "name")
 	delete(fields, "status")

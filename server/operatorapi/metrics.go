@@ -25,18 +25,20 @@ var (
 	machinesSilent     = describe("machines_silent", "Machines whose agents should be calling, and are not.")
 	machinesAlarmed    = describe("machines_alarmed", "Machines that something has posed as in the last week.")
 	machinesDrifted    = describe("machines_drifted", "Machines whose disks differ from the rack file.")
-	machinesEraseArmed = describe("machines_erase_armed", "Machines whose disk is erased at their next network boot, or once they have left the cluster.")
-	machinesDropped    = describe("machines_dropped", "Installed machines that the rack file no longer lists.")
-	assetsByState      = describe("assets", "Assets that the rack needs.", "state")
-	clusterReady       = describe("cluster_ready", "Whether the Kubernetes API answers. Absent without Kubernetes.")
-	packagesByHealth   = describe("packages", "The platform's Packages.", "ready")
-	poolsFull          = describe("pools_full", "Address pools with nothing left.")
-	dropped            = describe("dropped_total", "Packets and requests from machines that were malformed or refused.", "protocol")
-	certificateExpiry  = describe("certificate_expiry_timestamp_seconds", "When a certificate expires.", "name", "machine")
-	machinesSetBack    = describe("machines_set_back", "Machines whose last renewal, upgrade or other upkeep has failed.")
-	upgradeHalted      = describe("upgrade_halted", "Whether the latest upgrade has stopped at a failure.")
-	unrestorable       = describe("etcd_unrestorable", "Whether a member of etcd could not restore a snapshot. Absent without Kubernetes.")
-	lastSnapshot       = describe("etcd_snapshot_timestamp_seconds", "When the latest snapshot of etcd was taken, or 0. Absent without Kubernetes.")
+	machinesEraseArmed = describe("machines_erase_armed",
+		"Machines whose disk is erased at their next network boot, or once they have left the cluster.")
+	machinesDropped   = describe("machines_dropped", "Installed machines that the rack file no longer lists.")
+	assetsByState     = describe("assets", "Assets that the rack needs.", "state")
+	clusterReady      = describe("cluster_ready", "Whether the Kubernetes API answers. Absent without Kubernetes.")
+	packagesByHealth  = describe("packages", "The platform's Packages.", "ready")
+	poolsFull         = describe("pools_full", "Address pools with nothing left.")
+	dropped           = describe("dropped_total", "Packets and requests from machines that were malformed or refused.", "protocol")
+	certificateExpiry = describe("certificate_expiry_timestamp_seconds", "When a certificate expires.", "name", "machine")
+	machinesSetBack   = describe("machines_set_back", "Machines whose last renewal, upgrade or other upkeep has failed.")
+	upgradeHalted     = describe("upgrade_halted", "Whether the latest upgrade has stopped at a failure.")
+	unrestorable      = describe("etcd_unrestorable", "Whether a member of etcd could not restore a snapshot. Absent without Kubernetes.")
+	lastSnapshot      = describe("etcd_snapshot_timestamp_seconds",
+		"When the latest snapshot of etcd was taken, or 0. Absent without Kubernetes.")
 )
 
 // metrics reads the rack at each scrape, so it cannot fall out of step.
@@ -58,7 +60,8 @@ func newMetrics(api *API) *metrics {
 		}),
 	}
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(m, m.requests, m.unauthenticated, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(m, m.requests, m.unauthenticated, collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	m.Handler = promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 	return m
 }
@@ -105,7 +108,8 @@ func collectMachines(gauge gaugeFunc, views []inventory.MachineView) {
 	gauge(machinesEraseArmed, count(views, func(m inventory.MachineView) bool { return m.Status.Erase != nil }))
 	gauge(machinesDropped, count(views, func(m inventory.MachineView) bool { return m.Status.Dropped }))
 	gauge(machinesAlarmed, count(views, func(m inventory.MachineView) bool { return m.Status.Alarm != nil }))
-	gauge(machinesSetBack, count(views, func(m inventory.MachineView) bool { return m.Status.Setback != nil && !m.Status.Setback.CalledOff() }))
+	gauge(machinesSetBack,
+		count(views, func(m inventory.MachineView) bool { return m.Status.Setback != nil && !m.Status.Setback.CalledOff() }))
 	gauge(machinesDrifted, count(views, func(m inventory.MachineView) bool { return len(m.Status.Drift) > 0 }))
 }
 

@@ -36,7 +36,9 @@ func (a *API) replaceMachine(ctx context.Context, in *namedWith[wire.ReplaceRequ
 
 func (a *API) removeMachine(ctx context.Context, in *namedWith[wire.RemoveRequest]) (inventory.MachineView, error) {
 	return a.act(in.Name, func(m inventory.MachineView) error {
-		return declined(a.Loop.BeginLeaving(ctx, m.Machine, lifecycle.Chore{Kind: inventory.ChoreRemove, By: callerOf(ctx).Name, Force: in.Body.Force}))
+		return declined(a.Loop.BeginLeaving(ctx, m.Machine, lifecycle.Chore{
+			Kind: inventory.ChoreRemove, By: callerOf(ctx).Name, Force: in.Body.Force,
+		}))
 	})
 }
 

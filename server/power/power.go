@@ -122,7 +122,9 @@ func (s *Controller) answered(name string) bool {
 	return err != nil // If that cannot be told, leave the machine running.
 }
 
-func (s *Controller) switchAlone(ctx context.Context, name string, target bmc.Target, request inventory.PowerRequest) (inventory.PowerStatus, error) {
+func (s *Controller) switchAlone(
+	ctx context.Context, name string, target bmc.Target, request inventory.PowerRequest,
+) (inventory.PowerStatus, error) {
 	if _, taken := s.busy.LoadOrStore(name, true); taken {
 		return inventory.PowerStatus{}, ErrBusy
 	}

@@ -101,7 +101,8 @@ func (s Store) Add(now time.Time, write func(io.Writer) error) (none inventory.S
 	for _, leftover := range leftovers {
 		_ = os.Remove(leftover)
 	}
-	file, err := renameio.NewPendingFile(filepath.Join(s.Dir, snapshot.Name), renameio.WithTempDir(s.Dir), renameio.WithStaticPermissions(0o600))
+	file, err := renameio.NewPendingFile(filepath.Join(s.Dir, snapshot.Name), renameio.WithTempDir(s.Dir),
+		renameio.WithStaticPermissions(0o600))
 	if err != nil {
 		return none, err
 	}

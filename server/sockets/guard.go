@@ -37,12 +37,17 @@ type Guard struct {
 
 // MachineGuard prefers listed machines, and ends connections that stall.
 func MachineGuard(listed func(netip.Addr) bool, refused func()) *Guard {
-	return &Guard{listed, refused, inventory.Quota[netip.Addr]{PerClient: maxPerClient, ForStrangers: maxForStrangers, Total: maxConnections}, true}
+	return &Guard{
+		listed, refused, inventory.Quota[netip.Addr]{PerClient: maxPerClient, ForStrangers: maxForStrangers, Total: maxConnections}, true,
+	}
 }
 
 // OperatorGuard prefers this host, so that no flood from the network locks its CLI out.
 func OperatorGuard(refused func()) *Guard {
-	return &Guard{netip.Addr.IsLoopback, refused, inventory.Quota[netip.Addr]{PerClient: maxPerOperator, ForStrangers: maxRemoteOperators, Total: maxOperators}, false}
+	return &Guard{
+		netip.Addr.IsLoopback, refused,
+		inventory.Quota[netip.Addr]{PerClient: maxPerOperator, ForStrangers: maxRemoteOperators, Total: maxOperators}, false,
+	}
 }
 
 // Wrap returns listener, under the limits.

@@ -117,7 +117,8 @@ func explain(err error, service, network, addr string) error {
 	what := fmt.Sprintf("cannot serve %s on %s %s", service, strings.ToUpper(network), addr)
 	switch {
 	case errors.Is(err, syscall.EADDRINUSE):
-		return fmt.Errorf("%s: the port is in use; stop the program that this shows: ss -lnp --%s sport = :%s%s", what, network, port, alternatives[port])
+		return fmt.Errorf("%s: the port is in use; stop the program that this shows: ss -lnp --%s sport = :%s%s",
+			what, network, port, alternatives[port])
 	case errors.Is(err, syscall.EACCES), errors.Is(err, syscall.EPERM):
 		return fmt.Errorf("%s: not permitted; run as root, or with the capability CAP_NET_BIND_SERVICE", what)
 	case errors.Is(err, syscall.EADDRNOTAVAIL):

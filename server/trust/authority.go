@@ -109,7 +109,9 @@ func (a *Authority) ChartToken() string { return a.chartToken }
 
 // Certificate describes the authority, with which all that it has signed expires.
 func (a *Authority) Certificate() inventory.Certificate {
-	return inventory.Certificate{Name: "appliance authority", NotBefore: a.ca.Leaf.NotBefore, NotAfter: a.ca.Leaf.NotAfter, RenewAt: renewalOf(a.ca.Leaf)}
+	return inventory.Certificate{
+		Name: "appliance authority", NotBefore: a.ca.Leaf.NotBefore, NotAfter: a.ca.Leaf.NotAfter, RenewAt: renewalOf(a.ca.Leaf),
+	}
 }
 
 // SignAgent returns a client certificate, in DER, for a machine's agent. It

@@ -52,7 +52,8 @@ func Cleanup(ctx context.Context, api *rest.Config, s Settings, lookup Lookup, l
 }
 
 func stopController(ctx context.Context, cluster kubernetes.Interface, namespace string, log *slog.Logger) error {
-	_, err := cluster.AppsV1().Deployments(namespace).Patch(ctx, controllerName, types.MergePatchType, []byte(`{"spec": {"replicas": 0}}`), metav1.PatchOptions{}, "scale")
+	_, err := cluster.AppsV1().Deployments(namespace).Patch(ctx, controllerName, types.MergePatchType, []byte(`{"spec": {"replicas": 0}}`),
+		metav1.PatchOptions{}, "scale")
 	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("stop the controller: %w", err)
 	}

@@ -57,13 +57,17 @@ func RunController(ctx context.Context, api *rest.Config, s Settings, probes net
 	}
 	c := &controller{
 		sources: watchSources(ctx, s, typed, loose, changed), rewriter: s.rewriter(), store: s.store(typed), log: log,
-		hosts:  prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "ouroboros_hosts", Help: "Hosts that are diverted, and skipped."}, []string{"state"}),
+		hosts: prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "ouroboros_hosts", Help: "Hosts that are diverted, and skipped."},
+			[]string{"state"}),
 		writes: prometheus.NewCounter(prometheus.CounterOpts{Name: "ouroboros_writes_total", Help: "Changes and repairs of CoreDNS's rules."}),
 	}
 	c.lastErr.Store(&errNotListed)
-	watched.Start[corev1.ConfigMap](ctx, typed.CoreV1().ConfigMaps(metav1.NamespaceSystem), metav1.ListOptions{FieldSelector: "metadata.name=" + c.store.name}, changed)
+	watched.Start[corev1.ConfigMap](ctx, typed.CoreV1().ConfigMaps(metav1.NamespaceSystem),
+		metav1.ListOptions{FieldSelector: "metadata.name=" + c.store.name}, changed)
 
-	missing := prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "ouroboros_gateway_api_missing", Help: "1 if the Gateway API is turned on, and not installed."}, func() float64 {
+	missing := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "ouroboros_gateway_api_missing", Help: "1 if the Gateway API is turned on, and not installed.",
+	}, func() float64 {
 		if c.sources.gatewayAPIMissing() {
 			return 1
 		}

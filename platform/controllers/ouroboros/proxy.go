@@ -48,8 +48,11 @@ type Proxy struct {
 // Run serves until ctx ends, and the last connection has or Drain has passed.
 func (p *Proxy) Run(ctx context.Context, probes net.Listener) error {
 	p.open, p.complain.Interval = make(chan struct{}, maxConnections), 10*time.Second
-	p.connections = prometheus.NewCounterVec(prometheus.CounterOpts{Name: "ouroboros_connections_total", Help: "Connections, by what became of them."}, []string{"result"})
-	open := prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "ouroboros_open_connections", Help: "Connections being relayed."}, func() float64 { return float64(len(p.open)) })
+	p.connections = prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "ouroboros_connections_total", Help: "Connections, by what became of them.",
+	}, []string{"result"})
+	open := prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "ouroboros_open_connections", Help: "Connections being relayed."},
+		func() float64 { return float64(len(p.open)) })
 
 	cutOff, cut := context.WithCancel(context.WithoutCancel(ctx))
 	defer cut()
@@ -133,7 +136,8 @@ func (p *Proxy) dial(ctx context.Context, client *net.TCPConn, target string) (*
 		return nil, err
 	}
 	if p.Header {
-		if _, err := io.WriteString(conn, header(client.RemoteAddr().(*net.TCPAddr).AddrPort(), client.LocalAddr().(*net.TCPAddr).AddrPort())); err != nil {
+		line := header(client.RemoteAddr().(*net.TCPAddr).AddrPort(), client.LocalAddr().(*net.TCPAddr).AddrPort())
+		if _, err := io.WriteString(conn, line); err != nil {
 			return nil, errors.Join(err, conn.Close())
 		}
 	}

@@ -54,7 +54,9 @@ func MarkOrphans(ctx context.Context, api *rest.Config, manifest string) (comple
 	}
 	found := 0
 	mark := func(kind string, object client.Object) error {
-		wanted := slices.ContainsFunc(rendered, func(o *unstructured.Unstructured) bool { return o.GetKind() == kind && o.GetName() == object.GetName() })
+		wanted := slices.ContainsFunc(rendered, func(o *unstructured.Unstructured) bool {
+			return o.GetKind() == kind && o.GetName() == object.GetName()
+		})
 		label := `"true"`
 		if wanted {
 			label = "null"

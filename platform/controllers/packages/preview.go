@@ -21,7 +21,9 @@ type Planned struct {
 
 // Preview returns the releases that rendered Packages and PackageSources stand for. Of the installed
 // Packages, it adds those that have a rendered source but are not rendered themselves.
-func Preview(ctx context.Context, objects []*unstructured.Unstructured, library charts.Library, installed ...Package) (planned []Planned, err error) {
+func Preview(
+	ctx context.Context, objects []*unstructured.Unstructured, library charts.Library, installed ...Package,
+) (planned []Planned, err error) {
 	packages, err := ofKind[Package](objects, "Package")
 	if err != nil {
 		return nil, err

@@ -82,7 +82,8 @@ func Run(ctx context.Context, o Options) error {
 	group, ctx := errgroup.WithContext(ctx)
 	context.AfterFunc(ctx, c.queue.ShutDown)
 	c.groups = watched.Start[securityGroup](ctx, loose.Resource(groupsResource), metav1.ListOptions{}, c.queue.Add)
-	c.policies = watched.Start[policy](ctx, loose.Resource(policiesResource), metav1.ListOptions{LabelSelector: markerLabel + "=true"}, c.queue.Add)
+	c.policies = watched.Start[policy](ctx, loose.Resource(policiesResource),
+		metav1.ListOptions{LabelSelector: markerLabel + "=true"}, c.queue.Add)
 	ready := func(context.Context) error {
 		_, err := c.scopeOf(c.Namespace)
 		return err
@@ -131,8 +132,10 @@ func (c *controller) lead(ctx context.Context, leases coordinationv1.LeasesGette
 
 func (c *controller) work(ctx context.Context) {
 	c.Log.Info("leading")
-	c.pods = watched.Start[metav1.PartialObjectMetadata](ctx, c.metadata.Resource(podsResource), metav1.ListOptions{LabelSelector: managedLabel + "=true"}, c.queue.Add)
-	c.namespaces = watched.Start[metav1.PartialObjectMetadata](ctx, c.metadata.Resource(namespacesResource), metav1.ListOptions{LabelSelector: guardedLabel + "=true"}, c.queue.Add)
+	c.pods = watched.Start[metav1.PartialObjectMetadata](ctx, c.metadata.Resource(podsResource),
+		metav1.ListOptions{LabelSelector: managedLabel + "=true"}, c.queue.Add)
+	c.namespaces = watched.Start[metav1.PartialObjectMetadata](ctx, c.metadata.Resource(namespacesResource),
+		metav1.ListOptions{LabelSelector: guardedLabel + "=true"}, c.queue.Add)
 	c.queue.Add(everyNamespace)
 	context.AfterFunc(ctx, func() { c.queue.Add(everyNamespace) }) // It ends the wait below.
 	for ctx.Err() == nil {

@@ -95,7 +95,8 @@ func (c *controller) putStatus(ctx context.Context, group *securityGroup, status
 	encoded, err := json.Marshal(status)
 	if err == nil {
 		patch := fmt.Appendf(nil, `{"status": %s}`, encoded)
-		_, err = c.dynamic.Resource(groupsResource).Namespace(group.Namespace).Patch(ctx, group.Name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+		_, err = c.dynamic.Resource(groupsResource).Namespace(group.Namespace).Patch(ctx, group.Name, types.MergePatchType, patch,
+			metav1.PatchOptions{}, "status")
 	}
 	return client.IgnoreNotFound(err)
 }

@@ -99,7 +99,8 @@ func (c *controller) keepsItsOwner(ctx context.Context, namespace string, pod *m
 	}
 	selector, err := metav1.LabelSelectorAsSelector(workload.Spec.Selector)
 	if err == nil && selector.Matches(labels.Set(pod.Labels)) && !selector.Matches(labels.Set(stamped)) {
-		return fmt.Errorf("%s %s selects its pods by labels that the SecurityGroup controller sets; take those out of its selector", owner.Kind, owner.Name)
+		return fmt.Errorf("%s %s selects its pods by labels that the SecurityGroup controller sets; take those out of its selector",
+			owner.Kind, owner.Name)
 	}
 	return err
 }

@@ -24,7 +24,9 @@ var errTaken = errors.New("someone else's CiliumNetworkPolicy has this name, and
 
 // patch replaces whole fields of an object, unless that has changed since it was read.
 // Unlike an update, it cannot drop what our types do not hold.
-func (c *controller) patch(ctx context.Context, resource schema.GroupVersionResource, read *metav1.ObjectMeta, fields ...jsonpatch.Operation) error {
+func (c *controller) patch(
+	ctx context.Context, resource schema.GroupVersionResource, read *metav1.ObjectMeta, fields ...jsonpatch.Operation,
+) error {
 	body, err := json.Marshal(append(fields, set("/metadata/resourceVersion", read.ResourceVersion)))
 	if err == nil {
 		_, err = c.dynamic.Resource(resource).Namespace(read.Namespace).Patch(ctx, read.Name, types.JSONPatchType, body, metav1.PatchOptions{})
@@ -93,7 +95,9 @@ func (c *controller) putPolicy(ctx context.Context, group *securityGroup, attach
 	if err != nil {
 		return err
 	}
-	owner := metav1.OwnerReference{APIVersion: groupsResource.GroupVersion().String(), Kind: "SecurityGroup", Name: group.Name, UID: group.UID, Controller: new(true)}
+	owner := metav1.OwnerReference{
+		APIVersion: groupsResource.GroupVersion().String(), Kind: "SecurityGroup", Name: group.Name, UID: group.UID, Controller: new(true),
+	}
 	metadata := metav1.ObjectMeta{Name: group.Name, Labels: map[string]string{markerLabel: "true"}, Finalizers: []string{finalizer}}
 	if stored != nil {
 		metadata = *stored.DeepCopy()
@@ -125,7 +129,8 @@ func (c *controller) createPolicy(ctx context.Context, namespace string, metadat
 	object := &unstructured.Unstructured{Object: content}
 	object.SetGroupVersionKind(policiesResource.GroupVersion().WithKind("CiliumNetworkPolicy"))
 	policies := c.dynamic.Resource(policiesResource).Namespace(namespace)
-	if _, err = policies.Create(ctx, object, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict}); !apierrors.IsAlreadyExists(err) {
+	_, err = policies.Create(ctx, object, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
+	if !apierrors.IsAlreadyExists(err) {
 		return err
 	}
 	existing, err := policies.Get(ctx, metadata.Name, metav1.GetOptions{})

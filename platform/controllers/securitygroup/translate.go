@@ -74,10 +74,12 @@ func translate(group *securityGroup) *policySpec {
 	}
 	spec := &policySpec{EndpointSelector: membersOf(group.Name)}
 	for _, r := range group.Spec.Ingress {
-		spec.Ingress = append(spec.Ingress, perPeerKind(r.ToPorts, policyRule{FromEndpoints: selectors(r.FromApp, r.FromSG)}, policyRule{FromCIDR: networks(r.FromCIDR)})...)
+		spec.Ingress = append(spec.Ingress,
+			perPeerKind(r.ToPorts, policyRule{FromEndpoints: selectors(r.FromApp, r.FromSG)}, policyRule{FromCIDR: networks(r.FromCIDR)})...)
 	}
 	for _, r := range group.Spec.Egress {
-		spec.Egress = append(spec.Egress, perPeerKind(r.ToPorts, policyRule{ToEndpoints: selectors(r.ToApp, r.ToSG)}, policyRule{ToCIDR: networks(r.ToCIDR)}, policyRule{ToFQDNs: names(r.ToFQDNs)})...)
+		spec.Egress = append(spec.Egress, perPeerKind(r.ToPorts, policyRule{ToEndpoints: selectors(r.ToApp, r.ToSG)},
+			policyRule{ToCIDR: networks(r.ToCIDR)}, policyRule{ToFQDNs: names(r.ToFQDNs)})...)
 	}
 	if slices.ContainsFunc(spec.Egress, func(r policyRule) bool { return len(r.ToFQDNs) > 0 }) {
 		spec.Egress = append(spec.Egress, dnsRule)

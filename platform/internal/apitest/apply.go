@@ -19,5 +19,6 @@ func Apply(ctx context.Context, api *rest.Config, manager, manifest string, opti
 	if err != nil {
 		return err
 	}
-	return cluster.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), append(options, client.FieldOwner(manager), client.ForceOwnership)...)
+	return cluster.Apply(ctx, client.ApplyConfigurationFromUnstructured(object),
+		append(options, client.FieldOwner(manager), client.ForceOwnership)...)
 }

@@ -58,7 +58,10 @@ type security struct {
 
 // Config returns m's configuration. The members and the beginning count only until it has data.
 func Config(m inventory.Machine, members map[string]netip.Addr, beginning Beginning) ([]byte, error) {
-	tls := security{path.Join(inventory.EtcdDir, protocol.EtcdCertFile), path.Join(inventory.EtcdDir, protocol.EtcdKeyFile), path.Join(inventory.EtcdDir, protocol.EtcdCAFile), true}
+	tls := security{
+		path.Join(inventory.EtcdDir, protocol.EtcdCertFile), path.Join(inventory.EtcdDir, protocol.EtcdKeyFile),
+		path.Join(inventory.EtcdDir, protocol.EtcdCAFile), true,
+	}
 	return yaml.Marshal(config{
 		Name:                m.Name,
 		DataDir:             inventory.EtcdDataDir,

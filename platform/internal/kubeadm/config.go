@@ -80,7 +80,9 @@ func (m Member) Join(token, caPin string) (protocol.KubeadmStep, error) {
 func (m Member) Renewal(version string) (string, error) {
 	cluster := m.cluster()
 	cluster.KubernetesVersion = "v" + version
-	step, err := m.step(initConfiguration{typeMeta: typeMeta{apiVersion, "InitConfiguration"}, LocalAPIEndpoint: m.localEndpoint(), common: m.common()}, cluster)
+	step, err := m.step(initConfiguration{
+		typeMeta: typeMeta{apiVersion, "InitConfiguration"}, LocalAPIEndpoint: m.localEndpoint(), common: m.common(),
+	}, cluster)
 	return step.Config, err
 }
 
@@ -118,11 +120,13 @@ func (m Member) cluster() clusterConfiguration {
 		ControlPlaneEndpoint:      m.Endpoint.HostPort(),
 		Networking:                networking{k.PodCIDR.String(), k.ServiceCIDR.String()},
 		APIServer:                 apiServer{component{args(k, apiServerFlags(k), k.APIServerArgs), apiServerVolumes(k)}, names},
-		ControllerManager:         component{ExtraArgs: args(k, map[string]string{"flex-volume-plugin-dir": protocol.VolumePluginDir}, k.ControllerManagerArgs)},
-		Scheduler:                 component{ExtraArgs: args(k, map[string]string{}, k.SchedulerArgs)},
-		DNS:                       image{k.CoreDNSTag()},
-		Proxy:                     addon{Disabled: k.ProxyMode == "none"},
-		Etcd:                      m.etcd(),
+		ControllerManager: component{
+			ExtraArgs: args(k, map[string]string{"flex-volume-plugin-dir": protocol.VolumePluginDir}, k.ControllerManagerArgs),
+		},
+		Scheduler: component{ExtraArgs: args(k, map[string]string{}, k.SchedulerArgs)},
+		DNS:       image{k.CoreDNSTag()},
+		Proxy:     addon{Disabled: k.ProxyMode == "none"},
+		Etcd:      m.etcd(),
 	}
 }
 

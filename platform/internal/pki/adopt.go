@@ -31,7 +31,9 @@ func Adopt(dir fs.FS) ([]byte, error) {
 		return content, err
 	}
 	brought := map[string]string{}
-	for public, private := range map[string]string{"ca.crt": "ca.key", "front-proxy-ca.crt": "front-proxy-ca.key", "etcd/ca.crt": "etcd/ca.key", "sa.pub": "sa.key"} {
+	for public, private := range map[string]string{
+		"ca.crt": "ca.key", "front-proxy-ca.crt": "front-proxy-ca.key", "etcd/ca.crt": "etcd/ca.key", "sa.pub": "sa.key",
+	} {
 		publicPEM, publicErr := read(public)
 		privatePEM, privateErr := read(private)
 		switch err := errors.Join(publicErr, privateErr); {

@@ -94,7 +94,8 @@ func adoptLeftovers(ctx context.Context, api *rest.Config, id ID, manifest strin
 		}
 		patch := fmt.Appendf(nil, `{"metadata": {"resourceVersion": %q, "annotations": {%q: %q, %q: %q}}}`,
 			existing.GetResourceVersion(), namespaceAnnotation, id.Namespace, nameAnnotation, id.Name)
-		_, err = client.Resource(resource).Patch(ctx, object.GetName(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+		_, err = client.Resource(resource).Patch(ctx, object.GetName(), types.MergePatchType, patch,
+			metav1.PatchOptions{FieldManager: fieldManager})
 		if err != nil {
 			return fmt.Errorf("adopt the %s %s: %w", object.GetKind(), object.GetName(), err)
 		}

@@ -57,7 +57,8 @@ func protectObject(ctx context.Context, cluster dynamic.Interface, document stri
 	}
 	// Under a field manager of its own, the annotation outlives the release's next revision.
 	patch := fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %q}}}`, kube.ResourcePolicyAnno, kube.KeepPolicy)
-	_, err = cluster.Resource(resource).Patch(ctx, object.GetName(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager + "-keep"})
+	_, err = cluster.Resource(resource).Patch(ctx, object.GetName(), types.MergePatchType, patch,
+		metav1.PatchOptions{FieldManager: fieldManager + "-keep"})
 	if client.IgnoreNotFound(err) != nil {
 		return "", err
 	}

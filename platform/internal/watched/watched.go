@@ -32,7 +32,9 @@ type Kind[T any] struct {
 
 // Start watches what the selectors match until ctx ends. It calls changed with an
 // object's namespace, or with "" if the object has none or the kind has come or gone.
-func Start[T any, L runtime.Object](ctx context.Context, client Client[L], selectors metav1.ListOptions, changed func(namespace string)) *Kind[T] {
+func Start[T any, L runtime.Object](
+	ctx context.Context, client Client[L], selectors metav1.ListOptions, changed func(namespace string),
+) *Kind[T] {
 	k := &Kind[T]{}
 	narrow := func(options metav1.ListOptions) metav1.ListOptions {
 		options.LabelSelector, options.FieldSelector = selectors.LabelSelector, selectors.FieldSelector
@@ -62,7 +64,9 @@ func Start[T any, L runtime.Object](ctx context.Context, client Client[L], selec
 	}
 	// These fail only on an informer that has been started.
 	_ = k.informer.SetTransform(dropManagedFields)
-	_, _ = k.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: notify, DeleteFunc: notify, UpdateFunc: func(_, object any) { notify(object) }})
+	_, _ = k.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc: notify, DeleteFunc: notify, UpdateFunc: func(_, object any) { notify(object) },
+	})
 	go k.informer.RunWithContext(ctx)
 	return k
 }

@@ -73,7 +73,8 @@ func ParseManifest(text []byte) (m Manifest, err error) {
 	err = json.Unmarshal(text, &m)
 	switch {
 	case m.Format > Format:
-		return m, fmt.Errorf("it has format %d and this release reads format %d; use the release that wrote it (%.64s), or a later one", m.Format, Format, m.Version)
+		return m, fmt.Errorf("it has format %d and this release reads format %d; use the release that wrote it (%.64s), or a later one",
+			m.Format, Format, m.Version)
 	case err != nil || m.Format != Format:
 		return m, fmt.Errorf("its %s is damaged", ManifestFile)
 	}
