@@ -8,9 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"os"
 	"runtime"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/pilotlight/pilotlight/boot/install"
 	"github.com/pilotlight/pilotlight/ignition"
@@ -21,7 +24,6 @@ import (
 
 const (
 	firstRetry = time.Second
-	lastRetry  = 15 * time.Second
 	// stepTimeout is far beyond any healthy step, and ends one that hangs.
 	stepTimeout = time.Hour
 	// reconfigureAfter is how long a Configure step that failed is left alone.
@@ -83,22 +85,25 @@ func Run(ctx context.Context, version string, log *slog.Logger) error {
 	return nil
 }
 
+// reportBackoff spaces the reports that get no answer.
+var reportBackoff = wait.Backoff{Duration: firstRetry, Factor: 2, Cap: 15 * time.Second, Steps: math.MaxInt}
+
 func (a *agent) loop(ctx context.Context) {
-	retry, complaint := firstRetry, ""
+	backoff, lastError := reportBackoff, ""
 	for ctx.Err() == nil {
 		err := a.turn(ctx)
 		if err == nil {
-			retry, complaint = firstRetry, ""
+			backoff, lastError = reportBackoff, ""
 			continue
 		}
-		if err.Error() != complaint && ctx.Err() == nil {
+		if err.Error() != lastError && ctx.Err() == nil {
 			a.log.Warn("no answer from the appliance", "error", err)
 		}
-		sleep(ctx, retry)
-		retry, complaint = min(2*retry, lastRetry), err.Error()
+		lastError = err.Error()
+		sleep(ctx, backoff.Step())
 
 		// A live system has nothing to lose, and its next boot brings a new ticket.
-		if errors.Is(err, errRefused) && a.report.Live && retry == lastRetry {
+		if errors.Is(err, errRefused) && a.report.Live && backoff.Duration == backoff.Cap {
 			a.perform(ctx, protocol.Step{Kind: protocol.Reboot})
 		}
 	}
