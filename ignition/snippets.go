@@ -10,13 +10,11 @@ import (
 
 	"github.com/coreos/ignition/v2/config/v3_4"
 	"github.com/coreos/ignition/v2/config/v3_4/types"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/pilotlight/pilotlight/ignition/internal/butane"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/bounded"
+	"github.com/pilotlight/pilotlight/inventory/fileutil"
 )
 
 // Translate turns the Butane file called name into Ignition, which is nil if
@@ -108,7 +106,7 @@ func (s *snippet) translate(text []byte, dir inventory.Directory) {
 }
 
 func (s *snippet) parse(text []byte) {
-	text, _, _ = transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), text)
+	text = fileutil.Text(text)
 	if err := butane.CheckIgnition(text); err != nil {
 		s.problems = append(s.problems, inventory.Problem{Message: err.Error()})
 		return

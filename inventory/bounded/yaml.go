@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"reflect"
+	"regexp"
+	"strconv"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -131,4 +133,27 @@ func Resolve(n *yaml.Node) *yaml.Node {
 		return n.Alias
 	}
 	return n
+}
+
+// IsNull reports whether a node is YAML's null, which a key without a value is too.
+func IsNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
+
+var syntaxError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+
+// SplitSyntaxError returns the line and the message of an error of the YAML library. The line is 1 if the error names none.
+func SplitSyntaxError(err error) (line int, message string) {
+	parts := syntaxError.FindStringSubmatch(Sprintf("%v", err))
+	line, _ = strconv.Atoi(parts[1])
+	return max(line, 1), parts[2]
+}
+
+// Describe names a node in a message: a scalar by its text, and any other by its kind.
+func Describe(n *yaml.Node) string {
+	switch n.Kind {
+	case yaml.MappingNode:
+		return "a set of fields"
+	case yaml.SequenceNode:
+		return "a list"
+	}
+	return fmt.Sprintf("%.40q", n.Value)
 }

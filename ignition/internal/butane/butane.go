@@ -100,7 +100,7 @@ func Measure(text []byte, files Files) bounded.Size {
 // decodeConfig returns nil if the document is no config, or is over a limit.
 func (t *translator) decodeConfig(document *yaml.Node, root *origin) *types.Config {
 	if document.Kind != yaml.MappingNode {
-		t.errorf(root, "the file holds %s, not a Butane config; %s", describe(document), headerAdvice)
+		t.errorf(root, "the file holds %s, not a Butane config; %s", bounded.Describe(document), headerAdvice)
 		return nil
 	}
 	t.version = t.readHeader(document, root)

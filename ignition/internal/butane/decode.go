@@ -17,7 +17,7 @@ import (
 // decode fills v from n and carries on past any fault. It reports whether v got a value.
 func (t *translator) decode(written *yaml.Node, v reflect.Value, at *origin) bool {
 	n := bounded.Resolve(written)
-	if isNull(n) {
+	if bounded.IsNull(n) {
 		if v.Kind() == reflect.Struct {
 			t.report(harmless, at, "is empty; fill it in or remove it")
 		}
@@ -32,7 +32,7 @@ func (t *translator) decode(written *yaml.Node, v reflect.Value, at *origin) boo
 		v.Set(target)
 	case reflect.Struct:
 		if n.Kind != yaml.MappingNode {
-			return t.refuse(at, `must be a set of "key: value" fields, not %s; %s`, describe(n), listKeys(t.fields(v, sugarFor(v))))
+			return t.refuse(at, `must be a set of "key: value" fields, not %s; %s`, bounded.Describe(n), listKeys(t.fields(v, sugarFor(v))))
 		}
 		if written.Kind == yaml.AliasNode {
 			t.report(harmless, at, "an alias to a set of fields works, but strict Butane refuses it; write the fields out")
@@ -40,7 +40,7 @@ func (t *translator) decode(written *yaml.Node, v reflect.Value, at *origin) boo
 		t.structure(n, v, at)
 	case reflect.Slice:
 		if n.Kind != yaml.SequenceNode {
-			return t.refuse(at, "must be a list, not %s; put a dash before each item", describe(n))
+			return t.refuse(at, "must be a list, not %s; put a dash before each item", bounded.Describe(n))
 		}
 		for i, item := range n.Content {
 			value, from := reflect.New(v.Type().Elem()).Elem(), at.item(i, item.Line)
@@ -75,7 +75,7 @@ func (t *translator) scalar(n *yaml.Node, v reflect.Value, at *origin) bool {
 			advice = `; if it is text, quote it or begin it with "|"`
 		}
 		v.SetZero()
-		return t.refuse(at, "must be %s, not %s%s", want, describe(n), advice)
+		return t.refuse(at, "must be %s, not %s%s", want, bounded.Describe(n), advice)
 	}
 
 	switch {
@@ -86,7 +86,7 @@ func (t *translator) scalar(n *yaml.Node, v reflect.Value, at *origin) bool {
 		// YAML takes a faulty octal number such as 0648 for a decimal float.
 		exact, _ := strconv.ParseFloat(strings.ReplaceAll(n.Value, "_", ""), 64)
 		if exact != float64(v.Int()) || exact != 0 && strings.HasPrefix(n.Value, "0") {
-			t.report(ignored, at, "%s is read as decimal %d; write a whole number, with a leading 0 only for octal", describe(n), v.Int())
+			t.report(ignored, at, "%s is read as decimal %d; write a whole number, with a leading 0 only for octal", bounded.Describe(n), v.Int())
 			at.misread = true
 		}
 	}
@@ -127,7 +127,7 @@ func (t *translator) pairs(n *yaml.Node, at *origin) []pair {
 		key, value, line := bounded.Resolve(kv[0]), kv[1], kv[0].Line
 		switch {
 		case key.Kind != yaml.ScalarNode:
-			t.errorf(&origin{line: line, path: at.path}, "a key must be a word, not %s; quote text that begins with a bracket or a brace", describe(key))
+			t.errorf(&origin{line: line, path: at.path}, "a key must be a word, not %s; quote text that begins with a bracket or a brace", bounded.Describe(key))
 		case seen[key.Value] > 0:
 			t.errorf(at.key(key.Value, line), "is already set on line %d; keep one of the two", seen[key.Value])
 		case key.ShortTag() == "!!merge" && key.Value == "<<":
@@ -143,7 +143,7 @@ func (t *translator) pairs(n *yaml.Node, at *origin) []pair {
 	}
 	for _, parent := range parents {
 		if bounded.Resolve(parent).Kind != yaml.MappingNode {
-			t.errorf(at.key("<<", parent.Line), "can merge only sets of fields, not %s", describe(bounded.Resolve(parent)))
+			t.errorf(at.key("<<", parent.Line), "can merge only sets of fields, not %s", bounded.Describe(bounded.Resolve(parent)))
 			continue
 		}
 		for _, p := range t.pairs(bounded.Resolve(parent), at) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory/bounded"
+	"github.com/pilotlight/pilotlight/inventory/fileutil"
 )
 
 // localName cleans a local path. A leading slash means the files directory.
@@ -43,11 +44,13 @@ func (t *translator) readText(written string, at *origin) (string, bool) {
 	if !ok {
 		return "", false
 	}
-	text, badLine := toUTF8(content)
+	text := fileutil.Text(content)
+	badLine := fileutil.FirstBinaryLine(text)
 	if badLine > 0 {
 		t.errorf(at, "line %d of %.200q is not UTF-8; save the file as UTF-8", badLine, written)
+		return "", false
 	}
-	return string(text), badLine == 0
+	return string(text), true
 }
 
 func (t *translator) unreadable(name string, err error, at *origin) {

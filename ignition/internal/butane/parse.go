@@ -6,16 +6,12 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/pilotlight/pilotlight/inventory/bounded"
+	"github.com/pilotlight/pilotlight/inventory/fileutil"
 )
 
 // parse returns the YAML document, or nil if there is none within the limits.
@@ -24,8 +20,8 @@ func (t *translator) parse(raw []byte) *yaml.Node {
 		t.errorf(&origin{}, "the file is larger than %d MiB; %s", maxInput>>20, sizeAdvice)
 		return nil
 	}
-	text, badLine := toUTF8(raw)
-	if badLine > 0 {
+	text := fileutil.Text(raw)
+	if badLine := fileutil.FirstBinaryLine(text); badLine > 0 {
 		t.errorf(&origin{line: badLine}, "the text is not UTF-8; save the file as UTF-8")
 		return nil
 	}
@@ -33,7 +29,7 @@ func (t *translator) parse(raw []byte) *yaml.Node {
 	documents := bounded.NewDecoder(text, Limit)
 	var document yaml.Node
 	switch err := documents.Decode(&document); {
-	case errors.Is(err, io.EOF), err == nil && isNull(document.Content[0]):
+	case errors.Is(err, io.EOF), err == nil && bounded.IsNull(document.Content[0]):
 		t.errorf(&origin{}, "the file is empty; %s", headerAdvice)
 		return nil
 	case err != nil:
@@ -61,7 +57,7 @@ func (t *translator) checkRest(documents *bounded.Decoder, text []byte) {
 			return
 		case err != nil:
 			next.Line, _ = explainSyntax(err, text)
-		case isNull(next.Content[0]):
+		case bounded.IsNull(next.Content[0]):
 			continue // A stray "---".
 		}
 		t.report(ignored, &origin{line: next.Line}, "only the first YAML document is read, and this is outside it; join the two or remove this one")
@@ -69,34 +65,13 @@ func (t *translator) checkRest(documents *bounded.Decoder, text []byte) {
 	}
 }
 
-// toUTF8 follows a byte-order mark and drops it. If the result is not text, it
-// returns the first line at fault.
-func toUTF8(raw []byte) (text []byte, badLine int) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), raw)
-	if err != nil {
-		return nil, 1
-	}
-	number := 0
-	for line := range bytes.Lines(text) {
-		if number++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
-			return nil, number
-		}
-	}
-	return text, 0
-}
-
-var (
-	syntaxError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
-	tabIndented = regexp.MustCompile(`^[ -]*\t`)
-)
+var tabIndented = regexp.MustCompile(`^[ -]*\t`)
 
 func explainSyntax(err error, text []byte) (line int, message string) {
 	if tooLarge, ok := errors.AsType[*bounded.LimitError](err); ok {
 		return tooLarge.Line, tooLarge.Message
 	}
-	parts := syntaxError.FindStringSubmatch(bounded.Sprintf("%v", err))
-	line, _ = strconv.Atoi(parts[1])
-	line, message = max(line, 1), parts[2]
+	line, message = bounded.SplitSyntaxError(err)
 	if strings.Contains(message, "exceeded max depth") {
 		return line, fmt.Sprintf("the file nests more than %d levels deep", bounded.MaxDepth)
 	}
@@ -111,16 +86,4 @@ func explainSyntax(err error, text []byte) (line int, message string) {
 		}
 	}
 	return line, fmt.Sprintf("invalid YAML: %.200s", message)
-}
-
-func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
-
-func describe(n *yaml.Node) string {
-	switch n.Kind {
-	case yaml.MappingNode:
-		return "a set of fields"
-	case yaml.SequenceNode:
-		return "a list"
-	}
-	return fmt.Sprintf("%.40q", n.Value)
 }

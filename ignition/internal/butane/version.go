@@ -28,7 +28,7 @@ func (t *translator) readHeader(document *yaml.Node, root *origin) version {
 	pairs := t.pairs(document, root)
 	read := func(key string) (text string, at *origin, ok bool) {
 		for _, p := range pairs {
-			if value := bounded.Resolve(p.value); p.key.Value == key && !isNull(value) {
+			if value := bounded.Resolve(p.value); p.key.Value == key && !bounded.IsNull(value) {
 				// Decoding reports a value that is no scalar.
 				return value.Value, root.key(key, p.value.Line), value.Kind == yaml.ScalarNode
 			}

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/pilotlight/pilotlight/inventory/fileutil"
 )
 
 const migratingSuffix = "-migrating"
@@ -45,11 +47,7 @@ func migrate(plain *bolt.DB, format int, aead cipher.AEAD) error {
 	if err := os.Rename(temporary, path); err != nil {
 		return err
 	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return fileutil.SyncDir(filepath.Dir(path))
 }
 
 func copyRecords(from, to *bolt.Tx) error {

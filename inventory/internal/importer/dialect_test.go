@@ -20,7 +20,6 @@ import (
 var encodings = []encoding.Encoding{
 	unicode.UTF8, unicode.UTF8BOM, charmap.Windows1252,
 	unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.UseBOM),
-	unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
 }
 
 var lineEnds = []string{"\n", "\r\n", "\r"}

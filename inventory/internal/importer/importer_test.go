@@ -174,6 +174,7 @@ func TestRefusals(t *testing.T) {
 		{" \n", `in: is empty`},
 		{"PK\x03\x04", `in: .*save the sheet as CSV`},
 		{"a\x00b and more text", `in: is not text.*`},
+		{"m\x00a\x00c\x00\n\x00", `in: is not text.*`}, // UTF-16 needs its byte-order mark.
 		{"Dear colleague,\nhello", `in: is neither.*`},
 		{head, `in: lists no machine.*`},
 		{head + "a,5.254E+11,192.0.2.1", `in:2: mac: .*spreadsheet .* number.*`},

@@ -8,11 +8,10 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
-	utf "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	widths "golang.org/x/text/width"
+
+	"github.com/pilotlight/pilotlight/inventory/fileutil"
 )
 
 var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
@@ -25,36 +24,20 @@ func decode(source []byte) (string, error) {
 	case bytes.HasPrefix(source, []byte("PK\x03\x04")), bytes.HasPrefix(source, []byte("\xd0\xcf\x11\xe0")):
 		return "", errors.New("is a workbook or an archive; save the sheet as CSV")
 	}
-	decoded, _, err := transform.Bytes(utf.BOMOverride(encodingOf(source).NewDecoder()), source)
+	decoded := fileutil.Text(source)
+	hasByteOrderMark := !bytes.Equal(decoded, source)
+	if !hasByteOrderMark && !utf8.Valid(source) {
+		decoded, _ = charmap.Windows1252.NewDecoder().Bytes(source) // Every byte has a character.
+	}
 	// DOS programs end a file with Ctrl-Z.
 	text := lineEnds.Replace(strings.TrimRight(string(decoded), "\x1a\x00"))
 	switch {
-	case err != nil || strings.ContainsRune(text, 0) || !utf8.ValidString(text):
+	case strings.ContainsRune(text, 0) || !utf8.ValidString(text):
 		return "", errors.New("is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
 	case strings.TrimSpace(text) == "":
 		return "", errors.New("is empty")
 	}
 	return text, nil
-}
-
-// encodingOf is for text with no byte-order mark. An inventory is mostly ASCII,
-// so in UTF-16 most of its odd or even bytes are zero.
-func encodingOf(source []byte) encoding.Encoding {
-	var zeros [2]int
-	for i, b := range source {
-		if b == 0 {
-			zeros[i%2]++
-		}
-	}
-	switch half := len(source) / 4; {
-	case zeros[1] > half:
-		return utf.UTF16(utf.LittleEndian, utf.IgnoreBOM)
-	case zeros[0] > half:
-		return utf.UTF16(utf.BigEndian, utf.IgnoreBOM)
-	case utf8.Valid(source):
-		return encoding.Nop
-	}
-	return charmap.Windows1252
 }
 
 // plain undoes what web pages, word processors and East Asian keyboards do to text.

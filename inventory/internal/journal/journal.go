@@ -22,6 +22,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pilotlight/pilotlight/inventory/fileutil"
 )
 
 const (
@@ -78,21 +80,13 @@ func (j *Journal) prepare() error {
 		copy(content[recordBytes:], trailer(Closed, 0))
 		from := min(size, recordBytes)
 		_, err = file.WriteAt(content[from:], int64(from))
-		err = errors.Join(err, file.Sync(), syncDir(filepath.Dir(j.path)))
+		err = errors.Join(err, file.Sync(), fileutil.SyncDir(filepath.Dir(j.path)))
 	}
 	if err != nil {
 		return errors.Join(err, file.Close())
 	}
 	j.file = file
 	return nil
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }
 
 func checksum(epoch string, record []byte) uint32 {

@@ -41,7 +41,7 @@ func (d *decoder) faultf(n *yaml.Node, path, format string, args ...any) {
 func (d *decoder) gaveUp() bool { return len(d.faults) >= bounded.MaxErrors }
 
 func (d *decoder) value(n *yaml.Node, v reflect.Value, path string) {
-	if n = bounded.Resolve(n); isNull(n) || d.gaveUp() {
+	if n = bounded.Resolve(n); bounded.IsNull(n) || d.gaveUp() {
 		return
 	}
 	if _, isText := v.Addr().Interface().(encoding.TextUnmarshaler); isText || v.Type() == reflect.TypeFor[[]byte]() {
@@ -82,7 +82,7 @@ const maxParsedBytes = 1 << 10
 // unquoted MAC or serial is never read as a number.
 func (d *decoder) text(n *yaml.Node, v reflect.Value, path string) {
 	if n.Kind != yaml.ScalarNode {
-		d.faultf(n, path, "must be a single value, not %s", describe(n))
+		d.faultf(n, path, "must be a single value, not %s", bounded.Describe(n))
 		return
 	}
 	text := n.Value
@@ -130,7 +130,7 @@ func (d *decoder) joinLines(n *yaml.Node, v reflect.Value, path string) {
 	var lines []string
 	for _, item := range n.Content {
 		line := strings.TrimSpace(bounded.Resolve(item).Value)
-		if line == "" || strings.Contains(line, "\n") || isNull(bounded.Resolve(item)) {
+		if line == "" || strings.Contains(line, "\n") || bounded.IsNull(bounded.Resolve(item)) {
 			d.faultf(item, path, "each item must be a single value, of one line")
 			return
 		}
@@ -146,7 +146,7 @@ func (d *decoder) joinLines(n *yaml.Node, v reflect.Value, path string) {
 func (d *decoder) literal(n *yaml.Node, v reflect.Value, path, want string) {
 	unquoted := yaml.Node{Kind: yaml.ScalarNode, Value: n.Value}
 	if n.Kind != yaml.ScalarNode || unquoted.ShortTag() == "!!float" || unquoted.Decode(v.Addr().Interface()) != nil {
-		d.faultf(n, path, "must be %s, not %s", want, describe(n))
+		d.faultf(n, path, "must be %s, not %s", want, bounded.Describe(n))
 	}
 }
 
@@ -257,7 +257,7 @@ type pair struct {
 // pairs returns a mapping's own keys, then those it inherits through "<<".
 func (d *decoder) pairs(n *yaml.Node, path string) []pair {
 	if n = bounded.Resolve(n); n.Kind != yaml.MappingNode {
-		d.faultf(n, path, "must be a set of \"key: value\" fields, not %s", describe(n))
+		d.faultf(n, path, "must be a set of \"key: value\" fields, not %s", bounded.Describe(n))
 		return nil
 	}
 	var pairs []pair
@@ -268,7 +268,7 @@ func (d *decoder) pairs(n *yaml.Node, path string) []pair {
 		p := pair{key, value, strings.TrimPrefix(path+"."+key.Value, ".")}
 		switch {
 		case key.Kind != yaml.ScalarNode || key.Value == "":
-			d.faultf(key, p.path, "a key must be a word, not %s", describe(key))
+			d.faultf(key, p.path, "a key must be a word, not %s", bounded.Describe(key))
 		case key.ShortTag() == "!!merge" && bounded.Resolve(value).Kind == yaml.SequenceNode:
 			parents = append(parents, bounded.Resolve(value).Content...)
 		case key.ShortTag() == "!!merge":
@@ -292,16 +292,6 @@ func (d *decoder) pairs(n *yaml.Node, path string) []pair {
 		d.lines[p.path] = p.key.Line
 	}
 	return pairs
-}
-
-func describe(n *yaml.Node) string {
-	switch n.Kind {
-	case yaml.MappingNode:
-		return "a set of fields"
-	case yaml.SequenceNode:
-		return "a list"
-	}
-	return fmt.Sprintf("%.40q", n.Value)
 }
 
 const maxSuggested = 100

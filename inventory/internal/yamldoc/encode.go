@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/pilotlight/pilotlight/inventory/bounded"
 )
 
 // flowWidth is the most text that a list or a set of fields may have on one line.
@@ -37,7 +39,7 @@ func layOut(n *yaml.Node) {
 		}
 	}
 	switch {
-	case isNull(n):
+	case bounded.IsNull(n):
 		n.Value = "null"
 	case n.Kind == yaml.SequenceNode && width <= flowWidth:
 		n.Style = yaml.FlowStyle

@@ -7,19 +7,16 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"reflect"
 	"regexp"
-	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/pilotlight/pilotlight/inventory/bounded"
+	"github.com/pilotlight/pilotlight/inventory/fileutil"
 )
 
 // Fault is something wrong with the document.
@@ -45,6 +42,17 @@ func (l Lines) Of(path string) int {
 // Parent returns path without its last key or index.
 func Parent(path string) string { return path[:max(strings.LastIndexAny(path, ".["), 0)] }
 
+// Item returns the path of a list's i-th entry.
+func Item(path string, i int) string { return fmt.Sprintf("%s[%d]", path, i) }
+
+// Within reports whether path is one of paths, or below one.
+func Within(paths map[string]bool, path string) bool {
+	for !paths[path] && path != "" {
+		path = Parent(path)
+	}
+	return paths[path]
+}
+
 // Decode fills the struct that into points at. A field with a fault keeps its zero
 // value. If Lines is nil, the text is malformed or over a limit, and the struct is of no use.
 func Decode(text []byte, into any, limits Limits) (Lines, []Fault) {
@@ -67,15 +75,9 @@ func Decode(text []byte, into any, limits Limits) (Lines, []Fault) {
 }
 
 func parse(text []byte, limit bounded.Size) (*yaml.Node, *Fault) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), text)
-	if err != nil {
-		return nil, &Fault{Message: err.Error()}
-	}
-	number := 0
-	for line := range bytes.Lines(text) {
-		if number++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
-			return nil, &Fault{Line: number, Message: "the text is not UTF-8; save the file as UTF-8"}
-		}
+	text = fileutil.Text(text)
+	if badLine := fileutil.FirstBinaryLine(text); badLine > 0 {
+		return nil, &Fault{Line: badLine, Message: "the text is not UTF-8; save the file as UTF-8"}
 	}
 
 	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) && json.Valid(text) {
@@ -95,7 +97,7 @@ func parse(text []byte, limit bounded.Size) (*yaml.Node, *Fault) {
 			return root, nil
 		case err != nil:
 			return nil, syntaxFault(err, text)
-		case isNull(doc.Content[0]):
+		case bounded.IsNull(doc.Content[0]):
 			// A stray "---" at either end.
 		case root != nil:
 			return nil, &Fault{Line: doc.Line, Message: "a second YAML document starts here; the file must hold one"}
@@ -105,18 +107,15 @@ func parse(text []byte, limit bounded.Size) (*yaml.Node, *Fault) {
 	}
 }
 
-var (
-	errorPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-	// pastedIn names what editors and web pages add, and the parser blames on other lines.
-	pastedIn = []struct {
-		pattern *regexp.Regexp
-		message string
-	}{
-		{regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`), "the line is indented with a tab; YAML allows only spaces"},
-		{regexp.MustCompile(`(?m)^[^#"'\n]*\x{a0}`), "the line has a no-break space where YAML needs a plain one"},
-		{regexp.MustCompile("(?m)^```"), "the line is a Markdown fence, not YAML; remove it"},
-	}
-)
+// pastedIn names what editors and web pages add, and the parser blames on other lines.
+var pastedIn = []struct {
+	pattern *regexp.Regexp
+	message string
+}{
+	{regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`), "the line is indented with a tab; YAML allows only spaces"},
+	{regexp.MustCompile(`(?m)^[^#"'\n]*\x{a0}`), "the line has a no-break space where YAML needs a plain one"},
+	{regexp.MustCompile("(?m)^```"), "the line is a Markdown fence, not YAML; remove it"},
+}
 
 // maxSearchedBytes bounds the search for a better message, since patterns are slow.
 const maxSearchedBytes = 1 << 20
@@ -130,11 +129,6 @@ func syntaxFault(err error, text []byte) *Fault {
 			return &Fault{Line: bytes.Count(text[:at[0]], []byte("\n")) + 1, Message: cause.message}
 		}
 	}
-	fault := &Fault{Line: 1, Message: "invalid YAML: " + errorPrefix.ReplaceAllString(bounded.Sprintf("%v", err), "")}
-	if m := errorPrefix.FindStringSubmatch(err.Error()); m != nil && m[1] != "" {
-		fault.Line, _ = strconv.Atoi(m[1])
-	}
-	return fault
+	line, message := bounded.SplitSyntaxError(err)
+	return &Fault{Line: line, Message: "invalid YAML: " + message}
 }
-
-func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
