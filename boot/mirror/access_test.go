@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 
+	"github.com/pilotlight/pilotlight/boot/blobs"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -89,7 +90,7 @@ func TestWhatAnEarlierReleaseFetchedIsPrivateUntilFoundPublic(t *testing.T) {
 	offline.Sync(t.Context(), rack)
 	wantPublic(t, offline, rack, map[string]bool{busybox: false, pauseImage: true, privateImage: false})
 
-	must(t, m.store.change(func(i index) { clear(i.Public) }))
+	must(t, m.store.Update(func(i blobs.Index) { clear(i.Public) }))
 	m = open(t, m.opts)
 	wantPublic(t, m, rack, map[string]bool{busybox: false, privateImage: false})
 	m.Sync(t.Context(), rack)
@@ -100,7 +101,7 @@ func TestTheControllersImageOfAnEarlierReleaseIsPublic(t *testing.T) {
 	m, rack := withPrivateImage(t)
 	image, err := m.OwnImage()
 	must(t, err)
-	must(t, m.store.change(func(i index) { clear(i.Public) }))
+	must(t, m.store.Update(func(i blobs.Index) { clear(i.Public) }))
 	pull := func() error {
 		pulled, err := remote.Image(on(t, registryFor(t, m, rack, stranger), image), platformOf("amd64"))
 		if err != nil {
@@ -156,7 +157,7 @@ func TestAPrivateChartGoesToThePackageOperator(t *testing.T) {
 	}
 	m = open(t, opts)
 	operator := Client{PackageOperator: true}
-	gets := func(client Client, c inventory.Chart, b blob) bool {
+	gets := func(client Client, c inventory.Chart, b blobs.Blob) bool {
 		response, err := http.Head(registryFor(t, m, rack, client).URL + "/v2/" + c.MirrorPath() + "/blobs/sha256:" + b.SHA256)
 		must(t, err)
 		response.Body.Close()
@@ -164,16 +165,16 @@ func TestAPrivateChartGoesToThePackageOperator(t *testing.T) {
 	}
 	for _, how := range []string{"as fetched", "as an earlier release stored them"} {
 		m.Sync(t.Context(), rack)
-		names := m.store.all()
+		names := m.store.Names()
 		if !gets(operator, private, names[chartKey(private)]) || gets(pod, private, names[chartKey(private)]) || !gets(pod, public, names[chartKey(public)]) {
 			t.Errorf("%s: the wrong client gets a chart", how)
 		}
 		if gets(operator, private, names[manifestKey(privateImage)]) {
 			t.Errorf("%s: the operator gets an image", how)
 		}
-		if code, _ := served(m, names[chartKey(private)].asset("chart").URLPath()); code != http.StatusNotFound {
+		if code, _ := served(m, names[chartKey(private)].Asset("chart").URLPath()); code != http.StatusNotFound {
 			t.Errorf("%s: as an asset, the chart is %d", how, code)
 		}
-		must(t, m.store.change(func(i index) { clear(i.Public) }))
+		must(t, m.store.Update(func(i blobs.Index) { clear(i.Public) }))
 	}
 }

@@ -5,13 +5,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"slices"
 
+	"github.com/pilotlight/pilotlight/boot/blobs"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -25,10 +24,10 @@ const (
 )
 
 type contents struct {
-	Format int             `json:"format"`
-	Names  map[string]blob `json:"names"`
-	Blobs  []blob          `json:"blobs"`
-	// Public is as in an [index].
+	Format int                   `json:"format"`
+	Names  map[string]blobs.Blob `json:"names"`
+	Blobs  []blobs.Blob          `json:"blobs"`
+	// Public is as in an [blobs.Index].
 	Public map[string]bool `json:"public,omitempty"`
 }
 
@@ -65,7 +64,7 @@ func (m *Mirror) WriteBundle(ctx context.Context, rack *inventory.Rack, out io.W
 		if err := archive.WriteHeader(&tar.Header{Name: bundleBlobs + b.SHA256, Mode: 0o644, Size: b.Size}); err != nil {
 			return err
 		}
-		if err := m.store.copyOut(counted, b); err != nil {
+		if err := m.store.CopyTo(counted, b); err != nil {
 			return err
 		}
 	}
@@ -81,39 +80,25 @@ func (m *Mirror) contentsFor(rack *inventory.Rack) (contents, error) {
 	if err := cmp.Or(m.keepGivenLoaders(), m.keepAgents()); err != nil {
 		return contents{}, err
 	}
-	c, blobs := contents{Format: bundleFormat, Names: map[string]blob{}}, map[string]blob{}
+	c, included := contents{Format: bundleFormat, Names: map[string]blobs.Blob{}}, map[string]blobs.Blob{}
 	needs, optional := m.needs(rack), m.optionalNeeds(rack)
 	if err := cmp.Or(m.require(needs), m.requireOptional(optional)); err != nil {
 		return c, err
 	}
 	for _, n := range slices.Concat(needs, optional) {
 		for _, key := range slices.Concat(n.keys, n.extras) {
-			if b, found := m.store.lookup(key); found {
-				if !shelf(m.store.open).whole(key, b) {
+			if b, found := m.store.Lookup(key); found {
+				if !isComplete(m.store.Dir, key, b) {
 					return c, fmt.Errorf("a part of %s has gone from the cache; try again", n.name)
 				}
 				c.Names[key] = b
-				shelf(m.store.open).reach(blobs, b)
+				m.store.Collect(included, b)
 			}
 		}
 	}
-	for _, sum := range slices.Sorted(maps.Keys(blobs)) {
-		c.Blobs = append(c.Blobs, blobs[sum])
+	for _, sum := range slices.Sorted(maps.Keys(included)) {
+		c.Blobs = append(c.Blobs, included[sum])
 	}
-	c.Public = m.store.accessOf(blobs)
+	c.Public = m.store.AccessOf(included)
 	return c, nil
-}
-
-// copyOut checks on the way, since a bundle is carried to where nothing can be fetched again.
-func (s *store) copyOut(out io.Writer, b blob) error {
-	file, err := s.open(b.SHA256)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	read, err := hashOf(io.TeeReader(file, out))
-	if err == nil && read != b {
-		return errors.Join(fmt.Errorf("%s was damaged, and has been removed; try again", file.Name()), os.Remove(file.Name()))
-	}
-	return err
 }

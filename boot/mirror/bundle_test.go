@@ -22,6 +22,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 
+	"github.com/pilotlight/pilotlight/boot/blobs"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -70,7 +71,7 @@ func takeApart(t *testing.T, bundle []byte) *repacked {
 
 // put gives a name new content, with every checksum in order.
 func (r *repacked) put(name, content string) {
-	b, _ := hashOf(strings.NewReader(content))
+	b, _ := blobs.Hash(strings.NewReader(content))
 	r.Names[name], r.Blobs, r.members[bundleBlobs+b.SHA256] = b, append(r.Blobs, b), []byte(content)
 }
 
@@ -148,7 +149,7 @@ func TestABadBundleImportsNothing(t *testing.T) {
 		"without its":         func(r *repacked) { delete(r.Names, image+".sig") },
 		`"../../escape"`:      func(r *repacked) { r.members["../../escape"] = []byte("x") },
 		`"/escape"`:           func(r *repacked) { r.members["/escape"] = []byte("x") },
-		"which is no SHA-256": func(r *repacked) { r.Blobs = append(r.Blobs, blob{"../escape", 1}) },
+		"which is no SHA-256": func(r *repacked) { r.Blobs = append(r.Blobs, blobs.Blob{SHA256: "../escape", Size: 1}) },
 		"plain files":         func(r *repacked) { r.kind = tar.TypeSymlink },
 		"not a plain path":    func(r *repacked) { r.put("chart/../../escape", "x") },
 		"not the expected 01": func(r *repacked) { r.put(ipxeKey, "forged") },
@@ -161,12 +162,12 @@ func TestABadBundleImportsNothing(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			parts, offline := takeApart(t, bundle), airGapped(t)
 			spoil(parts)
-			before, _ := os.ReadDir(offline.store.blobDir())
+			before, _ := os.ReadDir(string(offline.store.Dir))
 			_, err := offline.Import(parts.pack(), "")
 			wantError(t, err, want)
-			after, _ := os.ReadDir(offline.store.blobDir())
-			if left, _ := os.ReadDir(offline.store.incomingDir()); len(after) != len(before) || len(left)+len(offline.store.all()) > 0 {
-				t.Errorf("it left %v, %v and %v", after, left, offline.store.all())
+			after, _ := os.ReadDir(string(offline.store.Dir))
+			if left, _ := os.ReadDir(offline.store.IncomingDir()); len(after) != len(before) || len(left)+len(offline.store.Names()) > 0 {
+				t.Errorf("it left %v, %v and %v", after, left, offline.store.Names())
 			}
 		})
 	}
@@ -178,10 +179,10 @@ func TestABadBundleImportsNothing(t *testing.T) {
 
 func TestAnImportMovesNoTag(t *testing.T) {
 	m, _ := synced(t)
-	before := m.store.all()[manifestKey(busybox)]
+	before := m.store.Names()[manifestKey(busybox)]
 	other, rack := synced(t)
 	report, err := m.Import(bytes.NewReader(bundleOf(t, other, rack)), "")
-	if must(t, err); m.store.all()[imageKey(busybox, inventory.AMD64)] != before || !slices.Contains(report.Names, manifestKey(busybox)) {
+	if must(t, err); m.store.Names()[imageKey(busybox, inventory.AMD64)] != before || !slices.Contains(report.Names, manifestKey(busybox)) {
 		t.Errorf("got %+v", report)
 	}
 }
@@ -200,11 +201,11 @@ func TestABundleNeitherReplacesAReleaseNorRevivesASubkey(t *testing.T) {
 		t.Fatal(m.Status(u.rack))
 	}
 	bundle, r := bundleOf(t, m, u.rack), releaseOf(u.rack, inventory.AMD64)
-	held := m.store.all()[r.key(imageFile)]
+	held := m.store.Names()[r.key(imageFile)]
 
 	swapped := takeApart(t, bundle)
 	swapped.Names[r.key(imageFile)], swapped.Names[r.key(imageFile+".sig")] = swapped.Names[r.key(kernelFile)], swapped.Names[r.key(kernelFile+".sig")]
-	if report, err := m.Import(swapped.pack(), ""); err != nil || m.store.all()[r.key(imageFile)] != held || len(report.Names) != 2 {
+	if report, err := m.Import(swapped.pack(), ""); err != nil || m.store.Names()[r.key(imageFile)] != held || len(report.Names) != 2 {
 		t.Errorf("got %+v and %v", report, err)
 	}
 
@@ -219,9 +220,9 @@ func TestABundleNeitherReplacesAReleaseNorRevivesASubkey(t *testing.T) {
 
 func TestAnImageThatHasLostALayerIsMadeWhole(t *testing.T) {
 	lose := func(m *Mirror) {
-		index, _ := m.store.manifest(m.store.all()[manifestKey(busybox)].SHA256)
-		image, _ := m.store.manifest(index.Manifests[0].Digest.Hex)
-		must(t, os.Remove(filepath.Join(m.store.blobDir(), image.Layers[0].Digest.Hex)))
+		index, _ := m.store.Manifest(m.store.Names()[manifestKey(busybox)].SHA256)
+		image, _ := m.store.Manifest(index.Manifests[0].Digest.Hex)
+		must(t, os.Remove(m.store.Path(image.Layers[0].Digest.Hex)))
 	}
 	connected, rack := synced(t)
 	lose(connected)
@@ -232,7 +233,7 @@ func TestAnImageThatHasLostALayerIsMadeWhole(t *testing.T) {
 	appliance, _ := synced(t)
 	lose(appliance)
 	_, err := appliance.Import(bytes.NewReader(bundleOf(t, connected, rack)), "")
-	if must(t, err); appliance.store.all()[imageKey(busybox, inventory.AMD64)] != connected.store.all()[manifestKey(busybox)] {
+	if must(t, err); appliance.store.Names()[imageKey(busybox, inventory.AMD64)] != connected.store.Names()[manifestKey(busybox)] {
 		t.Error("the broken image keeps the tag")
 	}
 }
@@ -241,7 +242,7 @@ func TestIndexesWithinIndexesAreRefused(t *testing.T) {
 	m, rack := synced(t)
 	parts := takeApart(t, bundleOf(t, m, rack))
 	for range 60 {
-		below, _ := json.Marshal(parts.Names[manifestKey(busybox)].descriptor(""))
+		below, _ := json.Marshal(parts.Names[manifestKey(busybox)].Descriptor(""))
 		parts.put(manifestKey(busybox), fmt.Sprintf(`{"schemaVersion": 2, "manifests": [%s, %[1]s]}`, below))
 	}
 	parts.Names[imageKey(busybox, inventory.ARM64)] = parts.Names[manifestKey(busybox)]

@@ -13,6 +13,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/pilotlight/pilotlight/boot/blobs"
+	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -66,9 +68,9 @@ func (m *Mirror) chartsOf(rack *inventory.Rack) []inventory.Chart {
 
 func (m *Mirror) chartNeeds(rack *inventory.Rack) (needs []need) {
 	for _, c := range m.chartsOf(rack) {
-		download := func(ctx context.Context) ([]byte, bool, error) {
+		fetchArchive := func(ctx context.Context) ([]byte, bool, error) {
 			archive, usedLogin, err := m.opts.Charts.Download(ctx, rack.Upstreams.Locate(c))
-			return archive, usedLogin, asUnreachable(err, "upstreams.charts")
+			return archive, usedLogin, download.AsUnreachable(err, "upstreams.charts")
 		}
 		field := "platform"
 		if slices.Contains(rack.Charts, c) {
@@ -80,11 +82,11 @@ func (m *Mirror) chartNeeds(rack *inventory.Rack) (needs []need) {
 			keys:    []string{chartKey(c), manifestKey(c.MirrorPath() + ":" + c.Tag())},
 			leadsOn: true,
 			probe: func(ctx context.Context) error {
-				_, _, err := download(ctx)
+				_, _, err := fetchArchive(ctx)
 				return err
 			},
 			fetch: func(ctx context.Context) error {
-				archive, usedLogin, err := download(ctx)
+				archive, usedLogin, err := fetchArchive(ctx)
 				if err != nil {
 					return err
 				}
@@ -97,7 +99,7 @@ func (m *Mirror) chartNeeds(rack *inventory.Rack) (needs []need) {
 
 // addChart stores an archive as an OCI artifact, whichever kind of repository it came from.
 func (m *Mirror) addChart(c inventory.Chart, archive []byte, private bool) error {
-	layer, err := m.store.add(bytes.NewReader(archive), trusted)
+	layer, err := m.store.Add(bytes.NewReader(archive), blobs.Trusted)
 	if err != nil {
 		return err
 	}
@@ -112,27 +114,27 @@ func (m *Mirror) addChart(c inventory.Chart, archive []byte, private bool) error
 		SchemaVersion: 2,
 		MediaType:     types.OCIManifestSchema1,
 		Config:        config,
-		Layers:        []v1.Descriptor{layer.descriptor(chartLayer)},
+		Layers:        []v1.Descriptor{layer.Descriptor(chartLayer)},
 	}, types.OCIManifestSchema1)
 	if err != nil {
 		return err
 	}
-	if err := m.store.classifyAll(!private, blobOf(manifest)); err != nil {
+	if err := m.store.ClassifyAll(!private, blobs.FromDescriptor(manifest)); err != nil {
 		return err
 	}
-	if err := m.store.name(manifestKey(c.MirrorPath()+":"+c.Tag()), blob{manifest.Digest.Hex, manifest.Size}); err != nil {
+	if err := m.store.SetName(manifestKey(c.MirrorPath()+":"+c.Tag()), blobs.FromDescriptor(manifest)); err != nil {
 		return err
 	}
-	return m.store.name(chartKey(c), layer)
+	return m.store.SetName(chartKey(c), layer)
 }
 
 // Chart returns the archive of one of the rack's charts, or says why it is missing.
 func (m *Mirror) Chart(rack *inventory.Rack, c inventory.Chart) ([]byte, error) {
-	stored, found := m.store.lookup(chartKey(c))
+	stored, found := m.store.Lookup(chartKey(c))
 	if !found {
 		return nil, cmp.Or(m.require(m.chartNeeds(rack)), fmt.Errorf("%s is not stored", c))
 	}
-	file, err := m.store.open(stored.SHA256)
+	file, err := m.store.Open(stored.SHA256)
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
+	"github.com/pilotlight/pilotlight/boot/blobs"
+	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -26,19 +28,19 @@ const publicRegistry = "registry.k8s.io"
 // classifyOffline makes public what is so by its source: Kubernetes' own images, and the built-in platform's charts.
 func (m *Mirror) classifyOffline(ctx context.Context, rack *inventory.Rack) {
 	var err error
-	for name, top := range m.store.all() {
+	for name, top := range m.store.Names() {
 		if !strings.HasPrefix(name, manifestKey(publicRegistry)+"/") || !m.isUnclassified(top) {
 			continue
 		}
 		ref, refErr := reference.ParseNamed(strings.TrimPrefix(name, "manifest/"))
 		if refErr == nil && m.fetchesAnonymously(ctx, rack, ref) {
-			err = errors.Join(err, m.store.classifyAll(true, top))
+			err = errors.Join(err, m.store.ClassifyAll(true, top))
 		}
 	}
 	for _, c := range m.chartsOf(rack) {
 		usersOwn := slices.Contains(rack.Charts, c) || rack.Platform.Chart != nil && *rack.Platform.Chart == c
 		if top := m.chartManifest(c); m.isUnclassified(top) && !usersOwn {
-			err = errors.Join(err, m.store.classifyAll(true, top))
+			err = errors.Join(err, m.store.ClassifyAll(true, top))
 		}
 	}
 	if err != nil {
@@ -49,41 +51,41 @@ func (m *Mirror) classifyOffline(ctx context.Context, rack *inventory.Rack) {
 // ClassifyOwnImage makes public the controllers' image that an earlier release made, which no upstream can be asked about.
 func (m *Mirror) ClassifyOwnImage(image string) error {
 	_, sum, named := strings.Cut(image, "@sha256:")
-	if !named || m.store.isClassified(sum) {
+	if !named || m.store.IsClassified(sum) {
 		return nil
 	}
-	top, err := m.store.rehash(sum)
+	top, err := m.store.Rehash(sum)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // A restore may have lost it, and says so.
 	} else if err != nil {
 		return err
 	}
-	return m.store.classifyAll(true, top)
+	return m.store.ClassifyAll(true, top)
 }
 
-func (m *Mirror) isUnclassified(top blob) bool {
-	return !m.store.isClassified(top.SHA256) && m.store.holds(top)
+func (m *Mirror) isUnclassified(top blobs.Blob) bool {
+	return !m.store.IsClassified(top.SHA256) && m.store.Holds(top)
 }
 
-func (m *Mirror) chartManifest(c inventory.Chart) blob {
-	return m.store.all()[manifestKey(c.MirrorPath()+":"+c.Tag())]
+func (m *Mirror) chartManifest(c inventory.Chart) blobs.Blob {
+	return m.store.Names()[manifestKey(c.MirrorPath()+":"+c.Tag())]
 }
 
 // classifyNeeds asks the upstreams about the rest.
 func (m *Mirror) classifyNeeds(rack *inventory.Rack, needs []need) (questions []need) {
-	ask := func(subject string, top blob, isPublic func(context.Context) (bool, error)) {
+	ask := func(subject string, top blobs.Blob, isPublic func(context.Context) (bool, error)) {
 		if !m.isUnclassified(top) {
 			return
 		}
 		questions = append(questions, need{
 			name: "whether " + subject + " is public",
-			met:  func() bool { return m.store.isClassified(top.SHA256) },
+			met:  func() bool { return m.store.IsClassified(top.SHA256) },
 			fetch: func(ctx context.Context) error {
 				public, err := isPublic(ctx)
 				if err != nil && !isRefusal(err) {
-					return asUnreachable(err, registriesSetting)
+					return download.AsUnreachable(err, registriesSetting)
 				}
-				return m.store.classifyAll(public && err == nil, top)
+				return m.store.ClassifyAll(public && err == nil, top)
 			},
 		})
 	}
@@ -91,7 +93,7 @@ func (m *Mirror) classifyNeeds(rack *inventory.Rack, needs []need) (questions []
 		if n.image == nil {
 			continue
 		}
-		top := m.store.all()[manifestKey(n.image.String())]
+		top := m.store.Names()[manifestKey(n.image.String())]
 		ask(n.image.String(), top, func(ctx context.Context) (bool, error) {
 			o, err := m.originOf(ctx, rack, n.image)
 			if err != nil || !o.anonymous() {
@@ -104,7 +106,7 @@ func (m *Mirror) classifyNeeds(rack *inventory.Rack, needs []need) (questions []
 	for _, c := range m.chartsOf(rack) {
 		ask(c.String(), m.chartManifest(c), func(ctx context.Context) (bool, error) {
 			archive, usedLogin, err := m.opts.Charts.Download(ctx, rack.Upstreams.Locate(c))
-			return !usedLogin && fmt.Sprintf("%x", sha256.Sum256(archive)) == m.store.all()[chartKey(c)].SHA256, err
+			return !usedLogin && fmt.Sprintf("%x", sha256.Sum256(archive)) == m.store.Names()[chartKey(c)].SHA256, err
 		})
 	}
 	return questions

@@ -26,8 +26,8 @@ func (m *Mirror) Resolve(ctx context.Context, rack *inventory.Rack) (version str
 }
 
 func (m *Mirror) current(channel string) (version string, known bool) {
-	b, _ := m.store.lookup(currentKey(channel))
-	text, _ := shelf(m.store.open).read(b)
+	b, _ := m.store.Lookup(currentKey(channel))
+	text, _ := m.store.ReadSmall(b)
 	return versionIn(text)
 }
 
@@ -54,7 +54,7 @@ func (m *Mirror) currentNeed(rack *inventory.Rack) need {
 			if err != nil {
 				return err
 			}
-			return m.store.keep(currentKey(rack.OS.Channel), bytes.NewReader(text))
+			return m.store.AddNamed(currentKey(rack.OS.Channel), bytes.NewReader(text))
 		},
 	}
 }
@@ -62,7 +62,7 @@ func (m *Mirror) currentNeed(rack *inventory.Rack) need {
 // lookUpCurrent refuses a release that is not whole, since the answer will be kept.
 func (m *Mirror) lookUpCurrent(ctx context.Context, rack *inventory.Rack) ([]byte, error) {
 	from := releaseOf(rack, rack.Arches()[0]).source(rack.Upstreams, "version.txt")
-	text, err := m.getSmall(ctx, from)
+	text, err := m.client.GetSmall(ctx, from)
 	if err != nil {
 		return nil, err
 	}

@@ -60,7 +60,7 @@ func TestADamagedImageIsNoEssential(t *testing.T) {
 	must(t, err)
 	layer, err := m.addOwnLayer(m.agent(inventory.ARM64))
 	must(t, err)
-	must(t, os.WriteFile(filepath.Join(m.store.blobDir(), layer.Digest.Hex), []byte(strings.Repeat("x", int(layer.Size))), 0o600))
+	must(t, os.WriteFile(m.store.Path(layer.Digest.Hex), []byte(strings.Repeat("x", int(layer.Size))), 0o600))
 	if _, files, hasImage := m.Essentials(image); hasImage || len(files) > 0 {
 		t.Errorf("got %q and %t", files, hasImage)
 	}

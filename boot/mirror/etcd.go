@@ -1,8 +1,6 @@
 package mirror
 
-import (
-	"github.com/pilotlight/pilotlight/inventory"
-)
+import "github.com/pilotlight/pilotlight/inventory"
 
 // EtcdVersion returns the rack's pinned version of etcd or, while only an earlier release's is stored, that one.
 func (m *Mirror) EtcdVersion(rack *inventory.Rack) string {

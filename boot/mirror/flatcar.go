@@ -11,6 +11,8 @@ import (
 
 	"github.com/ProtonMail/go-crypto/openpgp"
 
+	"github.com/pilotlight/pilotlight/boot/blobs"
+	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -56,9 +58,9 @@ func (r release) key(file string) string {
 	return path.Join("flatcar", r.fingerprint, r.board, r.Version, file)
 }
 
-func (r release) source(upstreams inventory.Upstreams, file string) source {
-	server := source{cmp.Or(upstreams.Flatcar, "https://"+r.Channel+".release.flatcar-linux.net"), "upstreams.flatcar"}
-	return server.join(r.board, r.Version, file)
+func (r release) source(upstreams inventory.Upstreams, file string) download.Source {
+	server := download.Source{URL: cmp.Or(upstreams.Flatcar, "https://"+r.Channel+".release.flatcar-linux.net"), Setting: "upstreams.flatcar"}
+	return server.Join(r.board, r.Version, file)
 }
 
 func (m *Mirror) flatcarNeed(rack *inventory.Rack, arch inventory.Arch) need {
@@ -91,8 +93,8 @@ type evidence struct {
 
 // evidenceFor gathers every signature before any large file, so that a release which is not whole costs nothing.
 func (m *Mirror) evidenceFor(ctx context.Context, r release, upstreams inventory.Upstreams, files []string) (e evidence, err error) {
-	keySource := source{cmp.Or(upstreams.FlatcarKey, flatcarKeyURL), "upstreams.flatcarKey"}
-	if e.armored, err = m.getSmall(ctx, keySource); err != nil {
+	keySource := download.Source{URL: cmp.Or(upstreams.FlatcarKey, flatcarKeyURL), Setting: "upstreams.flatcarKey"}
+	if e.armored, err = m.client.GetSmall(ctx, keySource); err != nil {
 		return e, err
 	}
 	if e.key, err = pinnedKey(e.armored, r.fingerprint); err != nil {
@@ -102,8 +104,8 @@ func (m *Mirror) evidenceFor(ctx context.Context, r release, upstreams inventory
 	e.signatures = map[string][]byte{}
 	var missing error
 	for _, file := range files {
-		switch signature, err := m.getSmall(ctx, r.source(upstreams, file+".sig")); {
-		case errors.Is(err, errNotPublished):
+		switch signature, err := m.client.GetSmall(ctx, r.source(upstreams, file+".sig")); {
+		case errors.Is(err, download.ErrNotPublished):
 			missing = err
 		case err != nil:
 			return e, err
@@ -118,7 +120,7 @@ func (m *Mirror) evidenceFor(ctx context.Context, r release, upstreams inventory
 }
 
 func (r release) halfPublished(err error) error {
-	if errors.Is(err, errNotPublished) {
+	if errors.Is(err, download.ErrNotPublished) {
 		return fmt.Errorf("release %s is only half published, so wait or choose another: %w", r.Version, err)
 	}
 	return err
@@ -146,11 +148,11 @@ func (m *Mirror) fetchRelease(ctx context.Context, r release, upstreams inventor
 		if err := m.download(ctx, r.key(file), r.source(upstreams, file), signedBy(e.key, e.signatures[file])); err != nil {
 			return r.halfPublished(err)
 		}
-		if err := m.store.keep(r.key(file+".sig"), bytes.NewReader(e.signatures[file])); err != nil {
+		if err := m.store.AddNamed(r.key(file+".sig"), bytes.NewReader(e.signatures[file])); err != nil {
 			return err
 		}
 	}
-	return m.store.keep(r.key(keyFile), bytes.NewReader(e.armored))
+	return m.store.AddNamed(r.key(keyFile), bytes.NewReader(e.armored))
 }
 
 func (m *Mirror) updateNeed(rack *inventory.Rack, arch inventory.Arch) need {
@@ -164,11 +166,11 @@ func (m *Mirror) updateNeed(rack *inventory.Rack, arch inventory.Arch) need {
 func (m *Mirror) payloadNeed(rack *inventory.Rack, arch inventory.Arch, file string) need {
 	r, u := m.release(rack, arch), rack.Upstreams
 	key := path.Join("update", r.board, r.Version, file)
-	server := source{cmp.Or(u.FlatcarUpdates, u.Flatcar, flatcarUpdatesURL), "upstreams.flatcarUpdates"}.join(r.board, r.Version)
+	server := download.Source{URL: cmp.Or(u.FlatcarUpdates, u.Flatcar, flatcarUpdatesURL), Setting: "upstreams.flatcarUpdates"}.Join(r.board, r.Version)
 	sum := func(ctx context.Context) (string, error) {
-		list := server.join(file + ".sha256")
-		text, err := m.getSmall(ctx, list)
-		if fields := strings.Fields(strings.ToLower(string(text))); err == nil && len(fields) > 0 && sha256Hex.MatchString(fields[0]) {
+		list := server.Join(file + ".sha256")
+		text, err := m.client.GetSmall(ctx, list)
+		if fields := strings.Fields(strings.ToLower(string(text))); err == nil && len(fields) > 0 && blobs.IsSHA256(fields[0]) {
 			return fields[0], nil
 		}
 		return "", cmp.Or(err, fmt.Errorf("%s does not start with a SHA-256", list))
@@ -181,14 +183,14 @@ func (m *Mirror) payloadNeed(rack *inventory.Rack, arch inventory.Arch, file str
 			if _, err := sum(ctx); err != nil {
 				return err
 			}
-			return m.offers(ctx, server.join(file))
+			return m.offers(ctx, server.Join(file))
 		},
 		fetch: func(ctx context.Context) error {
 			want, err := sum(ctx)
 			if err != nil {
 				return err
 			}
-			return m.download(ctx, key, server.join(file), hasSHA256(want))
+			return m.download(ctx, key, server.Join(file), blobs.HasSHA256(want))
 		},
 	}
 }

@@ -13,6 +13,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
+	"github.com/pilotlight/pilotlight/boot/blobs"
+	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -36,7 +38,7 @@ func (m *Mirror) imageNeeds(rack *inventory.Rack, arch inventory.Arch, images []
 				if err == nil {
 					err = how(ctx, o, ref, arch)
 				}
-				return asUnreachable(err, registriesSetting)
+				return download.AsUnreachable(err, registriesSetting)
 			}
 		}
 		full := image
@@ -74,24 +76,24 @@ func (m *Mirror) workloadNeeds(rack *inventory.Rack, arch inventory.Arch, images
 
 func (m *Mirror) builtOnlyForAnother(ref string, arch inventory.Arch) bool {
 	other := map[inventory.Arch]inventory.Arch{inventory.AMD64: inventory.ARM64, inventory.ARM64: inventory.AMD64}[arch]
-	stored, found := m.store.lookup(imageKey(ref, other))
-	top, _ := m.store.manifest(stored.SHA256)
-	return found && len(top.builtFor(arch)) == 0
+	stored, found := m.store.Lookup(imageKey(ref, other))
+	top, _ := m.store.Manifest(stored.SHA256)
+	return found && len(top.BuiltFor(arch)) == 0
 }
 
 // dropBrokenImages has those that have lost a part fetched again, and returns their
 // names. A tag's own name stays, so that it is the same digest which is fetched.
 func (m *Mirror) dropBrokenImages() (broken []string) {
-	for name, b := range m.store.all() {
-		if strings.HasPrefix(name, "image/") && !shelf(m.store.open).whole(name, b) {
+	for name, b := range m.store.Names() {
+		if strings.HasPrefix(name, "image/") && !isComplete(m.store.Dir, name, b) {
 			broken = append(broken, name)
 		}
 	}
 	if len(broken) == 0 {
 		return nil
 	}
-	err := m.store.rename(func(names map[string]blob) {
-		maps.DeleteFunc(names, func(name string, _ blob) bool { return slices.Contains(broken, name) })
+	err := m.store.UpdateNames(func(names map[string]blobs.Blob) {
+		maps.DeleteFunc(names, func(name string, _ blobs.Blob) bool { return slices.Contains(broken, name) })
 	})
 	if err != nil {
 		m.opts.Log.Error("cannot record that images are damaged", "error", err)
@@ -110,43 +112,43 @@ func (m *Mirror) fetchImage(ctx context.Context, o origin, ref reference.Named, 
 	if err != nil {
 		return err
 	}
-	return m.store.rename(func(names map[string]blob) {
+	return m.store.UpdateNames(func(names map[string]blobs.Blob) {
 		names[manifestKey(ref.String())], names[imageKey(ref.String(), arch)] = top, top
 	})
 }
 
 // storeImage stores manifests byte for byte, so that images keep their digests.
 // Of a multi-architecture index, it stores only the layers of the architecture asked for.
-func (m *Mirror) storeImage(ctx context.Context, o origin, ref reference.Named, version string, arch inventory.Arch) (blob, error) {
+func (m *Mirror) storeImage(ctx context.Context, o origin, ref reference.Named, version string, arch inventory.Arch) (blobs.Blob, error) {
 	top, err := remote.Get(o.at(version), append(o.options(ctx), remote.WithPlatform(v1.Platform{OS: "linux", Architecture: string(arch)}))...)
 	if err != nil {
-		return blob{}, err
+		return blobs.Blob{}, err
 	}
 	image, err := top.Image()
 	if err != nil {
-		return blob{}, err
+		return blobs.Blob{}, err
 	}
 	if config, err := image.ConfigFile(); err != nil {
-		return blob{}, err
+		return blobs.Blob{}, err
 	} else if config.Architecture != string(arch) {
-		return blob{}, fmt.Errorf("%s is built for %s only", ref, config.Architecture)
+		return blobs.Blob{}, fmt.Errorf("%s is built for %s only", ref, config.Architecture)
 	}
 	if err := m.addImage(ctx, o, image); err != nil {
-		return blob{}, fmt.Errorf("%s: %w", ref, err)
+		return blobs.Blob{}, fmt.Errorf("%s: %w", ref, err)
 	}
-	manifest, err := m.store.add(bytes.NewReader(top.Manifest), hasSHA256(top.Digest.Hex))
+	manifest, err := m.store.Add(bytes.NewReader(top.Manifest), blobs.HasSHA256(top.Digest.Hex))
 	if err != nil {
-		return blob{}, err
+		return blobs.Blob{}, err
 	}
-	if err := m.fetchIndex(ctx, o, manifest, maxIndexDepth); err != nil {
-		return blob{}, fmt.Errorf("%s: %w", ref, err)
+	if err := m.fetchIndex(ctx, o, manifest, blobs.MaxIndexDepth); err != nil {
+		return blobs.Blob{}, fmt.Errorf("%s: %w", ref, err)
 	}
-	return manifest, m.store.classifyAll(o.anonymous(), manifest)
+	return manifest, m.store.ClassifyAll(o.anonymous(), manifest)
 }
 
 // versionOf returns the digest that ref has been found to have, or else its own tag or digest.
 func (m *Mirror) versionOf(ref reference.Named) string {
-	if pinned, found := m.store.all()[manifestKey(ref.String())]; found {
+	if pinned, found := m.store.Names()[manifestKey(ref.String())]; found {
 		return "sha256:" + pinned.SHA256
 	}
 	return ref.String()[len(ref.Name())+1:]
@@ -166,13 +168,13 @@ func (m *Mirror) addImage(ctx context.Context, o origin, image v1.Image) error {
 		return err
 	}
 	// The library has checked these bytes against the digest that they were asked by.
-	_, err = m.store.add(bytes.NewReader(raw), trusted)
+	_, err = m.store.Add(bytes.NewReader(raw), blobs.Trusted)
 	return err
 }
 
 // fetchBlobs stores those that are missing.
-func (m *Mirror) fetchBlobs(ctx context.Context, o origin, blobs []v1.Descriptor) error {
-	for _, part := range blobs {
+func (m *Mirror) fetchBlobs(ctx context.Context, o origin, parts []v1.Descriptor) error {
+	for _, part := range parts {
 		if !m.lacks(part) {
 			continue
 		}
@@ -181,4 +183,13 @@ func (m *Mirror) fetchBlobs(ctx context.Context, o origin, blobs []v1.Descriptor
 		}
 	}
 	return nil
+}
+
+// isComplete reports whether dir has all that a name refers to: one file, or every part of an image.
+func isComplete(dir blobs.Dir, name string, b blobs.Blob) bool {
+	if rest, isImage := strings.CutPrefix(name, "image/"); isImage {
+		arch, _, _ := strings.Cut(rest, "/")
+		return dir.HasImage(b, inventory.Arch(arch))
+	}
+	return dir.CanRead(b)
 }

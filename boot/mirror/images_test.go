@@ -150,8 +150,8 @@ func TestAMirrorIsAskedOnlyWhereAndHowItsURLSays(t *testing.T) {
 		t.Errorf("got %s and %v", repository, err)
 	}
 	to := func(url string) *http.Request { return httptest.NewRequest(http.MethodGet, url, nil) }
-	wantError(t, stayOutside(to("https://10.0.0.1/"), []*http.Request{to("https://registry.example.com/")}), "private address")
-	must(t, stayOutside(to("https://10.0.0.1/blob"), []*http.Request{to("https://10.0.0.1/")}))
+	wantError(t, refusePrivateRedirect(to("https://10.0.0.1/"), []*http.Request{to("https://registry.example.com/")}), "private address")
+	must(t, refusePrivateRedirect(to("https://10.0.0.1/blob"), []*http.Request{to("https://10.0.0.1/")}))
 }
 
 func TestAWorkloadMayBeBuiltForOneArchitecture(t *testing.T) {

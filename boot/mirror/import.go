@@ -10,14 +10,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/pilotlight/pilotlight/boot/blobs"
+	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -29,13 +29,13 @@ var ErrBadBundle = errors.New("the bundle is refused, and nothing was imported")
 func (m *Mirror) Import(bundle io.Reader, wantSum string) (report inventory.AssetReport, err error) {
 	m.pruning.RLock()
 	defer m.pruning.RUnlock()
-	dir, err := os.MkdirTemp(m.store.incomingDir(), "bundle")
+	dir, err := os.MkdirTemp(m.store.IncomingDir(), "bundle")
 	if err != nil {
-		return report, m.store.explain(err)
+		return report, m.store.ExplainDiskFull(err)
 	}
 	defer os.RemoveAll(dir)
 
-	in, hash := arrival{store: m.store, dir: dir}, sha256.New()
+	in, hash := stagedBundle{store: m.store, dir: blobs.Dir(dir)}, sha256.New()
 	whole := bufio.NewReader(io.TeeReader(bundle, hash))
 	err = in.unpack(whole)
 	if err == nil {
@@ -45,10 +45,10 @@ func (m *Mirror) Import(bundle io.Reader, wantSum string) (report inventory.Asse
 		err = fmt.Errorf("its SHA-256 is %s, not the expected %s", sum, wantSum)
 	}
 	if err == nil {
-		err = in.vouch()
+		err = in.verify()
 	}
 	if err != nil {
-		return report, fmt.Errorf("%w: %w", ErrBadBundle, m.store.explain(err))
+		return report, fmt.Errorf("%w: %w", ErrBadBundle, m.store.ExplainDiskFull(err))
 	}
 
 	report = inventory.AssetReport{Files: len(in.Blobs), Bytes: in.size()}
@@ -58,21 +58,14 @@ func (m *Mirror) Import(bundle io.Reader, wantSum string) (report inventory.Asse
 	return report, err
 }
 
-// arrival is a bundle that has been put aside.
-type arrival struct {
+// stagedBundle is a bundle that is unpacked beside the store, and not yet in it.
+type stagedBundle struct {
 	contents
-	store *store
-	dir   string
+	store *blobs.Store
+	dir   blobs.Dir
 }
 
-func (in *arrival) open(sum string) (*os.File, error) {
-	if !sha256Hex.MatchString(sum) {
-		return nil, fs.ErrNotExist
-	}
-	return os.Open(filepath.Join(in.dir, sum))
-}
-
-func (in *arrival) unpack(whole *bufio.Reader) error {
+func (in *stagedBundle) unpack(whole *bufio.Reader) error {
 	var plain io.Reader = whole
 	if magic, _ := whole.Peek(2); string(magic) == "\x1f\x8b" {
 		unzipped, err := gzip.NewReader(whole)
@@ -86,14 +79,14 @@ func (in *arrival) unpack(whole *bufio.Reader) error {
 		return err
 	}
 
-	due := map[string]blob{}
+	due := map[string]blobs.Blob{}
 	for _, b := range in.Blobs {
-		if !sha256Hex.MatchString(b.SHA256) || b.Size < 0 || b.Size > maxDownloadBytes {
-			return fmt.Errorf("it lists %.80q, of %d bytes, which is no SHA-256 or is over %d GiB", b.SHA256, b.Size, maxDownloadBytes>>30)
+		if !blobs.IsSHA256(b.SHA256) || b.Size < 0 || b.Size > download.MaxBytes {
+			return fmt.Errorf("it lists %.80q, of %d bytes, which is no SHA-256 or is over %d GiB", b.SHA256, b.Size, download.MaxBytes>>30)
 		}
 		due[bundleBlobs+b.SHA256] = b
 	}
-	if err := in.store.requireRoom(in.size()); err != nil {
+	if err := in.store.RequireSpace(in.size()); err != nil {
 		return err
 	}
 	for {
@@ -109,7 +102,7 @@ func (in *arrival) unpack(whole *bufio.Reader) error {
 			return fmt.Errorf("it holds %.200q, which is not one of the plain files that it lists", header.Name)
 		}
 		delete(due, header.Name)
-		if err := in.putAside(archive, b); err != nil {
+		if err := in.stage(archive, b); err != nil {
 			return cutShort(err)
 		}
 	}
@@ -122,7 +115,7 @@ func cutShort(err error) error {
 	return err
 }
 
-func (in *arrival) readContents(archive *tar.Reader) error {
+func (in *stagedBundle) readContents(archive *tar.Reader) error {
 	header, err := archive.Next()
 	if err != nil || header.Name != bundleContents || header.Size > maxContentsBytes {
 		return errors.New("it is not a file that `pilotlight bundle create` wrote")
@@ -140,13 +133,13 @@ func (in *arrival) readContents(archive *tar.Reader) error {
 	return nil
 }
 
-func (in *arrival) putAside(content io.Reader, want blob) error {
-	file, err := os.OpenFile(filepath.Join(in.dir, want.SHA256), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+func (in *stagedBundle) stage(content io.Reader, want blobs.Blob) error {
+	file, err := os.OpenFile(in.dir.Path(want.SHA256), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	got, err := hashOf(io.TeeReader(content, file))
+	got, err := blobs.Hash(io.TeeReader(content, file))
 	if err == nil && got != want {
 		return fmt.Errorf("%s is damaged; copy the bundle again", bundleBlobs+want.SHA256)
 	}
@@ -155,13 +148,13 @@ func (in *arrival) putAside(content io.Reader, want blob) error {
 
 // commit returns the names that are left as they were: what has been trusted once does not move.
 // A tag's other image is set aside, for when the operator has the tag refreshed.
-func (in *arrival) commit() (kept []string, err error) {
+func (in *stagedBundle) commit() (kept []string, err error) {
 	for _, b := range in.Blobs {
-		if err := os.Rename(filepath.Join(in.dir, b.SHA256), filepath.Join(in.store.blobDir(), b.SHA256)); err != nil && !in.store.holds(b) {
+		if err := os.Rename(in.dir.Path(b.SHA256), in.store.Path(b.SHA256)); err != nil && !in.store.Holds(b) {
 			return nil, err
 		}
 	}
-	err = in.store.change(func(i index) {
+	err = in.store.Update(func(i blobs.Index) {
 		for _, b := range in.Blobs {
 			if public, known := in.Public[b.SHA256]; known {
 				i.Public[b.SHA256] = i.Public[b.SHA256] || public
@@ -180,7 +173,7 @@ func (in *arrival) commit() (kept []string, err error) {
 			if parts := strings.SplitN(name, "/", 3); parts[0] == "image" {
 				pin = manifestKey(parts[2])
 			}
-			if earlier, known := before[pin]; known && earlier != b && in.store.stillHolds(before, pin) {
+			if earlier, known := before[pin]; known && earlier != b && stillHolds(in.store, before, pin) {
 				kept = append(kept, pin)
 				if ref, isTag := strings.CutPrefix(pin, "manifest/"); isTag && !strings.HasPrefix(ref, chartsPrefix) {
 					names[importedKey(name)] = b
@@ -196,11 +189,10 @@ func (in *arrival) commit() (kept []string, err error) {
 }
 
 // stillHolds reports whether what a name was first trusted to be is of any use. If it is lost, another may take its place.
-func (s *store) stillHolds(names map[string]blob, name string) bool {
+func stillHolds(store *blobs.Store, names map[string]blobs.Blob, name string) bool {
 	ref, isTag := strings.CutPrefix(name, "manifest/")
 	if !isTag || strings.HasPrefix(ref, inventory.OwnRegistry+"/") {
-		return s.holds(names[name])
+		return store.Holds(names[name])
 	}
-	open := shelf(s.open)
-	return open.whole(imageKey(ref, inventory.AMD64), names[name]) || open.whole(imageKey(ref, inventory.ARM64), names[name])
+	return store.HasImage(names[name], inventory.AMD64) || store.HasImage(names[name], inventory.ARM64)
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
+	"github.com/pilotlight/pilotlight/boot/blobs"
+	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -20,19 +22,19 @@ const attestationSubject = "vnd.docker.reference.digest"
 
 // indexNeed completes an image that an earlier release has stored with one platform's manifest alone.
 func (m *Mirror) indexNeed(rack *inventory.Rack, ref reference.Named) need {
-	top, _ := m.store.lookup(manifestKey(ref.String()))
+	top, _ := m.store.Lookup(manifestKey(ref.String()))
 	return need{
 		name: "the other platforms' manifests of " + ref.String(),
-		met:  func() bool { return m.hasIndex(top, maxIndexDepth) },
+		met:  func() bool { return m.hasIndex(top, blobs.MaxIndexDepth) },
 		fetch: func(ctx context.Context) error {
 			o, err := m.originOf(ctx, rack, ref)
 			if err != nil {
 				return err
 			}
-			if err := m.fetchIndex(ctx, o, top, maxIndexDepth); err != nil || !m.store.isPublic(top.SHA256) {
-				return asUnreachable(err, registriesSetting)
+			if err := m.fetchIndex(ctx, o, top, blobs.MaxIndexDepth); err != nil || !m.store.IsPublic(top.SHA256) {
+				return download.AsUnreachable(err, registriesSetting)
 			}
-			return m.store.classifyAll(true, top)
+			return m.store.ClassifyAll(true, top)
 		},
 	}
 }
@@ -40,29 +42,29 @@ func (m *Mirror) indexNeed(rack *inventory.Rack, ref reference.Named) need {
 // metadata lists the blobs of an index's entry that a client may ask for although it runs another
 // platform: containerd 2 reads every config, and Docker the attestations of the image that it pulls.
 func (m *Mirror) metadata(entry v1.Descriptor) []v1.Descriptor {
-	child, _ := m.store.manifest(entry.Digest.Hex)
+	child, _ := m.store.Manifest(entry.Digest.Hex)
 	subject, _ := digestHex(entry.Annotations[attestationSubject])
-	if attested, found := m.store.manifest(subject); found && !slices.ContainsFunc(attested.Layers, m.lacks) {
-		return child.parts()
+	if attested, found := m.store.Manifest(subject); found && !slices.ContainsFunc(attested.Layers, m.lacks) {
+		return child.Parts()
 	} else if child.Config != nil {
 		return []v1.Descriptor{*child.Config}
 	}
 	return nil
 }
 
-func (m *Mirror) lacks(d v1.Descriptor) bool { return !m.store.holds(blobOf(d)) }
+func (m *Mirror) lacks(d v1.Descriptor) bool { return !m.store.Holds(blobs.FromDescriptor(d)) }
 
 // hasIndex reports whether the manifest and the metadata of every entry are stored.
-func (m *Mirror) hasIndex(top blob, depth int) bool {
-	index, _ := m.store.manifest(top.SHA256)
+func (m *Mirror) hasIndex(top blobs.Blob, depth int) bool {
+	index, _ := m.store.Manifest(top.SHA256)
 	return depth == 0 || !slices.ContainsFunc(index.Manifests, func(entry v1.Descriptor) bool {
-		return m.lacks(entry) || slices.ContainsFunc(m.metadata(entry), m.lacks) || !m.hasIndex(blobOf(entry), depth-1)
+		return m.lacks(entry) || slices.ContainsFunc(m.metadata(entry), m.lacks) || !m.hasIndex(blobs.FromDescriptor(entry), depth-1)
 	})
 }
 
 // fetchIndex stores those. It goes on past what the upstream lacks, as a mirror with one platform does.
-func (m *Mirror) fetchIndex(ctx context.Context, o origin, top blob, depth int) error {
-	index, _ := m.store.manifest(top.SHA256)
+func (m *Mirror) fetchIndex(ctx context.Context, o origin, top blobs.Blob, depth int) error {
+	index, _ := m.store.Manifest(top.SHA256)
 	if depth == 0 || len(index.Manifests) == 0 {
 		return nil
 	}
@@ -75,7 +77,7 @@ func (m *Mirror) fetchIndex(ctx context.Context, o origin, top blob, depth int) 
 		if err := m.fetchEntry(ctx, o, puller, entry); err != nil && !isNotFound(err) {
 			return err
 		}
-		if err := m.fetchIndex(ctx, o, blobOf(entry), depth-1); err != nil {
+		if err := m.fetchIndex(ctx, o, blobs.FromDescriptor(entry), depth-1); err != nil {
 			return err
 		}
 	}
@@ -88,7 +90,7 @@ func (m *Mirror) fetchEntry(ctx context.Context, o origin, puller *remote.Puller
 		if err != nil {
 			return err
 		}
-		if _, err := m.store.add(bytes.NewReader(child.Manifest), hasSHA256(entry.Digest.Hex)); err != nil {
+		if _, err := m.store.Add(bytes.NewReader(child.Manifest), blobs.HasSHA256(entry.Digest.Hex)); err != nil {
 			return err
 		}
 	}
@@ -97,5 +99,5 @@ func (m *Mirror) fetchEntry(ctx context.Context, o origin, puller *remote.Puller
 
 func isNotFound(err error) bool {
 	fromRegistry, ok := errors.AsType[*transport.Error](err)
-	return errors.Is(err, errNotPublished) || ok && fromRegistry.StatusCode == http.StatusNotFound
+	return errors.Is(err, download.ErrNotPublished) || ok && fromRegistry.StatusCode == http.StatusNotFound
 }

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -90,7 +89,7 @@ func TestAClientThatReadsAWholeIndexCanPull(t *testing.T) {
 	// The last release stored one platform's manifest alone. That holds nothing up, and is mended where there is an upstream.
 	for _, mirror := range []*Mirror{offline, m} {
 		for _, entry := range entries[1:] {
-			must(t, os.Remove(filepath.Join(mirror.store.blobDir(), entry.Digest.Hex)))
+			must(t, os.Remove(mirror.store.Path(entry.Digest.Hex)))
 		}
 		wantError(t, pullAsContainerd2(t, mirror), "MANIFEST_UNKNOWN")
 		mustSync(t, mirror, rack)

@@ -8,25 +8,27 @@ import (
 	"os"
 	"runtime"
 
+	"github.com/pilotlight/pilotlight/boot/blobs"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
-// Inspect says how the rack's needs would stand if the mirror were opened now.
+// Inspect returns the status that the rack's needs would have if the mirror were opened now.
 // Unlike [Open] it writes nothing, so it is safe beside a daemon.
 func Inspect(ctx context.Context, opts Options, rack *inventory.Rack) ([]inventory.AssetStatus, error) {
 	opts.Log = slog.New(slog.DiscardHandler)
-	m := &Mirror{opts: opts, store: &store{dir: opts.Dir, names: map[string]blob{}}}
-	if err := errors.Join(m.store.readIndex(), m.checkIPXEDir()); err != nil {
+	store, err := blobs.Load(opts.Dir)
+	m := &Mirror{opts: opts, store: store}
+	if err := errors.Join(err, m.checkIPXEDir()); err != nil {
 		return nil, err
 	}
 	// A bundle's build for the other architecture goes by the hash of this one.
 	if own, err := os.Open(opts.Executable); err == nil {
 		defer own.Close()
-		b, err := hashOf(own)
+		b, err := blobs.Hash(own)
 		if err != nil {
 			return nil, err
 		}
-		m.agents = map[inventory.Arch]blob{inventory.Arch(runtime.GOARCH): b}
+		m.agents = map[inventory.Arch]blobs.Blob{inventory.Arch(runtime.GOARCH): b}
 	}
 	m.readCharts(rack)
 	// Open would copy these into the store.

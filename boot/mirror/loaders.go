@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/pilotlight/pilotlight/boot/blobs"
+	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/boot/ipxe"
 	"github.com/pilotlight/pilotlight/inventory"
 )
@@ -50,8 +52,8 @@ func (m *Mirror) OpenLoader(loader ipxe.Loader) (*os.File, error) {
 	dirs := []string{m.opts.IPXEDir}
 	if m.opts.IPXEDir == "" {
 		for _, key := range []string{releasedKey(loader), givenKey(loader)} {
-			if b, found := m.store.lookup(key); found {
-				return m.store.open(b.SHA256)
+			if b, found := m.store.Lookup(key); found {
+				return m.store.Open(b.SHA256)
 			}
 		}
 		dirs = systemIPXEDirs
@@ -100,15 +102,15 @@ func (m *Mirror) ipxeNeed(rack *inventory.Rack, arch inventory.Arch) need {
 		// The system's package serves meanwhile, but the release is still wanted.
 		n.met = func() bool { return m.has(ipxeKey, releasedKey(ipxe.LoadersFor(arch)[0])) }
 	}
-	release := source{cmp.Or(rack.Upstreams.IPXE, ipxeURL), "upstreams.ipxe"}
+	release := download.Source{URL: cmp.Or(rack.Upstreams.IPXE, ipxeURL), Setting: "upstreams.ipxe"}
 	n.fetch = func(ctx context.Context) error { return m.fetchIPXE(ctx, release, ipxeSHA256) }
 	n.probe = func(ctx context.Context) error { return m.probeIPXE(ctx, release) }
 	return n
 }
 
-func (m *Mirror) fetchIPXE(ctx context.Context, from source, sum string) error {
+func (m *Mirror) fetchIPXE(ctx context.Context, from download.Source, sum string) error {
 	if !m.has(ipxeKey) {
-		if err := m.download(ctx, ipxeKey, from, hasSHA256(sum)); err != nil {
+		if err := m.download(ctx, ipxeKey, from, blobs.HasSHA256(sum)); err != nil {
 			return err
 		}
 	}
@@ -116,14 +118,14 @@ func (m *Mirror) fetchIPXE(ctx context.Context, from source, sum string) error {
 }
 
 // probeIPXE reads the whole of it, which is a few megabytes, since only that can confirm the checksum.
-func (m *Mirror) probeIPXE(ctx context.Context, from source) error {
-	body, err := m.get(ctx, from, maxDownloadBytes)
+func (m *Mirror) probeIPXE(ctx context.Context, from download.Source) error {
+	body, err := m.client.Get(ctx, from, download.MaxBytes)
 	if err != nil {
 		return err
 	}
 	defer body.Close()
-	b, err := hashOf(body)
-	return cmp.Or(err, hasSHA256(ipxeSHA256)(nil, b))
+	b, err := blobs.Hash(body)
+	return cmp.Or(err, blobs.HasSHA256(ipxeSHA256)(nil, b))
 }
 
 // unpackStoredLoaders does nothing unless the pinned release is there.
@@ -140,7 +142,7 @@ func (m *Mirror) unpackLoaders(archiveSum string) error {
 		if err != nil {
 			return fmt.Errorf("iPXE's release: %w", err)
 		}
-		if err := m.store.name(releasedKey(loader), b); err != nil {
+		if err := m.store.SetName(releasedKey(loader), b); err != nil {
 			return err
 		}
 	}
@@ -155,31 +157,31 @@ func (m *Mirror) keepGivenLoaders() error {
 	var errs []error
 	for loader := range loaderFiles {
 		if file, err := m.OpenLoader(loader); err == nil {
-			errs = append(errs, m.store.keep(givenKey(loader), file), file.Close())
+			errs = append(errs, m.store.AddNamed(givenKey(loader), file), file.Close())
 		}
 	}
 	return errors.Join(errs...)
 }
 
 // unpack stores one member of a stored tar.gz.
-func (m *Mirror) unpack(archiveSum, member string) (blob, error) {
-	file, err := m.store.open(archiveSum)
+func (m *Mirror) unpack(archiveSum, member string) (blobs.Blob, error) {
+	file, err := m.store.Open(archiveSum)
 	if err != nil {
-		return blob{}, err
+		return blobs.Blob{}, err
 	}
 	defer file.Close()
 	unzipped, err := gzip.NewReader(file)
 	if err != nil {
-		return blob{}, err
+		return blobs.Blob{}, err
 	}
 	for archive := tar.NewReader(unzipped); ; {
 		switch header, err := archive.Next(); {
 		case errors.Is(err, io.EOF):
-			return blob{}, fmt.Errorf("holds no %s", member)
+			return blobs.Blob{}, fmt.Errorf("holds no %s", member)
 		case err != nil:
-			return blob{}, err
+			return blobs.Blob{}, err
 		case path.Clean(header.Name) == member && header.Typeflag == tar.TypeReg:
-			return m.store.add(archive, trusted)
+			return m.store.Add(archive, blobs.Trusted)
 		}
 	}
 }

@@ -4,13 +4,13 @@ package mirror
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"sync"
 
-	"golang.org/x/sync/singleflight"
-
+	"github.com/pilotlight/pilotlight/boot/blobs"
+	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -31,15 +31,14 @@ type Options struct {
 // Mirror is the appliance's copy of everything that machines download.
 type Mirror struct {
 	opts   Options
-	store  *store
-	client *http.Client
+	store  *blobs.Store
+	client *download.Client
 	// agents has the daemon's binary for each architecture that it was found for.
-	agents map[inventory.Arch]blob
+	agents map[inventory.Arch]blobs.Blob
 	// unfit says why one of those would not run.
 	unfit map[inventory.Arch]string
 
-	downloads singleflight.Group
-	pulls     pulls
+	pulls pulls
 	// pruning is held for reading by whatever adds to the store.
 	pruning sync.RWMutex
 	// reading is held while charts are rendered.
@@ -52,7 +51,7 @@ type Mirror struct {
 	mu sync.Mutex
 	// progress says, by the name of a need, why it is not yet met.
 	progress map[string]inventory.AssetStatus
-	meters   map[string]*meter
+	meters   map[string]*download.Meter
 	chartUse chartUse
 	refresh  tagRefresh
 	// enabledSysexts is as last given to [Mirror.SetEnabledSysexts].
@@ -64,11 +63,11 @@ type Mirror struct {
 // Open opens the mirror and adds the daemon's own binary to it.
 func Open(opts Options) (*Mirror, error) {
 	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
-	store, err := openStore(opts.Dir)
+	store, err := blobs.Open(opts.Dir)
 	if err != nil {
 		return nil, err
 	}
-	m := &Mirror{opts: opts, store: store, client: newClient(), progress: map[string]inventory.AssetStatus{}, meters: map[string]*meter{}}
+	m := &Mirror{opts: opts, store: store, client: download.NewClient(store), progress: map[string]inventory.AssetStatus{}, meters: map[string]*download.Meter{}}
 	m.pulls.byKey = map[string]*pull{}
 	if err := m.checkIPXEDir(); err != nil {
 		return nil, err
@@ -77,4 +76,13 @@ func Open(opts Options) (*Mirror, error) {
 		return nil, fmt.Errorf("store the agent: %w", err)
 	}
 	return m, nil
+}
+
+// download stores a file under key, if it passes verify.
+func (m *Mirror) download(ctx context.Context, key string, from download.Source, verify blobs.Verifier) error {
+	b, err := m.client.ToStore(ctx, m.client.HTTP, from, verify)
+	if err != nil {
+		return err
+	}
+	return m.store.SetName(key, b)
 }

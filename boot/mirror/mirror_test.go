@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/boot/ipxe"
 	"github.com/pilotlight/pilotlight/inventory"
 )
@@ -82,7 +83,7 @@ func TestNothingUnverifiedIsKept(t *testing.T) {
 			if code, _ := served(m, fmt.Sprintf("/assets/%x/f", sha256.Sum256([]byte(forged)))); code != http.StatusNotFound {
 				t.Error("the forged file is served")
 			}
-			if left, _ := os.ReadDir(m.store.incomingDir()); len(left) > 0 {
+			if left, _ := os.ReadDir(m.store.IncomingDir()); len(left) > 0 {
 				t.Errorf("left behind: %v", left)
 			}
 		})
@@ -135,7 +136,7 @@ func TestIPXEComesFromThePinnedRelease(t *testing.T) {
 	m := open(t, opts)
 
 	wantError(t, m.ipxeNeed(u.rack, inventory.AMD64).fetch(t.Context()), "not the expected "+ipxeSHA256)
-	must(t, m.fetchIPXE(t.Context(), source{url: u.rack.Upstreams.IPXE}, fmt.Sprintf("%x", sha256.Sum256(archive.Bytes()))))
+	must(t, m.fetchIPXE(t.Context(), download.Source{URL: u.rack.Upstreams.IPXE}, fmt.Sprintf("%x", sha256.Sum256(archive.Bytes()))))
 	for loader, want := range map[ipxe.Loader]string{ipxe.BIOS: "x86_64/undionly.kpxe", ipxe.UEFIARM64: "arm64/snponly.efi"} {
 		file, err := m.OpenLoader(loader)
 		must(t, err)

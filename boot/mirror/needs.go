@@ -98,7 +98,7 @@ func (m *Mirror) meets(n need) bool {
 
 func (m *Mirror) has(keys ...string) bool {
 	return !slices.ContainsFunc(keys, func(key string) bool {
-		_, found := m.store.lookup(key)
+		_, found := m.store.Lookup(key)
 		return !found
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -25,7 +26,7 @@ func (m *Mirror) officialNeed(rack *inventory.Rack, s extension) need {
 	explained := func(try func(context.Context) error) func(context.Context) error {
 		return func(ctx context.Context) error {
 			err := try(ctx)
-			if errors.Is(err, errNotPublished) {
+			if errors.Is(err, download.ErrNotPublished) {
 				return fmt.Errorf("the release has no official extension named %s for %s: %w", s.name, s.arch, err)
 			}
 			return err

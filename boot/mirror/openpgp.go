@@ -10,6 +10,8 @@ import (
 	"github.com/ProtonMail/go-crypto/openpgp"
 	pgperrors "github.com/ProtonMail/go-crypto/openpgp/errors"
 	"github.com/ProtonMail/go-crypto/openpgp/packet"
+
+	"github.com/pilotlight/pilotlight/boot/blobs"
 )
 
 // revokedSubkeys are Flatcar's. They are refused even by a copy of the key from before their end.
@@ -32,8 +34,8 @@ func pinnedKey(armored []byte, fingerprint string) (*openpgp.Entity, error) {
 }
 
 // signedBy verifies a detached signature.
-func signedBy(key *openpgp.Entity, signature []byte) verifier {
-	return func(content io.Reader, _ blob) error {
+func signedBy(key *openpgp.Entity, signature []byte) blobs.Verifier {
+	return func(content io.Reader, _ blobs.Blob) error {
 		sig, _, err := openpgp.VerifyDetachedSignature(openpgp.EntityList{key}, content, bytes.NewReader(signature), nil)
 		switch {
 		case err == nil, errors.Is(err, pgperrors.ErrKeyExpired):

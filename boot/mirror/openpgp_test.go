@@ -9,13 +9,15 @@ import (
 
 	"github.com/ProtonMail/go-crypto/openpgp"
 	"github.com/ProtonMail/go-crypto/openpgp/packet"
+
+	"github.com/pilotlight/pilotlight/boot/blobs"
 )
 
 func TestSignaturesAreJudgedAtSigningTime(t *testing.T) {
 	const content, year = "release", 365 * 24 * time.Hour
 	created := time.Now().Add(-3 * year)
 	verify := func(key *openpgp.Entity, signature []byte, content string) error {
-		return signedBy(key, signature)(strings.NewReader(content), blob{})
+		return signedBy(key, signature)(strings.NewReader(content), blobs.Blob{})
 	}
 
 	key := newKey(t, created, year)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -51,7 +52,7 @@ func (m *Mirror) meetOptional(ctx context.Context, rack *inventory.Rack) {
 		}
 		m.attempts.Store(n.name, attempt{rack, time.Now(), err})
 		// With no way out, each try takes a whole timeout, and a new rack's needs wait meanwhile.
-		if _, unreachable := errors.AsType[*unreachableError](err); unreachable {
+		if _, unreachable := errors.AsType[*download.UnreachableError](err); unreachable {
 			return
 		}
 	}

@@ -16,6 +16,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
+	"github.com/pilotlight/pilotlight/boot/blobs"
+	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -40,7 +42,7 @@ func (m *Mirror) originOf(ctx context.Context, rack *inventory.Rack, ref referen
 	if err != nil {
 		return o, err
 	}
-	o.transport = registryTransport{m.client.Transport, plain}
+	o.transport = registryTransport{m.client.HTTP.Transport, plain}
 	if given := rack.Containerd.Registries[host]; given.HasPassword() {
 		o.login = &authn.Basic{Username: given.Username, Password: given.Password}
 		return o, nil
@@ -83,13 +85,13 @@ func (t registryTransport) RoundTrip(request *http.Request) (*http.Response, err
 	}
 	response, err := t.RoundTripper.RoundTrip(request)
 	if err == nil && path.Base(path.Dir(request.URL.Path)) == "manifests" {
-		response.Body = http.MaxBytesReader(nil, response.Body, maxSmallBytes)
+		response.Body = http.MaxBytesReader(nil, response.Body, blobs.MaxSmallBytes)
 	}
 	return response, err
 }
 
-// stayOutside keeps a registry from sending the appliance to an address of its own network, as the library does.
-func stayOutside(request *http.Request, via []*http.Request) error {
+// refusePrivateRedirect keeps a registry from sending the appliance to an address of its own network, as the library does.
+func refusePrivateRedirect(request *http.Request, via []*http.Request) error {
 	host := request.URL.Hostname()
 	addr, _ := netip.ParseAddr(host)
 	addr = addr.Unmap()
@@ -119,13 +121,13 @@ func (m *Mirror) fetchBlob(ctx context.Context, o origin, sum string) error {
 	if err != nil {
 		return err
 	}
-	from := source{fmt.Sprintf("%s://%s/v2/%s/blobs/sha256:%s", o.Scheme(), o.RegistryStr(), o.RepositoryStr(), sum), registriesSetting}
-	_, err = m.obtain(ctx, &http.Client{Transport: authorised, CheckRedirect: stayOutside}, from, hasSHA256(sum))
+	from := download.Source{URL: fmt.Sprintf("%s://%s/v2/%s/blobs/sha256:%s", o.Scheme(), o.RegistryStr(), o.RepositoryStr(), sum), Setting: registriesSetting}
+	_, err = m.client.ToStore(ctx, &http.Client{Transport: authorised, CheckRedirect: refusePrivateRedirect}, from, blobs.HasSHA256(sum))
 	return err
 }
 
 // digestHex returns the hash in a digest, if version is one.
 func digestHex(version string) (string, bool) {
 	sum, prefixed := strings.CutPrefix(version, "sha256:")
-	return sum, prefixed && sha256Hex.MatchString(sum)
+	return sum, prefixed && blobs.IsSHA256(sum)
 }

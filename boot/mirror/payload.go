@@ -1,8 +1,6 @@
 package mirror
 
-import (
-	"github.com/pilotlight/pilotlight/inventory"
-)
+import "github.com/pilotlight/pilotlight/inventory"
 
 // Payload returns what a machine needs to boot live and write its disk, or says what is missing.
 func (m *Mirror) Payload(rack *inventory.Rack, arch inventory.Arch) (inventory.Payload, error) {
@@ -14,7 +12,7 @@ func (m *Mirror) Payload(rack *inventory.Rack, arch inventory.Arch) (inventory.P
 		Kernel: m.asset(release.key(kernelFile), kernelFile),
 		Initrd: m.asset(release.key(initrdFile), initrdFile),
 		Image:  m.asset(release.key(imageFile), imageFile),
-		Agent:  m.agent(arch).asset("pilotlight"),
+		Agent:  m.agent(arch).Asset("pilotlight"),
 	}, nil
 }
 
@@ -26,7 +24,7 @@ func (m *Mirror) Update(rack *inventory.Rack, arch inventory.Arch) (inventory.As
 
 // Agent returns the daemon's own build for an architecture, or says why it is missing.
 func (m *Mirror) Agent(arch inventory.Arch) (inventory.Asset, error) {
-	return m.agent(arch).asset("pilotlight"), m.require([]need{m.agentNeed(arch)})
+	return m.agent(arch).Asset("pilotlight"), m.require([]need{m.agentNeed(arch)})
 }
 
 // Sysexts returns a machine's system extensions, or says which is missing or refused.
@@ -58,10 +56,6 @@ func (m *Mirror) RequireImages(rack *inventory.Rack, arch inventory.Arch) error 
 }
 
 func (m *Mirror) asset(key, name string) inventory.Asset {
-	b, _ := m.store.lookup(key)
-	return b.asset(name)
-}
-
-func (b blob) asset(name string) inventory.Asset {
-	return inventory.Asset{Name: name, SHA256: b.SHA256, Size: b.Size}
+	b, _ := m.store.Lookup(key)
+	return b.Asset(name)
 }

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -24,12 +25,12 @@ func (m *Mirror) Preflight(ctx context.Context, rack *inventory.Rack) (warnings 
 
 	var deadHosts []string
 	for i, n := range missing {
-		if unreachable, ok := errors.AsType[*unreachableError](errs[i]); ok {
+		if unreachable, ok := errors.AsType[*download.UnreachableError](errs[i]); ok {
 			// Many needs can share one dead upstream, which deserves one message.
-			if slices.Contains(deadHosts, unreachable.host) {
+			if slices.Contains(deadHosts, unreachable.Host) {
 				continue
 			}
-			deadHosts = append(deadHosts, unreachable.host)
+			deadHosts = append(deadHosts, unreachable.Host)
 		}
 		if errs[i] != nil {
 			warnings = append(warnings, inventory.Problem{Path: n.field, Message: fmt.Sprintf("%s: %v", n.name, errs[i]), Warning: true})
@@ -53,8 +54,8 @@ func (m *Mirror) probe(ctx context.Context, n need) error {
 }
 
 // offers begins a download, since not every server answers HEAD as it does GET.
-func (m *Mirror) offers(ctx context.Context, from source) error {
-	body, err := m.get(ctx, from, 0)
+func (m *Mirror) offers(ctx context.Context, from download.Source) error {
+	body, err := m.client.Get(ctx, from, 0)
 	if err != nil {
 		return err
 	}

@@ -39,7 +39,7 @@ func PublishOwnImage(ctx context.Context, executable, repository string) (string
 	if err != nil {
 		return "", err
 	}
-	if err := os.Link(filepath.Join(m.store.blobDir(), top.Digest.Hex), filepath.Join(dir, "index.json")); err != nil {
+	if err := os.Link(m.store.Path(top.Digest.Hex), filepath.Join(dir, "index.json")); err != nil {
 		return "", err
 	}
 	index, err := layout.ImageIndexFromPath(dir)

@@ -14,6 +14,8 @@ import (
 	"github.com/distribution/reference"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
+	"github.com/pilotlight/pilotlight/boot/blobs"
+	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -34,7 +36,7 @@ func cachedKey(ref string) string { return path.Join("cached", ref) }
 
 // pull is one download that any number of nodes wait for.
 type pull struct {
-	meter
+	download.Meter
 	done chan struct{}
 	err  error
 	// expires is set when it is done.
@@ -66,9 +68,9 @@ func (ps *pulls) join(ctx context.Context, key string, lifetime time.Duration, f
 	p := &pull{done: make(chan struct{})}
 	ps.byKey[key], ps.active = p, ps.active+1
 	go func() {
-		ctx, cancel := context.WithTimeout(p.attach(context.WithoutCancel(ctx)), pullLimit)
+		ctx, cancel := context.WithTimeout(p.Attach(context.WithoutCancel(ctx)), pullLimit)
 		defer cancel()
-		if p.err = asUnreachable(fetch(ctx), registriesSetting); p.err != nil {
+		if p.err = download.AsUnreachable(fetch(ctx), registriesSetting); p.err != nil {
 			lifetime = failureLifetime
 		}
 		ps.mu.Lock()
@@ -97,8 +99,8 @@ func underPullThrough(rack *inventory.Rack, repository string) bool {
 	})
 }
 
-// pullsThrough returns the repository, if this client may have it fetched. A
-// stranger may not spend the appliance's disk and bandwidth, nor a pod its logins.
+// pullsThrough returns the repository, if this client may have it fetched. An
+// unknown client may not spend the appliance's disk and bandwidth, nor a pod its logins.
 func (q query) pullsThrough() (reference.Named, bool) {
 	ref, err := reference.ParseNamed(q.repository)
 	if err != nil || !reference.IsNameOnly(ref) || q.opts.Offline || !underPullThrough(q.rack, q.repository) {
@@ -120,25 +122,25 @@ func (m *Mirror) pullManifest(ctx context.Context, rack *inventory.Rack, ref ref
 			return err
 		}
 		// No registry counts a HEAD against its limit.
-		if cached, found := m.store.lookup(key); found {
+		if cached, found := m.store.Lookup(key); found {
 			if head, err := remote.Head(o.at(version), o.options(ctx)...); err != nil {
 				return err
 			} else if head.Digest.Hex == cached.SHA256 {
-				return m.store.classify(o.anonymous(), cached.SHA256)
+				return m.store.Classify(o.anonymous(), cached.SHA256)
 			}
 		}
-		if err := m.store.requireRoom(maxSmallBytes); err != nil {
+		if err := m.store.RequireSpace(blobs.MaxSmallBytes); err != nil {
 			return err
 		}
 		top, err := remote.Get(o.at(version), o.options(ctx)...)
 		if err != nil {
 			return err
 		}
-		b, err := m.store.add(bytes.NewReader(top.Manifest), hasSHA256(top.Digest.Hex))
+		b, err := m.store.Add(bytes.NewReader(top.Manifest), blobs.HasSHA256(top.Digest.Hex))
 		if err != nil {
 			return err
 		}
-		return errors.Join(m.store.classify(o.anonymous(), b.SHA256), m.store.name(key, b))
+		return errors.Join(m.store.Classify(o.anonymous(), b.SHA256), m.store.SetName(key, b))
 	})
 }
 
@@ -152,13 +154,13 @@ func (m *Mirror) pullBlob(ctx context.Context, rack *inventory.Rack, ref referen
 		defer m.pruning.RUnlock()
 		o, err := m.originOf(ctx, rack, ref)
 		// A private blob is fetched again, since only that proves that it can be had without a login.
-		if err != nil || m.store.exists(sum) && (m.store.isPublic(sum) || !o.anonymous()) {
+		if err != nil || m.store.Exists(sum) && (m.store.IsPublic(sum) || !o.anonymous()) {
 			return err
 		}
 		if err := m.fetchBlob(ctx, o, sum); err != nil {
 			return err
 		}
-		return m.store.classify(o.anonymous(), sum)
+		return m.store.Classify(o.anonymous(), sum)
 	})
 }
 

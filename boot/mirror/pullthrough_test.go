@@ -120,8 +120,12 @@ func TestDockersLoginsAreUsed(t *testing.T) {
 	if tags, err := remote.List(on(t, mirror, "docker.io/team/app").Context()); fmt.Sprint(tags) != "[1]" {
 		t.Errorf("got the tags %v and %v", tags, err)
 	}
-	top, _ := m.store.lookup(n.keys[0])
-	response, err := request(t.Context(), http.DefaultClient, source{url: mirror.URL + "/v2/team/app/blobs/sha256:" + top.SHA256 + "?ns=docker.io"}, top.Size-1)
+	top, _ := m.store.Lookup(n.keys[0])
+	url := mirror.URL + "/v2/team/app/blobs/sha256:" + top.SHA256 + "?ns=docker.io"
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+	must(t, err)
+	request.Header.Set("Range", fmt.Sprintf("bytes=%d-", top.Size-1))
+	response, err := http.DefaultClient.Do(request)
 	must(t, err)
 	defer response.Body.Close()
 	if last, _ := io.ReadAll(response.Body); string(last) != "}" || response.StatusCode != http.StatusPartialContent {

@@ -17,8 +17,8 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
-// headerPatience is within the 30 s that containerd waits for an answer to begin.
-const headerPatience = 10 * time.Second
+// headerTimeout is within the 30 s that containerd waits for an answer to begin.
+const headerTimeout = 10 * time.Second
 
 var errNotMirrored = errors.New("not mirrored; add it to images or charts in the rack file, or its registry to upstreams.pullThrough")
 
@@ -63,22 +63,23 @@ func (q query) manifest(version string) {
 		return
 	}
 
-	trouble := errNotMirrored
+	cause := errNotMirrored
 	if named, allowed := q.pullsThrough(); allowed {
 		p, err := q.pullManifest(q.r.Context(), q.rack, named, version)
-		if trouble = cmp.Or(err, errors.New("still being fetched")); err == nil && p.wait(q.r.Context(), 2*headerPatience) {
-			trouble = cmp.Or(p.err, errors.New("not a manifest of version 2"))
+		cause = cmp.Or(err, errors.New("still being fetched"))
+		if err == nil && p.wait(q.r.Context(), 2*headerTimeout) {
+			cause = cmp.Or(p.err, errors.New("not a manifest of version 2"))
 		}
 	}
 	// While its registry cannot be reached, a tag stays what it last was.
-	if cached, _ := q.store.lookup(cachedKey(ref)); !underPullThrough(q.rack, q.repository) || !q.serveManifest(cached.SHA256) {
-		q.notFound(transport.ManifestUnknownErrorCode, trouble)
+	if cached, _ := q.store.Lookup(cachedKey(ref)); !underPullThrough(q.rack, q.repository) || !q.serveManifest(cached.SHA256) {
+		q.notFound(transport.ManifestUnknownErrorCode, cause)
 	}
 }
 
 // resolve returns the SHA-256 of a tag's manifest, if that is stored and the rack lists the tag.
 func (q query) resolve(tag string) string {
-	if pinned, found := q.store.lookup(manifestKey(q.repository + ":" + tag)); found && q.listsTag(q.rack, q.repository, tag) {
+	if pinned, found := q.store.Lookup(manifestKey(q.repository + ":" + tag)); found && q.listsTag(q.rack, q.repository, tag) {
 		return pinned.SHA256
 	}
 	return ""
@@ -97,8 +98,8 @@ func (q query) serveManifest(sum string) (found bool) {
 	if !q.mayRead(sum) {
 		return false
 	}
-	manifest, isManifest := q.store.manifest(sum)
-	return isManifest && q.serveBlob(q.w, q.r, sum, string(manifest.mediaType()))
+	manifest, isManifest := q.store.Manifest(sum)
+	return isManifest && q.serveBlob(q.w, q.r, sum, string(manifest.ContentType()))
 }
 
 func (q query) blob(digest string) {
@@ -107,19 +108,19 @@ func (q query) blob(digest string) {
 	if q.mayRead(sum) && q.serveBlob(q.w, q.r, sum, contentType) {
 		return
 	}
-	trouble := errors.New("no such blob")
+	cause := errors.New("no such blob")
 	if named, allowed := q.pullsThrough(); allowed {
 		p, err := q.pullBlob(q.r.Context(), q.rack, named, digest)
-		if err == nil && !p.wait(q.r.Context(), headerPatience) {
+		if err == nil && !p.wait(q.r.Context(), headerTimeout) {
 			q.serveLate(p, sum)
 			return
 		} else if err == nil {
 			err = p.err
 		}
-		trouble = cmp.Or(err, trouble)
+		cause = cmp.Or(err, cause)
 	}
 	if !q.mayRead(sum) || !q.serveBlob(q.w, q.r, sum, contentType) {
-		q.notFound(transport.BlobUnknownErrorCode, trouble)
+		q.notFound(transport.BlobUnknownErrorCode, cause)
 	}
 }
 
@@ -129,7 +130,7 @@ func (q query) serveLate(p *pull, sum string) {
 	_ = control.SetWriteDeadline(time.Now().Add(2 * pullLimit))
 	q.w.Header().Set("Content-Type", "application/octet-stream")
 	q.w.Header().Set("Docker-Content-Digest", "sha256:"+sum)
-	if size := p.fileSize.Load(); q.r.Method == http.MethodHead && size > 0 {
+	if size := p.FileSize(); q.r.Method == http.MethodHead && size > 0 {
 		q.w.Header().Set("Content-Length", strconv.FormatInt(size, 10))
 		return
 	}
@@ -139,7 +140,7 @@ func (q query) serveLate(p *pull, sum string) {
 	if !q.mayRead(sum) {
 		panic(http.ErrAbortHandler)
 	}
-	file, err := q.store.open(sum)
+	file, err := q.store.Open(sum)
 	if err != nil {
 		panic(http.ErrAbortHandler)
 	}
@@ -150,14 +151,15 @@ func (q query) serveLate(p *pull, sum string) {
 // tags is how Helm finds the latest version of a chart.
 func (q query) tags(string) {
 	var tags []string
-	for name := range q.store.all() {
+	for name := range q.store.Names() {
 		if tag, found := strings.CutPrefix(name, manifestKey(q.repository)+":"); found && !strings.Contains(tag, "/") {
 			if sum := q.resolve(tag); sum != "" && q.mayRead(sum) {
 				tags = append(tags, tag)
 			}
 		}
 	}
-	if slices.Sort(tags); len(tags) == 0 {
+	slices.Sort(tags)
+	if len(tags) == 0 {
 		registryError(q.w, http.StatusNotFound, transport.NameUnknownErrorCode, "not mirrored")
 		return
 	}

@@ -21,6 +21,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/pilotlight/pilotlight/boot/blobs"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -32,8 +33,8 @@ func (m *Mirror) agentPath(arch inventory.Arch) string {
 	return filepath.Join(filepath.Dir(m.opts.Executable), "pilotlight-linux-"+string(arch))
 }
 
-func (m *Mirror) addAgents() (map[inventory.Arch]blob, error) {
-	agents := map[inventory.Arch]blob{}
+func (m *Mirror) addAgents() (map[inventory.Arch]blobs.Blob, error) {
+	agents := map[inventory.Arch]blobs.Blob{}
 	m.unfit = map[inventory.Arch]string{}
 	for _, arch := range []inventory.Arch{inventory.AMD64, inventory.ARM64} {
 		file, err := os.Open(m.agentPath(arch))
@@ -42,7 +43,7 @@ func (m *Mirror) addAgents() (map[inventory.Arch]blob, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		agents[arch], err = m.store.addIfNew(file)
+		agents[arch], err = m.store.AddIfNew(file)
 		if err := errors.Join(err, file.Close()); err != nil {
 			return nil, err
 		}
@@ -54,25 +55,25 @@ func (m *Mirror) addAgents() (map[inventory.Arch]blob, error) {
 }
 
 // companionKey names the build for arch that goes with another, so that a bundle of another release supplies none.
-func companionKey(of blob, arch inventory.Arch) string {
+func companionKey(of blobs.Blob, arch inventory.Arch) string {
 	return path.Join("agent", of.SHA256, string(arch))
 }
 
 // agent returns the build for an architecture, from beside the executable or from a bundle.
-func (m *Mirror) agent(arch inventory.Arch) blob {
-	bundled, _ := m.store.lookup(companionKey(m.agents[inventory.Arch(runtime.GOARCH)], arch))
+func (m *Mirror) agent(arch inventory.Arch) blobs.Blob {
+	bundled, _ := m.store.Lookup(companionKey(m.agents[inventory.Arch(runtime.GOARCH)], arch))
 	return cmp.Or(m.agents[arch], bundled)
 }
 
-func (m *Mirror) allAgents() map[inventory.Arch]blob {
-	all := map[inventory.Arch]blob{inventory.AMD64: m.agent(inventory.AMD64), inventory.ARM64: m.agent(inventory.ARM64)}
-	maps.DeleteFunc(all, func(_ inventory.Arch, b blob) bool { return b == blob{} })
+func (m *Mirror) allAgents() map[inventory.Arch]blobs.Blob {
+	all := map[inventory.Arch]blobs.Blob{inventory.AMD64: m.agent(inventory.AMD64), inventory.ARM64: m.agent(inventory.ARM64)}
+	maps.DeleteFunc(all, func(_ inventory.Arch, b blobs.Blob) bool { return b == blobs.Blob{} })
 	return all
 }
 
 // keepAgents names each build as the other's companion, for a bundle.
 func (m *Mirror) keepAgents() error {
-	return m.store.rename(func(names map[string]blob) {
+	return m.store.UpdateNames(func(names map[string]blobs.Blob) {
 		for arch, b := range m.agents {
 			for _, key := range m.companionKeys(arch) {
 				names[key] = b
@@ -94,7 +95,7 @@ func (m *Mirror) agentNeed(arch inventory.Arch) need {
 	return need{
 		name:   fmt.Sprintf("the agent (%s)", arch),
 		field:  "machines",
-		met:    func() bool { return m.store.holds(m.agent(arch)) },
+		met:    func() bool { return m.store.Holds(m.agent(arch)) },
 		extras: m.companionKeys(arch),
 		caveat: m.unfit[arch],
 		local:  true,
@@ -124,7 +125,7 @@ func (m *Mirror) addOwnIndex() (v1.Descriptor, error) {
 	if err != nil {
 		return v1.Descriptor{}, err
 	}
-	return top, m.store.classifyAll(true, blobOf(top))
+	return top, m.store.ClassifyAll(true, blobs.FromDescriptor(top))
 }
 
 func (m *Mirror) addOwnManifest(arch inventory.Arch) (v1.Descriptor, error) {
@@ -153,8 +154,8 @@ func (m *Mirror) addOwnManifest(arch inventory.Arch) (v1.Descriptor, error) {
 
 // addOwnLayer stores a tar of the binary alone. It is left uncompressed, which
 // on a rack's own network is the faster way.
-func (m *Mirror) addOwnLayer(binary blob) (v1.Descriptor, error) {
-	file, err := m.store.open(binary.SHA256)
+func (m *Mirror) addOwnLayer(binary blobs.Blob) (v1.Descriptor, error) {
+	file, err := m.store.Open(binary.SHA256)
 	if err != nil {
 		return v1.Descriptor{}, err
 	}
@@ -166,8 +167,8 @@ func (m *Mirror) addOwnLayer(binary blob) (v1.Descriptor, error) {
 	// A tar pads each file to whole blocks, and ends with two empty ones.
 	const block = 512
 	trailer := strings.Repeat("\x00", int(-binary.Size&(block-1))+2*block)
-	b, err := m.store.add(io.MultiReader(&header, file, strings.NewReader(trailer)), trusted)
-	return b.descriptor(types.OCIUncompressedLayer), err
+	b, err := m.store.Add(io.MultiReader(&header, file, strings.NewReader(trailer)), blobs.Trusted)
+	return b.Descriptor(types.OCIUncompressedLayer), err
 }
 
 func (m *Mirror) addJSON(value any, mediaType types.MediaType) (v1.Descriptor, error) {
@@ -175,10 +176,6 @@ func (m *Mirror) addJSON(value any, mediaType types.MediaType) (v1.Descriptor, e
 	if err != nil {
 		return v1.Descriptor{}, err
 	}
-	b, err := m.store.add(bytes.NewReader(encoded), trusted)
-	return b.descriptor(mediaType), err
-}
-
-func (b blob) descriptor(mediaType types.MediaType) v1.Descriptor {
-	return v1.Descriptor{MediaType: mediaType, Size: b.Size, Digest: v1.Hash{Algorithm: "sha256", Hex: b.SHA256}}
+	b, err := m.store.Add(bytes.NewReader(encoded), blobs.Trusted)
+	return b.Descriptor(mediaType), err
 }

@@ -20,7 +20,7 @@ func (m *Mirror) Files() http.Handler {
 }
 
 func (m *Mirror) serveBlob(w http.ResponseWriter, r *http.Request, sum, contentType string) (found bool) {
-	file, err := m.store.open(sum)
+	file, err := m.store.Open(sum)
 	if err != nil {
 		return false
 	}

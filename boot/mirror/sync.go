@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/pilotlight/pilotlight/boot/blobs"
+	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -54,7 +56,7 @@ func (m *Mirror) meetAll(ctx context.Context, needs []need, tried map[string]boo
 			continue
 		}
 		// Many needs can share one dead upstream, which deserves one message.
-		if unreachable, ok := errors.AsType[*unreachableError](err); ok {
+		if unreachable, ok := errors.AsType[*download.UnreachableError](err); ok {
 			err = unreachable
 		}
 		m.setProgress(inventory.AssetStatus{Name: n.name, Failed: true, Message: err.Error()})
@@ -76,11 +78,11 @@ func (m *Mirror) meet(ctx context.Context, n need) error {
 	m.setProgress(inventory.AssetStatus{Name: n.name, Message: "being fetched"})
 	m.pruning.RLock()
 	defer m.pruning.RUnlock()
-	bytes := new(meter)
+	meter := new(download.Meter)
 	m.mu.Lock()
-	m.meters[n.name] = bytes
+	m.meters[n.name] = meter
 	m.mu.Unlock()
-	if err := n.fetch(bytes.attach(ctx)); err != nil {
+	if err := n.fetch(meter.Attach(ctx)); err != nil {
 		return err
 	}
 	return n.refusal()
@@ -102,13 +104,13 @@ func (m *Mirror) status(n need) inventory.AssetStatus {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	status := cmp.Or(m.progress[n.name], inventory.AssetStatus{Name: n.name, Message: "queued"})
-	if bytes := m.meters[n.name]; bytes != nil && !status.Failed {
-		status.DoneBytes, status.TotalBytes = bytes.done.Load(), bytes.total.Load()
+	if meter := m.meters[n.name]; meter != nil && !status.Failed {
+		status.DoneBytes, status.TotalBytes = meter.Progress()
 	}
 	return status
 }
 
-// Status says how each of the rack's needs stands.
+// Status returns the status of each of the rack's needs.
 func (m *Mirror) Status(rack *inventory.Rack) []inventory.AssetStatus {
 	statuses := []inventory.AssetStatus{}
 	for _, n := range m.needs(rack) {
@@ -128,12 +130,12 @@ func (m *Mirror) List(rack *inventory.Rack) []inventory.AssetStatus {
 	m.readCharts(rack)
 	statuses := []inventory.AssetStatus{}
 	for _, n := range m.needs(rack) {
-		status, blobs := m.status(n), map[string]blob{}
+		status, parts := m.status(n), map[string]blobs.Blob{}
 		for _, key := range n.keys {
-			b, _ := m.store.lookup(key)
-			shelf(m.store.open).reach(blobs, b)
+			b, _ := m.store.Lookup(key)
+			m.store.Collect(parts, b)
 		}
-		for _, b := range blobs {
+		for _, b := range parts {
 			status.StoredBytes += b.Size
 		}
 		statuses = append(statuses, status)

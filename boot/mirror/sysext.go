@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pilotlight/pilotlight/boot/blobs"
+	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/boot/sysext"
 	"github.com/pilotlight/pilotlight/inventory"
 )
@@ -79,7 +81,7 @@ func (m *Mirror) sysextNeed(rack *inventory.Rack, s extension) need {
 
 // bakeryNeed also serves for an image with a URL of its own.
 func (m *Mirror) bakeryNeed(rack *inventory.Rack, s extension) need {
-	bakery := source{cmp.Or(rack.Upstreams.Sysexts, bakeryURL), "upstreams.sysexts"}
+	bakery := download.Source{URL: cmp.Or(rack.Upstreams.Sysexts, bakeryURL), Setting: "upstreams.sysexts"}
 	field := "sysexts"
 	if s.name == inventory.KubernetesSysext {
 		field = "kubernetes.version"
@@ -98,7 +100,7 @@ func (m *Mirror) bakeryNeed(rack *inventory.Rack, s extension) need {
 			if err != nil {
 				return err
 			}
-			return m.download(ctx, s.key(), from, hasSHA256(sum))
+			return m.download(ctx, s.key(), from, blobs.HasSHA256(sum))
 		},
 		probe: func(ctx context.Context) error {
 			from, _, err := m.locate(ctx, bakery, s)
@@ -110,10 +112,10 @@ func (m *Mirror) bakeryNeed(rack *inventory.Rack, s extension) need {
 	}
 }
 
-func (m *Mirror) locate(ctx context.Context, bakery source, s extension) (from source, sum string, err error) {
-	from, sum = bakery.join(s.file()), strings.ToLower(s.SHA256)
+func (m *Mirror) locate(ctx context.Context, bakery download.Source, s extension) (from download.Source, sum string, err error) {
+	from, sum = bakery.Join(s.file()), strings.ToLower(s.SHA256)
 	if s.URL != "" {
-		from = source{s.URL, "sysexts." + s.name + ".url"}
+		from = download.Source{URL: s.URL, Setting: "sysexts." + s.name + ".url"}
 	} else if sum == "" {
 		sum, err = m.bakerySum(ctx, bakery, s)
 	}
@@ -121,9 +123,9 @@ func (m *Mirror) locate(ctx context.Context, bakery source, s extension) (from s
 }
 
 // bakerySum is only as good as the TLS that it comes by, since the bakery signs nothing.
-func (m *Mirror) bakerySum(ctx context.Context, bakery source, s extension) (string, error) {
-	list := bakery.join(s.name, "SHA256SUMS")
-	sums, err := m.getSmall(ctx, list)
+func (m *Mirror) bakerySum(ctx context.Context, bakery download.Source, s extension) (string, error) {
+	list := bakery.Join(s.name, "SHA256SUMS")
+	sums, err := m.client.GetSmall(ctx, list)
 	if err != nil {
 		return "", err
 	}

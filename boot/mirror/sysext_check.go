@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"path/filepath"
 	"sync"
 
+	"github.com/pilotlight/pilotlight/boot/blobs"
 	"github.com/pilotlight/pilotlight/boot/sysext"
 	"github.com/pilotlight/pilotlight/inventory"
 )
@@ -15,11 +15,11 @@ import (
 // at each use, since a bundle also brings images and since the verdict depends on os.version.
 func (m *Mirror) checkSysext(s extension) (inventory.Sysext, error) {
 	described := s.byName()
-	b, stored := m.store.lookup(s.key())
+	b, stored := m.store.Lookup(s.key())
 	if !stored {
 		return described, nil
 	}
-	described.Asset = b.asset(s.file())
+	described.Asset = b.Asset(s.file())
 	image, err := m.readSysext(b)
 	if err != nil {
 		// Flatcar has signed an official one, whose format differs between releases.
@@ -42,20 +42,20 @@ type storedCopy struct {
 }
 
 // readSysext reads each stored image once.
-func (m *Mirror) readSysext(b blob) (none sysext.Image, err error) {
-	info, err := os.Stat(filepath.Join(m.store.blobDir(), b.SHA256))
+func (m *Mirror) readSysext(b blobs.Blob) (none sysext.Image, err error) {
+	info, err := os.Stat(m.store.Path(b.SHA256))
 	if err != nil {
 		return none, err
 	}
 	read, _ := m.sysextImages.LoadOrStore(storedCopy{b.SHA256, info.ModTime().UnixNano()}, sync.OnceValues(func() (sysext.Image, error) {
-		file, err := m.store.open(b.SHA256)
+		file, err := m.store.Open(b.SHA256)
 		if err != nil {
 			return none, err
 		}
 		defer file.Close()
 		// A verdict on a rotten copy would be wrong for the image.
-		now, err := hashOf(file)
-		if err := cmp.Or(err, hasSHA256(b.SHA256)(nil, now)); err != nil {
+		now, err := blobs.Hash(file)
+		if err := cmp.Or(err, blobs.HasSHA256(b.SHA256)(nil, now)); err != nil {
 			return none, err
 		}
 		return sysext.ReadSquashfs(file)

@@ -15,6 +15,7 @@ import (
 	"github.com/diskfs/go-diskfs/backend/file"
 	"github.com/diskfs/go-diskfs/filesystem/squashfs"
 
+	"github.com/pilotlight/pilotlight/boot/blobs"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -203,10 +204,10 @@ func TestASysextThatHasRottedIsNotParsed(t *testing.T) {
 	open(t, opts).Sync(t.Context(), u.rack)
 
 	m := open(t, opts)
-	b, _ := hashOf(bytes.NewReader(image))
+	b, _ := blobs.Hash(bytes.NewReader(image))
 	const modificationTime = 8 // in the superblock
 	image[modificationTime]++
-	must(t, os.WriteFile(filepath.Join(m.store.blobDir(), b.SHA256), image, 0o600))
+	must(t, os.WriteFile(m.store.Path(b.SHA256), image, 0o600))
 	_, err := m.readSysext(b)
 	wantError(t, err, "not the expected")
 }

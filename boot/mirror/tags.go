@@ -12,6 +12,8 @@ import (
 	"github.com/distribution/reference"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
+	"github.com/pilotlight/pilotlight/boot/blobs"
+	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -76,7 +78,7 @@ func (m *Mirror) lastRefresh() tagRefresh {
 func (m *Mirror) storedTags(rack *inventory.Rack) (refs []reference.NamedTagged) {
 	for _, image := range rack.Images {
 		ref, _ := reference.ParseDockerRef(image)
-		if tagged, ok := ref.(reference.NamedTagged); ok && m.store.all()[manifestKey(ref.String())] != (blob{}) {
+		if tagged, ok := ref.(reference.NamedTagged); ok && m.store.Names()[manifestKey(ref.String())] != (blobs.Blob{}) {
 			refs = append(refs, tagged)
 		}
 	}
@@ -102,22 +104,22 @@ func (m *Mirror) refreshTags(ctx context.Context, rack *inventory.Rack) {
 	unreachable := map[string]error{} // By registry, since each try would take a whole timeout.
 	for _, tag := range m.storedTags(rack) {
 		ref := tag.String()
-		before := m.store.all()[manifestKey(ref)]
+		before := m.store.Names()[manifestKey(ref)]
 		err := unreachable[reference.Domain(tag)]
 		if err == nil && !m.opts.Offline {
-			err = asUnreachable(m.followRegistry(ctx, rack, tag), registriesSetting)
+			err = download.AsUnreachable(m.followRegistry(ctx, rack, tag), registriesSetting)
 		}
 		if ctx.Err() != nil {
 			return
 		}
-		_, cutOff := errors.AsType[*unreachableError](err)
+		_, cutOff := errors.AsType[*download.UnreachableError](err)
 		if cutOff {
 			unreachable[reference.Domain(tag)] = err
 		}
 		if cutOff || m.opts.Offline {
 			err = errors.Join(err, m.followBundle(ref))
 		}
-		if after := m.store.all()[manifestKey(ref)]; after != before {
+		if after := m.store.Names()[manifestKey(ref)]; after != before {
 			outcomes[ref] = fmt.Sprintf("%s has moved from sha256:%.12s to sha256:%.12s", ref, before.SHA256, after.SHA256)
 			m.opts.Log.Info(outcomes[ref])
 		} else if err != nil {
@@ -141,10 +143,10 @@ func (m *Mirror) followRegistry(ctx context.Context, rack *inventory.Rack, tag r
 	if err != nil {
 		return err
 	}
-	if top := m.store.all()[manifestKey(ref)]; top.SHA256 == head.Digest.Hex {
-		return errors.Join(m.store.classifyAll(o.anonymous(), top), m.moveTag(ref, nil))
+	if top := m.store.Names()[manifestKey(ref)]; top.SHA256 == head.Digest.Hex {
+		return errors.Join(m.store.ClassifyAll(o.anonymous(), top), m.moveTag(ref, nil))
 	}
-	image, failures := map[string]blob{}, map[inventory.Arch]error{}
+	image, failures := map[string]blobs.Blob{}, map[inventory.Arch]error{}
 	for _, arch := range rack.Arches() {
 		if top, err := m.storeImage(ctx, o, tag, head.Digest.String(), arch); err != nil {
 			failures[arch] = err
@@ -152,10 +154,10 @@ func (m *Mirror) followRegistry(ctx context.Context, rack *inventory.Rack, tag r
 			image[manifestKey(ref)], image[imageKey(ref, arch)] = top, top
 		}
 	}
-	top, stored := m.store.manifest(image[manifestKey(ref)].SHA256)
+	top, stored := m.store.Manifest(image[manifestKey(ref)].SHA256)
 	for arch, err := range failures {
 		// A workload's image may be built for one architecture only.
-		if !stored || len(top.builtFor(arch)) > 0 {
+		if !stored || len(top.BuiltFor(arch)) > 0 {
 			return err
 		}
 	}
@@ -163,10 +165,10 @@ func (m *Mirror) followRegistry(ctx context.Context, rack *inventory.Rack, tag r
 }
 
 func (m *Mirror) followBundle(ref string) error {
-	image := map[string]blob{}
+	image := map[string]blobs.Blob{}
 	for _, key := range keysOf(ref) {
-		if b, found := m.store.all()[importedKey(key)]; found {
-			if !shelf(m.store.open).whole(key, b) {
+		if b, found := m.store.Names()[importedKey(key)]; found {
+			if !isComplete(m.store.Dir, key, b) {
 				return errors.New("the last bundle's image has lost a part; import the bundle again")
 			}
 			image[key] = b
@@ -176,11 +178,11 @@ func (m *Mirror) followBundle(ref string) error {
 }
 
 // moveTag gives a tag's names to image, unless that is empty, and forgets what a bundle had for the tag.
-func (m *Mirror) moveTag(ref string, image map[string]blob) error {
-	if _, imported := m.store.all()[importedKey(manifestKey(ref))]; !imported && len(image) == 0 {
+func (m *Mirror) moveTag(ref string, image map[string]blobs.Blob) error {
+	if _, imported := m.store.Names()[importedKey(manifestKey(ref))]; !imported && len(image) == 0 {
 		return nil
 	}
-	return m.store.rename(func(names map[string]blob) {
+	return m.store.UpdateNames(func(names map[string]blobs.Blob) {
 		for _, key := range keysOf(ref) {
 			delete(names, importedKey(key))
 			if len(image) > 0 {

@@ -1,4 +1,4 @@
-package mirror
+package download
 
 import (
 	"fmt"
@@ -16,10 +16,10 @@ const (
 	longestPause = 6 * time.Hour
 )
 
-// politeTransport sends nothing to a host that has asked to be left alone.
-type politeTransport struct {
+// rateLimitTransport sends nothing to a host that has asked for a pause, until the pause ends.
+type rateLimitTransport struct {
 	http.RoundTripper
-	quietUntil sync.Map // host: time.Time
+	pausedUntil sync.Map // host: time.Time
 }
 
 // rateLimitError is a host's request for a pause.
@@ -32,11 +32,11 @@ func (e *rateLimitError) Error() string {
 	return fmt.Sprintf("%s limits its rate, and is left alone until %s; a login or a mirror may raise the limit", e.host, e.until.UTC().Format(time.TimeOnly+" MST"))
 }
 
-func (t *politeTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+func (t *rateLimitTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	const tries = 3
 	host := request.URL.Host
 	for try := 0; ; try++ {
-		stored, _ := t.quietUntil.Load(host)
+		stored, _ := t.pausedUntil.Load(host)
 		until, _ := stored.(time.Time)
 		if time.Until(until) > shortPause || try == tries || try > 0 && request.Body != nil {
 			return nil, &rateLimitError{host, until}
@@ -56,7 +56,7 @@ func (t *politeTransport) RoundTrip(request *http.Request) (*http.Response, erro
 			return response, nil
 		}
 		response.Body.Close()
-		t.quietUntil.Store(host, time.Now().Add(min(pause, longestPause)))
+		t.pausedUntil.Store(host, time.Now().Add(min(pause, longestPause)))
 	}
 }
 

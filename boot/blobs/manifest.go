@@ -1,4 +1,4 @@
-package mirror
+package blobs
 
 import (
 	"slices"
@@ -9,8 +9,8 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
-// manifest is an image's, a chart's, or an index of several.
-type manifest struct {
+// Manifest is an image's, a chart's, or an index of several.
+type Manifest struct {
 	SchemaVersion int             `json:"schemaVersion"`
 	MediaType     types.MediaType `json:"mediaType"`
 	Config        *v1.Descriptor  `json:"config"`
@@ -18,7 +18,8 @@ type manifest struct {
 	Manifests     []v1.Descriptor `json:"manifests"`
 }
 
-func (m manifest) mediaType() types.MediaType {
+// ContentType returns the media type to serve the manifest with.
+func (m Manifest) ContentType() types.MediaType {
 	switch {
 	case m.MediaType != "":
 		return m.MediaType
@@ -28,18 +29,25 @@ func (m manifest) mediaType() types.MediaType {
 	return types.OCIManifestSchema1
 }
 
-func (m manifest) parts() []v1.Descriptor {
+// Parts returns the layers and the config.
+func (m Manifest) Parts() []v1.Descriptor {
 	if m.Config == nil {
 		return m.Layers
 	}
 	return append(slices.Clone(m.Layers), *m.Config)
 }
 
-// builtFor returns those of an index's manifests that may run on an architecture.
-func (m manifest) builtFor(arch inventory.Arch) []v1.Descriptor {
+// BuiltFor returns those of an index's manifests that may run on an architecture.
+func (m Manifest) BuiltFor(arch inventory.Arch) []v1.Descriptor {
 	return slices.DeleteFunc(slices.Clone(m.Manifests), func(child v1.Descriptor) bool {
 		return child.Platform != nil && (child.Platform.Architecture != string(arch) || child.Platform.OS == "windows")
 	})
 }
 
-func blobOf(d v1.Descriptor) blob { return blob{d.Digest.Hex, d.Size} }
+// FromDescriptor returns the blob that an OCI descriptor names.
+func FromDescriptor(d v1.Descriptor) Blob { return Blob{d.Digest.Hex, d.Size} }
+
+// Descriptor describes the blob for a manifest.
+func (b Blob) Descriptor(mediaType types.MediaType) v1.Descriptor {
+	return v1.Descriptor{MediaType: mediaType, Size: b.Size, Digest: v1.Hash{Algorithm: "sha256", Hex: b.SHA256}}
+}

@@ -8,37 +8,39 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/pilotlight/pilotlight/boot/blobs"
 )
 
-// vouch holds each name in a bundle to whatever would have been checked had it been downloaded here.
-func (in *arrival) vouch() error {
+// verify checks each name in a bundle as a download of it would have been checked.
+func (in *stagedBundle) verify() error {
 	for _, name := range slices.Sorted(maps.Keys(in.Names)) {
-		if err := in.vouchFor(name, in.Names[name]); err != nil {
+		if err := in.verifyName(name, in.Names[name]); err != nil {
 			return fmt.Errorf("%.300q: %w", name, err)
 		}
 	}
 	return nil
 }
 
-func (in *arrival) vouchFor(name string, b blob) error {
+func (in *stagedBundle) verifyName(name string, b blobs.Blob) error {
 	parts := strings.Split(name, "/")
 	switch {
 	case !fs.ValidPath(name) || len(parts) < 2:
 		return errors.New("the name is not a plain path")
-	case !shelf(in.open).whole(name, b):
+	case !isComplete(in.dir, name, b):
 		return errors.New("a part of it is missing")
 	}
 	switch parts[0] {
 	case "flatcar":
-		return in.vouchForRelease(name, parts[1], b)
+		return in.verifyReleaseFile(name, parts[1], b)
 	case "ipxe":
 		if name != ipxeKey {
 			return errors.New("this release pins another iPXE")
 		}
-		return hasSHA256(ipxeSHA256)(nil, b)
+		return blobs.HasSHA256(ipxeSHA256)(nil, b)
 	case "sysext":
 		if len(parts) > 2 {
-			return hasSHA256(parts[1])(nil, b)
+			return blobs.HasSHA256(parts[1])(nil, b)
 		}
 	case "image":
 		if len(parts) < 3 || in.Names[manifestKey(path.Join(parts[2:]...))] != b {
@@ -46,25 +48,25 @@ func (in *arrival) vouchFor(name string, b blob) error {
 		}
 	case "manifest":
 		if _, sum, byDigest := strings.Cut(name, "@sha256:"); byDigest {
-			return hasSHA256(sum)(nil, b)
+			return blobs.HasSHA256(sum)(nil, b)
 		}
-	case "agent", "chart", "current", "loader", "update": // Nothing but the bundle vouches for these.
+	case "agent", "chart", "current", "loader", "update": // These have no signature or pin, so the bundle is trusted.
 	default:
 		return errors.New("this release knows no such kind of asset")
 	}
 	return nil
 }
 
-// vouchForRelease takes the fingerprint from the name, under which only a rack that pins that key looks.
-func (in *arrival) vouchForRelease(name, fingerprint string, b blob) error {
+// verifyReleaseFile takes the fingerprint from the name, under which only a rack that pins that key looks.
+func (in *stagedBundle) verifyReleaseFile(name, fingerprint string, b blobs.Blob) error {
 	if file := path.Base(name); !slices.Contains(signedFiles, file) && !isOfficialImage(file) {
-		if signed, isSignature := strings.CutSuffix(name, ".sig"); file == keyFile || isSignature && in.Names[signed] != (blob{}) {
-			return nil // It is put to the test with what it signs.
+		if signed, isSignature := strings.CutSuffix(name, ".sig"); file == keyFile || isSignature && in.Names[signed] != (blobs.Blob{}) {
+			return nil // It is checked together with the file that it signs.
 		}
 		return errors.New("it is no part of a release")
 	}
-	armored, keyErr := shelf(in.open).read(in.Names[path.Join(path.Dir(name), keyFile)])
-	signature, signatureErr := shelf(in.open).read(in.Names[name+".sig"])
+	armored, keyErr := in.dir.ReadSmall(in.Names[path.Join(path.Dir(name), keyFile)])
+	signature, signatureErr := in.dir.ReadSmall(in.Names[name+".sig"])
 	if keyErr != nil || signatureErr != nil {
 		return errors.New("it comes without its signature or the key")
 	}
@@ -72,10 +74,10 @@ func (in *arrival) vouchForRelease(name, fingerprint string, b blob) error {
 	if err != nil {
 		return err
 	}
-	if err := in.store.checkRevocations(fingerprint, signature); err != nil {
+	if err := checkRevocations(in.store, fingerprint, signature); err != nil {
 		return err
 	}
-	file, err := in.open(b.SHA256)
+	file, err := in.dir.Open(b.SHA256)
 	if err != nil {
 		return err
 	}
@@ -84,12 +86,12 @@ func (in *arrival) vouchForRelease(name, fingerprint string, b blob) error {
 }
 
 // checkRevocations keeps a bundle from bringing a subkey back to life, with a copy of the key from before its end.
-func (s *store) checkRevocations(fingerprint string, signature []byte) error {
-	for name, b := range s.all() {
+func checkRevocations(store *blobs.Store, fingerprint string, signature []byte) error {
+	for name, b := range store.Names() {
 		if !strings.HasPrefix(name, "flatcar/"+fingerprint+"/") || path.Base(name) != keyFile {
 			continue
 		}
-		armored, _ := shelf(s.open).read(b)
+		armored, _ := store.ReadSmall(b)
 		if key, err := pinnedKey(armored, fingerprint); err == nil {
 			if err := checkSigner(key, signature); errors.Is(err, errRevoked) {
 				return err

@@ -11,12 +11,13 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 
+	"github.com/pilotlight/pilotlight/boot/blobs"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
 // age makes every file seem to have been stored, and last served, long ago.
 func age(t *testing.T, m *Mirror) {
-	files, _ := filepath.Glob(filepath.Join(m.store.blobDir(), "*"))
+	files, _ := filepath.Glob(m.store.Path("*"))
 	for _, file := range files {
 		must(t, os.Chtimes(file, time.Time{}, time.Now().Add(-2*grace)))
 	}
@@ -67,13 +68,13 @@ func TestNothingInUseIsPruned(t *testing.T) {
 
 func TestWhatHasRottedIsRemovedAndFetchedAgain(t *testing.T) {
 	m, rack := synced(t)
-	top := m.store.all()[manifestKey(busybox)]
-	index, _ := m.store.manifest(top.SHA256)
-	image, _ := m.store.manifest(index.Manifests[0].Digest.Hex)
-	for _, b := range []blob{blobOf(image.Layers[0]), m.store.all()[releaseOf(rack, inventory.AMD64).key(kernelFile)], m.agent(inventory.AMD64)} {
-		must(t, os.WriteFile(filepath.Join(m.store.blobDir(), b.SHA256), make([]byte, b.Size), 0o600))
+	top := m.store.Names()[manifestKey(busybox)]
+	index, _ := m.store.Manifest(top.SHA256)
+	image, _ := m.store.Manifest(index.Manifests[0].Digest.Hex)
+	for _, b := range []blobs.Blob{blobs.FromDescriptor(image.Layers[0]), m.store.Names()[releaseOf(rack, inventory.AMD64).key(kernelFile)], m.agent(inventory.AMD64)} {
+		must(t, os.WriteFile(m.store.Path(b.SHA256), make([]byte, b.Size), 0o600))
 	}
-	must(t, os.WriteFile(filepath.Join(m.store.blobDir(), ".left-by-a-copy"), nil, 0o600))
+	must(t, os.WriteFile(m.store.Path(".left-by-a-copy"), nil, 0o600))
 
 	report, err := m.Verify(t.Context())
 	must(t, err)
@@ -82,10 +83,10 @@ func TestWhatHasRottedIsRemovedAndFetchedAgain(t *testing.T) {
 	}
 	_, err = m.Payload(rack, inventory.AMD64)
 	wantError(t, err, "waiting for Flatcar")
-	if !m.Sync(t.Context(), rack) || m.store.all()[manifestKey(busybox)] != top {
+	if !m.Sync(t.Context(), rack) || m.store.Names()[manifestKey(busybox)] != top {
 		t.Fatal(m.Status(rack))
 	}
-	if report, err = m.Verify(t.Context()); err != nil || len(report.Names) > 0 || !m.store.holds(blobOf(image.Layers[0])) {
+	if report, err = m.Verify(t.Context()); err != nil || len(report.Names) > 0 || !m.store.Holds(blobs.FromDescriptor(image.Layers[0])) {
 		t.Errorf("afterwards: %+v, %v", report, err)
 	}
 }

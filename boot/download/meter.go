@@ -1,4 +1,4 @@
-package mirror
+package download
 
 import (
 	"context"
@@ -7,16 +7,22 @@ import (
 	"sync/atomic"
 )
 
-// meter counts the bytes of the downloads that share a context.
-type meter struct {
+// Meter counts the bytes of the downloads that share a context.
+type Meter struct {
 	done, total atomic.Int64
-	// fileSize is that of the whole of the latest file, if it is known.
-	fileSize atomic.Int64
+	fileSize    atomic.Int64
 }
 
 type meterKey struct{}
 
-func (m *meter) attach(ctx context.Context) context.Context {
+// Progress returns how many bytes have arrived, and how many have been announced.
+func (m *Meter) Progress() (done, total int64) { return m.done.Load(), m.total.Load() }
+
+// FileSize returns the full size of the latest file, or 0 if that is unknown.
+func (m *Meter) FileSize() int64 { return m.fileSize.Load() }
+
+// Attach returns a context whose downloads the meter counts.
+func (m *Meter) Attach(ctx context.Context) context.Context {
 	return context.WithValue(ctx, meterKey{}, m)
 }
 
@@ -25,7 +31,7 @@ type meteredTransport struct{ http.RoundTripper }
 
 func (t meteredTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := t.RoundTripper.RoundTrip(request)
-	m, metered := request.Context().Value(meterKey{}).(*meter)
+	m, metered := request.Context().Value(meterKey{}).(*Meter)
 	if err == nil && metered && request.Method == http.MethodGet && response.StatusCode < http.StatusMultipleChoices && response.ContentLength > 0 {
 		m.total.Add(response.ContentLength)
 		response.Body = &meteredBody{response.Body, m, response.ContentLength}
@@ -35,7 +41,7 @@ func (t meteredTransport) RoundTrip(request *http.Request) (*http.Response, erro
 
 type meteredBody struct {
 	io.ReadCloser
-	meter  *meter
+	meter  *Meter
 	unread int64
 }
 

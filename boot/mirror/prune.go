@@ -14,6 +14,7 @@ import (
 
 	"github.com/distribution/reference"
 
+	"github.com/pilotlight/pilotlight/boot/blobs"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -27,23 +28,26 @@ var ErrBusy = errors.New("assets are being fetched or imported; try again when t
 func (m *Mirror) Verify(ctx context.Context) (report inventory.AssetReport, err error) {
 	m.pruning.RLock()
 	defer m.pruning.RUnlock()
-	files, err := os.ReadDir(m.store.blobDir())
+	files, err := os.ReadDir(string(m.store.Dir))
 	for _, file := range files {
 		if ctx.Err() != nil {
 			return report, ctx.Err()
 		}
-		b, readErr := m.store.rehash(file.Name())
+		b, readErr := m.store.Rehash(file.Name())
 		if errors.Is(readErr, fs.ErrNotExist) {
 			continue // It is not named by a hash, and so is never served, or it has just been removed.
 		} else if readErr != nil && !errors.Is(readErr, syscall.EIO) {
 			return report, readErr // That says nothing about the file.
 		}
-		if report.Files, report.Bytes = report.Files+1, report.Bytes+b.Size; readErr != nil || b.SHA256 != file.Name() {
-			report.Names = append(report.Names, m.store.namesOf(file.Name())...)
-			err = errors.Join(err, os.Remove(filepath.Join(m.store.blobDir(), file.Name())))
+		report.Files++
+		report.Bytes += b.Size
+		if readErr != nil || b.SHA256 != file.Name() {
+			report.Names = append(report.Names, m.store.NamesOf(file.Name())...)
+			err = errors.Join(err, os.Remove(m.store.Path(file.Name())))
 		}
 	}
-	if report.Names = append(report.Names, m.dropBrokenImages()...); len(report.Names) > 0 {
+	report.Names = append(report.Names, m.dropBrokenImages()...)
+	if len(report.Names) > 0 {
 		err = errors.Join(err, m.remakeOwn())
 	}
 	return report, err
@@ -71,7 +75,7 @@ func (m *Mirror) Prune(rack *inventory.Rack, inCluster []string, dryRun bool) (r
 	m.readCharts(rack)
 	keptNames, keptBlobs := m.inUse(rack, inCluster)
 
-	for name := range m.store.all() {
+	for name := range m.store.Names() {
 		if !keptNames[name] && !strings.HasPrefix(name, "manifest/") {
 			report.Names = append(report.Names, name)
 		}
@@ -79,22 +83,24 @@ func (m *Mirror) Prune(rack *inventory.Rack, inCluster []string, dryRun bool) (r
 	slices.Sort(report.Names)
 	if !dryRun {
 		// Names go first: a file without one is harmless.
-		if err := m.store.change(func(i index) {
-			maps.DeleteFunc(i.Names, func(name string, _ blob) bool { return !keptNames[name] })
+		if err := m.store.Update(func(i blobs.Index) {
+			maps.DeleteFunc(i.Names, func(name string, _ blobs.Blob) bool { return !keptNames[name] })
 			// What this run removes is forgotten by the next.
-			maps.DeleteFunc(i.Public, func(sum string, _ bool) bool { return !m.store.exists(sum) })
+			maps.DeleteFunc(i.Public, func(sum string, _ bool) bool { return !m.store.Exists(sum) })
 		}); err != nil {
 			return report, err
 		}
 	}
-	for _, dir := range []string{m.store.blobDir(), m.store.partialDir()} {
+	for _, dir := range []string{string(m.store.Dir), m.store.PartialDir()} {
 		files, _ := os.ReadDir(dir)
 		for _, file := range files {
 			info, statErr := file.Info()
 			if _, kept := keptBlobs[file.Name()]; kept || statErr != nil || m.recent(file.Name(), info) {
 				continue
 			}
-			if report.Files, report.Bytes = report.Files+1, report.Bytes+info.Size(); !dryRun {
+			report.Files++
+			report.Bytes += info.Size()
+			if !dryRun {
 				err = errors.Join(err, os.Remove(filepath.Join(dir, file.Name())))
 			}
 		}
@@ -108,16 +114,15 @@ func (m *Mirror) recent(sum string, info os.FileInfo) bool {
 	return time.Since(info.ModTime()) < grace || time.Since(served) < grace
 }
 
-func (m *Mirror) inUse(rack *inventory.Rack, inCluster []string) (names map[string]bool, blobs map[string]blob) {
-	names, blobs = map[string]bool{}, map[string]blob{}
-	open := shelf(m.store.open)
+func (m *Mirror) inUse(rack *inventory.Rack, inCluster []string) (names map[string]bool, used map[string]blobs.Blob) {
+	names, used = map[string]bool{}, map[string]blobs.Blob{}
 	for _, n := range slices.Concat(m.needs(rack), m.optionalNeeds(rack)) {
 		for _, key := range slices.Concat(n.keys, n.extras) {
 			names[key], names[importedKey(key)] = true, true
 		}
 	}
 	for _, b := range m.allAgents() {
-		blobs[b.SHA256] = b
+		used[b.SHA256] = b
 	}
 	for _, image := range inCluster {
 		ref, err := reference.ParseDockerRef(image)
@@ -128,20 +133,20 @@ func (m *Mirror) inUse(rack *inventory.Rack, inCluster []string) (names map[stri
 			names[key] = true
 		}
 		if pinned, byDigest := ref.(reference.Digested); byDigest {
-			b, _ := m.store.rehash(pinned.Digest().Encoded())
-			open.reach(blobs, b)
+			b, _ := m.store.Rehash(pinned.Digest().Encoded())
+			m.store.Collect(used, b)
 		}
 	}
 
-	for name, b := range m.store.all() {
+	for name, b := range m.store.Names() {
 		// A Package that has been turned off still runs on its chart, and charts are small.
 		isChart := strings.Contains(name, chartsPrefix)
-		info, err := os.Stat(filepath.Join(m.store.blobDir(), b.SHA256))
-		forGood := strings.HasPrefix(name, "current/") || strings.HasPrefix(name, ipxeKey)
-		if names[name] || forGood || isChart && inCluster != nil || err == nil && m.recent(b.SHA256, info) {
+		info, err := os.Stat(m.store.Path(b.SHA256))
+		keepAlways := strings.HasPrefix(name, "current/") || strings.HasPrefix(name, ipxeKey)
+		if names[name] || keepAlways || isChart && inCluster != nil || err == nil && m.recent(b.SHA256, info) {
 			names[name] = true
-			open.reach(blobs, b)
+			m.store.Collect(used, b)
 		}
 	}
-	return names, blobs
+	return names, used
 }

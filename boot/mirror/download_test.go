@@ -20,6 +20,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pilotlight/pilotlight/boot/blobs"
+	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -46,7 +48,7 @@ func (f *flaky) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (f *flaky) fetch(t *testing.T, m *Mirror, url string) error {
-	return m.download(t.Context(), "test/file", source{url, "a setting"}, hasSHA256(fmt.Sprintf("%x", sha256.Sum256(f.content))))
+	return m.download(t.Context(), "test/file", download.Source{URL: url, Setting: "a setting"}, blobs.HasSHA256(fmt.Sprintf("%x", sha256.Sum256(f.content))))
 }
 
 func TestADownloadResumesThroughCutsRedirectsAndRestarts(t *testing.T) {
@@ -79,7 +81,7 @@ func TestAPartOfAnotherFileIsNotBuiltOn(t *testing.T) {
 		f, m := newFlaky(), open(t, options(t))
 		f.allow.Store(1 << 20)
 		url := serve(t, f).URL
-		must(t, os.WriteFile(m.store.partialPath(url), make([]byte, left), 0o600))
+		must(t, os.WriteFile(m.store.PartialPath(url), make([]byte, left), 0o600))
 		must(t, f.fetch(t, m, url))
 	}
 }
@@ -88,7 +90,7 @@ func TestAFullDiskIsNamed(t *testing.T) {
 	f, m := newFlaky(), open(t, options(t))
 	f.allow.Store(1 << 20)
 	url := serve(t, f).URL
-	must(t, os.Symlink("/dev/full", m.store.partialPath(url)))
+	must(t, os.Symlink("/dev/full", m.store.PartialPath(url)))
 	wantError(t, f.fetch(t, m, url), "the disk is full; free some space")
 
 	huge := serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -126,7 +128,7 @@ func TestARateLimitIsHonoured(t *testing.T) {
 func TestAProxyAndAPrivateAuthorityAreHonoured(t *testing.T) {
 	const marker = "PILOTLIGHT_TEST_BEHIND_PROXY"
 	if os.Getenv(marker) != "" {
-		_, err := open(t, options(t)).getSmall(t.Context(), source{"https://example.com/", "a setting"})
+		_, err := open(t, options(t)).client.GetSmall(t.Context(), download.Source{URL: "https://example.com/", Setting: "a setting"})
 		must(t, err)
 		return
 	}
@@ -190,8 +192,8 @@ func TestASurveyFindsWhatIsWrongAndFetchesNothingLarge(t *testing.T) {
 		return messages
 	}
 	u.rack.OS.Version = inventory.CurrentVersion
-	if got := failures(); got != "" || len(m.store.all()) != 1 {
-		t.Errorf("got %q, and stored %v", got, m.store.all())
+	if got := failures(); got != "" || len(m.store.Names()) != 1 {
+		t.Errorf("got %q, and stored %v", got, m.store.Names())
 	}
 	u.files[releaseDir+imageFile+".sig"] = sign(t, newKey(t, time.Now().Add(-time.Hour), 0), "", time.Now())
 	u.files[releaseDir+updateFile+".sha256"] = []byte("<html>")
@@ -200,23 +202,9 @@ func TestASurveyFindsWhatIsWrongAndFetchesNothingLarge(t *testing.T) {
 	}
 }
 
-func TestAStalledDownloadEnds(t *testing.T) {
-	silent := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/body" {
-			_ = http.NewResponseController(w).Flush()
-		}
-		<-r.Context().Done()
-	}))
-	m := open(t, options(t))
-	m.client.Transport = impatientTransport{http.DefaultTransport, 50 * time.Millisecond}
-	for _, path := range []string{"/header", "/body"} {
-		wantError(t, newFlaky().fetch(t, m, silent.URL+path), "nothing has come for")
-	}
-}
-
 func TestAnErrorLeavesOutAURLsQuery(t *testing.T) {
 	server := httptest.NewServer(http.NotFoundHandler())
 	defer server.Close()
-	_, err := open(t, options(t)).getSmall(t.Context(), source{server.URL + "/x.raw?token=hunter2", "url"})
+	_, err := open(t, options(t)).client.GetSmall(t.Context(), download.Source{URL: server.URL + "/x.raw?token=hunter2", Setting: "url"})
 	wantError(t, err, "/x.raw answered 404")
 }
