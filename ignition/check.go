@@ -34,7 +34,7 @@ type listed struct {
 	concerns map[string]bool
 }
 
-// CheckSnippets is an [inventory.Check]. It finds the faults in each snippet,
+// CheckSnippets finds the faults in each snippet,
 // and where one fights another, or what Pilotlight puts on a machine.
 func CheckSnippets(rack *inventory.Rack) []inventory.Problem {
 	c := checker{rack: rack, snippets: map[citation]*listed{}, done: map[string]bool{}}
@@ -47,7 +47,7 @@ func CheckSnippets(rack *inventory.Rack) []inventory.Problem {
 			}
 		}
 	}
-	territories := map[string]territory{}
+	reservations := map[string]reservation{}
 	for i, m := range rack.Machines {
 		settings := rack.SettingsOf(m)
 		var sound []*listed
@@ -62,14 +62,14 @@ func CheckSnippets(rack *inventory.Rack) []inventory.Problem {
 		// Machines that agree in these are given the same paths.
 		kind := fmt.Sprint(settings.Proxy.HTTP+settings.Proxy.HTTPS != "", rack.DutiesOf(m),
 			slices.Sorted(maps.Keys(settings.Sysexts)), slices.Sorted(maps.Keys(settings.Containerd.Registries)))
-		t, known := territories[kind]
+		t, known := reservations[kind]
 		if !known {
-			t = territoryOf(plannedNode(rack, m))
-			territories[kind] = t
+			t = reservationOf(plannedNode(rack, m))
+			reservations[kind] = t
 		}
 		t.diskNames = namesOf(m.Disk)
-		c.apart(sound, kind, t)
-		c.together(sound, i)
+		c.checkEach(sound, kind, t)
+		c.checkMerged(sound, i)
 		c.boots(sound, m, settings)
 	}
 	return c.problems
@@ -138,8 +138,8 @@ func (c *checker) first(work ...string) bool {
 	return !c.done[key]
 }
 
-// apart finds where each snippet, by itself, fights the territory of a kind of machine.
-func (c *checker) apart(snippets []*listed, kind string, t territory) {
+// checkEach finds where each snippet, by itself, conflicts with what is reserved on a kind of machine.
+func (c *checker) checkEach(snippets []*listed, kind string, t reservation) {
 	for _, s := range snippets {
 		work := []string{"apart", s.at, kind}
 		if namesDevices(s.Storage) {
@@ -156,7 +156,8 @@ func (c *checker) apart(snippets []*listed, kind string, t territory) {
 func (c *checker) reportPaths(s *listed, problems inventory.Problems) {
 	for i := range problems {
 		p := &problems[i]
-		if p.Line = s.lineOf(p.Path); s.field == "butane" {
+		p.Line = s.lineOf(p.Path)
+		if s.field == "butane" {
 			p.Path = butaneSpelling.Replace(p.Path)
 		}
 	}
@@ -164,11 +165,12 @@ func (c *checker) reportPaths(s *listed, problems inventory.Problems) {
 }
 
 // butaneSpelling covers the paths that clashes and boot rules can have.
-var butaneSpelling = strings.NewReplacer("kernelArguments", "kernel_arguments", "shouldExist", "should_exist", "shouldNotExist", "should_not_exist",
+var butaneSpelling = strings.NewReplacer("kernelArguments", "kernel_arguments", "shouldExist", "should_exist",
+	"shouldNotExist", "should_not_exist",
 	"primaryGroup", "primary_group", "wipeTable", "wipe_table", "keyFile", "key_file", "certificateAuthorities", "certificate_authorities")
 
-// together finds what is wrong only once the i-th machine's snippets are merged.
-func (c *checker) together(snippets []*listed, i int) {
+// checkMerged finds what is wrong only once the i-th machine's snippets are merged.
+func (c *checker) checkMerged(snippets []*listed, i int) {
 	work := []string{"together"}
 	for _, s := range snippets {
 		work = append(work, s.at)

@@ -26,20 +26,21 @@ var settingFor = map[string]string{
 var kernelArgument = regexp.MustCompile(`^[A-Za-z0-9_.,:=/+@ ()%!~-]+$`)
 
 // bootArguments would have Flatcar boot something else, or run Ignition at every boot.
-var bootArguments = regexp.MustCompile(`(^| )(root|usr|mount\.usr|verity\.usr\w*|(flatcar|coreos)\.first_boot|(ignition|flatcar|coreos)\.config\.url)(=| |$)`)
+var bootArguments = regexp.MustCompile(`(^| )(root|usr|mount\.usr|verity\.usr\w*|(flatcar|coreos)\.first_boot|` +
+	`(ignition|flatcar|coreos)\.config\.url)(=| |$)`)
 
 // inUsr are the directories of the read-only /usr, and the links that lead into it.
 var inUsr = []string{"/usr", "/bin", "/sbin", "/lib", "/lib64"}
 
-// inspection gathers the ways in which one config fights a territory.
+// inspection gathers the conflicts between one config and what is reserved.
 type inspection struct {
-	territory
+	reservation
 	found inventory.Problems
 }
 
 // clashes returns problems whose paths are Ignition's.
-func (t territory) clashes(c types.Config) inventory.Problems {
-	in := inspection{territory: t}
+func (t reservation) clashes(c types.Config) inventory.Problems {
+	in := inspection{reservation: t}
 	for i, file := range c.Storage.Files {
 		in.node(fmt.Sprintf("storage.files[%d].path", i), file.Path, true)
 	}
@@ -119,14 +120,16 @@ func (in *inspection) node(at, name string, displaces bool) {
 	case dir == networkDir && base < "10-pilotlight" && path.Ext(base) == ".network":
 		in.warn(at, "%s sorts before Pilotlight's network files, and takes over every link that it matches", base)
 	case name == inventory.EnabledSysextsPath:
-		in.warn(at, "Flatcar downloads these at boot, and fails without the internet; list each as `NAME: {official: true}` under sysexts to have it staged")
+		in.warn(at, "Flatcar downloads these at boot, and fails without the internet; "+
+			"list each as `NAME: {official: true}` under sysexts to have it staged")
 	}
 }
 
 func (in *inspection) mount(at, where string) {
 	where = path.Clean(where)
 	if i := slices.IndexFunc(in.staged, func(staged string) bool { return under(staged, where) || under(where, staged) }); i >= 0 {
-		in.refuse(at, "a mount at %s would hide %s, which the agent stages; mount a directory beside that one, such as /var/lib/containerd", where, in.staged[i])
+		in.refuse(at, "a mount at %s would hide %s, which the agent stages; mount a directory beside that one, such as /var/lib/containerd",
+			where, in.staged[i])
 	}
 }
 

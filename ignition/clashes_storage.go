@@ -2,12 +2,15 @@ package ignition
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"path"
 	"slices"
 
 	"github.com/coreos/ignition/v2/config/util"
 	"github.com/coreos/ignition/v2/config/v3_4/types"
+
+	"github.com/pilotlight/pilotlight/inventory"
 )
 
 // Flatcar's image has nine partitions, of which ROOT is the last.
@@ -66,7 +69,8 @@ func (in *inspection) partitions(at string, disk types.Disk) {
 		replaced := util.IsTrue(p.WipePartitionEntry) || util.IsFalse(p.ShouldExist)
 		growsRoot := cmp.Or(p.Number, rootPartition) == rootPartition && label == "ROOT" && !replaced && (size == 0 || size >= rootMiB)
 		if installDisk && (labelled(p) || p.Number > 0 && p.Number <= rootPartition) && !growsRoot {
-			in.refuse(fmt.Sprintf("%s.partitions[%d]", at, j), "this changes one of Flatcar's partitions; only resize: true may, to make ROOT %d MiB or more", rootMiB)
+			in.refuse(fmt.Sprintf("%s.partitions[%d]", at, j),
+				"this changes one of Flatcar's partitions; only resize: true may, to make ROOT %d MiB or more", rootMiB)
 		}
 	}
 }
@@ -80,4 +84,14 @@ func (in *inspection) isRoot(device string) bool {
 func (in *inspection) isSystem(device string) bool {
 	number, onDisk := in.partitionOf(device)
 	return onDisk && number <= rootPartition && number != oemPartition || slices.Contains(systemLabels, path.Base(device))
+}
+
+// WipedDisks returns the disks with data that a machine's snippets would erase, beside the one that its selector names.
+func WipedDisks(rack *inventory.Rack, m inventory.Machine, hardware inventory.Hardware) []inventory.Disk {
+	// With no install disk, or a broken snippet, there will be no install.
+	installDisk, _ := m.Disk.Select(hardware)
+	snippets, _ := snippetsOf(rack, m)
+	s := snippets.Storage
+	config, _ := json.Marshal(types.Config{Storage: types.Storage{Disks: s.Disks, Raid: s.Raid, Luks: s.Luks, Filesystems: s.Filesystems}})
+	return hardware.WipedBy(config, installDisk)
 }

@@ -17,7 +17,8 @@ func TestEachRoleGetsItsOwnSysextsAndUnits(t *testing.T) {
 		"etcd":           "[] [pilotlight-agent pilotlight-etcd]",
 		"[etcd, worker]": "[kubernetes] [pilotlight-agent containerd pilotlight-etcd]",
 
-		"[load-balancer, control-plane]": "[haproxy keepalived kubernetes] [pilotlight-agent containerd keepalived pilotlight-keepalived pilotlight-haproxy]",
+		"[load-balancer, control-plane]": "[haproxy keepalived kubernetes] [pilotlight-agent containerd keepalived pilotlight-keepalived " +
+			"pilotlight-haproxy]",
 	} {
 		n := nodeWith(t, "roles: "+roles)
 		var units []string

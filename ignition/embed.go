@@ -37,7 +37,7 @@ func Embed(step protocol.InstallStep, fetch func(Download) ([]byte, error)) ([]b
 	if err != nil {
 		return nil, err
 	}
-	e := &embedder{fetch: fetch, room: maxEmbeddedBytes, territory: territoryOfStep(step)}
+	e := &embedder{fetch: fetch, room: maxEmbeddedBytes, reservation: reservationOfStep(step)}
 	if parsed, err = flatten(parsed, e); err != nil {
 		return nil, err
 	}
@@ -50,10 +50,10 @@ func Embed(step protocol.InstallStep, fetch func(Download) ([]byte, error)) ([]b
 }
 
 type embedder struct {
-	fetch     func(Download) ([]byte, error)
-	cas       [][]byte
-	room      int64
-	territory territory
+	fetch       func(Download) ([]byte, error)
+	cas         [][]byte
+	room        int64
+	reservation reservation
 }
 
 // embed leaves the resource's compression and hash in place, for Ignition to check again.

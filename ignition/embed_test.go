@@ -76,12 +76,13 @@ func TestWhatCannotBeEmbedded(t *testing.T) {
 		"http://h/root": `{"ignition": {"version": "3.4.0"}, "storage": {"filesystems": [{"device": "/dev/disk/by-label/ROOT", "format": "xfs"}]}}`,
 	}}
 	for body, want := range map[string]string{
-		`storage: {files: [{path: /a, contents: {source: "http://me:pw@h/absent?key=1"}}]}`:                                              "http://h/absent: not found",
-		`storage: {files: [{path: /a, contents: {source: "http://h/a", verification: {hash: sha256-` + strings.Repeat("0", 64) + `}}}]}`: "not the expected",
-		`ignition: {config: {merge: [{source: "http://h/loop"}]}}`:                                                                       "10 deep",
-		`ignition: {config: {merge: [{source: "http://h/ours"}]}}`:                                                                       "Pilotlight's own",
-		`ignition: {config: {merge: [{source: "http://h/disk"}]}}`:                                                                       "Flatcar is installed to",
-		`ignition: {config: {replace: {source: "http://h/root"}}}`:                                                                       "this reformats",
+		`storage: {files: [{path: /a, contents: {source: "http://me:pw@h/absent?key=1"}}]}`: "http://h/absent: not found",
+		`storage: {files: [{path: /a, contents: {source: "http://h/a", verification: {hash: sha256-` + strings.Repeat("0",
+			64) + `}}}]}`: "not the expected",
+		`ignition: {config: {merge: [{source: "http://h/loop"}]}}`: "10 deep",
+		`ignition: {config: {merge: [{source: "http://h/ours"}]}}`: "Pilotlight's own",
+		`ignition: {config: {merge: [{source: "http://h/disk"}]}}`: "Flatcar is installed to",
+		`ignition: {config: {replace: {source: "http://h/root"}}}`: "this reformats",
 	} {
 		if _, err := w.embed(t, body); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", body, err)

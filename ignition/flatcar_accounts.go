@@ -51,7 +51,8 @@ type accounts struct {
 // accountFaults finds the users, groups and owners of own at which Ignition would stop, given all of the machine's snippets.
 func accountFaults(own, all types.Config) inventory.Problems {
 	a := &accounts{users: maps.Clone(etcUsers), groups: maps.Clone(etcGroups)}
-	if a.missing = a.refuse; mergesRemote(all) {
+	a.missing = a.refuse
+	if mergesRemote(all) {
 		a.missing = a.warn // That config may have it.
 	}
 	for _, group := range all.Passwd.Groups {
@@ -99,7 +100,8 @@ func (a *accounts) addUser(user types.PasswdUser, own []types.PasswdUser) {
 	if i := slices.IndexFunc(own, func(u types.PasswdUser) bool { return u.Name == user.Name }); i >= 0 {
 		at := fmt.Sprintf("passwd.users[%d]", i)
 		if slices.Contains(usrUsers, user.Name) {
-			a.warn(at+".name", "%s is one of Flatcar's accounts under /usr, which usermod cannot change, so the first boot may fail; use another name", user.Name)
+			a.warn(at+".name", "%s is one of Flatcar's accounts under /usr, which usermod cannot change, so the first boot may fail; "+
+				"use another name", user.Name)
 		} else if getsGroup && a.hasGroup(user.Name) {
 			a.refuse(at+".name", "the group %s exists, so useradd would fail the first boot; set primary_group", user.Name)
 		}
@@ -136,7 +138,8 @@ func (a *accounts) membership(at, user, group string) {
 	switch {
 	case inEtc || notNumber == nil:
 	case slices.Contains(usrGroups, group):
-		a.refuse(at, "%s is not in Flatcar's /etc/group, so the first boot would fail; write the file /etc/userdb/%s:%[1]s.membership instead, with a space in it", group, user)
+		a.refuse(at, "%s is not in Flatcar's /etc/group, so the first boot would fail; "+
+			"write the file /etc/userdb/%s:%[1]s.membership instead, with a space in it", group, user)
 	default:
 		a.missing(at, "there is no group %s, so the first boot would fail; add it under passwd.groups", group)
 	}
@@ -147,6 +150,7 @@ func (a *accounts) owner(at, kind string, name *string, inEtc map[string]int, in
 		return
 	}
 	if _, exists := inEtc[*name]; !exists && !slices.Contains(inUsr, *name) {
-		a.missing(at+"."+kind+".name", "there is no %s %s when Ignition runs, so the first boot would fail; add it under passwd.%[1]ss, or give an id", kind, *name)
+		a.missing(at+"."+kind+".name", "there is no %s %s when Ignition runs, so the first boot would fail; "+
+			"add it under passwd.%[1]ss, or give an id", kind, *name)
 	}
 }

@@ -40,7 +40,9 @@ func (r root) with(kind entryKind, inEtc string) root {
 // These follow flatcar/baselayout, init and scripts, at 4081.3.10 and 4593.2.5.
 // They hold what a snippet is apt to write, and not the whole of /etc.
 var (
-	anyRoot = root{"/home": directory, "/home/core": directory, "/home/core/.ssh": directory, "/root": directory, "/mnt": directory, "/var/log": directory}.
+	anyRoot = root{
+		"/home": directory, "/home/core": directory, "/home/core/.ssh": directory, "/root": directory, "/mnt": directory, "/var/log": directory,
+	}.
 		with(regularFile, `hosts passwd group shadow gshadow environment login.defs securetty default/useradd nscd.conf request-key.conf
 			ntp.conf logrotate.conf sssd/sssd.conf tcsd.conf ssl/openssl.cnf selinux/config selinux/semanage.conf
 			audit/auditd.conf audit/rules.d/00-clear.rules audit/rules.d/80-selinux.rules audit/rules.d/99-default.rules
@@ -49,7 +51,8 @@ var (
 		with(symlink, `resolv.conf nsswitch.conf motd issue profile profile.d/flatcar-profile.sh inputrc shells sudo.conf vim/vimrc
 			os-release lsb-release ld.so.conf mtab`).
 		with(directory, `profile.d sudoers.d ssh ssh/sshd_config.d ssh/ssh_config.d ssl security selinux audit audit/rules.d skel`).
-		with(likelyFile, `iscsi/iscsid.conf systemd/journald.conf systemd/logind.conf systemd/resolved.conf systemd/system.conf systemd/timesyncd.conf`)
+		with(likelyFile, `iscsi/iscsid.conf systemd/journald.conf systemd/logind.conf systemd/resolved.conf`).
+		with(likelyFile, `systemd/system.conf systemd/timesyncd.conf`)
 
 	ltsRoot = anyRoot.with(symlink, `login.defs securetty default/useradd nscd.conf request-key.conf ssl/openssl.cnf
 		security/limits.conf security/access.conf security/group.conf security/namespace.conf security/pam_env.conf security/time.conf`)

@@ -47,15 +47,19 @@ func TestSnippetsAreHeldToFlatcarsRoot(t *testing.T) {
 	const hosts = "storage: {files: [{path: /etc/hosts, contents: {inline: a}}]}"
 	for body, want := range map[string]string{
 		hosts: "a.bu:3: storage.files[0].path: Flatcar has /etc/hosts already, so the first boot would fail; add overwrite: true",
-		"storage: {files: [{path: /etc/nsswitch.conf, append: [{inline: a}]}]}":                       "is a link on Flatcar",
-		"storage: {files: [{path: /etc/environment, append: [{inline: a}]}]}":                         "is a link on Flatcar",
-		"storage: {files: [{path: /etc/sudoers.d, contents: {inline: a}}]}":                           "is a directory on Flatcar",
-		"storage: {links: [{path: /etc/resolv.conf, target: /a}]}":                                    "storage.links[0].path: Flatcar has /etc/resolv.conf already",
-		"storage: {directories: [{path: /etc/motd}]}":                                                 "storage.directories[0].path: Flatcar has /etc/motd already",
+		"storage: {files: [{path: /etc/nsswitch.conf, append: [{inline: a}]}]}": "is a link on Flatcar",
+		"storage: {files: [{path: /etc/environment, append: [{inline: a}]}]}":   "is a link on Flatcar",
+		"storage: {files: [{path: /etc/sudoers.d, contents: {inline: a}}]}":     "is a directory on Flatcar",
+		"storage: {links: [{path: /etc/resolv.conf, target: /a}]}": "storage.links[0].path: Flatcar has " +
+			"/etc/resolv.conf already",
+		"storage: {directories: [{path: /etc/motd}]}": "storage.directories[0].path: Flatcar " +
+			"has /etc/motd already",
 		"storage: {files: [{path: /etc/hosts/a}]}":                                                    "/etc/hosts is not a directory",
 		"storage: {files: [{path: /etc/coreos/update.conf, overwrite: true, contents: {inline: a}}]}": "leads to /etc/flatcar/update.conf",
-		"storage: {files: [{path: /etc/systemd/journald.conf, contents: {inline: a}}]}":               "warning: storage.files[0].path: Flatcar may have",
-		"storage: {files: [{path: /var/run/a}]}":                                                      "warning: storage.files[0].path: /var/run is empty after every boot",
+		"storage: {files: [{path: /etc/systemd/journald.conf, contents: {inline: a}}]}": "warning: storage.files[0].path: " +
+			"Flatcar may have",
+		"storage: {files: [{path: /var/run/a}]}": "warning: storage.files[0].path: " +
+			"/var/run is empty after every boot",
 
 		"storage: {files: [{path: /etc/hosts, overwrite: true, contents: {inline: a}}]}":                                     "",
 		hosts + "|storage: {files: [{path: /etc/hosts, overwrite: true, contents: {inline: b}}]}":                            "",
@@ -89,20 +93,27 @@ func TestSnippetsAreHeldToFlatcarsAccounts(t *testing.T) {
 	const owned = "storage: {files: [{path: /a, user: {name: ops}, group: {name: ops}}]}"
 	const remote = "ignition: {config: {merge: [{source: 'https://example.com/a.ign'}]}}"
 	for body, want := range map[string]string{
-		"passwd: {users: [{name: ops, groups: [sudo, kvm]}]}":                             "passwd.users[0].groups[1]: kvm is not in Flatcar's /etc/group, so the first boot would fail; write the file /etc/userdb/ops:kvm.membership",
-		"passwd: {users: [{name: ops, groups: [admins]}]}":                                "there is no group admins",
-		"passwd: {users: [{name: ops, groups: [ops]}]}":                                   "there is no group ops",
-		"passwd: {users: [{name: ops, primary_group: staff}]}":                            "passwd.users[0].primary_group: there is no group staff",
-		"passwd: {groups: [{name: docker}]}":                                              "passwd.groups[0].name: Flatcar has the group docker already",
-		"passwd: {groups: [{name: dialout}]}":                                             "Flatcar has the group dialout already",
-		"passwd: {groups: [{name: ops, gid: 500}]}":                                       "500 is the ID of the group core",
-		"passwd: {users: [{name: ops, uid: 500}]}":                                        "500 is the ID of the user core",
-		"passwd: {users: [{name: a, uid: 1001}]}|passwd: {users: [{name: b, uid: 1001}]}": "b.bu:3: passwd.users[0].uid: 1001 is the ID of the user a",
-		"passwd: {groups: [{name: ops}]}|passwd: {users: [{name: ops}]}":                  "b.bu:3: passwd.users[0].name: the group ops exists",
-		"passwd: {users: [{name: operator}]}":                                             "warning: passwd.users[0].name: operator is one of Flatcar's",
-		"storage: {directories: [{path: /a, user: {name: haproxy}}]}":                     "storage.directories[0].user.name: there is no user haproxy",
-		"storage: {files: [{path: /a, group: {name: www}}]}":                              "storage.files[0].group.name: there is no group www",
-		remote + "|passwd: {users: [{name: a, groups: [ops]}]}":                           "warning: passwd.users[0].groups[0]: there is no group ops",
+		"passwd: {users: [{name: ops, groups: [sudo, kvm]}]}": "passwd.users[0].groups[1]: kvm is not in " +
+			"Flatcar's /etc/group, so the first boot would fail; write the file /etc/userdb/ops:kvm.membership",
+		"passwd: {users: [{name: ops, groups: [admins]}]}": "there is no group admins",
+		"passwd: {users: [{name: ops, groups: [ops]}]}":    "there is no group ops",
+		"passwd: {users: [{name: ops, primary_group: staff}]}": "passwd.users[0].primary_group: there is no group " +
+			"staff",
+		"passwd: {groups: [{name: docker}]}": "passwd.groups[0].name: Flatcar has the group " +
+			"docker already",
+		"passwd: {groups: [{name: dialout}]}":       "Flatcar has the group dialout already",
+		"passwd: {groups: [{name: ops, gid: 500}]}": "500 is the ID of the group core",
+		"passwd: {users: [{name: ops, uid: 500}]}":  "500 is the ID of the user core",
+		"passwd: {users: [{name: a, uid: 1001}]}|passwd: {users: [{name: b, uid: 1001}]}": "b.bu:3: passwd.users[0].uid: 1001 is the ID of " +
+			"the user a",
+		"passwd: {groups: [{name: ops}]}|passwd: {users: [{name: ops}]}": "b.bu:3: passwd.users[0].name: the group ops exists",
+		"passwd: {users: [{name: operator}]}": "warning: passwd.users[0].name: operator is one of " +
+			"Flatcar's",
+		"storage: {directories: [{path: /a, user: {name: haproxy}}]}": "storage.directories[0].user.name: there is no " +
+			"user haproxy",
+		"storage: {files: [{path: /a, group: {name: www}}]}": "storage.files[0].group.name: there is no group www",
+		remote + "|passwd: {users: [{name: a, groups: [ops]}]}": "warning: passwd.users[0].groups[0]: there is no " +
+			"group ops",
 
 		"passwd: {users: [{name: core, uid: 500, groups: [docker, sudo, wheel, systemd-journal]}, {name: root}]}": "",
 		"passwd: {users: [{name: ops, primary_group: ops}]}|passwd: {groups: [{name: ops, gid: 2000}]}":           "",

@@ -39,7 +39,8 @@ func (f *flattener) flatten(c types.Config, depth int) (types.Config, error) {
 		c, children = types.Config{Ignition: c.Ignition}, []types.Resource{replacement}
 	}
 	c.Ignition.Config = types.IgnitionConfig{}
-	if f.merged += len(children); depth > maxNesting || f.merged > maxMerged {
+	f.merged += len(children)
+	if depth > maxNesting || f.merged > maxMerged {
 		return c, fmt.Errorf("configs may merge at most %d others, %d deep", maxMerged, maxNesting)
 	}
 	if err := f.trust(c.Ignition); err != nil {
@@ -56,7 +57,7 @@ func (f *flattener) flatten(c types.Config, depth int) (types.Config, error) {
 		}
 		config, err := f.child(child, depth)
 		if err == nil && remote {
-			err = f.territory.vet(config)
+			err = f.reservation.check(config)
 		}
 		if err != nil {
 			return c, fmt.Errorf("a merged config: %w", err)

@@ -53,7 +53,7 @@ func Disk(n Node) ([]byte, error) {
 	c.switchFlatcarSysexts(n.Sysexts)
 	snippets, err := snippetsOf(n.Rack, n.Machine)
 	// Only now is it known by which names the disk goes.
-	c.fail(errors.Join(err, territoryOf(n).vet(snippets)))
+	c.fail(errors.Join(err, reservationOf(n).check(snippets)))
 	c.Config = v3_4.Merge(snippets, c.Config)
 	return c.encode()
 }
@@ -100,3 +100,9 @@ func common(n Node) *config {
 	)
 	return c
 }
+
+// DiskConfigPath is where flatcar-install leaves the config, snippets and logins included. Only the first boot reads it.
+const DiskConfigPath = "/oem/config.ign"
+
+// LoginFiles lists the files into which a config puts the proxy's and the registries' logins.
+func LoginFiles() []string { return []string{proxyPath, containerdConfigPath} }

@@ -127,7 +127,8 @@ func TestKubernetesNode(t *testing.T) {
 	if diff := cmp.Diff([]string{"_default"}, mirrored); diff != "" {
 		t.Error(diff)
 	}
-	if link := config.Storage.Links[0]; link.Path != "/etc/extensions/kubernetes.raw" || *link.Target != "/opt/extensions/kubernetes/kubernetes-v1.34.3-x86-64.raw" {
+	if link := config.Storage.Links[0]; link.Path != "/etc/extensions/kubernetes.raw" ||
+		*link.Target != "/opt/extensions/kubernetes/kubernetes-v1.34.3-x86-64.raw" {
 		t.Errorf("the sysext's link: %s -> %s", link.Path, *link.Target)
 	}
 	if config.files[inventory.ApplianceCAPath] != n.Agent.CA || len(config.Passwd.Users[0].SSHAuthorizedKeys) != 1 {

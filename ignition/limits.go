@@ -59,10 +59,12 @@ func (b *budget) Write(p []byte) (int, error) {
 
 func (b *budget) check() error {
 	if excess := b.size.Excess(snippetsLimit); excess != "" {
-		return fmt.Errorf("the rack's snippets, with what they include, have %s together; share one snippet through a group, or serve large files over HTTP", excess)
+		return fmt.Errorf("the rack's snippets, with what they include, have %s together; "+
+			"share one snippet through a group, or serve large files over HTTP", excess)
 	}
 	if b.unpacked > maxInlineUnpackedBytes {
-		return fmt.Errorf("the contents of the rack's snippets unpack to more than %d MiB together; serve large files over HTTP", maxInlineUnpackedBytes>>20)
+		return fmt.Errorf("the contents of the rack's snippets unpack to more than %d MiB together; serve large files over HTTP",
+			maxInlineUnpackedBytes>>20)
 	}
 	return nil
 }

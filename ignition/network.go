@@ -29,7 +29,8 @@ func (c *config) network(n Node) {
 		var ntp []netip.Addr
 		if name == links.Primary {
 			link, ntp = c.primary(n, link, hasDefaultRoute(links))
-		} else if subnet, _ := n.Rack.SubnetOf(n.Address); slices.Contains(links.VLANsOn(name), links.Primary) {
+		} else if slices.Contains(links.VLANsOn(name), links.Primary) {
+			subnet, _ := n.Rack.SubnetOf(n.Address)
 			link.MTU = cmp.Or(link.MTU, subnet.MTU) // A VLAN's cannot be more than its parent's.
 		}
 		sections := addressing(link, ntp, links.VLANsOn(name), name == links.Primary)
@@ -147,7 +148,8 @@ func addressing(link inventory.Interface, ntp []netip.Addr, vlans []string, prim
 	if link.UsesDHCP() {
 		add(network, "DHCP", "ipv4")
 		// The live system asks by its MAC. Asking by networkd's DUID would get another address.
-		dhcp := section("DHCPv4", "ClientIdentifier", "mac", "UseMTU", strconv.FormatBool(link.MTU == 0), "UseDNS", strconv.FormatBool(len(link.DNS) == 0))
+		dhcp := section("DHCPv4", "ClientIdentifier", "mac", "UseMTU", strconv.FormatBool(link.MTU == 0), "UseDNS",
+			strconv.FormatBool(len(link.DNS) == 0))
 		if !primary {
 			add(dhcp, "RouteMetric", "2048") // Twice the usual, so that the primary link's routes win.
 		}

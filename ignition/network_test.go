@@ -41,7 +41,8 @@ func TestNetwork(t *testing.T) {
 			"10-boot.network [Match] MACAddress=52:54:00:00:00:01 Type=ether [Network] Address=192.0.2.11/24" + ofSubnet + viaGateway,
 		}},
 		"under another DHCP server": {guest, []string{
-			"10-boot.network [Match] MACAddress=52:54:00:00:00:03 Type=ether [Network] DHCP=ipv4 [DHCPv4] ClientIdentifier=mac UseMTU=true UseDNS=true",
+			"10-boot.network [Match] MACAddress=52:54:00:00:00:03 Type=ether [Network] DHCP=ipv4 [DHCPv4] ClientIdentifier=mac UseMTU=true " +
+				"UseDNS=true",
 		}},
 		"no gateway or DNS, booted by its second NIC": {isolated, []string{
 			"10-boot.network [Match] " + nic2 + " Type=ether [Network] Address=192.0.2.21/24 DNS=192.0.2.1 Domains=demo.internal NTP=192.0.2.1 " +
@@ -55,8 +56,10 @@ func TestNetwork(t *testing.T) {
     vlan: {id: 100}
     addresses: [198.51.100.2/24, "2001:db8::2/64"]
     routes: [{to: 203.0.113.0/24, via: 198.51.100.1, metric: 5}, {to: default, via: "fe80::1"}]`), []string{
-			"10-bond0.netdev [NetDev] Name=bond0 Kind=bond " + nic2 + " [Bond] Mode=802.3ad MIIMonitorSec=100ms TransmitHashPolicy=layer3+4 LACPTransmitRate=fast",
-			"10-bond0.network [Match] Name=bond0 [Network] Address=192.0.2.21/24 DNS=192.0.2.253 Domains=example.com NTP=192.0.2.1 VLAN=data [Link] MTUBytes=9000" + viaGateway,
+			"10-bond0.netdev [NetDev] Name=bond0 Kind=bond " + nic2 + " [Bond] Mode=802.3ad MIIMonitorSec=100ms TransmitHashPolicy=layer3+4 " +
+				"LACPTransmitRate=fast",
+			"10-bond0.network [Match] Name=bond0 [Network] Address=192.0.2.21/24 DNS=192.0.2.253 Domains=example.com NTP=192.0.2.1 VLAN=data " +
+				"[Link] MTUBytes=9000" + viaGateway,
 			"10-bond0@members.network [Match] " + nic1 + " " + nic2 + " Type=ether [Network] Bond=bond0",
 			"10-data.netdev [NetDev] Name=data Kind=vlan [VLAN] Id=100",
 			"10-data.network [Match] Name=data [Network] Address=198.51.100.2/24 Address=2001:db8::2/64 " +

@@ -85,7 +85,8 @@ func load(rack *inventory.Rack, ref citation) (*snippet, error) {
 	}
 	var f flattener
 	s.Config, err = f.flatten(s.Config, 0)
-	if s.merged = f.size; err != nil {
+	s.merged = f.size
+	if err != nil {
 		s.problems = append(s.problems, inventory.Problem{Line: s.lineOf("ignition.config"), Path: "ignition.config", Message: err.Error()})
 	}
 	return s, nil
@@ -121,7 +122,8 @@ func (s *snippet) parse(text []byte) {
 		s.problems = append(s.problems, p)
 	}
 	if err != nil && !s.broken() {
-		s.problems = append(s.problems, inventory.Problem{Message: fmt.Sprintf("%v; it must be JSON of Ignition's spec 3.0.0 to %s", err, types.MaxVersion)})
+		s.problems = append(s.problems, inventory.Problem{Message: fmt.Sprintf("%v; it must be JSON of Ignition's spec 3.0.0 to %s",
+			err, types.MaxVersion)})
 	}
 }
 

@@ -60,14 +60,17 @@ passwd: {users: [{name: core, ssh_authorized_keys: [ssh-rsa AAAA]}]}`,
 			"data:,%7B%22ignition%22:%7B%22version%22:%223.2.0%22%7D,%22passwd%22:%7B%22groups%22:%5B%7B%22name%22:%22raw%22%7D%5D%7D%7D"}}}}`)
 
 	config := parser(t)(Disk(n))
-	got := fmt.Sprintf("%q %q %q %s", config.files["/etc/first"], config.files["/etc/second"], config.files["/etc/hostname"], config.Passwd.Groups[0].Name)
+	got := fmt.Sprintf("%q %q %q %s", config.files["/etc/first"], config.files["/etc/second"], config.files["/etc/hostname"],
+		config.Passwd.Groups[0].Name)
 	if want := `"100% $HOME" "inline\n" "w1\n" raw`; got != want || config.Ignition.Config.Replace.Source != nil {
 		t.Errorf("got %s, want %s, and nothing to replace our config", got, want)
 	}
-	if keys := config.Passwd.Users[0].SSHAuthorizedKeys; len(keys) != 2 || strings.Contains(config.files[inventory.AgentConfigPath], "ssh-rsa") {
+	if keys := config.Passwd.Users[0].SSHAuthorizedKeys; len(keys) != 2 ||
+		strings.Contains(config.files[inventory.AgentConfigPath], "ssh-rsa") {
 		t.Errorf("core has the keys %q, and the agent is told %s", keys, config.files[inventory.AgentConfigPath])
 	}
-	if live, err := Live(n, "http://192.0.2.1/agent", inventory.Asset{SHA256: strings.Repeat("0", 64)}); err != nil || strings.Contains(string(live), "/etc/first") {
+	if live, err := Live(n, "http://192.0.2.1/agent", inventory.Asset{SHA256: strings.Repeat("0", 64)}); err != nil ||
+		strings.Contains(string(live), "/etc/first") {
 		t.Errorf("the live config, which is public, is %s: %v", live, err)
 	}
 }
@@ -82,10 +85,16 @@ func TestSnippetsThatFight(t *testing.T) {
 		{"storage: {links: [{path: /opt/bin, target: /data}]}", "directory that holds Pilotlight's /opt/bin/pilotlight"},
 		{"storage: {links: [{path: /etc/extensions/kubernetes.raw, target: /dev/null}]}", "is Pilotlight's own"},
 		{"storage: {directories: [{path: /var/lib, overwrite: true}]}", "directory that holds"},
-		{"storage: {filesystems: [{device: /dev/disk/by-label/ROOT, format: ext4, wipe_filesystem: true}]}", "filesystems[0].device: this reformats"},
+		{
+			"storage: {filesystems: [{device: /dev/disk/by-label/ROOT, format: ext4, wipe_filesystem: true}]}",
+			"filesystems[0].device: this reformats",
+		},
 		{"storage: {filesystems: [{device: /dev/sda9, format: xfs}]}", "this reformats /dev/sda9"},
 		{"storage: {filesystems: [{device: /dev/sdb, format: ext4, label: ROOT}]}", "take this for its own"},
-		{"storage: {filesystems: [{device: /dev/sdb, format: xfs, path: /var, with_mount_unit: true}]}", "a mount at /var would hide /var/lib/pilotlight"},
+		{
+			"storage: {filesystems: [{device: /dev/sdb, format: xfs, path: /var, with_mount_unit: true}]}",
+			"a mount at /var would hide /var/lib/pilotlight",
+		},
 		{"storage: {filesystems: [{device: /dev/sdb, format: xfs, path: /opt/extensions}]}", "hide /opt/extensions/kubernetes"},
 		{"storage: {luks: [{name: r, device: /dev/disk/by-partlabel/ROOT}]}", "this reformats"},
 		{"storage: {disks: [{device: /dev/sda, wipe_table: true}]}", "disks[0].wipe_table: /dev/sda is the disk that Flatcar is installed to"},
@@ -105,7 +114,10 @@ func TestSnippetsThatFight(t *testing.T) {
 		{`kernel_arguments: {should_exist: [ok, 'a="$b"']}`, "kernel_arguments.should_exist[1]"},
 		{"storage: {files: [{path: /a, contnets: {}}]}", "contents"},
 		{"storage: {files: [{path: /a, mode: 644}]}", "storage.files[0].mode"},
-		{`ignition: {config: {merge: [{inline: '{"ignition": {"version": "3.4.0"}, "storage": {"files": [{"path": "/etc/hostname"}]}}'}]}}`, "is Pilotlight's own"},
+		{
+			`ignition: {config: {merge: [{inline: '{"ignition": {"version": "3.4.0"}, "storage": {"files": [{"path": "/etc/hostname"}]}}'}]}}`,
+			"is Pilotlight's own",
+		},
 	} {
 		_, err := readRack(t, "disk: {path: /dev/sda}\nbutane: a.bu", "a.bu", header+tc.body)
 		if problems, _ := errors.AsType[inventory.Problems](err); problems.Errors() != 1 || !strings.Contains(err.Error(), tc.want) {
@@ -141,7 +153,7 @@ func TestASnippetIsHeldToTheDiskThatWasFound(t *testing.T) {
 }
 
 func TestAPartitionIsToldFromADiskOfALongerName(t *testing.T) {
-	install := territory{diskNames: []string{"/dev/sda", "/dev/nvme0n1", "/dev/disk/by-id/ata-X"}}
+	install := reservation{diskNames: []string{"/dev/sda", "/dev/nvme0n1", "/dev/disk/by-id/ata-X"}}
 	for device, want := range map[string]int{
 		"/dev/sda9": 9, "/dev/nvme0n1p9": 9, "/dev/disk/by-id/ata-X-part9": 9,
 		"/dev/sdap1": 0, "/dev/sdaa1": 0, "/dev/nvme0n11": 0,

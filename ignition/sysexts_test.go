@@ -13,8 +13,9 @@ import (
 
 func TestOfficialSysextsAreAddedToASnippetsList(t *testing.T) {
 	for want, snippets := range map[string][]inventory.Snippet{
-		"\nzfs\n":       nil,
-		"podman\nzfs\n": {"variant: flatcar\nversion: 1.1.0\nstorage: {files: [{path: /etc/flatcar/enabled-sysext.conf, contents: {inline: podman}}]}\n"},
+		"\nzfs\n": nil,
+		"podman\nzfs\n": {"variant: flatcar\nversion: 1.1.0\nstorage: {files: [{path: /etc/flatcar/enabled-sysext.conf, contents: {inline: " +
+			"podman}}]}\n"},
 	} {
 		n := exampleNode(t, 1)
 		n.Rack.Butane, n.Sysexts = snippets, []inventory.Sysext{{Extension: "zfs", Official: true}}

@@ -59,7 +59,8 @@ func (c *config) proxy(proxy inventory.Proxy) {
 		return
 	}
 	var text strings.Builder
-	for _, pair := range [][2]string{{"HTTP_PROXY", proxy.HTTP}, {"HTTPS_PROXY", proxy.HTTPS}, {"NO_PROXY", strings.Join(proxy.NoProxy, ",")}} {
+	for _, pair := range [][2]string{{"HTTP_PROXY", proxy.HTTP}, {"HTTPS_PROXY", proxy.HTTPS},
+		{"NO_PROXY", strings.Join(proxy.NoProxy, ",")}} {
 		fmt.Fprintf(&text, "%s=\"%s\"\n%s=\"%[2]s\"\n", pair[0], quoted.Replace(pair[1]), strings.ToLower(pair[0]))
 	}
 	c.resource(proxyPath, 0o600, inline(text.String()))

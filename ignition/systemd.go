@@ -35,7 +35,9 @@ func (c *config) enable(name string, sections ...*unit.UnitSection) {
 
 func (c *config) dropIn(unitName, name string, sections ...*unit.UnitSection) {
 	dropIn := types.Dropin{Name: name, Contents: new(c.systemdText(sections...))}
-	c.Config = v3_4.Merge(c.Config, types.Config{Systemd: types.Systemd{Units: []types.Unit{{Name: unitName, Dropins: []types.Dropin{dropIn}}}}})
+	c.Config = v3_4.Merge(c.Config, types.Config{Systemd: types.Systemd{Units: []types.Unit{{
+		Name: unitName, Dropins: []types.Dropin{dropIn},
+	}}}})
 }
 
 func (c *config) systemdText(sections ...*unit.UnitSection) string {

@@ -61,7 +61,8 @@ func (t Target) connect(ctx context.Context) (controller, error) {
 var errLogin = errors.New("it refuses the user name or the password")
 
 func ignoredNetboot(readBack string) error {
-	return fmt.Errorf("it accepted a one-time network boot but ignored it, and reads back %s; put the network first in the firmware's boot order", readBack)
+	return fmt.Errorf("it accepted a one-time network boot but ignored it, and reads back %s; "+
+		"put the network first in the firmware's boot order", readBack)
 }
 
 // State returns whether the machine is on.
@@ -91,7 +92,8 @@ func (t Target) Switch(ctx context.Context, request inventory.PowerRequest) (inv
 		return inventory.PowerStatus{}, err
 	case request.Action == inventory.PowerOn && state == inventory.PoweredOn && request.Netboot:
 		return inventory.PowerStatus{}, errors.New("the machine is already on, so it would not boot; cycle it instead")
-	case request.Action == inventory.PowerOn && state == inventory.PoweredOn, request.Action == inventory.PowerOff && state == inventory.PoweredOff:
+	case request.Action == inventory.PowerOn && state == inventory.PoweredOn,
+		request.Action == inventory.PowerOff && state == inventory.PoweredOff:
 		return inventory.PowerStatus{State: state, Message: "was already " + string(state)}, nil
 	case request.Action == inventory.PowerOff:
 		return inventory.PowerStatus{State: inventory.PoweredOff, Message: "powered off"}, t.turn(ctx, c, inventory.PoweredOff)
@@ -122,7 +124,8 @@ func (t Target) start(ctx context.Context, c controller, message string, netboot
 		if err != nil {
 			return inventory.PowerStatus{}, err
 		}
-		if message += ", to boot from the network once"; !sure {
+		message += ", to boot from the network once"
+		if !sure {
 			message += "; the BMC reads back the network as the device, but not that the request is in force"
 		}
 	}

@@ -38,7 +38,9 @@ func httpClient(b inventory.BMC, address *url.URL) *http.Client {
 			return nil
 		}
 	}
-	transport := &http.Transport{TLSClientConfig: settings, DialContext: (&net.Dialer{Timeout: dialLimit}).DialContext, DisableKeepAlives: true}
+	transport := &http.Transport{
+		TLSClientConfig: settings, DialContext: (&net.Dialer{Timeout: dialLimit}).DialContext, DisableKeepAlives: true,
+	}
 	return &http.Client{Transport: confined{transport, address.Host}, Timeout: requestLimit}
 }
 
@@ -65,7 +67,8 @@ func (c confined) RoundTrip(request *http.Request) (*http.Response, error) {
 
 func explainTransport(failed *url.Error) error {
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](failed); ok {
-		return fmt.Errorf("its certificate is not trusted (%w); give bmc.caFile or, if this is the one that the BMC's own console shows, set bmc.fingerprint: %s",
+		return fmt.Errorf("its certificate is not trusted (%w); "+
+			"give bmc.caFile or, if this is the one that the BMC's own console shows, set bmc.fingerprint: %s",
 			untrusted.Err, fingerprint(untrusted.UnverifiedCertificates[0]))
 	}
 	if failed.Timeout() {

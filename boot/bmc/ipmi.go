@@ -24,7 +24,8 @@ const (
 // cipherSuites are the two in common use that both authenticate and encrypt.
 var cipherSuites = []ipmi.CipherSuiteID{ipmi.CipherSuiteID17, ipmi.CipherSuiteID3}
 
-var errNoCipherSuite = errors.New("it opens no IPMI 2.0 session with cipher suite 17 or 3; turn one on, or wait if its sessions are all taken")
+var errNoCipherSuite = errors.New("it opens no IPMI 2.0 session with cipher suite 17 or 3; " +
+	"turn one on, or wait if its sessions are all taken")
 
 // ipmiSession is an IPMI 2.0 session. It owns the socket, which the library
 // leaves open when a login or a logout fails.
@@ -94,7 +95,9 @@ func (s *ipmiSession) Write(datagram []byte) (int, error) {
 	}
 	header, payload := packet.Session20.SessionHeader20, packet.Session20.SessionPayload
 	if header.SessionID == 0 && header.PayloadType == ipmi.PayloadTypeIPMI {
-		packet.Session20, packet.Session15 = nil, &ipmi.Session15{SessionHeader15: &ipmi.SessionHeader15{PayloadLength: uint8(len(payload))}, Payload: payload}
+		packet.Session20, packet.Session15 = nil, &ipmi.Session15{
+			SessionHeader15: &ipmi.SessionHeader15{PayloadLength: uint8(len(payload))}, Payload: payload,
+		}
 		_, err := s.Conn.Write(packet.Pack())
 		return len(datagram), err
 	}

@@ -146,10 +146,11 @@ func TestIPMISessionsAreGivenBack(t *testing.T) {
 
 func TestIPMILogins(t *testing.T) {
 	s := simulate(t)
-	stranger, guesser := s.Target, s.Target
-	stranger.BMC.Username, guesser.Password = "stranger", "wrong"
-	for _, target := range []Target{stranger, guesser} {
-		if _, err := target.State(t.Context()); err == nil || err.Error() != "it refuses the user name or the password, or the user is not an operator" {
+	wrongUser, wrongPassword := s.Target, s.Target
+	wrongUser.BMC.Username, wrongPassword.Password = "stranger", "wrong"
+	for _, target := range []Target{wrongUser, wrongPassword} {
+		if _, err := target.State(t.Context()); err == nil ||
+			err.Error() != "it refuses the user name or the password, or the user is not an operator" {
 			t.Errorf("got %v", err)
 		}
 	}

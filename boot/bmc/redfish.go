@@ -109,7 +109,9 @@ func (r *redfishSystem) netbootOnce(ctx context.Context, firmware Firmware) (sur
 	if err := r.read(); err != nil {
 		return false, err
 	}
-	want := redfish.Boot{BootSourceOverrideEnabled: redfish.OnceBootSourceOverrideEnabled, BootSourceOverrideTarget: redfish.PxeBootSourceOverrideTarget}
+	want := redfish.Boot{
+		BootSourceOverrideEnabled: redfish.OnceBootSourceOverrideEnabled, BootSourceOverrideTarget: redfish.PxeBootSourceOverrideTarget,
+	}
 	// The mode is sent only to change it, since some BMCs lack it or will not have it written.
 	if mode := r.last.Boot.BootSourceOverrideMode; mode != "" && Firmware(mode) != firmware {
 		want.BootSourceOverrideMode = redfish.BootSourceOverrideMode(firmware)
@@ -133,7 +135,8 @@ func (r *redfishSystem) netbootOnce(ctx context.Context, firmware Firmware) (sur
 		r.target.pause(ctx)
 	}
 	got := r.last.Boot
-	return false, ignoredNetboot(fmt.Sprintf("%.20s/%.20s/%.20s", got.BootSourceOverrideEnabled, got.BootSourceOverrideTarget, cmp.Or(got.BootSourceOverrideMode, "-")))
+	return false, ignoredNetboot(fmt.Sprintf("%.20s/%.20s/%.20s",
+		got.BootSourceOverrideEnabled, got.BootSourceOverrideTarget, cmp.Or(got.BootSourceOverrideMode, "-")))
 }
 
 // write sends the System's ETag, then "*", then none. Some BMCs demand If-Match,
@@ -143,7 +146,7 @@ func (r *redfishSystem) write(send func() error) error {
 	err := send()
 	for _, etag := range []string{"*", ""} {
 		refusal, ok := errors.AsType[*common.Error](err)
-		if !ok || refusal.HTTPReturnedStatusCode != http.StatusPreconditionFailed && refusal.HTTPReturnedStatusCode != http.StatusPreconditionRequired {
+		if !ok || !slices.Contains([]int{http.StatusPreconditionFailed, http.StatusPreconditionRequired}, refusal.HTTPReturnedStatusCode) {
 			break
 		}
 		r.last.SetETag(etag)
@@ -176,7 +179,8 @@ func (r *redfishSystem) explain(err error) error {
 	}
 	// It may quote the request.
 	basic := base64.StdEncoding.EncodeToString([]byte(r.target.BMC.Username + ":" + r.target.Password))
-	if said = strings.NewReplacer(basic, "xxxxx", r.target.Password, "xxxxx").Replace(said); said != "" {
+	said = strings.NewReplacer(basic, "xxxxx", r.target.Password, "xxxxx").Replace(said)
+	if said != "" {
 		said = fmt.Sprintf(": %.300q", said)
 	}
 	return fmt.Errorf("it answered %d %s%s", status, http.StatusText(status), said)

@@ -38,9 +38,10 @@ func TestRedfish(t *testing.T) {
 			"1 {Once Pxe UEFI}, 1 GracefulShutdown, 1 PushPowerButton", "",
 		},
 		"cannot switch off": {func(m *mock) { m.resetTypes = []string{"Nmi"} }, off, "", `no way to power off, only ["Nmi"]`},
-		"cannot switch on":  {func(m *mock) { m.resetTypes = []string{"ForceOff"} }, netboot, "1 {Once Pxe UEFI}, 1 ForceOff", "off, but not on again"},
-		"has no System":     {func(m *mock) { m.systems = nil }, off, "", "no System"},
-		"has two Systems":   {func(m *mock) { m.systems = []string{"a", "b"} }, off, "", "/redfish/v1/Systems/a, /redfish/v1/Systems/b"},
+		"cannot switch on": {func(m *mock) { m.resetTypes = []string{"ForceOff"} }, netboot,
+			"1 {Once Pxe UEFI}, 1 ForceOff", "off, but not on again"},
+		"has no System":   {func(m *mock) { m.systems = nil }, off, "", "no System"},
+		"has two Systems": {func(m *mock) { m.systems = []string{"a", "b"} }, off, "", "/redfish/v1/Systems/a, /redfish/v1/Systems/b"},
 		"ignores the netboot": {
 			func(m *mock) { m.ignores, m.boot.Target = http.MethodPatch, "Pxe" }, netboot, "", "ignored it, and reads back Disabled/Pxe/Legacy",
 		},
@@ -55,7 +56,8 @@ func TestRedfish(t *testing.T) {
 			status, err := target.Switch(t.Context(), c.request)
 			if c.failure != "" {
 				wantError(t, err, c.failure)
-			} else if state, _ := target.State(t.Context()); err != nil || state != status.State || (state == inventory.PoweredOff) != (c.request == off) {
+			} else if state, _ := target.State(t.Context()); err != nil || state != status.State ||
+				(state == inventory.PoweredOff) != (c.request == off) {
 				t.Errorf("got %+v and %v, and it is %s", status, err, state)
 			}
 			if got := m.written(); got != c.writes {

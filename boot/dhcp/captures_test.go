@@ -88,7 +88,7 @@ func FuzzPackets(f *testing.F) {
 			f.Add(c.packet)
 		}
 	}
-	f.Add(packetOf(stranger, dhcpv4.MessageTypeDiscover, relayed, option(82, "\x05\x04\xc6\x33\x64\x00")))
+	f.Add(packetOf(unlistedMAC, dhcpv4.MessageTypeDiscover, relayed, option(82, "\x05\x04\xc6\x33\x64\x00")))
 	f.Add(packetOf(pooled, dhcpv4.MessageTypeDecline, requesting("198.51.100.10")))
 	server, proxy := newFixture(f), newFixture(f, proxyMode...)
 
@@ -101,7 +101,8 @@ func FuzzPackets(f *testing.F) {
 		if fromProxy != nil && addrOf(fromProxy.YourIPAddr).IsValid() {
 			t.Errorf("a proxy gave out %s", fromProxy.YourIPAddr)
 		}
-		for _, reply := range []*dhcpv4.DHCPv4{server.answer(request, netip.Addr{}), server.exchange(request, netip.Addr{}).asBootServer(), fromProxy} {
+		for _, reply := range []*dhcpv4.DHCPv4{server.answer(request, netip.Addr{}),
+			server.exchange(request, netip.Addr{}).asBootServer(), fromProxy} {
 			if reply == nil {
 				continue
 			}
@@ -109,8 +110,9 @@ func FuzzPackets(f *testing.F) {
 			if err != nil || received.TransactionID != request.TransactionID {
 				t.Fatalf("the reply cannot be used: %v", err)
 			}
-			if x := server.exchange(request, netip.Addr{}); !x.listed && (received.BootFileName != "" || received.YourIPAddr.String() == "192.0.2.156") {
-				t.Errorf("a stranger got %s", received.Summary())
+			if x := server.exchange(request, netip.Addr{}); !x.listed &&
+				(received.BootFileName != "" || received.YourIPAddr.String() == "192.0.2.156") {
+				t.Errorf("an unlisted client got %s", received.Summary())
 			}
 		}
 	})

@@ -87,11 +87,11 @@ func (x *exchange) bootable() (firmware, bool) {
 	return f, false
 }
 
-// note puts a message on the machine's timeline or, for a stranger, now and then in the log.
+// note puts a message on the machine's timeline or, for an unlisted MAC, now and then in the log.
 func (x *exchange) note(event inventory.Event, format string, args ...any) {
 	if x.listed {
 		x.Store.Trace(x.machine.Name, event, fmt.Sprintf(format, args...))
-	} else if x.strangers.Allow() {
+	} else if x.unlistedMACs.Allow() {
 		x.Log.Info("not in the rack file: "+fmt.Sprintf(format, args...), "mac", x.mac)
 	}
 }

@@ -35,9 +35,9 @@ machines:
 `
 
 const (
-	m1       = "52:54:00:00:00:01"
-	pooled   = "52:54:00:00:00:02"
-	stranger = "02:00:00:00:00:01"
+	m1          = "52:54:00:00:00:01"
+	pooled      = "52:54:00:00:00:02"
+	unlistedMAC = "02:00:00:00:00:01"
 
 	scriptURL = "http://192.0.2.1:8080/boot.ipxe"
 )
@@ -66,13 +66,13 @@ func newFixture(t testing.TB, oldNew ...string) *fixture {
 	file, err := rackfile.Read(filepath.Join(dir, "rack.yaml"))
 	must(t, err)
 	f := &fixture{t: t, database: filepath.Join(dir, "inventory.db"), addresses: []netip.Addr{netip.MustParseAddr("192.0.2.1")}}
-	store, err := store.Open(f.database, slog.New(slog.DiscardHandler))
+	db, err := store.Open(f.database, slog.New(slog.DiscardHandler))
 	must(t, err)
-	t.Cleanup(func() { store.Close() })
-	_, err = store.Apply(file)
+	t.Cleanup(func() { db.Close() })
+	_, err = db.Apply(file)
 	must(t, err)
 	f.Server = New(Config{
-		Store:     store,
+		Store:     db,
 		Addresses: func() []netip.Addr { return f.addresses },
 		BaseURL:   "http://192.0.2.1:8080",
 		Dropped:   func() {},

@@ -16,7 +16,8 @@ import (
 // where silence is right.
 func (x *exchange) asServer() *dhcpv4.DHCPv4 {
 	kind := x.request.MessageType()
-	if chosen := addrOf(x.request.ServerIdentifier()); chosen.IsValid() && !slices.Contains(x.addresses, chosen) && kind != dhcpv4.MessageTypeDiscover {
+	chosen := addrOf(x.request.ServerIdentifier())
+	if chosen.IsValid() && !slices.Contains(x.addresses, chosen) && kind != dhcpv4.MessageTypeDiscover {
 		if kind == dhcpv4.MessageTypeRequest && x.listed {
 			x.stall(inventory.CauseRivalDHCP, "it took the offer of another DHCP server, %s", chosen)
 		}
@@ -66,7 +67,7 @@ func (x *exchange) acknowledge() *dhcpv4.DHCPv4 {
 	if err == nil {
 		return x.grant(dhcpv4.MessageTypeAck, addr, "leased")
 	}
-	// A stranger that we have no record of may be another server's client, unless it chose us.
+	// A client that we have no record of may be another server's, unless it chose us.
 	if errors.Is(err, inventory.ErrNoAddress) && !x.listed && x.request.ServerIdentifier() == nil {
 		return nil
 	}

@@ -51,16 +51,16 @@ func TestEveryStateOfAClient(t *testing.T) {
 	f.wantOnTimeline("m1", "another DHCP server, 192.0.2.2")
 }
 
-func TestAStrangerGetsNothingWithoutAPool(t *testing.T) {
+func TestAnUnlistedClientGetsNothingWithoutAPool(t *testing.T) {
 	f := newFixture(t)
-	f.want("discovering", f.discover(stranger, pxe(7)), "silence")
-	f.want("rebooting", f.ask(stranger, request, requesting("192.0.2.7")), "silence")
-	f.want("renewing another server's lease", f.ask(stranger, request, having("203.0.113.7")), "silence")
-	f.want("informing", f.ask(stranger, dhcpv4.MessageTypeInform, having("192.0.2.7")), "silence")
-	if !strings.Contains(f.log.String(), stranger) {
+	f.want("discovering", f.discover(unlistedMAC, pxe(7)), "silence")
+	f.want("rebooting", f.ask(unlistedMAC, request, requesting("192.0.2.7")), "silence")
+	f.want("renewing another server's lease", f.ask(unlistedMAC, request, having("203.0.113.7")), "silence")
+	f.want("informing", f.ask(unlistedMAC, dhcpv4.MessageTypeInform, having("192.0.2.7")), "silence")
+	if !strings.Contains(f.log.String(), unlistedMAC) {
 		t.Error("the log does not name it")
 	}
-	if offer := f.discover(stranger, relayed, pxe(7)); offer == nil || offer.BootFileName != "" {
+	if offer := f.discover(unlistedMAC, relayed, pxe(7)); offer == nil || offer.BootFileName != "" {
 		t.Errorf("from a pool, it should get an address and no boot file: %v", offer)
 	}
 }
@@ -75,8 +75,10 @@ func TestOptions(t *testing.T) {
 		"ffffff00 [192.0.2.254] [192.0.2.1] [192.0.2.1] [m1 demo.internal] [35 40] 12h0m0s": f.discover(m1),
 		"ffffff00 [198.51.100.1] [198.51.100.53] [192.0.2.1] [pooled ] [] 12h0m0s":          f.discover(pooled, relayed),
 		"ffffff00 [192.0.2.254] [192.0.2.1] [] [ ] [] 12h0m0s":                              f.discover(m1, option(55, "\x00\x06")),
-		"ffffff00 [192.0.2.254] [192.0.2.1] [192.0.2.1] [m1 demo.internal] [35 40] 0s":      f.ask(m1, dhcpv4.MessageTypeInform, having("192.0.2.156")),
-		"ffffff00 [192.0.2.254] [] [] [m1 ] [35 40] 12h0m0s":                                newFixture(t, "dhcp: server", "serveDNS: no\n  serveNTP: false").discover(m1),
+		"ffffff00 [192.0.2.254] [192.0.2.1] [192.0.2.1] [m1 demo.internal] [35 40] 0s": f.ask(m1, dhcpv4.MessageTypeInform,
+			having("192.0.2.156")),
+		"ffffff00 [192.0.2.254] [] [] [m1 ] [35 40] 12h0m0s": newFixture(t, "dhcp: server",
+			"serveDNS: no\n  serveNTP: false").discover(m1),
 	} {
 		if got := describe(reply); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
@@ -87,15 +89,16 @@ func TestOptions(t *testing.T) {
 func TestAPoolFillsAndFrees(t *testing.T) {
 	f := newFixture(t)
 	const second, third = "02:00:00:00:00:02", "02:00:00:00:00:03"
-	f.want("the first", f.take(stranger), "ACK 198.51.100.10"+toRelay)
+	f.want("the first", f.take(unlistedMAC), "ACK 198.51.100.10"+toRelay)
 	f.want("the second", f.take(second), "ACK 198.51.100.11"+toRelay)
 	f.ask(third, dhcpv4.MessageTypeRelease, having("198.51.100.10"))
 	if len(f.store().FullPools()) != 1 {
 		t.Error("a client released another's address")
 	}
-	f.ask(stranger, dhcpv4.MessageTypeRelease, having("198.51.100.10"))
+	f.ask(unlistedMAC, dhcpv4.MessageTypeRelease, having("198.51.100.10"))
 	f.want("after a release", f.take(third), "ACK 198.51.100.10"+toRelay)
-	f.want("the one that released it", f.ask(stranger, request, relayed, choosing("192.0.2.1"), requesting("198.51.100.10")), "NAK 0.0.0.0"+toRelay)
+	f.want("the one that released it", f.ask(unlistedMAC, request, relayed, choosing("192.0.2.1"), requesting("198.51.100.10")),
+		"NAK 0.0.0.0"+toRelay)
 
 	f.want("one too many", f.discover(pooled, relayed), "silence")
 	f.wantOnTimeline("pooled", "the pool is full")
@@ -108,11 +111,11 @@ func TestADeclinedAddressIsLeftAlone(t *testing.T) {
 	f := newFixture(t)
 	decline := func(mac, addr string) { f.ask(mac, dhcpv4.MessageTypeDecline, choosing("192.0.2.1"), requesting(addr)) }
 	f.take(pooled)
-	decline(stranger, "198.51.100.10")
+	decline(unlistedMAC, "198.51.100.10")
 	f.want("after another's decline", f.take(pooled), "ACK 198.51.100.10"+toRelay)
 	decline(pooled, "198.51.100.10")
 	f.want("after its own", f.take(pooled), "ACK 198.51.100.11"+toRelay)
-	f.want("anyone else", f.discover(stranger, relayed), "silence")
+	f.want("anyone else", f.discover(unlistedMAC, relayed), "silence")
 
 	f.markInstalled("pooled")
 	decline(pooled, "198.51.100.11")
@@ -131,7 +134,7 @@ func TestRelaysAndSharedLinksChooseTheSubnet(t *testing.T) {
 	f.want("link selection", f.discover(pooled, through("203.0.113.1"), selection), "OFFER 198.51.100.10 to 203.0.113.1:67")
 
 	f.addresses = append(f.addresses, netip.MustParseAddr("198.51.100.2"))
-	f.want("a second subnet on our link", f.discover(stranger), "OFFER 198.51.100.11 to 198.51.100.11:68")
+	f.want("a second subnet on our link", f.discover(unlistedMAC), "OFFER 198.51.100.11 to 198.51.100.11:68")
 }
 
 func TestNoAcknowledgementLeavesBeforeItsLeaseIsOnDisk(t *testing.T) {
@@ -145,13 +148,13 @@ func TestNoAcknowledgementLeavesBeforeItsLeaseIsOnDisk(t *testing.T) {
 
 	// A copy of the files is what a crash at that moment would leave.
 	crashed := filepath.Join(t.TempDir(), filepath.Base(f.database))
-	commit(f.take(stranger), func(*dhcpv4.DHCPv4) {
+	commit(f.take(unlistedMAC), func(*dhcpv4.DHCPv4) {
 		must(t, os.CopyFS(filepath.Dir(crashed), os.DirFS(filepath.Dir(f.database))))
 	})
-	store, err := store.Open(crashed, slog.New(slog.DiscardHandler))
+	db, err := store.Open(crashed, slog.New(slog.DiscardHandler))
 	must(t, err)
-	defer store.Close()
-	if mac, _ := inventory.ParseMAC(stranger); !store.Knows(mac) {
+	defer db.Close()
+	if mac, _ := inventory.ParseMAC(unlistedMAC); !db.Knows(mac) {
 		t.Error("the lease was acknowledged, and then lost")
 	}
 

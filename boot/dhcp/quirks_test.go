@@ -12,7 +12,8 @@ import (
 
 func TestTheBootFileEndsInAZeroAndIsInTheHeaderToo(t *testing.T) {
 	offer := newFixture(t).discover(m1, pxe(7))
-	if !bytes.Contains(offer.ToBytes(), []byte("\x43\x0csnponly.efi\x00")) || offer.BootFileName != "snponly.efi" || offer.ServerIPAddr.String() != "192.0.2.1" {
+	if !bytes.Contains(offer.ToBytes(), []byte("\x43\x0csnponly.efi\x00")) || offer.BootFileName != "snponly.efi" ||
+		offer.ServerIPAddr.String() != "192.0.2.1" {
 		t.Errorf("got %s", offer.Summary())
 	}
 }
@@ -38,8 +39,9 @@ func TestOnlyBIOSIsToldToSkipDiscovery(t *testing.T) {
 		}
 	}
 	f.want("an operating system", f.discover(m1), "silence")
-	f.want("a stranger", f.discover(stranger, pxe(7)), "silence")
-	if got := summary(f.discover(m1, option(60, "HTTPClient:Arch:00016"))); got != "OFFER HTTPClient http://192.0.2.1:8080/loaders/snponly.efi" {
+	f.want("an unlisted client", f.discover(unlistedMAC, pxe(7)), "silence")
+	if got := summary(f.discover(m1, option(60,
+		"HTTPClient:Arch:00016"))); got != "OFFER HTTPClient http://192.0.2.1:8080/loaders/snponly.efi" {
 		t.Errorf("HTTP Boot gets %s", got)
 	}
 }
@@ -176,14 +178,14 @@ func TestOnlyAnIPXEThatTookOurLeaseIsClearedOfLooping(t *testing.T) {
 	}
 }
 
-func TestAStrangerGetsABootFileOnlyForDiscovery(t *testing.T) {
+func TestAnUnlistedClientGetsABootFileOnlyForDiscovery(t *testing.T) {
 	f := newFixture(t, "kind: Rack", "kind: Rack\ndiscovery: true")
 	for arch, want := range map[byte]string{7: "snponly.efi", 6: ""} {
-		if got := f.discover(stranger, pxe(arch), through("198.51.100.1")).BootFileName; got != want {
+		if got := f.discover(unlistedMAC, pxe(arch), through("198.51.100.1")).BootFileName; got != want {
 			t.Errorf("type %d gets %q", arch, got)
 		}
 	}
-	if got := newFixture(t).discover(stranger, pxe(7), through("198.51.100.1")).BootFileName; got != "" {
+	if got := newFixture(t).discover(unlistedMAC, pxe(7), through("198.51.100.1")).BootFileName; got != "" {
 		t.Errorf("without discovery it gets %q", got)
 	}
 }

@@ -44,16 +44,16 @@ type Config struct {
 type Server struct {
 	Config
 	// These keep packets from flooding the log.
-	strangers, fullPools, warnings *rate.Limiter
+	unlistedMACs, fullPools, warnings *rate.Limiter
 }
 
 // New returns a server.
 func New(config Config) *Server {
 	return &Server{
-		Config:    config,
-		strangers: rate.NewLimiter(rate.Every(10*time.Second), 50),
-		fullPools: rate.NewLimiter(rate.Every(time.Minute), 3),
-		warnings:  rate.NewLimiter(rate.Every(time.Minute), 3),
+		Config:       config,
+		unlistedMACs: rate.NewLimiter(rate.Every(10*time.Second), 50),
+		fullPools:    rate.NewLimiter(rate.Every(time.Minute), 3),
+		warnings:     rate.NewLimiter(rate.Every(time.Minute), 3),
 	}
 }
 
@@ -76,7 +76,7 @@ func (s *Server) Serve(ctx context.Context, conn *net.UDPConn) error {
 		s.Log.Warn("offers will be broadcast, which a few clients ignore; unicast needs CAP_NET_RAW", "error", err)
 	}
 	defer out.close()
-	send := func(reply *dhcpv4.DHCPv4) { s.complain("cannot send a reply", out.send(reply)) }
+	send := func(reply *dhcpv4.DHCPv4) { s.warnOnError("cannot send a reply", out.send(reply)) }
 
 	acks := make(chan *dhcpv4.DHCPv4, maxWaitingAcks)
 	var committer sync.WaitGroup
@@ -106,7 +106,7 @@ func (s *Server) commit(acks <-chan *dhcpv4.DHCPv4, send func(*dhcpv4.DHCPv4)) {
 			batch = append(batch, <-acks)
 		}
 		err := s.Store.SyncLeases()
-		s.complain("cannot store leases, so only those that need no write are granted", err)
+		s.warnOnError("cannot store leases, so only those that need no write are granted", err)
 		for _, ack := range batch {
 			if err == nil || !s.Store.LeasePending(addrOf(ack.YourIPAddr)) {
 				send(ack)
@@ -121,12 +121,14 @@ func (s *Server) ServeBootServer(ctx context.Context, conn *net.UDPConn) error {
 	return s.receive(ctx, conn, func(request *dhcpv4.DHCPv4, peer netip.AddrPort, asked netip.Addr) {
 		if reply := s.exchange(request, asked).asBootServer(); reply != nil {
 			_, err := conn.WriteToUDPAddrPort(reply.ToBytes(), peer)
-			s.complain("cannot send a reply", err)
+			s.warnOnError("cannot send a reply", err)
 		}
 	})
 }
 
-func (s *Server) receive(ctx context.Context, conn *net.UDPConn, handle func(request *dhcpv4.DHCPv4, peer netip.AddrPort, asked netip.Addr)) error {
+func (s *Server) receive(
+	ctx context.Context, conn *net.UDPConn, handle func(request *dhcpv4.DHCPv4, peer netip.AddrPort, asked netip.Addr),
+) error {
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	packet, control := make([]byte, 4096), ipv4.NewControlMessage(ipv4.FlagDst)
 	bound := conn.LocalAddr().(*net.UDPAddr).IP
@@ -147,7 +149,7 @@ func (s *Server) receive(ctx context.Context, conn *net.UDPConn, handle func(req
 	}
 }
 
-func (s *Server) complain(message string, err error) {
+func (s *Server) warnOnError(message string, err error) {
 	if err != nil && !errors.Is(err, net.ErrClosed) && s.warnings.Allow() {
 		s.Log.Error(message, "error", err)
 	}

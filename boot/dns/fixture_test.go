@@ -40,7 +40,7 @@ const (
 	appliance    = "127.0.8.1"
 	machine      = "127.0.8.2"
 	siteMachine  = "127.0.9.2" // Its subnet has name servers.
-	stranger     = "127.0.10.2"
+	outsider     = "127.0.10.2"
 	hostResolver = "127.0.7.1"
 )
 
@@ -61,14 +61,14 @@ type fixture struct {
 // start serves the rack. Its upstreams are the test's mocks, on the same port as itself.
 func start(t testing.TB) *fixture {
 	dir := t.TempDir()
-	store, err := store.Open(filepath.Join(dir, "db"), slog.New(slog.DiscardHandler))
+	db, err := store.Open(filepath.Join(dir, "db"), slog.New(slog.DiscardHandler))
 	must(t, err)
-	t.Cleanup(func() { store.Close() })
+	t.Cleanup(func() { db.Close() })
 
 	udp, tcp := listen(t, appliance, 0)
 	f := &fixture{t: t}
 	f.Server = &Server{
-		Store:        store,
+		Store:        db,
 		Address:      netip.MustParseAddr(appliance),
 		ResolvConf:   filepath.Join(dir, "resolv.conf"),
 		Dropped:      func() { f.dropped.Add(1) },

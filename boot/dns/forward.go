@@ -16,10 +16,10 @@ import (
 
 const (
 	// These bound the goroutines and sockets that a flood can hold. Sixty machines fit beside all strangers.
-	maxPerClient    = 64
-	maxPerDomain    = 32
-	maxForStrangers = 256
-	maxForwards     = 4096
+	maxPerClient         = 64
+	maxPerDomain         = 32
+	maxForUnknownClients = 256
+	maxForwards          = 4096
 	// upstreamTimeout lets a second upstream answer within a stub resolver's 5 s.
 	upstreamTimeout = 2 * time.Second
 )
@@ -34,7 +34,7 @@ type clientDomain struct {
 // half of them, since a Node asks for all its pods from one address.
 func (s *Server) admit(client netip.Addr, name string) (leave func(), admitted bool) {
 	s.once.Do(func() {
-		s.forwards = &inventory.Quota[netip.Addr]{PerClient: maxPerClient, ForStrangers: maxForStrangers, Total: maxForwards}
+		s.forwards = &inventory.Quota[netip.Addr]{PerClient: maxPerClient, ForStrangers: maxForUnknownClients, Total: maxForwards}
 		s.domains = &inventory.Quota[clientDomain]{PerClient: maxPerDomain, Total: maxForwards}
 	})
 	start, _ := dns.PrevLabel(name, 2)

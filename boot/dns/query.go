@@ -24,8 +24,8 @@ type query struct {
 	subnet  inventory.Subnet
 }
 
-// objection returns the code with which to turn the query down, or success.
-func (q query) objection() (rcode int) {
+// refusalCode returns the code with which to turn the query down, or success.
+func (q query) refusalCode() (rcode int) {
 	question, edns := q.Question[0], q.IsEdns0()
 	switch {
 	case q.Opcode != dns.OpcodeQuery:

@@ -86,7 +86,7 @@ func (s *Server) serveTCP(ctx context.Context, workers *sync.WaitGroup, listener
 	for {
 		switch conn, err := listener.Accept(); {
 		case err == nil:
-			workers.Go(func() { s.converse(ctx, workers, conn) })
+			workers.Go(func() { s.serveConn(ctx, workers, conn) })
 		case ctx.Err() != nil:
 			return nil
 		case errors.Is(err, net.ErrClosed):
@@ -97,14 +97,14 @@ func (s *Server) serveTCP(ctx context.Context, workers *sync.WaitGroup, listener
 	}
 }
 
-// converse answers one connection's queries, in order.
-func (s *Server) converse(ctx context.Context, workers *sync.WaitGroup, conn net.Conn) {
+// serveConn answers one connection's queries, in order.
+func (s *Server) serveConn(ctx context.Context, workers *sync.WaitGroup, conn net.Conn) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 
 	client, _ := netip.ParseAddrPort(conn.RemoteAddr().String())
 	if _, inside := s.Store.Rack().SubnetOf(client.Addr().Unmap()); !inside {
-		s.Dropped() // At once, or strangers could hold every connection.
+		s.Dropped() // At once, or unknown clients could hold every connection.
 		return
 	}
 	framed, packet, replies := dns.Conn{Conn: conn}, make([]byte, maxQueryBytes), make(chan []byte, 1)
@@ -144,7 +144,7 @@ func (s *Server) accept(packet []byte, network string, client netip.Addr) (q que
 
 // answer calls send exactly once: later if an upstream must be asked, else now.
 func (s *Server) answer(ctx context.Context, workers *sync.WaitGroup, q query, send func(reply []byte)) {
-	if rcode := q.objection(); rcode != dns.RcodeSuccess {
+	if rcode := q.refusalCode(); rcode != dns.RcodeSuccess {
 		s.Dropped()
 		send(q.pack(withRcode(rcode)))
 		return

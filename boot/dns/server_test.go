@@ -85,10 +85,10 @@ func TestQueriesThatAreTurnedDown(t *testing.T) {
 	}
 }
 
-func TestStrangersAndNoiseGetNoReply(t *testing.T) {
+func TestOutsidersAndNoiseGetNoReply(t *testing.T) {
 	f := start(t)
 	request := question("cp1.demo.internal.", dns.TypeA)
-	must(t, f.dial("udp", stranger).WriteMsg(request))
+	must(t, f.dial("udp", outsider).WriteMsg(request))
 	conn := f.dial("udp", machine)
 	_, err := conn.Write([]byte("noise"))
 	must(t, errors.Join(err, conn.WriteMsg(new(dns.Msg)), conn.WriteMsg(new(dns.Msg).SetReply(question("a.", dns.TypeA)))))
@@ -97,7 +97,7 @@ func TestStrangersAndNoiseGetNoReply(t *testing.T) {
 	cutShort := f.dial("tcp", machine)
 	_, err = cutShort.Write([]byte("noise"))
 	must(t, err)
-	for _, conn := range []*dns.Conn{cutShort, f.dial("tcp", stranger)} {
+	for _, conn := range []*dns.Conn{cutShort, f.dial("tcp", outsider)} {
 		if _, err := conn.ReadMsg(); !errors.Is(err, io.EOF) {
 			t.Errorf("got %v, want the connection closed", err)
 		}

@@ -56,7 +56,8 @@ func (e *UnreachableError) Error() string {
 	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](e.cause); untrusted {
 		return fmt.Sprintf("cannot trust %s (%v); add its authority to this host's, or name a file with it in SSL_CERT_FILE", e.Host, e.cause)
 	}
-	return fmt.Sprintf("cannot reach %s (%v); check this host's network and HTTPS_PROXY, or set %s in the rack file to a mirror", e.Host, e.cause, e.setting)
+	return fmt.Sprintf("cannot reach %s (%v); check this host's network and HTTPS_PROXY, or set %s in the rack file to a mirror",
+		e.Host, e.cause, e.setting)
 }
 
 // AsUnreachable recognises a failure to connect, and returns other errors as they are.

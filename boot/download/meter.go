@@ -32,7 +32,8 @@ type meteredTransport struct{ http.RoundTripper }
 func (t meteredTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := t.RoundTripper.RoundTrip(request)
 	m, metered := request.Context().Value(meterKey{}).(*Meter)
-	if err == nil && metered && request.Method == http.MethodGet && response.StatusCode < http.StatusMultipleChoices && response.ContentLength > 0 {
+	if err == nil && metered && request.Method == http.MethodGet && response.StatusCode < http.StatusMultipleChoices &&
+		response.ContentLength > 0 {
 		m.total.Add(response.ContentLength)
 		response.Body = &meteredBody{response.Body, m, response.ContentLength}
 	}

@@ -29,7 +29,8 @@ type rateLimitError struct {
 }
 
 func (e *rateLimitError) Error() string {
-	return fmt.Sprintf("%s limits its rate, and is left alone until %s; a login or a mirror may raise the limit", e.host, e.until.UTC().Format(time.TimeOnly+" MST"))
+	return fmt.Sprintf("%s limits its rate, and is left alone until %s; a login or a mirror may raise the limit",
+		e.host, e.until.UTC().Format(time.TimeOnly+" MST"))
 }
 
 func (t *rateLimitTransport) RoundTrip(request *http.Request) (*http.Response, error) {

@@ -21,8 +21,8 @@ const (
 	samples     = 256
 )
 
-// contentsOf says what a disk holds, or returns "" if it is blank. Doubt counts
-// as data: a disk that cannot be read is not blank, and may well be formatted.
+// contentsOf says what a disk holds, or returns "" if it is blank. It errs on
+// the safe side: a disk that cannot be read is not blank, and may well be formatted.
 func contentsOf(ctx context.Context, run protocol.Runner, path string, size int64) (contents string, formatted bool) {
 	signatures, err := signaturesOn(ctx, run, path)
 	if err != nil {

@@ -36,7 +36,8 @@ func addBootEntry(ctx context.Context, run protocol.Runner, disk string) error {
 	if runtime.GOARCH == "arm64" {
 		loader = `\efi\boot\bootaa64.efi`
 	}
-	if listing, err = run(ctx, "efibootmgr", "--create", "--disk", disk, "--part", "1", "--loader", loader, "--label", bootEntryLabel); err != nil {
+	listing, err = run(ctx, "efibootmgr", "--create", "--disk", disk, "--part", "1", "--loader", loader, "--label", bootEntryLabel)
+	if err != nil {
 		return err
 	}
 

@@ -43,7 +43,9 @@ func newCertificate(t *testing.T) (string, inventory.System) {
 	must(t, err)
 	key, err := x509.MarshalPKIXPublicKey(public)
 	must(t, err)
-	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})), inventory.System{Machine: "cp1", Key: fmt.Sprintf("%x", sha256.Sum256(key))}
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})), inventory.System{
+		Machine: "cp1", Key: fmt.Sprintf("%x", sha256.Sum256(key)),
+	}
 }
 
 func TestOnlyABootedSystemIsRecognisedAndNoByteChanges(t *testing.T) {
@@ -57,8 +59,10 @@ func TestOnlyABootedSystemIsRecognisedAndNoByteChanges(t *testing.T) {
 		damage string // Requests to debugfs.
 		want   inventory.System
 	}{
-		"booted":             {files: booted, want: system},
-		"a dirty journal":    {files: booted, damage: "journal_open\njournal_write -b 9000 " + outside + "/agent.crt\njournal_close\n", want: system},
+		"booted": {files: booted, want: system},
+		"a dirty journal": {
+			files: booted, damage: "journal_open\njournal_write -b 9000 " + outside + "/agent.crt\njournal_close\n", want: system,
+		},
 		"never booted":       {files: map[string]string{certificatePath: certificate}},
 		"someone else's":     {files: map[string]string{"etc/hostname": "db"}},
 		"no certificate":     {files: map[string]string{certificatePath: "text", config: "{}"}},
@@ -72,7 +76,8 @@ func TestOnlyABootedSystemIsRecognisedAndNoByteChanges(t *testing.T) {
 		must(t, err)
 		_, err = run(t.Context(), "debugfs", "-w", "-f", newTree(t, map[string]string{"requests": tc.damage})+"/requests", root)
 		must(t, err)
-		if header, _ := run(t.Context(), "dumpe2fs", "-h", root); bytes.Contains(header, []byte("needs_recovery")) != strings.Contains(tc.damage, "journal") {
+		if header, _ := run(t.Context(), "dumpe2fs", "-h", root); bytes.Contains(header,
+			[]byte("needs_recovery")) != strings.Contains(tc.damage, "journal") {
 			t.Fatalf("%s: the journal is not as the test needs it:\n%s", name, header)
 		}
 		before, err := os.ReadFile(root)

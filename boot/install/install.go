@@ -135,7 +135,8 @@ func confirmTarget(ctx context.Context, run protocol.Runner, step protocol.Insta
 	case !disk.Blank && !step.Erase:
 		return inventory.Disk{}, fmt.Errorf("%s now holds %s", disk, disk.Contents)
 	case len(wiped) > 0 && !step.Erase:
-		return inventory.Disk{}, fmt.Errorf("a snippet would erase %s; to allow that, run `pilotlight install NAME --erase`", inventory.DescribeContents(wiped))
+		return inventory.Disk{}, fmt.Errorf("a snippet would erase %s; to allow that, run `pilotlight install NAME --erase`",
+			inventory.DescribeContents(wiped))
 	default:
 		return disk, nil
 	}

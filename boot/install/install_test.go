@@ -205,7 +205,9 @@ func TestHooksRunOnlyOnADiskThatMayBeWritten(t *testing.T) {
 			}
 			return machine(t, new([]string), row(disk, "S1", ""))(ctx, program, args...)
 		}
-		step := protocol.InstallStep{Disk: inventory.Disk{Serial: "S1", SizeBytes: diskSize}, Hooks: inventory.Hooks{Before: []string{"touch " + witness, tc.hook}}}
+		step := protocol.InstallStep{
+			Disk: inventory.Disk{Serial: "S1", SizeBytes: diskSize}, Hooks: inventory.Hooks{Before: []string{"touch " + witness, tc.hook}},
+		}
 		err := Install(t.Context(), run, Job{Step: step, Staged: func(inventory.Asset) string { return "image" }})
 		if _, absent := os.Stat(witness); err == nil || !strings.Contains(err.Error(), tc.fault) || (absent == nil) != tc.ran {
 			t.Errorf("%s: got %v, and for the witness %v", name, err, absent)

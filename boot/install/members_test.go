@@ -90,7 +90,8 @@ func TestASnippetErasesNoOtherDiskWithoutAPermit(t *testing.T) {
 			Disk: inventory.Disk{Serial: "S1", SizeBytes: diskSize}, Erase: permitted,
 			Ignition: fmt.Appendf(nil, `{"storage": {"disks": [{"device": %q, "wipeTable": true}]}}`, data),
 		}
-		err := Install(t.Context(), machine(t, &ran, row(target, "S1", ""), row(data, "S2", "")), Job{Step: step, Staged: func(inventory.Asset) string { return "image" }})
+		job := Job{Step: step, Staged: func(inventory.Asset) string { return "image" }}
+		err := Install(t.Context(), machine(t, &ran, row(target, "S1", ""), row(data, "S2", "")), job)
 		if written := slices.Contains(ran, "flatcar-install"); written != permitted || errors.Is(err, ErrUnwritten) == permitted {
 			t.Errorf("permitted: %t, written: %t (%v)", permitted, written, err)
 		}

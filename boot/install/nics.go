@@ -16,10 +16,10 @@ const ethernet = "1"
 var usbLinkDrivers = []string{"cdc_ether", "cdc_eem", "cdc_ncm", "cdc_subset", "rndis_host"}
 
 // listNICs returns the ports under dir, which is /sys/class/net. A machine that
-// seems to have none did reach us somehow, so there the doubtful ones count: a
+// seems to have none did reach us somehow, so there the fallbacks count: a
 // USB adapter, or a link with no device behind it.
 func listNICs(dir string) []inventory.NIC {
-	var ports, doubtful []inventory.NIC
+	var ports, fallbacks []inventory.NIC
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		link := filepath.Join(dir, entry.Name())
@@ -32,14 +32,15 @@ func listNICs(dir string) []inventory.NIC {
 			mac = own
 		}
 		nic := inventory.NIC{Name: entry.Name(), MAC: mac, Carrier: attribute(link, "carrier") == "1"}
-		if driver, err := os.Readlink(filepath.Join(link, "device/driver")); err != nil || slices.Contains(usbLinkDrivers, filepath.Base(driver)) {
-			doubtful = append(doubtful, nic)
+		driver, err := os.Readlink(filepath.Join(link, "device/driver"))
+		if err != nil || slices.Contains(usbLinkDrivers, filepath.Base(driver)) {
+			fallbacks = append(fallbacks, nic)
 		} else {
 			ports = append(ports, nic)
 		}
 	}
 	if len(ports) == 0 {
-		return doubtful
+		return fallbacks
 	}
 	return ports
 }

@@ -27,7 +27,9 @@ func Update(ctx context.Context, run protocol.Runner, version, payload string, s
 	if err != nil {
 		return err
 	}
-	args := []string{"--to-version", version, "--to-payload", payload, "--disable-afterwards", "--listen-port-1", ports[0], "--listen-port-2", ports[1]}
+	args := []string{
+		"--to-version", version, "--to-payload", payload, "--disable-afterwards", "--listen-port-1", ports[0], "--listen-port-2", ports[1],
+	}
 	for _, file := range sysextPayloads {
 		args = append(args, "--extension", file)
 	}

@@ -58,7 +58,8 @@ func TestEveryStepIsRetried(t *testing.T) {
 	for _, script := range []string{Entry(base), Wait(base, "reason"), Live(base, inventory.Machine{}, inventory.Boot{}, payload, "URL")} {
 		lines := strings.Split(strings.TrimSpace(script), "\n")
 		for _, line := range lines {
-			if canFail := []string{"chain", "dhcp", "kernel", "initrd", "boot"}; slices.Contains(canFail, strings.Fields(line)[0]) && !strings.Contains(line, " ||") {
+			if canFail := []string{"chain", "dhcp", "kernel", "initrd", "boot"}; slices.Contains(canFail, strings.Fields(line)[0]) &&
+				!strings.Contains(line, " ||") {
 				t.Errorf("%q is not retried", line)
 			}
 		}

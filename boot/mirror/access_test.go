@@ -16,9 +16,9 @@ import (
 )
 
 var (
-	stranger = Client{}
-	pod      = Client{AtMachine: true}
-	node     = Client{AtMachine: true, Enrolled: true}
+	anonymousClient = Client{}
+	pod             = Client{AtMachine: true}
+	node            = Client{AtMachine: true, Enrolled: true}
 )
 
 // registryFor serves the registry as if every request came from client.
@@ -54,12 +54,12 @@ func withPrivateImage(t *testing.T) (*Mirror, *inventory.Rack) {
 	return m, rack
 }
 
-// wantPublic checks that a node gets each image, and a stranger those that are true.
+// wantPublic checks that a node gets each image, and an anonymous client those that are true.
 func wantPublic(t *testing.T, m *Mirror, rack *inventory.Rack, images map[string]bool) {
 	t.Helper()
 	for image, want := range images {
-		if public, enrolled := canPull(t, m, rack, stranger, image), canPull(t, m, rack, node, image); public != want || !enrolled {
-			t.Errorf("%s: a stranger gets it: %t; a node: %t", image, public, enrolled)
+		if public, enrolled := canPull(t, m, rack, anonymousClient, image), canPull(t, m, rack, node, image); public != want || !enrolled {
+			t.Errorf("%s: an anonymous client gets it: %t; a node: %t", image, public, enrolled)
 		}
 	}
 }
@@ -73,8 +73,8 @@ func TestAnImageStaysPrivateInABundleAndAfterARestart(t *testing.T) {
 	for _, mirror := range []*Mirror{open(t, m.opts), open(t, offline.opts)} {
 		mirror.Sync(t.Context(), rack)
 		wantPublic(t, mirror, rack, map[string]bool{busybox: true, pauseImage: true, privateImage: false})
-		if tags, _ := remote.List(on(t, registryFor(t, mirror, rack, stranger), privateImage).Context()); len(tags) > 0 {
-			t.Errorf("a stranger is told the tags %v", tags)
+		if tags, _ := remote.List(on(t, registryFor(t, mirror, rack, anonymousClient), privateImage).Context()); len(tags) > 0 {
+			t.Errorf("an anonymous client is told the tags %v", tags)
 		}
 	}
 }
@@ -103,7 +103,7 @@ func TestTheControllersImageOfAnEarlierReleaseIsPublic(t *testing.T) {
 	must(t, err)
 	must(t, m.store.Update(func(i blobs.Index) { clear(i.Public) }))
 	pull := func() error {
-		pulled, err := remote.Image(on(t, registryFor(t, m, rack, stranger), image), platformOf("amd64"))
+		pulled, err := remote.Image(on(t, registryFor(t, m, rack, anonymousClient), image), platformOf("amd64"))
 		if err != nil {
 			return err
 		}
@@ -166,7 +166,8 @@ func TestAPrivateChartGoesToThePackageOperator(t *testing.T) {
 	for _, how := range []string{"as fetched", "as an earlier release stored them"} {
 		m.Sync(t.Context(), rack)
 		names := m.store.Names()
-		if !gets(operator, private, names[chartKey(private)]) || gets(pod, private, names[chartKey(private)]) || !gets(pod, public, names[chartKey(public)]) {
+		if !gets(operator, private, names[chartKey(private)]) || gets(pod, private, names[chartKey(private)]) ||
+			!gets(pod, public, names[chartKey(public)]) {
 			t.Errorf("%s: the wrong client gets a chart", how)
 		}
 		if gets(operator, private, names[manifestKey(privateImage)]) {

@@ -105,7 +105,7 @@ func TestABundleIsAllThatAnOfflineMirrorNeeds(t *testing.T) {
 		if must(t, err); !offline.Sync(t.Context(), rack) {
 			t.Fatal(offline.Status(rack))
 		}
-		image, err := remote.Image(on(t, registryFor(t, offline, rack, stranger), busybox), platformOf("amd64"))
+		image, err := remote.Image(on(t, registryFor(t, offline, rack, anonymousClient), busybox), platformOf("amd64"))
 		must(t, err)
 		must(t, validate.Image(image))
 		loader, err := offline.OpenLoader("snponly.efi")
@@ -124,7 +124,8 @@ func TestABundleBringsTheOtherBuildOfThisReleaseOnly(t *testing.T) {
 
 	for own, want := range map[string]bool{"pilotlight": true, "another release": false} {
 		opts := options(t)
-		must(t, errors.Join(os.Remove(filepath.Join(opts.IPXEDir, "pilotlight-linux-"+string(other))), os.WriteFile(opts.Executable, []byte(own), 0o600)))
+		must(t, errors.Join(os.Remove(filepath.Join(opts.IPXEDir, "pilotlight-linux-"+string(other))),
+			os.WriteFile(opts.Executable, []byte(own), 0o600)))
 		offline := open(t, opts)
 		_, err := offline.Import(parts.pack(), "")
 		if must(t, err); offline.meets(offline.agentNeed(other)) != want {
@@ -204,7 +205,8 @@ func TestABundleNeitherReplacesAReleaseNorRevivesASubkey(t *testing.T) {
 	held := m.store.Names()[r.key(imageFile)]
 
 	swapped := takeApart(t, bundle)
-	swapped.Names[r.key(imageFile)], swapped.Names[r.key(imageFile+".sig")] = swapped.Names[r.key(kernelFile)], swapped.Names[r.key(kernelFile+".sig")]
+	swapped.Names[r.key(imageFile)] = swapped.Names[r.key(kernelFile)]
+	swapped.Names[r.key(imageFile+".sig")] = swapped.Names[r.key(kernelFile+".sig")]
 	if report, err := m.Import(swapped.pack(), ""); err != nil || m.store.Names()[r.key(imageFile)] != held || len(report.Names) != 2 {
 		t.Errorf("got %+v and %v", report, err)
 	}

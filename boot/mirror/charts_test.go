@@ -33,7 +33,8 @@ func TestAChartIsMirroredWithTheImagesThatItNames(t *testing.T) {
 		},
 	}
 	m := open(t, opts)
-	wantError(t, inventory.Problems(m.Preflight(t.Context(), u.rack)), "charts: chart app 1.0.0+build from https://charts.example.com/: no way out")
+	wantError(t, inventory.Problems(m.Preflight(t.Context(), u.rack)),
+		"charts: chart app 1.0.0+build from https://charts.example.com/: no way out")
 	if m.Sync(t.Context(), u.rack) {
 		t.Error("complete without the chart")
 	}
@@ -48,7 +49,7 @@ func TestAChartIsMirroredWithTheImagesThatItNames(t *testing.T) {
 	if m = open(t, opts); !m.Sync(t.Context(), u.rack) || !slices.Equal(m.ChartImages(), []string{archive}) {
 		t.Fatal(m.ChartImages(), m.Status(u.rack))
 	}
-	mirror := registryFor(t, m, u.rack, stranger)
+	mirror := registryFor(t, m, u.rack, anonymousClient)
 	_, err = remote.Image(on(t, mirror, archive), platformOf("amd64"))
 	must(t, err)
 	artifact, err := remote.Image(on(t, mirror, chart.MirrorPath()+":1.0.0_build"))
@@ -89,8 +90,10 @@ func TestAChartWhoseImagesCannotBeToldIsShown(t *testing.T) {
 	}
 	m := open(t, opts)
 	m.Sync(t.Context(), u.rack)
-	troubled := slices.DeleteFunc(m.Status(u.rack), func(s inventory.AssetStatus) bool { return !strings.Contains(s.Message, "a value is required") })
-	if len(troubled) != 2 || !troubled[0].Ready || !troubled[1].Failed {
-		t.Errorf("got %+v", troubled)
+	withMessage := slices.DeleteFunc(m.Status(u.rack), func(s inventory.AssetStatus) bool {
+		return !strings.Contains(s.Message, "a value is required")
+	})
+	if len(withMessage) != 2 || !withMessage[0].Ready || !withMessage[1].Failed {
+		t.Errorf("got %+v", withMessage)
 	}
 }

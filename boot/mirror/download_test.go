@@ -48,7 +48,8 @@ func (f *flaky) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (f *flaky) fetch(t *testing.T, m *Mirror, url string) error {
-	return m.download(t.Context(), "test/file", download.Source{URL: url, Setting: "a setting"}, blobs.HasSHA256(fmt.Sprintf("%x", sha256.Sum256(f.content))))
+	return m.download(t.Context(), "test/file", download.Source{URL: url, Setting: "a setting"},
+		blobs.HasSHA256(fmt.Sprintf("%x", sha256.Sum256(f.content))))
 }
 
 func TestADownloadResumesThroughCutsRedirectsAndRestarts(t *testing.T) {

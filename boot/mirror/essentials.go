@@ -19,7 +19,8 @@ func (m *Mirror) Essentials(ownImage string) (indexText []byte, files []string, 
 	names, needed := map[string]blobs.Blob{}, map[string]blobs.Blob{}
 	for name, b := range m.store.Names() {
 		switch {
-		case strings.HasPrefix(name, "current/"), strings.HasPrefix(name, "chart/"), strings.HasPrefix(name, manifestKey(inventory.OwnRegistry)+"/"):
+		case strings.HasPrefix(name, "current/"), strings.HasPrefix(name, "chart/"),
+			strings.HasPrefix(name, manifestKey(inventory.OwnRegistry)+"/"):
 			// These cannot be asked for by digest, and are small.
 			if m.store.CollectIntact(needed, b.SHA256) {
 				names[name] = b

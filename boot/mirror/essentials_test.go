@@ -42,7 +42,7 @@ func TestTheEssentialsLetAnotherBuildServeTheSameBytes(t *testing.T) {
 	if !m.Sync(t.Context(), u.rack) {
 		t.Fatal(m.Status(u.rack))
 	}
-	mirror := registryFor(t, m, u.rack, stranger)
+	mirror := registryFor(t, m, u.rack, anonymousClient)
 	pulled, err := remote.Index(on(t, mirror, image))
 	must(t, err)
 	must(t, validate.Index(pulled, validate.Fast))

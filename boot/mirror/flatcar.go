@@ -33,7 +33,7 @@ const (
 
 var signedFiles = []string{kernelFile, initrdFile, imageFile}
 
-// release is one Flatcar version for one board, as vouched for by one key.
+// release is one Flatcar version for one board, as signed by one key.
 type release struct {
 	inventory.OS
 	board, fingerprint string
@@ -84,15 +84,17 @@ func (m *Mirror) signedNeed(rack *inventory.Rack, r release, files ...string) ne
 	}
 }
 
-// evidence is what a release's files are verified with.
-type evidence struct {
+// releaseSignatures is what a release's files are verified with.
+type releaseSignatures struct {
 	armored    []byte
 	key        *openpgp.Entity
 	signatures map[string][]byte
 }
 
-// evidenceFor gathers every signature before any large file, so that a release which is not whole costs nothing.
-func (m *Mirror) evidenceFor(ctx context.Context, r release, upstreams inventory.Upstreams, files []string) (e evidence, err error) {
+// fetchSignatures gathers every signature before any large file, so that a release which is not whole costs nothing.
+func (m *Mirror) fetchSignatures(
+	ctx context.Context, r release, upstreams inventory.Upstreams, files []string,
+) (e releaseSignatures, err error) {
 	keySource := download.Source{URL: cmp.Or(upstreams.FlatcarKey, flatcarKeyURL), Setting: "upstreams.flatcarKey"}
 	if e.armored, err = m.client.GetSmall(ctx, keySource); err != nil {
 		return e, err
@@ -127,7 +129,7 @@ func (r release) halfPublished(err error) error {
 }
 
 func (m *Mirror) probeRelease(ctx context.Context, r release, upstreams inventory.Upstreams, files []string) error {
-	e, err := m.evidenceFor(ctx, r, upstreams, files)
+	e, err := m.fetchSignatures(ctx, r, upstreams, files)
 	for _, file := range files {
 		if err == nil {
 			err = cmp.Or(checkSigner(e.key, e.signatures[file]), r.halfPublished(m.offers(ctx, r.source(upstreams, file))))
@@ -137,7 +139,7 @@ func (m *Mirror) probeRelease(ctx context.Context, r release, upstreams inventor
 }
 
 func (m *Mirror) fetchRelease(ctx context.Context, r release, upstreams inventory.Upstreams, files []string) error {
-	e, err := m.evidenceFor(ctx, r, upstreams, files)
+	e, err := m.fetchSignatures(ctx, r, upstreams, files)
 	if err != nil {
 		return err
 	}
@@ -166,7 +168,8 @@ func (m *Mirror) updateNeed(rack *inventory.Rack, arch inventory.Arch) need {
 func (m *Mirror) payloadNeed(rack *inventory.Rack, arch inventory.Arch, file string) need {
 	r, u := m.release(rack, arch), rack.Upstreams
 	key := path.Join("update", r.board, r.Version, file)
-	server := download.Source{URL: cmp.Or(u.FlatcarUpdates, u.Flatcar, flatcarUpdatesURL), Setting: "upstreams.flatcarUpdates"}.Join(r.board, r.Version)
+	base := cmp.Or(u.FlatcarUpdates, u.Flatcar, flatcarUpdatesURL)
+	server := download.Source{URL: base, Setting: "upstreams.flatcarUpdates"}.Join(r.board, r.Version)
 	sum := func(ctx context.Context) (string, error) {
 		list := server.Join(file + ".sha256")
 		text, err := m.client.GetSmall(ctx, list)

@@ -67,7 +67,7 @@ func TestAMirroredImageKeepsItsDigestAndItsTag(t *testing.T) {
 	if !m.Sync(t.Context(), u.rack) {
 		t.Fatal(m.Status(u.rack))
 	}
-	mirror := registryFor(t, m, u.rack, stranger)
+	mirror := registryFor(t, m, u.rack, anonymousClient)
 	ref := on(t, mirror, "docker.io/library/busybox:1")
 	if image, err := remote.Image(ref, platformOf("arm64")); err != nil || validate.Image(image) == nil {
 		t.Errorf("of an architecture that the rack lacks, want the manifest and no layer; got %v", err)
@@ -127,14 +127,15 @@ func TestOwnImageHoldsTheBinary(t *testing.T) {
 		t.Errorf("the same binary made %s and %s", ref, again)
 	}
 	for _, arch := range []string{"amd64", "arm64"} {
-		image, err := remote.Image(on(t, registryFor(t, m, new(inventory.Rack), stranger), ref), platformOf(arch))
+		image, err := remote.Image(on(t, registryFor(t, m, new(inventory.Rack), anonymousClient), ref), platformOf(arch))
 		must(t, err)
 		files := tar.NewReader(mutate.Extract(image))
 		header, err := files.Next()
 		must(t, err)
 		content, err := io.ReadAll(files)
 		must(t, err)
-		if want := filepath.Base(m.agentPath(inventory.Arch(arch))); header.Name != "pilotlight" || header.Mode != 0o755 || string(content) != want {
+		if want := filepath.Base(m.agentPath(inventory.Arch(arch))); header.Name != "pilotlight" || header.Mode != 0o755 ||
+			string(content) != want {
 			t.Errorf("%s: got %s, mode %o, with %q", arch, header.Name, header.Mode, content)
 		}
 	}
@@ -146,7 +147,8 @@ func TestAMirrorIsAskedOnlyWhereAndHowItsURLSays(t *testing.T) {
 	u.rack.Upstreams.Registries["docker.io"] = strings.Replace(origin.URL, "http", "https", 1)
 	wantError(t, m.imageNeeds(u.rack, inventory.AMD64, []string{"busybox:1"})[0].fetch(t.Context()), "HTTP")
 
-	if repository, _, err := inMirror("https://harbor/k8s/", "pause"); err != nil || repository.RegistryStr() != "harbor" || repository.RepositoryStr() != "k8s/pause" {
+	if repository, _, err := inMirror("https://harbor/k8s/", "pause"); err != nil || repository.RegistryStr() != "harbor" ||
+		repository.RepositoryStr() != "k8s/pause" {
 		t.Errorf("got %s and %v", repository, err)
 	}
 	to := func(url string) *http.Request { return httptest.NewRequest(http.MethodGet, url, nil) }
@@ -166,7 +168,8 @@ func TestAWorkloadMayBeBuiltForOneArchitecture(t *testing.T) {
 	for _, n := range m.workloadNeeds(u.rack, inventory.AMD64, images) {
 		must(t, n.fetch(t.Context()))
 	}
-	if needs := m.workloadNeeds(u.rack, inventory.ARM64, images); !m.meets(needs[0]) || m.meets(needs[1]) || m.meets(m.imageNeeds(u.rack, inventory.ARM64, images)[0]) {
+	if needs := m.workloadNeeds(u.rack, inventory.ARM64, images); !m.meets(needs[0]) || m.meets(needs[1]) ||
+		m.meets(m.imageNeeds(u.rack, inventory.ARM64, images)[0]) {
 		t.Error("the wrong image counts as stored for arm64")
 	}
 }

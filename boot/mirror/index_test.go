@@ -41,7 +41,7 @@ func publishAttested(t *testing.T, ref name.Reference) []v1.Descriptor {
 
 // pullAsContainerd2 reads every entry's manifest and config, and the layers of amd64 and its attestation.
 func pullAsContainerd2(t *testing.T, m *Mirror) error {
-	index, err := remote.Index(on(t, registryFor(t, m, &inventory.Rack{Images: []string{busybox}}, stranger), busybox))
+	index, err := remote.Index(on(t, registryFor(t, m, &inventory.Rack{Images: []string{busybox}}, anonymousClient), busybox))
 	must(t, err)
 	entries, err := index.IndexManifest()
 	must(t, err)

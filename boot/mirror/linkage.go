@@ -28,5 +28,6 @@ func unfitAsAgent(path string, arch inventory.Arch) string {
 	default:
 		return ""
 	}
-	return fmt.Sprintf("%s %s, so it cannot serve as the agent or the controllers; build it with CGO_ENABLED=0 GOOS=linux GOARCH=%s", path, fault, arch)
+	return fmt.Sprintf("%s %s, so it cannot serve as the agent or the controllers; build it with CGO_ENABLED=0 GOOS=linux GOARCH=%s",
+		path, fault, arch)
 }

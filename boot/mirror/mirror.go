@@ -67,7 +67,13 @@ func Open(opts Options) (*Mirror, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Mirror{opts: opts, store: store, client: download.NewClient(store), progress: map[string]inventory.AssetStatus{}, meters: map[string]*download.Meter{}}
+	m := &Mirror{
+		opts:     opts,
+		store:    store,
+		client:   download.NewClient(store),
+		progress: map[string]inventory.AssetStatus{},
+		meters:   map[string]*download.Meter{},
+	}
 	m.pulls.byKey = map[string]*pull{}
 	if err := m.checkIPXEDir(); err != nil {
 		return nil, err

@@ -113,7 +113,8 @@ func TestAnUnreachableUpstreamIsOneMessage(t *testing.T) {
 			t.Error("the sync was complete")
 		}
 	}
-	if got := log.String(); strings.Count(got, "\n") != 1 || !strings.Contains(got, "cannot reach") || !strings.Contains(got, "upstreams.registries") {
+	if got := log.String(); strings.Count(got, "\n") != 1 || !strings.Contains(got, "cannot reach") ||
+		!strings.Contains(got, "upstreams.registries") {
 		t.Errorf("got:\n%s", got)
 	}
 	wantError(t, m.RequireImages(u.rack, inventory.AMD64), "cannot reach")

@@ -40,7 +40,7 @@ func signedBy(key *openpgp.Entity, signature []byte) blobs.Verifier {
 		switch {
 		case err == nil, errors.Is(err, pgperrors.ErrKeyExpired):
 			// The library judges the subkey as of today, once the signature itself has passed.
-			return judgeSigner(key, sig)
+			return checkSignerValidity(key, sig)
 		case errors.Is(err, pgperrors.ErrUnknownIssuer):
 			return fmt.Errorf("not signed by the key %X", key.PrimaryKey.Fingerprint)
 		case errors.Is(err, pgperrors.ErrSignatureExpired):
@@ -57,12 +57,12 @@ func checkSigner(key *openpgp.Entity, signature []byte) error {
 	if err != nil || !isSignature || sig.IssuerKeyId == nil {
 		return errors.New("its .sig file is not a binary OpenPGP signature")
 	}
-	return judgeSigner(key, sig)
+	return checkSignerValidity(key, sig)
 }
 
-// judgeSigner refuses a revoked subkey outright. An expired one still vouches for
+// checkSignerValidity refuses a revoked subkey outright. An expired one is still good for
 // what it signed in its time: releases outlive the subkeys that signed them.
-func judgeSigner(key *openpgp.Entity, sig *packet.Signature) error {
+func checkSignerValidity(key *openpgp.Entity, sig *packet.Signature) error {
 	signers := openpgp.EntityList{key}.KeysByIdUsage(*sig.IssuerKeyId, packet.KeyFlagSign)
 	if len(signers) == 0 {
 		return fmt.Errorf("not signed by the key %X", key.PrimaryKey.Fingerprint)

@@ -61,7 +61,7 @@ func TestTheRightSubkeysOfFlatcarsKeyAreBelieved(t *testing.T) {
 		{0x603443A1D0FC498C, 2018, "revoked"},
 		{0x0123456789ABCDEF, 2026, "not signed by the key"},
 	} {
-		err := judgeSigner(key, &packet.Signature{IssuerKeyId: &c.subkey, CreationTime: time.Date(c.year, 6, 1, 0, 0, 0, 0, time.UTC)})
+		err := checkSignerValidity(key, &packet.Signature{IssuerKeyId: &c.subkey, CreationTime: time.Date(c.year, 6, 1, 0, 0, 0, 0, time.UTC)})
 		if c.want == "" {
 			must(t, err)
 		} else {

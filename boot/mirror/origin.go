@@ -66,7 +66,8 @@ func inMirror(mirror, repository string) (_ name.Repository, plain bool, err err
 		return name.Repository{}, false, err
 	}
 	var options []name.Option
-	if plain = u.Scheme == "http"; plain {
+	plain = u.Scheme == "http"
+	if plain {
 		options = append(options, name.Insecure)
 	}
 	registry, err := name.NewRegistry(u.Host, options...)
@@ -95,7 +96,8 @@ func refusePrivateRedirect(request *http.Request, via []*http.Request) error {
 	host := request.URL.Hostname()
 	addr, _ := netip.ParseAddr(host)
 	addr = addr.Unmap()
-	if inside := addr.IsPrivate() || addr.IsLoopback() || addr.IsLinkLocalUnicast() || addr.IsUnspecified(); inside && host != via[0].URL.Hostname() {
+	inside := addr.IsPrivate() || addr.IsLoopback() || addr.IsLinkLocalUnicast() || addr.IsUnspecified()
+	if inside && host != via[0].URL.Hostname() {
 		return fmt.Errorf("it redirects to the private address %s", host)
 	} else if len(via) >= 10 {
 		return errors.New("too many redirects")
@@ -121,7 +123,8 @@ func (m *Mirror) fetchBlob(ctx context.Context, o origin, sum string) error {
 	if err != nil {
 		return err
 	}
-	from := download.Source{URL: fmt.Sprintf("%s://%s/v2/%s/blobs/sha256:%s", o.Scheme(), o.RegistryStr(), o.RepositoryStr(), sum), Setting: registriesSetting}
+	address := fmt.Sprintf("%s://%s/v2/%s/blobs/sha256:%s", o.Scheme(), o.RegistryStr(), o.RepositoryStr(), sum)
+	from := download.Source{URL: address, Setting: registriesSetting}
 	_, err = m.client.ToStore(ctx, &http.Client{Transport: authorised, CheckRedirect: refusePrivateRedirect}, from, blobs.HasSHA256(sum))
 	return err
 }

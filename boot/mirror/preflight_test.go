@@ -20,7 +20,8 @@ func TestPreflightNamesWhatCannotBeHad(t *testing.T) {
 
 	u.rack.OS.Version, u.rack.Kubernetes = "4593.2.99", &inventory.Kubernetes{Version: "1.34.99"}
 	got := preflight()
-	for _, want := range []string{"warning: os.version: Flatcar 4593.2.99", "404 Not Found", "does not list kubernetes-v1.34.99", "kube-apiserver:v1.34.99"} {
+	for _, want := range []string{"warning: os.version: Flatcar 4593.2.99", "404 Not Found",
+		"does not list kubernetes-v1.34.99", "kube-apiserver:v1.34.99"} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%q is not in:\n%s", want, got)
 		}

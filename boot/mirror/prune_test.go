@@ -25,7 +25,7 @@ func age(t *testing.T, m *Mirror) {
 }
 
 func pullFrom(t *testing.T, m *Mirror, ref string) error {
-	image, err := remote.Image(on(t, registryFor(t, m, &inventory.Rack{Images: []string{busybox}}, stranger), ref), platformOf("amd64"))
+	image, err := remote.Image(on(t, registryFor(t, m, &inventory.Rack{Images: []string{busybox}}, anonymousClient), ref), platformOf("amd64"))
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,8 @@ func TestNothingInUseIsPruned(t *testing.T) {
 	prunes("just served", &without, []string{own}, 0)
 
 	age(t, m)
-	if report, _ := m.Prune(&without, []string{own}, true); !slices.Contains(report.Names, imageKey(busybox, inventory.AMD64)) || !m.has(manifestKey(busybox)) {
+	if report, _ := m.Prune(&without, []string{own}, true); !slices.Contains(report.Names, imageKey(busybox, inventory.AMD64)) ||
+		!m.has(manifestKey(busybox)) {
 		t.Errorf("a dry run: %+v", report)
 	}
 	m.pruning.RLock()
@@ -71,14 +72,16 @@ func TestWhatHasRottedIsRemovedAndFetchedAgain(t *testing.T) {
 	top := m.store.Names()[manifestKey(busybox)]
 	index, _ := m.store.Manifest(top.SHA256)
 	image, _ := m.store.Manifest(index.Manifests[0].Digest.Hex)
-	for _, b := range []blobs.Blob{blobs.FromDescriptor(image.Layers[0]), m.store.Names()[releaseOf(rack, inventory.AMD64).key(kernelFile)], m.agent(inventory.AMD64)} {
+	for _, b := range []blobs.Blob{blobs.FromDescriptor(image.Layers[0]),
+		m.store.Names()[releaseOf(rack, inventory.AMD64).key(kernelFile)], m.agent(inventory.AMD64)} {
 		must(t, os.WriteFile(m.store.Path(b.SHA256), make([]byte, b.Size), 0o600))
 	}
 	must(t, os.WriteFile(m.store.Path(".left-by-a-copy"), nil, 0o600))
 
 	report, err := m.Verify(t.Context())
 	must(t, err)
-	if names := strings.Join(report.Names, " "); !strings.Contains(names, kernelFile) || !strings.Contains(names, imageKey(busybox, inventory.AMD64)) {
+	if names := strings.Join(report.Names, " "); !strings.Contains(names, kernelFile) ||
+		!strings.Contains(names, imageKey(busybox, inventory.AMD64)) {
 		t.Errorf("got %+v", report)
 	}
 	_, err = m.Payload(rack, inventory.AMD64)

@@ -54,7 +54,7 @@ func TestAnImageIsPulledThroughOnceForAllNodes(t *testing.T) {
 	u.rack.Containerd.Registries = map[string]inventory.Registry{origin.Listener.Addr().String(): {Username: "robot", Password: "hunter2"}}
 	mirror := registryFor(t, m, u.rack, node)
 
-	_, err := remote.Get(on(t, registryFor(t, m, u.rack, stranger), "docker.io/team/app:1"))
+	_, err := remote.Get(on(t, registryFor(t, m, u.rack, anonymousClient), "docker.io/team/app:1"))
 	wantError(t, err, "not mirrored")
 	for _, refused := range []string{"docker.io/teammate/app:1", "registry.k8s.io/team/app:1"} {
 		_, err = remote.Get(on(t, mirror, refused))

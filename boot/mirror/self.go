@@ -47,7 +47,8 @@ func (m *Mirror) addAgents() (map[inventory.Arch]blobs.Blob, error) {
 		if err := errors.Join(err, file.Close()); err != nil {
 			return nil, err
 		}
-		if m.unfit[arch] = unfitAsAgent(m.agentPath(arch), arch); m.unfit[arch] != "" {
+		m.unfit[arch] = unfitAsAgent(m.agentPath(arch), arch)
+		if m.unfit[arch] != "" {
 			m.opts.Log.Warn(m.unfit[arch])
 		}
 	}

@@ -59,7 +59,9 @@ func (s extension) key() string {
 
 // byName describes it as far as can be done without the image.
 func (s extension) byName() inventory.Sysext {
-	return inventory.Sysext{Extension: s.name, Asset: inventory.Asset{Name: s.file()}, Official: s.Official, Replaces: sysext.ReplacesByName(s.name)}
+	return inventory.Sysext{
+		Extension: s.name, Asset: inventory.Asset{Name: s.file()}, Official: s.Official, Replaces: sysext.ReplacesByName(s.name),
+	}
 }
 
 func (m *Mirror) sysextNeed(rack *inventory.Rack, s extension) need {

@@ -101,13 +101,20 @@ func TestASysextThatCanWorkIsAccepted(t *testing.T) {
 		xattrs   map[string]map[string]string
 		replaces []string
 	}{
-		"level":      {files: tree{releaseFile + "level": "ID=flatcar\nSYSEXT_LEVEL=1.0\nVERSION_ID=1.2.3\nARCHITECTURE=_any\n"}},
-		"bound":      {files: tree{releaseFile + "bound": "# a comment\nID=\"flatcar\"\nVERSION_ID=4593.2.5\nARCHITECTURE=x86-64"}},
-		"renamed":    {files: tree{releaseFile + "other": anyOS}, xattrs: map[string]map[string]string{releaseFile + "other": {"user.extension-release.strict": "0"}}},
-		"runc":       {files: tree{releaseFile + "runc": anyOS, "usr/bin/runc": ""}},
-		"containerd": {files: tree{releaseFile + "containerd": anyOS, "usr/bin/containerd": "", containerdUnit: ""}, replaces: []string{"containerd-flatcar"}},
+		"level": {files: tree{releaseFile + "level": "ID=flatcar\nSYSEXT_LEVEL=1.0\nVERSION_ID=1.2.3\nARCHITECTURE=_any\n"}},
+		"bound": {files: tree{releaseFile + "bound": "# a comment\nID=\"flatcar\"\nVERSION_ID=4593.2.5\nARCHITECTURE=x86-64"}},
+		"renamed": {
+			files:  tree{releaseFile + "other": anyOS},
+			xattrs: map[string]map[string]string{releaseFile + "other": {"user.extension-release.strict": "0"}},
+		},
+		"runc": {files: tree{releaseFile + "runc": anyOS, "usr/bin/runc": ""}},
+		"containerd": {
+			files: tree{releaseFile + "containerd": anyOS, "usr/bin/containerd": "", containerdUnit: ""}, replaces: []string{"containerd-flatcar"},
+		},
 		"docker": {
-			files:    tree{releaseFile + "docker": anyOS, "usr/bin/containerd": "", "usr/bin/dockerd": "", "usr/lib/systemd/system/docker.service": ""},
+			files: tree{
+				releaseFile + "docker": anyOS, "usr/bin/containerd": "", "usr/bin/dockerd": "", "usr/lib/systemd/system/docker.service": "",
+			},
 			replaces: []string{"docker-flatcar"},
 		},
 	} {
@@ -162,7 +169,8 @@ func TestAnOfficialSysextTravelsInABundle(t *testing.T) {
 
 	sysexts, err := offline.Sysexts(u.rack, u.rack.Machines[0])
 	must(t, err)
-	if _, body := served(offline, sysexts[0].Asset.URLPath()); body != string(image) || sysexts[0].Path() != "/etc/flatcar/sysext/flatcar-zfs-4593.2.5.raw" {
+	if _, body := served(offline, sysexts[0].Asset.URLPath()); body != string(image) ||
+		sysexts[0].Path() != "/etc/flatcar/sysext/flatcar-zfs-4593.2.5.raw" {
 		t.Errorf("got %+v, for %s", sysexts[0], sysexts[0].Path())
 	}
 	if _, body := served(offline, fmt.Sprintf("/assets/%x/f", sha256.Sum256([]byte("zfs update")))); body != "zfs update" {

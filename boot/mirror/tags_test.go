@@ -67,7 +67,8 @@ func TestARefreshMovesATagForEveryArchitectureOrNotAtAll(t *testing.T) {
 
 	moved := publish(t, on(t, origin, "library/busybox:1"))
 	refresh(t, m, u.rack, "has moved")
-	if digestOf(t, m, u.rack, busybox) != moved.Hex || !canPull(t, m, u.rack, stranger, busybox) || m.has(imageKey(busybox, inventory.ARM64)) {
+	if digestOf(t, m, u.rack, busybox) != moved.Hex || !canPull(t, m, u.rack, anonymousClient, busybox) ||
+		m.has(imageKey(busybox, inventory.ARM64)) {
 		t.Errorf("the tag is not wholly at %s", moved)
 	}
 	origin.Close()
@@ -92,7 +93,7 @@ func TestOfflineARefreshTakesTheLastBundlesImage(t *testing.T) {
 		t.Error("the tag moved by itself")
 	}
 	refresh(t, offline, rack, "has moved")
-	if digestOf(t, offline, rack, busybox) != digestOf(t, newer, rack, busybox) || !canPull(t, offline, rack, stranger, busybox) {
+	if digestOf(t, offline, rack, busybox) != digestOf(t, newer, rack, busybox) || !canPull(t, offline, rack, anonymousClient, busybox) {
 		t.Error("the tag is not the newer bundle's")
 	}
 }

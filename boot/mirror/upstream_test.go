@@ -123,7 +123,13 @@ func options(t *testing.T) Options {
 		must(t, os.WriteFile(filepath.Join(dir, name), []byte(name), 0o600))
 	}
 	noCharts := inventory.ChartReader{Needed: func(*inventory.Rack) []inventory.Chart { return nil }}
-	return Options{Charts: noCharts, Dir: filepath.Join(dir, "assets"), Executable: filepath.Join(dir, "pilotlight"), IPXEDir: dir, Log: slog.New(slog.DiscardHandler)}
+	return Options{
+		Charts:     noCharts,
+		Dir:        filepath.Join(dir, "assets"),
+		Executable: filepath.Join(dir, "pilotlight"),
+		IPXEDir:    dir,
+		Log:        slog.New(slog.DiscardHandler),
+	}
 }
 
 func open(t *testing.T, opts Options) *Mirror {

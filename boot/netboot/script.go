@@ -19,7 +19,7 @@ func (s *Server) script(w http.ResponseWriter, r *http.Request, m inventory.Mach
 	s.loads.Delete(m.Name)
 	rack := s.Store.Rack()
 	if rack.Network.DHCP != inventory.DHCPServer && strings.HasPrefix(r.UserAgent(), "iPXE/") {
-		s.sight(r, m)
+		s.recordAddress(r, m)
 	}
 	if s.Store.BootsFromDisk(m.Name) {
 		s.Store.Trace(m.Name, inventory.EventScript, "sent the disk boot script to "+mac.String())
@@ -40,8 +40,8 @@ func (s *Server) script(w http.ResponseWriter, r *http.Request, m inventory.Mach
 	writeScript(w, ipxe.Live(s.BaseURL, m, rack.BootOf(m), payload, s.BaseURL+"/ignition/"+mac.String()+"?ticket="+ticket))
 }
 
-// sight notes the address that another DHCP server has given the machine's iPXE.
-func (s *Server) sight(r *http.Request, m inventory.Machine) {
+// recordAddress notes the address that another DHCP server has given the machine's iPXE.
+func (s *Server) recordAddress(r *http.Request, m inventory.Machine) {
 	from, _ := netip.ParseAddrPort(r.RemoteAddr)
 	if peer, err := neighbor.Locate(from.Addr()); err == nil {
 		s.Store.NoteBootAddress(m, peer)

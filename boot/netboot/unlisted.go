@@ -19,7 +19,7 @@ func (s *Server) unlisted(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Cache-Control", "no-store")
-	rack, m := s.Store.Rack(), strangerOf(r, mac)
+	rack, m := s.Store.Rack(), unlistedMachine(r, mac)
 	if !s.Store.Discovers(mac) || !slices.Contains(rack.Arches(), m.Arch) {
 		writeScript(w, ipxe.Unlisted(mac))
 		return
@@ -40,7 +40,7 @@ func (s *Server) discoveryIgnition(w http.ResponseWriter, r *http.Request) {
 		s.refuse(w, http.StatusNotFound, "not found")
 		return
 	}
-	config, err := s.render(s.Store.Rack(), strangerOf(r, mac), "")
+	config, err := s.render(s.Store.Rack(), unlistedMachine(r, mac), "")
 	if err != nil {
 		http.Error(w, "not ready; see `pilotlight status`", http.StatusServiceUnavailable)
 		return
@@ -48,8 +48,8 @@ func (s *Server) discoveryIgnition(w http.ResponseWriter, r *http.Request) {
 	writeIgnition(w, config)
 }
 
-// strangerOf goes by the architecture that iPXE was built for, which on a BIOS is i386.
-func strangerOf(r *http.Request, mac inventory.MAC) inventory.Machine {
+// unlistedMachine goes by the architecture that iPXE was built for, which on a BIOS is i386.
+func unlistedMachine(r *http.Request, mac inventory.MAC) inventory.Machine {
 	m := inventory.Machine{Name: "unlisted", MACs: []inventory.MAC{mac}, Settings: inventory.Settings{Arch: inventory.AMD64}}
 	if r.URL.Query().Get("arch") == string(inventory.ARM64) {
 		m.Arch = inventory.ARM64

@@ -70,10 +70,10 @@ func TestServeAnswersOnlyTheRack(t *testing.T) {
 	must(t, os.WriteFile(filepath.Join(dir, "rack.yaml"), []byte(rack), 0o600))
 	file, err := rackfile.Read(filepath.Join(dir, "rack.yaml"))
 	must(t, err)
-	store, err := store.Open(filepath.Join(dir, "db"), slog.New(slog.DiscardHandler))
+	db, err := store.Open(filepath.Join(dir, "db"), slog.New(slog.DiscardHandler))
 	must(t, err)
-	defer store.Close()
-	_, err = store.Apply(file)
+	defer db.Close()
+	_, err = db.Apply(file)
 	must(t, err)
 
 	conn, err := net.ListenUDP("udp4", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
@@ -82,7 +82,7 @@ func TestServeAnswersOnlyTheRack(t *testing.T) {
 	defer stop()
 	var dropped atomic.Int32
 	done := make(chan error, 1)
-	go func() { done <- Server{store.Rack, func() { dropped.Add(1) }}.Serve(ctx, conn) }()
+	go func() { done <- Server{db.Rack, func() { dropped.Add(1) }}.Serve(ctx, conn) }()
 
 	send := func(from net.IP, packets ...[]byte) net.Conn {
 		client, err := net.DialUDP("udp4", &net.UDPAddr{IP: from}, conn.LocalAddr().(*net.UDPAddr))

@@ -88,7 +88,9 @@ func TestOfferIn(t *testing.T) {
 			reply(t, dhcpv4.WithOption(dhcpv4.OptServerIdentifier(ip("198.51.100.2"))), dhcpv4.WithYourIP(ip("192.0.2.50"))),
 			Offer{Server: addr("198.51.100.2"), Address: addr("192.0.2.50")},
 		},
-		"proxy":            {reply(t, dhcpv4.WithOption(dhcpv4.OptBootFileName("a.efi\x00"))), Offer{Server: addr("192.0.2.2"), BootFile: "a.efi"}},
+		"proxy": {
+			reply(t, dhcpv4.WithOption(dhcpv4.OptBootFileName("a.efi\x00"))), Offer{Server: addr("192.0.2.2"), BootFile: "a.efi"},
+		},
 		"another client's": {packet: reply(t, dhcpv4.WithTransactionID(dhcpv4.TransactionID{2}))},
 		"no offer":         {packet: reply(t, dhcpv4.WithMessageType(dhcpv4.MessageTypeNak))},
 		"cut short":        {packet: reply(t)[:100]},

@@ -52,7 +52,8 @@ func (image Image) Check(name string, host Host) (replaces []string, err error) 
 	}
 	// systemd mounts nothing over a directory that is empty in every image.
 	if i := slices.IndexFunc(image.paths, func(name string) bool { return path.Dir(name) == "opt" }); i >= 0 {
-		return nil, fmt.Errorf("it ships /%.64s, which makes /opt read-only and so stops the kubelet and the agent's updates; rebuild it with its files under /usr", image.paths[i])
+		return nil, fmt.Errorf("it ships /%.64s, which makes /opt read-only and so stops the kubelet and the agent's updates; "+
+			"rebuild it with its files under /usr", image.paths[i])
 	}
 	return image.replaces(name)
 }
@@ -80,7 +81,8 @@ func (image Image) replaces(name string) (replaced []string, err error) {
 			continue
 		}
 		if !image.has("usr/bin/"+b.daemon) || !image.has(unitDir+"/"+b.service+".service") {
-			return nil, fmt.Errorf("%s would hide its /usr/bin/%s; rebuild it under a name that sorts after %[1]s, or with both %[3]s and %[4]s.service to replace that extension",
+			return nil, fmt.Errorf("%s would hide its /usr/bin/%s; "+
+				"rebuild it under a name that sorts after %[1]s, or with both %[3]s and %[4]s.service to replace that extension",
 				b.name, programs[hidden], b.daemon, b.service)
 		}
 		replaced = append(replaced, b.name)
@@ -103,11 +105,13 @@ func CheckOnNode(ctx context.Context, run protocol.Runner, s inventory.Sysext, r
 	}
 	image, err := Dissect(ctx, run, raw)
 	if err != nil {
-		return fmt.Errorf("systemd cannot read the sysext %s; check that it is an uncompressed image, and that its key is the name that it declares: %w", s.Extension, err)
+		return fmt.Errorf("systemd cannot read the sysext %s; "+
+			"check that it is an uncompressed image, and that its key is the name that it declares: %w", s.Extension, err)
 	}
 	replaces, err := image.Check(s.ImageName(), Host{inventory.Arch(runtime.GOARCH), s.CheckFor})
 	if err == nil && !slices.Equal(replaces, s.Replaces) {
-		err = fmt.Errorf("its name does not tell whether it replaces %s; rebuild it as squashfs, which the appliance can read", strings.Join(slices.Concat(replaces, s.Replaces), " or "))
+		err = fmt.Errorf("its name does not tell whether it replaces %s; rebuild it as squashfs, which the appliance can read",
+			strings.Join(slices.Concat(replaces, s.Replaces), " or "))
 	}
 	if err != nil {
 		return fmt.Errorf("the sysext %s cannot work: %w", s.Extension, err)

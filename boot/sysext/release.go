@@ -23,7 +23,9 @@ type Release struct {
 // ParseRelease reads such a file.
 func ParseRelease(text []byte) Release {
 	var r Release
-	fields := map[string]*string{"ID": &r.ID, "VERSION_ID": &r.VersionID, "SYSEXT_LEVEL": &r.Level, "SYSEXT_SCOPE": &r.Scope, "ARCHITECTURE": &r.Architecture}
+	fields := map[string]*string{
+		"ID": &r.ID, "VERSION_ID": &r.VersionID, "SYSEXT_LEVEL": &r.Level, "SYSEXT_SCOPE": &r.Scope, "ARCHITECTURE": &r.Architecture,
+	}
 	for line := range strings.Lines(string(text)) {
 		key, value, _ := strings.Cut(line, "=")
 		if field := fields[strings.TrimSpace(key)]; field != nil {
@@ -50,7 +52,8 @@ func (r Release) match(host Host) error {
 	case r.Scope != "" && !slices.Contains(strings.Fields(r.Scope), "system"):
 		return fmt.Errorf("its SYSEXT_SCOPE is %.64q; rebuild it with system in that list", r.Scope)
 	case r.Architecture != "" && r.Architecture != anyValue && r.Architecture != SystemdArch(host.Arch):
-		return fmt.Errorf("it is built for %.64s, not %s; list one image for each architecture, in a group", r.Architecture, SystemdArch(host.Arch))
+		return fmt.Errorf("it is built for %.64s, not %s; list one image for each architecture, in a group",
+			r.Architecture, SystemdArch(host.Arch))
 	case r.ID == anyValue:
 		return nil
 	case r.ID != "flatcar":
@@ -62,7 +65,8 @@ func (r Release) match(host Host) error {
 	case r.VersionID == "":
 		return errors.New("it declares neither SYSEXT_LEVEL nor VERSION_ID; rebuild it with SYSEXT_LEVEL=" + flatcarLevel)
 	case r.VersionID != host.Version && host.Version != inventory.CurrentVersion:
-		return fmt.Errorf("it is built for Flatcar %.64s, not %s; use an image for that version, or one with SYSEXT_LEVEL=%s", r.VersionID, host.Version, flatcarLevel)
+		return fmt.Errorf("it is built for Flatcar %.64s, not %s; use an image for that version, or one with SYSEXT_LEVEL=%s",
+			r.VersionID, host.Version, flatcarLevel)
 	}
 	return nil
 }

@@ -20,7 +20,8 @@ func Running(root fs.FS) inventory.RunningSysexts {
 	for _, file := range files {
 		name, _ := declaredBy(file)
 		official, prefixed := strings.CutPrefix(name, inventory.OfficialSysextPrefix)
-		updatedByFlatcar := prefixed && slices.Contains(running.Official, official) || strings.HasSuffix(name, builtInSuffix) || strings.HasPrefix(name, "oem-")
+		updatedByFlatcar := prefixed && slices.Contains(running.Official, official) || strings.HasSuffix(name, builtInSuffix) ||
+			strings.HasPrefix(name, "oem-")
 		text, err := fs.ReadFile(root, file)
 		if err == nil && !updatedByFlatcar && ParseRelease(text).versionBound() {
 			running.VersionBound = append(running.VersionBound, name)

@@ -28,7 +28,9 @@ func TestRunningNamesWhatAnUpdateMustCarryOrWouldLose(t *testing.T) {
 	} {
 		root[releaseDir+"/"+releasePrefix+name] = &fstest.MapFile{Data: []byte(text)}
 	}
-	want := inventory.RunningSysexts{Official: []string{"incus", "overlaybd", "podman", "zfs"}, VersionBound: []string{"driver", "flatcar-python"}}
+	want := inventory.RunningSysexts{
+		Official: []string{"incus", "overlaybd", "podman", "zfs"}, VersionBound: []string{"driver", "flatcar-python"},
+	}
 	if diff := cmp.Diff(want, Running(root)); diff != "" {
 		t.Error(diff)
 	}

@@ -21,9 +21,9 @@ import (
 
 const (
 	// These are far more than one rack, and bound what a flood can hold open.
-	maxPerClient    = 16
-	maxForStrangers = 256
-	maxTransfers    = 512
+	maxPerClient         = 16
+	maxForUnknownClients = 256
+	maxTransfers         = 512
 	// A lost packet costs half a second, and each further try waits that much longer. So a client
 	// that repeats a lost ACK only on a slow timer of its own has over half a minute to do it in.
 	retransmitAfter = 500 * time.Millisecond
@@ -57,7 +57,7 @@ type Server struct {
 // Serve answers requests on conn until ctx ends. Several calls share the limits.
 func (s *Server) Serve(ctx context.Context, conn *net.UDPConn) error {
 	s.once.Do(func() {
-		s.transfers = &inventory.Quota[netip.Addr]{PerClient: maxPerClient, ForStrangers: maxForStrangers, Total: maxTransfers}
+		s.transfers = &inventory.Quota[netip.Addr]{PerClient: maxPerClient, ForStrangers: maxForUnknownClients, Total: maxTransfers}
 	})
 	read := func(name string, client io.ReaderFrom) error {
 		remote := client.(tftp.OutgoingTransfer).RemoteAddr()

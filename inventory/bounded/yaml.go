@@ -122,7 +122,9 @@ func (m measurer) measure(n *yaml.Node, level int) (extent, *LimitError) {
 	case excess != "":
 		return size, &LimitError{line, "the text has " + excess + ", with its aliases expanded"}
 	case size.longestPath > maxPathBytes || size.bytesOfPaths > maxBytesOfPaths:
-		return size, &LimitError{line, fmt.Sprintf("the keys are too long: those that lead to a value may take %d bytes, and to all values %d MiB", maxPathBytes, maxBytesOfPaths>>20)}
+		message := fmt.Sprintf("the keys are too long: those that lead to a value may take %d bytes, and to all values %d MiB",
+			maxPathBytes, maxBytesOfPaths>>20)
+		return size, &LimitError{line, message}
 	}
 	return size, nil
 }

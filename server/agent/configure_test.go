@@ -71,8 +71,11 @@ func TestConfigure(t *testing.T) {
 		}
 	}
 
-	_, err := s.applySettings(t.Context(), protocol.ConfigureStep{Sysctls: map[string]string{"a.typo": "1", "net.ipv4.conf.bond0/100.rp_filter": "2"}}, nil)
-	if err == nil || !strings.Contains(err.Error(), "sysctl a.typo") || read(vlanSetting) != "2\n" || !strings.Contains(read(inventory.SysctlPath), "rp_filter = 2\n") {
+	_, err := s.applySettings(t.Context(), protocol.ConfigureStep{Sysctls: map[string]string{
+		"a.typo": "1", "net.ipv4.conf.bond0/100.rp_filter": "2",
+	}}, nil)
+	if err == nil || !strings.Contains(err.Error(), "sysctl a.typo") || read(vlanSetting) != "2\n" ||
+		!strings.Contains(read(inventory.SysctlPath), "rp_filter = 2\n") {
 		t.Errorf("got %v, %q and %q", err, read(vlanSetting), read(inventory.SysctlPath))
 	}
 }
@@ -113,7 +116,9 @@ func TestDownloadTrustsTheSnippetsCAAndKeepsItsHeadersHome(t *testing.T) {
 		{path: "/absent", fault: "404", cas: ca},
 		{path: "/", fault: "unknown authority"},
 	} {
-		got, err := download(t.Context(), ignition.Download{URL: server.URL + tc.path, Header: http.Header{"Token": {"t"}}, CAs: tc.cas, MaxBytes: 100})
+		got, err := download(t.Context(), ignition.Download{
+			URL: server.URL + tc.path, Header: http.Header{"Token": {"t"}}, CAs: tc.cas, MaxBytes: 100,
+		})
 		if string(got) != tc.want || (err == nil) != (tc.fault == "") || err != nil && !strings.Contains(err.Error(), tc.fault) {
 			t.Errorf("%s: got %q and %v", tc.path, got, err)
 		}

@@ -53,7 +53,8 @@ func (c *client) copyResuming(ctx context.Context, out io.Writer, asset inventor
 	var done int64
 	for advanced := time.Now(); ; sleep(ctx, firstRetry) {
 		n, err := c.copyFrom(ctx, out, asset, done)
-		if done += n; n > 0 {
+		done += n
+		if n > 0 {
 			advanced = time.Now()
 		}
 		cutOff := errors.Is(err, io.ErrUnexpectedEOF) || errors.As(err, new(*url.Error)) || errors.As(err, new(*net.OpError))

@@ -16,7 +16,7 @@ import (
 
 const maxOutputTail = 3000
 
-// runProgram is the [inventory.Runner] for a real machine.
+// runProgram is the [protocol.Runner] for a real machine.
 func runProgram(ctx context.Context, program string, args ...string) ([]byte, error) {
 	var stdout, stderr bytes.Buffer
 	command := exec.CommandContext(ctx, program, args...)

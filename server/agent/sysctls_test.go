@@ -42,7 +42,9 @@ func TestARemovedSysctlGetsItsEarlierValueBack(t *testing.T) {
 
 func TestARemovedSysctlOfTheInstallIsReported(t *testing.T) {
 	s, installed := system{root: t.TempDir()}, map[string]string{"vm.swappiness": "1"}
-	writeFiles(t, s.root, map[string]string{"proc/sys/vm/swappiness": "1\n", inventory.SysctlPath: ignition.SysctlFile(installed), earlierSysctlsPath: ""})
+	writeFiles(t, s.root, map[string]string{
+		"proc/sys/vm/swappiness": "1\n", inventory.SysctlPath: ignition.SysctlFile(installed), earlierSysctlsPath: "",
+	})
 	_, err := s.setSysctls(installed)
 	must(t, err)
 	if kept, err := s.setSysctls(nil); strings.Join(kept, " ") != "vm.swappiness" || err != nil {

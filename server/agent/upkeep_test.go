@@ -52,12 +52,12 @@ machines: [{name: w1, macs: ["02:00:00:00:00:01"], address: 192.0.2.11}]
 // that signed it, and the machine API of a daemon that has extended that authority.
 func installedLongAgo(t *testing.T) (*agent, *machineapi.API) {
 	log := slog.New(slog.NewTextHandler(t.Output(), nil))
-	store, err := store.Open(filepath.Join(t.TempDir(), "inventory.db"), log)
+	db, err := store.Open(filepath.Join(t.TempDir(), "inventory.db"), log)
 	must(t, err)
-	t.Cleanup(func() { store.Close() })
+	t.Cleanup(func() { db.Close() })
 	file, err := rackfile.Parse([]byte(oneMachine))
 	must(t, err)
-	_, err = store.Apply(file)
+	_, err = db.Apply(file)
 	must(t, err)
 
 	caKey, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
@@ -72,9 +72,9 @@ func installedLongAgo(t *testing.T) (*agent, *machineapi.API) {
 	caPEM := pem.EncodeToMemory(&pem.Block{Type: cert.CertificateBlockType, Bytes: der})
 	keyPEM, err := keyutil.MarshalPrivateKeyToPEM(caKey)
 	must(t, err)
-	_, err = store.Key("appliance.pem", func() ([]byte, error) { return append(keyPEM, caPEM...), nil })
+	_, err = db.Key("appliance.pem", func() ([]byte, error) { return append(keyPEM, caPEM...), nil })
 	must(t, err)
-	api := serveMachineAPI(t, store, log)
+	api := serveMachineAPI(t, db, log)
 
 	run := func(context.Context, string, ...string) ([]byte, error) { return nil, nil }
 	a := &agent{
@@ -93,7 +93,7 @@ func installedLongAgo(t *testing.T) (*agent, *machineapi.API) {
 	der, err = x509.CreateCertificate(rand.Reader, own, ca, csr.PublicKey, caKey)
 	must(t, err)
 	must(t, a.identity.save(der))
-	must(t, store.Amend("w1", func(state *lifecycle.State) (err error) {
+	must(t, db.Amend("w1", func(state *lifecycle.State) (err error) {
 		state.Phase, state.InstalledAt, state.DiskBootAt = inventory.PhaseInstalled, began, began
 		state.AgentKey, err = protocol.KeyID(csr.PublicKey)
 		return err
@@ -102,15 +102,15 @@ func installedLongAgo(t *testing.T) (*agent, *machineapi.API) {
 }
 
 // serveMachineAPI has no reconcile loop behind it, and so answers at once.
-func serveMachineAPI(t *testing.T, store *store.Store, log *slog.Logger) *machineapi.API {
-	authority, err := trust.OpenAuthority(store)
+func serveMachineAPI(t *testing.T, db *store.Store, log *slog.Logger) *machineapi.API {
+	authority, err := trust.OpenAuthority(db)
 	must(t, err)
 	executable, err := os.Executable()
 	must(t, err)
 	assets, err := mirror.Open(mirror.Options{Dir: t.TempDir(), Executable: executable, Offline: true, Log: log})
 	must(t, err)
 	api := &machineapi.API{
-		Store: store, Assets: assets, Authority: authority, Log: log,
+		Store: db, Assets: assets, Authority: authority, Log: log,
 		Await: func(context.Context, string, string, protocol.Report) protocol.Step {
 			return protocol.Step{Kind: protocol.Idle}
 		},

@@ -174,7 +174,8 @@ storage:
 			"14 ignored storage.directories[0].user.id: decimal 1",
 		},
 		"modes": {
-			v11 + "storage:\n  files: [{path: /a, mode: 400}, {path: /b, mode: 0620}, {path: /c, mode: 04755}, {path: /e, mode: 4755}]\n  directories: [{path: /d, mode: 1777}]",
+			v11 + "storage:\n  files: [{path: /a, mode: 400}, {path: /b, mode: 0620}, {path: /c, mode: 04755}, {path: /e, mode: 4755}]\n  " +
+				"directories: [{path: /d, mode: 1777}]",
 			"4 ignored storage.files[0].mode: write 0400",
 			"4 ignored storage.files[2].mode: setuid",
 			"4 ignored storage.files[3].mode: write 04755",
@@ -362,10 +363,12 @@ func TestLimits(t *testing.T) {
 		"endless merge":  {"storage: &a {<<: *a}", "3 error : refers to itself"},
 		"billion laughs": {"x: {" + laughs + "}", "3 error : values"},
 		"aliased scalar": {"a: [&a " + strings.Repeat("x", 1<<16) + strings.Repeat(", *a", 1<<10) + "]", "3 error : 24 MiB"},
-		"local file":     {"storage: {files: [{path: /a, append: [{local: t/huge}, {local: t/huge}]}]}", "3 error storage.files[0].append[0].local: 24 MiB"},
-		"tree":           {"storage: {trees: [{local: t}]}", "3 error storage.trees[0]: 24 MiB"},
-		"output":         {"systemd: {units: [{name: a.service, contents_local: escapes}]}", "1 error : 24 MiB"},
-		"links":          {"storage: {links: [" + strings.Repeat("{path: /a},", 1500) + "]}", "3 error storage: too many"},
+		"local file": {
+			"storage: {files: [{path: /a, append: [{local: t/huge}, {local: t/huge}]}]}", "3 error storage.files[0].append[0].local: 24 MiB",
+		},
+		"tree":   {"storage: {trees: [{local: t}]}", "3 error storage.trees[0]: 24 MiB"},
+		"output": {"systemd: {units: [{name: a.service, contents_local: escapes}]}", "1 error : 24 MiB"},
+		"links":  {"storage: {links: [" + strings.Repeat("{path: /a},", 1500) + "]}", "3 error storage: too many"},
 	} {
 		t.Run(name, func(t *testing.T) { checkFindings(t, Translate([]byte(v11+c.text), files), c.want) })
 	}

@@ -127,13 +127,15 @@ func (t *translator) pairs(n *yaml.Node, at *origin) []pair {
 		key, value, line := bounded.Resolve(kv[0]), kv[1], kv[0].Line
 		switch {
 		case key.Kind != yaml.ScalarNode:
-			t.errorf(&origin{line: line, path: at.path}, "a key must be a word, not %s; quote text that begins with a bracket or a brace", bounded.Describe(key))
+			t.errorf(&origin{line: line, path: at.path}, "a key must be a word, not %s; quote text that begins with a bracket or a brace",
+				bounded.Describe(key))
 		case seen[key.Value] > 0:
 			t.errorf(at.key(key.Value, line), "is already set on line %d; keep one of the two", seen[key.Value])
 		case key.ShortTag() == "!!merge" && key.Value == "<<":
 			seen[key.Value] = line
 			t.report(harmless, at.key(key.Value, line), "a merge key works, but strict Butane refuses it; write the fields out")
-			if parents = []*yaml.Node{value}; value.Kind == yaml.SequenceNode {
+			parents = []*yaml.Node{value}
+			if value.Kind == yaml.SequenceNode {
 				parents = value.Content
 			}
 		default:

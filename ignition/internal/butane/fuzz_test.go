@@ -37,7 +37,9 @@ func FuzzTranslate(f *testing.F) {
 
 func TestContentsSurvive(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	pieces := []string{"a", "word", " ", "\n", "\r\n", "\t", "\x00", "%", "%41", "+", ",", ";", "#", "?", "<&>", `"`, `\`, "é", "\u2028", "\ufeff", "🔥"}
+	pieces := []string{
+		"a", "word", " ", "\n", "\r\n", "\t", "\x00", "%", "%41", "+", ",", ";", "#", "?", "<&>", `"`, `\`, "é", "\u2028", "\ufeff", "🔥",
+	}
 	for range 200 {
 		var text strings.Builder
 		binary := make([]byte, random.IntN(1<<random.IntN(10)))

@@ -60,7 +60,8 @@ func (t *translator) checkRest(documents *bounded.Decoder, text []byte) {
 		case bounded.IsNull(next.Content[0]):
 			continue // A stray "---".
 		}
-		t.report(ignored, &origin{line: next.Line}, "only the first YAML document is read, and this is outside it; join the two or remove this one")
+		t.report(ignored, &origin{line: next.Line},
+			"only the first YAML document is read, and this is outside it; join the two or remove this one")
 		return
 	}
 }
@@ -81,7 +82,8 @@ func explainSyntax(err error, text []byte) (line int, message string) {
 	searchOn := strings.Contains(message, "tab character")
 	number := 0
 	for content := range bytes.Lines(text) {
-		if number++; (number == line || number > line && searchOn) && tabIndented.Match(content) {
+		number++
+		if (number == line || number > line && searchOn) && tabIndented.Match(content) {
 			return number, "the line is indented with a tab; YAML allows only spaces"
 		}
 	}

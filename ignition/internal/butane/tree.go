@@ -94,7 +94,8 @@ func (s *storageSugar) addTree(t *translator, tree tree, from *origin) {
 func (s *storageSugar) addEntry(t *translator, to string, entry inventory.File, from *origin) bool {
 	place, listed := s.taken[to]
 	if !listed {
-		if node := (types.Node{Path: to}); entry.Link != "" {
+		node := types.Node{Path: to}
+		if entry.Link != "" {
 			place = slot{"links", len(s.to.Links)}
 			s.to.Links = append(s.to.Links, types.Link{Node: node})
 		} else {

@@ -14,7 +14,7 @@ const readerTimeout = time.Second
 // EraseFreePages zeroes the pages in which bbolt leaves replaced and deleted values, which
 // the key would still open. The caller must keep every other writer out until it returns.
 func EraseFreePages(db *bolt.DB) error {
-	return survive(func() error {
+	return recoverCrash(func() error {
 		// After an empty write both meta pages name the same tree, so the older stays usable if the newer is damaged.
 		if err := db.Update(func(*bolt.Tx) error { return nil }); err != nil {
 			return err

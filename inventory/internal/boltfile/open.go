@@ -38,7 +38,7 @@ func Open(path string, format Format, buckets ...string) (*bolt.DB, error) {
 
 // open is told if the file was migrated from one with a damaged meta page.
 func open(path string, format Format, buckets []string, wasDamaged bool) (*bolt.DB, error) {
-	if err := survive(func() error { return inspect(path, format, buckets) }); err != nil {
+	if err := recoverCrash(func() error { return inspect(path, format, buckets) }); err != nil {
 		return nil, explain(path, err)
 	}
 	db, file, err := openLocked(path)
@@ -63,10 +63,11 @@ func open(path string, format Format, buckets []string, wasDamaged bool) (*bolt.
 }
 
 func openLocked(path string) (db *bolt.DB, file *os.File, err error) {
-	db, err = bolt.Open(path, 0o600, &bolt.Options{Timeout: lockTimeout, OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
-		file, err = os.OpenFile(name, flag, mode)
-		return file, err
-	}})
+	db, err = bolt.Open(path, 0o600, &bolt.Options{Timeout: lockTimeout,
+		OpenFile: func(name string, flag int, mode os.FileMode) (_ *os.File, err error) {
+			file, err = os.OpenFile(name, flag, mode)
+			return file, err
+		}})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -146,7 +147,8 @@ func checkFormat(tx *bolt.Tx, format Format) error {
 	case format.Number, format.Plain:
 		return nil
 	}
-	return unfit{fmt.Errorf("the database has format %d and this release reads format %d; run the release that wrote it, or a later one", found, format.Number)}
+	return unfit{fmt.Errorf("the database has format %d and this release reads format %d; run the release that wrote it, or a later one",
+		found, format.Number)}
 }
 
 // prepare gives a sound file its key. If it has migrated the file, db is no longer the one at its path.
@@ -180,7 +182,8 @@ func prepare(db *bolt.DB, file *os.File, format Format, buckets []string) (migra
 		return false, nil
 	}
 	if err := migrate(db, format.Number, aead); err != nil {
-		return false, fmt.Errorf("cannot migrate %s to format %d, which needs room for a copy beside it; no data is lost, so start again once this is fixed: %w", db.Path(), format.Number, err)
+		return false, fmt.Errorf("cannot migrate %s to format %d, which needs room for a copy beside it; "+
+			"no data is lost, so start again once this is fixed: %w", db.Path(), format.Number, err)
 	}
 	return true, nil
 }

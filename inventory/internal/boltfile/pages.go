@@ -30,7 +30,8 @@ func verifyPages(tx *bolt.Tx) error {
 		if page.Type == "free" {
 			continue
 		}
-		if id += page.OverflowCount; id >= pages {
+		id += page.OverflowCount
+		if id >= pages {
 			return fmt.Errorf("page %d runs past the end", page.ID)
 		}
 		switch {
@@ -46,13 +47,13 @@ func verifyPages(tx *bolt.Tx) error {
 		}
 	}
 	for id := range tree {
-		if tree.astray(id, nil) {
+		if tree.hasBadPointer(id, nil) {
 			return fmt.Errorf("the pages under %d lead astray", id)
 		}
 	}
 	return tx.ForEach(func(_ []byte, b *bolt.Bucket) error {
 		// A small bucket has no page of its own.
-		if root := int(b.Root()); root != 0 && tree.astray(root, nil) {
+		if root := int(b.Root()); root != 0 && tree.hasBadPointer(root, nil) {
 			return fmt.Errorf("a bucket begins at page %d, which is not in use", root)
 		}
 		return nil
@@ -72,8 +73,11 @@ func childrenOf(file *os.File, offset, count int) (children []int, err error) {
 // A pageTree has the children of each page that is in use.
 type pageTree map[int][]int
 
-// astray reports whether a way down from that page goes in a circle, or out of the tree.
-func (t pageTree) astray(id int, above []int) bool {
+// hasBadPointer reports whether that page, or one below it, has a cyclic or dangling child pointer.
+func (t pageTree) hasBadPointer(id int, above []int) bool {
 	children, inUse := t[id]
-	return !inUse || slices.Contains(above, id) || slices.ContainsFunc(children, func(child int) bool { return t.astray(child, append(above, id)) })
+	if !inUse || slices.Contains(above, id) {
+		return true
+	}
+	return slices.ContainsFunc(children, func(child int) bool { return t.hasBadPointer(child, append(above, id)) })
 }

@@ -48,14 +48,14 @@ func (unread) ValueToString([]byte) string { return "?" }
 
 // VerifySums checks every bucket of an open file against its checksum.
 func VerifySums(tx *bolt.Tx) error {
-	return survive(func() error {
+	return recoverCrash(func() error {
 		return tx.ForEach(func(name []byte, _ *bolt.Bucket) error { return verifyBucket(tx, string(name)) })
 	})
 }
 
-// survive turns a crash into an error. bbolt trusts its pages: it panics at some
+// recoverCrash turns a crash into an error. bbolt trusts its pages: it panics at some
 // damage, and reads past its mapping at other.
-func survive(read func() error) (err error) {
+func recoverCrash(read func() error) (err error) {
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -72,7 +72,8 @@ func verifyBucket(tx *bolt.Tx, name string) error {
 	}
 	var sum uint64
 	err := b.ForEach(func(key, value []byte) error {
-		if sum += checksum(name, key, value); !bytes.Equal(b.Get(key), value) {
+		sum += checksum(name, key, value)
+		if !bytes.Equal(b.Get(key), value) {
 			return fmt.Errorf("the index of the bucket %s leads astray", name)
 		}
 		return nil

@@ -7,6 +7,7 @@ import (
 	"slices"
 )
 
+// Merge lays more over base, and changes neither. over combines an item with the one of the same key in base.
 func Merge[T any](base, more map[string]T, over func(item, base T) T) map[string]T {
 	if len(more) == 0 {
 		return base
@@ -19,6 +20,7 @@ func Merge[T any](base, more map[string]T, over func(item, base T) T) map[string
 	return all
 }
 
+// Replace is the over function of [Merge] that lets the item win.
 func Replace[T any](item, _ T) T { return item }
 
 // Or is [cmp.Or] for lists.
@@ -29,6 +31,7 @@ func Or[T any](list, fallback []T) []T {
 	return list
 }
 
+// InOrder iterates over a map in the order of its keys.
 func InOrder[T any](items map[string]T) iter.Seq2[string, T] {
 	return func(yield func(string, T) bool) {
 		if len(items) == 0 {

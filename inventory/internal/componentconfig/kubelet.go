@@ -140,7 +140,8 @@ func (k *Kubelet) reservations() {
 	reserved("systemReserved", k.SystemReserved)
 
 	for _, scope := range k.EnforceNodeAllocatable {
-		k.oneOf("enforceNodeAllocatable", scope, "none", "pods", "kube-reserved", "system-reserved", "kube-reserved-compressible", "system-reserved-compressible")
+		k.oneOf("enforceNodeAllocatable", scope, "none", "pods", "kube-reserved", "system-reserved", "kube-reserved-compressible",
+			"system-reserved-compressible")
 		if strings.HasPrefix(scope, "kube-reserved") && k.KubeReservedCgroup == "" {
 			k.refuse("enforceNodeAllocatable", "%s needs kubeReservedCgroup", scope)
 		} else if strings.HasPrefix(scope, "system-reserved") && k.SystemReservedCgroup == "" {

@@ -39,7 +39,8 @@ func (r *rack) readCSV(text string) {
 			return
 		}
 		for i := range current.cells {
-			if current.cells[i] = content(current.cells[i]); i < len(used) && current.cells[i] != "" {
+			current.cells[i] = content(current.cells[i])
+			if i < len(used) && current.cells[i] != "" {
 				used[i] = true
 			}
 		}
@@ -139,7 +140,8 @@ func (s *sheet) readRow(r row) {
 		s.faultf(at, "a quotation mark opens a cell and none closes it")
 		return
 	case width(r.cells) > len(s.cells):
-		s.faultf(at, "has %d cells, but the header has %d; put quotation marks around a cell that holds %q", width(r.cells), len(s.cells), s.separator)
+		s.faultf(at, "has %d cells, but the header has %d; put quotation marks around a cell that holds %q",
+			width(r.cells), len(s.cells), s.separator)
 		return
 	case width(r.cells) == 0:
 		return
@@ -182,7 +184,8 @@ func (s *sheet) add(m *machine) {
 	name := hostText(cmp.Or(m.name, m.hostname))
 	first := s.byName[name]
 	if first == nil {
-		if s.machines = append(s.machines, m); s.byName != nil && name != "" {
+		s.machines = append(s.machines, m)
+		if s.byName != nil && name != "" {
 			s.byName[name] = m
 		}
 		return

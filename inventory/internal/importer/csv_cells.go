@@ -64,7 +64,8 @@ func splitMACs(cell string) (macs []string) {
 	}
 	for _, item := range split(cell, listSeparators+"/") {
 		words := strings.Fields(item)
-		if item = strings.Join(words, " "); !isMAC(item) && slices.ContainsFunc(words, isMAC) {
+		item = strings.Join(words, " ")
+		if !isMAC(item) && slices.ContainsFunc(words, isMAC) {
 			macs = append(macs, words...)
 		} else {
 			macs = append(macs, item)

@@ -129,7 +129,8 @@ func findHeader(text string) (best header) {
 			if h := asHeader(r, separator); h.score > best.score {
 				best = h
 			}
-			if seen++; seen > maxTitleRows {
+			seen++
+			if seen > maxTitleRows {
 				break
 			}
 		}
@@ -151,7 +152,8 @@ func asHeader(r row, separator byte) header {
 	h := header{row: r, separator: separator}
 	for _, cell := range r.cells {
 		c := columnOf(cell[:min(len(cell), 4*maxHeading)])
-		if h.columns = append(h.columns, c); c >= colName {
+		h.columns = append(h.columns, c)
+		if c >= colName {
 			h.score++
 		}
 	}

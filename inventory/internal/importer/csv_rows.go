@@ -26,7 +26,8 @@ func rows(text string, separator byte) iter.Seq[row] {
 				var closed bool
 				cell, text, closed = cutCell(text, separator)
 				// One cell too many is enough to refuse the row.
-				if r.unclosed = r.unclosed || !closed; len(r.cells) <= maxColumns {
+				r.unclosed = r.unclosed || !closed
+				if len(r.cells) <= maxColumns {
 					r.cells = append(r.cells, strings.TrimSpace(cell))
 				}
 				more = text != "" && text[0] == separator
@@ -51,7 +52,8 @@ func cutCell(text string, separator byte) (cell, rest string, closed bool) {
 		if strings.HasPrefix(body[i:], `""`) {
 			i++
 		} else if body[i] == '"' {
-			if rest = strings.TrimLeft(body[i+1:], padding); rest == "" || strings.IndexByte(ends, rest[0]) >= 0 {
+			rest = strings.TrimLeft(body[i+1:], padding)
+			if rest == "" || strings.IndexByte(ends, rest[0]) >= 0 {
 				return strings.ReplaceAll(body[:i], `""`, `"`), rest, true
 			}
 			// A cell that only starts with a quotation is whole if that is on one line.
@@ -77,7 +79,8 @@ func content(cell string) string {
 	if cell == "" {
 		return ""
 	}
-	if cell = strings.TrimSpace(textGuard.ReplaceAllString(cell, "$1$2")); placeholder.MatchString(cell) {
+	cell = strings.TrimSpace(textGuard.ReplaceAllString(cell, "$1$2"))
+	if placeholder.MatchString(cell) {
 		return ""
 	}
 	return cell

@@ -102,13 +102,15 @@ func untidySheet(r *rand.Rand, servers []server) string {
 		text.WriteString(pick(r, "", "", "\n", strings.Repeat(separator, 4)+"\n"))
 	}
 	text.WriteString(pick(r, "", "sep="+separator+"\n") + pick(r, "", "Büro 3: names, MAC addresses\n\n", "MAC addresses"+separator+"\n"))
-	write(pick(r, "Name", "host_name", "Server"), pick(r, "MAC Address", "macs", "PXE MAC"), pick(r, "IP", "ip_address", "IPv4 Address"), "Role", "Notes")
+	write(pick(r, "Name", "host_name", "Server"), pick(r, "MAC Address", "macs", "PXE MAC"),
+		pick(r, "IP", "ip_address", "IPv4 Address"), "Role", "Notes")
 	for _, s := range servers {
 		var macs []string
 		for _, mac := range s.macs {
 			macs = append(macs, spell(r, mac))
 		}
-		write(s.name, strings.Join(macs, pick(r, ", ", ";", "|", "\n")), s.address, s.role, pick(r, "", `3.5" bays`, "a, b; c", "two\nlines", "Größe"))
+		write(s.name, strings.Join(macs, pick(r, ", ", ";", "|", "\n")), s.address, s.role,
+			pick(r, "", `3.5" bays`, "a, b; c", "two\nlines", "Größe"))
 	}
 	return text.String()
 }

@@ -25,7 +25,8 @@ var (
 func directive(line string) (name string, parts []string) {
 	line = strings.ToLower(strings.TrimSpace(comment.ReplaceAllString(line, "")))
 	name, value, _ := strings.Cut(line, "=")
-	if name = strings.TrimSpace(name); line != "" && (!directiveName.MatchString(name) || isMAC(name)) {
+	name = strings.TrimSpace(name)
+	if line != "" && (!directiveName.MatchString(name) || isMAC(name)) {
 		name, value = "dhcp-host", line
 	}
 	return name, split(strings.ReplaceAll(value, `"`, ""), ",")
@@ -151,8 +152,11 @@ func (d *dnsmasq) add(m *machine, tags []string) {
 			first.addMAC(mac)
 		}
 		m = first
-	} else if d.machines = append(d.machines, m); m.name != nil {
-		d.byName[hostText(m.name)] = m
+	} else {
+		d.machines = append(d.machines, m)
+		if m.name != nil {
+			d.byName[hostText(m.name)] = m
+		}
 	}
 	for _, tag := range tags {
 		known, isRole := roleOf(tag)

@@ -52,7 +52,8 @@ var notCarried = []struct{ path, why string }{
 	{infrastructurePath + ".ipxeServer.url", ownServer},
 	{infrastructurePath + ".ipxeServer.bindAddress", ownServer},
 	{infrastructurePath + ".ipxeServer.bindPort", ownServer},
-	{balancersPath + ".haproxy.configuration", "this replaces HAProxy's whole configuration, whereas kubernetes.balancer.haproxy is appended to the appliance's; copy your own sections there"},
+	{balancersPath + ".haproxy.configuration", "this replaces HAProxy's whole configuration, " +
+		"whereas kubernetes.balancer.haproxy is appended to the appliance's; copy your own sections there"},
 	{balancersPath + ".haproxy.image", ownHAProxy},
 	{balancersPath + ".haproxy.tag", ownHAProxy},
 	{balancersPath + ".keepalived.interface", ownBalancer},
@@ -176,7 +177,8 @@ func (f *furyctl) site(in furyInfrastructure) {
 	if in.SSH.Username != "" && in.SSH.Username != "core" {
 		f.dropf(f.at(infrastructurePath+".ssh.username"), "the SSH keys are those of the user core; add other users in a Butane snippet")
 	}
-	if f.keyFile = in.SSH.PublicKeyPath; f.keyFile == "" && in.SSH.PrivateKeyPath != "" {
+	f.keyFile = in.SSH.PublicKeyPath
+	if f.keyFile == "" && in.SSH.PrivateKeyPath != "" {
 		f.keyFile = in.SSH.PrivateKeyPath + ".pub"
 	}
 	if strings.Contains(f.keyFile, "PRIVATE KEY") {
@@ -229,7 +231,8 @@ func (f *furyctl) node(in furyNode, path string) {
 	if given := f.word(in.Arch, path+".arch"); given != nil {
 		m.arch = arch(given.text, given.at)
 	}
-	if m.disk = f.field(in.Storage.InstallDisk, path+".storage.installDisk"); m.disk != nil && m.disk.kind == kindText {
+	m.disk = f.field(in.Storage.InstallDisk, path+".storage.installDisk")
+	if m.disk != nil && m.disk.kind == kindText {
 		m.disk = mapping(m.disk.as("path")).from(m.disk.at)
 	}
 	f.ethernets(m, in.Network.Ethernets, path+".network")

@@ -16,7 +16,8 @@ func (f *furyctl) advanced(in furyAdvanced) []*node {
 		threshold = word(strconv.Itoa(*pods), f.at(advancedPath+".controllerManager.gcThreshold"))
 	}
 	kubelet := f.kubelet(in.KubeletConfiguration, advancedPath+".kubeletConfiguration")
-	if suites := in.Encryption.TLSCipherSuitesKubelet; in.KubeletConfiguration["tlsCipherSuites"] == nil {
+	suites := in.Encryption.TLSCipherSuitesKubelet
+	if in.KubeletConfiguration["tlsCipherSuites"] == nil {
 		kubelet = append(kubelet, list(f.words(suites, encryption+".tlsCipherSuitesKubelet")...).as("tlsCipherSuites"))
 	} else if len(suites) > 0 {
 		f.dropf(f.at(encryption+".tlsCipherSuitesKubelet"), "kubeletConfiguration has tlsCipherSuites too, and those are kept")
@@ -35,7 +36,8 @@ func (f *furyctl) advanced(in furyAdvanced) []*node {
 
 func (f *furyctl) kubelet(fields map[string]any, path string) (settings []*node) {
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		if at := path + "." + key; outside(fields[key]) != "" {
+		at := path + "." + key
+		if outside(fields[key]) != "" {
 			f.dropf(f.at(at), notResolvable)
 		} else {
 			settings = append(settings, f.freeForm(fields[key], at).as(key))

@@ -127,7 +127,8 @@ func (f *furyctl) dropUnknownOwners(entry any, path string, passwd any) (todo []
 		owner, _ := fields[key].(map[string]any)
 		if name, named := owner["name"].(string); named && len(owner) == 1 && !slices.Contains(known, any(name)) {
 			f.dropf(f.at(path+"."+key+".name"), "passwd does not add %q, so root is the owner", name)
-			todo = append(todo, fmt.Sprintf("give %q to the %s %q, and add that under passwd unless Flatcar has it", fmt.Sprint(fields["path"]), key, name))
+			todo = append(todo, fmt.Sprintf("give %q to the %s %q, and add that under passwd unless Flatcar has it",
+				fmt.Sprint(fields["path"]), key, name))
 			delete(fields, key)
 		}
 	}

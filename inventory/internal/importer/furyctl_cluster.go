@@ -100,7 +100,8 @@ func (f *furyctl) nodeSettings(in furyNodeSettings, path string) []*node {
 	for i, t := range in.Taints {
 		at := index(path+".taints", i)
 		key, value, effect := f.word(t.Key, at+".key"), f.word(t.Value, at+".value"), f.word(t.Effect, at+".effect")
-		if usual := path == controlPlanePath && isControlPlaneTaint(t.Key, t.Effect); !usual && !dynamicValue.MatchString(t.Key+t.Value+t.Effect) {
+		usual := path == controlPlanePath && isControlPlaneTaint(t.Key, t.Effect)
+		if !usual && !dynamicValue.MatchString(t.Key+t.Value+t.Effect) {
 			taints = append(taints, taint(key, value, effect).from(f.at(at)))
 		}
 	}
@@ -121,7 +122,8 @@ func (f *furyctl) kubernetes(in furyKubernetes, distribution string) {
 
 	// The distribution's minor version is that of Kubernetes, but its patch is its own.
 	if parts := release.FindStringSubmatch(distribution); parts != nil {
-		c.version = own(kubernetesVersion).check("check the Kubernetes release, which is a default; the source's distribution comes with " + parts[2])
+		c.version = own(kubernetesVersion).
+			check("check the Kubernetes release, which is a default; the source's distribution comes with " + parts[2])
 	}
 	if given := f.word(in.Version, kubernetesPath+".version"); given != nil {
 		if parts := release.FindStringSubmatch(given.text); parts == nil {

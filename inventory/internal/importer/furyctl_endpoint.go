@@ -13,7 +13,8 @@ func (f *furyctl) endpoint(infrastructure furyInfrastructure, in furyKubernetes)
 	c := &f.cluster
 	given, virtual := f.field(in.ControlPlane.Address, controlPlanePath+".address"), f.virtualAddress(infrastructure, in)
 	if given == nil || given.kind == kindBlank {
-		if c.endpoint = given; virtual != nil && virtual.kind == kindText {
+		c.endpoint = given
+		if virtual != nil && virtual.kind == kindText {
 			c.balancer = mapping(virtual.as("address"))
 		}
 		return
@@ -31,7 +32,8 @@ func (f *furyctl) endpoint(infrastructure furyInfrastructure, in furyKubernetes)
 	case addr.IsValid():
 		// Unmarked, an address in the rack's subnets would be taken from its owner.
 		if virtual == nil && !slices.ContainsFunc(f.machines, func(m *machine) bool { return m.address.Addr == addr }) {
-			c.balancer = mapping(literal("true", given.at).as("external")).check("check that the endpoint is a balancer of yours: the source gives no node its address")
+			c.balancer = mapping(literal("true", given.at).as("external")).
+				check("check that the endpoint is a balancer of yours: the source gives no node its address")
 		}
 	case slices.Contains(f.front(), named) && named.address.IsValid():
 		c.balancer = mapping(named.address.node().from(given.at).as("address"))

@@ -139,7 +139,8 @@ func (f *furyctl) chooseAddress(m *machine) {
 // furyctl does not notice, and the members' lists show what was meant.
 func (f *furyctl) preferListed(m *machine, listed address) {
 	f.dropf(m.address.at, "another node has %s too, so %s from line %d is used", m.address.Addr, listed.Addr, listed.at.Line)
-	listed.todo = fmt.Sprintf("check the address: the source's interface has %s, as does another node, so this is the member's ip", m.address.Addr)
+	listed.todo = fmt.Sprintf("check the address: the source's interface has %s, as does another node, so this is the member's ip",
+		m.address.Addr)
 	if m.address.prefix().Contains(listed.Addr) {
 		listed.bits = m.address.bits
 	} else if m.gateway.IsValid() {

@@ -55,7 +55,8 @@ func asJSON(t *testing.T, value any) string {
 
 // FuzzTextStaysText sends a file's contents through both layers of YAML.
 func FuzzTextStaysText(f *testing.F) {
-	for _, text := range []string{"", "no", "0644", "~", "\n", "\tx\n", "a\n\n", " a\nb", "a \nb\n", "a: b # c", "---\n...\n", "a\r\n", "a\u2028b\n", "x\n\ty\n  "} {
+	for _, text := range []string{"", "no", "0644", "~", "\n", "\tx\n", "a\n\n", " a\nb", "a \nb\n", "a: b # c", "---\n...\n",
+		"a\r\n", "a\u2028b\n", "x\n\ty\n  "} {
 		f.Add(text)
 	}
 	source := sample(f, "furyctl.yaml")

@@ -140,9 +140,9 @@ func detect(text string) string {
 	}
 	// A comment above a hosts file's lines may read like a header.
 	h := findHeader(text)
-	doubtful := h.score == 0 || strings.HasPrefix(h.cells[0], "#") && (h.score == 1 || hostsfileMark.MatchString(text))
+	weakHeader := h.score == 0 || strings.HasPrefix(h.cells[0], "#") && (h.score == 1 || hostsfileMark.MatchString(text))
 	switch {
-	case doubtful && isHostsfile(text):
+	case weakHeader && isHostsfile(text):
 		return formatDnsmasq
 	case h.score > 0:
 		return formatCSV

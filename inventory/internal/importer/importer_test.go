@@ -52,7 +52,8 @@ func mustLoad(t *testing.T, source string) *rackfile.Imported {
 }
 
 func transcript(imported *rackfile.Imported) string {
-	return fmt.Sprintf("%s--- not carried over\n%v\n--- to do\n%v\n", imported.YAML, inventory.Problems(imported.Dropped), inventory.Problems(imported.ToDo))
+	return fmt.Sprintf("%s--- not carried over\n%v\n--- to do\n%v\n",
+		imported.YAML, inventory.Problems(imported.Dropped), inventory.Problems(imported.ToDo))
 }
 
 func TestSamples(t *testing.T) {
@@ -84,7 +85,11 @@ func TestWhatIsCarriedOver(t *testing.T) {
 	const api, keepalived, noKeepalived = "api.example.com:6443", "enabled: true", "enabled: false"
 	for _, tc := range []struct{ name, source, want string }{
 		{"only MACs", "MAC\n" + mac1, `dhcp: proxy(?s).*replace this example.*name: m-525400000001`},
-		{"several control planes", threeControlPlanes, `a's own address\n  endpoint: 192.0.2.1\n(?s).*name: c\n[^\n]*\n +roles: \[control-plane\]`},
+		{
+			"several control planes",
+			threeControlPlanes,
+			`a's own address\n  endpoint: 192.0.2.1\n(?s).*name: c\n[^\n]*\n +roles: \[control-plane\]`,
+		},
 		{"two roles", "name,mac,ip,role\na," + mac1 + ",192.0.2.1,cp worker", `roles: \[control-plane, worker\]`},
 		{"a list of MACs", "name,macs\na,52 54 00 00 00 01 / 5254.0000.0002", `macs: \["` + mac1 + `", "` + mac2 + `"\]`},
 		{"MACs between spaces", "name,macs\na," + mac1 + " " + mac2, `macs: \["` + mac1 + `", "` + mac2 + `"\]`},
@@ -97,37 +102,88 @@ func TestWhatIsCarriedOver(t *testing.T) {
 		{"a name and a full one", "name,fqdn,mac\na,web.example.com," + mac1, `name: a\n +hostname: web.example.com`},
 		{"an address that ends in 0", "name,mac,ip\na," + mac1 + ",10.0.1.0", `/23 is a guess\n +- cidr: 10.0.0.0/23`},
 		{"a gateway beyond the /24", "name,mac,ip,gw\na," + mac1 + ",10.0.3.9,10.0.0.1", `cidr: 10.0.0.0/22`},
-		{"a prefix from another row", "name,mac,ip\na," + mac1 + ",10.0.3.9\nb," + mac2 + ",10.0.0.9/16", `subnets:\n +- cidr: 10.0.0.0/16\n[^-]*\nos:`},
+		{
+			"a prefix from another row",
+			"name,mac,ip\na," + mac1 + ",10.0.3.9\nb," + mac2 + ",10.0.0.9/16",
+			`subnets:\n +- cidr: 10.0.0.0/16\n[^-]*\nos:`,
+		},
 		{"a padded address", "name,mac,ip\na," + mac1 + ",192.000.002.010", `address: 192.0.2.10\n`},
 		{"machines in the pods' range", "name,mac,ip,role\na," + mac1 + ",10.244.0.9,cp", `podCIDR: 100.64.0.0/16`},
-		{"a gateway of its own", "name,mac,ip,gw\na," + mac1 + ",192.0.2.9,192.0.2.1\nb," + mac2 + ",192.0.2.8,192.0.2.2", `boot:\n +gateway: 192.0.2.2`},
+		{
+			"a gateway of its own",
+			"name,mac,ip,gw\na," + mac1 + ",192.0.2.9,192.0.2.1\nb," + mac2 + ",192.0.2.8,192.0.2.2",
+			`boot:\n +gateway: 192.0.2.2`,
+		},
 		{"a chassis's serial", "name,mac,serial\na," + mac1 + ",ABC", `macs: [^\n]*\n--- not carried over\nin:1: serial: .*"disk serial"`},
 		{"a disk's size", "name,mac,disk\na," + mac1 + ",480GB", `macs: [^\n]*\n--- not carried over\nin:2: disk: `},
 		{"a disk", "name,mac,disk,disk serial\na," + mac1 + ",SDB,007", `disk: {serial: "007", path: /dev/sdb}`},
 		{"taints", "name,mac,taints\na," + mac1 + ",gpu=true:noschedule", `{key: gpu, value: "true", effect: NoSchedule}`},
-		{"a switch and a footer", "name,mac,role\nsw," + mac2 + ",Access Switch\na," + mac1 + ",\n2 devices", `machines:\n  - name: a\n(?s).*in:2: the row's role.*in:4: the row has neither`},
-		{"a hosts file", "# MAC addresses\na," + mac1 + ",192.0.2.9,12h\n01-" + mac2 + ",a", `macs: \["` + mac1 + `", "` + mac2 + `"\]\n +address: 192.0.2.9`},
+		{
+			"a switch and a footer",
+			"name,mac,role\nsw," + mac2 + ",Access Switch\na," + mac1 + ",\n2 devices",
+			`machines:\n  - name: a\n(?s).*in:2: the row's role.*in:4: the row has neither`,
+		},
+		{
+			"a hosts file",
+			"# MAC addresses\na," + mac1 + ",192.0.2.9,12h\n01-" + mac2 + ",a",
+			`macs: \["` + mac1 + `", "` + mac2 + `"\]\n +address: 192.0.2.9`,
+		},
 		{"proxy DHCP", "dhcp-range=192.0.2.0,proxy\ndhcp-host=" + mac1, `network:\n  dhcp: proxy(?s).*cidr: 192.0.2.0/24`},
-		{"an option for some hosts", "dhcp-host=" + mac1 + ",192.0.2.9\ndhcp-option=tag:red,3,192.0.2.1", `gateway:\n(?s).*in:2: dhcp-option: the option is for a tag`},
+		{
+			"an option for some hosts",
+			"dhcp-host=" + mac1 + ",192.0.2.9\ndhcp-option=tag:red,3,192.0.2.1",
+			`gateway:\n(?s).*in:2: dhcp-option: the option is for a tag`,
+		},
 		{"an old Kubernetes", sample(t, "furyctl.yaml", "1.35.5", "1.29.1"), `version: 1.35.12(?s).*spec.kubernetes.version: 1.29 cannot`},
 		{"an API by its address", furyctl(api, "192.0.2.10:8443"), `endpoint: 192.0.2.10:8443\n  podCIDR`},
-		{"an API on another port", furyctl(api, "api.example.com:8443"), `endpoint: api.example.com:8443\n  balancer:\n    address: 192.0.2.10\n`},
-		{"an API by a member's name", furyctl(api, "lb2.example.com:6443"), `endpoint: lb2.example.com:6443\n  balancer:\n    address: 192.0.2.32\n`},
+		{
+			"an API on another port", furyctl(api, "api.example.com:8443"), `endpoint: api.example.com:8443\n  balancer:\n    address: 192.0.2.10\n`,
+		},
+		{
+			"an API by a member's name",
+			furyctl(api, "lb2.example.com:6443"),
+			`endpoint: lb2.example.com:6443\n  balancer:\n    address: 192.0.2.32\n`,
+		},
 		{"an API that passes the balancers by", furyctl(api, "cp1.example.com:6443"), `endpoint: cp1.example.com:6443\n  podCIDR`},
 		{"an API that only DNS knows", furyctl(keepalived, noKeepalived), `your DNS knows.*\n  endpoint: api.example.com:6443\n  podCIDR`},
 		{"someone else's balancer", furyctl(keepalived, noKeepalived, api, "192.0.2.9:6443"), `balancer:\n    external: true\n`},
 		{"an API from the environment", furyctl(api, `"{env://API}"`), `"{env://API}"\n  endpoint:\n  balancer:\n    address: 192.0.2.10\n`},
-		{"an owner that is never made", furyctl("mode: 420", "user: {name: app}\n              group: {name: core}"), `(?s)give "/etc/motd" to the user "app".*group:\s+name: core`},
-		{"a group's kubelet", furyctl("        labels:", "        kubeletConfiguration: {maxPods: 50}\n        labels:"), `big-disks:\n    kubelet:\n      maxPods: 50\n`},
-		{"the control plane's kubelet", furyctl("taints: []", "kubeletConfiguration: {maxPods: 30}"), `control-plane:\n    kubelet:\n      maxPods: 30\n(?s).*groups: \[control-plane\]`},
+		{
+			"an owner that is never made",
+			furyctl("mode: 420", "user: {name: app}\n              group: {name: core}"),
+			`(?s)give "/etc/motd" to the user "app".*group:\s+name: core`,
+		},
+		{
+			"a group's kubelet",
+			furyctl("        labels:", "        kubeletConfiguration: {maxPods: 50}\n        labels:"),
+			`big-disks:\n    kubelet:\n      maxPods: 50\n`,
+		},
+		{
+			"the control plane's kubelet",
+			furyctl("taints: []", "kubeletConfiguration: {maxPods: 30}"),
+			`control-plane:\n    kubelet:\n      maxPods: 30\n(?s).*groups: \[control-plane\]`,
+		},
 		{"no kube-proxy", furyctl("type: nftables", "type: none"), `proxyMode: none`},
-		{"suites that HTTP/2 cannot use", furyctl("RSA_WITH_AES_128_GCM_SHA256", "RSA_WITH_AES_256_GCM_SHA384"), `'id:'\n  proxyMode(?s).*tlsCipherSuites: the API server does not start`},
+		{
+			"suites that HTTP/2 cannot use",
+			furyctl("RSA_WITH_AES_128_GCM_SHA256", "RSA_WITH_AES_256_GCM_SHA384"),
+			`'id:'\n  proxyMode(?s).*tlsCipherSuites: the API server does not start`,
+		},
 		{"the system's authorities", furyctl("/etc/ssl/id.pem", "/etc/ssl/certs/ca-certificates.crt"), `clientID: edge\n    usernameClaim`},
 		{"a password from the environment", furyctl("swordfish", `"{env://PULL}"`), `:5000:\n.*"{env://PULL}"\n +password:\n +insecure`},
-		{"the balancers' registries", furyctl("      keepalived:", "      containerd: {registryConfigs: [{registry: quay.io, insecureSkipVerify: true}]}\n      keepalived:"), `load-balancer:\n    containerd:\n      registries:\n        quay.io:\n(?s).*groups: \[load-balancer\]`},
-		{"HAProxy's configuration", furyctl("      keepalived:", "      haproxy: {configuration: global}\n      keepalived:"), `address: 192.0.2.10\n  podCIDR(?s).*haproxy.configuration: this replaces`},
+		{"the balancers' registries", furyctl("      keepalived:", "      containerd: {registryConfigs: [{registry: quay.io, "+
+			"insecureSkipVerify: true}]}\n      keepalived:"), `load-balancer:\n    containerd:\n      registries:\n        quay.io:\n(?s).*groups: \[load-balancer\]`},
+		{
+			"HAProxy's configuration",
+			furyctl("      keepalived:", "      haproxy: {configuration: global}\n      keepalived:"),
+			`address: 192.0.2.10\n  podCIDR(?s).*haproxy.configuration: this replaces`,
+		},
 		{"the usual taint", sample(t, "furyctl.yaml", "      taints: []\n", ""), `roles: \[control-plane\]`},
-		{"a proxy from the environment", sample(t, "furyctl.yaml", "http://proxy.example.com:3128", `"{env://PROXY}"`), `"{env://PROXY}"\n  http:\n`},
+		{
+			"a proxy from the environment",
+			sample(t, "furyctl.yaml", "http://proxy.example.com:3128", `"{env://PROXY}"`),
+			`"{env://PROXY}"\n  http:\n`,
+		},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			imported := mustLoad(t, tc.source)
@@ -196,7 +252,10 @@ func TestRefusals(t *testing.T) {
 		{"name,mac,arch\na,52:54:00:00:00:01,sparc", `in:2: arch: .*`},
 		{"name,mac,vlan\na,52:54:00:00:00:01,5000", `in:2: vlan: .*4094`},
 		{"name,mac,disk serial\na,52:54:00:00:00:01,1.2E+15", `in:2: disk serial: .*number.*`},
-		{"name,user,mac,password,ip\na,52:54:00:00:00:01,hunter2,192.0.2.1", `in:2: has 4 cells, but the header has 5, and they do not fit their columns`},
+		{
+			"name,user,mac,password,ip\na,52:54:00:00:00:01,hunter2,192.0.2.1",
+			`in:2: has 4 cells, but the header has 5, and they do not fit their columns`,
+		},
 		{"name,password,mac,disk\na,x,hunter2,52:54:00:00:00:01,", `in:2: has 5 cells, but the header has 4, and they do not fit their columns`},
 		{"a,52:54:00:00:00:01,192.0.2.1,hunter2", `in:1: dhcp-host: has two host names or two addresses; .*header row.*`},
 		{"dhcp-host=52:54:00:00:01,a\ndhcp-host=52:54:00:00:00:02,192.0.2.300", `in:1: dhcp-host: .*MAC.*\nin:2: dhcp-host: .*IP.*`},
@@ -222,7 +281,8 @@ func TestRefusals(t *testing.T) {
 		{furyctl("qps: 500", "qps: many"), `in:157: \S+eventRateLimits\[0\].qps: must be a whole number.*`},
 	} {
 		_, err := load(tc.source)
-		if _, ok := errors.AsType[inventory.Problems](err); !ok || !regexp.MustCompile(`^`+tc.want+`$`).MatchString(err.Error()) || strings.Contains(err.Error(), "hunter2") {
+		if _, ok := errors.AsType[inventory.Problems](err); !ok || !regexp.MustCompile(`^`+tc.want+`$`).MatchString(err.Error()) ||
+			strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%.120q gave:\n%v\nwant %s", tc.source, err, tc.want)
 		}
 	}

@@ -62,7 +62,8 @@ func (r *rack) networkNode() *node {
 	switch {
 	case r.dhcp != nil:
 	case !hasPool && slices.ContainsFunc(r.machines, func(m *machine) bool { return !m.address.IsValid() }):
-		r.dhcp = own("proxy").check("some machines have no address, so this leaves addresses to your DHCP server; if there is none, use server and add a pool")
+		r.dhcp = own("proxy").check("some machines have no address, so this leaves addresses to your DHCP server; " +
+			"if there is none, use server and add a pool")
 	default:
 		r.dhcp = own("server").check("use proxy if another DHCP server stays on this network")
 	}
@@ -141,7 +142,8 @@ func (r *rack) clusterRanges() (pods, services *node) {
 			if slices.ContainsFunc(taken, cidr.Overlaps) {
 				continue
 			}
-			if taken = append(taken, cidr); i == 0 && length == 16 {
+			taken = append(taken, cidr)
+			if i == 0 && length == 16 {
 				return nil
 			}
 			return own(cidr.String()).check("check that nothing else uses this range; the default does not suit these machines")
@@ -161,7 +163,8 @@ func (r *rack) machineNode(m *machine) *node {
 		addr = blank("add an address: this role needs a fixed one")
 	}
 	if holdsKeys && (disk == nil || !slices.ContainsFunc(disk.items, func(n *node) bool { return n.key != "path" })) {
-		disk = cmp.Or(disk, blank("")).check("add the disk's serial or wwn; without one, this machine gets the cluster's keys only once you approve it")
+		disk = cmp.Or(disk, blank("")).check("add the disk's serial or wwn; " +
+			"without one, this machine gets the cluster's keys only once you approve it")
 	}
 	nics := []*node{m.boot.node().as("boot")}
 	for _, n := range m.nics {

@@ -20,7 +20,8 @@ var (
 
 // dnsLabel returns the nearest lower-case DNS label, which may be empty.
 func dnsLabel(text string) string {
-	if text = strings.ToLower(text); validLabel.MatchString(text) {
+	text = strings.ToLower(text)
+	if validLabel.MatchString(text) {
 		return text
 	}
 	unaccented := strings.Map(func(r rune) rune {

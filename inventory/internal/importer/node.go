@@ -97,7 +97,8 @@ func (n *node) walk(path string, visit func(path string, n *node)) {
 func (n *node) values() int {
 	count := 1
 	for _, item := range n.items {
-		if count += item.values(); n.kind == kindMapping {
+		count += item.values()
+		if n.kind == kindMapping {
 			count++
 		}
 	}

@@ -128,14 +128,17 @@ func (r *rack) shareCommonest() {
 		if s == nil {
 			continue
 		}
-		if b := (ballot{subnet: s, gateway: m.gateway.Addr}); m.gateway.IsValid() {
-			if votes[b]++; votes[b] > votes[ballot{subnet: s, gateway: s.gateway.Addr}] {
+		if m.gateway.IsValid() {
+			b := ballot{subnet: s, gateway: m.gateway.Addr}
+			votes[b]++
+			if votes[b] > votes[ballot{subnet: s, gateway: s.gateway.Addr}] {
 				s.gateway = m.gateway
 			}
 		}
 		if len(m.dns) > 0 && len(m.dns) <= maxServers && !slices.ContainsFunc(m.dns, address.Is6) {
 			b := ballot{subnet: s, dns: names(m.dns)}
-			if votes[b]++; votes[b] > votes[ballot{subnet: s, dns: names(s.dns)}] {
+			votes[b]++
+			if votes[b] > votes[ballot{subnet: s, dns: names(s.dns)}] {
 				s.dns = m.dns
 			}
 		}

@@ -64,7 +64,8 @@ func (r *report) ip(text string, at Place) address {
 	case err != nil && unpaddedErr == nil:
 		r.faultf(at, "%q has a leading zero, which some programs read as octal; remove it", text)
 	case macaddr.IsNumber(host) || bareNumber.MatchString(host):
-		r.faultf(at, "%q is not an IP address: a spreadsheet seems to have turned it into a number; format the column as text and enter it again", text)
+		r.faultf(at, "%q is not an IP address: a spreadsheet seems to have turned it into a number; format the column as text and enter it again",
+			text)
 	default:
 		r.faultf(at, "%q is not an IP address such as 192.0.2.11", text)
 	}

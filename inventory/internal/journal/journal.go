@@ -113,7 +113,8 @@ func (j *Journal) Restart(epoch string) {
 // Append returns once the record is on disk. After a failure the journal is full.
 func (j *Journal) Append(record []byte) error {
 	start, end := j.end, j.end+headerBytes+int64(len(record))
-	if j.end = recordBytes; end > recordBytes {
+	j.end = recordBytes
+	if end > recordBytes {
 		return ErrFull
 	}
 	header := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, uint32(len(record))), checksum(j.epoch, record))

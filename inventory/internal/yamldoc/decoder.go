@@ -41,7 +41,8 @@ func (d *decoder) faultf(n *yaml.Node, path, format string, args ...any) {
 func (d *decoder) gaveUp() bool { return len(d.faults) >= bounded.MaxErrors }
 
 func (d *decoder) value(n *yaml.Node, v reflect.Value, path string) {
-	if n = bounded.Resolve(n); bounded.IsNull(n) || d.gaveUp() {
+	n = bounded.Resolve(n)
+	if bounded.IsNull(n) || d.gaveUp() {
 		return
 	}
 	if _, isText := v.Addr().Interface().(encoding.TextUnmarshaler); isText || v.Type() == reflect.TypeFor[[]byte]() {
@@ -256,7 +257,8 @@ type pair struct {
 
 // pairs returns a mapping's own keys, then those it inherits through "<<".
 func (d *decoder) pairs(n *yaml.Node, path string) []pair {
-	if n = bounded.Resolve(n); n.Kind != yaml.MappingNode {
+	n = bounded.Resolve(n)
+	if n.Kind != yaml.MappingNode {
 		d.faultf(n, path, "must be a set of \"key: value\" fields, not %s", bounded.Describe(n))
 		return nil
 	}

@@ -34,7 +34,8 @@ func layOut(n *yaml.Node) {
 	width := 0
 	for _, child := range n.Content {
 		layOut(child)
-		if width += len(child.Value) + 2; child.Kind != yaml.ScalarNode || strings.Contains(child.Value, "\n") {
+		width += len(child.Value) + 2
+		if child.Kind != yaml.ScalarNode || strings.Contains(child.Value, "\n") {
 			width += flowWidth
 		}
 	}

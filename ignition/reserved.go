@@ -16,8 +16,8 @@ import (
 
 const unitDir = "/etc/systemd/system/"
 
-// territory is what a snippet must leave alone on one machine.
-type territory struct {
+// reservation is what a snippet must leave alone on one machine.
+type reservation struct {
 	// written lists our part of the config, and staged what the agent puts on the disk before Ignition runs.
 	written, staged []string
 	// diskNames are the known paths of the install disk.
@@ -46,14 +46,16 @@ func Reserved(n Node) (paths []string) {
 	return paths
 }
 
-func territoryOf(n Node) territory {
-	t := territoryOfStep(protocol.InstallStep{Reserved: Reserved(n), Disk: n.Disk, Sysexts: n.Sysexts})
+func reservationOf(n Node) reservation {
+	t := reservationOfStep(protocol.InstallStep{Reserved: Reserved(n), Disk: n.Disk, Sysexts: n.Sysexts})
 	t.diskNames = append(t.diskNames, namesOf(n.Machine.Disk)...)
 	return t
 }
 
-func territoryOfStep(step protocol.InstallStep) territory {
-	t := territory{written: step.Reserved, staged: []string{inventory.AgentPath, inventory.AgentStateDir, path.Dir(inventory.AgentConfigPath)}}
+func reservationOfStep(step protocol.InstallStep) reservation {
+	t := reservation{
+		written: step.Reserved, staged: []string{inventory.AgentPath, inventory.AgentStateDir, path.Dir(inventory.AgentConfigPath)},
+	}
 	for _, sysext := range step.Sysexts {
 		t.staged, t.sysexts = append(t.staged, sysext.Dir()), append(t.sysexts, sysext.Extension)
 	}
@@ -77,7 +79,7 @@ func namesOf(disk inventory.DiskSelector) (names []string) {
 var partitionSuffix = regexp.MustCompile(`^(?:p|-part)?(\d+)$`)
 
 // partitionOf says whether device is the install disk, for which it returns 0, or a partition of it.
-func (t territory) partitionOf(device string) (number int, onDisk bool) {
+func (t reservation) partitionOf(device string) (number int, onDisk bool) {
 	for _, name := range t.diskNames {
 		suffix, ok := strings.CutPrefix(device, name)
 		// Partitions have a "p" only after a digit: /dev/nvme0n11 is not on /dev/nvme0n1, nor /dev/sdap1 on /dev/sda.
@@ -95,8 +97,8 @@ func (t territory) partitionOf(device string) (number int, onDisk bool) {
 
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
-// vet returns the clashes that are more than warnings, as an error.
-func (t territory) vet(c types.Config) error {
+// check returns the clashes that are more than warnings, as an error.
+func (t reservation) check(c types.Config) error {
 	if problems := slices.DeleteFunc(t.clashes(c), func(p inventory.Problem) bool { return p.Warning }); len(problems) > 0 {
 		return errors.New("a snippet cannot be used: " + problems.Error())
 	}
