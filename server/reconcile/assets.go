@@ -5,95 +5,112 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"reflect"
 	"time"
 
+	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/store"
+	"github.com/pilotlight/pilotlight/platform/helm"
 )
 
 const (
-	firstFetchRetry = 5 * time.Second
-	lastFetchRetry  = 5 * time.Minute
+	minFetchRetry = 5 * time.Second
+	maxFetchRetry = 5 * time.Minute
 	// recheckInterval notices a file that has been removed from under the store.
 	recheckInterval = time.Minute
 )
 
-// fetchAssets keeps the rack's assets complete. It runs beside the passes, so
+// AssetFetcher keeps the mirror filled with what the rack needs.
+type AssetFetcher struct {
+	store    *store.Store
+	assets   *mirror.Mirror
+	log      *slog.Logger
+	conn     *ClusterConnection
+	versions *versions
+	passDue  chan struct{}
+
+	// syncDue is signalled to fetch what is missing without waiting for the next retry.
+	syncDue chan struct{}
+}
+
+// run keeps the rack's assets complete. It runs beside the passes, so
 // that a long download holds up no machine that does not need it.
-func (l *Loop) fetchAssets(ctx context.Context) {
-	for retry := firstFetchRetry; ctx.Err() == nil; {
-		l.pinCurrent(ctx)
-		rack, wait := l.store.Rack(), recheckInterval
-		if l.sync(ctx, rack) {
-			retry = firstFetchRetry
+func (f *AssetFetcher) run(ctx context.Context) {
+	for retry := minFetchRetry; ctx.Err() == nil; {
+		f.pinOSVersion(ctx)
+		rack, wait := f.store.Rack(), recheckInterval
+		if f.sync(ctx, rack) {
+			retry = minFetchRetry
 		} else {
-			wait, retry = retry, min(2*retry, lastFetchRetry)
+			wait, retry = retry, min(2*retry, maxFetchRetry)
 		}
-		signal(l.wake)
-		l.awaitAnother(ctx, rack, wait, l.syncDue)
+		signal(f.passDue)
+		awaitNewRack(ctx, f.store, rack, wait, f.syncDue)
 	}
 }
 
 // sync gives up once the rack names other upstreams, which may be the way around a slow one.
-func (l *Loop) sync(ctx context.Context, rack *inventory.Rack) (complete bool) {
+func (f *AssetFetcher) sync(ctx context.Context, rack *inventory.Rack) (complete bool) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
 		defer cancel()
-		for changed := l.store.Changed(); reflect.DeepEqual(l.store.Rack().Upstreams, rack.Upstreams) && await(ctx, changed, nil); {
-			changed = l.store.Changed()
+		for changed := f.store.Changed(); reflect.DeepEqual(f.store.Rack().Upstreams, rack.Upstreams) && await(ctx, changed, nil); {
+			changed = f.store.Changed()
 		}
 	}()
-	record, err := l.store.Cluster()
-	if err = cmp.Or(err, l.assets.ClassifyOwnImage(record.ControllerImage)); err != nil {
-		l.log.Error("cannot record that the controllers' image is public", "component", "assets", "error", err)
+	record, err := f.store.Cluster()
+	if err = cmp.Or(err, f.assets.ClassifyOwnImage(record.ControllerImage)); err != nil {
+		f.log.Error("cannot record that the controllers' image is public", "component", "assets", "error", err)
 	}
-	l.mirrorRecordedCharts(rack)
-	l.assets.SetEnabledSysexts(l.enabledSysexts(rack))
-	return l.assets.Sync(ctx, rack)
+	f.mirrorRecordedCharts(rack)
+	f.assets.SetEnabledSysexts(f.enabledSysexts(rack))
+	return f.assets.Sync(ctx, rack)
 }
 
-func (l *Loop) pinCurrent(ctx context.Context) {
-	rack := l.store.Rack()
-	if version, known := l.assets.Resolve(ctx, rack); known {
-		if err := l.store.Pin(rack.OS.Channel, version); err != nil {
-			l.log.Error("cannot pin the version", "component", "assets", "error", err)
+func (f *AssetFetcher) pinOSVersion(ctx context.Context) {
+	rack := f.store.Rack()
+	if version, known := f.assets.Resolve(ctx, rack); known {
+		if err := f.store.Pin(rack.OS.Channel, version); err != nil {
+			f.log.Error("cannot pin the version", "component", "assets", "error", err)
 		}
 	}
 }
 
-// SyncAssets has what is missing tried again now.
-func (l *Loop) SyncAssets() {
-	l.assets.Requeue()
-	signal(l.syncDue)
+// Sync has what is missing tried again now.
+func (f *AssetFetcher) Sync() {
+	f.assets.Requeue()
+	signal(f.syncDue)
 }
 
-// ErrUseUnknown is returned by [Loop.PruneAssets] while there is no telling what is in use.
+// ErrUseUnknown is returned by [AssetFetcher.Prune] while there is no telling what is in use.
 var ErrUseUnknown = errors.New("cannot tell which assets are in use, so none is pruned")
 
-// PruneAssets removes what neither the rack nor the cluster uses.
-func (l *Loop) PruneAssets(ctx context.Context, dryRun bool) (none inventory.AssetReport, err error) {
-	rack := l.store.Rack()
+// Prune removes what neither the rack nor the cluster uses.
+func (f *AssetFetcher) Prune(ctx context.Context, dryRun bool) (none inventory.AssetReport, err error) {
+	rack := f.store.Rack()
 	if rack.Name == "" {
 		return none, fmt.Errorf("%w: there is no rack yet", ErrUseUnknown)
 	}
-	images, err := l.imagesInCluster(ctx)
+	images, err := f.imagesInCluster(ctx)
 	if err != nil {
 		return none, fmt.Errorf("%w: %w", ErrUseUnknown, err)
 	}
-	l.mirrorRecordedCharts(rack)
-	return l.assets.Prune(rack, images, dryRun)
+	f.mirrorRecordedCharts(rack)
+	return f.assets.Prune(rack, images, dryRun)
 }
 
 // imagesInCluster returns nil if none has been begun.
-func (l *Loop) imagesInCluster(ctx context.Context) ([]string, error) {
-	record, err := l.store.Cluster()
+func (f *AssetFetcher) imagesInCluster(ctx context.Context) ([]string, error) {
+	record, err := f.store.Cluster()
 	if err != nil {
 		return nil, err
 	} else if record.ControllerImage == "" {
-		return nil, l.signOfCluster(l.store.Rack(), record)
+		return nil, checkNoUnknownCluster(f.store, f.store.Rack(), record)
 	}
-	cluster, err := l.Cluster()
+	cluster, err := f.conn.Get()
 	if err != nil {
 		return nil, err
 	}
@@ -101,4 +118,28 @@ func (l *Loop) imagesInCluster(ctx context.Context) ([]string, error) {
 	defer cancel()
 	images, err := cluster.Images(ctx)
 	return append(images, record.ControllerImage), err
+}
+
+// mirrorRecordedCharts has the mirror keep the cluster's charts and images beside the daemon's own, until the upgrade.
+func (f *AssetFetcher) mirrorRecordedCharts(rack *inventory.Rack) (changed bool) {
+	recorded, err := f.store.PlatformCharts()
+	if err != nil {
+		return false // The push reports it.
+	}
+	if !f.versions.controllersOutdated(rack) {
+		recorded = inventory.PlatformCharts{}
+	}
+	return f.assets.SetChartReader(rack, helm.ChartReaderWith(recorded))
+}
+
+// enabledSysexts lists the official extensions of the machines that wait for an OS update.
+func (f *AssetFetcher) enabledSysexts(rack *inventory.Rack) map[inventory.Arch][]string {
+	names := map[inventory.Arch][]string{}
+	for _, m := range rack.Machines {
+		state := f.store.State(m.Name)
+		if inService(rack, state) && state.Running.OS != rack.OS.Version && len(state.Running.Sysexts.Official) > 0 {
+			names[m.Arch] = append(names[m.Arch], state.Running.Sysexts.Official...)
+		}
+	}
+	return names
 }

@@ -4,10 +4,13 @@ import (
 	"crypto/rand"
 	"errors"
 	"net/netip"
+	"sync"
 
+	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
+	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/platform/haproxy"
 	"github.com/pilotlight/pilotlight/platform/helm"
 )
@@ -18,34 +21,45 @@ const (
 	vrrpSecretBytes = 8
 )
 
-// Configuration returns all that can change on an installed machine while it runs.
-func (l *Loop) Configuration(m inventory.Machine) (protocol.ConfigureStep, error) {
-	rack, state := l.store.Rack(), l.store.State(m.Name)
+// Configurator builds the settings that agents apply to running machines.
+type Configurator struct {
+	store    *store.Store
+	assets   *mirror.Mirror
+	versions *versions
+
+	mu sync.Mutex
+	// vrrp caches the VRRP secret.
+	vrrp string
+}
+
+// StepFor returns all that can change on an installed machine while it runs.
+func (c *Configurator) StepFor(m inventory.Machine) (protocol.ConfigureStep, error) {
+	rack, state := c.store.Rack(), c.store.State(m.Name)
 	settings, topology := rack.SettingsOf(m), rack.Topology()
 	step := protocol.ConfigureStep{SSHKeys: settings.SSH.AuthorizedKeys, Sysctls: settings.Sysctls}
 	k := rack.Kubernetes
 	if k == nil {
 		return step, nil
 	}
-	endpoint, addr := l.store.Endpoint()
+	endpoint, addr := c.store.Endpoint()
 	if addr.IsValid() && !endpoint.Addr().IsValid() {
 		step.Hosts = addr.String() + " " + endpoint.Host()
 	}
-	record, err := l.store.Cluster()
+	record, err := c.store.Cluster()
 	// These are all that a Node may have to run, so that it can with the appliance off.
 	if state.Has(inventory.DutyNode) {
 		step.Images = kubeadmImages(rack, state, state.KubernetesVersion())
 		if stacksEtcd(rack, state) {
-			step.Images = append(step.Images, l.etcdutlImage(rack, state))
+			step.Images = append(step.Images, c.versions.etcdutlImage(rack, state))
 		}
 		if record.ControllerImage != "" {
 			step.Images = append(step.Images, record.ControllerImage)
 		}
-		step.Images = append(step.Images, l.assets.ChartImages()...)
+		step.Images = append(step.Images, c.assets.ChartImages()...)
 	}
 
 	if lifecycle.HoldsEtcd(topology, state) {
-		step.EtcdutlImage = l.etcdutlImage(rack, state)
+		step.EtcdutlImage = c.versions.etcdutlImage(rack, state)
 	}
 
 	// A machine does what its disk was made for and the rack still wants of it.
@@ -53,21 +67,21 @@ func (l *Loop) Configuration(m inventory.Machine) (protocol.ConfigureStep, error
 	if state.Has(inventory.DutyHAProxy) && m.Has(inventory.LoadBalancer) {
 		servers := map[string]netip.AddrPort{}
 		for _, server := range topology.ControlPlanes {
-			if addr := l.store.Address(server); addr.IsValid() {
+			if addr := c.store.Address(server); addr.IsValid() {
 				servers[server.Name] = netip.AddrPortFrom(addr, topology.BindPort)
 			}
 		}
 		port = endpoint.Port()
 		step.HAProxy, step.HAProxySections = haproxy.API(port, servers), k.Balancer.HAProxy
 		if helm.Publishes(rack) {
-			step.HAProxy += haproxy.Ingress(l.nodeAddresses(rack))
+			step.HAProxy += haproxy.Ingress(c.nodeAddresses(rack))
 		}
 	}
 	if state.Has(inventory.DutyKeepalived) && topology.Holds(m) {
-		secret, secretErr := l.vrrpSecret()
-		step.VRRP = protocol.VRRP{Virtual: topology.Address, Self: l.store.Address(m), Secret: secret, Port: port}
+		secret, secretErr := c.vrrpSecret()
+		step.VRRP = protocol.VRRP{Virtual: topology.Address, Self: c.store.Address(m), Secret: secret, Port: port}
 		for _, peer := range topology.Holders {
-			if addr := l.store.Address(peer); peer.Name != m.Name && addr.IsValid() {
+			if addr := c.store.Address(peer); peer.Name != m.Name && addr.IsValid() {
 				step.VRRP.Peers = append(step.VRRP.Peers, addr)
 			}
 		}
@@ -76,10 +90,10 @@ func (l *Loop) Configuration(m inventory.Machine) (protocol.ConfigureStep, error
 	return step, err
 }
 
-func (l *Loop) nodeAddresses(rack *inventory.Rack) map[string]netip.Addr {
+func (c *Configurator) nodeAddresses(rack *inventory.Rack) map[string]netip.Addr {
 	nodes := map[string]netip.Addr{}
 	for _, m := range rack.Machines {
-		if addr := l.store.Address(m); addr.IsValid() && rack.KubernetesOf(m) != nil {
+		if addr := c.store.Address(m); addr.IsValid() && rack.KubernetesOf(m) != nil {
 			nodes[m.Name] = addr
 		}
 	}
@@ -100,15 +114,15 @@ func stacksEtcd(rack *inventory.Rack, state lifecycle.State) bool {
 	return state.Has(inventory.DutyControlPlane) && len(rack.Topology().Etcd) == 0
 }
 
-func (l *Loop) vrrpSecret() (string, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.vrrp != "" {
-		return l.vrrp, nil
+func (c *Configurator) vrrpSecret() (string, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.vrrp != "" {
+		return c.vrrp, nil
 	}
-	secret, err := l.store.Key(vrrpKey, func() ([]byte, error) { return []byte(rand.Text()[:vrrpSecretBytes]), nil })
+	secret, err := c.store.Key(vrrpKey, func() ([]byte, error) { return []byte(rand.Text()[:vrrpSecretBytes]), nil })
 	if err == nil {
-		l.vrrp = string(secret)
+		c.vrrp = string(secret)
 	}
-	return l.vrrp, err
+	return c.vrrp, err
 }

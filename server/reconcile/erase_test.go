@@ -18,11 +18,11 @@ func TestAFoundControlPlaneIsErasedOnlyIfEtcdCanLoseIt(t *testing.T) {
 	f.amend("cp2", func(state *lifecycle.State) {
 		*state = lifecycle.State{Phase: inventory.PhaseInstalled, InstalledAt: time.Now(), Found: inventory.System{Machine: "cp2", Key: "later"}}
 	})
-	if member, err := f.IsMember(f.machine("cp2")); err != nil || !member {
+	if member, err := f.Upkeep.IsMember(f.machine("cp2")); err != nil || !member {
 		t.Errorf("it would be erased with no drain and no check: %v", err)
 	}
 	// No member of etcd answers here.
-	err := f.BeginLeaving(t.Context(), f.machine("cp2"), lifecycle.Chore{Kind: inventory.ChoreReplace})
+	err := f.Upkeep.BeginLeaving(t.Context(), f.machine("cp2"), lifecycle.Chore{Kind: inventory.ChoreReplace})
 	if err == nil || !strings.Contains(err.Error(), "the cluster cannot do without cp2") {
 		t.Errorf("got %v", err)
 	}

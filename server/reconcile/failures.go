@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/store"
 )
 
 // A task is something that the loop tries at every pass until it works.
@@ -28,6 +30,9 @@ type failure struct {
 
 // failures are the tasks whose last try has failed.
 type failures struct {
+	store *store.Store
+	log   *slog.Logger
+
 	mu     sync.Mutex
 	byTask map[task]failure
 }
@@ -77,18 +82,18 @@ func (f *failures) notices() (notices []string) {
 
 // report takes the outcome of each try at a task. The log and the machine's timeline hear
 // when it begins to fail and when it works again, and the status shows it in between.
-func (l *Loop) report(t task, err error) {
-	if errors.Is(err, context.Canceled) || !l.failures.set(t, err) {
+func (f *failures) report(t task, err error) {
+	if errors.Is(err, context.Canceled) || !f.set(t, err) {
 		return
 	}
 	message := "resolved: " + t.failure
 	if err != nil {
 		message = t.failure + ": " + err.Error()
-		l.log.Error(t.failure, "component", "cluster", "machine", t.machine, "error", err)
+		f.log.Error(t.failure, "component", "cluster", "machine", t.machine, "error", err)
 	}
 	if t.machine != "" {
-		l.store.Note(t.machine, inventory.EventConfigured, message)
+		f.store.Note(t.machine, inventory.EventConfigured, message)
 	} else if err == nil {
-		l.log.Info(message, "component", "cluster")
+		f.log.Info(message, "component", "cluster")
 	}
 }

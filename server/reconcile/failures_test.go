@@ -17,7 +17,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
-func (f *fixture) notices() string { return strings.Join(f.Status().Notices, "\n") }
+func (f *fixture) notices() string { return strings.Join(f.Status.Get().Notices, "\n") }
 
 func (f *fixture) timeline(name string) string {
 	entries, err := f.store.Timeline(name)
@@ -64,8 +64,8 @@ func TestAFailureThatIsRetriedIsReportedOnce(t *testing.T) {
 	f.apply("address: 192.0.2.21", "address: 192.0.2.21, labels: {rack: a}")
 
 	eventually(t, func() error {
-		if f.pass(ctx); !f.Status().Cluster.Ready {
-			return fmt.Errorf("%+v", f.Status().Cluster)
+		if f.pass(ctx); !f.Status.Get().Cluster.Ready {
+			return fmt.Errorf("%+v", f.Status.Get().Cluster)
 		}
 		return nil
 	})
@@ -104,7 +104,7 @@ func TestAStackedMemberOfEtcdThatIsDownIsReported(t *testing.T) {
 		return
 	}
 	f := newFixture(t)
-	f.desk.lastSeen["cp1"] = time.Now().Add(time.Hour)
+	f.Agents.lastSeen["cp1"] = time.Now().Add(time.Hour)
 	if f.pass(t.Context()); !strings.Contains(f.notices(), "cp1: its etcd member is not healthy") {
 		t.Errorf("got the notices %q", f.notices())
 	}
@@ -115,12 +115,12 @@ func TestNoPackageIsReadyWhileTheAPIDoesNotAnswer(t *testing.T) {
 		return
 	}
 	f := newFixture(t)
-	f.pushed = f.store.Rack()
-	f.setPlatform(inventory.PlatformStatus{Deployed: true, Packages: []inventory.PackageStatus{{Name: inventory.NetworkingPackage, Ready: true}}})
+	f.Platform.pushed = f.store.Rack()
+	f.Platform.setStatus(inventory.PlatformStatus{Deployed: true, Packages: []inventory.PackageStatus{{Name: inventory.NetworkingPackage, Ready: true}}})
 	f.store.NoteNodesChecked(true)
 	f.store.NoteCall("w1")
 	f.pass(t.Context())
-	if got := f.Status().Platform; got.Deployed || len(got.Packages) > 0 {
+	if got := f.Status.Get().Platform; got.Deployed || len(got.Packages) > 0 {
 		t.Errorf("got %+v", got)
 	}
 	if w1, _ := f.store.View("w1"); w1.Status.Stale != inventory.StaleUnknown {

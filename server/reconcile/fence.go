@@ -59,23 +59,23 @@ func needsFence(j job) bool {
 }
 
 // fence leaves a machine on if its agent is connected. That stops the pods itself, and also deletes the cluster's keys.
-func (l *Loop) fence(_ context.Context, j job) error {
-	attempt := l.Fence.attempts[j.Name]
+func (u *Upkeep) fence(_ context.Context, j job) error {
+	attempt := u.Fence.attempts[j.Name]
 	if attempt.stepID != j.chore.StepID() {
-		if min(time.Since(j.chore.Since), time.Since(l.started)) < agentGrace {
+		if min(time.Since(j.chore.Since), time.Since(u.started)) < agentGrace {
 			return errAwaitingAgent
 		}
 		if j.present || !j.hasOwnBMC() {
 			return nil
 		}
-		attempt = l.Fence.start(j)
+		attempt = u.Fence.start(j)
 	}
 
 	select {
 	case err := <-attempt.result:
-		delete(l.Fence.attempts, j.Name)
+		delete(u.Fence.attempts, j.Name)
 		if err != nil && !j.chore.Force {
-			return fatal{fmt.Errorf("%w; make sure that %s is off, then run the command again with --force", err, j.Name)}
+			return fatalError{fmt.Errorf("%w; make sure that %s is off, then run the command again with --force", err, j.Name)}
 		}
 		return nil
 	default:

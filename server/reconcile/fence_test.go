@@ -26,7 +26,7 @@ func (f *fixture) startOpenAPI() *kubernetes.Clientset {
 		Subjects:   []rbacv1.Subject{{Kind: rbacv1.GroupKind, Name: "system:authenticated"}},
 	}, metav1.CreateOptions{})
 	must(f.t, err)
-	eventually(f.t, func() error { return f.lookOut(f.t.Context(), f.store.Rack()).unreachable })
+	eventually(f.t, func() error { return f.Cluster.view(f.t.Context(), f.store.Rack()).unreachable })
 	return root
 }
 
@@ -80,7 +80,7 @@ func TestAnUndrainedMachineIsPoweredOffBeforeItsNodeIsDeleted(t *testing.T) {
 			return err == nil
 		}
 		var poweredOff atomic.Bool
-		f.Fence.PowerOff = func(inventory.Machine) error {
+		f.Upkeep.Fence.PowerOff = func(inventory.Machine) error {
 			poweredOff.Store(hasNode())
 			if tc.deadBMC {
 				return errors.New("the BMC does not answer")
@@ -88,22 +88,22 @@ func TestAnUndrainedMachineIsPoweredOffBeforeItsNodeIsDeleted(t *testing.T) {
 			return nil
 		}
 		if tc.alive {
-			go f.Await(ctx, m.Name, "key", protocol.Report{})
+			go f.Agents.Await(ctx, m.Name, "key", protocol.Report{})
 			eventually(t, func() error {
-				if !f.candidate(m).present {
+				if !f.Agents.candidate(m).present {
 					return errors.New("its agent is not waiting")
 				}
 				return nil
 			})
 		}
 
-		if impact, err := f.Impact(ctx, m); err != nil || impact.Fencing != tc.wantFencing {
+		if impact, err := f.Upkeep.Impact(ctx, m); err != nil || impact.Fencing != tc.wantFencing {
 			t.Errorf("%s: the prompt is told %q, %v", tc.name, impact.Fencing, err)
 		}
-		must(t, f.BeginLeaving(ctx, m, lifecycle.Chore{Kind: inventory.ChoreRemove, Force: tc.force}))
+		must(t, f.Upkeep.BeginLeaving(ctx, m, lifecycle.Chore{Kind: inventory.ChoreRemove, Force: tc.force}))
 		eventually(t, func() error {
-			f.tendUpkeep(ctx, f.lookOut(ctx, f.store.Rack()))
-			return f.choreUnderWay(f.store.Rack(), anyMachine)
+			f.Upkeep.reconcile(ctx, f.Cluster.view(ctx, f.store.Rack()))
+			return choreUnderWay(f.store, f.store.Rack(), anyMachine)
 		})
 		state := f.store.State(m.Name)
 		if poweredOff.Load() != tc.wantPowerOff || hasNode() != tc.wantStays || state.InCluster != tc.wantStays {

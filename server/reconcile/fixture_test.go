@@ -136,17 +136,17 @@ type fixture struct {
 func newFixture(t *testing.T) *fixture {
 	f := &fixture{t: t, dir: t.TempDir()}
 	quiet := slog.New(slog.DiscardHandler)
-	store, err := store.Open(filepath.Join(f.dir, "inventory.db"), quiet)
+	db, err := store.Open(filepath.Join(f.dir, "inventory.db"), quiet)
 	must(t, err)
-	t.Cleanup(func() { store.Close() })
+	t.Cleanup(func() { db.Close() })
 	assets, err := mirror.Open(mirror.Options{
 		Dir: filepath.Join(f.dir, "assets"), Executable: "/proc/self/exe", Offline: true, Charts: helm.ChartReader(), Log: quiet,
 	})
 	must(t, err)
-	f.Loop = New(store, assets, snapshots.Store{Dir: filepath.Join(f.dir, "snapshots")}, slog.New(slog.NewTextHandler(&f.logged, nil)))
+	f.Loop = New(db, assets, snapshots.Store{Dir: filepath.Join(f.dir, "snapshots")}, slog.New(slog.NewTextHandler(&f.logged, nil)))
 	f.apply()
 
-	rack := store.Rack()
+	rack := db.Rack()
 	for _, m := range rack.Machines {
 		f.amend(m.Name, func(state *lifecycle.State) {
 			state.Phase, state.AgentKey, state.InCluster = inventory.PhaseReady, "key", true
@@ -155,8 +155,8 @@ func newFixture(t *testing.T) *fixture {
 			state.Running = inventory.Running{OS: rack.OS.Version, Agent: "old"}
 		})
 	}
-	endpoint, addr := store.Endpoint()
-	must(t, store.UpdateCluster(func(record *lifecycle.Cluster) error {
+	endpoint, addr := db.Endpoint()
+	must(t, db.UpdateCluster(func(record *lifecycle.Cluster) error {
 		record.Endpoint, record.Address, record.Initialiser = endpoint, addr, "cp1"
 		record.BeganAt, record.InitialisedAt = time.Now(), time.Now()
 		return nil
@@ -204,8 +204,8 @@ func (f *fixture) run(program string, args ...string) {
 }
 
 // startEtcd runs a machine's member, and returns a client of it once it answers. beside is the member that runs already, if any.
-func (f *fixture) startEtcd(name, beside string) *clientv3.Client {
-	cluster, err := f.open()
+func (f *fixture) startEtcd(name, existing string) *clientv3.Client {
+	cluster, err := f.Cluster.open()
 	must(f.t, err)
 	m := f.machine(name)
 	step, err := cluster.FoundingStep(f.store.Rack(), m, "3.6.5")
@@ -219,8 +219,8 @@ func (f *fixture) startEtcd(name, beside string) *clientv3.Client {
 		"--peer-cert-file=" + file("member.crt"), "--peer-key-file=" + file("member.key"),
 		"--peer-trusted-ca-file=" + file("ca.crt"), "--peer-skip-client-san-verification",
 	}
-	if beside != "" {
-		args = append(args, "--initial-cluster-state=existing", fmt.Sprintf("--initial-cluster=%s=%s,%s=https://%s:2380", name, peer, beside, f.machine(beside).Address))
+	if existing != "" {
+		args = append(args, "--initial-cluster-state=existing", fmt.Sprintf("--initial-cluster=%s=%s,%s=https://%s:2380", name, peer, existing, f.machine(existing).Address))
 	}
 	f.run("etcd", args...)
 
@@ -244,7 +244,7 @@ func (f *fixture) startEtcd(name, beside string) *clientv3.Client {
 // startAPI runs etcd on cp1 and an API server at the endpoint, and returns a superuser's client. The loop has no rights yet.
 func (f *fixture) startAPI() *kubernetes.Clientset {
 	f.startEtcd("cp1", "")
-	cluster, err := f.open()
+	cluster, err := f.Cluster.open()
 	must(f.t, err)
 	step, err := cluster.InitStep(f.store.Rack(), f.machine("cp1"), f.machine("cp1").Address, "3.6.5")
 	must(f.t, err)
@@ -264,7 +264,7 @@ func (f *fixture) startAPI() *kubernetes.Clientset {
 
 // clientFor returns a client that may do anything, under that name.
 func (f *fixture) clientFor(user string) *kubernetes.Clientset {
-	cluster, err := f.open()
+	cluster, err := f.Cluster.open()
 	must(f.t, err)
 	kubeconfig, err := cluster.Kubeconfig("demo", user, []string{"system:masters"}, time.Hour)
 	must(f.t, err)

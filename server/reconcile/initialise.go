@@ -16,6 +16,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
+	"github.com/pilotlight/pilotlight/inventory/store"
 )
 
 // probeTimeout is ample on a rack's own network.
@@ -23,30 +24,30 @@ const probeTimeout = 2 * time.Second
 
 // initialise has one control plane start the cluster, once. It returns nil if
 // that has happened, and otherwise says how far it is.
-func (l *Loop) initialise(ctx context.Context, rack *inventory.Rack, record lifecycle.Cluster, etcdTrouble error) error {
+func (ms *Membership) initialise(ctx context.Context, rack *inventory.Rack, record lifecycle.Cluster, etcdErr error) error {
 	if record.Initialised() {
 		return nil
 	}
-	if record.Initialiser != "" && l.store.State(record.Initialiser).InCluster {
-		return l.store.UpdateCluster(func(record *lifecycle.Cluster) error {
+	if record.Initialiser != "" && ms.store.State(record.Initialiser).InCluster {
+		return ms.store.UpdateCluster(func(record *lifecycle.Cluster) error {
 			record.InitialisedAt = time.Now().UTC()
 			return nil
 		})
 	}
-	missing := cmp.Or(etcdTrouble, l.awaitBalancer(rack))
+	missing := cmp.Or(etcdErr, ms.checkBalancerUp(rack))
 	owner := rack.Topology().Owner
 	// Whichever is ready first does it. After that, only that one may try again.
 	for _, m := range rack.Topology().ControlPlanes {
-		switch c := l.candidate(m); {
-		case cmp.Or(record.Initialiser, m.Name) != m.Name || !l.dueAsNode(rack, c):
+		switch c := ms.agents.candidate(m); {
+		case cmp.Or(record.Initialiser, m.Name) != m.Name || !ms.readyForKubeadm(rack, c):
 		case owner != "" && owner != m.Name:
-			l.store.Note(m.Name, inventory.EventDelayed, "waiting for "+owner+", whose address is the endpoint")
+			ms.store.Note(m.Name, inventory.EventDelayed, "waiting for "+owner+", whose address is the endpoint")
 		case missing != nil:
-			l.store.NoteError(m.Name, inventory.EventDelayed, missing)
+			ms.store.NoteError(m.Name, inventory.EventDelayed, missing)
 		default:
-			if err := l.sendInit(ctx, rack, c, record); err != nil {
-				l.store.NoteError(m.Name, inventory.EventHeld, err)
-				l.retry()
+			if err := ms.sendInit(ctx, rack, c, record); err != nil {
+				ms.store.NoteError(m.Name, inventory.EventHeld, err)
+				ms.schedule.retry()
 			}
 			return fmt.Errorf("waiting for %s to initialise the cluster", m.Name)
 		}
@@ -54,11 +55,11 @@ func (l *Loop) initialise(ctx context.Context, rack *inventory.Rack, record life
 	return cmp.Or(missing, fmt.Errorf("waiting for %s to initialise the cluster", cmp.Or(record.Initialiser, "a control plane")))
 }
 
-// awaitBalancer returns nil if the rack needs none, or one is up.
-func (l *Loop) awaitBalancer(rack *inventory.Rack) error {
+// checkBalancerUp returns nil if the rack needs none, or one is up.
+func (ms *Membership) checkBalancerUp(rack *inventory.Rack) error {
 	balancers := rack.Topology().Balancers
 	up := func(m inventory.Machine) bool {
-		state := l.store.State(m.Name)
+		state := ms.store.State(m.Name)
 		return state.Configured+state.Unconfigured != "" // HAProxy runs even if something else has failed.
 	}
 	if len(balancers) > 0 && !slices.ContainsFunc(balancers, up) {
@@ -67,73 +68,73 @@ func (l *Loop) awaitBalancer(rack *inventory.Rack) error {
 	return nil
 }
 
-func (l *Loop) sendInit(ctx context.Context, rack *inventory.Rack, c candidate, record lifecycle.Cluster) error {
+func (ms *Membership) sendInit(ctx context.Context, rack *inventory.Rack, c candidate, record lifecycle.Cluster) error {
 	// On a retry, what answers at the endpoint is the attempt that failed.
 	if record.Initialiser != c.Name {
-		if err := l.begin(ctx, rack, record, func(record *lifecycle.Cluster) { record.Initialiser = c.Name }); err != nil {
+		if err := ms.claimCluster(ctx, rack, record, func(record *lifecycle.Cluster) { record.Initialiser = c.Name }); err != nil {
 			return err
 		}
 	}
-	cluster, err := l.open()
+	cluster, err := ms.conn.open()
 	if err != nil {
 		return err
 	}
-	step, err := cluster.InitStep(rack, c.Machine, c.state.Installation.Address, l.etcdVersion(rack))
+	step, err := cluster.InitStep(rack, c.Machine, c.state.Installation.Address, ms.assets.EtcdVersion(rack))
 	if err != nil {
 		return err
 	}
-	return l.send(rack, c, "initialising the cluster", protocol.Step{Kind: protocol.Init, Kubeadm: step})
+	return ms.send(rack, c, "initialising the cluster", protocol.Step{Kind: protocol.Init, Kubeadm: step})
 }
 
-// begin records a claim to build the cluster, unless anything suggests that there is one already.
-func (l *Loop) begin(ctx context.Context, rack *inventory.Rack, record lifecycle.Cluster, claim func(*lifecycle.Cluster)) error {
-	endpoint, addr := l.store.Endpoint()
+// claimCluster records a claim to build the cluster, unless anything suggests that there is one already.
+func (ms *Membership) claimCluster(ctx context.Context, rack *inventory.Rack, record lifecycle.Cluster, claim func(*lifecycle.Cluster)) error {
+	endpoint, addr := ms.store.Endpoint()
 	if endpoint == (inventory.Endpoint{}) {
 		return errors.New("the endpoint is the load balancer's address, and that has none yet")
 	}
-	if err := l.ruleOutCluster(ctx, rack, record, endpoint.At(addr)); err != nil {
+	if err := ms.checkNoCluster(ctx, rack, record, endpoint.At(addr)); err != nil {
 		return inventory.CauseSecondCluster.Errorf("refusing to start a second cluster: %v", err)
 	}
-	image, err := l.assets.OwnImage()
+	image, err := ms.assets.OwnImage()
 	if err != nil {
 		return err
 	}
-	return l.store.UpdateCluster(func(record *lifecycle.Cluster) error {
-		if !sameFoundation(l.store.Rack(), rack) {
+	return ms.store.UpdateCluster(func(record *lifecycle.Cluster) error {
+		if !sameClusterSettings(ms.store.Rack(), rack) {
 			return errors.New("the rack has just changed")
 		}
 		record.BeganAt, record.Endpoint, record.Address, record.ControllerImage = cmp.Or(record.BeganAt, time.Now().UTC()), endpoint, addr, image
-		record.ControllerBuild = l.target(rack).Build
+		record.ControllerBuild = ms.versions.target(rack).Build
 		claim(record)
 		return nil
 	})
 }
 
-// sameFoundation ignores workers and groups, so that a stream of edits to those holds no cluster up.
-func sameFoundation(a, b *inventory.Rack) bool {
-	foundation := func(r *inventory.Rack) []any {
+// sameClusterSettings ignores workers and groups, so that a stream of edits to those holds no cluster up.
+func sameClusterSettings(a, b *inventory.Rack) bool {
+	settings := func(r *inventory.Rack) []any {
 		return []any{r.Name, r.Enrolment, r.Network, r.Kubernetes, r.Topology()}
 	}
-	return reflect.DeepEqual(foundation(a), foundation(b))
+	return reflect.DeepEqual(settings(a), settings(b))
 }
 
-// ruleOutCluster wants the stored facts and every machine to agree, since an
+// checkNoCluster wants the stored facts and every machine to agree, since an
 // endpoint that does not answer proves nothing.
-func (l *Loop) ruleOutCluster(ctx context.Context, rack *inventory.Rack, record lifecycle.Cluster, endpoint inventory.Endpoint) error {
-	if err := l.signOfCluster(rack, record); err != nil {
+func (ms *Membership) checkNoCluster(ctx context.Context, rack *inventory.Rack, record lifecycle.Cluster, endpoint inventory.Endpoint) error {
+	if err := checkNoUnknownCluster(ms.store, rack, record); err != nil {
 		return err
 	}
-	return probe(ctx, endpoint)
+	return checkEndpointUnused(ctx, endpoint)
 }
 
-// signOfCluster returns whatever suggests one that this database has not started.
-func (l *Loop) signOfCluster(rack *inventory.Rack, record lifecycle.Cluster) error {
-	keys := l.store.KeyPath(clusterKey)
+// checkNoUnknownCluster returns whatever suggests one that this database has not started.
+func checkNoUnknownCluster(db *store.Store, rack *inventory.Rack, record lifecycle.Cluster) error {
+	keys := db.KeyPath(clusterKey)
 	if _, err := os.Stat(keys); record.BeganAt.IsZero() && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s belongs to one that this database does not know; put the database back or, if that cluster is gone, remove the file", keys)
 	}
 	for _, m := range rack.Machines {
-		state := l.store.State(m.Name)
+		state := db.State(m.Name)
 		if state.InCluster || state.InEtcd && !record.EtcdBegun {
 			return fmt.Errorf("%s says that it is in one", m.Name)
 		}
@@ -149,8 +150,8 @@ func (l *Loop) signOfCluster(rack *inventory.Rack, record lifecycle.Cluster) err
 	return nil
 }
 
-// probe does more than connect, because a balancer accepts connections even when it has no server behind it.
-func probe(ctx context.Context, endpoint inventory.Endpoint) error {
+// checkEndpointUnused does more than connect, because a balancer accepts connections even when it has no server behind it.
+func checkEndpointUnused(ctx context.Context, endpoint inventory.Endpoint) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	// Nothing is sent, and anyone's certificate is reason enough to stop.

@@ -14,42 +14,42 @@ var ErrDropped = errors.New("it was dropped from the rack file; list it again to
 
 // BeginLeaving begins a machine's replacement or removal, unless the cluster cannot do
 // without it. That takes the place of any chore but a restore, since it may be dead.
-func (l *Loop) BeginLeaving(ctx context.Context, m inventory.Machine, chore lifecycle.Chore) error {
-	if err := l.admit(ctx); err != nil {
+func (u *Upkeep) BeginLeaving(ctx context.Context, m inventory.Machine, chore lifecycle.Chore) error {
+	if err := u.lockForCommand(ctx); err != nil {
 		return err
 	}
-	defer l.admitting.Unlock()
-	rack, c := l.store.Rack(), l.candidate(m)
-	if err := l.mayDismiss(rack, c, chore.Kind); err != nil {
+	defer u.mu.Unlock()
+	rack, c := u.store.Rack(), u.agents.candidate(m)
+	if err := u.checkMayLeave(rack, c, chore.Kind); err != nil {
 		return refusef("%s: %w", m.Name, err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
-	err := l.canLose(ctx, rack, c)
+	err := u.canLose(ctx, rack, c)
 	if err == nil && chore.Kind == inventory.ChoreRemove {
-		err = l.canLoseBalancer(ctx, rack, c)
+		err = u.canLoseBalancer(ctx, rack, c)
 	}
 	if err != nil {
 		return refusef("the cluster cannot do without %s: %w", m.Name, err)
 	}
-	stillHolds := func() error {
-		if !l.store.State(m.Name).BootstrapAt.Equal(c.state.BootstrapAt) {
+	stillValid := func() error {
+		if !u.store.State(m.Name).BootstrapAt.Equal(c.state.BootstrapAt) {
 			return refusef("%s has just been told to enter the cluster; try again", m.Name)
 		}
 		return ctx.Err()
 	}
-	return l.beginChoreIf(stillHolds, chore, inventory.EventOperator, chore.By+" asked for its "+string(chore.Kind), m.Name)
+	return u.beginChoreIf(stillValid, chore, inventory.EventOperator, chore.By+" asked for its "+string(chore.Kind), m.Name)
 }
 
-func (l *Loop) mayDismiss(rack *inventory.Rack, c candidate, kind inventory.ChoreKind) error {
-	upgrade, err := l.store.Upgrade()
-	otherChore := l.choreUnderWay(rack, func(m inventory.Machine) bool { return m.Name != c.Name && isCore(m) })
+func (u *Upkeep) checkMayLeave(rack *inventory.Rack, c candidate, kind inventory.ChoreKind) error {
+	upgrade, err := u.store.Upgrade()
+	otherChore := choreUnderWay(u.store, rack, func(m inventory.Machine) bool { return m.Name != c.Name && isCore(m) })
 	switch {
 	case err != nil:
 		return err
 	case !c.state.Installed():
 		return errors.New("it is not installed, so it is in no cluster; boot it from the network, or drop it from the rack file")
-	case l.store.IsDropped(c.Name) && kind == inventory.ChoreReplace:
+	case u.store.IsDropped(c.Name) && kind == inventory.ChoreReplace:
 		return ErrDropped
 	case c.state.Phase == inventory.PhaseRetired && kind == inventory.ChoreRemove:
 		return errors.New("it is retired already, and can be dropped from the rack file")
@@ -63,27 +63,27 @@ func (l *Loop) mayDismiss(rack *inventory.Rack, c candidate, kind inventory.Chor
 	return nil
 }
 
-// leavingRoutine needs nothing of the machine itself. If that is alive, it is told to stop once its key has been revoked.
-func (l *Loop) leavingRoutine() routine {
-	return routine{
+// leavingWorkflow needs nothing of the machine itself. If that is alive, it is told to stop once its key has been revoked.
+func (u *Upkeep) leavingWorkflow() workflow {
+	return workflow{
 		stages: []stage{
-			{name: inventory.StageDraining, patience: inventory.Upkeep.Drain, run: drainIfAlive,
-				applies: func(j job) bool { return (j.state.InCluster || mayBeFoundNode(j)) && !j.chore.Force }},
-			{name: "leaving etcd", patience: inventory.Upkeep.Health, run: l.leaveEtcd,
+			{name: inventory.StageDraining, timeout: inventory.Upkeep.Drain, run: drainIfAlive,
+				applies: func(j job) bool { return (j.state.InCluster || mayBeUnmanagedNode(j)) && !j.chore.Force }},
+			{name: "leaving etcd", timeout: inventory.Upkeep.Health, run: u.leaveEtcd,
 				applies: func(j job) bool {
 					return j.state.InEtcd || j.mayHoldEtcd(j.rack) && !errors.Is(j.unreachable, ErrNoCluster)
 				}},
 			// This follows etcd's stage, which may need the machine's own vote.
-			{name: "making sure that its pods stop", patience: forAStep, run: l.fence, applies: needsFence},
-			{name: "deleting its Node", patience: inventory.Upkeep.Health, run: deleteNode, applies: mayHaveNode},
+			{name: "making sure that its pods stop", timeout: stepTimeout, run: u.fence, applies: needsFence},
+			{name: "deleting its Node", timeout: inventory.Upkeep.Health, run: deleteNode, applies: mayHaveNode},
 		},
 		finish: func(j job) error {
 			if j.chore.Kind == inventory.ChoreRemove {
-				return l.store.Retire(j.Name, "it has left the cluster, and can be dropped from the rack file; its disk is not erased")
+				return u.store.Retire(j.Name, "it has left the cluster, and can be dropped from the rack file; its disk is not erased")
 			}
-			err := l.store.ResetForSuccessor(j.Name, j.chore)
+			err := u.store.ResetForSuccessor(j.Name, j.chore)
 			if err == nil && j.BMC != nil && !j.chore.KeepPower {
-				go l.Netboot(j.Machine)
+				go u.Netboot(j.Machine)
 			}
 			return err
 		},
@@ -91,11 +91,11 @@ func (l *Loop) leavingRoutine() routine {
 }
 
 func mayHaveNode(j job) bool {
-	return j.state.InCluster || mayBeFoundNode(j) || !j.state.BootstrapAt.IsZero()
+	return j.state.InCluster || mayBeUnmanagedNode(j) || !j.state.BootstrapAt.IsZero()
 }
 
-// mayBeFoundNode is true of a system that was only found on a disk, and may be in the cluster for all we know.
-func mayBeFoundNode(j job) bool {
+// mayBeUnmanagedNode is true of a system that was only found on a disk, and may be in the cluster for all we know.
+func mayBeUnmanagedNode(j job) bool {
 	return j.state.Unmanaged() && !errors.Is(j.unreachable, ErrNoCluster)
 }
 
@@ -107,11 +107,11 @@ func drainIfAlive(ctx context.Context, j job) error {
 	return j.drain(ctx)
 }
 
-func (l *Loop) leaveEtcd(ctx context.Context, j job) error {
+func (u *Upkeep) leaveEtcd(ctx context.Context, j job) error {
 	if j.cluster == nil {
 		return j.unreachable
 	}
-	return j.cluster.Etcd(l.etcdBeside(j.rack, j.Name)).Remove(ctx, l.store.Address(j.Machine))
+	return j.cluster.Etcd(otherEtcdMembers(u.store, j.rack, j.Name)).Remove(ctx, u.store.Address(j.Machine))
 }
 
 func deleteNode(ctx context.Context, j job) error {

@@ -8,12 +8,10 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/platform/kube"
 	"github.com/pilotlight/pilotlight/server/snapshots"
@@ -21,156 +19,128 @@ import (
 
 const apiTimeout = 10 * time.Second
 
-// Loop drives the rack towards its file.
+// Loop drives the rack towards its rack file. It connects the parts below, runs their
+// background work and makes the passes. Callers use the parts directly.
 type Loop struct {
-	// PKIDir, if set, holds the authorities that a new cluster is to have.
-	PKIDir string
-	// Mirror is where nodes reach the appliance's registry, and MirrorCA is its authority in PEM.
-	Mirror, MirrorCA string
-	// MirrorToken lets the Package operator read private charts there.
-	MirrorToken string
-	// Version is the daemon's.
-	Version string
-	// Netboot has a machine's BMC boot it from the network, and notes a failure on its timeline.
-	Netboot   func(inventory.Machine)
-	Snapshots snapshots.Store
-	Fence     Fence
+	Agents         *WaitingAgents
+	Assets         *AssetFetcher
+	Cluster        *ClusterConnection
+	Config         *Configurator
+	Members        *Membership
+	Platform       *PlatformPusher
+	Snapshots      *SnapshotKeeper
+	Status         *StatusBoard
+	UpgradePlanner *UpgradePlanner
+	Upkeep         *Upkeep
 
-	store  *store.Store
-	assets *mirror.Mirror
-	log    *slog.Logger
-	desk   desk
-	// wake hears of what happens outside the store, and platformDue of an API that answers.
-	wake, platformDue chan struct{}
-	// syncDue hears of an operator who wants the assets tried again.
-	syncDue chan struct{}
-	// nextPass is when the next comes if no event does.
-	nextPass time.Time
-	// etcdProbedAt is when the stacked members were last asked for their versions.
-	etcdProbedAt time.Time
-
-	// admitting is held while chores are begun or advanced, and guards the times below.
-	admitting cancellableMutex
-	started   time.Time
-	// gatedSince is when an upgrade began to wait for the rack's health.
-	gatedSince time.Time
-	// These are by machine, with the empty name for the whole rack.
-	remarked, wellSince map[string]time.Time
-
-	// snapshotting is held while a snapshot is taken, which can take minutes, so no pass waits for it.
-	snapshotting cancellableMutex
-	// shelf is held while snapshots are listed or pruned, and while a restore lays claim to one.
-	shelf sync.Mutex
-	// upgradeAwaitsSnapshot is true from when an upgrade asks for its snapshot, by snapshotWanted, until that has ended.
-	upgradeAwaitsSnapshot atomic.Bool
-	snapshotWanted        chan struct{}
-
-	failures failures
-
-	opening  sync.Mutex
-	cluster  *kube.Cluster
-	openedAs lifecycle.Cluster
-
-	mu             sync.Mutex
-	vrrp           string
-	clusterStatus  inventory.ClusterStatus
-	platformStatus inventory.PlatformStatus
-	// pushed is the rack whose platform the cluster has, and pushedImage its controllers'.
-	pushed          *inventory.Rack
-	pushedImage     string
-	latestSnapshot  *inventory.Snapshot
-	snapshotTrouble error
-	// These are as of the last pass.
-	warnings     []string
-	unrestorable bool
+	store    *store.Store
+	failures *failures
+	schedule *schedule
+	// passDue is signalled for events that do not change the store.
+	passDue chan struct{}
 }
 
 // New returns a loop that is not yet running.
-func New(store *store.Store, assets *mirror.Mirror, shelf snapshots.Store, log *slog.Logger) *Loop {
-	l := &Loop{
-		store:          store,
-		assets:         assets,
-		log:            log,
-		Snapshots:      shelf,
-		desk:           desk{waiting: map[string]waiter{}, lastSeen: map[string]time.Time{}},
-		started:        time.Now(),
-		remarked:       map[string]time.Time{},
-		wellSince:      map[string]time.Time{},
-		wake:           make(chan struct{}, 1),
-		syncDue:        make(chan struct{}, 1),
-		platformDue:    make(chan struct{}, 1),
-		snapshotWanted: make(chan struct{}, 1),
-		clusterStatus:  inventory.ClusterStatus{Message: "the Kubernetes API has not been checked yet"},
-		platformStatus: inventory.PlatformStatus{Message: "waiting for the Kubernetes API"},
+func New(db *store.Store, assets *mirror.Mirror, files snapshots.Store, log *slog.Logger) *Loop {
+	l := &Loop{store: db, failures: &failures{store: db, log: log}, schedule: &schedule{}, passDue: make(chan struct{}, 1)}
+	l.Agents = &WaitingAgents{store: db, log: log, passDue: l.passDue, waiting: map[string]waiter{}, lastSeen: map[string]time.Time{}}
+	l.Cluster = &ClusterConnection{store: db}
+	versions, health := &versions{store: db, assets: assets}, &healthChecker{store: db, agents: l.Agents}
+	l.Config = &Configurator{store: db, assets: assets, versions: versions}
+	l.Assets = &AssetFetcher{
+		store: db, assets: assets, log: log, conn: l.Cluster, versions: versions,
+		passDue: l.passDue, syncDue: make(chan struct{}, 1),
 	}
-	l.lookAtShelf()
+	l.Platform = &PlatformPusher{
+		store: db, assets: assets, log: log, conn: l.Cluster, versions: versions, fetcher: l.Assets,
+		passDue: l.passDue, pushDue: make(chan struct{}, 1),
+		status: inventory.PlatformStatus{Message: "waiting for the Kubernetes API"},
+	}
+	l.Snapshots = &SnapshotKeeper{
+		Files: files, store: db, log: log, conn: l.Cluster, failures: l.failures, requested: make(chan struct{}, 1),
+	}
+	l.Members = &Membership{
+		store: db, assets: assets, conn: l.Cluster, versions: versions, agents: l.Agents,
+		platform: l.Platform, failures: l.failures, schedule: l.schedule,
+	}
+	l.UpgradePlanner = &UpgradePlanner{store: db, assets: assets, conn: l.Cluster, versions: versions, agents: l.Agents, health: health}
+	l.Upkeep = &Upkeep{
+		store: db, assets: assets, log: log, conn: l.Cluster, versions: versions, agents: l.Agents, health: health,
+		planner: l.UpgradePlanner, platform: l.Platform, snapshots: l.Snapshots, failures: l.failures, schedule: l.schedule,
+		syncDue: l.Assets.syncDue, started: time.Now(), lastNoted: map[string]time.Time{}, healthySince: map[string]time.Time{},
+	}
+	l.Status = &StatusBoard{
+		store: db, assets: assets, log: log, platform: l.Platform, snapshots: l.Snapshots, failures: l.failures,
+		clusterStatus: inventory.ClusterStatus{Message: "the Kubernetes API has not been checked yet"},
+	}
+	l.Snapshots.refreshLatest()
 	return l
 }
 
 // Run makes a pass whenever something changes, until ctx ends.
 func (l *Loop) Run(ctx context.Context) error {
-	var beside sync.WaitGroup
-	defer beside.Wait()
-	beside.Go(func() { l.fetchAssets(ctx) })
-	beside.Go(func() { l.tendPlatform(ctx) })
-	beside.Go(func() { l.keepSnapshots(ctx) })
-	beside.Go(func() { l.saveContacts(ctx) })
-	beside.Go(func() { l.keepWatching(ctx, (*kube.Cluster).WatchNodes, l.wake) })
-	beside.Go(func() { l.keepWatching(ctx, (*kube.Cluster).WatchPackages, l.platformDue) })
+	var background sync.WaitGroup
+	defer background.Wait()
+	background.Go(func() { l.Assets.run(ctx) })
+	background.Go(func() { l.Platform.run(ctx) })
+	background.Go(func() { l.Snapshots.run(ctx) })
+	background.Go(func() { l.Agents.saveContacts(ctx) })
+	background.Go(func() { l.Cluster.keepWatching(ctx, (*kube.Cluster).WatchNodes, l.passDue) })
+	background.Go(func() { l.Cluster.keepWatching(ctx, (*kube.Cluster).WatchPackages, l.Platform.pushDue) })
 	for {
 		changed := l.store.Changed()
-		l.nextPass = time.Now().Add(healthInterval)
+		l.schedule.nextPass = time.Now().Add(healthInterval)
 		l.pass(ctx)
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-changed:
-		case <-l.wake:
-		case <-time.After(time.Until(l.nextPass)):
+		case <-l.passDue:
+		case <-time.After(time.Until(l.schedule.nextPass)):
 		}
-		time.Sleep(burstPause)
+		time.Sleep(debounceDelay)
 	}
 }
 
 func (l *Loop) pass(ctx context.Context) {
 	began, rack := time.Now(), l.store.Rack()
-	o := &outlook{rack: rack, unreachable: ErrNoCluster}
+	view := &clusterView{rack: rack, unreachable: ErrNoCluster}
 	if rack.Kubernetes != nil {
-		o = l.tendCluster(ctx, rack)
+		view = l.reconcileCluster(ctx, rack)
 	}
-	l.tendUpkeep(ctx, o)
-	l.noteWarnings(rack)
+	l.Upkeep.reconcile(ctx, view)
+	l.Status.updateWarnings(rack)
 	// Every task that is still due has been tried in this pass, or within one interval before it.
 	l.failures.forgetBefore(began.Add(-healthInterval))
 }
 
-// tendCluster works towards a cluster if there is none, and otherwise towards its members.
-func (l *Loop) tendCluster(ctx context.Context, rack *inventory.Rack) *outlook {
-	l.tendBalancers(rack)
-	etcdTrouble := l.tendEtcd(ctx, rack)
+// reconcileCluster works towards a cluster if there is none, and otherwise towards its members.
+func (l *Loop) reconcileCluster(ctx context.Context, rack *inventory.Rack) *clusterView {
+	l.Members.reconcileBalancers(rack)
+	etcdErr := l.Members.reconcileEtcd(ctx, rack)
 	record, err := l.store.Cluster()
 	if err == nil {
-		err = errors.Join(l.initialise(ctx, rack, record, etcdTrouble), l.noteClusterVersion(rack))
+		err = errors.Join(l.Members.initialise(ctx, rack, record, etcdErr), recordClusterVersion(l.store, rack))
 	}
-	o := l.lookOut(ctx, rack)
-	l.probeStackedEtcd(ctx, o)
-	if err == nil && o.unreachable != nil {
-		err = o.unreachable
-		l.retry()
+	view := l.Cluster.view(ctx, rack)
+	l.Members.probeStackedEtcd(ctx, view)
+	if err == nil && view.unreachable != nil {
+		err = view.unreachable
+		l.schedule.retry()
 	}
 	switch {
 	case ctx.Err() != nil:
 	case err != nil:
-		l.setCluster(inventory.ClusterStatus{Message: err.Error()})
+		l.Status.setCluster(inventory.ClusterStatus{Message: err.Error()})
 		l.store.NoteNodesChecked(false)
 		if record, err := l.store.Cluster(); err == nil {
-			l.holdMembers(rack, record)
+			l.Members.explainWaiting(rack, record)
 		}
 	default:
-		l.setCluster(inventory.ClusterStatus{Ready: true, Message: "the Kubernetes API answers"})
-		signal(l.platformDue)
-		l.tendMembers(ctx, rack, o.cluster, o.nodes)
+		l.Status.setCluster(inventory.ClusterStatus{Ready: true, Message: "the Kubernetes API answers"})
+		signal(l.Platform.pushDue)
+		l.Members.reconcileMembers(ctx, rack, view.cluster, view.nodes)
 		l.store.NoteNodesChecked(true)
 	}
-	return o
+	return view
 }

@@ -10,26 +10,26 @@ import (
 	"github.com/pilotlight/pilotlight/platform/kube"
 )
 
-// followNode keeps a member's Node as the rack file says, and its phase as the Node says.
-func (l *Loop) followNode(ctx context.Context, rack *inventory.Rack, cluster *kube.Cluster, c candidate, nodes map[string]kube.Node) {
-	trouble := errors.New("the cluster has no Node of this name")
+// reconcileNode keeps a member's Node as the rack file says, and its phase as the Node says.
+func (ms *Membership) reconcileNode(ctx context.Context, rack *inventory.Rack, cluster *kube.Cluster, c candidate, nodes map[string]kube.Node) {
+	notReady := errors.New("the cluster has no Node of this name")
 	node, registered := nodes[c.Name]
 	if registered {
 		// A machine that is ready has its labels, so a race with the kubelet is settled first.
-		if !l.store.IsDropped(c.Name) && !l.mark(ctx, rack, cluster, c, node) {
-			l.retry()
+		if !ms.store.IsDropped(c.Name) && !ms.labelNode(ctx, rack, cluster, c, node) {
+			ms.schedule.retry()
 			return
 		}
-		trouble = node.CheckReady()
+		notReady = node.CheckReady()
 		if !c.state.Busy() && !c.state.HalfUpgraded {
-			l.uncordon(ctx, cluster, c.Name, node)
+			ms.uncordon(ctx, cluster, c.Name, node)
 		}
 	}
-	l.followReadiness(c, trouble)
+	ms.updateNodePhase(c, notReady)
 }
 
 // uncordon follows every chore that drains, however that has ended.
-func (l *Loop) uncordon(ctx context.Context, cluster *kube.Cluster, name string, node kube.Node) {
+func (ms *Membership) uncordon(ctx context.Context, cluster *kube.Cluster, name string, node kube.Node) {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	var err error
@@ -37,24 +37,51 @@ func (l *Loop) uncordon(ctx context.Context, cluster *kube.Cluster, name string,
 		err = cluster.Uncordon(ctx, name)
 	}
 	if err != nil {
-		l.retry()
+		ms.schedule.retry()
 	}
 	if !apierrors.IsConflict(err) {
-		l.report(task{name, "cannot uncordon its Node, so it gets no new pods"}, err)
+		ms.failures.report(task{name, "cannot uncordon its Node, so it gets no new pods"}, err)
 	}
 }
 
-// mark returns false if it should be tried again at once.
-func (l *Loop) mark(ctx context.Context, rack *inventory.Rack, cluster *kube.Cluster, c candidate, node kube.Node) bool {
+// labelNode returns false if it should be tried again at once.
+func (ms *Membership) labelNode(ctx context.Context, rack *inventory.Rack, cluster *kube.Cluster, c candidate, node kube.Node) bool {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	changed, err := cluster.Mark(ctx, node, rack, c.Machine)
 	if apierrors.IsConflict(err) {
 		return false
 	}
-	l.report(task{c.Name, "cannot set its Node's labels, annotations and taints"}, err)
+	ms.failures.report(task{c.Name, "cannot set its Node's labels, annotations and taints"}, err)
 	if err == nil && changed {
-		l.store.Note(c.Name, inventory.EventConfigured, "its Node's labels, annotations and taints are as the rack file says")
+		ms.store.Note(c.Name, inventory.EventConfigured, "its Node's labels, annotations and taints are as the rack file says")
 	}
 	return true
+}
+
+// reconcileBalancers gives a phase to the machines that do nothing else.
+func (ms *Membership) reconcileBalancers(rack *inventory.Rack) {
+	topology := rack.Topology()
+	for _, m := range topology.Balancers {
+		switch c := ms.agents.candidate(m); {
+		case rack.KubernetesOf(m) != nil || topology.RunsEtcd(m) || !c.state.Has(inventory.DutyHAProxy):
+		case c.state.Unconfigured != "":
+			ms.updatePhase(c, "the balancer is", "configured", errors.New(c.state.Unconfigured))
+		case c.state.Configured != "":
+			ms.updatePhase(c, "the balancer is", "configured", nil)
+		}
+	}
+}
+
+// updatePhase moves a machine between ready and failed, as what it runs is well or not.
+func (ms *Membership) updatePhase(c candidate, subject, goodState string, err error) {
+	switch {
+	case c.state.Busy() || c.state.HalfUpgraded: // Its phase is the chore's.
+	case err == nil && c.state.Phase != inventory.PhaseReady:
+		ms.store.Note(c.Name, inventory.EventReady, subject+" "+goodState)
+	case err != nil && c.state.Phase == inventory.PhaseJoining:
+		ms.store.Note(c.Name, inventory.EventDelayed, subject+" not "+goodState+" yet: "+err.Error())
+	case err != nil && (c.state.Phase != inventory.PhaseFailed || c.state.Obstacle.Cause == inventory.CausePodNetwork):
+		ms.store.NoteError(c.Name, inventory.EventFailed, inventory.CauseUnhealthy.Errorf("%s not %s: %v", subject, goodState, err))
+	}
 }

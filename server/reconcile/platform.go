@@ -3,13 +3,17 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"reflect"
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/client-go/rest"
 
+	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/platform/helm"
 	"github.com/pilotlight/pilotlight/platform/kube"
 )
@@ -17,47 +21,71 @@ import (
 const (
 	pushTimeout = 3 * time.Minute
 	// A failed push is followed by a pause, in which the status shows why.
-	firstPushRetry = 2 * time.Second
-	lastPushRetry  = time.Minute
+	minPushRetry = 2 * time.Second
+	maxPushRetry = time.Minute
 
 	pushFailed = "the push failed: "
 )
 
-// tendPlatform pushes the charts at each start of the daemon and each change to what they are given,
+// PlatformPusher installs the platform's charts in the cluster, and watches their Packages.
+type PlatformPusher struct {
+	// Mirror is where nodes reach the appliance's registry, and MirrorCA is its certificate authority in PEM.
+	Mirror, MirrorCA string
+	// MirrorToken lets the Package operator read private charts from that registry.
+	MirrorToken string
+
+	store    *store.Store
+	assets   *mirror.Mirror
+	log      *slog.Logger
+	conn     *ClusterConnection
+	versions *versions
+	fetcher  *AssetFetcher
+	passDue  chan struct{}
+
+	// pushDue is signalled when the Kubernetes API answers, and when a Package changes.
+	pushDue chan struct{}
+
+	mu     sync.Mutex
+	status inventory.PlatformStatus
+	// pushed is the rack whose platform the cluster has, and pushedImage is the controllers' image of that push.
+	pushed      *inventory.Rack
+	pushedImage string
+}
+
+// state returns the platform's status, and the rack that was last pushed, if any.
+func (p *PlatformPusher) state() (status inventory.PlatformStatus, pushed *inventory.Rack) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.status, p.pushed
+}
+
+// run pushes the charts at each start of the daemon and each change to what they are given,
 // and follows their Packages. It runs beside the passes, so that no join waits for Helm.
-func (l *Loop) tendPlatform(ctx context.Context) {
-	for pause := firstPushRetry; await(ctx, l.platformDue, nil); {
-		rack := l.store.Rack()
-		api, err := l.api()
-		if err == nil && !l.hasPushed(rack) {
-			l.forgetPush() // One that fails may have undone part of the last.
-			l.setPlatform(inventory.PlatformStatus{Message: "pushing the charts"})
-			err = l.push(ctx, rack, api)
+func (p *PlatformPusher) run(ctx context.Context) {
+	for pause := minPushRetry; await(ctx, p.pushDue, nil); {
+		rack := p.store.Rack()
+		api, err := p.conn.restConfig()
+		if err == nil && !p.hasPushed(rack) {
+			p.forgetPush() // One that fails may have undone part of the last.
+			p.setStatus(inventory.PlatformStatus{Message: "pushing the charts"})
+			err = p.push(ctx, rack, api)
 		}
 		switch {
 		case ctx.Err() != nil:
 		case err != nil:
-			l.log.Error("the platform push failed", "component", "platform", "error", err)
-			l.setPlatform(inventory.PlatformStatus{Message: pushFailed + err.Error()})
-			l.awaitAnother(ctx, rack, pause, nil)
-			pause = min(2*pause, lastPushRetry)
-			signal(l.wake) // A pass finds out whether the API answers.
+			p.log.Error("the platform push failed", "component", "platform", "error", err)
+			p.setStatus(inventory.PlatformStatus{Message: pushFailed + err.Error()})
+			awaitNewRack(ctx, p.store, rack, pause, nil)
+			pause = min(2*pause, maxPushRetry)
+			signal(p.passDue) // A pass finds out whether the API answers.
 		default:
-			pause = firstPushRetry
-			l.followPackages(ctx, api)
+			pause = minPushRetry
+			p.followPackages(ctx, api)
 		}
 	}
 }
 
-func (l *Loop) api() (*rest.Config, error) {
-	cluster, err := l.Cluster()
-	if err != nil {
-		return nil, err
-	}
-	return cluster.API()
-}
-
-func (l *Loop) followPackages(ctx context.Context, api *rest.Config) {
+func (pkg *PlatformPusher) followPackages(ctx context.Context, api *rest.Config) {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	packages, err := helm.Packages(ctx, api)
@@ -65,24 +93,24 @@ func (l *Loop) followPackages(ctx context.Context, api *rest.Config) {
 	if err != nil {
 		status.Message = "cannot read the Packages: " + err.Error()
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	pkg.mu.Lock()
+	defer pkg.mu.Unlock()
 	// One that the rack turns on has been deleted, or its removal has outlasted the push that turned it on again.
-	if err == nil && slices.ContainsFunc(l.platformStatus.Packages, func(old inventory.PackageStatus) bool {
-		return !old.Orphaned && !slices.ContainsFunc(packages, func(p inventory.PackageStatus) bool { return p.Name == old.Name })
+	if err == nil && slices.ContainsFunc(pkg.status.Packages, func(old inventory.PackageStatus) bool {
+		return !old.Orphaned && !slices.ContainsFunc(packages, func(pkg inventory.PackageStatus) bool { return pkg.Name == old.Name })
 	}) {
-		l.pushed = nil
-		signal(l.platformDue)
+		pkg.pushed = nil
+		signal(pkg.pushDue)
 	}
-	before, _ := podNetworkProblem(l.platformStatus)
+	before, _ := podNetworkProblem(pkg.status)
 	if now, _ := podNetworkProblem(status); now != before {
-		signal(l.wake) // A pass tells the machines that wait for it.
+		signal(pkg.passDue) // A pass tells the machines that wait for it.
 	}
-	l.platformStatus = status
+	pkg.status = status
 }
 
-func (l *Loop) push(ctx context.Context, rack *inventory.Rack, api *rest.Config) error {
-	record, err := l.store.Cluster()
+func (p *PlatformPusher) push(ctx context.Context, rack *inventory.Rack, api *rest.Config) error {
+	record, err := p.store.Cluster()
 	if err != nil {
 		return err
 	}
@@ -92,40 +120,40 @@ func (l *Loop) push(ctx context.Context, rack *inventory.Rack, api *rest.Config)
 		PodCIDR:     rack.Kubernetes.PodCIDR,
 		NoKubeProxy: rack.Kubernetes.ProxyMode == "none",
 		Workers:     kube.WorkersOf(rack),
-		Mirror:      l.Mirror,
-		MirrorCA:    l.MirrorCA,
-		MirrorToken: l.MirrorToken,
+		Mirror:      p.Mirror,
+		MirrorCA:    p.MirrorCA,
+		MirrorToken: p.MirrorToken,
 		Values:      rack.Platform.Values,
 	}
 	if other := rack.Platform.Chart; other != nil {
-		if options.Chart, err = l.assets.Chart(rack, *other); err != nil {
+		if options.Chart, err = p.assets.Chart(rack, *other); err != nil {
 			return err
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, pushTimeout)
 	defer cancel()
-	if options.Charts, err = l.chartsToPush(ctx, rack, api, record); err != nil {
+	if options.Charts, err = p.chartsToPush(ctx, rack, api, record); err != nil {
 		return err
 	}
 	changed, err := helm.Push(ctx, api, options)
 	if err != nil {
 		return err
 	}
-	if err := l.recordCharts(ctx, rack, api); err != nil {
+	if err := p.recordCharts(ctx, rack, api); err != nil {
 		return err
 	}
-	l.log.Info("the platform is pushed", "component", "platform", "changed", changed)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.pushed, l.pushedImage = rack, options.Image
+	p.log.Info("the platform is pushed", "component", "platform", "changed", changed)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.pushed, p.pushedImage = rack, options.Image
 	return nil
 }
 
-func (l *Loop) hasPushed(rack *inventory.Rack) bool {
-	record, err := l.store.Cluster()
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return err == nil && samePlatform(l.pushed, rack) && l.pushedImage == record.ControllerImage
+func (p *PlatformPusher) hasPushed(rack *inventory.Rack) bool {
+	record, err := p.store.Cluster()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return err == nil && samePlatform(p.pushed, rack) && p.pushedImage == record.ControllerImage
 }
 
 func samePlatform(pushed, rack *inventory.Rack) bool {
@@ -134,27 +162,58 @@ func samePlatform(pushed, rack *inventory.Rack) bool {
 }
 
 // forgetPush is for a cluster that may no longer have it.
-func (l *Loop) forgetPush() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.pushed = nil
+func (p *PlatformPusher) forgetPush() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.pushed = nil
 }
 
-// ErrPushDue is returned by [Loop.RemovePackage] while the cluster lags behind the rack.
+// ErrPushDue is returned by [PlatformPusher.RemovePackage] while the cluster lags behind the rack.
 var ErrPushDue = errors.New("the rack's platform has not been pushed yet; see `pilotlight status`")
 
 // RemovePackage first gives the push that follows an apply the time to turn the Package off.
-func (l *Loop) RemovePackage(ctx context.Context, name string) error {
-	api, err := l.api()
+func (p *PlatformPusher) RemovePackage(ctx context.Context, name string) error {
+	api, err := p.conn.restConfig()
 	if err != nil {
 		return err
 	}
-	for deadline := time.Now().Add(apiTimeout); !l.hasPushed(l.store.Rack()); {
-		if time.Now().After(deadline) || !await(ctx, nil, time.After(burstPause)) {
+	for deadline := time.Now().Add(apiTimeout); !p.hasPushed(p.store.Rack()); {
+		if time.Now().After(deadline) || !await(ctx, nil, time.After(debounceDelay)) {
 			return ErrPushDue
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	return helm.RemovePackage(ctx, api, name)
+}
+
+// crdTimeout allows for counting the objects of many CRDs.
+const crdTimeout = 25 * time.Second
+
+// KeptCRDs lists the CRDs that removed Packages and components have left behind.
+func (p *PlatformPusher) KeptCRDs(ctx context.Context) ([]inventory.KeptCRD, error) {
+	api, err := p.conn.restConfig()
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, crdTimeout)
+	defer cancel()
+	return helm.KeptCRDs(ctx, api)
+}
+
+// DeleteCRD deletes a kept CRD with its objects, unless there are more than maxObjects.
+func (p *PlatformPusher) DeleteCRD(ctx context.Context, name string, maxObjects int) (inventory.KeptCRD, error) {
+	api, err := p.conn.restConfig()
+	if err != nil {
+		return inventory.KeptCRD{}, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, crdTimeout)
+	defer cancel()
+	return helm.DeleteCRD(ctx, api, name, maxObjects)
+}
+
+func (p *PlatformPusher) setStatus(status inventory.PlatformStatus) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.status = status
 }

@@ -15,40 +15,28 @@ import (
 // pushes those that the cluster has, so that starting it changes no version and restarts no pod.
 
 // chartsToPush returns the zero value for the daemon's own.
-func (l *Loop) chartsToPush(ctx context.Context, rack *inventory.Rack, api *rest.Config, record lifecycle.Cluster) (own inventory.PlatformCharts, err error) {
-	if record.ControllerBuild == l.target(rack).Build {
+func (p *PlatformPusher) chartsToPush(ctx context.Context, rack *inventory.Rack, api *rest.Config, record lifecycle.Cluster) (own inventory.PlatformCharts, err error) {
+	if record.ControllerBuild == p.versions.target(rack).Build {
 		return own, nil
 	}
-	if err := l.recordCharts(ctx, rack, api); err != nil {
+	if err := p.recordCharts(ctx, rack, api); err != nil {
 		return own, err
 	}
-	return l.store.PlatformCharts()
+	return p.store.PlatformCharts()
 }
 
 // recordCharts copies the cluster's charts to the store, for the times when the API does not answer.
 // The cluster's word also corrects a database that was restored, or that has no record.
-func (l *Loop) recordCharts(ctx context.Context, rack *inventory.Rack, api *rest.Config) error {
+func (p *PlatformPusher) recordCharts(ctx context.Context, rack *inventory.Rack, api *rest.Config) error {
 	deployed, err := helm.DeployedCharts(ctx, api)
 	if err == nil && !deployed.IsZero() {
-		err = l.store.SetPlatformCharts(deployed)
+		err = p.store.SetPlatformCharts(deployed)
 	}
 	if err != nil {
 		return fmt.Errorf("record the cluster's charts: %w", err)
 	}
-	if l.mirrorRecordedCharts(rack) {
-		signal(l.syncDue)
+	if p.fetcher.mirrorRecordedCharts(rack) {
+		signal(p.fetcher.syncDue)
 	}
 	return nil
-}
-
-// mirrorRecordedCharts has the mirror keep the cluster's charts and images beside the daemon's own, until the upgrade.
-func (l *Loop) mirrorRecordedCharts(rack *inventory.Rack) (changed bool) {
-	recorded, err := l.store.PlatformCharts()
-	if err != nil {
-		return false // The push reports it.
-	}
-	if !l.controllersDue(rack) {
-		recorded = inventory.PlatformCharts{}
-	}
-	return l.assets.SetChartReader(rack, helm.ChartReaderWith(recorded))
 }

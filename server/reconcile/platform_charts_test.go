@@ -36,19 +36,19 @@ type newerDaemon struct {
 
 func startNewerDaemon(t *testing.T, platformValues string) newerDaemon {
 	d, dir, quiet := newerDaemon{t: t}, t.TempDir(), slog.New(slog.DiscardHandler)
-	store, err := store.Open(filepath.Join(dir, "inventory.db"), quiet)
+	db, err := store.Open(filepath.Join(dir, "inventory.db"), quiet)
 	d.must(err)
-	t.Cleanup(func() { store.Close() })
+	t.Cleanup(func() { db.Close() })
 	executable := filepath.Join(dir, "pilotlight")
 	d.must(os.WriteFile(executable, []byte("a newer build"), 0o600))
 	assets, err := mirror.Open(mirror.Options{Dir: filepath.Join(dir, "assets"), Executable: executable, Offline: true, Charts: helm.ChartReader()})
 	d.must(err)
-	d.Loop = New(store, assets, snapshots.Store{Dir: filepath.Join(dir, "snapshots")}, quiet)
-	d.Version = "v2"
+	d.Loop = New(db, assets, snapshots.Store{Dir: filepath.Join(dir, "snapshots")}, quiet)
+	d.UpgradePlanner.Version = "v2"
 	d.applyValues(platformValues)
 
-	endpoint, addr := store.Endpoint()
-	d.must(store.UpdateCluster(func(record *lifecycle.Cluster) error {
+	endpoint, addr := db.Endpoint()
+	d.must(db.UpdateCluster(func(record *lifecycle.Cluster) error {
 		record.Endpoint, record.Address, record.InitialisedAt = endpoint, addr, time.Now()
 		record.ControllerImage, record.ControllerBuild = "registry.example/pilotlight:earlier", "earlier"
 		return nil
@@ -134,7 +134,7 @@ func TestANewerDaemonMovesTheChartsOnlyInAnUpgrade(t *testing.T) {
 	sourceBefore, operatorBefore := get(networking), get(operator)
 
 	// The database has no record of the charts.
-	d.must(d.push(ctx, d.store.Rack(), api))
+	d.must(d.Platform.push(ctx, d.store.Rack(), api))
 	if source := get(networking); source != sourceBefore {
 		t.Errorf("the start has changed Cilium's source to %s", source)
 	}
@@ -144,31 +144,31 @@ func TestANewerDaemonMovesTheChartsOnlyInAnUpgrade(t *testing.T) {
 
 	d.applyValues("components: {cilium: {values: {cilium: {mtu: 1400}}}}")
 	rack := d.store.Rack()
-	d.must(d.push(ctx, rack, api))
+	d.must(d.Platform.push(ctx, rack, api))
 	for part, want := range map[string]bool{`"mtu":1400`: true, `"1.18.9"`: true, "rollOutCiliumPods": false} {
 		d.expect("after an apply", get(networking), want, part)
 	}
 	for _, version := range []string{"1.18.9", own} {
-		d.expect("the mirror", fmt.Sprint(d.assets.Status(rack)), true, "chart cilium "+version)
+		d.expect("the mirror", fmt.Sprint(d.Assets.assets.Status(rack)), true, "chart cilium "+version)
 	}
-	plan := fmt.Sprint(d.pending(rack))
+	plan := fmt.Sprint(d.UpgradePlanner.pending(rack))
 	d.expect("the plan", plan, true, "cilium 1.18.9 → "+own)
 	d.expect("the plan", plan, true, "new defaults for metallb")
 	d.expect("the plan", plan, false, "cert-manager")
-	d.expect("the blocker", fmt.Sprint(d.checkChartUpgrade(ctx, rack, api)), true, "waiting for chart ")
+	d.expect("the blocker", fmt.Sprint(d.UpgradePlanner.checkChartUpgrade(ctx, rack, api)), true, "waiting for chart ")
 
-	upgrade := inventory.UpgradeRecord{Target: d.target(rack)}
+	upgrade := inventory.UpgradeRecord{Target: d.Upkeep.versions.target(rack)}
 	for _, upgrade.State = range []inventory.UpgradeState{inventory.UpgradePaused, inventory.UpgradeRunning} {
 		d.must(d.store.UpdateUpgrade(func(record *inventory.UpgradeRecord) error {
 			*record = upgrade
 			return nil
 		}))
-		d.must(d.replaceControllers(rack, upgrade))
-		d.expect("whether the charts are due", fmt.Sprint(d.controllersDue(rack)), upgrade.State == inventory.UpgradePaused, "true")
+		d.must(d.Upkeep.replaceControllers(rack, upgrade))
+		d.expect("whether the charts are due", fmt.Sprint(d.Upkeep.versions.controllersOutdated(rack)), upgrade.State == inventory.UpgradePaused, "true")
 	}
-	d.must(d.push(ctx, rack, api))
+	d.must(d.Platform.push(ctx, rack, api))
 	d.expect("after the upgrade", get(networking), true, `"`+own+`"`)
-	d.expect("the mirror", fmt.Sprint(d.assets.Status(rack)), false, "1.18.9")
+	d.expect("the mirror", fmt.Sprint(d.Assets.assets.Status(rack)), false, "1.18.9")
 	recorded, err := d.store.PlatformCharts()
 	d.must(err)
 	d.expect("the record", recorded.Platform["sources/networking.yaml"], true, own)
@@ -181,46 +181,46 @@ func TestANodePullsThePlatformsImagesBeforeTheChartsMove(t *testing.T) {
 	d.must(d.store.Amend(m.Name, func(state *lifecycle.State) error {
 		state.Phase, state.AgentKey, state.InCluster = inventory.PhaseReady, "key", true
 		state.Installation = plan.InstallationOf(rack, m, inventory.Disk{Path: "/dev/sda"}, m.Address, m.MACs[0])
-		state.Running = inventory.Running{OS: rack.OS.Version, Agent: d.target(rack).Build}
+		state.Running = inventory.Running{OS: rack.OS.Version, Agent: d.Upkeep.versions.target(rack).Build}
 		return nil
 	}))
-	expectVisit := func(when string, want bool) {
+	expectOutdated := func(when string, want bool) {
 		t.Helper()
-		if got := d.arrearsOf(rack, m, d.store.State(m.Name)).images; got != want {
+		if got := d.Upkeep.versions.outdatedOn(rack, m, d.store.State(m.Name)).images; got != want {
 			t.Fatalf("%s: the Node is due its images: %t", when, got)
 		}
 	}
-	expectVisit("at first", true)
+	expectOutdated("at first", true)
 
-	routine := d.upgradeRoutine()
-	at := routine.index("pulling the platform's images")
-	if at < 0 || at > routine.index("draining") {
+	workflow := d.Upkeep.upgradeWorkflow()
+	at := workflow.index("pulling the platform's images")
+	if at < 0 || at > workflow.index("draining") {
 		t.Fatalf("the pull is stage %d", at)
 	}
 	agent := waiter{step: make(chan protocol.Step, 1), taken: new(atomic.Bool)}
-	j := job{candidate: candidate{Machine: m, state: d.store.State(m.Name), waiter: agent, present: true}, outlook: &outlook{rack: rack}}
-	if err := routine.stages[at].run(t.Context(), j); !errors.Is(err, errAwaitingAgent) {
+	j := job{candidate: candidate{Machine: m, state: d.store.State(m.Name), waiter: agent, present: true}, clusterView: &clusterView{rack: rack}}
+	if err := workflow.stages[at].run(t.Context(), j); !errors.Is(err, errAwaitingAgent) {
 		t.Fatal(err)
 	}
-	own, err := d.assets.OwnImage()
+	own, err := d.Assets.assets.OwnImage()
 	if step := <-agent.step; err != nil || step.Kind != protocol.Prepare || !slices.Equal(step.Prepare.Images, []string{own}) {
 		t.Fatalf("got %+v, %v", step, err)
 	}
-	expectVisit("while it pulls", true)
+	expectOutdated("while it pulls", true)
 
 	j.chore.Stepped, j.chore.StepError = true, "no space left on device"
-	if err := routine.stages[at].run(t.Context(), j); !errors.As(err, new(fatal)) {
+	if err := workflow.stages[at].run(t.Context(), j); !errors.As(err, new(fatalError)) {
 		t.Errorf("a failed pull gives %v", err)
 	}
-	expectVisit("after a failure", true)
+	expectOutdated("after a failure", true)
 
 	j.chore.StepError = ""
-	d.must(routine.stages[at].run(t.Context(), j))
-	expectVisit("after the pull", false)
+	d.must(workflow.stages[at].run(t.Context(), j))
+	expectOutdated("after the pull", false)
 
 	d.must(d.store.Amend(m.Name, func(state *lifecycle.State) error {
 		state.AgentKey = "another"
 		return nil
 	}))
-	expectVisit("after a reinstall", true)
+	expectOutdated("after a reinstall", true)
 }

@@ -9,24 +9,23 @@ import (
 // kubeletAwaitsNetwork is in the Ready condition of a Node that has no CNI config.
 const kubeletAwaitsNetwork = "container runtime network not ready"
 
-// followReadiness is [Loop.follow] for a Node. Of a missing pod network, the Package knows more than the kubelet.
-func (l *Loop) followReadiness(c candidate, notReady error) {
-	l.mu.Lock()
-	message, failing := podNetworkProblem(l.platformStatus)
-	l.mu.Unlock()
+// updateNodePhase is [Membership.updatePhase] for a Node. Of a missing pod network, the Package knows more than the kubelet.
+func (ms *Membership) updateNodePhase(c candidate, notReady error) {
+	status, _ := ms.platform.state()
+	message, failing := podNetworkProblem(status)
 	awaitsNetwork := notReady != nil && strings.Contains(notReady.Error(), kubeletAwaitsNetwork)
 	if !awaitsNetwork || message == "" || c.state.Busy() || c.state.HalfUpgraded {
-		l.follow(c, "the node is", "Ready", notReady)
+		ms.updatePhase(c, "the node is", "Ready", notReady)
 		return
 	}
 	message = "the node has no pod network: " + message
 	switch phase := c.state.Phase; {
 	case phase == inventory.PhaseJoining && !failing:
-		l.store.Note(c.Name, inventory.EventDelayed, message)
+		ms.store.Note(c.Name, inventory.EventDelayed, message)
 	case phase == inventory.PhaseJoining:
-		l.store.NoteError(c.Name, inventory.EventDelayed, inventory.CausePodNetwork.Errorf("%s", message))
+		ms.store.NoteError(c.Name, inventory.EventDelayed, inventory.CausePodNetwork.Errorf("%s", message))
 	default:
-		l.store.NoteError(c.Name, inventory.EventFailed, inventory.CausePodNetwork.Errorf("%s", message))
+		ms.store.NoteError(c.Name, inventory.EventFailed, inventory.CausePodNetwork.Errorf("%s", message))
 	}
 }
 

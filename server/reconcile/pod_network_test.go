@@ -19,16 +19,16 @@ func TestANodeWithoutAPodNetworkGetsThePackagesMessage(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	store, err := store.Open(filepath.Join(t.TempDir(), "inventory.db"), slog.New(slog.DiscardHandler))
+	db, err := store.Open(filepath.Join(t.TempDir(), "inventory.db"), slog.New(slog.DiscardHandler))
 	must(err)
-	defer store.Close()
+	defer db.Close()
 	file, err := rackfile.Read("../../deploy/examples/single.yaml")
 	must(err)
-	_, err = store.Apply(file)
+	_, err = db.Apply(file)
 	must(err)
-	m, l := file.Rack.Machines[0], &Loop{store: store}
+	m, members := file.Rack.Machines[0], &Membership{store: db, platform: &PlatformPusher{}}
 	for _, event := range []inventory.Event{inventory.EventEnrolled, inventory.EventInstall, inventory.EventInstalled, inventory.EventJoin} {
-		store.Note(m.Name, event, string(event))
+		db.Note(m.Name, event, string(event))
 	}
 
 	const (
@@ -64,9 +64,9 @@ func TestANodeWithoutAPodNetworkGetsThePackagesMessage(t *testing.T) {
 		if step.kubelet != "" {
 			notReady = errors.New(step.kubelet)
 		}
-		l.platformStatus = step.platform
-		l.followReadiness(candidate{Machine: m, state: store.State(m.Name)}, notReady)
-		state := store.State(m.Name)
+		members.platform.status = step.platform
+		members.updateNodePhase(candidate{Machine: m, state: db.State(m.Name)}, notReady)
+		state := db.State(m.Name)
 		if state.Phase != step.phase || state.Obstacle.Cause != step.cause || !strings.Contains(state.Message, step.message) {
 			t.Errorf("step %d: it is %s with the cause %q: %s", i, state.Phase, state.Obstacle.Cause, state.Message)
 		}

@@ -16,7 +16,7 @@ const maxClockSkew = 30 * time.Second
 
 // Preflight warns of what would keep a rack, which need not be the stored one,
 // from becoming its cluster. It goes by what the machines have reported so far.
-func (l *Loop) Preflight(ctx context.Context, rack *inventory.Rack) (warnings []inventory.Problem) {
+func (ms *Membership) Preflight(ctx context.Context, rack *inventory.Rack) (warnings []inventory.Problem) {
 	if rack.Kubernetes == nil {
 		return nil
 	}
@@ -27,13 +27,13 @@ func (l *Loop) Preflight(ctx context.Context, rack *inventory.Rack) (warnings []
 	}
 	topology := rack.Topology()
 	for i, m := range rack.Machines {
-		c := l.candidate(m)
+		c := ms.agents.candidate(m)
 		if rack.KubernetesOf(m) != nil && !c.state.InCluster || topology.RunsEtcd(m) && !c.state.InEtcd {
 			warn(fmt.Sprintf("machines[%d]", i), m.Name+" would not join", c.preflight(rack))
 		}
 	}
-	if record, err := l.store.Cluster(); err == nil && !record.Started() && topology.Endpoint != (inventory.Endpoint{}) {
-		warn("kubernetes.endpoint", "no cluster would be started", probe(ctx, topology.Endpoint.At(topology.Address)))
+	if record, err := ms.store.Cluster(); err == nil && !record.Started() && topology.Endpoint != (inventory.Endpoint{}) {
+		warn("kubernetes.endpoint", "no cluster would be started", checkEndpointUnused(ctx, topology.Endpoint.At(topology.Address)))
 	}
 	return warnings
 }

@@ -12,25 +12,25 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
-const checkingRenewal = "checking its health"
+const stageCheckingRenewal = "checking its health"
 
 // Certificates lists the cluster's authorities, and what each machine last reported.
-func (l *Loop) Certificates() (all []inventory.Certificate) {
-	if cluster, err := l.Cluster(); err == nil {
+func (u *Upkeep) Certificates() (all []inventory.Certificate) {
+	if cluster, err := u.conn.Get(); err == nil {
 		all = cluster.Authorities()
 	}
-	rack := l.store.Rack()
-	for _, m := range l.store.Machines() {
-		for _, c := range l.store.State(m.Name).Running.Certificates {
-			c.Machine, c.RenewAt = m.Name, renewalOf(c, rack.Upkeep.Certificates())
+	rack := u.store.Rack()
+	for _, m := range u.store.Machines() {
+		for _, c := range u.store.State(m.Name).Running.Certificates {
+			c.Machine, c.RenewAt = m.Name, renewalTime(c, rack.Upkeep.Certificates())
 			all = append(all, c)
 		}
 	}
 	return all
 }
 
-// renewalOf returns when a certificate is due to be renewed, by the daemon or by a kubelet.
-func renewalOf(c inventory.Certificate, lifetime time.Duration) time.Time {
+// renewalTime returns when a certificate is due to be renewed, by the daemon or by a kubelet.
+func renewalTime(c inventory.Certificate, lifetime time.Duration) time.Time {
 	span := c.NotAfter.Sub(c.NotBefore)
 	switch c.Name {
 	case inventory.AgentCertificate:
@@ -60,28 +60,28 @@ func expiryOf(state lifecycle.State, lifetime time.Duration, now time.Time) expi
 		switch left := c.NotAfter.Sub(now); c.Name {
 		case inventory.AgentCertificate, inventory.KubeletServingCertificate:
 		case inventory.KubeletClientCertificate:
-			e.kubelet = state.InCluster && state.Has(inventory.DutyNode) && left < c.NotAfter.Sub(renewalOf(c, lifetime))/2
+			e.kubelet = state.InCluster && state.Has(inventory.DutyNode) && left < c.NotAfter.Sub(renewalTime(c, lifetime))/2
 			if e.kubelet {
 				e.due, e.left = true, min(e.left, left)
 			}
 		default:
-			e.due, e.left = e.due || now.After(renewalOf(c, lifetime)), min(e.left, left)
+			e.due, e.left = e.due || now.After(renewalTime(c, lifetime)), min(e.left, left)
 		}
 	}
 	return e
 }
 
 // RenewCertificates has those of the named machines, or of all that hold any, renewed in turn. It returns the names.
-func (l *Loop) RenewCertificates(names []string) ([]string, error) {
+func (u *Upkeep) RenewCertificates(names []string) ([]string, error) {
 	holds := func(name string) bool {
-		state := l.store.State(name)
+		state := u.store.State(name)
 		return state.IsControlPlane() || state.InEtcd
 	}
 	if i := slices.IndexFunc(names, func(name string) bool { return !holds(name) }); i >= 0 {
 		return nil, refusef("%s is no control plane and no member of etcd; a kubelet renews its own certificates", names[i])
 	}
 	var holders []string
-	for _, m := range l.store.Rack().Machines {
+	for _, m := range u.store.Rack().Machines {
 		if holds(m.Name) && (len(names) == 0 || slices.Contains(names, m.Name)) {
 			holders = append(holders, m.Name)
 		}
@@ -89,14 +89,14 @@ func (l *Loop) RenewCertificates(names []string) ([]string, error) {
 	if len(holders) == 0 {
 		return nil, refusal{ErrNoCluster}
 	}
-	return holders, l.store.RecordAll(holders, inventory.EventOperator, "the operator asked for its certificates to be renewed", func(state *lifecycle.State) error {
+	return holders, u.store.RecordAll(holders, inventory.EventOperator, "the operator asked for its certificates to be renewed", func(state *lifecycle.State) error {
 		state.RenewalDue, state.RenewedAt = true, time.Time{}
 		return nil
 	})
 }
 
-// rested keeps a chore that fails, or that does not help, from being repeated without end.
-func rested(rack *inventory.Rack, state lifecycle.State, kind inventory.ChoreKind, lastDone time.Time) bool {
+// cooldownOver keeps a chore that fails, or that does not help, from being repeated without end.
+func cooldownOver(rack *inventory.Rack, state lifecycle.State, kind inventory.ChoreKind, lastDone time.Time) bool {
 	if state.Failed(kind) {
 		lastDone = state.Setback.Time
 	}
@@ -107,42 +107,42 @@ func rested(rack *inventory.Rack, state lifecycle.State, kind inventory.ChoreKin
 // outlasted: that would wait for a health which its certificates no longer allow.
 func mayRenew(rack *inventory.Rack, state lifecycle.State, e expiry) bool {
 	if !state.Busy() {
-		return rested(rack, state, inventory.ChoreRenew, state.RenewedAt)
+		return cooldownOver(rack, state, inventory.ChoreRenew, state.RenewedAt)
 	}
 	chore := state.Chore
-	return chore.Kind == inventory.ChoreRenew && chore.Stage == checkingRenewal && e.left <= 0 && rested(rack, state, chore.Kind, chore.Began)
+	return chore.Kind == inventory.ChoreRenew && chore.Stage == stageCheckingRenewal && e.left <= 0 && cooldownOver(rack, state, chore.Kind, chore.Began)
 }
 
 // beginRenewals takes one machine at a time, and stops at one that has failed for
 // as long as the others can wait. What has expired has nothing to lose, and goes at once.
-func (l *Loop) beginRenewals(o *outlook) (err error) {
-	lifetime := o.rack.Upkeep.Certificates()
-	stumbled := slices.ContainsFunc(o.rack.Machines, func(m inventory.Machine) bool {
-		return isCore(m) && l.store.State(m.Name).Failed(inventory.ChoreRenew) && l.desk.heard(m.Name)
+func (u *Upkeep) beginRenewals(view *clusterView) (err error) {
+	lifetime := view.rack.Upkeep.Certificates()
+	anotherFailed := slices.ContainsFunc(view.rack.Machines, func(m inventory.Machine) bool {
+		return isCore(m) && u.store.State(m.Name).Failed(inventory.ChoreRenew) && u.agents.seenRecently(m.Name)
 	})
-	for _, m := range o.rack.Machines {
-		c := l.candidate(m)
+	for _, m := range view.rack.Machines {
+		c := u.agents.candidate(m)
 		e := expiryOf(c.state, lifetime, time.Now())
-		if !c.present || !c.state.InCluster && !c.state.InEtcd || o.cluster == nil || !mayRenew(o.rack, c.state, e) {
+		if !c.present || !c.state.InCluster && !c.state.InEtcd || view.cluster == nil || !mayRenew(view.rack, c.state, e) {
 			continue
 		}
-		busy := l.choreUnderWay(o.rack, isCore) != nil
-		itsTurn := !busy && (!stumbled || c.state.Failed(inventory.ChoreRenew) || e.left < lifetime/10)
-		if e.kubelet && !c.state.IsControlPlane() || e.left <= 0 || e.due && itsTurn {
-			err = errors.Join(err, l.beginChore(lifecycle.Chore{Kind: inventory.ChoreRenew}, inventory.EventChore, "its certificates are due", m.Name))
+		busy := choreUnderWay(u.store, view.rack, isCore) != nil
+		hasTurn := !busy && (!anotherFailed || c.state.Failed(inventory.ChoreRenew) || e.left < lifetime/10)
+		if e.kubelet && !c.state.IsControlPlane() || e.left <= 0 || e.due && hasTurn {
+			err = errors.Join(err, u.beginChore(lifecycle.Chore{Kind: inventory.ChoreRenew}, inventory.EventChore, "its certificates are due", m.Name))
 		}
 	}
 	return err
 }
 
-func (l *Loop) renewalRoutine() routine {
-	return routine{
+func (u *Upkeep) renewalWorkflow() workflow {
+	return workflow{
 		stages: []stage{
-			{name: "issuing certificates", patience: inventory.Upkeep.Health, run: renew},
-			{name: checkingRenewal, patience: inventory.Upkeep.Health, run: l.checkRefreshed},
+			{name: "issuing certificates", timeout: inventory.Upkeep.Health, run: renew},
+			{name: stageCheckingRenewal, timeout: inventory.Upkeep.Health, run: u.checkRefreshed},
 		},
 		finish: func(j job) error {
-			return l.endChore(j, inventory.EventChore, "its certificates are renewed", func(state *lifecycle.State) {
+			return u.endChore(j, inventory.EventChore, "its certificates are renewed", func(state *lifecycle.State) {
 				state.RenewalDue, state.RenewedAt = false, time.Now().UTC()
 			})
 		},
@@ -155,10 +155,10 @@ func renew(_ context.Context, j job) error {
 	return j.step(func() (protocol.Step, error) {
 		// One of the two clocks would date the new certificates wrongly, or has judged the old ones so.
 		if j.waiter.skew.Abs() > 10*maxClockSkew {
-			return protocol.Step{}, fatal{fmt.Errorf("its clock and the appliance's are %s apart; set the one that is wrong", j.waiter.skew.Abs().Round(time.Minute))}
+			return protocol.Step{}, fatalError{fmt.Errorf("its clock and the appliance's are %s apart; set the one that is wrong", j.waiter.skew.Abs().Round(time.Minute))}
 		}
 		if (j.state.InEtcd || j.state.IsControlPlane()) && !lifecycle.MayHaveKeys(j.rack, j.Machine, j.state) {
-			return protocol.Step{}, fatal{errors.New("nothing vouches for it; see `pilotlight approve --help`")}
+			return protocol.Step{}, fatalError{errors.New("nothing vouches for it; see `pilotlight approve --help`")}
 		}
 		step, err := j.cluster.RenewalStep(j.rack, j.Machine, j.state, j.stamp())
 		if err == nil && expiryOf(j.state, j.rack.Upkeep.Certificates(), time.Now()).kubelet {
@@ -168,11 +168,11 @@ func renew(_ context.Context, j job) error {
 	})
 }
 
-func (l *Loop) checkRefreshed(ctx context.Context, j job) error {
+func (u *Upkeep) checkRefreshed(ctx context.Context, j job) error {
 	if j.state.IsControlPlane() {
 		if err := j.cluster.Restarted(ctx, j.Name, j.stamp()); err != nil {
 			return err
 		}
 	}
-	return l.machineTrouble(ctx, j.outlook, j.candidate)
+	return u.health.checkMachine(ctx, j.clusterView, j.candidate)
 }

@@ -41,10 +41,10 @@ func TestARenewalThatAnOutageOutlastsBeginsAgain(t *testing.T) {
 		left  time.Duration
 		want  bool
 	}{
-		{lifecycle.Chore{Kind: inventory.ChoreRenew, Stage: checkingRenewal, Began: longAgo}, -time.Hour, true},
-		{lifecycle.Chore{Kind: inventory.ChoreRenew, Stage: checkingRenewal, Began: longAgo}, time.Hour, false},
-		{lifecycle.Chore{Kind: inventory.ChoreRenew, Stage: checkingRenewal, Began: time.Now()}, -time.Hour, false},
-		{lifecycle.Chore{Kind: inventory.ChoreUpgrade, Stage: checkingRenewal, Began: longAgo}, -time.Hour, false},
+		{lifecycle.Chore{Kind: inventory.ChoreRenew, Stage: stageCheckingRenewal, Began: longAgo}, -time.Hour, true},
+		{lifecycle.Chore{Kind: inventory.ChoreRenew, Stage: stageCheckingRenewal, Began: longAgo}, time.Hour, false},
+		{lifecycle.Chore{Kind: inventory.ChoreRenew, Stage: stageCheckingRenewal, Began: time.Now()}, -time.Hour, false},
+		{lifecycle.Chore{Kind: inventory.ChoreUpgrade, Stage: stageCheckingRenewal, Began: longAgo}, -time.Hour, false},
 	} {
 		if got := mayRenew(new(inventory.Rack), lifecycle.State{Chore: c.chore}, expiry{left: c.left}); got != c.want {
 			t.Errorf("%+v with %s left: got %t", c.chore, c.left, got)

@@ -43,9 +43,9 @@ func TestARestoreDeletesGhostsAndNamesMachinesThatJoinedLater(t *testing.T) {
 			Began: taken.Add(2 * time.Hour), Stage: "restarting the kubelet", Since: taken, Stepped: true,
 		}
 	})
-	f.tendUpkeep(ctx, f.lookOut(ctx, f.store.Rack()))
+	f.Upkeep.reconcile(ctx, f.Cluster.view(ctx, f.store.Rack()))
 
-	if got := slices.Sorted(maps.Keys(f.lookOut(ctx, f.store.Rack()).nodes)); !slices.Equal(got, []string{"cp1", "cp2", "foreign", "rebuilt"}) {
+	if got := slices.Sorted(maps.Keys(f.Cluster.view(ctx, f.store.Rack()).nodes)); !slices.Equal(got, []string{"cp1", "cp2", "foreign", "rebuilt"}) {
 		t.Errorf("the Nodes are %v", got)
 	}
 	for name, late := range map[string]bool{"cp1": false, "cp2": false, "vacant": false, "w1": true, "rebuilt": true} {

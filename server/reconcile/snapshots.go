@@ -3,10 +3,15 @@ package reconcile
 import (
 	"context"
 	"io"
+	"log/slog"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/store"
+	"github.com/pilotlight/pilotlight/server/snapshots"
 )
 
 const (
@@ -16,67 +21,97 @@ const (
 	firstSnapshotAfter = 10 * time.Minute
 )
 
-// TakeSnapshot saves etcd's data on the appliance, and drops the snapshots that are no longer kept.
-func (l *Loop) TakeSnapshot(ctx context.Context) (none inventory.Snapshot, err error) {
-	cluster, err := l.Cluster()
+// SnapshotKeeper takes and prunes snapshots of etcd.
+type SnapshotKeeper struct {
+	// Files is where the snapshots are saved.
+	Files snapshots.Store
+
+	store    *store.Store
+	log      *slog.Logger
+	conn     *ClusterConnection
+	failures *failures
+
+	// takeMu is held while a snapshot is taken. That can take minutes, so no pass waits for this lock.
+	takeMu cancellableMutex
+	// filesMu is held while snapshots are listed or pruned, and while a restore reserves one.
+	filesMu sync.Mutex
+	// upgradeWaiting is true from when an upgrade signals requested until its snapshot has been taken or has failed.
+	upgradeWaiting atomic.Bool
+	requested      chan struct{}
+
+	mu      sync.Mutex
+	latest  *inventory.Snapshot
+	lastErr error
+}
+
+// state returns the latest snapshot, if any, and the error of the last attempt to take one.
+func (k *SnapshotKeeper) state() (latest *inventory.Snapshot, lastErr error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.latest, k.lastErr
+}
+
+// Take saves etcd's data on the appliance, and drops the snapshots that are no longer kept.
+func (k *SnapshotKeeper) Take(ctx context.Context) (none inventory.Snapshot, err error) {
+	cluster, err := k.conn.Get()
 	if err != nil {
 		return none, refusal{err}
 	}
-	if err := l.snapshotting.LockContext(ctx); err != nil {
+	if err := k.takeMu.LockContext(ctx); err != nil {
 		return none, err
 	}
-	defer l.snapshotting.Unlock()
+	defer k.takeMu.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, snapshotTimeout)
 	defer cancel()
-	rack := l.store.Rack()
-	snapshot, err := l.Snapshots.Add(time.Now(), func(out io.Writer) error { return cluster.Etcd(l.etcdBeside(rack, "")).Snapshot(ctx, out) })
-	l.mu.Lock()
-	l.snapshotTrouble = err
-	l.mu.Unlock()
+	rack := k.store.Rack()
+	snapshot, err := k.Files.Add(time.Now(), func(out io.Writer) error { return cluster.Etcd(otherEtcdMembers(k.store, rack, "")).Snapshot(ctx, out) })
+	k.mu.Lock()
+	k.lastErr = err
+	k.mu.Unlock()
 	if err != nil {
 		return none, refusef("cannot take a snapshot of etcd: %w", err)
 	}
-	l.lookAtShelf()
-	l.log.Info("took a snapshot of etcd", "component", "upkeep", "name", snapshot.Name, "bytes", snapshot.Size)
-	if err := l.checkRestorable(rack); err != nil {
+	k.refreshLatest()
+	k.log.Info("took a snapshot of etcd", "component", "upkeep", "name", snapshot.Name, "bytes", snapshot.Size)
+	if err := checkRestorable(k.store, rack); err != nil {
 		snapshot.Warning = err.Error()
-		l.log.Error(snapshot.Warning, "component", "upkeep")
+		k.log.Error(snapshot.Warning, "component", "upkeep")
 	}
-	upgrade, err := l.store.Upgrade()
+	upgrade, err := k.store.Upgrade()
 	if err != nil {
 		return snapshot, err
 	}
-	l.shelf.Lock()
-	defer l.shelf.Unlock()
+	k.filesMu.Lock()
+	defer k.filesMu.Unlock()
 	_, kept := rack.Upkeep.Snapshots()
-	return snapshot, l.Snapshots.Prune(kept, func(name string) bool {
+	return snapshot, k.Files.Prune(kept, func(name string) bool {
 		return name == upgrade.Snapshot || name == snapshot.Name ||
-			slices.ContainsFunc(rack.Machines, func(m inventory.Machine) bool { return l.store.State(m.Name).Chore.Snapshot == name })
+			slices.ContainsFunc(rack.Machines, func(m inventory.Machine) bool { return k.store.State(m.Name).Chore.Snapshot == name })
 	})
 }
 
-// keepSnapshots takes them beside the passes. It goes by the files, so a restart neither skips one nor adds one.
-func (l *Loop) keepSnapshots(ctx context.Context) {
-	for pause := healthInterval; await(ctx, l.snapshotWanted, time.After(pause)); {
-		if l.upgradeAwaitsSnapshot.Load() {
-			l.report(task{failure: "cannot record the upgrade's snapshot"}, l.snapshotForUpgrade(ctx))
-			l.upgradeAwaitsSnapshot.Store(false)
+// run takes them beside the passes. It goes by the files, so a restart neither skips one nor adds one.
+func (k *SnapshotKeeper) run(ctx context.Context) {
+	for pause := healthInterval; await(ctx, k.requested, time.After(pause)); {
+		if k.upgradeWaiting.Load() {
+			k.failures.report(task{failure: "cannot record the upgrade's snapshot"}, k.takeForUpgrade(ctx))
+			k.upgradeWaiting.Store(false)
 		}
-		if pause = healthInterval; !l.snapshotDue(l.lookAtShelf()) {
+		if pause = healthInterval; !k.isDue(k.refreshLatest()) {
 			continue
 		}
-		if _, err := l.TakeSnapshot(ctx); err != nil && ctx.Err() == nil {
-			l.log.Error(err.Error(), "component", "upkeep")
+		if _, err := k.Take(ctx); err != nil && ctx.Err() == nil {
+			k.log.Error(err.Error(), "component", "upkeep")
 			pause = time.Minute
 		}
 	}
 }
 
-func (l *Loop) snapshotDue(latest *inventory.Snapshot) bool {
-	rack := l.store.Rack()
+func (k *SnapshotKeeper) isDue(latest *inventory.Snapshot) bool {
+	rack := k.store.Rack()
 	interval, _ := rack.Upkeep.Snapshots()
-	record, err := l.store.Cluster()
-	if err != nil || !record.Initialised() || l.restoring(rack) {
+	record, err := k.store.Cluster()
+	if err != nil || !record.Initialised() || restoring(k.store, rack) {
 		return false
 	}
 	if latest != nil {
@@ -85,18 +120,37 @@ func (l *Loop) snapshotDue(latest *inventory.Snapshot) bool {
 	return time.Since(record.InitialisedAt) >= min(interval, firstSnapshotAfter)
 }
 
-// lookAtShelf returns the latest snapshot, if any, and keeps it for the status, which
+// refreshLatest returns the latest snapshot, if any, and keeps it for the status, which
 // so waits for no directory.
-func (l *Loop) lookAtShelf() (latest *inventory.Snapshot) {
-	l.shelf.Lock()
-	defer l.shelf.Unlock()
-	all, err := l.Snapshots.List()
-	l.report(task{failure: "cannot list the snapshots of etcd"}, err)
+func (k *SnapshotKeeper) refreshLatest() (latest *inventory.Snapshot) {
+	k.filesMu.Lock()
+	defer k.filesMu.Unlock()
+	all, err := k.Files.List()
+	k.failures.report(task{failure: "cannot list the snapshots of etcd"}, err)
 	if len(all) > 0 {
 		latest = &all[len(all)-1]
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.latestSnapshot = latest
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.latest = latest
 	return latest
+}
+
+// takeForUpgrade runs beside the passes. An upgrade that has been paused meanwhile asks for a new snapshot when it resumes.
+func (k *SnapshotKeeper) takeForUpgrade(ctx context.Context) error {
+	snapshot, err := k.Take(ctx)
+	if ctx.Err() != nil {
+		return nil
+	}
+	return k.store.UpdateUpgrade(func(record *inventory.UpgradeRecord) error {
+		switch {
+		case record.State != inventory.UpgradeRunning:
+		case err != nil:
+			k.log.Info("the upgrade is halted: "+err.Error(), "component", "upkeep")
+			record.State, record.Reason = inventory.UpgradeHalted, err.Error()
+		default:
+			record.Snapshot, record.Reason = snapshot.Name, ""
+		}
+		return nil
+	})
 }

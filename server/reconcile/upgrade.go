@@ -16,28 +16,28 @@ import (
 const settleTime = 10 * time.Second
 
 var (
-	errTargetMoved = errors.New("the rack's versions or the daemon have changed since the upgrade was planned")
-	errOvertaken   = errors.New("the upgrade has been paused, or its versions changed")
-	errSettling    = errors.New("waiting to see that it stays healthy")
+	errTargetChanged      = errors.New("the rack's versions or the daemon have changed since the upgrade was planned")
+	errUpgradeInterrupted = errors.New("the upgrade has been paused, or its versions changed")
+	errSettling           = errors.New("waiting to see that it stays healthy")
 )
 
 // StartUpgrade starts or resumes one. planned, if set, is the target that the operator was shown.
-func (l *Loop) StartUpgrade(ctx context.Context, planned inventory.UpgradeTarget, options inventory.UpgradeOptions) error {
-	plan, tolerated := l.planUpgrade(ctx, l.store.Rack(), options.Force)
-	if err := l.admit(ctx); err != nil {
+func (u *Upkeep) StartUpgrade(ctx context.Context, planned inventory.UpgradeTarget, options inventory.UpgradeOptions) error {
+	plan, tolerated := u.planner.plan(ctx, u.store.Rack(), options.Force)
+	if err := u.lockForCommand(ctx); err != nil {
 		return err
 	}
-	defer l.admitting.Unlock()
-	return l.store.UpdateUpgrade(func(record *inventory.UpgradeRecord) error {
+	defer u.mu.Unlock()
+	return u.store.UpdateUpgrade(func(record *inventory.UpgradeRecord) error {
 		switch same := record.Target == plan.Target; {
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case cmp.Or(planned, plan.Target) != plan.Target, plan.Target != l.target(l.store.Rack()):
-			return refusal{errTargetMoved}
+		case cmp.Or(planned, plan.Target) != plan.Target, plan.Target != u.versions.target(u.store.Rack()):
+			return refusal{errTargetChanged}
 		case same && record.UnderWay():
 			// The rack is in mid-change, so this is no time to judge what may be unready.
 			record.State, record.Reason, record.UpgradeOptions = inventory.UpgradeRunning, "", options
-			l.gatedSince = time.Time{}
+			u.gatedSince = time.Time{}
 			return nil
 		case len(plan.Pending) == 0 && record.State == inventory.UpgradeHalted:
 			record.State, record.Reason = inventory.UpgradeDone, ""
@@ -46,19 +46,19 @@ func (l *Loop) StartUpgrade(ctx context.Context, planned inventory.UpgradeTarget
 			return refusef("there is nothing to upgrade")
 		case len(plan.Blockers) > 0:
 			return refusef("the upgrade cannot start: %s", strings.Join(plan.Blockers, "; "))
-		case !l.halfUpgraded(l.store.Rack()):
+		case !anyHalfUpgraded(u.store, u.store.Rack()):
 			record.Snapshot = "" // Otherwise, the one to keep is that from before the failure.
 		}
 		record.State, record.Reason, record.Target, record.UpgradeOptions = inventory.UpgradeRunning, "", plan.Target, options
-		record.Tolerated, record.StartedAt, l.gatedSince = tolerated, time.Now().UTC(), time.Time{}
+		record.Tolerated, record.StartedAt, u.gatedSince = tolerated, time.Now().UTC(), time.Time{}
 		return nil
 	})
 }
 
 // PauseUpgrade lets the machines that are in hand finish, and begins no more.
 // It waits for no pass, since each write of a pass checks that the upgrade is still running.
-func (l *Loop) PauseUpgrade(ctx context.Context) error {
-	return l.store.UpdateUpgrade(func(record *inventory.UpgradeRecord) error {
+func (u *Upkeep) PauseUpgrade(ctx context.Context) error {
+	return u.store.UpdateUpgrade(func(record *inventory.UpgradeRecord) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -70,19 +70,12 @@ func (l *Loop) PauseUpgrade(ctx context.Context) error {
 	})
 }
 
-// UpgradeStatus returns the latest upgrade, and what is left to do.
-func (l *Loop) UpgradeStatus() (inventory.UpgradeStatus, error) {
-	record, err := l.store.Upgrade()
-	rack := l.store.Rack()
-	return inventory.UpgradeStatus{UpgradeRecord: record, Pending: l.pending(rack), Unresolved: l.unresolved(rack)}, err
-}
-
 // setUpgrade can halt or end an upgrade that has been paused meanwhile, but never resumes it.
-func (l *Loop) setUpgrade(state inventory.UpgradeState, reason string) error {
+func (u *Upkeep) setUpgrade(state inventory.UpgradeState, reason string) error {
 	if state != inventory.UpgradeRunning {
-		l.log.Info(strings.TrimSuffix("the upgrade is "+string(state)+": "+reason, ": "), "component", "upkeep")
+		u.log.Info(strings.TrimSuffix("the upgrade is "+string(state)+": "+reason, ": "), "component", "upkeep")
 	}
-	return l.store.UpdateUpgrade(func(record *inventory.UpgradeRecord) error {
+	return u.store.UpdateUpgrade(func(record *inventory.UpgradeRecord) error {
 		if state != inventory.UpgradeRunning || record.State == inventory.UpgradeRunning {
 			record.State, record.Reason = state, reason
 		}
@@ -90,148 +83,129 @@ func (l *Loop) setUpgrade(state inventory.UpgradeState, reason string) error {
 	})
 }
 
-// tendUpgrade goes on to the next machines whenever the last are done and the whole rack is well.
-func (l *Loop) tendUpgrade(ctx context.Context, o *outlook) error {
-	record, err := l.store.Upgrade()
+// reconcileUpgrade goes on to the next machines whenever the last are done and the whole rack is well.
+func (u *Upkeep) reconcileUpgrade(ctx context.Context, view *clusterView) error {
+	record, err := u.store.Upgrade()
 	if err != nil || record.State == inventory.UpgradeHalted {
 		return err
 	} else if !record.UnderWay() {
-		return l.clearUpgradeSetbacks(o.rack)
+		return u.clearUpgradeSetbacks(view.rack)
 	}
-	if reason := l.reasonToHalt(o.rack, record); reason != nil {
-		return l.setUpgrade(inventory.UpgradeHalted, reason.Error())
+	if reason := u.reasonToHalt(view.rack, record); reason != nil {
+		return u.setUpgrade(inventory.UpgradeHalted, reason.Error())
 	}
-	if l.choreUnderWay(o.rack, anyMachine) != nil || record.State == inventory.UpgradePaused || l.upgradeAwaitsSnapshot.Load() {
-		l.gatedSince = time.Time{}
+	if choreUnderWay(u.store, view.rack, anyMachine) != nil || record.State == inventory.UpgradePaused || u.snapshots.upgradeWaiting.Load() {
+		u.gatedSince = time.Time{}
 		return nil
 	}
-	l.retry()
-	if open, err := l.gate(ctx, o, record); !open {
+	u.schedule.retry()
+	if open, err := u.healthGate(ctx, view, record); !open {
 		return err
 	}
-	switch visits := l.visits(o.rack); {
-	case l.store.Rack() != o.rack:
+	switch upgrades := u.planner.machineUpgrades(view.rack); {
+	case u.store.Rack() != view.rack:
 		return nil // The gate has taken its time, and the next pass judges the new rack.
-	case record.Snapshot == "" && o.unreachable == nil:
-		err := l.setUpgrade(inventory.UpgradeRunning, "taking a snapshot of etcd")
-		l.upgradeAwaitsSnapshot.Store(true)
-		signal(l.snapshotWanted)
+	case record.Snapshot == "" && view.unreachable == nil:
+		err := u.setUpgrade(inventory.UpgradeRunning, "taking a snapshot of etcd")
+		u.snapshots.upgradeWaiting.Store(true)
+		signal(u.snapshots.requested)
 		return err
-	case len(visits) > 0:
-		return l.beginVisits(o.rack, record, visits)
-	case l.controllersDue(o.rack):
-		return l.replaceControllers(o.rack, record)
+	case len(upgrades) > 0:
+		return u.beginNextBatch(view.rack, record, upgrades)
+	case u.versions.controllersOutdated(view.rack):
+		return u.replaceControllers(view.rack, record)
 	}
-	return l.setUpgrade(inventory.UpgradeDone, "")
+	return u.setUpgrade(inventory.UpgradeDone, "")
 }
 
-func (l *Loop) reasonToHalt(rack *inventory.Rack, record inventory.UpgradeRecord) error {
+func (u *Upkeep) reasonToHalt(rack *inventory.Rack, record inventory.UpgradeRecord) error {
 	for _, m := range rack.Machines {
-		if s := l.store.State(m.Name).Setback; s != nil && s.Kind == inventory.ChoreUpgrade && s.Time.After(record.StartedAt) {
+		if s := u.store.State(m.Name).Setback; s != nil && s.Kind == inventory.ChoreUpgrade && s.Time.After(record.StartedAt) {
 			return fmt.Errorf("%s: %s", m.Name, s.Reason)
 		}
 	}
 	// A slow pass may hold a rack from before the apply for which this upgrade was started.
-	if record.Target != l.target(l.store.Rack()) {
-		return errTargetMoved
+	if record.Target != u.versions.target(u.store.Rack()) {
+		return errTargetChanged
 	}
 	return nil
 }
 
-// gate halts the upgrade if the rack is not well in time.
-func (l *Loop) gate(ctx context.Context, o *outlook, record inventory.UpgradeRecord) (open bool, err error) {
-	trouble := l.rackTrouble(ctx, o, record.Tolerated)
-	if trouble == nil && o.unreachable == nil && len(l.visits(o.rack)) == 0 {
-		trouble = l.platformGate(ctx, o)
+// healthGate halts the upgrade if the rack is not well in time.
+func (u *Upkeep) healthGate(ctx context.Context, view *clusterView, record inventory.UpgradeRecord) (open bool, err error) {
+	healthErr := u.health.checkRack(ctx, view, record.Tolerated)
+	if healthErr == nil && view.unreachable == nil && len(u.planner.machineUpgrades(view.rack)) == 0 {
+		healthErr = u.platformGate(ctx, view)
 	}
-	l.gatedSince = cmp.Or(l.gatedSince, time.Now())
-	switch waited := time.Since(l.gatedSince); {
+	u.gatedSince = cmp.Or(u.gatedSince, time.Now())
+	switch waited := time.Since(u.gatedSince); {
 	case ctx.Err() != nil:
 		return false, nil
-	case l.steadily("", trouble) == nil:
-		l.gatedSince = time.Time{}
-		return true, l.setUpgrade(inventory.UpgradeRunning, "")
-	case waited > o.rack.Upkeep.Health():
-		return false, l.setUpgrade(inventory.UpgradeHalted, fmt.Sprintf("the rack is not healthy after %s: %v", o.rack.Upkeep.Health(), cmp.Or(trouble, errSettling)))
-	case trouble != nil && time.Since(l.remarked[""]) > remarkInterval:
-		l.remarked[""] = time.Now()
-		return false, l.setUpgrade(inventory.UpgradeRunning, trouble.Error())
+	case u.checkStaysHealthy("", healthErr) == nil:
+		u.gatedSince = time.Time{}
+		return true, u.setUpgrade(inventory.UpgradeRunning, "")
+	case waited > view.rack.Upkeep.Health():
+		return false, u.setUpgrade(inventory.UpgradeHalted, fmt.Sprintf("the rack is not healthy after %s: %v", view.rack.Upkeep.Health(), cmp.Or(healthErr, errSettling)))
+	case healthErr != nil && time.Since(u.lastNoted[""]) > progressNoteInterval:
+		u.lastNoted[""] = time.Now()
+		return false, u.setUpgrade(inventory.UpgradeRunning, healthErr.Error())
 	}
 	return false, nil
 }
 
-// steadily returns nil once a machine, or the rack if that is empty, has had no trouble for a while.
-func (l *Loop) steadily(machine string, trouble error) error {
-	since := cmp.Or(l.wellSince[machine], time.Now())
-	if trouble == nil && time.Since(since) < settleTime {
-		l.wellSince[machine] = since
+// checkStaysHealthy returns nil once a machine, or the rack if that is empty, has had no trouble for a while.
+func (u *Upkeep) checkStaysHealthy(machine string, err error) error {
+	since := cmp.Or(u.healthySince[machine], time.Now())
+	if err == nil && time.Since(since) < settleTime {
+		u.healthySince[machine] = since
 		return errSettling
 	}
-	delete(l.wellSince, machine)
-	return trouble
+	delete(u.healthySince, machine)
+	return err
 }
 
-// snapshotForUpgrade runs beside the passes. An upgrade that has been paused meanwhile asks for a new snapshot when it resumes.
-func (l *Loop) snapshotForUpgrade(ctx context.Context) error {
-	snapshot, err := l.TakeSnapshot(ctx)
-	if ctx.Err() != nil {
-		return nil
-	}
-	return l.store.UpdateUpgrade(func(record *inventory.UpgradeRecord) error {
-		switch {
-		case record.State != inventory.UpgradeRunning:
-		case err != nil:
-			l.log.Info("the upgrade is halted: "+err.Error(), "component", "upkeep")
-			record.State, record.Reason = inventory.UpgradeHalted, err.Error()
-		default:
-			record.Snapshot, record.Reason = snapshot.Name, ""
-		}
-		return nil
-	})
-}
-
-func (l *Loop) beginVisits(rack *inventory.Rack, record inventory.UpgradeRecord, visits []visit) error {
+func (u *Upkeep) beginNextBatch(rack *inventory.Rack, record inventory.UpgradeRecord, upgrades []machineUpgrade) error {
 	batch := 1
-	if visits[0].wave == waveWorkers {
-		batch = min(max(record.Batch, 1), len(visits))
+	if upgrades[0].wave == waveWorkers {
+		batch = min(max(record.Batch, 1), len(upgrades))
 	}
-	for _, v := range visits[:batch] {
-		chore := lifecycle.Chore{Kind: inventory.ChoreUpgrade, Force: record.Force, EtcdOnly: v.early, Etcd: l.nextEtcd(rack, v.state)}
-		message := "upgrading: " + strings.Join(l.changesOf(rack, v), "; ")
+	for _, v := range upgrades[:batch] {
+		chore := lifecycle.Chore{Kind: inventory.ChoreUpgrade, Force: record.Force, EtcdOnly: v.kubeletWaits, Etcd: u.versions.nextEtcd(rack, v.state)}
+		message := "upgrading: " + strings.Join(u.planner.changesOf(rack, v), "; ")
 		// Once the chore is stored, apply refuses another version.
-		err := l.beginChoreIf(func() error { return l.checkRunning(record) }, chore, inventory.EventUpgrade, message, v.Name)
+		err := u.beginChoreIf(func() error { return u.checkRunning(record) }, chore, inventory.EventUpgrade, message, v.Name)
 		if err != nil {
-			return unlessOvertaken(err)
+			return ignoreInterrupted(err)
 		}
 	}
 	return nil
 }
 
 // checkRunning returns nil if the upgrade is neither paused nor left behind by the rack.
-func (l *Loop) checkRunning(record inventory.UpgradeRecord) error {
-	current, err := l.store.Upgrade()
-	if err == nil && (current.State != inventory.UpgradeRunning || record.Target != l.target(l.store.Rack())) {
-		return errOvertaken
+func (u *Upkeep) checkRunning(record inventory.UpgradeRecord) error {
+	current, err := u.store.Upgrade()
+	if err == nil && (current.State != inventory.UpgradeRunning || record.Target != u.versions.target(u.store.Rack())) {
+		return errUpgradeInterrupted
 	}
 	return err
 }
 
-// unlessOvertaken drops an error that the next pass deals with.
-func unlessOvertaken(err error) error {
-	if errors.Is(err, errOvertaken) {
+// ignoreInterrupted drops an error that the next pass deals with.
+func ignoreInterrupted(err error) error {
+	if errors.Is(err, errUpgradeInterrupted) {
 		return nil
 	}
 	return err
 }
 
 // clearUpgradeSetbacks is for machines that no upgrade will visit again, as when the version has been put back.
-func (l *Loop) clearUpgradeSetbacks(rack *inventory.Rack) (err error) {
+func (u *Upkeep) clearUpgradeSetbacks(rack *inventory.Rack) (err error) {
 	for _, m := range rack.Machines {
-		state := l.store.State(m.Name)
-		if !state.Failed(inventory.ChoreUpgrade) || state.HalfUpgraded || l.arrearsOf(rack, m, state) != (arrears{}) {
+		state := u.store.State(m.Name)
+		if !state.Failed(inventory.ChoreUpgrade) || state.HalfUpgraded || u.versions.outdatedOn(rack, m, state) != (outdated{}) {
 			continue
 		}
-		err = errors.Join(err, l.store.Amend(m.Name, func(now *lifecycle.State) error {
+		err = errors.Join(err, u.store.Amend(m.Name, func(now *lifecycle.State) error {
 			if now.Setback == state.Setback {
 				now.Setback = nil
 			}
@@ -242,28 +216,14 @@ func (l *Loop) clearUpgradeSetbacks(rack *inventory.Rack) (err error) {
 }
 
 // replaceControllers has the next push use the daemon's own image and charts.
-func (l *Loop) replaceControllers(rack *inventory.Rack, upgrade inventory.UpgradeRecord) error {
-	image, err := l.assets.OwnImage()
+func (u *Upkeep) replaceControllers(rack *inventory.Rack, upgrade inventory.UpgradeRecord) error {
+	image, err := u.assets.OwnImage()
 	if err != nil {
-		return l.setUpgrade(inventory.UpgradeHalted, "cannot make the controllers' image: "+err.Error())
+		return u.setUpgrade(inventory.UpgradeHalted, "cannot make the controllers' image: "+err.Error())
 	}
-	defer signal(l.platformDue)
-	return unlessOvertaken(l.store.UpdateCluster(func(record *lifecycle.Cluster) error {
-		record.ControllerImage, record.ControllerBuild = image, l.target(rack).Build
-		return l.checkRunning(upgrade)
+	defer signal(u.platform.pushDue)
+	return ignoreInterrupted(u.store.UpdateCluster(func(record *lifecycle.Cluster) error {
+		record.ControllerImage, record.ControllerBuild = image, u.versions.target(rack).Build
+		return u.checkRunning(upgrade)
 	}))
-}
-
-// noteClusterVersion follows the control planes' own word, which also corrects a restored database.
-func (l *Loop) noteClusterVersion(rack *inventory.Rack) error {
-	return l.store.UpdateCluster(func(record *lifecycle.Cluster) error {
-		for _, m := range rack.Topology().ControlPlanes {
-			state := l.store.State(m.Name)
-			reached := cmp.Or(state.Running.Kubeadm, state.KubernetesVersion())
-			if state.IsControlPlane() && lifecycle.MayHaveKeys(rack, m, state) && (record.Kubernetes == "" || inventory.Older(record.Kubernetes, reached)) {
-				record.Kubernetes = reached
-			}
-		}
-		return nil
-	})
 }

@@ -10,70 +10,71 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
+	"github.com/pilotlight/pilotlight/inventory/store"
 )
 
-// upgradeRoutine takes one machine to the rack's versions. All that can fail
+// upgradeWorkflow takes one machine to the rack's versions. All that can fail
 // without harm comes before the drain. A machine that fails later stays cordoned.
-func (l *Loop) upgradeRoutine() routine {
-	due := func(j job) arrears {
-		a := l.arrearsOf(j.rack, j.Machine, j.state)
+func (u *Upkeep) upgradeWorkflow() workflow {
+	due := func(j job) outdated {
+		a := u.versions.outdatedOn(j.rack, j.Machine, j.state)
 		a.node, a.os = a.node && !j.chore.EtcdOnly, a.os && !j.chore.EtcdOnly
 		return a
 	}
-	return routine{
+	return workflow{
 		stages: []stage{
-			{name: "replacing the agent", patience: inventory.Upkeep.Health, run: l.replaceAgent,
+			{name: "replacing the agent", timeout: inventory.Upkeep.Health, run: u.replaceAgent,
 				applies: func(j job) bool { return due(j).agent }},
-			{name: "downloading", patience: forAStep,
-				run:     func(_ context.Context, j job) error { return l.prepare(j, due(j)) },
+			{name: "downloading", timeout: stepTimeout,
+				run:     func(_ context.Context, j job) error { return u.prepare(j, due(j)) },
 				applies: func(j job) bool { return due(j).node || due(j).os }},
-			l.platformImagesStage(),
-			{name: "upgrading etcd", patience: forAStep, run: l.upgradeEtcd, commits: true,
+			u.platformImagesStage(),
+			{name: "upgrading etcd", timeout: stepTimeout, run: u.upgradeEtcd, changesMachine: true,
 				applies: func(j job) bool { return j.chore.Etcd != "" }},
-			{name: "draining", patience: inventory.Upkeep.Drain,
+			{name: "draining", timeout: inventory.Upkeep.Drain,
 				run:     func(ctx context.Context, j job) error { return j.drain(ctx) },
-				applies: func(j job) bool { return (due(j).node || due(j).os) && l.canDrain(j) }},
-			{name: "upgrading Kubernetes", patience: forAStep, run: l.upgradeNode, commits: true,
+				applies: func(j job) bool { return (due(j).node || due(j).os) && canDrain(u.store, j) }},
+			{name: "upgrading Kubernetes", timeout: stepTimeout, run: u.upgradeNode, changesMachine: true,
 				applies: func(j job) bool { return due(j).node }},
-			{name: "writing Flatcar", patience: forAStep, run: l.updateOS, commits: true,
+			{name: "writing Flatcar", timeout: stepTimeout, run: u.updateOS, changesMachine: true,
 				applies: func(j job) bool { return due(j).os }},
-			{name: "restarting", patience: inventory.Upkeep.Health, run: l.restartIntoUpdate,
+			{name: "restarting", timeout: inventory.Upkeep.Health, run: u.restartIntoUpdate,
 				applies: func(j job) bool { return due(j).os }},
-			{name: "checking its health", patience: inventory.Upkeep.Health,
-				run: func(ctx context.Context, j job) error { return l.steadily(j.Name, l.checkUpgraded(ctx, j)) }},
+			{name: "checking its health", timeout: inventory.Upkeep.Health,
+				run: func(ctx context.Context, j job) error { return u.checkStaysHealthy(j.Name, u.checkUpgraded(ctx, j)) }},
 		},
 		finish: func(j job) error {
 			event := inventory.EventReady
 			if j.rack.Kubernetes == nil {
 				event = inventory.EventUpgraded
 			}
-			return l.endChore(j, event, "upgraded, and healthy", func(state *lifecycle.State) { state.HalfUpgraded = false })
+			return u.endChore(j, event, "upgraded, and healthy", func(state *lifecycle.State) { state.HalfUpgraded = false })
 		},
-		fail: func(j job, trouble error) error {
-			return l.store.RecordError(j.Name, inventory.EventFailed, inventory.CauseUpgradeFailed.Errorf("%s", j.failure(trouble)), j.givenUp(trouble))
+		fail: func(j job, err error) error {
+			return u.store.RecordError(j.Name, inventory.EventFailed, inventory.CauseUpgradeFailed.Errorf("%s", j.failure(err)), j.markFailed(err))
 		},
 	}
 }
 
 // canDrain is false of a cluster's only Node, whose pods have nowhere to go,
 // and of one that was drained for an upgrade which has taken the API with it.
-func (l *Loop) canDrain(j job) bool {
+func canDrain(db *store.Store, j job) bool {
 	if !j.state.InCluster || errors.Is(j.unreachable, ErrNoCluster) || j.state.HalfUpgraded && j.unreachable != nil {
 		return false
 	}
-	return slices.ContainsFunc(j.rack.Machines, func(m inventory.Machine) bool { return m.Name != j.Name && l.store.State(m.Name).InCluster })
+	return slices.ContainsFunc(j.rack.Machines, func(m inventory.Machine) bool { return m.Name != j.Name && db.State(m.Name).InCluster })
 }
 
 // replaceAgent gets no result, since the agent ends itself. The next one's report is the proof.
-func (l *Loop) replaceAgent(_ context.Context, j job) error {
-	build, err := l.assets.Agent(j.Arch)
+func (u *Upkeep) replaceAgent(_ context.Context, j job) error {
+	build, err := u.assets.Agent(j.Arch)
 	if err != nil || j.state.Running.Agent == build.SHA256 {
 		return err
 	}
-	if record, err := l.store.Upgrade(); err != nil {
+	if record, err := u.store.Upgrade(); err != nil {
 		return err
-	} else if record.Target != l.target(j.rack) {
-		return fatal{errTargetMoved}
+	} else if record.Target != u.versions.target(j.rack) {
+		return fatalError{errTargetChanged}
 	}
 	if err := j.step(func() (protocol.Step, error) { return protocol.Step{Kind: protocol.ReplaceAgent, Agent: build}, nil }); err != nil {
 		return err
@@ -81,49 +82,49 @@ func (l *Loop) replaceAgent(_ context.Context, j job) error {
 	return errAwaitingAgent
 }
 
-func (l *Loop) prepare(j job, due arrears) error {
+func (u *Upkeep) prepare(j job, due outdated) error {
 	return j.step(func() (protocol.Step, error) {
-		step, err := l.preparation(j.rack, j.Machine, j.state, due)
+		step, err := u.planner.prepareStep(j.rack, j.Machine, j.state, due)
 		if err != nil {
-			signal(l.syncDue) // A new agent may just have told of an extension that is not mirrored.
+			signal(u.syncDue) // A new agent may just have told of an extension that is not mirrored.
 		}
 		return protocol.Step{Kind: protocol.Prepare, Prepare: step}, err
 	})
 }
 
-// preparation says what the machine must download, or which of that the appliance lacks.
-func (l *Loop) preparation(rack *inventory.Rack, m inventory.Machine, state lifecycle.State, due arrears) (step protocol.PrepareStep, err error) {
-	if err := l.assets.CheckSysexts(rack, m); err != nil {
-		return step, fatal{err}
+// prepareStep says what the machine must download, or which of that the appliance lacks.
+func (p *UpgradePlanner) prepareStep(rack *inventory.Rack, m inventory.Machine, state lifecycle.State, due outdated) (step protocol.PrepareStep, err error) {
+	if err := p.assets.CheckSysexts(rack, m); err != nil {
+		return step, fatalError{err}
 	}
-	for _, version := range l.etcdPath(rack, state) {
-		if err := l.assets.RequireEtcd(rack, version); err != nil {
+	for _, version := range p.versions.etcdPath(rack, state) {
+		if err := p.assets.RequireEtcd(rack, version); err != nil {
 			return step, err
 		}
 	}
 	if due.node {
-		if err := l.assets.RequireImages(rack, m.Arch); err != nil {
+		if err := p.assets.RequireImages(rack, m.Arch); err != nil {
 			return step, err
 		}
-		if step.Sysext, err = l.kubernetesSysext(rack, m); err != nil {
+		if step.Sysext, err = p.kubernetesSysext(rack, m); err != nil {
 			return step, err
 		}
 		step.Images = kubeadmImages(rack, state, rack.Kubernetes.Version)
 		if stacksEtcd(rack, state) {
-			step.Images = append(step.Images, rack.Kubernetes.EtcdImage(l.etcdVersion(rack)))
+			step.Images = append(step.Images, rack.Kubernetes.EtcdImage(p.assets.EtcdVersion(rack)))
 		}
 	}
 	if due.os {
-		if step.SysextPayloads, err = l.sysextPayloads(rack, m, state.Running); err != nil {
+		if step.SysextPayloads, err = p.sysextPayloads(rack, m, state.Running); err != nil {
 			return step, err
 		}
-		step.Payload, err = l.assets.Update(rack, m.Arch)
+		step.Payload, err = p.assets.Update(rack, m.Arch)
 	}
 	return step, err
 }
 
-func (l *Loop) kubernetesSysext(rack *inventory.Rack, m inventory.Machine) (inventory.Sysext, error) {
-	sysexts, err := l.assets.Sysexts(rack, m)
+func (p *UpgradePlanner) kubernetesSysext(rack *inventory.Rack, m inventory.Machine) (inventory.Sysext, error) {
+	sysexts, err := p.assets.Sysexts(rack, m)
 	i := slices.IndexFunc(sysexts, func(s inventory.Sysext) bool { return s.Extension == inventory.KubernetesSysext })
 	if err != nil {
 		return inventory.Sysext{}, err
@@ -133,19 +134,19 @@ func (l *Loop) kubernetesSysext(rack *inventory.Rack, m inventory.Machine) (inve
 	return sysexts[i], nil
 }
 
-// quorumHolds is asked at the last moment, since another member may have died during the drain.
+// checkQuorum is asked at the last moment, since another member may have died during the drain.
 // With fewer than three there is none to hold, as the plan has said.
-func (l *Loop) quorumHolds(ctx context.Context, j job) error {
-	others := l.etcdBeside(j.rack, j.Name)
+func (u *Upkeep) checkQuorum(ctx context.Context, j job) error {
+	others := otherEtcdMembers(u.store, j.rack, j.Name)
 	if !lifecycle.HoldsEtcd(j.rack.Topology(), j.state) || len(others) < 2 || j.cluster == nil {
 		return nil
 	}
-	return j.cluster.Etcd(others).CanSpare(ctx, l.store.Address(j.Machine))
+	return j.cluster.Etcd(others).CanSpare(ctx, u.store.Address(j.Machine))
 }
 
-func (l *Loop) upgradeNode(ctx context.Context, j job) error {
+func (u *Upkeep) upgradeNode(ctx context.Context, j job) error {
 	return j.step(func() (none protocol.Step, err error) {
-		record, err := l.store.Cluster()
+		record, err := u.store.Cluster()
 		if err != nil {
 			return none, err
 		}
@@ -154,53 +155,89 @@ func (l *Loop) upgradeNode(ctx context.Context, j job) error {
 		// containerd goes on naming the pause image that the machine was installed with.
 		kept := append(k.Images(), k.At(j.state.Installation.Kubernetes).PauseImage())
 		step.Obsolete = slices.DeleteFunc(kubeadmImages(j.rack, j.state, from), func(image string) bool { return slices.Contains(kept, image) })
-		if len(l.etcdPath(j.rack, j.state)) > 0 {
+		if len(u.versions.etcdPath(j.rack, j.state)) > 0 {
 			step.Obsolete = append(step.Obsolete, k.EtcdImage(j.state.EtcdVersion))
 		}
 		step.SkipChecks = j.rack.SkippedChecks(j.Machine)
-		if step.Sysext, err = l.kubernetesSysext(j.rack, j.Machine); err != nil {
+		if step.Sysext, err = u.planner.kubernetesSysext(j.rack, j.Machine); err != nil {
 			return none, err
 		}
-		if err := cmp.Or(l.checkEtcdRules(j), l.quorumHolds(ctx, j)); err != nil {
+		if err := cmp.Or(u.checkEtcdRules(j), u.checkQuorum(ctx, j)); err != nil {
 			return none, err
 		}
-		return protocol.Step{Kind: protocol.UpgradeNode, Upgrade: step}, l.align(ctx, j.rack, j.cluster)
+		return protocol.Step{Kind: protocol.UpgradeNode, Upgrade: step}, alignKubeadmConfig(ctx, u.store, u.assets, j.rack, j.cluster)
 	})
 }
 
-func (l *Loop) updateOS(_ context.Context, j job) error {
+func (u *Upkeep) updateOS(_ context.Context, j job) error {
 	if j.state.Running.OS == j.rack.OS.Version {
 		return nil // A power cut has been quicker. To go on would overwrite the release to fall back to.
 	}
 	return j.step(func() (protocol.Step, error) {
-		payload, err := l.assets.Update(j.rack, j.Arch)
-		sysextPayloads, sysextErr := l.sysextPayloads(j.rack, j.Machine, j.state.Running)
+		payload, err := u.assets.Update(j.rack, j.Arch)
+		sysextPayloads, sysextErr := u.planner.sysextPayloads(j.rack, j.Machine, j.state.Running)
 		step := protocol.UpdateStep{Version: j.rack.OS.Version, Payload: payload, SysextPayloads: sysextPayloads}
 		return protocol.Step{Kind: protocol.UpdateOS, Update: step}, errors.Join(err, sysextErr)
 	})
 }
 
-func (l *Loop) restartIntoUpdate(ctx context.Context, j job) error {
+func (u *Upkeep) restartIntoUpdate(ctx context.Context, j job) error {
 	switch running := j.state.Running; {
 	case running.OS == j.rack.OS.Version:
 		return nil
 	case running.BootID != j.chore.BootID:
-		return fatal{fmt.Errorf("the update to Flatcar %s was rolled back, and it runs %s again", j.rack.OS.Version, running.OS)}
+		return fatalError{fmt.Errorf("the update to Flatcar %s was rolled back, and it runs %s again", j.rack.OS.Version, running.OS)}
 	}
-	err := j.step(func() (protocol.Step, error) { return protocol.Step{Kind: protocol.Restart}, l.quorumHolds(ctx, j) })
+	err := j.step(func() (protocol.Step, error) { return protocol.Step{Kind: protocol.Restart}, u.checkQuorum(ctx, j) })
 	if err != nil && !errors.Is(err, errAwaitingAgent) {
 		return err
 	}
 	return errors.New("it has not come back yet")
 }
 
-func (l *Loop) checkUpgraded(ctx context.Context, j job) error {
-	if err := l.machineTrouble(ctx, j.outlook, j.candidate); err != nil || !j.state.InCluster {
+func (u *Upkeep) checkUpgraded(ctx context.Context, j job) error {
+	if err := u.health.checkMachine(ctx, j.clusterView, j.candidate); err != nil || !j.state.InCluster {
 		return err
 	}
-	record, err := l.store.Upgrade()
+	record, err := u.store.Upgrade()
 	if err != nil {
 		return err
 	}
-	return j.podTrouble(ctx, j.Name, record.Tolerated)
+	return j.checkPods(ctx, j.Name, record.Tolerated)
+}
+
+// upgradeEtcd ends once the member answers as the version that it was given.
+func (u *Upkeep) upgradeEtcd(ctx context.Context, j job) error {
+	version := j.chore.Etcd
+	if version == "" {
+		return nil // An earlier release began the chore. What is left to do gets a new one.
+	}
+	// The member is asked first, since a record from a backup may be behind it, and a step would then take it back.
+	probeErr := reconcileEtcdMember(ctx, u.store, j.rack, j.cluster, j.candidate)
+	runs := u.store.State(j.Name).EtcdVersion
+	if !inventory.Older(runs, version) {
+		return probeErr
+	}
+	err := j.step(func() (protocol.Step, error) {
+		step := protocol.UpgradeStep{EtcdImage: j.rack.Kubernetes.EtcdImage(version)}
+		return protocol.Step{Kind: protocol.UpgradeEtcd, Upgrade: step}, u.checkQuorum(ctx, j)
+	})
+	return cmp.Or(err, probeErr, fmt.Errorf("it still runs etcd %s, and not %s", runs, version))
+}
+
+// checkEtcdRules is asked before kubeadm upgrades a stacked member. The order of
+// visits sees to the same, but not for a chore that an earlier release has begun.
+func (u *Upkeep) checkEtcdRules(j job) error {
+	if through, _ := j.rack.Kubernetes.EtcdStepping(); through == "" || !stacksEtcd(j.rack, j.state) {
+		return nil
+	}
+	for _, m := range j.rack.Topology().ControlPlanes {
+		state := u.store.State(m.Name)
+		if path := u.versions.etcdPath(j.rack, state); len(path) > 1 {
+			return fatalError{fmt.Errorf("etcd on %s must first go from %s to %s; run `pilotlight upgrade` again", m.Name, state.EtcdVersion, path[0])}
+		} else if state.IsControlPlane() && state.EtcdVersion == "" && j.unreachable == nil {
+			return fmt.Errorf("etcd on %s has not said which version it runs", m.Name)
+		}
+	}
+	return nil
 }

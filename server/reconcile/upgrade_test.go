@@ -17,7 +17,7 @@ import (
 
 func (f *fixture) storeUpgrade(state inventory.UpgradeState) inventory.UpgradeRecord {
 	must(f.t, f.store.UpdateUpgrade(func(record *inventory.UpgradeRecord) error {
-		record.State, record.Target, record.StartedAt = state, f.target(f.store.Rack()), time.Now().UTC()
+		record.State, record.Target, record.StartedAt = state, f.Upkeep.versions.target(f.store.Rack()), time.Now().UTC()
 		return nil
 	}))
 	return f.upgrade()
@@ -30,12 +30,12 @@ func (f *fixture) upgrade() inventory.UpgradeRecord {
 }
 
 // openGate returns an outlook in which an upgrade can go on. Half-upgraded machines are not asked for their health.
-func (f *fixture) openGate() *outlook {
+func (f *fixture) openGate() *clusterView {
 	for _, m := range f.store.Rack().Machines {
 		f.amend(m.Name, func(state *lifecycle.State) { state.HalfUpgraded = true })
 	}
-	f.wellSince[""] = time.Now().Add(-settleTime)
-	return &outlook{rack: f.store.Rack()}
+	f.Upkeep.healthySince[""] = time.Now().Add(-settleTime)
+	return &clusterView{rack: f.store.Rack()}
 }
 
 func TestPlanningAnUpgradeChangesNothing(t *testing.T) {
@@ -62,9 +62,9 @@ func TestPlanningAnUpgradeChangesNothing(t *testing.T) {
 	}
 	isLearner()
 
-	f.desk.lastSeen["cp1"] = time.Now().Add(time.Hour)
+	f.Agents.lastSeen["cp1"] = time.Now().Add(time.Hour)
 	changed := f.store.Changed()
-	if plan := f.PlanUpgrade(ctx); !strings.Contains(fmt.Sprint(plan.Blockers), "etcd on cp1: it is still catching up") || !isLearner() {
+	if plan := f.UpgradePlanner.Plan(ctx); !strings.Contains(fmt.Sprint(plan.Blockers), "etcd on cp1: it is still catching up") || !isLearner() {
 		t.Errorf("the plan has promoted the learner; its blockers are %q", plan.Blockers)
 	}
 	select {
@@ -74,7 +74,7 @@ func TestPlanningAnUpgradeChangesNothing(t *testing.T) {
 	}
 
 	eventually(t, func() error {
-		f.etcdProbedAt = time.Time{}
+		f.Members.etcdProbedAt = time.Time{}
 		if f.pass(ctx); isLearner() || f.store.State("cp1").EtcdVersion == "" {
 			return errors.New("no pass promotes the learner and records its version")
 		}
@@ -91,40 +91,40 @@ func TestASlowSnapshotHoldsUpNoPassAndNoCommand(t *testing.T) {
 	var saved inventory.Snapshot
 	var err error
 	eventually(t, func() error {
-		saved, err = f.TakeSnapshot(t.Context())
+		saved, err = f.Snapshots.Take(t.Context())
 		return err
 	})
 	f.storeUpgrade(inventory.UpgradeRunning)
 	ctx, stop := context.WithCancel(t.Context())
-	var beside sync.WaitGroup
-	defer beside.Wait()
+	var background sync.WaitGroup
+	defer background.Wait()
 	defer stop()
 
-	f.snapshotting.Lock() // As for a snapshot that is still coming in.
-	finishSnapshot := sync.OnceFunc(f.snapshotting.Unlock)
+	f.Snapshots.takeMu.Lock() // As for a snapshot that is still coming in.
+	finishSnapshot := sync.OnceFunc(f.Snapshots.takeMu.Unlock)
 	defer finishSnapshot()
-	beside.Go(func() { f.keepSnapshots(ctx) })
-	o := f.openGate()
-	returns(t, "the pass", func() { f.tendUpkeep(ctx, o) })
-	if err := f.choreUnderWay(o.rack, anyMachine); err != nil {
+	background.Go(func() { f.Snapshots.run(ctx) })
+	view := f.openGate()
+	returns(t, "the pass", func() { f.Upkeep.reconcile(ctx, view) })
+	if err := choreUnderWay(f.store, view.rack, anyMachine); err != nil {
 		t.Errorf("there is no snapshot yet, and %v", err)
 	}
-	returns(t, "the pause", func() { err = f.PauseUpgrade(ctx) })
+	returns(t, "the pause", func() { err = f.Upkeep.PauseUpgrade(ctx) })
 	must(t, err)
-	returns(t, "the restore", func() { _, err = f.RestoreEtcd(ctx, saved.Name, nil) })
+	returns(t, "the restore", func() { _, err = f.Upkeep.RestoreEtcd(ctx, saved.Name, nil) })
 	if !errors.Is(err, ErrRefused) || !strings.Contains(err.Error(), "the agent of cp1 is silent") {
 		t.Errorf("the restore got %v", err)
 	}
 
 	finishSnapshot()
-	must(t, f.StartUpgrade(ctx, inventory.UpgradeTarget{}, inventory.UpgradeOptions{}))
+	must(t, f.Upkeep.StartUpgrade(ctx, inventory.UpgradeTarget{}, inventory.UpgradeOptions{}))
 	eventually(t, func() error {
-		if f.tendUpkeep(ctx, f.openGate()); f.choreUnderWay(o.rack, anyMachine) == nil {
+		if f.Upkeep.reconcile(ctx, f.openGate()); choreUnderWay(f.store, view.rack, anyMachine) == nil {
 			return fmt.Errorf("the upgrade does not go on: %+v", f.upgrade())
 		}
 		return nil
 	})
-	must(t, f.Snapshots.Verify(f.upgrade().Snapshot))
+	must(t, f.Snapshots.Files.Verify(f.upgrade().Snapshot))
 }
 
 func TestAPauseWaitsForNoPass(t *testing.T) {
@@ -132,16 +132,16 @@ func TestAPauseWaitsForNoPass(t *testing.T) {
 		return
 	}
 	f := newFixture(t)
-	record, o := f.storeUpgrade(inventory.UpgradeRunning), f.openGate()
-	f.admitting.Lock() // A pass has read the record, and is checking the rack's health.
-	defer f.admitting.Unlock()
+	record, view := f.storeUpgrade(inventory.UpgradeRunning), f.openGate()
+	f.Upkeep.mu.Lock() // A pass has read the record, and is checking the rack's health.
+	defer f.Upkeep.mu.Unlock()
 	var err error
-	returns(t, "the pause", func() { err = f.PauseUpgrade(t.Context()) })
+	returns(t, "the pause", func() { err = f.Upkeep.PauseUpgrade(t.Context()) })
 	must(t, err)
 
-	_, err = f.gate(t.Context(), o, record)
-	must(t, errors.Join(err, f.beginVisits(o.rack, record, f.visits(o.rack))))
-	if begun := f.choreUnderWay(o.rack, anyMachine); begun != nil || f.upgrade().State != inventory.UpgradePaused {
+	_, err = f.Upkeep.healthGate(t.Context(), view, record)
+	must(t, errors.Join(err, f.Upkeep.beginNextBatch(view.rack, record, f.UpgradePlanner.machineUpgrades(view.rack))))
+	if begun := choreUnderWay(f.store, view.rack, anyMachine); begun != nil || f.upgrade().State != inventory.UpgradePaused {
 		t.Errorf("the pass has overridden the pause: the upgrade is %s, and %v", f.upgrade().State, begun)
 	}
 }
@@ -154,14 +154,14 @@ func TestACommandWhoseCallerHasGivenUpHasNoEffect(t *testing.T) {
 	f.storeUpgrade(inventory.UpgradePaused)
 	gone, hangUp := context.WithCancel(t.Context())
 	hangUp()
-	if err := f.BeginLeaving(gone, f.machine("w1"), lifecycle.Chore{Kind: inventory.ChoreRemove}); err == nil || f.store.State("w1").Busy() {
+	if err := f.Upkeep.BeginLeaving(gone, f.machine("w1"), lifecycle.Chore{Kind: inventory.ChoreRemove}); err == nil || f.store.State("w1").Busy() {
 		t.Errorf("the removal has begun: %v", err)
 	}
-	if err := f.StartUpgrade(gone, inventory.UpgradeTarget{}, inventory.UpgradeOptions{}); err == nil || f.upgrade().State != inventory.UpgradePaused {
+	if err := f.Upkeep.StartUpgrade(gone, inventory.UpgradeTarget{}, inventory.UpgradeOptions{}); err == nil || f.upgrade().State != inventory.UpgradePaused {
 		t.Errorf("the upgrade has resumed: %v", err)
 	}
 	f.storeUpgrade(inventory.UpgradeRunning)
-	if err := f.PauseUpgrade(gone); err == nil || f.upgrade().State != inventory.UpgradeRunning {
+	if err := f.Upkeep.PauseUpgrade(gone); err == nil || f.upgrade().State != inventory.UpgradeRunning {
 		t.Errorf("the upgrade is paused: %v", err)
 	}
 }
@@ -172,10 +172,10 @@ func TestNoMachineBeginsAnUpgradeToAVersionThatWasJustReplaced(t *testing.T) {
 	}
 	f := newFixture(t)
 	record, rack := f.storeUpgrade(inventory.UpgradeRunning), f.store.Rack()
-	visits := f.visits(rack)
+	upgrades := f.UpgradePlanner.machineUpgrades(rack)
 	f.apply("4593.2.5", "4593.2.6") // It is accepted, since no machine is upgrading yet.
-	must(t, f.beginVisits(rack, record, visits))
-	if err := f.choreUnderWay(rack, anyMachine); err != nil {
+	must(t, f.Upkeep.beginNextBatch(rack, record, upgrades))
+	if err := choreUnderWay(f.store, rack, anyMachine); err != nil {
 		t.Errorf("%v, towards a version that nobody has agreed to", err)
 	}
 }
@@ -185,10 +185,10 @@ func TestNoJoinIsSentForAVersionThatWasJustReplaced(t *testing.T) {
 		return
 	}
 	f := newFixture(t)
-	rack, c := f.store.Rack(), f.candidate(f.machine("w1"))
+	rack, c := f.store.Rack(), f.Agents.candidate(f.machine("w1"))
 	c.waiter = waiter{key: "key", step: make(chan protocol.Step, 1), taken: new(atomic.Bool)}
 	f.apply("1.34.3", "1.34.4")
-	err := f.send(rack, c, "joining the cluster", protocol.Step{Kind: protocol.Join})
+	err := f.Members.send(rack, c, "joining the cluster", protocol.Step{Kind: protocol.Join})
 	if step := <-c.waiter.step; err == nil || step.Kind != protocol.Idle {
 		t.Errorf("got the step %q and %v", step.Kind, err)
 	}
@@ -199,7 +199,7 @@ func TestAFailedUpgradeIsForgottenOnceItsVersionIsWithdrawn(t *testing.T) {
 		return
 	}
 	f := newFixture(t)
-	build := f.target(f.store.Rack()).Build
+	build := f.Upkeep.versions.target(f.store.Rack()).Build
 	must(t, f.store.UpdateCluster(func(record *lifecycle.Cluster) error {
 		record.ControllerBuild = build // Otherwise every Node is due the platform's images.
 		return nil

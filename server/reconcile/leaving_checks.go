@@ -35,15 +35,15 @@ func (c candidate) mayHoldEtcd(rack *inventory.Rack) bool {
 }
 
 // canLose is for a machine that is about to be replaced or removed, and so taken out of etcd first.
-func (l *Loop) canLose(ctx context.Context, rack *inventory.Rack, c candidate) error {
+func (u *Upkeep) canLose(ctx context.Context, rack *inventory.Rack, c candidate) error {
 	if !c.mayBeControlPlane() && !c.mayHoldEtcd(rack) {
 		return nil
 	}
-	record, err := l.store.Cluster()
+	record, err := u.store.Cluster()
 	if err != nil || c.state.Unmanaged() && !record.Initialised() {
 		return err
 	}
-	others, addr := l.controlPlanesBeside(rack, c.Machine), l.store.Address(c.Machine)
+	others, addr := otherControlPlanes(u.store, rack, c.Machine), u.store.Address(c.Machine)
 	if c.mayBeControlPlane() {
 		switch {
 		case !record.Initialised() && (c.state.InCluster || c.state.Bootstrapping(time.Now())):
@@ -57,25 +57,25 @@ func (l *Loop) canLose(ctx context.Context, rack *inventory.Rack, c candidate) e
 			return errors.New("its address is the endpoint")
 		}
 	}
-	if err := l.joinUnderWay(rack, c.Name); err != nil {
+	if err := u.agents.joinUnderWay(rack, c.Name); err != nil {
 		return err
 	}
-	cluster, err := l.open()
+	cluster, err := u.conn.open()
 	if err != nil {
 		return err
 	}
 	if c.mayHoldEtcd(rack) {
-		if err := cluster.Etcd(l.etcdBeside(rack, c.Name)).CanLose(ctx, addr); err != nil {
+		if err := cluster.Etcd(otherEtcdMembers(u.store, rack, c.Name)).CanLose(ctx, addr); err != nil {
 			return err
 		}
 	}
 	if c.state.IsControlPlane() || c.state.Unmanaged() && c.Has(inventory.ControlPlane) {
-		return anotherAnswers(ctx, rack, cluster, others)
+		return checkAnotherAPIServer(ctx, rack, cluster, others)
 	}
 	return nil
 }
 
-func anotherAnswers(ctx context.Context, rack *inventory.Rack, cluster *kube.Cluster, controlPlanes []netip.Addr) error {
+func checkAnotherAPIServer(ctx context.Context, rack *inventory.Rack, cluster *kube.Cluster, controlPlanes []netip.Addr) error {
 	for _, addr := range controlPlanes {
 		if cluster.Answers(ctx, netip.AddrPortFrom(addr, rack.Topology().BindPort)) == nil {
 			return nil
@@ -85,19 +85,19 @@ func anotherAnswers(ctx context.Context, rack *inventory.Rack, cluster *kube.Clu
 }
 
 // canLoseBalancer is not asked for a replacement, which needs no API to come back.
-func (l *Loop) canLoseBalancer(ctx context.Context, rack *inventory.Rack, c candidate) error {
-	cluster, err := l.Cluster()
+func (u *Upkeep) canLoseBalancer(ctx context.Context, rack *inventory.Rack, c candidate) error {
+	cluster, err := u.conn.Get()
 	if errors.Is(err, ErrNoCluster) || !c.state.Has(inventory.DutyHAProxy) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	endpoint, addr := l.store.Endpoint()
-	if l.store.Address(c.Machine) == addr {
+	endpoint, addr := u.store.Endpoint()
+	if u.store.Address(c.Machine) == addr {
 		return errors.New("its address is the endpoint")
 	}
 	for _, m := range rack.Topology().Balancers {
-		if m.Name != c.Name && cluster.Answers(ctx, netip.AddrPortFrom(l.store.Address(m), endpoint.Port())) == nil {
+		if m.Name != c.Name && cluster.Answers(ctx, netip.AddrPortFrom(u.store.Address(m), endpoint.Port())) == nil {
 			return nil
 		}
 	}

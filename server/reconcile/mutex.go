@@ -3,11 +3,7 @@ package reconcile
 import (
 	"context"
 	"sync"
-	"time"
 )
-
-// admitTimeout is well within what a client waits, so that the daemon's answer is the one that counts.
-const admitTimeout = 30 * time.Second
 
 // A cancellableMutex is one for which a caller can stop waiting. The zero value is unlocked.
 type cancellableMutex struct {
@@ -32,14 +28,3 @@ func (m *cancellableMutex) LockContext(ctx context.Context) error {
 func (m *cancellableMutex) Lock() { _ = m.LockContext(context.Background()) }
 
 func (m *cancellableMutex) Unlock() { <-m.held }
-
-// admit takes the admitting lock for an operator's command. A command that cannot
-// have it in time is refused, and so never takes effect after its caller has given up.
-func (l *Loop) admit(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, admitTimeout)
-	defer cancel()
-	if l.admitting.LockContext(ctx) != nil {
-		return refusef("the daemon is busy with upkeep, and nothing was changed; try again")
-	}
-	return nil
-}
