@@ -54,7 +54,7 @@ func (a *WaitingAgents) Await(ctx context.Context, machine, key string, report p
 	a.waiting[machine], a.lastSeen[machine] = w, time.Now()
 	a.mu.Unlock()
 	defer a.remove(machine, w)
-	// A member with nothing to do calls twice a minute, which is worth no pass.
+	// An idle member calls twice a minute, and those calls need no pass.
 	if !report.InCluster || a.store.State(machine).Busy() {
 		signal(a.passDue)
 	}
@@ -75,14 +75,14 @@ func (a *WaitingAgents) waiter(machine string) (waiter, bool) {
 	return w, ok && !w.taken.Load()
 }
 
-// seenRecently reports whether the machine's agent has called as lately as an idle one does.
+// seenRecently reports whether the machine's agent has called within the polling interval of an idle agent.
 func (a *WaitingAgents) seenRecently(machine string) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return time.Since(a.lastSeen[machine]) < protocol.MaxWait+15*time.Second
 }
 
-// deliver gives w its one step, unless it has had that. Once next is called, w waits for what it returns.
+// deliver gives w a step, unless w already has one or has stopped waiting. Once next is called, w waits for its result.
 func (w waiter) deliver(next func() protocol.Step) {
 	if w.taken.CompareAndSwap(false, true) {
 		w.step <- next()
@@ -100,7 +100,7 @@ func (a *WaitingAgents) remove(machine string, w waiter) {
 // contactsInterval bounds how much of the agents' last calls a crash can lose.
 const contactsInterval = 10 * time.Minute
 
-// saveContacts writes when each agent last called, now and then and as the daemon stops.
+// saveContacts stores when each agent last called, periodically and when the daemon stops.
 func (a *WaitingAgents) saveContacts(ctx context.Context) {
 	for running := true; running; {
 		running = await(ctx, nil, time.After(contactsInterval))
@@ -115,7 +115,7 @@ type candidate struct {
 	inventory.Machine
 	state  lifecycle.State
 	waiter waiter
-	// present is true if its agent is waiting for a step, and idle if that could be one towards the cluster.
+	// present is true if the machine's agent is waiting for a step, and idle if the machine is also free to join the cluster.
 	present, idle bool
 }
 
@@ -128,7 +128,7 @@ func (a *WaitingAgents) candidate(m inventory.Machine) (c candidate) {
 	return c
 }
 
-// joinUnderWay names a control plane that is joining, other than the named one. It returns nil if there is none.
+// joinUnderWay returns an error that names a joining control plane other than name, or nil if there is none.
 func (a *WaitingAgents) joinUnderWay(rack *inventory.Rack, name string) error {
 	for _, m := range rack.Topology().ControlPlanes {
 		if other := a.candidate(m); m.Name != name && !other.idle && other.state.Bootstrapping(time.Now()) {

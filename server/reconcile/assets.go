@@ -35,8 +35,8 @@ type AssetFetcher struct {
 	syncDue chan struct{}
 }
 
-// run keeps the rack's assets complete. It runs beside the passes, so
-// that a long download holds up no machine that does not need it.
+// run keeps the rack's assets complete. It runs in the background, so that a long
+// download delays only the machines that need the file.
 func (f *AssetFetcher) run(ctx context.Context) {
 	for retry := minFetchRetry; ctx.Err() == nil; {
 		f.pinOSVersion(ctx)
@@ -51,7 +51,7 @@ func (f *AssetFetcher) run(ctx context.Context) {
 	}
 }
 
-// sync gives up once the rack names other upstreams, which may be the way around a slow one.
+// sync is cancelled when the rack's upstreams change, since the operator may be replacing a slow upstream.
 func (f *AssetFetcher) sync(ctx context.Context, rack *inventory.Rack) (complete bool) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -79,13 +79,13 @@ func (f *AssetFetcher) pinOSVersion(ctx context.Context) {
 	}
 }
 
-// Sync has what is missing tried again now.
+// Sync retries the missing assets now.
 func (f *AssetFetcher) Sync() {
 	f.assets.Requeue()
 	signal(f.syncDue)
 }
 
-// ErrUseUnknown is returned by [AssetFetcher.Prune] while there is no telling what is in use.
+// ErrUseUnknown is returned by [AssetFetcher.Prune] when the assets in use cannot be determined.
 var ErrUseUnknown = errors.New("cannot tell which assets are in use, so none is pruned")
 
 // Prune removes what neither the rack nor the cluster uses.
@@ -102,7 +102,7 @@ func (f *AssetFetcher) Prune(ctx context.Context, dryRun bool) (none inventory.A
 	return f.assets.Prune(rack, images, dryRun)
 }
 
-// imagesInCluster returns nil if none has been begun.
+// imagesInCluster lists the images that the cluster uses. It returns nil if no cluster has been started.
 func (f *AssetFetcher) imagesInCluster(ctx context.Context) ([]string, error) {
 	record, err := f.store.Cluster()
 	if err != nil {
@@ -120,7 +120,7 @@ func (f *AssetFetcher) imagesInCluster(ctx context.Context) ([]string, error) {
 	return append(images, record.ControllerImage), err
 }
 
-// mirrorRecordedCharts has the mirror keep the cluster's charts and images beside the daemon's own, until the upgrade.
+// mirrorRecordedCharts has the mirror keep the cluster's charts and images as well as the daemon's own, until the upgrade.
 func (f *AssetFetcher) mirrorRecordedCharts(rack *inventory.Rack) (changed bool) {
 	recorded, err := f.store.PlatformCharts()
 	if err != nil {

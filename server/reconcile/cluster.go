@@ -43,7 +43,7 @@ func (conn *ClusterConnection) Get() (*kube.Cluster, error) {
 	return conn.open()
 }
 
-// open returns a cluster that has been begun, whether or not it runs yet.
+// open returns a cluster whose creation has begun, whether or not the cluster runs yet.
 func (conn *ClusterConnection) open() (*kube.Cluster, error) {
 	conn.mu.Lock()
 	defer conn.mu.Unlock()
@@ -51,7 +51,7 @@ func (conn *ClusterConnection) open() (*kube.Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Until one has succeeded, the endpoint may change between attempts.
+	// Until kubeadm init has succeeded, the endpoint may change between attempts.
 	if as := (lifecycle.Cluster{Endpoint: record.Endpoint, Address: record.Address}); conn.cluster == nil || conn.openedAs != as {
 		keys, err := conn.store.Key(clusterKey, func() ([]byte, error) { return kube.NewKeys(conn.PKIDir) })
 		if err != nil {
@@ -68,7 +68,7 @@ func (conn *ClusterConnection) open() (*kube.Cluster, error) {
 // A clusterView is the rack and its cluster, as of one moment.
 type clusterView struct {
 	rack *inventory.Rack
-	// cluster is nil until its keys have been made, and nodes while the API is unreachable.
+	// cluster is nil until its keys have been made. nodes is nil while the API is unreachable, and unreachable says why.
 	cluster     *kube.Cluster
 	nodes       map[string]kube.Node
 	unreachable error
@@ -103,7 +103,9 @@ func (conn *ClusterConnection) restConfig() (*rest.Config, error) {
 }
 
 // keepWatching passes a watch's events on to listener, from when there is a cluster until ctx ends.
-func (conn *ClusterConnection) keepWatching(ctx context.Context, watch func(*kube.Cluster, context.Context, func()) error, listener chan struct{}) {
+func (conn *ClusterConnection) keepWatching(
+	ctx context.Context, watch func(*kube.Cluster, context.Context, func()) error, listener chan struct{},
+) {
 	for ctx.Err() == nil {
 		changed := conn.store.Changed()
 		cluster, err := conn.Get()

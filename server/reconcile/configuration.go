@@ -32,7 +32,7 @@ type Configurator struct {
 	vrrp string
 }
 
-// StepFor returns all that can change on an installed machine while it runs.
+// StepFor returns all the settings that can change on an installed machine while it runs.
 func (c *Configurator) StepFor(m inventory.Machine) (protocol.ConfigureStep, error) {
 	rack, state := c.store.Rack(), c.store.State(m.Name)
 	settings, topology := rack.SettingsOf(m), rack.Topology()
@@ -46,7 +46,7 @@ func (c *Configurator) StepFor(m inventory.Machine) (protocol.ConfigureStep, err
 		step.Hosts = addr.String() + " " + endpoint.Host()
 	}
 	record, err := c.store.Cluster()
-	// These are all that a Node may have to run, so that it can with the appliance off.
+	// A Node keeps every image that it may have to run, so that it works with the appliance off.
 	if state.Has(inventory.DutyNode) {
 		step.Images = kubeadmImages(rack, state, state.KubernetesVersion())
 		if stacksEtcd(rack, state) {
@@ -62,7 +62,7 @@ func (c *Configurator) StepFor(m inventory.Machine) (protocol.ConfigureStep, err
 		step.EtcdutlImage = c.versions.etcdutlImage(rack, state)
 	}
 
-	// A machine does what its disk was made for and the rack still wants of it.
+	// A machine has a duty only if it was installed for that duty and the rack file still assigns it.
 	port := topology.BindPort
 	if state.Has(inventory.DutyHAProxy) && m.Has(inventory.LoadBalancer) {
 		servers := map[string]netip.AddrPort{}
@@ -100,7 +100,7 @@ func (c *Configurator) nodeAddresses(rack *inventory.Rack) map[string]netip.Addr
 	return nodes
 }
 
-// kubeadmImages lists those of a release that a Node may have to run, apart from etcd.
+// kubeadmImages lists the images of a Kubernetes release that a Node may have to run, apart from etcd.
 func kubeadmImages(rack *inventory.Rack, state lifecycle.State, version string) []string {
 	k := rack.Kubernetes.At(version)
 	if !state.Has(inventory.DutyControlPlane) {
@@ -109,7 +109,7 @@ func kubeadmImages(rack *inventory.Rack, state lifecycle.State, version string) 
 	return k.Images()
 }
 
-// stacksEtcd reports whether the machine's disk was made for a control plane that runs etcd too.
+// stacksEtcd reports whether the machine was installed as a control plane that runs etcd too.
 func stacksEtcd(rack *inventory.Rack, state lifecycle.State) bool {
 	return state.Has(inventory.DutyControlPlane) && len(rack.Topology().Etcd) == 0
 }

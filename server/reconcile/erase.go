@@ -13,7 +13,7 @@ import (
 func (u *Upkeep) IsMember(m inventory.Machine) (bool, error) {
 	record, err := u.store.Cluster()
 	state := u.store.State(m.Name)
-	// Of a system that was only found on a disk, nothing is recorded, so it may be one.
+	// Nothing is recorded about a system that was only found on a disk, so it may be a member.
 	found := state.Unmanaged() && record.Initialised()
 	return state.HasJoined() || found || record.Initialiser == m.Name && !record.Initialised(), err
 }

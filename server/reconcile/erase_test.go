@@ -16,7 +16,9 @@ func TestAFoundControlPlaneIsErasedOnlyIfEtcdCanLoseIt(t *testing.T) {
 	}
 	f := newFixture(t)
 	f.amend("cp2", func(state *lifecycle.State) {
-		*state = lifecycle.State{Phase: inventory.PhaseInstalled, InstalledAt: time.Now(), Found: inventory.System{Machine: "cp2", Key: "later"}}
+		*state = lifecycle.State{
+			Phase: inventory.PhaseInstalled, InstalledAt: time.Now(), Found: inventory.System{Machine: "cp2", Key: "later"},
+		}
 	})
 	if member, err := f.Upkeep.IsMember(f.machine("cp2")); err != nil || !member {
 		t.Errorf("it would be erased with no drain and no check: %v", err)

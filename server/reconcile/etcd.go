@@ -21,7 +21,7 @@ const etcdTimeout = 2 * time.Second
 
 var errNoQuorum = errors.New("waiting for most of the etcd machines")
 
-// reconcileEtcd starts the members of an etcd that is not stacked. It returns nil once they have a quorum.
+// reconcileEtcd starts the members of an external etcd. It returns nil once they have a quorum.
 func (ms *Membership) reconcileEtcd(ctx context.Context, rack *inventory.Rack) error {
 	members := rack.Topology().Etcd
 	if len(members) == 0 {
@@ -44,7 +44,7 @@ func (ms *Membership) reconcileEtcd(ctx context.Context, rack *inventory.Rack) e
 	}
 	probes.Wait()
 	for i, m := range members {
-		// etcd sends no word of its quorum, nor of a member that has caught up.
+		// etcd sends no event when it gains a quorum or a member catches up, so poll.
 		if errs[i] != nil && ms.store.State(m.Name).InEtcd {
 			ms.schedule.retry()
 		}
@@ -77,7 +77,9 @@ func (ms *Membership) sendEtcd(ctx context.Context, rack *inventory.Rack, c cand
 	return ms.send(rack, c, "starting etcd", protocol.Step{Kind: protocol.Etcd, Etcd: step})
 }
 
-func (ms *Membership) etcdStep(ctx context.Context, rack *inventory.Rack, cluster *kube.Cluster, c candidate, formed bool) (protocol.EtcdStep, error) {
+func (ms *Membership) etcdStep(
+	ctx context.Context, rack *inventory.Rack, cluster *kube.Cluster, c candidate, formed bool,
+) (protocol.EtcdStep, error) {
 	if !formed {
 		return cluster.FoundingStep(rack, c.Machine, ms.assets.EtcdVersion(rack))
 	}
@@ -93,7 +95,7 @@ func (ms *Membership) etcdStep(ctx context.Context, rack *inventory.Rack, cluste
 	return step, nil
 }
 
-// transientError is an obstacle that needs nothing of the operator.
+// A transientError is expected to clear without the operator.
 type transientError struct{ error }
 
 func (ms *Membership) checkEtcdMachine(ctx context.Context, rack *inventory.Rack, c candidate) error {
@@ -101,14 +103,15 @@ func (ms *Membership) checkEtcdMachine(ctx context.Context, rack *inventory.Rack
 	if err == nil {
 		err = reconcileEtcdMember(ctx, ms.store, rack, cluster, c)
 	}
-	// A Node's phase is the Node's.
+	// If the machine is a Node too, reconcileNode sets its phase.
 	if rack.KubernetesOf(c.Machine) == nil && ctx.Err() == nil {
 		ms.updatePhase(c, "etcd is", "healthy", err)
 	}
 	return err
 }
 
-// probeEtcd returns the version of the machine's member, and an error unless that votes in a quorum. It changes nothing.
+// probeEtcd returns the version of the machine's etcd member, and an error unless
+// the member votes in a quorum. It changes nothing.
 func probeEtcd(ctx context.Context, db *store.Store, cluster *kube.Cluster, m inventory.Machine) (version string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
 	defer cancel()
@@ -125,7 +128,8 @@ func reconcileEtcdMember(ctx context.Context, db *store.Store, rack *inventory.R
 			err = fmt.Errorf("%w: %w", kube.ErrLearner, err)
 		}
 	}
-	if version = fmt.Sprintf("%.64s", version); version == "" || version == db.State(c.Name).EtcdVersion {
+	version = fmt.Sprintf("%.64s", version)
+	if version == "" || version == db.State(c.Name).EtcdVersion {
 		return err
 	}
 	return errors.Join(err, db.Record(c.Name, inventory.EventRunning, "it runs etcd "+version, func(state *lifecycle.State) error {
@@ -144,10 +148,12 @@ func (ms *Membership) probeStackedEtcd(ctx context.Context, view *clusterView) {
 	defer probes.Wait()
 	for _, m := range view.rack.Topology().ControlPlanes {
 		// A dead machine would hold the pass up for the whole timeout.
-		if c := ms.agents.candidate(m); lifecycle.HoldsEtcd(view.rack.Topology(), c.state) && !c.state.InEtcd && ms.agents.seenRecently(m.Name) {
+		c := ms.agents.candidate(m)
+		if lifecycle.HoldsEtcd(view.rack.Topology(), c.state) && !c.state.InEtcd && ms.agents.seenRecently(m.Name) {
 			probes.Go(func() {
 				// A chore restarts the member on purpose, and has its own health check.
-				if err := reconcileEtcdMember(ctx, ms.store, view.rack, view.cluster, c); ctx.Err() == nil && choreUnderWay(ms.store, view.rack, isCore) == nil {
+				err := reconcileEtcdMember(ctx, ms.store, view.rack, view.cluster, c)
+				if ctx.Err() == nil && choreUnderWay(ms.store, view.rack, isCore) == nil {
 					ms.failures.report(task{m.Name, "its etcd member is not healthy"}, err)
 				}
 			})
@@ -155,7 +161,7 @@ func (ms *Membership) probeStackedEtcd(ctx context.Context, view *clusterView) {
 	}
 }
 
-// otherEtcdMembers lists the addresses of etcd's members, stacked or not, but the named one's.
+// otherEtcdMembers lists the addresses of etcd's members, stacked or not, except the named machine's.
 func otherEtcdMembers(db *store.Store, rack *inventory.Rack, name string) (addrs []netip.Addr) {
 	for _, m := range rack.Machines {
 		if m.Name != name && lifecycle.HoldsEtcd(rack.Topology(), db.State(m.Name)) {
@@ -165,7 +171,7 @@ func otherEtcdMembers(db *store.Store, rack *inventory.Rack, name string) (addrs
 	return addrs
 }
 
-// etcdMachines lists those of an etcd that is not stacked, with any that is being replaced, whose address stays.
+// etcdMachines lists the machines of an external etcd. It includes any that is being replaced, since the address stays.
 func etcdMachines(db *store.Store, rack *inventory.Rack) (machines []inventory.Machine, addrs []netip.Addr) {
 	for _, m := range rack.Topology().Etcd {
 		if db.State(m.Name).Phase != inventory.PhaseRetired {

@@ -37,7 +37,7 @@ type failures struct {
 	byTask map[task]failure
 }
 
-// set reports whether the task has begun to fail or, if err is nil, ceased to.
+// set records the result of a try, and reports whether the task has started or stopped failing.
 func (f *failures) set(t task, err error) (changed bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -80,8 +80,8 @@ func (f *failures) notices() (notices []string) {
 	return notices
 }
 
-// report takes the outcome of each try at a task. The log and the machine's timeline hear
-// when it begins to fail and when it works again, and the status shows it in between.
+// report takes the result of each try at a task. It writes to the log and the machine's timeline when the task
+// starts to fail and when it recovers. The status shows the failure in between.
 func (f *failures) report(t task, err error) {
 	if errors.Is(err, context.Canceled) || !f.set(t, err) {
 		return

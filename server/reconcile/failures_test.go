@@ -34,7 +34,8 @@ func TestAFailureThatIsRetriedIsReportedOnce(t *testing.T) {
 	grant := func(name string, verbs ...string) {
 		meta := metav1.ObjectMeta{Name: name}
 		rule := rbacv1.PolicyRule{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: verbs}
-		_, err := root.RbacV1().ClusterRoles().Create(ctx, &rbacv1.ClusterRole{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{rule}}, metav1.CreateOptions{})
+		_, err := root.RbacV1().ClusterRoles().Create(ctx, &rbacv1.ClusterRole{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{rule}},
+			metav1.CreateOptions{})
 		must(t, err)
 		_, err = root.RbacV1().ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{
 			ObjectMeta: meta, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: name},
@@ -50,21 +51,24 @@ func TestAFailureThatIsRetriedIsReportedOnce(t *testing.T) {
 	must(t, err)
 	for _, node := range []string{"cp1", "w1"} {
 		_, key, _ := ed25519.GenerateKey(nil)
-		request, err := cert.MakeCSR(key, &pkix.Name{CommonName: "system:node:" + node, Organization: []string{"system:nodes"}}, []string{node}, nil)
+		request, err := cert.MakeCSR(key, &pkix.Name{CommonName: "system:node:" + node, Organization: []string{"system:nodes"}},
+			[]string{node}, nil)
 		must(t, err)
-		_, err = f.clientFor("system:node:"+node).CertificatesV1().CertificateSigningRequests().Create(ctx, &certificatesv1.CertificateSigningRequest{
-			ObjectMeta: metav1.ObjectMeta{Name: node},
-			Spec: certificatesv1.CertificateSigningRequestSpec{
-				Request: request, SignerName: certificatesv1.KubeletServingSignerName,
-				Usages: []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, certificatesv1.UsageServerAuth},
-			},
-		}, metav1.CreateOptions{})
+		_, err = f.clientFor("system:node:"+node).CertificatesV1().CertificateSigningRequests().Create(ctx,
+			&certificatesv1.CertificateSigningRequest{
+				ObjectMeta: metav1.ObjectMeta{Name: node},
+				Spec: certificatesv1.CertificateSigningRequestSpec{
+					Request: request, SignerName: certificatesv1.KubeletServingSignerName,
+					Usages: []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, certificatesv1.UsageServerAuth},
+				},
+			}, metav1.CreateOptions{})
 		must(t, err)
 	}
 	f.apply("address: 192.0.2.21", "address: 192.0.2.21, labels: {rack: a}")
 
 	eventually(t, func() error {
-		if f.pass(ctx); !f.Status.Get().Cluster.Ready {
+		f.pass(ctx)
+		if !f.Status.Get().Cluster.Ready {
 			return fmt.Errorf("%+v", f.Status.Get().Cluster)
 		}
 		return nil
@@ -92,7 +96,8 @@ func TestAFailureThatIsRetriedIsReportedOnce(t *testing.T) {
 
 	grant("write", "*")
 	eventually(t, func() error {
-		if f.pass(ctx); strings.Contains(f.notices(), "w1") {
+		f.pass(ctx)
+		if strings.Contains(f.notices(), "w1") {
 			return fmt.Errorf("the notices stay: %s", f.notices())
 		}
 		return nil
@@ -105,7 +110,8 @@ func TestAStackedMemberOfEtcdThatIsDownIsReported(t *testing.T) {
 	}
 	f := newFixture(t)
 	f.Agents.lastSeen["cp1"] = time.Now().Add(time.Hour)
-	if f.pass(t.Context()); !strings.Contains(f.notices(), "cp1: its etcd member is not healthy") {
+	f.pass(t.Context())
+	if !strings.Contains(f.notices(), "cp1: its etcd member is not healthy") {
 		t.Errorf("got the notices %q", f.notices())
 	}
 }
@@ -116,7 +122,8 @@ func TestNoPackageIsReadyWhileTheAPIDoesNotAnswer(t *testing.T) {
 	}
 	f := newFixture(t)
 	f.Platform.pushed = f.store.Rack()
-	f.Platform.setStatus(inventory.PlatformStatus{Deployed: true, Packages: []inventory.PackageStatus{{Name: inventory.NetworkingPackage, Ready: true}}})
+	f.Platform.setStatus(inventory.PlatformStatus{Deployed: true,
+		Packages: []inventory.PackageStatus{{Name: inventory.NetworkingPackage, Ready: true}}})
 	f.store.NoteNodesChecked(true)
 	f.store.NoteCall("w1")
 	f.pass(t.Context())

@@ -22,7 +22,7 @@ var errAwaitingBMC = errors.New("its BMC has not answered yet")
 type Fence struct {
 	// PowerOff returns nil once the BMC reads back that the machine is off. It notes the outcome on the timeline.
 	PowerOff func(inventory.Machine) error
-	// attempts are by machine, and guarded by the loop's admitting lock.
+	// attempts are by machine, and guarded by the mu of [Upkeep].
 	attempts map[string]fenceAttempt
 }
 
@@ -36,7 +36,7 @@ func (c candidate) hasOwnBMC() bool {
 	return c.BMC != nil && (c.state.BootMAC == inventory.MAC{} || slices.Contains(c.MACs, c.state.BootMAC))
 }
 
-// fencing says what a prompt should tell of a machine that is about to leave.
+// fencing says how a machine that is about to leave will be powered off, for the confirmation prompt.
 func (c candidate) fencing() inventory.Fencing {
 	switch {
 	case !c.state.InCluster || c.present:
@@ -58,7 +58,8 @@ func needsFence(j job) bool {
 	return registered && (j.chore.Force || node.CheckReady() != nil)
 }
 
-// fence leaves a machine on if its agent is connected. That stops the pods itself, and also deletes the cluster's keys.
+// fence powers the machine off, unless its agent is connected. A connected agent
+// stops the pods itself, and deletes the cluster's keys.
 func (u *Upkeep) fence(_ context.Context, j job) error {
 	attempt := u.Fence.attempts[j.Name]
 	if attempt.stepID != j.chore.StepID() {

@@ -61,7 +61,8 @@ func TestAnUndrainedMachineIsPoweredOffBeforeItsNodeIsDeleted(t *testing.T) {
 	}
 	entries := "machines:\n"
 	for i, tc := range cases {
-		entries += fmt.Sprintf("  - {name: %s, macs: ['52:54:00:00:01:0%d'], address: 192.0.2.3%[2]d, bmc: {address: 'ipmi://192.0.2.4%[2]d', username: a, password: b}}\n", tc.name, i)
+		entries += fmt.Sprintf("  - {name: %s, macs: ['52:54:00:00:01:0%d'], address: 192.0.2.3%[2]d, bmc: {address: "+
+			"'ipmi://192.0.2.4%[2]d', username: a, password: b}}\n", tc.name, i)
 	}
 	f.apply("machines:\n", entries)
 
@@ -74,7 +75,8 @@ func TestAnUndrainedMachineIsPoweredOffBeforeItsNodeIsDeleted(t *testing.T) {
 				state.BootMAC = f.machine("w1").MACs[0]
 			}
 		})
-		registerNode(t, client, m.Name, map[bool]corev1.ConditionStatus{true: corev1.ConditionTrue, false: corev1.ConditionUnknown}[tc.ready])
+		registerNode(t, client, m.Name, map[bool]corev1.ConditionStatus{true: corev1.ConditionTrue,
+			false: corev1.ConditionUnknown}[tc.ready])
 		hasNode := func() bool {
 			_, err := client.CoreV1().Nodes().Get(ctx, m.Name, metav1.GetOptions{})
 			return err == nil
@@ -107,7 +109,8 @@ func TestAnUndrainedMachineIsPoweredOffBeforeItsNodeIsDeleted(t *testing.T) {
 		})
 		state := f.store.State(m.Name)
 		if poweredOff.Load() != tc.wantPowerOff || hasNode() != tc.wantStays || state.InCluster != tc.wantStays {
-			t.Errorf("%s: powered off before its Node was deleted: %t; has a Node: %t; %s", tc.name, poweredOff.Load(), hasNode(), state.Message)
+			t.Errorf("%s: powered off before its Node was deleted: %t; has a Node: %t; %s", tc.name, poweredOff.Load(), hasNode(),
+				state.Message)
 		}
 		if tc.wantStays && !strings.Contains(state.Message, "--force") {
 			t.Errorf("%s: no next step in %q", tc.name, state.Message)

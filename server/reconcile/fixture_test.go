@@ -197,13 +197,14 @@ func (f *fixture) run(program string, args ...string) {
 	cmd.Stderr, cmd.SysProcAttr = output, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	must(f.t, cmd.Start())
 	f.t.Cleanup(func() {
-		if _ = cmd.Wait(); f.t.Failed() {
+		_ = cmd.Wait()
+		if f.t.Failed() {
 			f.t.Logf("%s ended with:\n%s", program, output.Bytes()[max(output.Len()-1500, 0):])
 		}
 	})
 }
 
-// startEtcd runs a machine's member, and returns a client of it once it answers. beside is the member that runs already, if any.
+// startEtcd runs a machine's member, and returns a client of it once it answers. existing is the member that runs already, if any.
 func (f *fixture) startEtcd(name, existing string) *clientv3.Client {
 	cluster, err := f.Cluster.open()
 	must(f.t, err)
@@ -214,13 +215,15 @@ func (f *fixture) startEtcd(name, existing string) *clientv3.Client {
 	url, peer := "https://"+m.Address.String()+":2379", "https://"+m.Address.String()+":2380"
 	args := []string{
 		"--name=" + name, "--data-dir=" + filepath.Join(f.dir, name, "data"), "--unsafe-no-fsync",
-		"--listen-client-urls=" + url, "--advertise-client-urls=" + url, "--listen-peer-urls=" + peer, "--initial-advertise-peer-urls=" + peer,
+		"--listen-client-urls=" + url, "--advertise-client-urls=" + url, "--listen-peer-urls=" + peer,
+		"--initial-advertise-peer-urls=" + peer,
 		"--cert-file=" + file("member.crt"), "--key-file=" + file("member.key"),
 		"--peer-cert-file=" + file("member.crt"), "--peer-key-file=" + file("member.key"),
 		"--peer-trusted-ca-file=" + file("ca.crt"), "--peer-skip-client-san-verification",
 	}
 	if existing != "" {
-		args = append(args, "--initial-cluster-state=existing", fmt.Sprintf("--initial-cluster=%s=%s,%s=https://%s:2380", name, peer, existing, f.machine(existing).Address))
+		args = append(args, "--initial-cluster-state=existing",
+			fmt.Sprintf("--initial-cluster=%s=%s,%s=https://%s:2380", name, peer, existing, f.machine(existing).Address))
 	}
 	f.run("etcd", args...)
 

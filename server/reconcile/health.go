@@ -23,7 +23,7 @@ func isCore(m inventory.Machine) bool {
 	return slices.ContainsFunc(m.Roles, func(role inventory.Role) bool { return role != inventory.Worker })
 }
 
-// inService reports whether the machine has got as far as it will.
+// inService reports whether the machine has finished provisioning for its roles.
 func inService(rack *inventory.Rack, state lifecycle.State) bool {
 	switch {
 	case state.Running.Agent == "":
@@ -38,7 +38,7 @@ func inService(rack *inventory.Rack, state lifecycle.State) bool {
 	return state.Has(inventory.DutyHAProxy)
 }
 
-// checkMachine asks each thing that the machine runs for the cluster whether it is well. It changes nothing.
+// checkMachine checks the machine's agent, etcd member, Node, API server and load balancer, where it has them.
 func (h *healthChecker) checkMachine(ctx context.Context, view *clusterView, c candidate) error {
 	topology, addr := view.rack.Topology(), h.store.Address(c.Machine)
 	if !h.agents.seenRecently(c.Name) {
@@ -84,7 +84,7 @@ func (view *clusterView) checkNode(c candidate) error {
 	return node.Runs(c.state)
 }
 
-// checkPods looks at one Node's pods or, if node is empty, at all. A control plane's are never tolerated.
+// checkPods checks that one Node's pods are Ready or, if node is empty, that all pods are. Static pods are never tolerated.
 func (view *clusterView) checkPods(ctx context.Context, node string, tolerated []string) error {
 	if errors.Is(view.unreachable, ErrNoCluster) {
 		return nil // Any cluster that the machines are in is somebody else's.
@@ -104,8 +104,8 @@ func anyHalfUpgraded(db *store.Store, rack *inventory.Rack) bool {
 	return slices.ContainsFunc(rack.Machines, func(m inventory.Machine) bool { return db.State(m.Name).HalfUpgraded })
 }
 
-// checkRack is the gate between one machine and the next. Those on which an upgrade
-// has failed are left out, with all pods, since it must get past them to mend them.
+// checkRack is the health check between one machine's upgrade and the next. If an upgrade has failed on a machine, that
+// machine and all pods are skipped, since the upgrade must pass this check to repair them.
 func (h *healthChecker) checkRack(ctx context.Context, view *clusterView, tolerated []string) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*apiTimeout)
 	defer cancel()
@@ -119,7 +119,7 @@ func (h *healthChecker) checkRack(ctx context.Context, view *clusterView, tolera
 		case view.nodes[m.Name].Cordoned():
 			return fmt.Errorf("%s is still cordoned", m.Name)
 		case unfinished && view.unreachable != nil:
-			// The API may be down because of them, and mending them must not need it.
+			// The API may be down because of the half-upgraded machines, and their repair must not need it.
 		default:
 			if err := h.checkMachine(ctx, view, c); err != nil {
 				return err

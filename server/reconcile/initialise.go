@@ -22,8 +22,8 @@ import (
 // probeTimeout is ample on a rack's own network.
 const probeTimeout = 2 * time.Second
 
-// initialise has one control plane start the cluster, once. It returns nil if
-// that has happened, and otherwise says how far it is.
+// initialise has one control plane start the cluster, once. It returns nil if the cluster is
+// initialised, and otherwise an error that says what it is waiting for.
 func (ms *Membership) initialise(ctx context.Context, rack *inventory.Rack, record lifecycle.Cluster, etcdErr error) error {
 	if record.Initialised() {
 		return nil
@@ -36,7 +36,7 @@ func (ms *Membership) initialise(ctx context.Context, rack *inventory.Rack, reco
 	}
 	missing := cmp.Or(etcdErr, ms.checkBalancerUp(rack))
 	owner := rack.Topology().Owner
-	// Whichever is ready first does it. After that, only that one may try again.
+	// The first control plane that is ready runs kubeadm init. After that, only the same machine may try again.
 	for _, m := range rack.Topology().ControlPlanes {
 		switch c := ms.agents.candidate(m); {
 		case cmp.Or(record.Initialiser, m.Name) != m.Name || !ms.readyForKubeadm(rack, c):
@@ -55,7 +55,7 @@ func (ms *Membership) initialise(ctx context.Context, rack *inventory.Rack, reco
 	return cmp.Or(missing, fmt.Errorf("waiting for %s to initialise the cluster", cmp.Or(record.Initialiser, "a control plane")))
 }
 
-// checkBalancerUp returns nil if the rack needs none, or one is up.
+// checkBalancerUp returns nil if the rack needs no load balancer, or at least one is up.
 func (ms *Membership) checkBalancerUp(rack *inventory.Rack) error {
 	balancers := rack.Topology().Balancers
 	up := func(m inventory.Machine) bool {
@@ -86,8 +86,10 @@ func (ms *Membership) sendInit(ctx context.Context, rack *inventory.Rack, c cand
 	return ms.send(rack, c, "initialising the cluster", protocol.Step{Kind: protocol.Init, Kubeadm: step})
 }
 
-// claimCluster records a claim to build the cluster, unless anything suggests that there is one already.
-func (ms *Membership) claimCluster(ctx context.Context, rack *inventory.Rack, record lifecycle.Cluster, claim func(*lifecycle.Cluster)) error {
+// claimCluster records a claim to build the cluster, unless anything suggests that a cluster exists already.
+func (ms *Membership) claimCluster(
+	ctx context.Context, rack *inventory.Rack, record lifecycle.Cluster, claim func(*lifecycle.Cluster),
+) error {
 	endpoint, addr := ms.store.Endpoint()
 	if endpoint == (inventory.Endpoint{}) {
 		return errors.New("the endpoint is the load balancer's address, and that has none yet")
@@ -103,14 +105,15 @@ func (ms *Membership) claimCluster(ctx context.Context, rack *inventory.Rack, re
 		if !sameClusterSettings(ms.store.Rack(), rack) {
 			return errors.New("the rack has just changed")
 		}
-		record.BeganAt, record.Endpoint, record.Address, record.ControllerImage = cmp.Or(record.BeganAt, time.Now().UTC()), endpoint, addr, image
+		record.BeganAt = cmp.Or(record.BeganAt, time.Now().UTC())
+		record.Endpoint, record.Address, record.ControllerImage = endpoint, addr, image
 		record.ControllerBuild = ms.versions.target(rack).Build
 		claim(record)
 		return nil
 	})
 }
 
-// sameClusterSettings ignores workers and groups, so that a stream of edits to those holds no cluster up.
+// sameClusterSettings ignores workers and groups, so that frequent edits to them do not delay the cluster's creation.
 func sameClusterSettings(a, b *inventory.Rack) bool {
 	settings := func(r *inventory.Rack) []any {
 		return []any{r.Name, r.Enrolment, r.Network, r.Kubernetes, r.Topology()}
@@ -118,20 +121,22 @@ func sameClusterSettings(a, b *inventory.Rack) bool {
 	return reflect.DeepEqual(settings(a), settings(b))
 }
 
-// checkNoCluster wants the stored facts and every machine to agree, since an
-// endpoint that does not answer proves nothing.
-func (ms *Membership) checkNoCluster(ctx context.Context, rack *inventory.Rack, record lifecycle.Cluster, endpoint inventory.Endpoint) error {
+// checkNoCluster checks the store and every machine's report as well as the endpoint, since a silent endpoint proves nothing.
+func (ms *Membership) checkNoCluster(
+	ctx context.Context, rack *inventory.Rack, record lifecycle.Cluster, endpoint inventory.Endpoint,
+) error {
 	if err := checkNoUnknownCluster(ms.store, rack, record); err != nil {
 		return err
 	}
 	return checkEndpointUnused(ctx, endpoint)
 }
 
-// checkNoUnknownCluster returns whatever suggests one that this database has not started.
+// checkNoUnknownCluster returns an error if anything suggests a cluster that this database has not started.
 func checkNoUnknownCluster(db *store.Store, rack *inventory.Rack, record lifecycle.Cluster) error {
 	keys := db.KeyPath(clusterKey)
 	if _, err := os.Stat(keys); record.BeganAt.IsZero() && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%s belongs to one that this database does not know; put the database back or, if that cluster is gone, remove the file", keys)
+		return fmt.Errorf("%s belongs to one that this database does not know; put the database back or, if that cluster is gone, "+
+			"remove the file", keys)
 	}
 	for _, m := range rack.Machines {
 		state := db.State(m.Name)
@@ -150,7 +155,7 @@ func checkNoUnknownCluster(db *store.Store, rack *inventory.Rack, record lifecyc
 	return nil
 }
 
-// checkEndpointUnused does more than connect, because a balancer accepts connections even when it has no server behind it.
+// checkEndpointUnused makes a TLS handshake, because a balancer accepts TCP connections even when it has no server behind it.
 func checkEndpointUnused(ctx context.Context, endpoint inventory.Endpoint) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
@@ -158,7 +163,8 @@ func checkEndpointUnused(ctx context.Context, endpoint inventory.Endpoint) error
 	dialer := tls.Dialer{Config: &tls.Config{InsecureSkipVerify: true}}
 	conn, err := dialer.DialContext(ctx, "tcp", endpoint.HostPort())
 	if _, unresolved := errors.AsType[*net.DNSError](err); unresolved {
-		return fmt.Errorf("cannot look for one at %s, which has no address in DNS; add it there, or set kubernetes.balancer.address", endpoint.Host())
+		return fmt.Errorf("cannot look for one at %s, which has no address in DNS; add it there, or set kubernetes.balancer.address",
+			endpoint.Host())
 	} else if err != nil {
 		return nil
 	}

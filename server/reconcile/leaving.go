@@ -12,8 +12,8 @@ import (
 // ErrDropped refuses to install a machine that the rack does not describe.
 var ErrDropped = errors.New("it was dropped from the rack file; list it again to reinstall it, or remove it")
 
-// BeginLeaving begins a machine's replacement or removal, unless the cluster cannot do
-// without it. That takes the place of any chore but a restore, since it may be dead.
+// BeginLeaving begins a machine's replacement or removal, unless the cluster cannot do without the machine. It
+// cancels any other chore of the machine but a restore, since the machine may be dead.
 func (u *Upkeep) BeginLeaving(ctx context.Context, m inventory.Machine, chore lifecycle.Chore) error {
 	if err := u.lockForCommand(ctx); err != nil {
 		return err
@@ -63,7 +63,7 @@ func (u *Upkeep) checkMayLeave(rack *inventory.Rack, c candidate, kind inventory
 	return nil
 }
 
-// leavingWorkflow needs nothing of the machine itself. If that is alive, it is told to stop once its key has been revoked.
+// leavingWorkflow works even if the machine is dead. A live machine is told to stop once its key has been revoked.
 func (u *Upkeep) leavingWorkflow() workflow {
 	return workflow{
 		stages: []stage{
@@ -94,12 +94,12 @@ func mayHaveNode(j job) bool {
 	return j.state.InCluster || mayBeUnmanagedNode(j) || !j.state.BootstrapAt.IsZero()
 }
 
-// mayBeUnmanagedNode is true of a system that was only found on a disk, and may be in the cluster for all we know.
+// mayBeUnmanagedNode is true of a system that was only found on a disk, and so may be in the cluster without any record.
 func mayBeUnmanagedNode(j job) bool {
 	return j.state.Unmanaged() && !errors.Is(j.unreachable, ErrNoCluster)
 }
 
-// drainIfAlive leaves the pods of a dead Node, which can never confirm their end, to go with it.
+// drainIfAlive skips a dead Node, which could never confirm that its pods have stopped. Those pods are deleted with the Node.
 func drainIfAlive(ctx context.Context, j job) error {
 	if node, registered := j.nodes[j.Name]; j.unreachable == nil && (!registered || node.CheckReady() != nil) {
 		return nil

@@ -11,10 +11,10 @@ import (
 	"github.com/pilotlight/pilotlight/platform/kube"
 )
 
-// Whether the cluster can do without a machine is asked of the cluster itself.
-// Stored phases cannot say, since they stand still while the API is down.
+// These checks ask the live cluster whether it can do without a machine.
+// Stored phases cannot say, since they are not updated while the API is down.
 
-// triedAsControlPlane is also true of one whose join was cut short, and may have left a member in etcd.
+// triedAsControlPlane is also true of a machine whose join was interrupted, and may have left a member in etcd.
 func triedAsControlPlane(state lifecycle.State) bool {
 	return state.Has(inventory.DutyControlPlane) && (state.InCluster || !state.BootstrapAt.IsZero())
 }
@@ -34,7 +34,7 @@ func (c candidate) mayHoldEtcd(rack *inventory.Rack) bool {
 	return mayHoldEtcd(rack, c.state) || c.state.Unmanaged() && byRole
 }
 
-// canLose is for a machine that is about to be replaced or removed, and so taken out of etcd first.
+// canLose returns nil if the cluster survives the machine's replacement or removal, which takes the machine out of etcd first.
 func (u *Upkeep) canLose(ctx context.Context, rack *inventory.Rack, c candidate) error {
 	if !c.mayBeControlPlane() && !c.mayHoldEtcd(rack) {
 		return nil
@@ -84,7 +84,7 @@ func checkAnotherAPIServer(ctx context.Context, rack *inventory.Rack, cluster *k
 	return errors.New("no other control plane answers")
 }
 
-// canLoseBalancer is not asked for a replacement, which needs no API to come back.
+// canLoseBalancer applies only to a removal. A replaced load balancer comes back without the API.
 func (u *Upkeep) canLoseBalancer(ctx context.Context, rack *inventory.Rack, c candidate) error {
 	cluster, err := u.conn.Get()
 	if errors.Is(err, ErrNoCluster) || !c.state.Has(inventory.DutyHAProxy) {

@@ -114,7 +114,7 @@ func (l *Loop) pass(ctx context.Context) {
 	l.failures.forgetBefore(began.Add(-healthInterval))
 }
 
-// reconcileCluster works towards a cluster if there is none, and otherwise towards its members.
+// reconcileCluster creates the cluster if there is none, and otherwise reconciles its members.
 func (l *Loop) reconcileCluster(ctx context.Context, rack *inventory.Rack) *clusterView {
 	l.Members.reconcileBalancers(rack)
 	etcdErr := l.Members.reconcileEtcd(ctx, rack)

@@ -35,18 +35,19 @@ type Membership struct {
 	etcdProbedAt time.Time
 }
 
-// explainWaiting tells the machines that could join why they cannot.
+// explainWaiting notes on the timeline of each machine that is ready to join why it cannot.
 func (ms *Membership) explainWaiting(rack *inventory.Rack, record lifecycle.Cluster) {
 	for _, m := range rack.Machines {
 		switch c := ms.agents.candidate(m); {
 		case m.Has(inventory.ControlPlane) && !record.Initialised() && (record.Initialiser == "" || record.Initialiser == m.Name):
-			// Its timeline is the business of initialise.
+			// initialise writes this machine's timeline.
 		case !ms.readyForKubeadm(rack, c):
 		case m.Has(inventory.ControlPlane) && record.Initialised() && len(otherControlPlanes(ms.store, rack, m)) == 0:
 			ms.store.NoteError(m.Name, inventory.EventHeld, errNoOtherControlPlane)
 		case m.Has(inventory.ControlPlane) && !record.Initialised():
 			ms.store.Note(m.Name, inventory.EventDelayed, fmt.Sprintf(
-				"waiting for the Kubernetes API, which only %s may start; if it cannot, `pilotlight install %[1]s --erase` lets another", record.Initialiser))
+				"waiting for the Kubernetes API, which only %s may start; if it cannot, `pilotlight install %[1]s --erase` lets another",
+				record.Initialiser))
 		default:
 			ms.store.Note(m.Name, inventory.EventDelayed, "waiting for the Kubernetes API")
 		}
@@ -68,7 +69,7 @@ func otherControlPlanes(db *store.Store, rack *inventory.Rack, m inventory.Machi
 	return addrs
 }
 
-// reconcileMembers joins the machines that are due, and follows their Nodes.
+// reconcileMembers joins the machines that are ready, and reconciles the Nodes of those that have joined.
 func (ms *Membership) reconcileMembers(ctx context.Context, rack *inventory.Rack, cluster *kube.Cluster, nodes map[string]kube.Node) {
 	for _, m := range slices.Concat(rack.Machines, ms.store.Dropped()) {
 		switch c := ms.agents.candidate(m); {
@@ -101,7 +102,7 @@ func (ms *Membership) sendJoin(ctx context.Context, rack *inventory.Rack, cluste
 	return ms.send(rack, c, "joining the cluster", protocol.Step{Kind: protocol.Join, Kubeadm: step})
 }
 
-// admitControlPlane lets them in one at a time, since etcd takes one new member at a time.
+// admitControlPlane lets control planes join one at a time, since etcd takes one new member at a time.
 func (ms *Membership) admitControlPlane(ctx context.Context, rack *inventory.Rack, cluster *kube.Cluster, c candidate) error {
 	if err := cmp.Or(ms.agents.joinUnderWay(rack, c.Name), choreUnderWay(ms.store, rack, isCore)); err != nil {
 		return fmt.Errorf("%w, and %w", err, errOneAtATime)
@@ -117,7 +118,8 @@ func (ms *Membership) admitControlPlane(ctx context.Context, rack *inventory.Rac
 		return cluster.Etcd(others).MakeRoom(ctx, c.state.Installation.Address, func(name string) bool {
 			// Only a member that we installed, and that the operator has since had erased, is gone for good.
 			state := ms.store.State(name)
-			return name != c.Name && (state.InCluster || !state.BootstrapAt.IsZero() && state.Has(inventory.DutyControlPlane) || state.RetiredKey == "")
+			return name != c.Name && (state.InCluster || !state.BootstrapAt.IsZero() && state.Has(inventory.DutyControlPlane) ||
+				state.RetiredKey == "")
 		})
 	}
 	return nil
@@ -145,8 +147,8 @@ func (ms *Membership) approveKubelets(ctx context.Context, cluster *kube.Cluster
 	}
 }
 
-// readyToJoin reports whether the machine could take its next step now. If the agent is
-// there but something else is not, the timeline says what.
+// readyToJoin reports whether the machine could take its next step now. If the agent is waiting and
+// something else blocks the step, the reason goes on the machine's timeline.
 func (ms *Membership) readyToJoin(rack *inventory.Rack, c candidate) bool {
 	if !c.idle {
 		return false
@@ -165,19 +167,19 @@ func (ms *Membership) readyToJoin(rack *inventory.Rack, c candidate) bool {
 	}
 	if err := ms.assets.RequireImages(rack, c.Arch); err != nil {
 		ms.store.NoteError(c.Name, inventory.EventDelayed, inventory.CauseAssetMissing.Errorf("%v", err))
-		ms.schedule.retry() // Other assets may keep the download going for long after these.
+		ms.schedule.retry() // The download of other assets may end long after these have arrived.
 		return false
 	}
 	return true
 }
 
-// readyForKubeadm is due, for a machine whose next step is kubeadm's.
+// readyForKubeadm is readyToJoin for a machine whose next step is kubeadm init or kubeadm join.
 func (ms *Membership) readyForKubeadm(rack *inventory.Rack, c candidate) bool {
 	return rack.KubernetesOf(c.Machine) != nil && (c.state.InEtcd || !rack.Topology().RunsEtcd(c.Machine)) && ms.readyToJoin(rack, c)
 }
 
-// send records a step, and then hands it over. If the agent has stopped waiting, it does neither.
-// rack is the one that the step was made from.
+// send records a step, and then delivers it. If the agent has stopped waiting, send does
+// neither. rack is the rack that the step was built from.
 func (ms *Membership) send(rack *inventory.Rack, c candidate, message string, step protocol.Step) (err error) {
 	c.waiter.deliver(func() protocol.Step {
 		err = ms.store.Record(c.Name, inventory.EventJoin, message, func(state *lifecycle.State) error {
@@ -187,7 +189,7 @@ func (ms *Membership) send(rack *inventory.Rack, c candidate, message string, st
 			if state.Busy() || state.EraseArmed(time.Now()) {
 				return errors.New("it is about to be replaced or erased")
 			}
-			// No apply can come between this and the record, by which later ones are judged.
+			// No apply can come between this check and the record, against which later applies are checked.
 			if !sameClusterSettings(ms.store.Rack(), rack) {
 				return errors.New("the rack has just changed")
 			}
@@ -205,7 +207,7 @@ func (ms *Membership) send(rack *inventory.Rack, c candidate, message string, st
 	return err
 }
 
-// alignKubeadmConfig has kubeadm's next join or upgrade follow the rack.
+// alignKubeadmConfig makes kubeadm's next join or upgrade follow the rack file.
 func alignKubeadmConfig(ctx context.Context, db *store.Store, assets *mirror.Mirror, rack *inventory.Rack, cluster *kube.Cluster) error {
 	record, err := db.Cluster()
 	if err != nil {
@@ -215,13 +217,14 @@ func alignKubeadmConfig(ctx context.Context, db *store.Store, assets *mirror.Mir
 	return cluster.Align(ctx, rack, record.Kubernetes, assets.EtcdVersion(rack), members)
 }
 
-// recordClusterVersion follows the control planes' own word, which also corrects a restored database.
+// recordClusterVersion stores the newest version that a control plane reports, which also corrects a restored database.
 func recordClusterVersion(db *store.Store, rack *inventory.Rack) error {
 	return db.UpdateCluster(func(record *lifecycle.Cluster) error {
 		for _, m := range rack.Topology().ControlPlanes {
 			state := db.State(m.Name)
 			reached := cmp.Or(state.Running.Kubeadm, state.KubernetesVersion())
-			if state.IsControlPlane() && lifecycle.MayHaveKeys(rack, m, state) && (record.Kubernetes == "" || inventory.Older(record.Kubernetes, reached)) {
+			if state.IsControlPlane() && lifecycle.MayHaveKeys(rack, m, state) &&
+				(record.Kubernetes == "" || inventory.Older(record.Kubernetes, reached)) {
 				record.Kubernetes = reached
 			}
 		}

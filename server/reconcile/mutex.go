@@ -5,7 +5,7 @@ import (
 	"sync"
 )
 
-// A cancellableMutex is one for which a caller can stop waiting. The zero value is unlocked.
+// A cancellableMutex is a mutex for which a caller can stop waiting. The zero value is unlocked.
 type cancellableMutex struct {
 	once sync.Once
 	held chan struct{}

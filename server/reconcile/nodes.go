@@ -10,12 +10,14 @@ import (
 	"github.com/pilotlight/pilotlight/platform/kube"
 )
 
-// reconcileNode keeps a member's Node as the rack file says, and its phase as the Node says.
-func (ms *Membership) reconcileNode(ctx context.Context, rack *inventory.Rack, cluster *kube.Cluster, c candidate, nodes map[string]kube.Node) {
+// reconcileNode updates a member's Node from the rack file, and the member's phase from the Node.
+func (ms *Membership) reconcileNode(
+	ctx context.Context, rack *inventory.Rack, cluster *kube.Cluster, c candidate, nodes map[string]kube.Node,
+) {
 	notReady := errors.New("the cluster has no Node of this name")
 	node, registered := nodes[c.Name]
 	if registered {
-		// A machine that is ready has its labels, so a race with the kubelet is settled first.
+		// A machine must have its labels before it counts as ready, so a conflict with the kubelet is retried first.
 		if !ms.store.IsDropped(c.Name) && !ms.labelNode(ctx, rack, cluster, c, node) {
 			ms.schedule.retry()
 			return
@@ -28,7 +30,7 @@ func (ms *Membership) reconcileNode(ctx context.Context, rack *inventory.Rack, c
 	ms.updateNodePhase(c, notReady)
 }
 
-// uncordon follows every chore that drains, however that has ended.
+// uncordon lifts the cordon after any chore that drains, however the chore has ended.
 func (ms *Membership) uncordon(ctx context.Context, cluster *kube.Cluster, name string, node kube.Node) {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
@@ -44,7 +46,7 @@ func (ms *Membership) uncordon(ctx context.Context, cluster *kube.Cluster, name 
 	}
 }
 
-// labelNode returns false if it should be tried again at once.
+// labelNode sets the Node's labels, annotations and taints. It returns false after a conflict, which calls for a retry.
 func (ms *Membership) labelNode(ctx context.Context, rack *inventory.Rack, cluster *kube.Cluster, c candidate, node kube.Node) bool {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
@@ -59,7 +61,7 @@ func (ms *Membership) labelNode(ctx context.Context, rack *inventory.Rack, clust
 	return true
 }
 
-// reconcileBalancers gives a phase to the machines that do nothing else.
+// reconcileBalancers updates the phase of the machines that are only load balancers.
 func (ms *Membership) reconcileBalancers(rack *inventory.Rack) {
 	topology := rack.Topology()
 	for _, m := range topology.Balancers {
@@ -73,10 +75,10 @@ func (ms *Membership) reconcileBalancers(rack *inventory.Rack) {
 	}
 }
 
-// updatePhase moves a machine between ready and failed, as what it runs is well or not.
+// updatePhase moves a machine between ready and failed. err is the result of its health check.
 func (ms *Membership) updatePhase(c candidate, subject, goodState string, err error) {
 	switch {
-	case c.state.Busy() || c.state.HalfUpgraded: // Its phase is the chore's.
+	case c.state.Busy() || c.state.HalfUpgraded: // The chore sets the phase.
 	case err == nil && c.state.Phase != inventory.PhaseReady:
 		ms.store.Note(c.Name, inventory.EventReady, subject+" "+goodState)
 	case err != nil && c.state.Phase == inventory.PhaseJoining:

@@ -59,14 +59,14 @@ func (p *PlatformPusher) state() (status inventory.PlatformStatus, pushed *inven
 	return p.status, p.pushed
 }
 
-// run pushes the charts at each start of the daemon and each change to what they are given,
-// and follows their Packages. It runs beside the passes, so that no join waits for Helm.
+// run pushes the charts when the daemon starts and whenever their inputs change, and watches their
+// Packages. It runs in the background, so that no join waits for Helm.
 func (p *PlatformPusher) run(ctx context.Context) {
 	for pause := minPushRetry; await(ctx, p.pushDue, nil); {
 		rack := p.store.Rack()
 		api, err := p.conn.restConfig()
 		if err == nil && !p.hasPushed(rack) {
-			p.forgetPush() // One that fails may have undone part of the last.
+			p.forgetPush() // A push that fails may have undone part of the previous push.
 			p.setStatus(inventory.PlatformStatus{Message: "pushing the charts"})
 			err = p.push(ctx, rack, api)
 		}
@@ -95,7 +95,7 @@ func (pkg *PlatformPusher) followPackages(ctx context.Context, api *rest.Config)
 	}
 	pkg.mu.Lock()
 	defer pkg.mu.Unlock()
-	// One that the rack turns on has been deleted, or its removal has outlasted the push that turned it on again.
+	// Push again if an enabled Package is gone: it was deleted, or its removal ended after the push that enabled it again.
 	if err == nil && slices.ContainsFunc(pkg.status.Packages, func(old inventory.PackageStatus) bool {
 		return !old.Orphaned && !slices.ContainsFunc(packages, func(pkg inventory.PackageStatus) bool { return pkg.Name == old.Name })
 	}) {
@@ -161,7 +161,7 @@ func samePlatform(pushed, rack *inventory.Rack) bool {
 		kube.WorkersOf(pushed) == kube.WorkersOf(rack)
 }
 
-// forgetPush is for a cluster that may no longer have it.
+// forgetPush causes another push, for a cluster that may have lost the last one.
 func (p *PlatformPusher) forgetPush() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -171,7 +171,7 @@ func (p *PlatformPusher) forgetPush() {
 // ErrPushDue is returned by [PlatformPusher.RemovePackage] while the cluster lags behind the rack.
 var ErrPushDue = errors.New("the rack's platform has not been pushed yet; see `pilotlight status`")
 
-// RemovePackage first gives the push that follows an apply the time to turn the Package off.
+// RemovePackage removes a Package. It first waits for any pending push, which may be what disables the Package.
 func (p *PlatformPusher) RemovePackage(ctx context.Context, name string) error {
 	api, err := p.conn.restConfig()
 	if err != nil {

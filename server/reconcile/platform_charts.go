@@ -12,10 +12,12 @@ import (
 )
 
 // Only the daemon that built the cluster or last upgraded it pushes its own charts. Any other
-// pushes those that the cluster has, so that starting it changes no version and restarts no pod.
+// pushes the charts that the cluster has, so that starting it changes no version and restarts no pod.
 
-// chartsToPush returns the zero value for the daemon's own.
-func (p *PlatformPusher) chartsToPush(ctx context.Context, rack *inventory.Rack, api *rest.Config, record lifecycle.Cluster) (own inventory.PlatformCharts, err error) {
+// chartsToPush returns the charts that the cluster has, or the zero value if the daemon's own are to be pushed.
+func (p *PlatformPusher) chartsToPush(
+	ctx context.Context, rack *inventory.Rack, api *rest.Config, record lifecycle.Cluster,
+) (own inventory.PlatformCharts, err error) {
 	if record.ControllerBuild == p.versions.target(rack).Build {
 		return own, nil
 	}
@@ -26,7 +28,7 @@ func (p *PlatformPusher) chartsToPush(ctx context.Context, rack *inventory.Rack,
 }
 
 // recordCharts copies the cluster's charts to the store, for the times when the API does not answer.
-// The cluster's word also corrects a database that was restored, or that has no record.
+// This also corrects a database that was restored, or that has no record.
 func (p *PlatformPusher) recordCharts(ctx context.Context, rack *inventory.Rack, api *rest.Config) error {
 	deployed, err := helm.DeployedCharts(ctx, api)
 	if err == nil && !deployed.IsZero() {

@@ -41,7 +41,9 @@ func startNewerDaemon(t *testing.T, platformValues string) newerDaemon {
 	t.Cleanup(func() { db.Close() })
 	executable := filepath.Join(dir, "pilotlight")
 	d.must(os.WriteFile(executable, []byte("a newer build"), 0o600))
-	assets, err := mirror.Open(mirror.Options{Dir: filepath.Join(dir, "assets"), Executable: executable, Offline: true, Charts: helm.ChartReader()})
+	assets, err := mirror.Open(mirror.Options{
+		Dir: filepath.Join(dir, "assets"), Executable: executable, Offline: true, Charts: helm.ChartReader(),
+	})
 	d.must(err)
 	d.Loop = New(db, assets, snapshots.Store{Dir: filepath.Join(dir, "snapshots")}, quiet)
 	d.UpgradePlanner.Version = "v2"
@@ -98,14 +100,18 @@ func (d newerDaemon) startEarlierCluster() *rest.Config {
 
 	record, err := d.store.Cluster()
 	d.must(err)
-	options := helm.PushOptions{Image: record.ControllerImage, APIServer: record.Endpoint.At(record.Address), PodCIDR: d.store.Rack().Kubernetes.PodCIDR}
+	options := helm.PushOptions{
+		Image: record.ControllerImage, APIServer: record.Endpoint.At(record.Address), PodCIDR: d.store.Rack().Kubernetes.PodCIDR,
+	}
 	_, err = helm.Push(d.t.Context(), api, options)
 	d.must(err)
 	options.Charts, err = helm.DeployedCharts(d.t.Context(), api)
 	d.must(err)
 	sources := options.Charts.Platform
-	sources["sources/networking.yaml"] = strings.NewReplacer("version: "+d.ownCilium(), "version: 1.18.9", "rollOutCiliumPods: true", "").Replace(sources["sources/networking.yaml"])
-	sources["sources/metallb.yaml"] = strings.Replace(sources["sources/metallb.yaml"], "frrk8s: {enabled: false}", "frrk8s: {enabled: true}", 1)
+	sources["sources/networking.yaml"] = strings.NewReplacer("version: "+d.ownCilium(), "version: 1.18.9", "rollOutCiliumPods: true",
+		"").Replace(sources["sources/networking.yaml"])
+	sources["sources/metallb.yaml"] = strings.Replace(sources["sources/metallb.yaml"], "frrk8s: {enabled: false}",
+		"frrk8s: {enabled: true}", 1)
 	options.Charts.ClusterKeys = slices.DeleteFunc(options.Charts.ClusterKeys, func(key string) bool { return key == "workers" })
 	sources["templates/_tolerations.tpl"] = `{{- define "platform.tolerations" }}{{ end }}`
 	for name, text := range sources {
@@ -164,7 +170,8 @@ func TestANewerDaemonMovesTheChartsOnlyInAnUpgrade(t *testing.T) {
 			return nil
 		}))
 		d.must(d.Upkeep.replaceControllers(rack, upgrade))
-		d.expect("whether the charts are due", fmt.Sprint(d.Upkeep.versions.controllersOutdated(rack)), upgrade.State == inventory.UpgradePaused, "true")
+		d.expect("whether the charts are due", fmt.Sprint(d.Upkeep.versions.controllersOutdated(rack)),
+			upgrade.State == inventory.UpgradePaused, "true")
 	}
 	d.must(d.Platform.push(ctx, rack, api))
 	d.expect("after the upgrade", get(networking), true, `"`+own+`"`)
@@ -198,7 +205,9 @@ func TestANodePullsThePlatformsImagesBeforeTheChartsMove(t *testing.T) {
 		t.Fatalf("the pull is stage %d", at)
 	}
 	agent := waiter{step: make(chan protocol.Step, 1), taken: new(atomic.Bool)}
-	j := job{candidate: candidate{Machine: m, state: d.store.State(m.Name), waiter: agent, present: true}, clusterView: &clusterView{rack: rack}}
+	j := job{
+		candidate: candidate{Machine: m, state: d.store.State(m.Name), waiter: agent, present: true}, clusterView: &clusterView{rack: rack},
+	}
 	if err := workflow.stages[at].run(t.Context(), j); !errors.Is(err, errAwaitingAgent) {
 		t.Fatal(err)
 	}

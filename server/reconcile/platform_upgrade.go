@@ -29,7 +29,7 @@ func (p *UpgradePlanner) platformChanges(rack *inventory.Rack) []string {
 // platformBlocker says why an upgrade could not take the cluster to the daemon's charts.
 func (p *UpgradePlanner) platformBlocker(ctx context.Context, view *clusterView) error {
 	if view.unreachable != nil {
-		return nil // The gate asks again before the charts move.
+		return nil // The health gate checks again before the charts are upgraded.
 	}
 	api, err := view.cluster.API()
 	if err != nil {
@@ -51,7 +51,8 @@ func (p *UpgradePlanner) checkChartUpgrade(ctx context.Context, rack *inventory.
 	return err
 }
 
-// platformGate is asked once every machine is done: first whether the platform may move, and then whether it has.
+// platformGate runs once every machine is upgraded. It checks that the charts can be
+// upgraded and, afterwards, that they are applied.
 func (u *Upkeep) platformGate(ctx context.Context, view *clusterView) error {
 	switch {
 	case u.versions.chartsOutdated(view.rack):

@@ -9,7 +9,8 @@ import (
 // kubeletAwaitsNetwork is in the Ready condition of a Node that has no CNI config.
 const kubeletAwaitsNetwork = "container runtime network not ready"
 
-// updateNodePhase is [Membership.updatePhase] for a Node. Of a missing pod network, the Package knows more than the kubelet.
+// updateNodePhase is [Membership.updatePhase] for a Node. If the pod network is missing, it reports
+// the networking Package's message, which says more than the kubelet's.
 func (ms *Membership) updateNodePhase(c candidate, notReady error) {
 	status, _ := ms.platform.state()
 	message, failing := podNetworkProblem(status)
@@ -29,7 +30,7 @@ func (ms *Membership) updateNodePhase(c candidate, notReady error) {
 	}
 }
 
-// podNetworkProblem returns what the platform knows, and whether that is worse than a slow start.
+// podNetworkProblem says why the pod network is not ready, and whether that is a failure and not just a slow start.
 func podNetworkProblem(status inventory.PlatformStatus) (message string, failing bool) {
 	if strings.HasPrefix(status.Message, pushFailed) {
 		return status.Message, true

@@ -27,7 +27,8 @@ func TestANodeWithoutAPodNetworkGetsThePackagesMessage(t *testing.T) {
 	_, err = db.Apply(file)
 	must(err)
 	m, members := file.Rack.Machines[0], &Membership{store: db, platform: &PlatformPusher{}}
-	for _, event := range []inventory.Event{inventory.EventEnrolled, inventory.EventInstall, inventory.EventInstalled, inventory.EventJoin} {
+	for _, event := range []inventory.Event{inventory.EventEnrolled, inventory.EventInstall, inventory.EventInstalled,
+		inventory.EventJoin} {
 		db.Note(m.Name, event, string(event))
 	}
 
@@ -50,7 +51,8 @@ func TestANodeWithoutAPodNetworkGetsThePackagesMessage(t *testing.T) {
 		cause    inventory.Cause
 		message  string
 	}{
-		{inventory.PlatformStatus{Message: pushFailed + "forbidden"}, kubelet, inventory.PhaseJoining, inventory.CausePodNetwork, "forbidden"},
+		{inventory.PlatformStatus{Message: pushFailed + "forbidden"}, kubelet, inventory.PhaseJoining, inventory.CausePodNetwork,
+			"forbidden"},
 		{networking(true, noChart), kubelet, inventory.PhaseJoining, inventory.CausePodNetwork, noChart},
 		{networking(false, creating), kubelet, inventory.PhaseJoining, "", creating},
 		{networking(true, crashing), kubelet, inventory.PhaseJoining, inventory.CausePodNetwork, crashing},
@@ -58,7 +60,8 @@ func TestANodeWithoutAPodNetworkGetsThePackagesMessage(t *testing.T) {
 		{networking(false, ""), "", inventory.PhaseReady, "", "Ready"},
 		{networking(true, crashing), kubelet, inventory.PhaseFailed, inventory.CausePodNetwork, crashing},
 		// A dead machine makes the Package unready, and not the other way round.
-		{networking(true, crashing), "Kubelet stopped posting node status.", inventory.PhaseFailed, inventory.CauseUnhealthy, "stopped posting"},
+		{networking(true, crashing), "Kubelet stopped posting node status.", inventory.PhaseFailed, inventory.CauseUnhealthy,
+			"stopped posting"},
 	} {
 		var notReady error
 		if step.kubelet != "" {

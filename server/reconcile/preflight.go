@@ -14,8 +14,8 @@ import (
 // maxClockSkew is far below what upsets certificates, and above any request's delay.
 const maxClockSkew = 30 * time.Second
 
-// Preflight warns of what would keep a rack, which need not be the stored one,
-// from becoming its cluster. It goes by what the machines have reported so far.
+// Preflight warns of what would keep a rack's cluster from forming. The rack need not be the
+// stored one. The checks use what the machines have reported so far.
 func (ms *Membership) Preflight(ctx context.Context, rack *inventory.Rack) (warnings []inventory.Problem) {
 	if rack.Kubernetes == nil {
 		return nil
@@ -38,7 +38,7 @@ func (ms *Membership) Preflight(ctx context.Context, rack *inventory.Rack) (warn
 	return warnings
 }
 
-// preflight says what the operator must put right before the machine can join.
+// preflight says what the operator must fix before the machine can join.
 func (c candidate) preflight(rack *inventory.Rack) error {
 	on, hardware := c.state.Installation, c.state.Hardware
 	reinstall := func(how string) error {
@@ -71,7 +71,8 @@ func (c candidate) preflight(rack *inventory.Rack) error {
 	case on.Address.IsValid() && len(c.waiter.addresses) > 0 && !slices.Contains(c.waiter.addresses, on.Address):
 		return fmt.Errorf("none of its interfaces has its address, %s; check its cables and its interfaces in the rack file", on.Address)
 	case holdsKeys && !lifecycle.MayHaveKeys(rack, c.Machine, c.state):
-		return inventory.CauseNeedsApproval.Errorf("it gets the cluster's keys once you run `pilotlight approve %s`, since no pinned serial vouches for it", c.Name)
+		return inventory.CauseNeedsApproval.Errorf("it gets the cluster's keys once you run `pilotlight approve %s`, "+
+			"since no pinned serial vouches for it", c.Name)
 	}
 	return nil
 }

@@ -34,7 +34,7 @@ func renewalTime(c inventory.Certificate, lifetime time.Duration) time.Time {
 	span := c.NotAfter.Sub(c.NotBefore)
 	switch c.Name {
 	case inventory.AgentCertificate:
-		return time.Time{} // With the appliance's authority, which is not the loop's.
+		return time.Time{} // It is renewed with the appliance's authority, outside this package.
 	case inventory.KubeletClientCertificate, inventory.KubeletServingCertificate:
 		return c.NotAfter.Add(-span / 10) // At the latest; a kubelet picks a time from 70% on.
 	}
@@ -45,12 +45,12 @@ func renewalTime(c inventory.Certificate, lifetime time.Duration) time.Time {
 	return c.NotAfter.Add(-span / 3)
 }
 
-// expiry is how a machine's certificates stand.
+// expiry says how close a machine's certificates are to expiring.
 type expiry struct {
-	// due and left are of those that fall to the daemon.
+	// due and left describe the certificates that the daemon must renew.
 	due  bool
 	left time.Duration
-	// kubelet is true if that has missed its time, and is about to be locked out, or is.
+	// kubelet is true if the kubelet has missed its own renewal, and is locked out or soon will be.
 	kubelet bool
 }
 
@@ -71,7 +71,7 @@ func expiryOf(state lifecycle.State, lifetime time.Duration, now time.Time) expi
 	return e
 }
 
-// RenewCertificates has those of the named machines, or of all that hold any, renewed in turn. It returns the names.
+// RenewCertificates schedules a renewal on the named machines, or on all that hold certificates. It returns the machines' names.
 func (u *Upkeep) RenewCertificates(names []string) ([]string, error) {
 	holds := func(name string) bool {
 		state := u.store.State(name)
@@ -89,13 +89,14 @@ func (u *Upkeep) RenewCertificates(names []string) ([]string, error) {
 	if len(holders) == 0 {
 		return nil, refusal{ErrNoCluster}
 	}
-	return holders, u.store.RecordAll(holders, inventory.EventOperator, "the operator asked for its certificates to be renewed", func(state *lifecycle.State) error {
+	const message = "the operator asked for its certificates to be renewed"
+	return holders, u.store.RecordAll(holders, inventory.EventOperator, message, func(state *lifecycle.State) error {
 		state.RenewalDue, state.RenewedAt = true, time.Time{}
 		return nil
 	})
 }
 
-// cooldownOver keeps a chore that fails, or that does not help, from being repeated without end.
+// cooldownOver keeps a chore that fails, or that does not help, from being repeated in a tight loop.
 func cooldownOver(rack *inventory.Rack, state lifecycle.State, kind inventory.ChoreKind, lastDone time.Time) bool {
 	if state.Failed(kind) {
 		lastDone = state.Setback.Time
@@ -103,18 +104,19 @@ func cooldownOver(rack *inventory.Rack, state lifecycle.State, kind inventory.Ch
 	return time.Since(lastDone).Abs() > min(rack.Upkeep.Certificates()/10, 10*time.Minute)
 }
 
-// mayRenew is true of an idle machine, and of one whose renewal an outage has
-// outlasted: that would wait for a health which its certificates no longer allow.
+// mayRenew is true of an idle machine. It is also true if the new certificates expired, during an outage,
+// before the renewal's health check, because that check can then never pass.
 func mayRenew(rack *inventory.Rack, state lifecycle.State, e expiry) bool {
 	if !state.Busy() {
 		return cooldownOver(rack, state, inventory.ChoreRenew, state.RenewedAt)
 	}
 	chore := state.Chore
-	return chore.Kind == inventory.ChoreRenew && chore.Stage == stageCheckingRenewal && e.left <= 0 && cooldownOver(rack, state, chore.Kind, chore.Began)
+	return chore.Kind == inventory.ChoreRenew && chore.Stage == stageCheckingRenewal && e.left <= 0 &&
+		cooldownOver(rack, state, chore.Kind, chore.Began)
 }
 
-// beginRenewals takes one machine at a time, and stops at one that has failed for
-// as long as the others can wait. What has expired has nothing to lose, and goes at once.
+// beginRenewals renews one machine at a time. After a failure, the other machines wait until their certificates
+// are nearly expired. A machine with expired certificates is renewed at once.
 func (u *Upkeep) beginRenewals(view *clusterView) (err error) {
 	lifetime := view.rack.Upkeep.Certificates()
 	anotherFailed := slices.ContainsFunc(view.rack.Machines, func(m inventory.Machine) bool {
@@ -129,7 +131,8 @@ func (u *Upkeep) beginRenewals(view *clusterView) (err error) {
 		busy := choreUnderWay(u.store, view.rack, isCore) != nil
 		hasTurn := !busy && (!anotherFailed || c.state.Failed(inventory.ChoreRenew) || e.left < lifetime/10)
 		if e.kubelet && !c.state.IsControlPlane() || e.left <= 0 || e.due && hasTurn {
-			err = errors.Join(err, u.beginChore(lifecycle.Chore{Kind: inventory.ChoreRenew}, inventory.EventChore, "its certificates are due", m.Name))
+			chore := lifecycle.Chore{Kind: inventory.ChoreRenew}
+			err = errors.Join(err, u.beginChore(chore, inventory.EventChore, "its certificates are due", m.Name))
 		}
 	}
 	return err
@@ -153,9 +156,10 @@ func (j job) stamp() string { return j.chore.Began.Format(time.RFC3339Nano) }
 
 func renew(_ context.Context, j job) error {
 	return j.step(func() (protocol.Step, error) {
-		// One of the two clocks would date the new certificates wrongly, or has judged the old ones so.
+		// One of the two clocks would date the new certificates wrongly, or has misjudged the old ones.
 		if j.waiter.skew.Abs() > 10*maxClockSkew {
-			return protocol.Step{}, fatalError{fmt.Errorf("its clock and the appliance's are %s apart; set the one that is wrong", j.waiter.skew.Abs().Round(time.Minute))}
+			return protocol.Step{}, fatalError{fmt.Errorf("its clock and the appliance's are %s apart; set the one that is wrong",
+				j.waiter.skew.Abs().Round(time.Minute))}
 		}
 		if (j.state.InEtcd || j.state.IsControlPlane()) && !lifecycle.MayHaveKeys(j.rack, j.Machine, j.state) {
 			return protocol.Step{}, fatalError{errors.New("nothing vouches for it; see `pilotlight approve --help`")}

@@ -26,8 +26,12 @@ func TestWhenCertificatesAreDue(t *testing.T) {
 		{inventory.KubeletClientCertificate, year, year, 350 * day, true, true},
 		{inventory.KubeletServingCertificate, year, year, 2 * year, false, false},
 	} {
-		state := lifecycle.State{InCluster: true, InstalledAt: issued, Installation: &lifecycle.Installation{Duties: []inventory.Duty{inventory.DutyNode}}}
-		state.Running.Certificates = []inventory.Certificate{{Name: tc.name, NotBefore: issued.Add(-time.Hour), NotAfter: issued.Add(tc.issuedFor)}}
+		state := lifecycle.State{
+			InCluster: true, InstalledAt: issued, Installation: &lifecycle.Installation{Duties: []inventory.Duty{inventory.DutyNode}},
+		}
+		state.Running.Certificates = []inventory.Certificate{
+			{Name: tc.name, NotBefore: issued.Add(-time.Hour), NotAfter: issued.Add(tc.issuedFor)},
+		}
 		if got := expiryOf(state, tc.setting, issued.Add(tc.age)); got.due != tc.due || got.kubelet != tc.kubelet {
 			t.Errorf("%+v: got %+v", tc, got)
 		}

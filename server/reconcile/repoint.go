@@ -11,7 +11,7 @@ import (
 	"github.com/pilotlight/pilotlight/platform/kube"
 )
 
-// beginRepointing tells one API server at a time of etcd's members, once all of those are well.
+// beginRepointing gives one API server at a time the current list of etcd's members, once all the members are healthy.
 func (u *Upkeep) beginRepointing(ctx context.Context, view *clusterView) error {
 	machines, members := etcdMachines(u.store, view.rack)
 	if choreUnderWay(u.store, view.rack, isCore) != nil || len(members) == 0 || view.cluster == nil {
@@ -19,7 +19,8 @@ func (u *Upkeep) beginRepointing(ctx context.Context, view *clusterView) error {
 	}
 	for _, m := range view.rack.Topology().ControlPlanes {
 		c := u.agents.candidate(m)
-		if !c.present || !c.state.IsControlPlane() || kube.PointsAt(c.state.Running, members) || !cooldownOver(view.rack, c.state, inventory.ChoreRepoint, time.Time{}) {
+		if !c.present || !c.state.IsControlPlane() || kube.PointsAt(c.state.Running, members) ||
+			!cooldownOver(view.rack, c.state, inventory.ChoreRepoint, time.Time{}) {
 			continue
 		}
 		if slices.ContainsFunc(machines, func(member inventory.Machine) bool {

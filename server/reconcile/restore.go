@@ -14,8 +14,8 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/store"
 )
 
-// RestoreEtcd begins to put the cluster back as a snapshot has it, and returns the
-// machines that take part. Those that it is to do without are retired, and can then be replaced.
+// RestoreEtcd begins to restore the cluster from a snapshot, and returns the machines that take part.
+// The machines named in without are retired, and can then be replaced.
 func (u *Upkeep) RestoreEtcd(ctx context.Context, snapshot string, without []string) ([]string, error) {
 	if _, err := u.conn.Get(); err != nil {
 		return nil, refusal{err}
@@ -40,14 +40,17 @@ func (u *Upkeep) RestoreEtcd(ctx context.Context, snapshot string, without []str
 		return nil, refusal{err}
 	}
 	for _, name := range without {
-		if err := u.store.Retire(name, fmt.Sprintf("etcd was restored without it; `pilotlight replace %s` brings it back", name)); err != nil {
+		message := fmt.Sprintf("etcd was restored without it; `pilotlight replace %s` brings it back", name)
+		if err := u.store.Retire(name, message); err != nil {
 			return nil, err
 		}
 	}
-	return names, u.beginChore(lifecycle.Chore{Kind: inventory.ChoreRestore, Snapshot: snapshot}, inventory.EventOperator, "the operator asked for etcd to be restored from "+snapshot, names...)
+	chore := lifecycle.Chore{Kind: inventory.ChoreRestore, Snapshot: snapshot}
+	return names, u.beginChore(chore, inventory.EventOperator, "the operator asked for etcd to be restored from "+snapshot, names...)
 }
 
-// restoreParticipants wants every control plane and member of etcd accounted for. One that came back with the old data would serve it.
+// restoreParticipants requires that every control plane and etcd member takes part or is left out
+// by name. A member that came back later would serve its old data.
 func (u *Upkeep) restoreParticipants(rack *inventory.Rack, without []string) (names []string, err error) {
 	if upgrade, err := u.store.Upgrade(); err != nil {
 		return nil, err

@@ -44,7 +44,8 @@ func (u *Upkeep) markLateJoiners(_ context.Context, j job) error {
 		if !state.InCluster || inSnapshot || marked {
 			continue
 		}
-		reason := fmt.Sprintf("%s joined after the snapshot, so its pod range may now be another Node's; run `pilotlight replace %[1]s`", m.Name)
+		reason := fmt.Sprintf("%s joined after the snapshot, so its pod range may now be another Node's; run `pilotlight replace %[1]s`",
+			m.Name)
 		err = errors.Join(err, u.store.Record(m.Name, inventory.EventChore, reason, func(state *lifecycle.State) error {
 			state.Setback = &inventory.Setback{Kind: inventory.ChoreRestore, Reason: reason, Time: time.Now().UTC()}
 			return nil

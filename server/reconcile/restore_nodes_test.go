@@ -45,7 +45,8 @@ func TestARestoreDeletesGhostsAndNamesMachinesThatJoinedLater(t *testing.T) {
 	})
 	f.Upkeep.reconcile(ctx, f.Cluster.view(ctx, f.store.Rack()))
 
-	if got := slices.Sorted(maps.Keys(f.Cluster.view(ctx, f.store.Rack()).nodes)); !slices.Equal(got, []string{"cp1", "cp2", "foreign", "rebuilt"}) {
+	got := slices.Sorted(maps.Keys(f.Cluster.view(ctx, f.store.Rack()).nodes))
+	if !slices.Equal(got, []string{"cp1", "cp2", "foreign", "rebuilt"}) {
 		t.Errorf("the Nodes are %v", got)
 	}
 	for name, late := range map[string]bool{"cp1": false, "cp2": false, "vacant": false, "w1": true, "rebuilt": true} {

@@ -8,19 +8,19 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/store"
 )
 
-// Events start every step. The clock only repeats what has failed, and looks at what sends no events.
+// Events start every step. Timers only retry what has failed, and poll what sends no events.
 const (
 	retryDelay = time.Second
 	// healthInterval is how soon a silent etcd or API is noticed.
 	healthInterval = 10 * time.Second
-	// burstPause gathers a burst of changes into one pass.
+	// debounceDelay gathers a burst of changes into one pass.
 	debounceDelay = 100 * time.Millisecond
 )
 
 // A schedule says when the next pass starts if no event comes first. Only the goroutine that makes the passes uses it.
 type schedule struct{ nextPass time.Time }
 
-// passNoLaterThan asks, during a pass, for the next to come no later than t.
+// passNoLaterThan brings the next pass forward to t, if that is earlier.
 func (s *schedule) passNoLaterThan(t time.Time) {
 	if t.Before(s.nextPass) {
 		s.nextPass = t
@@ -30,7 +30,7 @@ func (s *schedule) passNoLaterThan(t time.Time) {
 // retry asks for another pass, after a failure whose end no event will announce.
 func (s *schedule) retry() { s.passNoLaterThan(time.Now().Add(retryDelay)) }
 
-// awaitNewRack blocks until the rack is replaced or nudge is signalled, for a while at most.
+// awaitNewRack blocks until the rack is replaced, interrupt is signalled, or limit has passed.
 func awaitNewRack(ctx context.Context, db *store.Store, rack *inventory.Rack, limit time.Duration, interrupt <-chan struct{}) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()

@@ -17,7 +17,7 @@ import (
 const (
 	// snapshotTimeout is enough for etcd's largest database on a slow link.
 	snapshotTimeout = 10 * time.Minute
-	// firstSnapshotAfter leaves a new cluster to fill.
+	// firstSnapshotAfter gives a new cluster time to get its workloads.
 	firstSnapshotAfter = 10 * time.Minute
 )
 
@@ -64,7 +64,9 @@ func (k *SnapshotKeeper) Take(ctx context.Context) (none inventory.Snapshot, err
 	ctx, cancel := context.WithTimeout(ctx, snapshotTimeout)
 	defer cancel()
 	rack := k.store.Rack()
-	snapshot, err := k.Files.Add(time.Now(), func(out io.Writer) error { return cluster.Etcd(otherEtcdMembers(k.store, rack, "")).Snapshot(ctx, out) })
+	snapshot, err := k.Files.Add(time.Now(), func(out io.Writer) error {
+		return cluster.Etcd(otherEtcdMembers(k.store, rack, "")).Snapshot(ctx, out)
+	})
 	k.mu.Lock()
 	k.lastErr = err
 	k.mu.Unlock()
@@ -90,14 +92,15 @@ func (k *SnapshotKeeper) Take(ctx context.Context) (none inventory.Snapshot, err
 	})
 }
 
-// run takes them beside the passes. It goes by the files, so a restart neither skips one nor adds one.
+// run takes snapshots in the background. The schedule comes from the files, so a restart neither skips a snapshot nor adds one.
 func (k *SnapshotKeeper) run(ctx context.Context) {
 	for pause := healthInterval; await(ctx, k.requested, time.After(pause)); {
 		if k.upgradeWaiting.Load() {
 			k.failures.report(task{failure: "cannot record the upgrade's snapshot"}, k.takeForUpgrade(ctx))
 			k.upgradeWaiting.Store(false)
 		}
-		if pause = healthInterval; !k.isDue(k.refreshLatest()) {
+		pause = healthInterval
+		if !k.isDue(k.refreshLatest()) {
 			continue
 		}
 		if _, err := k.Take(ctx); err != nil && ctx.Err() == nil {
@@ -120,8 +123,7 @@ func (k *SnapshotKeeper) isDue(latest *inventory.Snapshot) bool {
 	return time.Since(record.InitialisedAt) >= min(interval, firstSnapshotAfter)
 }
 
-// refreshLatest returns the latest snapshot, if any, and keeps it for the status, which
-// so waits for no directory.
+// refreshLatest returns the latest snapshot, if any, and caches it so that the status never waits for the disk.
 func (k *SnapshotKeeper) refreshLatest() (latest *inventory.Snapshot) {
 	k.filesMu.Lock()
 	defer k.filesMu.Unlock()
@@ -136,7 +138,8 @@ func (k *SnapshotKeeper) refreshLatest() (latest *inventory.Snapshot) {
 	return latest
 }
 
-// takeForUpgrade runs beside the passes. An upgrade that has been paused meanwhile asks for a new snapshot when it resumes.
+// takeForUpgrade takes the snapshot that an upgrade waits for. An upgrade that was
+// paused meanwhile asks for another when it resumes.
 func (k *SnapshotKeeper) takeForUpgrade(ctx context.Context) error {
 	snapshot, err := k.Take(ctx)
 	if ctx.Err() != nil {

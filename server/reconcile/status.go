@@ -60,7 +60,7 @@ func (b *StatusBoard) Get() inventory.RackStatus {
 		if !status.Cluster.Ready && status.Platform.Deployed {
 			status.Platform = &inventory.PlatformStatus{Message: "unknown until the Kubernetes API answers"}
 		}
-		// Or whoever applies a rack and then waits would be told of the one before.
+		// Otherwise, a client that applies a rack and then waits would see the previous rack as deployed.
 		status.Platform.Deployed = status.Platform.Deployed && samePlatform(pushed, rack)
 	}
 	return status
@@ -88,7 +88,7 @@ func clusterWarnings(db *store.Store, rack *inventory.Rack) (warnings []string) 
 	return warnings
 }
 
-// updateWarnings keeps them for the status, which is read too often to look at every machine.
+// updateWarnings caches the warnings, because the status is read too often to look at every machine.
 func (b *StatusBoard) updateWarnings(rack *inventory.Rack) {
 	warnings, unrestorable := clusterWarnings(b.store, rack), checkRestorable(b.store, rack) != nil
 	b.mu.Lock()
@@ -96,17 +96,18 @@ func (b *StatusBoard) updateWarnings(rack *inventory.Rack) {
 	b.warnings, b.unrestorable = warnings, unrestorable
 }
 
-// checkRestorable names the first member of etcd that could not take a snapshot's data.
+// checkRestorable names the first etcd member that could not restore a snapshot.
 func checkRestorable(db *store.Store, rack *inventory.Rack) error {
 	for _, m := range rack.Machines {
 		if state := db.State(m.Name); state.Running.RestoreError != "" && lifecycle.HoldsEtcd(rack.Topology(), state) {
-			return fmt.Errorf("a snapshot of etcd could not be restored, since %s has no etcdutl that works: %s", m.Name, state.Running.RestoreError)
+			return fmt.Errorf("a snapshot of etcd could not be restored, since %s has no etcdutl that works: %s", m.Name,
+				state.Running.RestoreError)
 		}
 	}
 	return nil
 }
 
-// checkContainerd goes by what Nodes report. It leaves out those that are due another OS, and so another containerd.
+// checkContainerd checks the versions that Nodes report. It skips Nodes that await an OS update, which brings another containerd.
 func checkContainerd(db *store.Store, rack *inventory.Rack) error {
 	nodes := map[string]int{} // by version
 	for _, m := range rack.Machines {

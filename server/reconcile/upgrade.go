@@ -12,7 +12,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
-// settleTime is how long health must hold. Just after a restart, the API still tells of the time before.
+// settleTime is how long health must hold. Just after a restart, the API still reports the earlier state.
 const settleTime = 10 * time.Second
 
 var (
@@ -21,7 +21,7 @@ var (
 	errSettling           = errors.New("waiting to see that it stays healthy")
 )
 
-// StartUpgrade starts or resumes one. planned, if set, is the target that the operator was shown.
+// StartUpgrade starts or resumes an upgrade. planned, if set, is the target that the operator was shown.
 func (u *Upkeep) StartUpgrade(ctx context.Context, planned inventory.UpgradeTarget, options inventory.UpgradeOptions) error {
 	plan, tolerated := u.planner.plan(ctx, u.store.Rack(), options.Force)
 	if err := u.lockForCommand(ctx); err != nil {
@@ -35,7 +35,7 @@ func (u *Upkeep) StartUpgrade(ctx context.Context, planned inventory.UpgradeTarg
 		case cmp.Or(planned, plan.Target) != plan.Target, plan.Target != u.versions.target(u.store.Rack()):
 			return refusal{errTargetChanged}
 		case same && record.UnderWay():
-			// The rack is in mid-change, so this is no time to judge what may be unready.
+			// Keep the tolerated workloads: in mid-upgrade, pods may be unready because of the upgrade.
 			record.State, record.Reason, record.UpgradeOptions = inventory.UpgradeRunning, "", options
 			u.gatedSince = time.Time{}
 			return nil
@@ -47,7 +47,7 @@ func (u *Upkeep) StartUpgrade(ctx context.Context, planned inventory.UpgradeTarg
 		case len(plan.Blockers) > 0:
 			return refusef("the upgrade cannot start: %s", strings.Join(plan.Blockers, "; "))
 		case !anyHalfUpgraded(u.store, u.store.Rack()):
-			record.Snapshot = "" // Otherwise, the one to keep is that from before the failure.
+			record.Snapshot = "" // After a failed upgrade, the snapshot from before the failure is kept.
 		}
 		record.State, record.Reason, record.Target, record.UpgradeOptions = inventory.UpgradeRunning, "", plan.Target, options
 		record.Tolerated, record.StartedAt, u.gatedSince = tolerated, time.Now().UTC(), time.Time{}
@@ -55,8 +55,8 @@ func (u *Upkeep) StartUpgrade(ctx context.Context, planned inventory.UpgradeTarg
 	})
 }
 
-// PauseUpgrade lets the machines that are in hand finish, and begins no more.
-// It waits for no pass, since each write of a pass checks that the upgrade is still running.
+// PauseUpgrade lets the machines that are upgrading finish, and begins no more. It does not wait for a
+// pass, since each write of a pass checks that the upgrade is still running.
 func (u *Upkeep) PauseUpgrade(ctx context.Context) error {
 	return u.store.UpdateUpgrade(func(record *inventory.UpgradeRecord) error {
 		if err := ctx.Err(); err != nil {
@@ -83,7 +83,7 @@ func (u *Upkeep) setUpgrade(state inventory.UpgradeState, reason string) error {
 	})
 }
 
-// reconcileUpgrade goes on to the next machines whenever the last are done and the whole rack is well.
+// reconcileUpgrade starts the next machines once the last ones are done and the whole rack is healthy.
 func (u *Upkeep) reconcileUpgrade(ctx context.Context, view *clusterView) error {
 	record, err := u.store.Upgrade()
 	if err != nil || record.State == inventory.UpgradeHalted {
@@ -94,7 +94,8 @@ func (u *Upkeep) reconcileUpgrade(ctx context.Context, view *clusterView) error 
 	if reason := u.reasonToHalt(view.rack, record); reason != nil {
 		return u.setUpgrade(inventory.UpgradeHalted, reason.Error())
 	}
-	if choreUnderWay(u.store, view.rack, anyMachine) != nil || record.State == inventory.UpgradePaused || u.snapshots.upgradeWaiting.Load() {
+	if choreUnderWay(u.store, view.rack, anyMachine) != nil || record.State == inventory.UpgradePaused ||
+		u.snapshots.upgradeWaiting.Load() {
 		u.gatedSince = time.Time{}
 		return nil
 	}
@@ -104,7 +105,7 @@ func (u *Upkeep) reconcileUpgrade(ctx context.Context, view *clusterView) error 
 	}
 	switch upgrades := u.planner.machineUpgrades(view.rack); {
 	case u.store.Rack() != view.rack:
-		return nil // The gate has taken its time, and the next pass judges the new rack.
+		return nil // The rack changed during the health gate. The next pass checks the new rack.
 	case record.Snapshot == "" && view.unreachable == nil:
 		err := u.setUpgrade(inventory.UpgradeRunning, "taking a snapshot of etcd")
 		u.snapshots.upgradeWaiting.Store(true)
@@ -131,7 +132,7 @@ func (u *Upkeep) reasonToHalt(rack *inventory.Rack, record inventory.UpgradeReco
 	return nil
 }
 
-// healthGate halts the upgrade if the rack is not well in time.
+// healthGate reports whether the upgrade may go on, and halts the upgrade if the rack is not healthy in time.
 func (u *Upkeep) healthGate(ctx context.Context, view *clusterView, record inventory.UpgradeRecord) (open bool, err error) {
 	healthErr := u.health.checkRack(ctx, view, record.Tolerated)
 	if healthErr == nil && view.unreachable == nil && len(u.planner.machineUpgrades(view.rack)) == 0 {
@@ -145,7 +146,8 @@ func (u *Upkeep) healthGate(ctx context.Context, view *clusterView, record inven
 		u.gatedSince = time.Time{}
 		return true, u.setUpgrade(inventory.UpgradeRunning, "")
 	case waited > view.rack.Upkeep.Health():
-		return false, u.setUpgrade(inventory.UpgradeHalted, fmt.Sprintf("the rack is not healthy after %s: %v", view.rack.Upkeep.Health(), cmp.Or(healthErr, errSettling)))
+		reason := fmt.Sprintf("the rack is not healthy after %s: %v", view.rack.Upkeep.Health(), cmp.Or(healthErr, errSettling))
+		return false, u.setUpgrade(inventory.UpgradeHalted, reason)
 	case healthErr != nil && time.Since(u.lastNoted[""]) > progressNoteInterval:
 		u.lastNoted[""] = time.Now()
 		return false, u.setUpgrade(inventory.UpgradeRunning, healthErr.Error())
@@ -153,7 +155,8 @@ func (u *Upkeep) healthGate(ctx context.Context, view *clusterView, record inven
 	return false, nil
 }
 
-// checkStaysHealthy returns nil once a machine, or the rack if that is empty, has had no trouble for a while.
+// checkStaysHealthy takes the result of a health check, and returns nil once the checks have
+// passed for settleTime. An empty machine means the whole rack.
 func (u *Upkeep) checkStaysHealthy(machine string, err error) error {
 	since := cmp.Or(u.healthySince[machine], time.Now())
 	if err == nil && time.Since(since) < settleTime {
@@ -170,7 +173,9 @@ func (u *Upkeep) beginNextBatch(rack *inventory.Rack, record inventory.UpgradeRe
 		batch = min(max(record.Batch, 1), len(upgrades))
 	}
 	for _, v := range upgrades[:batch] {
-		chore := lifecycle.Chore{Kind: inventory.ChoreUpgrade, Force: record.Force, EtcdOnly: v.kubeletWaits, Etcd: u.versions.nextEtcd(rack, v.state)}
+		chore := lifecycle.Chore{
+			Kind: inventory.ChoreUpgrade, Force: record.Force, EtcdOnly: v.kubeletWaits, Etcd: u.versions.nextEtcd(rack, v.state),
+		}
 		message := "upgrading: " + strings.Join(u.planner.changesOf(rack, v), "; ")
 		// Once the chore is stored, apply refuses another version.
 		err := u.beginChoreIf(func() error { return u.checkRunning(record) }, chore, inventory.EventUpgrade, message, v.Name)
@@ -181,7 +186,7 @@ func (u *Upkeep) beginNextBatch(rack *inventory.Rack, record inventory.UpgradeRe
 	return nil
 }
 
-// checkRunning returns nil if the upgrade is neither paused nor left behind by the rack.
+// checkRunning returns nil if the upgrade is still running and its target is still the rack's.
 func (u *Upkeep) checkRunning(record inventory.UpgradeRecord) error {
 	current, err := u.store.Upgrade()
 	if err == nil && (current.State != inventory.UpgradeRunning || record.Target != u.versions.target(u.store.Rack())) {
@@ -198,7 +203,7 @@ func ignoreInterrupted(err error) error {
 	return err
 }
 
-// clearUpgradeSetbacks is for machines that no upgrade will visit again, as when the version has been put back.
+// clearUpgradeSetbacks forgets failed upgrades on machines that no longer need one, as when the version has been reverted.
 func (u *Upkeep) clearUpgradeSetbacks(rack *inventory.Rack) (err error) {
 	for _, m := range rack.Machines {
 		state := u.store.State(m.Name)

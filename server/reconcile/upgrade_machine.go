@@ -13,8 +13,8 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/store"
 )
 
-// upgradeWorkflow takes one machine to the rack's versions. All that can fail
-// without harm comes before the drain. A machine that fails later stays cordoned.
+// upgradeWorkflow takes one machine to the rack's versions. Every stage that can fail without harm
+// comes before the drain. A machine that fails later stays cordoned.
 func (u *Upkeep) upgradeWorkflow() workflow {
 	due := func(j job) outdated {
 		a := u.versions.outdatedOn(j.rack, j.Machine, j.state)
@@ -51,13 +51,14 @@ func (u *Upkeep) upgradeWorkflow() workflow {
 			return u.endChore(j, event, "upgraded, and healthy", func(state *lifecycle.State) { state.HalfUpgraded = false })
 		},
 		fail: func(j job, err error) error {
-			return u.store.RecordError(j.Name, inventory.EventFailed, inventory.CauseUpgradeFailed.Errorf("%s", j.failure(err)), j.markFailed(err))
+			cause := inventory.CauseUpgradeFailed.Errorf("%s", j.failure(err))
+			return u.store.RecordError(j.Name, inventory.EventFailed, cause, j.markFailed(err))
 		},
 	}
 }
 
-// canDrain is false of a cluster's only Node, whose pods have nowhere to go,
-// and of one that was drained for an upgrade which has taken the API with it.
+// canDrain is false of a cluster's only Node, whose pods have nowhere to go, and of a Node that
+// is already drained for an upgrade which has broken the API.
 func canDrain(db *store.Store, j job) bool {
 	if !j.state.InCluster || errors.Is(j.unreachable, ErrNoCluster) || j.state.HalfUpgraded && j.unreachable != nil {
 		return false
@@ -65,7 +66,7 @@ func canDrain(db *store.Store, j job) bool {
 	return slices.ContainsFunc(j.rack.Machines, func(m inventory.Machine) bool { return m.Name != j.Name && db.State(m.Name).InCluster })
 }
 
-// replaceAgent gets no result, since the agent ends itself. The next one's report is the proof.
+// replaceAgent gets no result, since the old agent exits. The new agent's report confirms the step.
 func (u *Upkeep) replaceAgent(_ context.Context, j job) error {
 	build, err := u.assets.Agent(j.Arch)
 	if err != nil || j.state.Running.Agent == build.SHA256 {
@@ -86,56 +87,14 @@ func (u *Upkeep) prepare(j job, due outdated) error {
 	return j.step(func() (protocol.Step, error) {
 		step, err := u.planner.prepareStep(j.rack, j.Machine, j.state, due)
 		if err != nil {
-			signal(u.syncDue) // A new agent may just have told of an extension that is not mirrored.
+			signal(u.syncDue) // A new agent may just have reported an extension that is not mirrored.
 		}
 		return protocol.Step{Kind: protocol.Prepare, Prepare: step}, err
 	})
 }
 
-// prepareStep says what the machine must download, or which of that the appliance lacks.
-func (p *UpgradePlanner) prepareStep(rack *inventory.Rack, m inventory.Machine, state lifecycle.State, due outdated) (step protocol.PrepareStep, err error) {
-	if err := p.assets.CheckSysexts(rack, m); err != nil {
-		return step, fatalError{err}
-	}
-	for _, version := range p.versions.etcdPath(rack, state) {
-		if err := p.assets.RequireEtcd(rack, version); err != nil {
-			return step, err
-		}
-	}
-	if due.node {
-		if err := p.assets.RequireImages(rack, m.Arch); err != nil {
-			return step, err
-		}
-		if step.Sysext, err = p.kubernetesSysext(rack, m); err != nil {
-			return step, err
-		}
-		step.Images = kubeadmImages(rack, state, rack.Kubernetes.Version)
-		if stacksEtcd(rack, state) {
-			step.Images = append(step.Images, rack.Kubernetes.EtcdImage(p.assets.EtcdVersion(rack)))
-		}
-	}
-	if due.os {
-		if step.SysextPayloads, err = p.sysextPayloads(rack, m, state.Running); err != nil {
-			return step, err
-		}
-		step.Payload, err = p.assets.Update(rack, m.Arch)
-	}
-	return step, err
-}
-
-func (p *UpgradePlanner) kubernetesSysext(rack *inventory.Rack, m inventory.Machine) (inventory.Sysext, error) {
-	sysexts, err := p.assets.Sysexts(rack, m)
-	i := slices.IndexFunc(sysexts, func(s inventory.Sysext) bool { return s.Extension == inventory.KubernetesSysext })
-	if err != nil {
-		return inventory.Sysext{}, err
-	} else if i < 0 {
-		return inventory.Sysext{}, fmt.Errorf("%s is a Node, and its roles no longer say so; put them back, or remove it", m.Name)
-	}
-	return sysexts[i], nil
-}
-
-// checkQuorum is asked at the last moment, since another member may have died during the drain.
-// With fewer than three there is none to hold, as the plan has said.
+// checkQuorum runs just before a disruptive step, since another member may have died during the drain. With fewer
+// than three members the quorum cannot be kept, and the plan has warned of that.
 func (u *Upkeep) checkQuorum(ctx context.Context, j job) error {
 	others := otherEtcdMembers(u.store, j.rack, j.Name)
 	if !lifecycle.HoldsEtcd(j.rack.Topology(), j.state) || len(others) < 2 || j.cluster == nil {
@@ -154,7 +113,9 @@ func (u *Upkeep) upgradeNode(ctx context.Context, j job) error {
 		step := protocol.UpgradeStep{Version: k.Version, First: j.state.IsControlPlane() && inventory.Older(record.Kubernetes, k.Version)}
 		// containerd goes on naming the pause image that the machine was installed with.
 		kept := append(k.Images(), k.At(j.state.Installation.Kubernetes).PauseImage())
-		step.Obsolete = slices.DeleteFunc(kubeadmImages(j.rack, j.state, from), func(image string) bool { return slices.Contains(kept, image) })
+		step.Obsolete = slices.DeleteFunc(kubeadmImages(j.rack, j.state, from), func(image string) bool {
+			return slices.Contains(kept, image)
+		})
 		if len(u.versions.etcdPath(j.rack, j.state)) > 0 {
 			step.Obsolete = append(step.Obsolete, k.EtcdImage(j.state.EtcdVersion))
 		}
@@ -171,7 +132,7 @@ func (u *Upkeep) upgradeNode(ctx context.Context, j job) error {
 
 func (u *Upkeep) updateOS(_ context.Context, j job) error {
 	if j.state.Running.OS == j.rack.OS.Version {
-		return nil // A power cut has been quicker. To go on would overwrite the release to fall back to.
+		return nil // A power cut has already booted the update. Writing it again would overwrite the fallback release.
 	}
 	return j.step(func() (protocol.Step, error) {
 		payload, err := u.assets.Update(j.rack, j.Arch)
@@ -210,9 +171,9 @@ func (u *Upkeep) checkUpgraded(ctx context.Context, j job) error {
 func (u *Upkeep) upgradeEtcd(ctx context.Context, j job) error {
 	version := j.chore.Etcd
 	if version == "" {
-		return nil // An earlier release began the chore. What is left to do gets a new one.
+		return nil // An earlier release began the chore. A new chore will upgrade etcd.
 	}
-	// The member is asked first, since a record from a backup may be behind it, and a step would then take it back.
+	// The member is asked first, since a record from a backup may be behind it, and a step would then downgrade it.
 	probeErr := reconcileEtcdMember(ctx, u.store, j.rack, j.cluster, j.candidate)
 	runs := u.store.State(j.Name).EtcdVersion
 	if !inventory.Older(runs, version) {
@@ -225,8 +186,8 @@ func (u *Upkeep) upgradeEtcd(ctx context.Context, j job) error {
 	return cmp.Or(err, probeErr, fmt.Errorf("it still runs etcd %s, and not %s", runs, version))
 }
 
-// checkEtcdRules is asked before kubeadm upgrades a stacked member. The order of
-// visits sees to the same, but not for a chore that an earlier release has begun.
+// checkEtcdRules runs before kubeadm upgrades a stacked member. The order of an upgrade enforces the
+// same rules, but not for a chore that an earlier release has begun.
 func (u *Upkeep) checkEtcdRules(j job) error {
 	if through, _ := j.rack.Kubernetes.EtcdStepping(); through == "" || !stacksEtcd(j.rack, j.state) {
 		return nil
@@ -234,7 +195,8 @@ func (u *Upkeep) checkEtcdRules(j job) error {
 	for _, m := range j.rack.Topology().ControlPlanes {
 		state := u.store.State(m.Name)
 		if path := u.versions.etcdPath(j.rack, state); len(path) > 1 {
-			return fatalError{fmt.Errorf("etcd on %s must first go from %s to %s; run `pilotlight upgrade` again", m.Name, state.EtcdVersion, path[0])}
+			return fatalError{fmt.Errorf("etcd on %s must first go from %s to %s; run `pilotlight upgrade` again", m.Name,
+				state.EtcdVersion, path[0])}
 		} else if state.IsControlPlane() && state.EtcdVersion == "" && j.unreachable == nil {
 			return fmt.Errorf("etcd on %s has not said which version it runs", m.Name)
 		}

@@ -14,7 +14,7 @@ import (
 	"github.com/pilotlight/pilotlight/platform/kube"
 )
 
-// The order of an upgrade. Only the last goes in batches.
+// The waves of an upgrade, in order. Only workers are upgraded in batches.
 const (
 	waveUnfinished = iota
 	waveEtcd
@@ -41,11 +41,11 @@ type machineUpgrade struct {
 	candidate
 	outdated
 	wave int
-	// early is true of a Node whose kubelet must wait: none may be newer than an API server, and those wait for etcd.
+	// kubeletWaits is true of a Node whose kubelet must wait: none may be newer than an API server, and API servers wait for etcd.
 	kubeletWaits bool
 }
 
-// machineUpgrades lists them in their order.
+// machineUpgrades lists the machines that are left to upgrade, in order.
 func (p *UpgradePlanner) machineUpgrades(rack *inventory.Rack) (all []machineUpgrade) {
 	var etcdBehind, controlPlaneBehind bool
 	for _, m := range rack.Machines {
@@ -211,12 +211,13 @@ func (p *UpgradePlanner) outageWarnings(rack *inventory.Rack, upgrades []machine
 	return warnings
 }
 
-// checkDroppedSkew keeps the cluster from moving to another minor version than a Node that it would leave behind.
+// checkDroppedSkew blocks an upgrade that would leave a Node that was dropped from the rack file on another minor version.
 func (p *UpgradePlanner) checkDroppedSkew(rack *inventory.Rack) error {
 	for _, m := range p.store.Dropped() {
 		state := p.store.State(m.Name)
 		if state.InCluster && rack.Kubernetes != nil && !inventory.SameMinor(state.KubernetesVersion(), rack.Kubernetes.Version) {
-			return fmt.Errorf("%s would stay on Kubernetes %s, since it was dropped from the rack file; list it again, or run `pilotlight remove %[1]s`",
+			return fmt.Errorf("%s would stay on Kubernetes %s, since it was dropped from the rack file; list it again, "+
+				"or run `pilotlight remove %[1]s`",
 				m.Name, state.KubernetesVersion())
 		}
 	}

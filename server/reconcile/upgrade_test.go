@@ -29,7 +29,7 @@ func (f *fixture) upgrade() inventory.UpgradeRecord {
 	return record
 }
 
-// openGate returns an outlook in which an upgrade can go on. Half-upgraded machines are not asked for their health.
+// openGate returns a cluster view in which an upgrade can go on. Half-upgraded machines are not asked for their health.
 func (f *fixture) openGate() *clusterView {
 	for _, m := range f.store.Rack().Machines {
 		f.amend(m.Name, func(state *lifecycle.State) { state.HalfUpgraded = true })
@@ -64,7 +64,8 @@ func TestPlanningAnUpgradeChangesNothing(t *testing.T) {
 
 	f.Agents.lastSeen["cp1"] = time.Now().Add(time.Hour)
 	changed := f.store.Changed()
-	if plan := f.UpgradePlanner.Plan(ctx); !strings.Contains(fmt.Sprint(plan.Blockers), "etcd on cp1: it is still catching up") || !isLearner() {
+	plan := f.UpgradePlanner.Plan(ctx)
+	if !strings.Contains(fmt.Sprint(plan.Blockers), "etcd on cp1: it is still catching up") || !isLearner() {
 		t.Errorf("the plan has promoted the learner; its blockers are %q", plan.Blockers)
 	}
 	select {
@@ -75,7 +76,8 @@ func TestPlanningAnUpgradeChangesNothing(t *testing.T) {
 
 	eventually(t, func() error {
 		f.Members.etcdProbedAt = time.Time{}
-		if f.pass(ctx); isLearner() || f.store.State("cp1").EtcdVersion == "" {
+		f.pass(ctx)
+		if isLearner() || f.store.State("cp1").EtcdVersion == "" {
 			return errors.New("no pass promotes the learner and records its version")
 		}
 		return nil
@@ -119,7 +121,8 @@ func TestASlowSnapshotHoldsUpNoPassAndNoCommand(t *testing.T) {
 	finishSnapshot()
 	must(t, f.Upkeep.StartUpgrade(ctx, inventory.UpgradeTarget{}, inventory.UpgradeOptions{}))
 	eventually(t, func() error {
-		if f.Upkeep.reconcile(ctx, f.openGate()); choreUnderWay(f.store, view.rack, anyMachine) == nil {
+		f.Upkeep.reconcile(ctx, f.openGate())
+		if choreUnderWay(f.store, view.rack, anyMachine) == nil {
 			return fmt.Errorf("the upgrade does not go on: %+v", f.upgrade())
 		}
 		return nil
@@ -154,10 +157,12 @@ func TestACommandWhoseCallerHasGivenUpHasNoEffect(t *testing.T) {
 	f.storeUpgrade(inventory.UpgradePaused)
 	gone, hangUp := context.WithCancel(t.Context())
 	hangUp()
-	if err := f.Upkeep.BeginLeaving(gone, f.machine("w1"), lifecycle.Chore{Kind: inventory.ChoreRemove}); err == nil || f.store.State("w1").Busy() {
+	err := f.Upkeep.BeginLeaving(gone, f.machine("w1"), lifecycle.Chore{Kind: inventory.ChoreRemove})
+	if err == nil || f.store.State("w1").Busy() {
 		t.Errorf("the removal has begun: %v", err)
 	}
-	if err := f.Upkeep.StartUpgrade(gone, inventory.UpgradeTarget{}, inventory.UpgradeOptions{}); err == nil || f.upgrade().State != inventory.UpgradePaused {
+	err = f.Upkeep.StartUpgrade(gone, inventory.UpgradeTarget{}, inventory.UpgradeOptions{})
+	if err == nil || f.upgrade().State != inventory.UpgradePaused {
 		t.Errorf("the upgrade has resumed: %v", err)
 	}
 	f.storeUpgrade(inventory.UpgradeRunning)

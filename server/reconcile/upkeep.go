@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	// stepPatience is longer than kubeadm takes to succeed or roll back. A machine that is silent for longer has died.
+	// maxStepTime is longer than kubeadm takes to succeed or roll back. A machine that is silent for longer has died.
 	maxStepTime = 30 * time.Minute
-	// remarkInterval keeps a stage that waits from filling the timeline.
+	// progressNoteInterval keeps a waiting stage from filling the timeline.
 	progressNoteInterval = 20 * time.Second
 )
 
@@ -54,7 +54,7 @@ type Upkeep struct {
 	lastNoted, healthySince map[string]time.Time
 }
 
-// A workflow is the stages of one kind of chore, and its two ends.
+// A workflow is the stages of one kind of chore, and what happens when the chore succeeds or fails.
 type workflow struct {
 	stages []stage
 	finish func(job) error
@@ -62,28 +62,29 @@ type workflow struct {
 	fail func(job, error) error
 }
 
-// A stage is tried at every pass until run returns nil. An error means "not
-// yet", until patience runs out, unless it is fatal.
+// A stage is tried at every pass until run returns nil. An error means "not yet",
+// unless it is a fatalError or the timeout has passed.
 type stage struct {
 	// name is stored, and tells the operator what is going on.
 	name string
-	// applies is asked once, when the stage's turn comes. If it is nil, the stage does.
+	// applies is asked once, when the stage's turn comes. If applies is nil, the stage always runs.
 	applies func(job) bool
 	timeout func(inventory.Upkeep) time.Duration
 	run     func(context.Context, job) error
-	// together holds the stage until every machine with this kind of chore has reached it.
+	// barrier holds the stage until every machine with this kind of chore has reached it.
 	barrier bool
-	// commits is true if an upgrade that fails from here on has changed the machine.
+	// changesMachine is true if an upgrade that fails from here on has changed the machine.
 	changesMachine bool
 }
 
 func stepTimeout(inventory.Upkeep) time.Duration { return maxStepTime }
 
+// A fatalError fails a chore at once, without waiting for the stage's timeout.
 type fatalError struct{ error }
 
 func (f fatalError) Unwrap() error { return f.error }
 
-// A job is a machine's chore, in the light of one pass.
+// A job is a machine's chore, with the machine and the cluster as one pass sees them.
 type job struct {
 	candidate
 	*clusterView
@@ -92,8 +93,8 @@ type job struct {
 
 var errAwaitingAgent = errors.New("its agent has not reported back")
 
-// step is for a stage that the agent carries out. The step is handed over whenever
-// the agent is idle and has reported no result, so one that is lost is repeated.
+// step runs a stage that the agent carries out. The step is delivered whenever the agent is
+// idle and has reported no result, so a lost step is repeated.
 func (j job) step(build func() (protocol.Step, error)) error {
 	switch {
 	case j.chore.Stepped && j.chore.StepError != "":
@@ -128,7 +129,7 @@ func (u *Upkeep) workflowOf(kind inventory.ChoreKind) workflow {
 	return workflow{finish: func(j job) error { return u.failChore(j, errors.New("this release knows no such chore")) }}
 }
 
-// reconcile takes each chore as far as it can go, and then begins those that are due.
+// reconcile advances each chore as far as possible, and then begins the chores that are due.
 func (u *Upkeep) reconcile(ctx context.Context, view *clusterView) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
@@ -144,7 +145,8 @@ func (u *Upkeep) reconcile(ctx context.Context, view *clusterView) {
 		}
 	}
 	if ctx.Err() == nil {
-		u.failures.report(task{failure: "cannot record upkeep"}, errors.Join(failed, u.beginRenewals(view), u.beginRepointing(ctx, view), u.reconcileUpgrade(ctx, view)))
+		failed = errors.Join(failed, u.beginRenewals(view), u.beginRepointing(ctx, view), u.reconcileUpgrade(ctx, view))
+		u.failures.report(task{failure: "cannot record upkeep"}, failed)
 	}
 }
 
@@ -152,12 +154,13 @@ func (w workflow) index(name string) int {
 	return slices.IndexFunc(w.stages, func(s stage) bool { return s.name == name })
 }
 
-// advance tries the present stage and, if that is over, enters the next.
+// advance runs the current stage and, if the stage is complete, enters the next.
 func (u *Upkeep) advance(ctx context.Context, j job) (moved bool, err error) {
 	w := u.workflowOf(j.chore.Kind)
 	at := w.index(j.chore.Stage)
 	if at >= 0 {
-		if stageErr := u.runStage(ctx, w, at, j); ctx.Err() != nil {
+		stageErr := u.runStage(ctx, w, at, j)
+		if ctx.Err() != nil {
 			return false, nil
 		} else if stageErr != nil {
 			return false, u.handleStageError(w, w.stages[at], j, stageErr)
@@ -171,7 +174,7 @@ func (u *Upkeep) advance(ctx context.Context, j job) (moved bool, err error) {
 	return true, w.finish(j)
 }
 
-// runStage runs no stage without a cluster, unless that is because the rack has none yet.
+// runStage tries a stage once. It fails if the rack has a cluster that cannot be opened.
 func (u *Upkeep) runStage(ctx context.Context, w workflow, at int, j job) error {
 	if j.cluster == nil && !errors.Is(j.unreachable, ErrNoCluster) {
 		return j.unreachable
@@ -188,7 +191,7 @@ func (u *Upkeep) runStage(ctx context.Context, w workflow, at int, j job) error 
 	return w.stages[at].run(ctx, j)
 }
 
-// handleStageError ends a chore whose stage has failed or taken too long. Time in which the daemon was off does not count.
+// handleStageError fails a chore whose stage has a fatal error or has timed out. Time in which the daemon was off does not count.
 func (u *Upkeep) handleStageError(w workflow, s stage, j job, err error) error {
 	waited, timeout := min(time.Since(j.chore.Since), time.Since(u.started)), s.timeout(j.rack.Upkeep)
 	switch {
@@ -210,7 +213,8 @@ func (u *Upkeep) handleStageError(w workflow, s stage, j job, err error) error {
 }
 
 func (u *Upkeep) enterStage(j job, s stage) error {
-	return u.store.Record(j.Name, inventory.EventChore, fmt.Sprintf("%s: %s", j.chore.Kind, s.name), j.ifStillCurrent(func(state *lifecycle.State) {
+	message := fmt.Sprintf("%s: %s", j.chore.Kind, s.name)
+	return u.store.Record(j.Name, inventory.EventChore, message, j.ifStillCurrent(func(state *lifecycle.State) {
 		chore := &state.Chore
 		chore.Stage, chore.Since, chore.BootID, chore.Stepped, chore.StepError = s.name, time.Now().UTC(), state.Running.BootID, false, ""
 		state.HalfUpgraded = state.HalfUpgraded || s.changesMachine
@@ -227,7 +231,7 @@ func (j job) ifStillCurrent(change func(*lifecycle.State)) func(*lifecycle.State
 	}
 }
 
-// beginChore starts one on all the machines, or on none.
+// beginChore starts a chore on all the named machines, or on none.
 func (u *Upkeep) beginChore(chore lifecycle.Chore, event inventory.Event, message string, names ...string) error {
 	return u.beginChoreIf(func() error { return nil }, chore, event, message, names...)
 }
@@ -244,7 +248,9 @@ func (u *Upkeep) beginChoreIf(check func() error, chore lifecycle.Chore, event i
 			return errors.New("the machine is no longer installed")
 		}
 		if state.Busy() {
-			state.Setback = &inventory.Setback{Kind: state.Chore.Kind, Reason: "it was called off for a " + string(chore.Kind), Time: chore.Began}
+			state.Setback = &inventory.Setback{
+				Kind: state.Chore.Kind, Reason: "it was called off for a " + string(chore.Kind), Time: chore.Began,
+			}
 		}
 		state.Chore, state.RenewalDue = chore, state.RenewalDue || chore.Kind == inventory.ChoreRenew
 		if state.Failed(chore.Kind) {
@@ -254,16 +260,17 @@ func (u *Upkeep) beginChoreIf(check func() error, chore lifecycle.Chore, event i
 	})
 }
 
-// endChore records that it has gone well.
+// endChore records that the chore has succeeded.
 func (u *Upkeep) endChore(j job, event inventory.Event, message string, change func(*lifecycle.State)) error {
 	return u.store.Record(j.Name, event, message, j.ifStillCurrent(func(state *lifecycle.State) {
-		if state.Chore = (lifecycle.Chore{}); change != nil {
+		state.Chore = lifecycle.Chore{}
+		if change != nil {
 			change(state)
 		}
 	}))
 }
 
-// failChore records that it has not.
+// failChore records that the chore has failed.
 func (u *Upkeep) failChore(j job, err error) error {
 	return u.store.Record(j.Name, inventory.EventChore, j.failure(err), j.markFailed(err))
 }
@@ -279,7 +286,7 @@ func (j job) markFailed(err error) func(*lifecycle.State) error {
 	})
 }
 
-// choreUnderWay names the first chore of a machine that counts. It returns nil if there is none.
+// choreUnderWay returns an error that names the first busy machine for which counts is true, or nil if there is none.
 func choreUnderWay(db *store.Store, rack *inventory.Rack, counts func(inventory.Machine) bool) error {
 	for _, m := range rack.Machines {
 		if state := db.State(m.Name); state.Busy() && counts(m) {
@@ -291,7 +298,7 @@ func choreUnderWay(db *store.Store, rack *inventory.Rack, counts func(inventory.
 
 func anyMachine(inventory.Machine) bool { return true }
 
-// ErrRefused is behind each error by which the loop declines an operator's request, and changes nothing.
+// ErrRefused matches every error that declines an operator's request. Such a request has changed nothing.
 var ErrRefused = errors.New("refused")
 
 type refusal struct{ error }
@@ -302,11 +309,11 @@ func (r refusal) Unwrap() error { return r.error }
 
 func refusef(format string, args ...any) error { return refusal{fmt.Errorf(format, args...)} }
 
-// commandLockTimeout is well within what a client waits, so that the daemon's answer is the one that counts.
+// commandLockTimeout is well within a client's own timeout, so that the client gets the daemon's answer.
 const commandLockTimeout = 30 * time.Second
 
-// lockForCommand takes the admitting lock for an operator's command. A command that cannot
-// have it in time is refused, and so never takes effect after its caller has given up.
+// lockForCommand takes mu for an operator's command. A command that cannot get the lock in time is
+// refused, and so never takes effect after its caller has given up.
 func (u *Upkeep) lockForCommand(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, commandLockTimeout)
 	defer cancel()

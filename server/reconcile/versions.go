@@ -38,12 +38,12 @@ func (v *versions) nextEtcd(rack *inventory.Rack, state lifecycle.State) string 
 	return lifecycle.NextEtcd(rack.Kubernetes, state, v.assets.EtcdVersion(rack), running)
 }
 
-// etcdutlImage names an image whose etcdutl suits the machine's member, or the member that it is to be.
+// etcdutlImage names an image whose etcdutl suits the machine's current or future etcd member.
 func (v *versions) etcdutlImage(rack *inventory.Rack, state lifecycle.State) string {
 	k, target := rack.Kubernetes, v.assets.EtcdVersion(rack)
 	runs := state.EtcdVersion
 	if runs == "" {
-		// It has not answered since an earlier release built it, and so has that release's version.
+		// The member has not answered since an earlier release built it, and so has that release's version.
 		record, _ := v.store.Cluster()
 		runs = k.At(cmp.Or(state.KubernetesVersion(), record.Kubernetes, k.Version)).OldestEtcd()
 	}
@@ -75,7 +75,7 @@ func (v *versions) pullDigest(rack *inventory.Rack, state lifecycle.State) strin
 	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendln(nil, v.target(rack).Build, state.AgentKey, v.assets.ChartImages())))
 }
 
-// outdated are the parts in which a machine is not what the rack and the daemon are.
+// outdated says which parts of a machine differ from what the rack file and the daemon call for.
 type outdated struct{ agent, etcd, node, os, images bool }
 
 func (v *versions) outdatedOn(rack *inventory.Rack, m inventory.Machine, state lifecycle.State) (a outdated) {
@@ -92,7 +92,8 @@ func (v *versions) outdatedOn(rack *inventory.Rack, m inventory.Machine, state l
 
 func (v *versions) target(rack *inventory.Rack) (target inventory.UpgradeTarget) {
 	build, _ := v.assets.Agent(inventory.Arch(runtime.GOARCH))
-	if target.OS, target.Build = rack.OS.Version, build.SHA256; rack.Kubernetes != nil {
+	target.OS, target.Build = rack.OS.Version, build.SHA256
+	if rack.Kubernetes != nil {
 		target.Kubernetes = rack.Kubernetes.Version
 	}
 	return target
