@@ -85,7 +85,7 @@ func (p *PlatformPusher) run(ctx context.Context) {
 	}
 }
 
-func (pkg *PlatformPusher) followPackages(ctx context.Context, api *rest.Config) {
+func (p *PlatformPusher) followPackages(ctx context.Context, api *rest.Config) {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	packages, err := helm.Packages(ctx, api)
@@ -93,20 +93,20 @@ func (pkg *PlatformPusher) followPackages(ctx context.Context, api *rest.Config)
 	if err != nil {
 		status.Message = "cannot read the Packages: " + err.Error()
 	}
-	pkg.mu.Lock()
-	defer pkg.mu.Unlock()
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	// Push again if an enabled Package is gone: it was deleted, or its removal ended after the push that enabled it again.
-	if err == nil && slices.ContainsFunc(pkg.status.Packages, func(old inventory.PackageStatus) bool {
+	if err == nil && slices.ContainsFunc(p.status.Packages, func(old inventory.PackageStatus) bool {
 		return !old.Orphaned && !slices.ContainsFunc(packages, func(pkg inventory.PackageStatus) bool { return pkg.Name == old.Name })
 	}) {
-		pkg.pushed = nil
-		signal(pkg.pushDue)
+		p.pushed = nil
+		signal(p.pushDue)
 	}
-	before, _ := podNetworkProblem(pkg.status)
+	before, _ := podNetworkProblem(p.status)
 	if now, _ := podNetworkProblem(status); now != before {
-		signal(pkg.passDue) // A pass tells the machines that wait for it.
+		signal(p.passDue) // A pass tells the machines that wait for it.
 	}
-	pkg.status = status
+	p.status = status
 }
 
 func (p *PlatformPusher) push(ctx context.Context, rack *inventory.Rack, api *rest.Config) error {

@@ -38,7 +38,8 @@ func (b *StatusBoard) Get() inventory.RackStatus {
 	if err != nil {
 		status.Notices = append(status.Notices, "cannot read the upgrade's record: "+err.Error())
 	}
-	switch status.Upgrade = upgrade.State; upgrade.State {
+	status.Upgrade = upgrade.State
+	switch upgrade.State {
 	case inventory.UpgradeHalted:
 		status.Notices = append(status.Notices, "the upgrade has halted: "+upgrade.Reason)
 	case inventory.UpgradeRunning, inventory.UpgradePaused:
