@@ -30,12 +30,15 @@ var forbidden = []struct {
 	why               string
 }{
 	{
-		[]string{"boot", "ignition", "platform", "web", "server/agent"}, []string{"inventory/store"},
+		[]string{"boot", "ignition", "platform", "web", "server/agent", "server/client"}, []string{"inventory/store"},
 		"only the daemon has the store; declare the interface that you need",
 	},
 	{
 		[]string{"server/agent"},
-		[]string{"boot/mirror", "boot/dhcp", "boot/bmc", "platform/kube", "platform/helm", "platform/controllers", "server/reconcile", "server/trust"},
+		[]string{
+			"boot/mirror", "boot/blobs", "boot/download", "boot/dhcp", "boot/bmc",
+			"platform/kube", "platform/helm", "platform/controllers", "server/reconcile", "server/trust",
+		},
 		"the agent has nothing of the appliance's side",
 	},
 	{

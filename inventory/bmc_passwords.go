@@ -16,10 +16,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
-	textunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/pilotlight/pilotlight/inventory/fileutil"
 	"github.com/pilotlight/pilotlight/inventory/internal/yamldoc"
 )
 
@@ -174,7 +171,7 @@ func (f *RackFile) readBeside(name string) (string, error) {
 	var text []byte
 	if err == nil {
 		defer file.Close()
-		text, err = io.ReadAll(io.LimitReader(transform.NewReader(file, textunicode.BOMOverride(encoding.Nop.NewDecoder())), maxBMCFileBytes+1))
+		text, err = io.ReadAll(io.LimitReader(fileutil.NewTextReader(file), maxBMCFileBytes+1))
 	}
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failed.Err

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/inventory"
@@ -119,7 +120,8 @@ func fetchAll(ctx context.Context, assets *mirror.Mirror, rack *inventory.Rack, 
 			progress(assets.Status(rack))
 		}
 	})
-	for try := 1; !assets.Sync(ctx, rack) && try < bundleTries && pause(ctx, time.Second<<(try-1)); {
+	backoff := wait.Backoff{Duration: time.Second, Factor: 2, Steps: bundleTries}
+	for try := 1; !assets.Sync(ctx, rack) && try < bundleTries && pause(ctx, backoff.Step()); {
 		try++
 	}
 	stop()

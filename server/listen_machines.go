@@ -28,8 +28,8 @@ func (d *daemon) listenForMachines(rack *inventory.Rack, addrs []netip.Addr) err
 	d.ports = &machinePorts{iface: d.Interface, addr: addr, start: d.start, running: map[netip.AddrPort]func(){}}
 	d.ports.link.Store(new(readLink(d.Interface)))
 	at := func(port uint16) netip.AddrPort { return netip.AddrPortFrom(addr, port) }
-	d.loop.Mirror, d.loop.MirrorCA = at(tlsPort).String(), string(d.authority.PEM())
-	d.loop.MirrorToken = d.authority.ChartToken()
+	d.loop.Platform.Mirror, d.loop.Platform.MirrorCA = at(tlsPort).String(), string(d.authority.PEM())
+	d.loop.Platform.MirrorToken = d.authority.ChartToken()
 	api := &machineapi.API{
 		Store:         d.store,
 		Assets:        d.assets,
@@ -37,9 +37,9 @@ func (d *daemon) listenForMachines(rack *inventory.Rack, addrs []netip.Addr) err
 		Version:       d.Version,
 		Address:       at(tlsPort),
 		StatusPage:    func() string { return d.statusPage },
-		Configuration: d.loop.Configuration,
-		Snapshot:      d.loop.Snapshots.Open,
-		Await:         d.loop.Await,
+		Configuration: d.loop.Config.StepFor,
+		Snapshot:      d.loop.Snapshots.Files.Open,
+		Await:         d.loop.Agents.Await,
 		Log:           d.Log.With("component", "machine-api"),
 	}
 	dropped := func(protocol string) func() { return func() { d.drops.count(protocol) } }

@@ -56,8 +56,8 @@ func (d *daemon) listenForOperators() error {
 		d.publish(wire.URLFile, []byte(url+"\n")),
 	)
 	switchboard := power.New(d.store)
-	d.loop.Netboot = func(m inventory.Machine) { _ = switchboard.Netboot(m) }
-	d.loop.Fence.PowerOff = func(m inventory.Machine) error {
+	d.loop.Upkeep.Netboot = func(m inventory.Machine) { _ = switchboard.Netboot(m) }
+	d.loop.Upkeep.Fence.PowerOff = func(m inventory.Machine) error {
 		_, err := switchboard.Switch(m, inventory.PowerRequest{Action: inventory.PowerOff})
 		return err
 	}

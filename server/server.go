@@ -193,7 +193,7 @@ func (d *daemon) assemble(file *inventory.RackFile, addrs []netip.Addr) (err err
 		return err
 	}
 	d.loop = reconcile.New(d.store, d.assets, snapshots.Store{Dir: filepath.Join(d.DataDir, "snapshots")}, d.Log)
-	d.loop.PKIDir, d.loop.Version = d.PKIDir, d.Version
+	d.loop.Cluster.PKIDir, d.loop.UpgradePlanner.Version = d.PKIDir, d.Version
 	d.parts = append(d.parts, d.loop.Run, d.logFaults, d.watchDisk)
 
 	if d.Interface != "" {

@@ -53,7 +53,7 @@ func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 func TestTheManualsCommandsParse(t *testing.T) {
 	pages, _ := filepath.Glob("../../docs/*.md")
 	parsed := 0
-	for _, page := range append(pages, "../../README.md") {
+	for _, page := range append(pages, "../../README.md", "../../deploy/lab/README.md") {
 		text, err := os.ReadFile(page)
 		check(t, err)
 		for _, block := range regexp.MustCompile("(?ms)^```sh\n(.*?)^```").FindAllString(string(text), -1) {

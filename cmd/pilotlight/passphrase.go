@@ -11,11 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 	systerm "golang.org/x/term"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
+	"github.com/pilotlight/pilotlight/inventory/fileutil"
 )
 
 const (
@@ -97,7 +95,7 @@ func readLines(path string) ([]string, error) {
 		return nil, err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(encoding.Nop.NewDecoder())), maxKeyFileBytes+1))
+	text, err := io.ReadAll(io.LimitReader(fileutil.NewTextReader(file), maxKeyFileBytes+1))
 	switch {
 	case err != nil:
 		return nil, err

@@ -27,7 +27,7 @@ func generated(t *testing.T, name string, content []byte) {
 
 func TestGeneratedCLIReference(t *testing.T) {
 	var page bytes.Buffer
-	page.WriteString("# CLI reference\n\nEvery command and flag, generated from `--help`. [CLI](cli.md) has what they share.\n")
+	page.WriteString("# CLI reference\n\nEvery command and flag, generated from `--help`. [The CLI](cli-and-api.md#the-cli) has what they share.\n")
 	plain := strings.NewReplacer("|", `\|`, "<", `\<`, "*", `\*`)
 	walk(rootCommand(io.Discard), func(cmd *cobra.Command) {
 		if !cmd.HasParent() || !cmd.IsAvailableCommand() || !cmd.Parent().IsAvailableCommand() || cmd.Parent().Name() == "completion" {

@@ -1,5 +1,5 @@
 // Command lab proves Pilotlight on a virtual rack, by driving the built binary
-// from outside as a user would. docs/lab.md is its manual.
+// from outside as a user would. deploy/lab/README.md is its manual.
 package main
 
 import (

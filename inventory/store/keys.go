@@ -11,6 +11,7 @@ import (
 	"github.com/google/renameio/v2"
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/pilotlight/pilotlight/inventory/fileutil"
 	"github.com/pilotlight/pilotlight/inventory/internal/boltfile"
 )
 
@@ -66,13 +67,5 @@ func createKey(path string, generate func() ([]byte, error)) ([]byte, error) {
 		return nil, err
 	}
 	// The name, and its directory's, must be on disk before the database depends on them.
-	return content, errors.Join(syncDir(filepath.Dir(path)), syncDir(filepath.Dir(filepath.Dir(path))))
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return content, errors.Join(fileutil.SyncDir(filepath.Dir(path)), fileutil.SyncDir(filepath.Dir(filepath.Dir(path))))
 }

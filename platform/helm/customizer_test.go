@@ -208,16 +208,14 @@ func (c customized) testRefusals() {
 }
 
 func (c customized) testManual() {
-	for _, page := range []string{"customizer.md", "packages.md"} {
-		text, err := os.ReadFile("../../docs/" + page)
-		c.must(err)
-		examples := regexp.MustCompile("(?ms)^(apiVersion: cozystack.io/.*?)^(?:---|```)").FindAllSubmatch(text, -1)
-		if len(examples) == 0 {
-			c.Errorf("%s has no example", page)
-		}
-		for _, example := range examples {
-			c.must(apitest.Apply(c.Context(), c.api, "test", string(example[1]), client.DryRunAll))
-		}
+	text, err := os.ReadFile("../../docs/packages.md")
+	c.must(err)
+	examples := regexp.MustCompile("(?ms)^(apiVersion: cozystack.io/.*?)^(?:---|```)").FindAllSubmatch(text, -1)
+	if len(examples) == 0 {
+		c.Errorf("packages.md has no example")
+	}
+	for _, example := range examples {
+		c.must(apitest.Apply(c.Context(), c.api, "test", string(example[1]), client.DryRunAll))
 	}
 }
 

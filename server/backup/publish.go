@@ -13,6 +13,7 @@ import (
 	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 
+	"github.com/pilotlight/pilotlight/inventory/fileutil"
 	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/server/internal/backupfile"
 )
@@ -54,7 +55,7 @@ func commit(dataDir string) error {
 	if err := os.Rename(filepath.Join(dataDir, stagingDir), filepath.Join(dataDir, committedDir)); err != nil {
 		return err
 	}
-	return syncDir(dataDir)
+	return fileutil.SyncDir(dataDir)
 }
 
 // resume returns the manifest of the restore that it has finished, if any.
@@ -83,7 +84,7 @@ func resume(dataDir string) (m backupfile.Manifest, err error) {
 	if err := os.Rename(committed, staging); err != nil {
 		return m, err
 	}
-	return m, cmp.Or(os.RemoveAll(staging), syncDir(dataDir))
+	return m, cmp.Or(os.RemoveAll(staging), fileutil.SyncDir(dataDir))
 }
 
 // publish moves one file into place, unless that has been done.
@@ -107,7 +108,7 @@ func publish(committed, dataDir, name string) error {
 	}
 	for dir := name; err == nil && dir != "."; {
 		dir = filepath.Dir(dir)
-		err = syncDir(filepath.Join(dataDir, dir))
+		err = fileutil.SyncDir(filepath.Join(dataDir, dir))
 	}
 	return err
 }
@@ -141,12 +142,4 @@ func copyFile(from, to string) error {
 		return err
 	}
 	return out.CloseAtomicallyReplace()
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }

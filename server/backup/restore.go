@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/fileutil"
 	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/server/internal/backupfile"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
@@ -116,7 +117,7 @@ func stage(r *backupfile.Reader, dataDir string) error {
 		if err != nil || !entry.IsDir() {
 			return err
 		}
-		return syncDir(path)
+		return fileutil.SyncDir(path)
 	})
 }
 

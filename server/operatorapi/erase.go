@@ -25,14 +25,14 @@ func (a *API) installMachine(ctx context.Context, in *namedWith[wire.InstallRequ
 			return err
 		}
 		erase := lifecycle.Erase{Disk: *m.Status.Disk, Others: a.wipedBySnippets(m), By: callerOf(ctx).Name}
-		if member, err := a.Loop.IsMember(m.Machine); err != nil {
+		if member, err := a.Loop.Upkeep.IsMember(m.Machine); err != nil {
 			return err
 		} else if member {
 			chore := lifecycle.Chore{
 				Kind: inventory.ChoreReplace, Disk: &erase.Disk, Others: erase.Others, By: erase.By,
 				Force: in.Body.Force, KeepPower: !in.Body.Netboot,
 			}
-			return declined(a.Loop.BeginLeaving(ctx, m.Machine, chore))
+			return declined(a.Loop.Upkeep.BeginLeaving(ctx, m.Machine, chore))
 		}
 
 		err := a.Store.PermitErase(m.Name, erase)
@@ -68,7 +68,7 @@ func checkErase(m inventory.MachineView, request wire.InstallRequest) error {
 
 func (a *API) cancelErase(ctx context.Context, in *named) (inventory.MachineView, error) {
 	return a.act(in.Name, func(m inventory.MachineView) error {
-		err := a.Loop.CancelErase(ctx, m.Name, callerOf(ctx).Name)
+		err := a.Loop.Upkeep.CancelErase(ctx, m.Name, callerOf(ctx).Name)
 		if errors.Is(err, store.ErrNotArmed) {
 			return conflictf("%v", err)
 		}
@@ -81,7 +81,7 @@ func (a *API) getImpact(ctx context.Context, in *named) (inventory.Impact, error
 	if err != nil {
 		return inventory.Impact{}, err
 	}
-	impact, err := a.Loop.Impact(ctx, m.Machine)
+	impact, err := a.Loop.Upkeep.Impact(ctx, m.Machine)
 	for _, disk := range a.wipedBySnippets(m) {
 		impact.OtherDisks = append(impact.OtherDisks, inventory.DescribeContents([]inventory.Disk{disk}))
 	}

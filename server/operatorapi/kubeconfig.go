@@ -24,7 +24,7 @@ func (a *API) kubeconfig(_ context.Context, in *withBody[wire.KubeconfigRequest]
 			return none, huma.Error422UnprocessableEntity(fmt.Sprintf("%q is reserved for Kubernetes itself", name))
 		}
 	}
-	cluster, err := a.Loop.Cluster()
+	cluster, err := a.Loop.Cluster.Get()
 	if errors.Is(err, reconcile.ErrNoCluster) {
 		return none, conflictf("%v; see `pilotlight status`", err)
 	} else if err != nil {

@@ -19,12 +19,12 @@ func (a *API) registerCRDs(api huma.API) {
 }
 
 func (a *API) removePackage(ctx context.Context, in *named) (inventory.PackageStatus, error) {
-	err := a.Loop.RemovePackage(ctx, in.Name)
+	err := a.Loop.Platform.RemovePackage(ctx, in.Name)
 	return inventory.PackageStatus{Name: in.Name, Message: "being uninstalled"}, platformError(err)
 }
 
 func (a *API) listCRDs(ctx context.Context, _ *struct{}) (wire.List[inventory.KeptCRD], error) {
-	kept, err := a.Loop.KeptCRDs(ctx)
+	kept, err := a.Loop.Platform.KeptCRDs(ctx)
 	return wire.List[inventory.KeptCRD]{Items: kept}, platformError(err)
 }
 
@@ -34,7 +34,7 @@ type crdDeletion struct {
 }
 
 func (a *API) deleteCRD(ctx context.Context, in *crdDeletion) (inventory.KeptCRD, error) {
-	deleted, err := a.Loop.DeleteCRD(ctx, in.Name, in.Objects)
+	deleted, err := a.Loop.Platform.DeleteCRD(ctx, in.Name, in.Objects)
 	return deleted, platformError(err)
 }
 

@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"reflect"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/inventory"
@@ -15,12 +18,10 @@ import (
 	"github.com/pilotlight/pilotlight/platform/helm"
 )
 
-const (
-	minFetchRetry = 5 * time.Second
-	maxFetchRetry = 5 * time.Minute
-	// recheckInterval notices a file that has been removed from under the store.
-	recheckInterval = time.Minute
-)
+// recheckInterval notices a file that has been removed from under the store.
+const recheckInterval = time.Minute
+
+var fetchBackoff = wait.Backoff{Duration: 5 * time.Second, Factor: 2, Cap: 5 * time.Minute, Steps: math.MaxInt}
 
 // AssetFetcher keeps the mirror filled with what the rack needs.
 type AssetFetcher struct {
@@ -38,16 +39,16 @@ type AssetFetcher struct {
 // run keeps the rack's assets complete. It runs in the background, so that a long
 // download delays only the machines that need the file.
 func (f *AssetFetcher) run(ctx context.Context) {
-	for retry := minFetchRetry; ctx.Err() == nil; {
+	for backoff := fetchBackoff; ctx.Err() == nil; {
 		f.pinOSVersion(ctx)
-		rack, wait := f.store.Rack(), recheckInterval
+		rack, delay := f.store.Rack(), recheckInterval
 		if f.sync(ctx, rack) {
-			retry = minFetchRetry
+			backoff = fetchBackoff
 		} else {
-			wait, retry = retry, min(2*retry, maxFetchRetry)
+			delay = backoff.Step()
 		}
 		signal(f.passDue)
-		awaitNewRack(ctx, f.store, rack, wait, f.syncDue)
+		awaitNewRack(ctx, f.store, rack, delay, f.syncDue)
 	}
 }
 

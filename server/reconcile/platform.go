@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math"
 	"reflect"
 	"slices"
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
 	"github.com/pilotlight/pilotlight/boot/mirror"
@@ -20,12 +22,12 @@ import (
 
 const (
 	pushTimeout = 3 * time.Minute
-	// A failed push is followed by a pause, in which the status shows why.
-	minPushRetry = 2 * time.Second
-	maxPushRetry = time.Minute
 
 	pushFailed = "the push failed: "
 )
+
+// pushBackoff is the pause after a failed push, in which the status shows why.
+var pushBackoff = wait.Backoff{Duration: 2 * time.Second, Factor: 2, Cap: time.Minute, Steps: math.MaxInt}
 
 // PlatformPusher installs the platform's charts in the cluster, and watches their Packages.
 type PlatformPusher struct {
@@ -62,7 +64,7 @@ func (p *PlatformPusher) state() (status inventory.PlatformStatus, pushed *inven
 // run pushes the charts when the daemon starts and whenever their inputs change, and watches their
 // Packages. It runs in the background, so that no join waits for Helm.
 func (p *PlatformPusher) run(ctx context.Context) {
-	for pause := minPushRetry; await(ctx, p.pushDue, nil); {
+	for backoff := pushBackoff; await(ctx, p.pushDue, nil); {
 		rack := p.store.Rack()
 		api, err := p.conn.restConfig()
 		if err == nil && !p.hasPushed(rack) {
@@ -75,11 +77,10 @@ func (p *PlatformPusher) run(ctx context.Context) {
 		case err != nil:
 			p.log.Error("the platform push failed", "component", "platform", "error", err)
 			p.setStatus(inventory.PlatformStatus{Message: pushFailed + err.Error()})
-			awaitNewRack(ctx, p.store, rack, pause, nil)
-			pause = min(2*pause, maxPushRetry)
+			awaitNewRack(ctx, p.store, rack, backoff.Step(), nil)
 			signal(p.passDue) // A pass finds out whether the API answers.
 		default:
-			pause = minPushRetry
+			backoff = pushBackoff
 			p.followPackages(ctx, api)
 		}
 	}

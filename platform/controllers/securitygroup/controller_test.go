@@ -197,9 +197,10 @@ func (f fixture) testGuards() {
 }
 
 func (f fixture) testValidation() {
-	manual, err := os.ReadFile("../../../docs/securitygroups.md")
+	manual, err := os.ReadFile("../../../docs/cluster-networking.md")
 	must(f, err)
-	must(f, f.try(strings.TrimPrefix(strings.Split(string(manual), "```")[1], "yaml"), client.DryRunAll))
+	_, section, _ := strings.Cut(string(manual), "\n## SecurityGroups\n")
+	must(f, f.try(strings.TrimPrefix(strings.Split(section, "```")[1], "yaml"), client.DryRunAll))
 	for spec, want := range map[string]string{
 		"attachments: [{kind: Deployment}]":                   "name: Required",
 		"attachments: [{kind: A, name: World}]":               "Cilium's entities",

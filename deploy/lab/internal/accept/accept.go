@@ -1,6 +1,6 @@
 // Package accept boots QEMU machines from a bundle, checks the cluster that they
 // become, and reports on it. It relies on nothing that only the stand-in has.
-// docs/accept.md is its manual.
+// deploy/lab/README.md is its manual.
 package accept
 
 import (

@@ -1,5 +1,5 @@
 // Package bench measures the daemon beside dnsmasq, Kea and nginx, under the
-// same load in one run. docs/performance.md gives the method.
+// same load in one run. deploy/lab/README.md gives the method.
 package bench
 
 import (

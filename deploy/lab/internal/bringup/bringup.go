@@ -1,5 +1,5 @@
 // Package bringup times a rack from power-on to Ready, beside bare kubeadm on
-// the same nodes. docs/performance.md gives the method.
+// the same nodes. deploy/lab/README.md gives the method.
 package bringup
 
 import (

@@ -11,8 +11,8 @@ import (
 	"github.com/pilotlight/pilotlight/deploy/lab/internal/command"
 )
 
-// patience is how long a program may take over what should be immediate.
-const patience = 30 * time.Second
+// commandTimeout is how long a program may take over what should be immediate.
+const commandTimeout = 30 * time.Second
 
 // A Process is a program that runs on while the scenario does.
 type Process struct {
@@ -46,7 +46,7 @@ func (h *Host) Start(ctx context.Context, program ...string) (*Process, error) {
 // Expect waits for the program to print a match of pattern, after the last
 // match, and returns the pattern's last group.
 func (p *Process) Expect(ctx context.Context, pattern string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
 	defer cancel()
 	wanted := regexp.MustCompile(pattern)
 	for over := false; ; {

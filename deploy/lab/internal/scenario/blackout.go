@@ -10,8 +10,8 @@ import (
 	"github.com/pilotlight/pilotlight/deploy/lab/internal/rack"
 )
 
-// impatient keeps kubectl from waiting on an endpoint that nobody holds.
-const impatient = "--request-timeout=5s"
+// shortTimeout keeps kubectl from waiting on an endpoint that nobody holds.
+const shortTimeout = "--request-timeout=5s"
 
 // A nodeBoot is what a kubelet last reported.
 type nodeBoot struct {
@@ -20,7 +20,7 @@ type nodeBoot struct {
 }
 
 func nodeBoots(ctx context.Context, r *rack.Rack) (map[string]nodeBoot, error) {
-	output, err := r.Kubectl(ctx, "get", "nodes", impatient,
+	output, err := r.Kubectl(ctx, "get", "nodes", shortTimeout,
 		`--output=jsonpath={range .items[*]}{.metadata.name} {.status.nodeInfo.bootID} {.status.conditions[?(@.type=="Ready")].status}{"\n"}{end}`)
 	boots := map[string]nodeBoot{}
 	for line := range strings.Lines(output) {

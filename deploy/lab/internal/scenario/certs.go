@@ -48,7 +48,7 @@ var certs = Scenario{
 				if err := each(planes, func(m rack.Machine) error { return awaitOutput(ctx, r, m, 3*time.Minute, "is expired", complaint) }); err != nil {
 					return err
 				}
-				if _, err := clusterID(ctx, r, impatient); err == nil {
+				if _, err := clusterID(ctx, r, shortTimeout); err == nil {
 					return errors.New("the API answers")
 				}
 				return nil

@@ -37,7 +37,7 @@ var etcdUpkeep = Scenario{
 				return err
 			}
 			return rack.Eventually(ctx, 5*time.Minute, func(ctx context.Context) error {
-				return errors.Join(membersAre(ctx, r, members), apiServerUses(ctx, r, cp1, members), prints(id)(clusterID(ctx, r, impatient)),
+				return errors.Join(membersAre(ctx, r, members), apiServerUses(ctx, r, cp1, members), prints(id)(clusterID(ctx, r, shortTimeout)),
 					// The daemon refuses the next change until it has seen the API server come back.
 					succeeds(r.Pilotlight(ctx, "wait", "--for=machines", "--timeout=0")))
 			})

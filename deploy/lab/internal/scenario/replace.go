@@ -35,7 +35,7 @@ var replace = Scenario{
 					return err
 				}
 				dead.PowerOff()
-				return awaitKubectl(ctx, r, prints("ok"), "get", "--raw=/readyz", impatient)
+				return awaitKubectl(ctx, r, prints("ok"), "get", "--raw=/readyz", shortTimeout)
 			}},
 			{"replacing a healthy one is then refused, for quorum", func() error {
 				healthy := without(planes, dead)[0]
@@ -99,7 +99,7 @@ func awaitStacked(ctx context.Context, r *rack.Rack, id string, planes []rack.Ma
 	return rack.Eventually(ctx, 2*time.Minute, func(ctx context.Context) error {
 		return each(planes, func(m rack.Machine) error {
 			return errors.Join(
-				prints(id)(clusterID(ctx, r, impatient, fmt.Sprintf("--server=https://%s:%d", m.Address, apiPort))),
+				prints(id)(clusterID(ctx, r, shortTimeout, fmt.Sprintf("--server=https://%s:%d", m.Address, apiPort))),
 				prints(sortedNames(planes))(stackedMembers(ctx, r, m)),
 			)
 		})

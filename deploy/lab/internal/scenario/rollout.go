@@ -107,7 +107,7 @@ func nodesRun(ctx context.Context, r *rack.Rack, machines []rack.Machine, os, ku
 			running := statuses[m.Name].Running
 			return errors.Join(
 				prints(os)(osVersion(ctx, r, m)),
-				prints("v"+kubernetes)(r.Kubectl(ctx, "get", "node", m.Name, impatient, "--output=jsonpath={.status.nodeInfo.kubeletVersion}")),
+				prints("v"+kubernetes)(r.Kubectl(ctx, "get", "node", m.Name, shortTimeout, "--output=jsonpath={.status.nodeInfo.kubeletVersion}")),
 				prints(os+" "+kubernetes)(running.OS+" "+running.Kubernetes, nil),
 			)
 		})

@@ -129,7 +129,7 @@ func nodesReturn(ctx context.Context, r *rack.Rack, machines ...rack.Machine) er
 		if err := r.FetchKubeconfig(ctx); err != nil {
 			return err
 		}
-		times, err := r.Kubectl(ctx, "get", "leases", impatient, "--namespace=kube-node-lease", "--output=jsonpath={.items[*].spec.renewTime}")
+		times, err := r.Kubectl(ctx, "get", "leases", shortTimeout, "--namespace=kube-node-lease", "--output=jsonpath={.items[*].spec.renewTime}")
 		if err != nil {
 			return err
 		}

@@ -1,5 +1,5 @@
 // Package standin builds a stand-in for Flatcar from Debian: the three files of
-// a release, and system extensions. docs/lab.md says how far the likeness goes.
+// a release, and system extensions. deploy/lab/README.md says how far the likeness goes.
 package standin
 
 import (

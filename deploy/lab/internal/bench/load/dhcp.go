@@ -133,7 +133,7 @@ func (r *relay) receive(packet []byte) error {
 // repeat sends again what has gone unanswered, and sets when to look next.
 func (r *relay) repeat() error {
 	for client, x := range r.open {
-		if time.Since(x.sent) < patience {
+		if time.Since(x.sent) < replyTimeout {
 			continue
 		}
 		if x.tries == maxTries {
@@ -144,5 +144,5 @@ func (r *relay) repeat() error {
 			return err
 		}
 	}
-	return r.conn.SetReadDeadline(time.Now().Add(patience / 10))
+	return r.conn.SetReadDeadline(time.Now().Add(replyTimeout / 10))
 }

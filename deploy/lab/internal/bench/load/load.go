@@ -13,8 +13,8 @@ import (
 
 const (
 	// A UDP client repeats itself after this long, and gives up after maxTries.
-	patience = time.Second
-	maxTries = 10
+	replyTimeout = time.Second
+	maxTries     = 10
 )
 
 // Clients says where load comes from.

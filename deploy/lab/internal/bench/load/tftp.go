@@ -73,7 +73,7 @@ func (t *transfer) exchange(out []byte, block uint16) ([]byte, error) {
 		if _, err := t.conn.WriteToUDPAddrPort(out, t.peer); err != nil {
 			return nil, err
 		}
-		if err := t.conn.SetReadDeadline(time.Now().Add(patience)); err != nil {
+		if err := t.conn.SetReadDeadline(time.Now().Add(replyTimeout)); err != nil {
 			return nil, err
 		}
 		if content, err := t.await(block); !errors.Is(err, os.ErrDeadlineExceeded) {
