@@ -114,8 +114,8 @@ func netbootNew(cmd *cobra.Command, daemon *client.Client, m inventory.MachineVi
 
 func confirmErase(cmd *cobra.Command, m inventory.MachineView, impact inventory.Impact) error {
 	disk := m.Status.Disk
-	lines := []string{fmt.Sprintf("%s is %s. Its disk %s, serial %s, holds %s.",
-		m.Name, m.Status.Phase, disk, cmp.Or(disk.Serial, "unknown"), cmp.Or(disk.Contents, "nothing"))}
+	lines := []string{fmt.Sprintf("%s %s. Its disk %s, serial %s, holds %s.",
+		m.Name, isNow(m.Status), disk, cmp.Or(disk.Serial, "unknown"), cmp.Or(disk.Contents, "nothing"))}
 	lines = append(lines, describeImpact(m.Name, impact)...)
 	if hardware := m.Status.Hardware; hardware != nil {
 		if err := hardware.Fit(*disk); err != nil {

@@ -134,6 +134,14 @@ func phaseOf(status inventory.MachineStatus) string {
 	return cmp.Or(string(status.Stale), string(status.Phase))
 }
 
+// isNow completes "NAME ..." in a prompt, which must not pass an old phase off as current.
+func isNow(status inventory.MachineStatus) string {
+	if status.Stale != "" {
+		return fmt.Sprintf("was %s when last heard from", status.Phase)
+	}
+	return "is " + string(status.Phase)
+}
+
 // timeIn says for how long the machine has been as phaseOf says.
 func timeIn(status inventory.MachineStatus) string {
 	if status.Stale != "" {

@@ -125,3 +125,15 @@ func TestOnlyYesConfirmsAnErase(t *testing.T) {
 		}
 	}
 }
+
+func TestAPromptDoesNotCallASilentMachineReady(t *testing.T) {
+	var prompt bytes.Buffer
+	cmd := &cobra.Command{}
+	cmd.SetContext(t.Context())
+	cmd.SetIn(strings.NewReader("n\n"))
+	cmd.SetErr(&prompt)
+	m := inventory.MachineView{Status: inventory.MachineStatus{Phase: inventory.PhaseReady, Stale: inventory.StaleSilent, Disk: &inventory.Disk{}}}
+	if confirmErase(cmd, m, inventory.Impact{}) == nil || !strings.Contains(prompt.String(), "was ready when last heard from") {
+		t.Errorf("the prompt is %q", &prompt)
+	}
+}

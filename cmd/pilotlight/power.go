@@ -89,7 +89,7 @@ func withBMCs(ctx context.Context, daemon *client.Client, names []string) (machi
 func confirmCut(cmd *cobra.Command, machines ...inventory.MachineView) error {
 	var names []string
 	for _, m := range machines {
-		names = append(names, fmt.Sprintf("%s (%s)", m.Name, m.Status.Phase))
+		names = append(names, fmt.Sprintf("%s (%s)", m.Name, phaseOf(m.Status)))
 	}
 	return confirm(cmd, "the power was left alone", "Cut the power of "+strings.Join(names, ", ")+", with no shutdown?")
 }

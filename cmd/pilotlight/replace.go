@@ -98,7 +98,7 @@ func confirmLeaving(
 	if err != nil {
 		return err
 	}
-	intro := fmt.Sprintf("%s (%s) is %s. It will %s.", m.Name, joined(m.Roles), m.Status.Phase, how)
+	intro := fmt.Sprintf("%s (%s) %s. It will %s.", m.Name, joined(m.Roles), isNow(m.Status), how)
 	lines := slices.Concat([]string{intro}, describeImpact(m.Name, impact),
 		describeFencing(impact.Fencing, opts.Force), []string{fate, question})
 	return confirm(cmd, "nothing has changed", lines...)

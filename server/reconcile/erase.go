@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
@@ -27,7 +28,7 @@ func (u *Upkeep) Impact(ctx context.Context, m inventory.Machine) (impact invent
 		impact, err = cluster.Impact(ctx, m.Name)
 	}
 	if err != nil && !errors.Is(err, ErrNoCluster) {
-		impact.Unknown = err.Error()
+		impact.Unknown, _, _ = strings.Cut(err.Error(), "\n") // Each list that was asked for fails alike.
 	}
 	impact.Fencing = u.agents.candidate(m).fencing()
 	impact.Member, err = u.IsMember(m)

@@ -33,7 +33,7 @@ func decode(source []byte) (string, error) {
 	text := lineEnds.Replace(strings.TrimRight(string(decoded), "\x1a\x00"))
 	switch {
 	case strings.ContainsRune(text, 0) || !utf8.ValidString(text):
-		return "", errors.New("is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
+		return "", errors.New("is not text in UTF-8, Windows-1252 or UTF-16 with a byte-order mark; save it as UTF-8")
 	case strings.TrimSpace(text) == "":
 		return "", errors.New("is empty")
 	}
