@@ -71,8 +71,8 @@ func (v MachineView) SameAs(other MachineView) bool {
 	return reflect.DeepEqual(v, other)
 }
 
-// StageDraining is the stage of a chore that empties its Node.
-const StageDraining = "draining"
+// Draining is the text of the stage that empties a Node. The reason of a setback in that stage begins with it.
+const Draining = "draining"
 
 // CalledOffShownFor lets whoever asked for the chore learn why it did not happen. The timeline keeps it longer.
 const CalledOffShownFor = time.Hour
@@ -80,7 +80,7 @@ const CalledOffShownFor = time.Hour
 // CalledOff reports whether a machine that was to leave the cluster got no further than
 // its drain. It then serves as before, and nothing is left to put right.
 func (s Setback) CalledOff() bool {
-	return s.Kind != ChoreUpgrade && strings.HasPrefix(s.Reason, StageDraining+": ")
+	return s.Kind != ChoreUpgrade && strings.HasPrefix(s.Reason, Draining+": ")
 }
 
 // Summary returns the message, and whatever keeps the machine from matching the rack file.

@@ -39,7 +39,7 @@ func (d *daemon) preflight(ctx context.Context, rack *inventory.Rack) []inventor
 	var ofMachines []inventory.Problem
 	var beside sync.WaitGroup
 	if d.Interface != "" {
-		beside.Go(func() { ofMachines = d.loop.Members.Preflight(ctx, rack) })
+		beside.Go(func() { ofMachines = d.planner.Preflight(ctx, rack) })
 	}
 	ofAssets := d.assets.Preflight(ctx, rack)
 	beside.Wait()

@@ -101,7 +101,7 @@ func TestNoClusterIsStartedBesideAnother(t *testing.T) {
 	w1.report.InCluster = true
 	w1.expectWait(inventory.PhaseInstalled, "kubeadm has finished")
 	stranger.Close()
-	cp1.expectWait(inventory.PhaseWaiting, "w1 says that it is in one")
+	cp1.expectWait(inventory.PhaseWaiting, "w1 says that it is in a cluster")
 
 	leftKeys := filepath.Join(r.opts.DataDir, "keys", "cluster.json")
 	must(t, os.WriteFile(leftKeys, nil, 0o600))
@@ -189,7 +189,7 @@ func TestPreflight(t *testing.T) {
 	old := used("B")
 	old.Flatcar, cp1.report.Addresses = true, nil
 	r.bootLive("w1", old).expectWait(inventory.PhaseWaiting, "--erase")
-	cp1.expectWait(inventory.PhaseWaiting, "the Flatcar on a disk of w1 may belong to one")
+	cp1.expectWait(inventory.PhaseWaiting, "the Flatcar on a disk of w1 may belong to a cluster")
 }
 
 func TestBalancersFollowTheControlPlanes(t *testing.T) {

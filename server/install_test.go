@@ -141,7 +141,7 @@ func TestALostDataDirectoryLeavesInstalledMachinesToTheirDisks(t *testing.T) {
 	w1.expect(protocol.Reboot)
 	r.wantDiskBoot("w1")
 	r.awaitCause("w1", "unmanaged")
-	r.api("POST", "/assets/prune", "").want(t, 409, "may be in one")
+	r.api("POST", "/assets/prune", "").want(t, 409, "may be in a cluster")
 	w1.report = protocol.Report{}
 	_, err := w1.next(t.Context())
 	wantError(t, err, "403")

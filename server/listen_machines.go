@@ -28,23 +28,16 @@ func (d *daemon) listenForMachines(rack *inventory.Rack, addrs []netip.Addr) err
 	d.ports = &machinePorts{iface: d.Interface, addr: addr, start: d.start, running: map[netip.AddrPort]func(){}}
 	d.ports.link.Store(new(readLink(d.Interface)))
 	at := func(port uint16) netip.AddrPort { return netip.AddrPortFrom(addr, port) }
-	d.loop.Platform.Mirror, d.loop.Platform.MirrorCA = at(tlsPort).String(), string(d.authority.PEM())
-	d.loop.Platform.MirrorToken = d.authority.ChartToken()
+	d.planner.Address = at(tlsPort)
+	d.pusher.Registry, d.pusher.RegistryCA, d.pusher.RegistryToken = at(tlsPort).String(), string(d.authority.PEM()), d.authority.ChartToken()
 	api := &machineapi.API{
-		Store:         d.store,
-		Assets:        d.assets,
-		Authority:     d.authority,
-		Version:       d.Version,
-		Address:       at(tlsPort),
-		StatusPage:    func() string { return d.statusPage },
-		Configuration: d.loop.Config.StepFor,
-		Snapshot:      d.loop.Snapshots.Files.Open,
-		Await:         d.loop.Agents.Await,
-		Log:           d.Log.With("component", "machine-api"),
+		Store: d.store, Assets: d.assets, Authority: d.authority, Planner: d.planner, Log: d.Log.With("component", "machine-api"),
 	}
 	dropped := func(protocol string) func() { return func() { d.drops.count(protocol) } }
 	baseURL := "http://" + at(httpPort).String()
-	bootFiles := &netboot.Server{Store: d.store, Mirror: d.assets, BaseURL: baseURL, LiveIgnition: api.LiveIgnition, Dropped: dropped("http")}
+	bootFiles := &netboot.Server{
+		Store: d.store, Mirror: d.assets, BaseURL: baseURL, LiveIgnition: d.planner.LiveIgnition, Dropped: dropped("http"),
+	}
 	dhcpServer := dhcp.New(dhcp.Config{
 		Store:       d.store,
 		Interface:   d.Interface,

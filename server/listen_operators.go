@@ -15,7 +15,6 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 	"github.com/pilotlight/pilotlight/server/operatorapi"
-	"github.com/pilotlight/pilotlight/server/power"
 	"github.com/pilotlight/pilotlight/server/sockets"
 	"github.com/pilotlight/pilotlight/server/trust"
 )
@@ -55,18 +54,15 @@ func (d *daemon) listenForOperators() error {
 		d.publish(wire.CAFile, d.authority.PEM()), // First, since a client that finds the URL needs it.
 		d.publish(wire.URLFile, []byte(url+"\n")),
 	)
-	switchboard := power.New(d.store)
-	d.loop.Upkeep.Netboot = func(m inventory.Machine) { _ = switchboard.Netboot(m) }
-	d.loop.Upkeep.Fence.PowerOff = func(m inventory.Machine) error {
-		_, err := switchboard.Switch(m, inventory.PowerRequest{Action: inventory.PowerOff})
-		return err
-	}
 	api := &operatorapi.API{
 		Certificates: d.certificates,
 		Store:        d.store,
-		Loop:         d.loop,
+		Cluster:      d.cluster,
+		Upkeep:       d.upkeep,
+		Fetcher:      d.fetcher,
+		Pusher:       d.pusher,
 		Assets:       d.assets,
-		Power:        switchboard,
+		Power:        d.power,
 		Checks:       append([]inventory.Check{d.fitsHost, d.apartFromHost}, rackChecks...),
 		Apply:        d.apply,
 		Preflight:    d.preflight,
@@ -76,7 +72,7 @@ func (d *daemon) listenForOperators() error {
 		Log:          d.Log,
 		Version:      d.Version,
 	}
-	d.parts = append(d.parts, switchboard.Run, func(ctx context.Context) error {
+	d.parts = append(d.parts, d.power.Run, func(ctx context.Context) error {
 		d.Log.Info("serving the status page and API", "url", url)
 		return serveHTTP(ctx, listener, d.httpServer(api.Handler()))
 	})

@@ -23,10 +23,13 @@ import (
 	"github.com/pilotlight/pilotlight/platform/kube"
 	"github.com/pilotlight/pilotlight/server/agent"
 	"github.com/pilotlight/pilotlight/server/backup"
+	"github.com/pilotlight/pilotlight/server/fetch"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
+	"github.com/pilotlight/pilotlight/server/power"
+	"github.com/pilotlight/pilotlight/server/push"
 	"github.com/pilotlight/pilotlight/server/reconcile"
-	"github.com/pilotlight/pilotlight/server/snapshots"
 	"github.com/pilotlight/pilotlight/server/trust"
+	"github.com/pilotlight/pilotlight/server/upkeep"
 )
 
 // Defaults for the daemon and its clients.
@@ -63,7 +66,12 @@ type daemon struct {
 	store     *store.Store
 	authority *trust.Authority
 	assets    *mirror.Mirror
-	loop      *reconcile.Loop
+	cluster   *kube.Connection
+	power     *power.Controller
+	fetcher   *fetch.Fetcher
+	pusher    *push.Pusher
+	upkeep    *upkeep.Upkeep
+	planner   *reconcile.Planner
 	drops     drops
 	ports     *machinePorts
 	// statusPage says where that is, to someone at a machine's console.
@@ -192,9 +200,8 @@ func (d *daemon) assemble(file *inventory.RackFile, addrs []netip.Addr) (err err
 	if d.assets, err = openAssets(filepath.Join(d.DataDir, "assets"), d.Options); err != nil {
 		return err
 	}
-	d.loop = reconcile.New(d.store, d.assets, snapshots.Store{Dir: filepath.Join(d.DataDir, "snapshots")}, d.Log)
-	d.loop.Cluster.PKIDir, d.loop.UpgradePlanner.Version = d.PKIDir, d.Version
-	d.parts = append(d.parts, d.loop.Run, d.logFaults, d.watchDisk)
+	d.assembleCluster()
+	d.parts = append(d.parts, d.logFaults, d.watchDisk)
 
 	if d.Interface != "" {
 		if err := d.listenForMachines(rack, d.preferKnown(addrs)); err != nil {

@@ -7,7 +7,8 @@ import (
 )
 
 func (d *daemon) status() inventory.RackStatus {
-	status := d.loop.Status.Get()
+	status := d.planner.Status()
+	status.Assets = d.assets.Status(d.store.Rack())
 	status.Dropped, status.FullPools = d.drops.counts(), d.store.FullPools()
 	status.Certificates = notable(d.certificates())
 	status.Notices = append(status.Notices, d.store.RollbackNotices()...)
@@ -37,7 +38,7 @@ func (d *daemon) status() inventory.RackStatus {
 // certificates lists all that expire, the authorities first.
 func (d *daemon) certificates() []inventory.Certificate {
 	own := d.authority.Certificate()
-	all := append([]inventory.Certificate{own}, d.loop.Upkeep.Certificates()...)
+	all := append([]inventory.Certificate{own}, d.upkeep.Certificates.List()...)
 	for i, c := range all {
 		// An agent's is reissued once the authority that signed it has been extended.
 		if c.Machine != "" && c.Name == inventory.AgentCertificate {

@@ -159,7 +159,7 @@ func TestAMachinesOwnWordGetsItNoCertificate(t *testing.T) {
 
 	unapproved := r.bootLive("w1", blank("A")).install()
 	unapproved.report = protocol.Report{InCluster: true, InEtcd: true, Running: cp1.report.Running}
-	unapproved.expectWait(inventory.PhaseInstalled, "nothing vouches for it")
+	unapproved.expectWait(inventory.PhaseInstalled, "is not approved to receive")
 
 	_, metrics := get(t, "http://"+DefaultListen+"/metrics")
 	for _, series := range []string{`{machine="cp1",name="apiserver"}`, `{machine="cp1",name="agent"}`, `{machine="",name="front-proxy authority"}`, "machines_set_back 1"} {

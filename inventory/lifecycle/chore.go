@@ -28,7 +28,7 @@ type Chore struct {
 	Snapshot string `json:"snapshot,omitempty"`
 
 	// Stage is empty before the first. Since and BootID are as of its start.
-	Stage  string    `json:"stage,omitempty"`
+	Stage  Stage     `json:"stage,omitempty"`
 	Since  time.Time `json:"since"`
 	BootID string    `json:"bootID,omitempty"`
 	// Stepped is true once the agent has reported the end of the stage's step.

@@ -7,6 +7,9 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
+// ClusterKeyFile names the key file that holds the cluster's authorities.
+const ClusterKeyFile = "cluster.json"
+
 // Cluster is what is known to have happened to the rack's one cluster.
 type Cluster struct {
 	// BeganAt is set before the cluster's keys are first made, and never cleared.

@@ -41,3 +41,9 @@ func CheckPins(m inventory.Machine, state State) error {
 func MayHaveKeys(r *inventory.Rack, m inventory.Machine, state State) bool {
 	return state.Entrusted || state.Approved || r.Enrolment == inventory.EnrolTrustNetwork || ProvesIdentity(m, state)
 }
+
+// NotApproved is the error for a machine of which [MayHaveKeys] is false.
+func NotApproved(name string) error {
+	return inventory.CauseNeedsApproval.Errorf(
+		"%s is not approved to receive the cluster's keys; pin disk.serial or run `pilotlight approve %[1]s`", name)
+}

@@ -30,3 +30,16 @@ func EtcdInitialCluster(members map[string]netip.Addr) string {
 	}
 	return strings.Join(pairs, ",")
 }
+
+// EtcdClientURL returns the URL at which clients reach the member at addr.
+func EtcdClientURL(addr netip.Addr) string { return "https://" + addr.String() + ":2379" }
+
+// EtcdServers lists members as an API server's flag does, sorted.
+func EtcdServers(addrs []netip.Addr) string {
+	var urls []string
+	for _, addr := range addrs {
+		urls = append(urls, EtcdClientURL(addr))
+	}
+	slices.Sort(urls)
+	return strings.Join(urls, ",")
+}

@@ -26,3 +26,6 @@ const (
 	SchedulerPod         = "kube-scheduler"
 	EtcdPod              = "etcd"
 )
+
+// RestartedPods read some of their certificates only at their start. etcd reads its own at each handshake.
+var RestartedPods = []string{APIServerPod, ControllerManagerPod, SchedulerPod}

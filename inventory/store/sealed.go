@@ -25,7 +25,7 @@ func openDatabase(path string, buckets ...string) (*bolt.DB, error) {
 	keyFile := keyPath(path, DatabaseKey)
 	const advice = "nothing has been changed, and installed machines keep running. Put the original back: " +
 		"`pilotlight restore` a backup into an empty --data-dir, and copy keys/" + DatabaseKey + " from there"
-	db, err := boltfile.Open(path, boltfile.Format{Number: storeFormat, Plain: plainFormat, Key: func(sealed bool) ([]byte, error) {
+	key := func(sealed bool) ([]byte, error) {
 		content, err := os.ReadFile(keyFile)
 		switch {
 		case errors.Is(err, fs.ErrNotExist) && sealed:
@@ -36,7 +36,8 @@ func openDatabase(path string, buckets ...string) (*bolt.DB, error) {
 			return nil, fmt.Errorf("%s holds no key; %s does not depend on it, so move it away to have a new one made", keyFile, path)
 		}
 		return decodeDatabaseKey(content), err
-	}}, buckets...)
+	}
+	db, err := boltfile.Open(path, boltfile.Format{Number: storeFormat, Plain: plainFormat, Convert: fromFormat1, Key: key}, buckets...)
 	if errors.Is(err, boltfile.ErrWrongKey) {
 		return nil, fmt.Errorf("%s is not the key that %s is sealed with; %s", keyFile, path, advice)
 	}

@@ -60,7 +60,7 @@ func (s *Store) view(rack *inventory.Rack, m inventory.Machine) inventory.Machin
 		status.Setback = nil
 	}
 	if state.Busy() {
-		status.Chore = &inventory.ChoreStatus{Kind: state.Chore.Kind, Stage: state.Chore.Stage}
+		status.Chore = &inventory.ChoreStatus{Kind: state.Chore.Kind, Stage: state.Chore.Stage.Text()}
 	}
 	if state.Installed() && state.Installation != nil && !status.Dropped {
 		status.Drift, status.Unconfigured = s.drift(rack, m, state.Installation), state.Unconfigured

@@ -60,7 +60,7 @@ func networkingOf(ctx context.Context, api *rest.Config, nodes []corev1.Node) (v
 		}
 	}
 	for _, node := range nodes {
-		if kube.NodeOf(node).CheckReady() == nil { // No kubelet is Ready without one.
+		if kube.CheckReady(node) == nil { // No kubelet is Ready without one.
 			return "noop", nil
 		}
 	}

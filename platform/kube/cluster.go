@@ -11,8 +11,10 @@ import (
 	"net/url"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -48,6 +50,8 @@ type Cluster struct {
 	keys     *pki.Keys
 	endpoint inventory.Endpoint
 	address  netip.Addr
+	// listed has the Nodes by name, as last read.
+	listed atomic.Pointer[map[string]*corev1.Node]
 
 	mu       sync.Mutex
 	api      *rest.Config
@@ -155,5 +159,5 @@ func (c *Cluster) renewLocked() error {
 // direct keeps the rack's own API clear of the proxy that leads to the upstreams.
 func direct(*http.Request) (*url.URL, error) { return nil, nil }
 
-// Authorities lists the certificates that the cluster's others hang from.
+// Authorities lists the cluster's certificate authorities.
 func (c *Cluster) Authorities() []inventory.Certificate { return c.keys.Authorities() }

@@ -14,13 +14,11 @@ import (
 	"k8s.io/kubectl/pkg/drain"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
 // cordonKey marks a cordon of ours, so that one that the operator set is never lifted.
 const cordonKey = inventory.OwnRegistry + "/cordoned"
-
-// ErrUndrainable is returned for a Node that has pods which nothing would recreate.
-var ErrUndrainable = errors.New("it has pods that no controller would recreate; delete them, or add --force")
 
 // Drain cordons a Node and asks once for each pod's eviction, which the API
 // grants as disruption budgets allow. It returns nil when none is left.
@@ -41,7 +39,7 @@ func (c *Cluster) Drain(ctx context.Context, node string, force bool) error {
 	}
 	for _, pod := range list.Pods() {
 		if !force && isBare(pod) {
-			return fmt.Errorf("%s/%s: %w", pod.Namespace, pod.Name, ErrUndrainable)
+			return fmt.Errorf("%s/%s: %w", pod.Namespace, pod.Name, lifecycle.ErrUndrainable)
 		}
 	}
 	var held, stopping error
@@ -71,16 +69,13 @@ func finished(pod corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
-// Cordoned reports whether the Node has the cordon of a [Cluster.Drain].
-func (n Node) Cordoned() bool { return metav1.HasAnnotation(n.node.ObjectMeta, cordonKey) }
-
 // Uncordon lifts the cordon of a [Cluster.Drain].
 func (c *Cluster) Uncordon(ctx context.Context, node string) error {
 	_, client, err := c.connect()
 	if err != nil {
 		return err
 	}
-	return setCordon(ctx, client, node, false)
+	return conflictOr(setCordon(ctx, client, node, false))
 }
 
 func setCordon(ctx context.Context, client kubernetes.Interface, name string, on bool) error {

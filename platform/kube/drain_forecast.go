@@ -12,17 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-)
 
-// DrainForecast is what would keep drains from finishing.
-type DrainForecast struct {
-	// Blockers stay until someone acts. Warnings may pass by themselves.
-	Blockers, Warnings []string
-}
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+)
 
 // ForecastDrains judges a [Cluster.Drain] of each Node, one at a time, and changes nothing.
 // It does not know whether the other Nodes have room for more pods.
-func (c *Cluster) ForecastDrains(ctx context.Context, nodes []string) (forecast DrainForecast, err error) {
+func (c *Cluster) ForecastDrains(ctx context.Context, nodes []string) (forecast lifecycle.DrainForecast, err error) {
 	if len(nodes) == 0 {
 		return forecast, nil
 	}

@@ -10,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
 func TestADrainLosesNoPodAndLiftsOnlyItsOwnCordon(t *testing.T) {
@@ -44,7 +46,7 @@ func TestADrainLosesNoPodAndLiftsOnlyItsOwnCordon(t *testing.T) {
 	c.must(err)
 
 	err = cluster.Drain(ctx, "w1", false)
-	if unready, _ := cluster.UnreadyPods(ctx, "w1"); !errors.Is(err, ErrUndrainable) || fmt.Sprint(unready) != "[{default/bare default/Pod/bare false}]" {
+	if unready, _ := cluster.UnreadyPods(ctx, "w1"); !errors.Is(err, lifecycle.ErrUndrainable) || fmt.Sprint(unready) != "[{default/bare default/Pod/bare false}]" {
 		t.Fatalf("got %v, with %v", err, unready)
 	}
 	if err := cluster.Drain(ctx, "w1", true); !strings.Contains(fmt.Sprint(err), "default/web stays: Cannot evict pod as it would violate") {

@@ -16,11 +16,15 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
 
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
-// probeTimeout is ample on a rack's own network.
-const probeTimeout = 3 * time.Second
+// These are ample on a rack's own network.
+const (
+	probeTimeout     = 3 * time.Second
+	handshakeTimeout = 2 * time.Second
+)
 
 // Answers returns nil if the API is ready at one API server or balancer.
 func (c *Cluster) Answers(ctx context.Context, at netip.AddrPort) error {
@@ -48,16 +52,8 @@ func (c *Cluster) Answers(ctx context.Context, at netip.AddrPort) error {
 	return nil
 }
 
-// UnreadyPod is one that should be serving, and is not.
-type UnreadyPod struct {
-	// Name has the namespace. Workload names the pod's controller, or else the pod.
-	Name, Workload string
-	// Static is true of a part of a control plane.
-	Static bool
-}
-
-// UnreadyPods lists those on a Node or, if that is empty, in the cluster.
-func (c *Cluster) UnreadyPods(ctx context.Context, node string) (unready []UnreadyPod, err error) {
+// UnreadyPods lists the pods that should be serving and are not, on a Node or, if node is empty, in the cluster.
+func (c *Cluster) UnreadyPods(ctx context.Context, node string) (unready []lifecycle.UnreadyPod, err error) {
 	_, client, err := c.connect()
 	if err != nil {
 		return nil, err
@@ -78,8 +74,8 @@ func (c *Cluster) UnreadyPods(ctx context.Context, node string) (unready []Unrea
 		// A graceful shutdown marks static pods as finished, until the kubelet starts them again.
 		comesBack := owner.Kind == "Node" && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
 		if !isReady(pod) && (comesBack || !finished(*pod)) && pod.DeletionTimestamp == nil && owner.Kind != "Job" {
-			unready = append(unready, UnreadyPod{
-				pod.Namespace + "/" + pod.Name, pod.Namespace + "/" + owner.Kind + "/" + owner.Name, owner.Kind == "Node",
+			unready = append(unready, lifecycle.UnreadyPod{
+				Name: pod.Namespace + "/" + pod.Name, Workload: pod.Namespace + "/" + owner.Kind + "/" + owner.Name, Static: owner.Kind == "Node",
 			})
 		}
 		return nil
@@ -100,7 +96,7 @@ func (c *Cluster) Restarted(ctx context.Context, node, stamp string) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range restartedPods {
+	for _, name := range protocol.RestartedPods {
 		pod, err := client.CoreV1().Pods(metav1.NamespaceSystem).Get(ctx, name+"-"+node, metav1.GetOptions{})
 		if err != nil {
 			return err

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -32,13 +31,8 @@ type owned struct {
 	Taints []string `json:"taints,omitempty"`
 }
 
-// Node is a member of the cluster, as it was last listed.
-type Node struct {
-	node corev1.Node
-}
-
 // Nodes returns every Node by its name.
-func (c *Cluster) Nodes(ctx context.Context) (map[string]Node, error) {
+func (c *Cluster) Nodes(ctx context.Context) (map[string]lifecycle.Node, error) {
 	_, client, err := c.connect()
 	if err != nil {
 		return nil, err
@@ -47,22 +41,21 @@ func (c *Cluster) Nodes(ctx context.Context) (map[string]Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	nodes := map[string]Node{}
+	nodes, listed := map[string]lifecycle.Node{}, map[string]*corev1.Node{}
 	for _, node := range list.Items {
-		nodes[node.Name] = Node{node}
+		listed[node.Name] = &node
+		nodes[node.Name] = lifecycle.Node{
+			Name: node.Name, Created: node.CreationTimestamp.Time, Cordoned: metav1.HasAnnotation(node.ObjectMeta, cordonKey),
+			BootID: node.Status.NodeInfo.BootID, Kubelet: node.Status.NodeInfo.KubeletVersion, NotReady: CheckReady(node),
+		}
 	}
+	c.listed.Store(&listed)
 	return nodes, nil
 }
 
-// Created is when the Node was registered.
-func (n Node) Created() time.Time { return n.node.CreationTimestamp.Time }
-
-// NodeOf wraps one that the caller has read.
-func NodeOf(node corev1.Node) Node { return Node{node} }
-
 // CheckReady returns nil if the Node is Ready, and else the reason.
-func (n Node) CheckReady() error {
-	for _, condition := range n.node.Status.Conditions {
+func CheckReady(node corev1.Node) error {
+	for _, condition := range node.Status.Conditions {
 		switch {
 		case condition.Type != corev1.NodeReady:
 		case condition.Status == corev1.ConditionTrue:
@@ -74,18 +67,12 @@ func (n Node) CheckReady() error {
 	return errors.New("its kubelet has not reported yet")
 }
 
-// Runs returns nil if the Node is Ready, and its kubelet says so as the machine now is.
-func (n Node) Runs(state lifecycle.State) error {
-	switch info := n.node.Status.NodeInfo; {
-	case info.BootID != state.Running.BootID:
-		return fmt.Errorf("the kubelet of %s has not reported since the machine restarted", n.node.Name)
-	case inventory.Older(info.KubeletVersion, state.KubernetesVersion()):
-		return fmt.Errorf("the kubelet of %s still reports %s", n.node.Name, info.KubeletVersion)
+// conflictOr lets callers tell a conflict without client-go.
+func conflictOr(err error) error {
+	if apierrors.IsConflict(err) {
+		return lifecycle.ErrConflict
 	}
-	if err := n.CheckReady(); err != nil {
-		return fmt.Errorf("the Node %s is not Ready: %w", n.node.Name, err)
-	}
-	return nil
+	return err
 }
 
 // DeleteNode does nothing if there is none of that name.
@@ -100,10 +87,14 @@ func (c *Cluster) DeleteNode(ctx context.Context, name string) error {
 	return nil
 }
 
-// Mark gives a Node the labels, annotations and taints of its machine, and takes
-// away those that it no longer has. It fails if the Node has changed since it was listed.
-func (c *Cluster) Mark(ctx context.Context, n Node, rack *inventory.Rack, m inventory.Machine) (changed bool, err error) {
-	node := n.node.DeepCopy()
+// Label gives a Node the labels, annotations and taints of its machine, and takes away those that it
+// no longer has. It starts from the last list of [Cluster.Nodes], and fails if the Node has changed since.
+func (c *Cluster) Label(ctx context.Context, rack *inventory.Rack, m inventory.Machine) (changed bool, err error) {
+	listed := (*c.listed.Load())[m.Name]
+	if listed == nil {
+		return false, lifecycle.ErrConflict
+	}
+	node := listed.DeepCopy()
 	// kubeadm gives every control plane this label, with an empty value, and MetalLB announces
 	// nothing from a Node that has it. Another value is an admin's, and the rack file's comes back below.
 	runsWorkloads := m.Has(inventory.ControlPlane) && (m.Has(inventory.Worker) || WorkersOf(rack) == NoWorkers)
@@ -118,14 +109,14 @@ func (c *Cluster) Mark(ctx context.Context, n Node, rack *inventory.Rack, m inve
 			node.Labels[corev1.LabelNodeExcludeBalancers] = ""
 		}
 	}
-	if equality.Semantic.DeepEqual(node, &n.node) {
+	if equality.Semantic.DeepEqual(node, listed) {
 		return false, nil
 	}
 	_, client, err := c.connect()
 	if err == nil {
 		_, err = client.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{})
 	}
-	return err == nil, err
+	return err == nil, conflictOr(err)
 }
 
 func marked(node *corev1.Node, settings inventory.Settings, taints []inventory.Taint) *corev1.Node {

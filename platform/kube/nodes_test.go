@@ -1,6 +1,8 @@
 package kube
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -35,9 +37,9 @@ func TestANodeFollowsItsMachineAndKeepsWhatOthersGaveIt(t *testing.T) {
 		{full, false, `map[a:1 node-role.kubernetes.io/storage: theirs:x] "x\ny" [theirs= ours=1]`},
 		{inventory.Settings{Labels: map[string]string{"a": "2"}}, true, `map[a:2 theirs:x] "" [theirs=]`},
 	} {
-		nodes, err := cluster.Nodes(t.Context())
+		_, err := cluster.Nodes(t.Context())
 		c.must(err)
-		changed, err := cluster.Mark(t.Context(), nodes["w1"], &inventory.Rack{}, inventory.Machine{Settings: tc.settings})
+		changed, err := cluster.Label(t.Context(), &inventory.Rack{}, inventory.Machine{Name: "w1", Settings: tc.settings})
 		c.must(err)
 		node, err := c.client.CoreV1().Nodes().Get(t.Context(), "w1", metav1.GetOptions{})
 		c.must(err)
@@ -70,14 +72,13 @@ func TestAControlPlaneThatRunsWorkloadsIsNotExcludedFromLoadBalancers(t *testing
 		"set-on-a-worker":     {[]string{worker}, "", true},
 		"set-in-rack-file":    {[]string{`{roles: [control-plane, worker], labels: {` + corev1.LabelNodeExcludeBalancers + `: ""}}`}, "", true},
 	} {
-		node, err := c.client.CoreV1().Nodes().Create(t.Context(), &corev1.Node{
+		_, err := c.client.CoreV1().Nodes().Create(t.Context(), &corev1.Node{
 			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelNodeExcludeBalancers: tc.label}},
 		}, metav1.CreateOptions{})
 		c.must(err)
 		rack := rackOf(t, tc.machines...)
-		_, err = cluster.Mark(t.Context(), Node{*node}, rack, rack.Machines[0])
-		c.must(err)
-		node, err = c.client.CoreV1().Nodes().Get(t.Context(), name, metav1.GetOptions{})
+		c.must(label(t.Context(), cluster, name, rack))
+		node, err := c.client.CoreV1().Nodes().Get(t.Context(), name, metav1.GetOptions{})
 		c.must(err)
 		if metav1.HasLabel(node.ObjectMeta, corev1.LabelNodeExcludeBalancers) != tc.excluded {
 			t.Errorf("%s has the labels %v", name, node.Labels)
@@ -95,8 +96,7 @@ func TestAControlPlaneIsExcludedAgainOnceThereAreWorkers(t *testing.T) {
 	expect := func(excluded bool, machines ...string) {
 		t.Helper()
 		rack := rackOf(t, machines...)
-		_, err := cluster.Mark(t.Context(), Node{*node}, rack, rack.Machines[0])
-		c.must(err)
+		c.must(label(t.Context(), cluster, "cp1", rack))
 		node, err = c.client.CoreV1().Nodes().Get(t.Context(), "cp1", metav1.GetOptions{})
 		c.must(err)
 		if metav1.HasLabel(node.ObjectMeta, corev1.LabelNodeExcludeBalancers) != excluded {
@@ -112,4 +112,13 @@ func TestAControlPlaneIsExcludedAgainOnceThereAreWorkers(t *testing.T) {
 	node, err = c.client.CoreV1().Nodes().Update(t.Context(), node, metav1.UpdateOptions{})
 	c.must(err)
 	expect(false, controlPlane, worker)
+}
+
+// label makes the named Node that of the rack's first machine.
+func label(ctx context.Context, cluster *Cluster, name string, rack *inventory.Rack) error {
+	m := rack.Machines[0]
+	m.Name = name
+	_, listErr := cluster.Nodes(ctx)
+	_, err := cluster.Label(ctx, rack, m)
+	return errors.Join(listErr, err)
 }

@@ -6,19 +6,14 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
-	"github.com/pilotlight/pilotlight/platform/internal/etcd"
 	"github.com/pilotlight/pilotlight/platform/internal/kubeadm"
 )
-
-// restartedPods read some of their certificates only at their start. etcd reads its own at each handshake.
-var restartedPods = []string{protocol.APIServerPod, protocol.ControllerManagerPod, protocol.SchedulerPod}
 
 // RenewalStep returns the step that renews what m holds as a control plane or a member of etcd.
 func (c *Cluster) RenewalStep(
@@ -32,7 +27,7 @@ func (c *Cluster) RenewalStep(
 	if !state.IsControlPlane() {
 		return step, nil
 	}
-	step.Restart, step.Stamp = restartedPods, stamp
+	step.Restart, step.Stamp = protocol.RestartedPods, stamp
 	member := c.member(rack, m, state.Installation.Address)
 	member.Etcd = cmp.Or(state.EtcdVersion, rack.Kubernetes.EtcdVersions()[0])
 	step.Kubeadm, err = member.Renewal(state.KubernetesVersion())
@@ -49,18 +44,6 @@ func (c *Cluster) KubeletCredential(rack *inventory.Rack, node string) ([]byte, 
 	return slices.Concat(credential.Certificate, credential.Key), err
 }
 
-// RepointStep returns the step that tells a control plane of etcd's members.
-func RepointStep(members []netip.Addr, stamp string) protocol.RefreshStep {
-	return protocol.RefreshStep{EtcdServers: etcd.Servers(members), Restart: restartedPods, Stamp: stamp}
-}
-
-// PointsAt reports whether a control plane has no need of a [RepointStep].
-func PointsAt(running inventory.Running, members []netip.Addr) bool {
-	servers := strings.Split(running.EtcdServers, ",")
-	slices.Sort(servers)
-	return running.EtcdServers == "" || strings.Join(servers, ",") == etcd.Servers(members)
-}
-
 // Align brings what kubeadm reads at a join or an upgrade in line with the rack.
 // running is the release that the cluster has reached, and members are those of an etcd that is not stacked.
 func (c *Cluster) Align(ctx context.Context, rack *inventory.Rack, running, etcdVersion string, members []netip.Addr) error {
@@ -74,7 +57,7 @@ func (c *Cluster) Align(ctx context.Context, rack *inventory.Rack, running, etcd
 		return fmt.Errorf("kubeadm's configuration: %w", err)
 	}
 	const key = "ClusterConfiguration"
-	aligned, err := kubeadm.Aligned(stored.Data[key], rack, running, etcdVersion, etcd.Servers(members))
+	aligned, err := kubeadm.Aligned(stored.Data[key], rack, running, etcdVersion, protocol.EtcdServers(members))
 	if err != nil || aligned == stored.Data[key] {
 		return err
 	}

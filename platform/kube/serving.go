@@ -14,6 +14,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
 var servingRequests = metav1.ListOptions{FieldSelector: "spec.signerName=" + certificatesv1.KubeletServingSignerName}
@@ -47,7 +49,7 @@ func (c *Cluster) ApproveKubelets(ctx context.Context, addressesOf func(node str
 			Reason: "InInventory", Message: "Pilotlight knows this machine, by these addresses.",
 		}}
 		if _, err := requests.UpdateApproval(ctx, request.Name, &request, metav1.UpdateOptions{}); apierrors.IsConflict(err) {
-			return pending, err
+			return pending, lifecycle.ErrConflict
 		} else if err != nil {
 			pending[node] = fmt.Errorf("its request cannot be approved: %w", err)
 		}

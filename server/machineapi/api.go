@@ -1,9 +1,8 @@
-// Package machineapi is the daemon's side of the machine API: it enrols agents,
-// records their reports and tells them what to do next.
+// Package machineapi is the daemon's side of the machine API: it enrols and authenticates agents,
+// decodes their reports, and asks the planner for their next steps.
 package machineapi
 
 import (
-	"context"
 	"crypto/x509"
 	"encoding/json"
 	"errors"
@@ -11,40 +10,27 @@ import (
 	"log/slog"
 	"net/http"
 	"net/netip"
-	"os"
 	"time"
 
 	"github.com/go-chi/chi/v5"
 	"golang.org/x/time/rate"
 
 	"github.com/pilotlight/pilotlight/boot/mirror"
-	"github.com/pilotlight/pilotlight/ignition"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/inventory/store"
+	"github.com/pilotlight/pilotlight/server/reconcile"
 	"github.com/pilotlight/pilotlight/server/trust"
 )
-
-const maxRequestBytes = 256 << 10
 
 // API serves agents, and the assets and images that their machines pull.
 type API struct {
 	Store     *store.Store
 	Assets    *mirror.Mirror
 	Authority *trust.Authority
-	// Version is the daemon's.
-	Version string
-	// Address is where machines reach the handler.
-	Address netip.AddrPort
-	// Await blocks until an installed machine has a step.
-	Await func(ctx context.Context, machine, key string, report protocol.Report) protocol.Step
-	// Configuration returns what an installed machine should be running with.
-	Configuration func(inventory.Machine) (protocol.ConfigureStep, error)
-	// Snapshot opens a snapshot of etcd.
-	Snapshot   func(name string) (*os.File, error)
-	StatusPage func() string
-	Log        *slog.Logger
+	Planner   *reconcile.Planner
+	Log       *slog.Logger
 
 	discoveries *rate.Limiter
 }
@@ -65,31 +51,13 @@ func (a *API) Handler() http.Handler {
 	return routes
 }
 
-// LiveIgnition returns the config that starts a machine's agent with a ticket or, with none, for discovery.
-func (a *API) LiveIgnition(m inventory.Machine, ticket, agentURL string, agent inventory.Asset) ([]byte, error) {
-	node := a.node(a.Store.Rack(), m)
-	if node.Agent.Ticket = ticket; ticket == "" {
-		node.Agent.Unlisted = m.MACs[0]
-	}
-	return ignition.Live(node, agentURL, agent)
-}
-
-func (a *API) node(rack *inventory.Rack, m inventory.Machine) ignition.Node {
-	agent := protocol.AgentConfig{Machine: m.Name, Appliance: a.Address, CA: string(a.Authority.PEM()), StatusPage: a.StatusPage()}
-	return ignition.Node{Rack: rack, Machine: m, Agent: agent}
-}
-
-var (
-	errBadRequest = errors.New("bad request")
-	errTooMany    = errors.New("too many reports")
-	errNotAgent   = errors.New("not the enrolled agent of any machine")
-)
+var errTooMany = errors.New("too many reports")
 
 func handle[In, Out any](a *API, serve func(*http.Request, In) (Out, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var in In
-		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequestBytes)).Decode(&in); err != nil {
-			a.reply(w, nil, fmt.Errorf("%w: %w", errBadRequest, err))
+		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, protocol.MaxRequestBytes)).Decode(&in); err != nil {
+			a.reply(w, nil, fmt.Errorf("%w: %w", protocol.ErrBadRequest, err))
 			return
 		}
 		out, err := serve(r, in)
@@ -102,9 +70,9 @@ func (a *API) reply(w http.ResponseWriter, body any, err error) {
 	case err == nil:
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(body)
-	case errors.Is(err, errBadRequest):
+	case errors.Is(err, protocol.ErrBadRequest):
 		http.Error(w, err.Error(), http.StatusBadRequest)
-	case errors.Is(err, errNotAgent), errors.Is(err, lifecycle.ErrBadTicket):
+	case errors.Is(err, reconcile.ErrNotAgent), errors.Is(err, reconcile.ErrNotRestoring), errors.Is(err, lifecycle.ErrBadTicket):
 		http.Error(w, err.Error(), http.StatusForbidden)
 	case errors.Is(err, errTooMany):
 		http.Error(w, err.Error(), http.StatusTooManyRequests)
@@ -120,11 +88,11 @@ func (a *API) enrol(r *http.Request, request protocol.EnrolRequest) (none protoc
 		err = csr.CheckSignature()
 	}
 	if err != nil {
-		return none, fmt.Errorf("%w: %w", errBadRequest, err)
+		return none, fmt.Errorf("%w: %w", protocol.ErrBadRequest, err)
 	}
 	key, err := protocol.KeyID(csr.PublicKey)
 	if err != nil {
-		return none, fmt.Errorf("%w: %w", errBadRequest, err)
+		return none, fmt.Errorf("%w: %w", protocol.ErrBadRequest, err)
 	}
 	m, listed := a.Store.Machine(request.Machine)
 	if !listed {
@@ -148,38 +116,37 @@ func peerOf(r *http.Request) netip.Addr {
 	return peer.Addr()
 }
 
-func (a *API) next(r *http.Request, report protocol.Report) (protocol.Step, error) {
-	s, err := a.session(r)
-	if err != nil {
-		return protocol.Step{}, err
+// agentOf returns the caller whose certificate the TLS handshake has verified.
+func agentOf(r *http.Request) (reconcile.Agent, error) {
+	if r.TLS == nil || len(r.TLS.VerifiedChains) == 0 {
+		return reconcile.Agent{}, reconcile.ErrNotAgent
 	}
-	if step, dismissed := s.dismissal(report); dismissed {
-		return step, nil
-	}
-	if _, _, err := s.load(); err == nil {
-		a.Store.NoteCall(s.name)
-	}
-	if err := s.record(report); err != nil {
-		return protocol.Step{}, err
-	}
-	s.noteAddress(peerOf(r), report)
-	step, err := s.await(r.Context(), report)
-	step.Status = s.status()
-	return step, err
+	certificate := r.TLS.VerifiedChains[0][0]
+	key, err := protocol.KeyID(certificate.PublicKey)
+	return reconcile.Agent{Name: certificate.Subject.CommonName, Key: key, Certificate: certificate}, err
 }
 
-// await blocks until there is a step or anything else to tell the agent, for a while at most.
-func (s session) await(ctx context.Context, report protocol.Report) (protocol.Step, error) {
-	if step, due := s.reconfiguration(report); due {
-		return step, nil
+func (a *API) next(r *http.Request, report protocol.Report) (none protocol.Step, err error) {
+	agent, err := agentOf(r)
+	if err != nil {
+		return none, err
 	}
-	if step, due := s.reissue(report); due {
-		return step, nil
+	call, err := a.Planner.Receive(agent, report)
+	if err != nil {
+		return none, err
 	}
-	ctx, cancel := s.untilStale(ctx, report)
-	defer cancel()
-	if report.Live {
-		return s.awaitInstall(ctx, report.Staged)
+	a.noteAddress(agent, peerOf(r), report)
+	return call.Await(r.Context())
+}
+
+func (a *API) serveSnapshot(w http.ResponseWriter, r *http.Request) {
+	agent, _ := agentOf(r) // A caller with no certificate is no machine, and is refused as such.
+	file, err := a.Planner.Snapshot(agent)
+	if err != nil {
+		a.reply(w, nil, err)
+		return
 	}
-	return s.Await(ctx, s.name, s.key, report), nil
+	defer file.Close()
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Hour))
+	http.ServeContent(w, r, "", time.Time{}, file)
 }

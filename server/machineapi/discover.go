@@ -18,22 +18,22 @@ const (
 )
 
 // discover records an unlisted machine, and keeps it waiting until it is listed.
-func (a *API) discover(r *http.Request, report protocol.Discovery) (protocol.Step, error) {
+func (a *API) discover(r *http.Request, report protocol.Discovery) (none protocol.Step, err error) {
 	restart := protocol.Step{Kind: protocol.Reboot}
 	if !a.Store.Discovers(report.MAC) {
 		return restart, nil
 	}
 	if !a.discoveries.Allow() {
-		return idle, fmt.Errorf("%w: more than %d a second", errTooMany, discoveriesPerSecond)
+		return none, fmt.Errorf("%w: more than %d a second", errTooMany, discoveriesPerSecond)
 	}
-	if err := checkHardware(report.Hardware, maxDiscoveryBytes); err != nil {
-		return idle, err
+	if err := protocol.CheckHardware(report.Hardware, maxDiscoveryBytes); err != nil {
+		return none, err
 	}
 	name, err := a.Store.Discover(report.MAC, peerOf(r), report.Hardware)
 	if errors.Is(err, store.ErrTooManyDiscovered) {
-		return idle, fmt.Errorf("%w: %w", errTooMany, err)
+		return none, fmt.Errorf("%w: %w", errTooMany, err)
 	} else if err != nil {
-		return idle, err
+		return none, err
 	}
 
 	step := protocol.Step{Kind: protocol.Idle, Status: "discovered as " + name + "; nothing is written to it"}

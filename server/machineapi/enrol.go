@@ -7,6 +7,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
+	"github.com/pilotlight/pilotlight/server/reconcile"
 )
 
 // admit makes key the one that speaks for m, if the request comes from m and has its ticket.
@@ -26,10 +27,13 @@ func (a *API) admit(m inventory.Machine, from netip.Addr, ticket, key string) er
 }
 
 // noteAddress records the agent's address. Once a live agent has shown a pinned serial, no other address may enrol in its place.
-func (s session) noteAddress(addr netip.Addr, report protocol.Report) {
-	if m, state, err := s.load(); err == nil && report.Live && m.HasPins() && lifecycle.CheckPins(m, state) == nil {
-		s.Store.NoteProvenAddress(s.name, addr)
-	} else {
-		s.Store.NoteAddress(s.name, addr)
+func (a *API) noteAddress(agent reconcile.Agent, addr netip.Addr, report protocol.Report) {
+	m, _ := a.Store.Machine(agent.Name)
+	switch state := a.Store.State(agent.Name); {
+	case state.AgentKey != agent.Key:
+	case report.Live && m.HasPins() && lifecycle.CheckPins(m, state) == nil:
+		a.Store.NoteProvenAddress(agent.Name, addr)
+	default:
+		a.Store.NoteAddress(agent.Name, addr)
 	}
 }

@@ -15,9 +15,10 @@ func (a *API) registryClient(r *http.Request) mirror.Client {
 	if _, token, given := r.BasicAuth(); given {
 		client.PackageOperator = subtle.ConstantTimeCompare([]byte(token), []byte(a.Authority.ChartToken())) == 1
 	}
-	if s, err := a.session(r); err == nil {
-		m, state, err := s.load()
-		client.Enrolled = err == nil && (state.Installed() || lifecycle.CheckPins(m, state) == nil)
+	if agent, err := agentOf(r); err == nil {
+		m, listed := a.Store.Machine(agent.Name)
+		state := a.Store.State(agent.Name)
+		client.Enrolled = listed && state.AgentKey == agent.Key && (state.Installed() || lifecycle.CheckPins(m, state) == nil)
 	}
 	return client
 }

@@ -18,21 +18,27 @@ import (
 	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/store"
+	"github.com/pilotlight/pilotlight/platform/kube"
 	"github.com/pilotlight/pilotlight/server/backup"
+	"github.com/pilotlight/pilotlight/server/fetch"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 	"github.com/pilotlight/pilotlight/server/power"
-	"github.com/pilotlight/pilotlight/server/reconcile"
+	"github.com/pilotlight/pilotlight/server/push"
 	"github.com/pilotlight/pilotlight/server/trust"
+	"github.com/pilotlight/pilotlight/server/upkeep"
 	"github.com/pilotlight/pilotlight/web"
 )
 
 // API answers operators.
 type API struct {
-	Store  *store.Store
-	Loop   *reconcile.Loop
-	Assets *mirror.Mirror
-	Power  *power.Controller
-	Tokens *trust.Tokens
+	Store   *store.Store
+	Cluster *kube.Connection
+	Upkeep  *upkeep.Upkeep
+	Fetcher *fetch.Fetcher
+	Pusher  *push.Pusher
+	Assets  *mirror.Mirror
+	Power   *power.Controller
+	Tokens  *trust.Tokens
 	// Checks are what a rack must pass before Apply is given it.
 	Checks []inventory.Check
 	Apply  func(*inventory.RackFile) ([]inventory.Change, error)

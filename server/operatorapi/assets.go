@@ -12,8 +12,8 @@ import (
 
 	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/server/fetch"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
-	"github.com/pilotlight/pilotlight/server/reconcile"
 )
 
 // unhurried lifts the listener's time limits, for work on gigabytes.
@@ -32,12 +32,12 @@ func (a *API) listAssets(context.Context, *nothing) (wire.List[inventory.AssetSt
 
 func (a *API) syncAssets(ctx context.Context, in *nothing) (wire.List[inventory.AssetStatus], error) {
 	a.Assets.RefreshTags()
-	a.Loop.Assets.Sync()
+	a.Fetcher.Sync()
 	return a.listAssets(ctx, in)
 }
 
 func (a *API) verifyAssets(ctx context.Context, _ *nothing) (inventory.AssetReport, error) {
-	defer a.Loop.Assets.Sync()
+	defer a.Fetcher.Sync()
 	return a.Assets.Verify(ctx)
 }
 
@@ -49,8 +49,8 @@ func (a *API) pruneAssets(ctx context.Context, in *pruneRequest) (inventory.Asse
 	// No rack may come to need an asset between the look at it and its removal.
 	a.editing.Lock()
 	defer a.editing.Unlock()
-	report, err := a.Loop.Assets.Prune(ctx, in.DryRun)
-	if errors.Is(err, mirror.ErrBusy) || errors.Is(err, reconcile.ErrUseUnknown) {
+	report, err := a.Fetcher.Prune(ctx, in.DryRun)
+	if errors.Is(err, mirror.ErrBusy) || errors.Is(err, fetch.ErrUseUnknown) {
 		return report, conflictf("%v", err)
 	}
 	return report, err
@@ -76,6 +76,6 @@ func (a *API) importBundle(_ context.Context, in *bundleRequest) (inventory.Asse
 	if errors.Is(err, mirror.ErrBadBundle) {
 		return report, huma.Error422UnprocessableEntity(err.Error())
 	}
-	a.Loop.Assets.Sync()
+	a.Fetcher.Sync()
 	return report, err
 }

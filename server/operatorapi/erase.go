@@ -14,7 +14,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
-	"github.com/pilotlight/pilotlight/server/reconcile"
+	"github.com/pilotlight/pilotlight/server/upkeep"
 )
 
 // installMachine begins the replacement of a member of the cluster. For any other
@@ -25,23 +25,14 @@ func (a *API) installMachine(ctx context.Context, in *namedWith[wire.InstallRequ
 			return err
 		}
 		erase := lifecycle.Erase{Disk: *m.Status.Disk, Others: a.wipedBySnippets(m), By: callerOf(ctx).Name}
-		if member, err := a.Loop.Upkeep.IsMember(m.Machine); err != nil {
-			return err
-		} else if member {
-			chore := lifecycle.Chore{
-				Kind: inventory.ChoreReplace, Disk: &erase.Disk, Others: erase.Others, By: erase.By,
-				Force: in.Body.Force, KeepPower: !in.Body.Netboot,
-			}
-			return declined(a.Loop.Upkeep.BeginLeaving(ctx, m.Machine, chore))
-		}
-
-		err := a.Store.PermitErase(m.Name, erase)
+		leaves, err := a.Upkeep.Departures.Erase(ctx, m.Machine, erase, in.Body.Force, in.Body.Netboot)
 		if errors.Is(err, store.ErrCannotErase) {
 			return conflictf("%v", err)
-		} else if err != nil || !in.Body.Netboot || m.BMC == nil {
-			return err
+		} else if err != nil || leaves || !in.Body.Netboot || m.BMC == nil {
+			return declined(err)
 		}
-		armed := fmt.Sprintf("%s will be erased if it boots from the network within the hour, unless you run `pilotlight install %[1]s --cancel`", m.Name)
+		armed := fmt.Sprintf("%s will be erased if it boots from the network within the hour, "+
+			"unless you run `pilotlight install %[1]s --cancel`", m.Name)
 		return powerError(armed, a.Power.Netboot(m.Machine))
 	})
 }
@@ -52,7 +43,7 @@ func checkErase(m inventory.MachineView, request wire.InstallRequest) error {
 	case !request.Erase:
 		return huma.Error422UnprocessableEntity("erase must be true; a blank disk is installed without asking")
 	case m.Status.Dropped:
-		return conflictf("%s: %v", m.Name, reconcile.ErrDropped)
+		return conflictf("%s: %v", m.Name, upkeep.ErrDropped)
 	case m.Status.Hardware == nil:
 		return conflictf("%s has not reported its disks; boot it from the network first", m.Name)
 	case disk == nil:
@@ -68,7 +59,7 @@ func checkErase(m inventory.MachineView, request wire.InstallRequest) error {
 
 func (a *API) cancelErase(ctx context.Context, in *named) (inventory.MachineView, error) {
 	return a.act(in.Name, func(m inventory.MachineView) error {
-		err := a.Loop.Upkeep.CancelErase(ctx, m.Name, callerOf(ctx).Name)
+		err := a.Upkeep.Departures.CancelErase(ctx, m.Name, callerOf(ctx).Name)
 		if errors.Is(err, store.ErrNotArmed) {
 			return conflictf("%v", err)
 		}
@@ -81,7 +72,7 @@ func (a *API) getImpact(ctx context.Context, in *named) (inventory.Impact, error
 	if err != nil {
 		return inventory.Impact{}, err
 	}
-	impact, err := a.Loop.Upkeep.Impact(ctx, m.Machine)
+	impact, err := a.Upkeep.Departures.Impact(ctx, m.Machine)
 	for _, disk := range a.wipedBySnippets(m) {
 		impact.OtherDisks = append(impact.OtherDisks, inventory.DescribeContents([]inventory.Disk{disk}))
 	}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
-	"github.com/pilotlight/pilotlight/server/reconcile"
 )
 
 func (a *API) kubeconfig(_ context.Context, in *withBody[wire.KubeconfigRequest]) (none wire.Kubeconfig, err error) {
@@ -24,8 +24,8 @@ func (a *API) kubeconfig(_ context.Context, in *withBody[wire.KubeconfigRequest]
 			return none, huma.Error422UnprocessableEntity(fmt.Sprintf("%q is reserved for Kubernetes itself", name))
 		}
 	}
-	cluster, err := a.Loop.Cluster.Get()
-	if errors.Is(err, reconcile.ErrNoCluster) {
+	cluster, err := a.Cluster.Get()
+	if errors.Is(err, lifecycle.ErrNoCluster) {
 		return none, conflictf("%v; see `pilotlight status`", err)
 	} else if err != nil {
 		return none, err

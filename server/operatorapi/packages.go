@@ -8,9 +8,10 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/platform/helm"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
-	"github.com/pilotlight/pilotlight/server/reconcile"
+	"github.com/pilotlight/pilotlight/server/push"
 )
 
 func (a *API) registerCRDs(api huma.API) {
@@ -19,12 +20,12 @@ func (a *API) registerCRDs(api huma.API) {
 }
 
 func (a *API) removePackage(ctx context.Context, in *named) (inventory.PackageStatus, error) {
-	err := a.Loop.Platform.RemovePackage(ctx, in.Name)
+	err := a.Pusher.RemovePackage(ctx, in.Name)
 	return inventory.PackageStatus{Name: in.Name, Message: "being uninstalled"}, platformError(err)
 }
 
 func (a *API) listCRDs(ctx context.Context, _ *struct{}) (wire.List[inventory.KeptCRD], error) {
-	kept, err := a.Loop.Platform.KeptCRDs(ctx)
+	kept, err := a.Pusher.KeptCRDs(ctx)
 	return wire.List[inventory.KeptCRD]{Items: kept}, platformError(err)
 }
 
@@ -34,7 +35,7 @@ type crdDeletion struct {
 }
 
 func (a *API) deleteCRD(ctx context.Context, in *crdDeletion) (inventory.KeptCRD, error) {
-	deleted, err := a.Loop.Platform.DeleteCRD(ctx, in.Name, in.Objects)
+	deleted, err := a.Pusher.DeleteCRD(ctx, in.Name, in.Objects)
 	return deleted, platformError(err)
 }
 
@@ -45,7 +46,7 @@ func platformError(err error) error {
 	case errors.Is(err, helm.ErrNoSuchPackage), errors.Is(err, helm.ErrNoSuchCRD):
 		return huma.Error404NotFound(err.Error())
 	case errors.Is(err, helm.ErrPackageInUse), errors.Is(err, helm.ErrCRDInUse),
-		errors.Is(err, reconcile.ErrNoCluster), errors.Is(err, reconcile.ErrPushDue):
+		errors.Is(err, lifecycle.ErrNoCluster), errors.Is(err, push.ErrPushDue):
 		return conflictf("%v", err)
 	}
 	return huma.Error502BadGateway(err.Error())

@@ -9,13 +9,13 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
-	"github.com/pilotlight/pilotlight/server/reconcile"
 	"github.com/pilotlight/pilotlight/server/snapshots"
+	"github.com/pilotlight/pilotlight/server/upkeep"
 )
 
-// declined turns the loop's refusals into conflicts.
+// declined turns upkeep's refusals into conflicts.
 func declined(err error) error {
-	if errors.Is(err, reconcile.ErrRefused) {
+	if errors.Is(err, upkeep.ErrRefused) {
 		return conflictf("%v", err)
 	}
 	return err
@@ -30,38 +30,38 @@ func (a *API) replaceMachine(ctx context.Context, in *namedWith[wire.ReplaceRequ
 			}
 			chore.Others = a.wipedBySnippets(m)
 		}
-		return declined(a.Loop.Upkeep.BeginLeaving(ctx, m.Machine, chore))
+		return declined(a.Upkeep.Departures.Begin(ctx, m.Machine, chore))
 	})
 }
 
 func (a *API) removeMachine(ctx context.Context, in *namedWith[wire.RemoveRequest]) (inventory.MachineView, error) {
 	return a.act(in.Name, func(m inventory.MachineView) error {
-		return declined(a.Loop.Upkeep.BeginLeaving(ctx, m.Machine, lifecycle.Chore{
+		return declined(a.Upkeep.Departures.Begin(ctx, m.Machine, lifecycle.Chore{
 			Kind: inventory.ChoreRemove, By: callerOf(ctx).Name, Force: in.Body.Force,
 		}))
 	})
 }
 
 func (a *API) getUpgrade(context.Context, *nothing) (inventory.UpgradeStatus, error) {
-	return a.Loop.UpgradePlanner.Status()
+	return a.Upkeep.Upgrades.Status()
 }
 
 func (a *API) planUpgrade(ctx context.Context, _ *nothing) (inventory.UpgradePlan, error) {
-	return a.Loop.UpgradePlanner.Plan(ctx), nil
+	return a.Upkeep.Upgrades.Plan(ctx), nil
 }
 
 func (a *API) startUpgrade(ctx context.Context, in *withBody[wire.UpgradeRequest]) (inventory.UpgradeStatus, error) {
-	if err := a.Loop.Upkeep.StartUpgrade(ctx, in.Body.Target, in.Body.UpgradeOptions); err != nil {
+	if err := a.Upkeep.Upgrades.Start(ctx, in.Body.Target, in.Body.UpgradeOptions); err != nil {
 		return inventory.UpgradeStatus{}, declined(err)
 	}
-	return a.Loop.UpgradePlanner.Status()
+	return a.Upkeep.Upgrades.Status()
 }
 
 func (a *API) pauseUpgrade(ctx context.Context, _ *nothing) (inventory.UpgradeStatus, error) {
-	if err := a.Loop.Upkeep.PauseUpgrade(ctx); err != nil {
+	if err := a.Upkeep.Upgrades.Pause(ctx); err != nil {
 		return inventory.UpgradeStatus{}, declined(err)
 	}
-	return a.Loop.UpgradePlanner.Status()
+	return a.Upkeep.Upgrades.Status()
 }
 
 func (a *API) listCertificates(context.Context, *nothing) (wire.List[inventory.Certificate], error) {
@@ -74,22 +74,22 @@ func (a *API) renewCertificates(_ context.Context, in *withBody[wire.RenewReques
 			return wire.Affected{}, err
 		}
 	}
-	names, err := a.Loop.Upkeep.RenewCertificates(in.Body.Machines)
+	names, err := a.Upkeep.Certificates.Renew(in.Body.Machines)
 	return wire.Affected{Machines: names}, declined(err)
 }
 
 func (a *API) listSnapshots(context.Context, *nothing) (wire.List[inventory.Snapshot], error) {
-	all, err := a.Loop.Snapshots.Files.List()
+	all, err := a.Upkeep.Snapshots.Files.List()
 	return wire.List[inventory.Snapshot]{Items: append([]inventory.Snapshot{}, all...)}, err
 }
 
 func (a *API) takeSnapshot(ctx context.Context, _ *nothing) (inventory.Snapshot, error) {
-	snapshot, err := a.Loop.Snapshots.Take(ctx)
+	snapshot, err := a.Upkeep.Snapshots.Take(ctx)
 	return snapshot, declined(err)
 }
 
 func (a *API) restoreSnapshot(ctx context.Context, in *namedWith[wire.RestoreRequest]) (wire.Affected, error) {
-	names, err := a.Loop.Upkeep.RestoreEtcd(ctx, in.Name, in.Body.Without)
+	names, err := a.Upkeep.Snapshots.Restore(ctx, in.Name, in.Body.Without)
 	if errors.Is(err, snapshots.ErrUnknown) {
 		return wire.Affected{}, huma.Error404NotFound(err.Error())
 	}

@@ -170,3 +170,9 @@ func (s *Controller) call(m inventory.Machine, action string, use func(context.C
 	}
 	return fmt.Errorf("power %s failed at the BMC %s: %w", action, m.BMC.Address, err)
 }
+
+// PowerOff returns nil once the BMC reads back that the machine is off.
+func (s *Controller) PowerOff(m inventory.Machine) error {
+	_, err := s.Switch(m, inventory.PowerRequest{Action: inventory.PowerOff})
+	return err
+}

@@ -2,17 +2,17 @@ package reconcile
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"net/netip"
-	"sync"
 
-	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
-	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/platform/haproxy"
-	"github.com/pilotlight/pilotlight/platform/helm"
+	"github.com/pilotlight/pilotlight/server/fleet"
 )
 
 const (
@@ -21,45 +21,49 @@ const (
 	vrrpSecretBytes = 8
 )
 
-// Configurator builds the settings that agents apply to running machines.
-type Configurator struct {
-	store    *store.Store
-	assets   *mirror.Mirror
-	versions *versions
-
-	mu sync.Mutex
-	// vrrp caches the VRRP secret.
-	vrrp string
+// configureStep is due when an installed machine has other settings than the rack file gives it.
+func (c *Call) configureStep(m fleet.Machine) (step protocol.Step, due bool) {
+	if c.Report.Configured == "" || c.Store.IsDropped(m.Name) {
+		return idle, false
+	}
+	settings, err := c.configuration(m.Machine, m.State)
+	if err != nil {
+		c.Store.Trace(m.Name, inventory.EventConfigured, "cannot configure it: "+err.Error())
+		return idle, false
+	}
+	encoded, _ := json.Marshal(settings)
+	digest := fmt.Sprintf("%.8x", sha256.Sum256(encoded))
+	return protocol.Step{Kind: protocol.Configure, Configure: settings, Digest: digest}, digest != c.Report.Configured
 }
 
-// StepFor returns all the settings that can change on an installed machine while it runs.
-func (c *Configurator) StepFor(m inventory.Machine) (protocol.ConfigureStep, error) {
-	rack, state := c.store.Rack(), c.store.State(m.Name)
+// configuration returns all the settings that can change on an installed machine while it runs.
+func (p *Planner) configuration(m inventory.Machine, state lifecycle.State) (protocol.ConfigureStep, error) {
+	rack := p.Store.Rack()
 	settings, topology := rack.SettingsOf(m), rack.Topology()
 	step := protocol.ConfigureStep{SSHKeys: settings.SSH.AuthorizedKeys, Sysctls: settings.Sysctls}
 	k := rack.Kubernetes
 	if k == nil {
 		return step, nil
 	}
-	endpoint, addr := c.store.Endpoint()
+	endpoint, addr := p.Store.Endpoint()
 	if addr.IsValid() && !endpoint.Addr().IsValid() {
 		step.Hosts = addr.String() + " " + endpoint.Host()
 	}
-	record, err := c.store.Cluster()
+	record, err := p.Store.Cluster()
 	// A Node keeps every image that it may have to run, so that it works with the appliance off.
 	if state.Has(inventory.DutyNode) {
-		step.Images = kubeadmImages(rack, state, state.KubernetesVersion())
-		if stacksEtcd(rack, state) {
-			step.Images = append(step.Images, c.versions.etcdutlImage(rack, state))
+		step.Images = fleet.KubeadmImages(rack, state, state.KubernetesVersion())
+		if fleet.StacksEtcd(rack, state) {
+			step.Images = append(step.Images, p.EtcdutlImage(rack, state))
 		}
 		if record.ControllerImage != "" {
 			step.Images = append(step.Images, record.ControllerImage)
 		}
-		step.Images = append(step.Images, c.assets.ChartImages()...)
+		step.Images = append(step.Images, p.Assets.ChartImages()...)
 	}
 
 	if lifecycle.HoldsEtcd(topology, state) {
-		step.EtcdutlImage = c.versions.etcdutlImage(rack, state)
+		step.EtcdutlImage = p.EtcdutlImage(rack, state)
 	}
 
 	// A machine has a duty only if it was installed for that duty and the rack file still assigns it.
@@ -67,21 +71,21 @@ func (c *Configurator) StepFor(m inventory.Machine) (protocol.ConfigureStep, err
 	if state.Has(inventory.DutyHAProxy) && m.Has(inventory.LoadBalancer) {
 		servers := map[string]netip.AddrPort{}
 		for _, server := range topology.ControlPlanes {
-			if addr := c.store.Address(server); addr.IsValid() {
+			if addr := p.Store.Address(server); addr.IsValid() {
 				servers[server.Name] = netip.AddrPortFrom(addr, topology.BindPort)
 			}
 		}
 		port = endpoint.Port()
 		step.HAProxy, step.HAProxySections = haproxy.API(port, servers), k.Balancer.HAProxy
-		if helm.Publishes(rack) {
-			step.HAProxy += haproxy.Ingress(c.nodeAddresses(rack))
+		if p.platform.Publishes(rack) {
+			step.HAProxy += haproxy.Ingress(p.nodeAddresses(rack))
 		}
 	}
 	if state.Has(inventory.DutyKeepalived) && topology.Holds(m) {
-		secret, secretErr := c.vrrpSecret()
-		step.VRRP = protocol.VRRP{Virtual: topology.Address, Self: c.store.Address(m), Secret: secret, Port: port}
+		secret, secretErr := p.vrrpSecret()
+		step.VRRP = protocol.VRRP{Virtual: topology.Address, Self: p.Store.Address(m), Secret: secret, Port: port}
 		for _, peer := range topology.Holders {
-			if addr := c.store.Address(peer); peer.Name != m.Name && addr.IsValid() {
+			if addr := p.Store.Address(peer); peer.Name != m.Name && addr.IsValid() {
 				step.VRRP.Peers = append(step.VRRP.Peers, addr)
 			}
 		}
@@ -90,39 +94,23 @@ func (c *Configurator) StepFor(m inventory.Machine) (protocol.ConfigureStep, err
 	return step, err
 }
 
-func (c *Configurator) nodeAddresses(rack *inventory.Rack) map[string]netip.Addr {
+func (p *Planner) nodeAddresses(rack *inventory.Rack) map[string]netip.Addr {
 	nodes := map[string]netip.Addr{}
 	for _, m := range rack.Machines {
-		if addr := c.store.Address(m); addr.IsValid() && rack.KubernetesOf(m) != nil {
+		if addr := p.Store.Address(m); addr.IsValid() && rack.KubernetesOf(m) != nil {
 			nodes[m.Name] = addr
 		}
 	}
 	return nodes
 }
 
-// kubeadmImages lists the images of a Kubernetes release that a Node may have to run, apart from etcd.
-func kubeadmImages(rack *inventory.Rack, state lifecycle.State, version string) []string {
-	k := rack.Kubernetes.At(version)
-	if !state.Has(inventory.DutyControlPlane) {
-		return k.NodeImages()
+func (p *Planner) vrrpSecret() (string, error) {
+	if cached := p.vrrp.Load(); cached != nil {
+		return *cached, nil
 	}
-	return k.Images()
-}
-
-// stacksEtcd reports whether the machine was installed as a control plane that runs etcd too.
-func stacksEtcd(rack *inventory.Rack, state lifecycle.State) bool {
-	return state.Has(inventory.DutyControlPlane) && len(rack.Topology().Etcd) == 0
-}
-
-func (c *Configurator) vrrpSecret() (string, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.vrrp != "" {
-		return c.vrrp, nil
-	}
-	secret, err := c.store.Key(vrrpKey, func() ([]byte, error) { return []byte(rand.Text()[:vrrpSecretBytes]), nil })
+	secret, err := p.Store.Key(vrrpKey, func() ([]byte, error) { return []byte(rand.Text()[:vrrpSecretBytes]), nil })
 	if err == nil {
-		c.vrrp = string(secret)
+		p.vrrp.Store(new(string(secret)))
 	}
-	return c.vrrp, err
+	return string(secret), err
 }

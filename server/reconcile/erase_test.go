@@ -20,11 +20,11 @@ func TestAFoundControlPlaneIsErasedOnlyIfEtcdCanLoseIt(t *testing.T) {
 			Phase: inventory.PhaseInstalled, InstalledAt: time.Now(), Found: inventory.System{Machine: "cp2", Key: "later"},
 		}
 	})
-	if member, err := f.Upkeep.IsMember(f.machine("cp2")); err != nil || !member {
+	// No member of etcd answers here.
+	leaves, err := f.upkeep.Departures.Erase(t.Context(), f.machine("cp2"), lifecycle.Erase{}, false, false)
+	if !leaves {
 		t.Errorf("it would be erased with no drain and no check: %v", err)
 	}
-	// No member of etcd answers here.
-	err := f.Upkeep.BeginLeaving(t.Context(), f.machine("cp2"), lifecycle.Chore{Kind: inventory.ChoreReplace})
 	if err == nil || !strings.Contains(err.Error(), "the cluster cannot do without cp2") {
 		t.Errorf("got %v", err)
 	}

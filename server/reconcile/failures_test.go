@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -17,10 +16,10 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
-func (f *fixture) notices() string { return strings.Join(f.Status.Get().Notices, "\n") }
+func (f *fixture) notices() string { return strings.Join(f.Status().Notices, "\n") }
 
 func (f *fixture) timeline(name string) string {
-	entries, err := f.store.Timeline(name)
+	entries, err := f.Store.Timeline(name)
 	must(f.t, err)
 	return fmt.Sprint(entries)
 }
@@ -67,14 +66,14 @@ func TestAFailureThatIsRetriedIsReportedOnce(t *testing.T) {
 	f.apply("address: 192.0.2.21", "address: 192.0.2.21, labels: {rack: a}")
 
 	eventually(t, func() error {
-		f.pass(ctx)
-		if !f.Status.Get().Cluster.Ready {
-			return fmt.Errorf("%+v", f.Status.Get().Cluster)
+		f.Pass(ctx)
+		if !f.Status().Cluster.Ready {
+			return fmt.Errorf("%+v", f.Status().Cluster)
 		}
 		return nil
 	})
 	for range 3 {
-		f.pass(ctx)
+		f.Pass(ctx)
 	}
 	failures := []string{"cannot uncordon", "gets no serving certificate", "cannot set its Node's labels"}
 	for _, failure := range failures {
@@ -89,14 +88,14 @@ func TestAFailureThatIsRetriedIsReportedOnce(t *testing.T) {
 		t.Errorf("want each failure once in the log:\n%s", log)
 	}
 
-	f.store.NoteCall("cp2")
-	if cp2, _ := f.store.View("cp2"); cp2.Status.Stale != "" {
+	f.Store.NoteCall("cp2")
+	if cp2, _ := f.Store.View("cp2"); cp2.Status.Stale != "" {
 		t.Errorf("its agent calls and its Node has been checked, yet it is %+v", cp2.Status)
 	}
 
 	grant("write", "*")
 	eventually(t, func() error {
-		f.pass(ctx)
+		f.Pass(ctx)
 		if strings.Contains(f.notices(), "w1") {
 			return fmt.Errorf("the notices stay: %s", f.notices())
 		}
@@ -109,8 +108,8 @@ func TestAStackedMemberOfEtcdThatIsDownIsReported(t *testing.T) {
 		return
 	}
 	f := newFixture(t)
-	f.Agents.lastSeen["cp1"] = time.Now().Add(time.Hour)
-	f.pass(t.Context())
+	f.call("cp1")
+	f.Pass(t.Context())
 	if !strings.Contains(f.notices(), "cp1: its etcd member is not healthy") {
 		t.Errorf("got the notices %q", f.notices())
 	}
@@ -121,16 +120,16 @@ func TestNoPackageIsReadyWhileTheAPIDoesNotAnswer(t *testing.T) {
 		return
 	}
 	f := newFixture(t)
-	f.Platform.pushed = f.store.Rack()
-	f.Platform.setStatus(inventory.PlatformStatus{Deployed: true,
-		Packages: []inventory.PackageStatus{{Name: inventory.NetworkingPackage, Ready: true}}})
-	f.store.NoteNodesChecked(true)
-	f.store.NoteCall("w1")
-	f.pass(t.Context())
-	if got := f.Status.Get().Platform; got.Deployed || len(got.Packages) > 0 {
+	f.platform = fixedStatus{status: inventory.PlatformStatus{
+		Deployed: true, Packages: []inventory.PackageStatus{{Name: inventory.NetworkingPackage, Ready: true}},
+	}}
+	f.Store.NoteNodesChecked(true)
+	f.Store.NoteCall("w1")
+	f.Pass(t.Context())
+	if got := f.Status().Platform; got.Deployed || len(got.Packages) > 0 {
 		t.Errorf("got %+v", got)
 	}
-	if w1, _ := f.store.View("w1"); w1.Status.Stale != inventory.StaleUnknown {
+	if w1, _ := f.Store.View("w1"); w1.Status.Stale != inventory.StaleUnknown {
 		t.Errorf("got %+v", w1.Status)
 	}
 }

@@ -14,7 +14,6 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
-	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 // startOpenAPI is startAPI, with every right for the loop.
@@ -26,7 +25,7 @@ func (f *fixture) startOpenAPI() *kubernetes.Clientset {
 		Subjects:   []rbacv1.Subject{{Kind: rbacv1.GroupKind, Name: "system:authenticated"}},
 	}, metav1.CreateOptions{})
 	must(f.t, err)
-	eventually(f.t, func() error { return f.Cluster.view(f.t.Context(), f.store.Rack()).unreachable })
+	eventually(f.t, func() error { return f.View(f.t.Context(), f.Store.Rack()).Unreachable })
 	return root
 }
 
@@ -69,7 +68,7 @@ func TestAnUndrainedMachineIsPoweredOffBeforeItsNodeIsDeleted(t *testing.T) {
 	for _, tc := range cases {
 		m := f.machine(tc.name)
 		f.amend(m.Name, func(state *lifecycle.State) {
-			*state = f.store.State("w1")
+			*state = f.Store.State("w1")
 			state.BootMAC = m.MACs[0]
 			if tc.newHardware {
 				state.BootMAC = f.machine("w1").MACs[0]
@@ -82,7 +81,7 @@ func TestAnUndrainedMachineIsPoweredOffBeforeItsNodeIsDeleted(t *testing.T) {
 			return err == nil
 		}
 		var poweredOff atomic.Bool
-		f.Upkeep.Fence.PowerOff = func(inventory.Machine) error {
+		f.powerOff = func() error {
 			poweredOff.Store(hasNode())
 			if tc.deadBMC {
 				return errors.New("the BMC does not answer")
@@ -90,24 +89,18 @@ func TestAnUndrainedMachineIsPoweredOffBeforeItsNodeIsDeleted(t *testing.T) {
 			return nil
 		}
 		if tc.alive {
-			go f.Agents.Await(ctx, m.Name, "key", protocol.Report{})
-			eventually(t, func() error {
-				if !f.Agents.candidate(m).present {
-					return errors.New("its agent is not waiting")
-				}
-				return nil
-			})
+			f.call(m.Name)
 		}
 
-		if impact, err := f.Upkeep.Impact(ctx, m); err != nil || impact.Fencing != tc.wantFencing {
+		if impact, err := f.upkeep.Departures.Impact(ctx, m); err != nil || impact.Fencing != tc.wantFencing {
 			t.Errorf("%s: the prompt is told %q, %v", tc.name, impact.Fencing, err)
 		}
-		must(t, f.Upkeep.BeginLeaving(ctx, m, lifecycle.Chore{Kind: inventory.ChoreRemove, Force: tc.force}))
+		must(t, f.upkeep.Departures.Begin(ctx, m, lifecycle.Chore{Kind: inventory.ChoreRemove, Force: tc.force}))
 		eventually(t, func() error {
-			f.Upkeep.reconcile(ctx, f.Cluster.view(ctx, f.store.Rack()))
-			return choreUnderWay(f.store, f.store.Rack(), anyMachine)
+			f.upkeep.Reconcile(ctx, f.View(ctx, f.Store.Rack()))
+			return f.ChoreUnderWay(f.Store.Rack(), func(inventory.Machine) bool { return true })
 		})
-		state := f.store.State(m.Name)
+		state := f.Store.State(m.Name)
 		if poweredOff.Load() != tc.wantPowerOff || hasNode() != tc.wantStays || state.InCluster != tc.wantStays {
 			t.Errorf("%s: powered off before its Node was deleted: %t; has a Node: %t; %s", tc.name, poweredOff.Load(), hasNode(),
 				state.Message)

@@ -34,7 +34,12 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/rackfile"
 	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/platform/helm"
+	"github.com/pilotlight/pilotlight/platform/kube"
+	"github.com/pilotlight/pilotlight/server/fetch"
+	"github.com/pilotlight/pilotlight/server/fleet"
+	"github.com/pilotlight/pilotlight/server/push"
 	"github.com/pilotlight/pilotlight/server/snapshots"
+	"github.com/pilotlight/pilotlight/server/upkeep"
 )
 
 // hangLimit only turns a hang into a failure.
@@ -55,21 +60,6 @@ func eventually(t *testing.T, check func() error) {
 			t.Fatal(err)
 		}
 		time.Sleep(50 * time.Millisecond)
-	}
-}
-
-// returns fails the test if call hangs.
-func returns(t *testing.T, what string, call func()) {
-	t.Helper()
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		call()
-	}()
-	select {
-	case <-done:
-	case <-time.After(hangLimit):
-		t.Fatalf("%s is blocked", what)
 	}
 }
 
@@ -127,10 +117,13 @@ machines:
 // fixture is a loop that does not run, so that a test makes each pass. Its store has a
 // cluster, whose machines are ready and have agents of another build.
 type fixture struct {
-	*Loop
-	t      *testing.T
-	dir    string
-	logged bytes.Buffer
+	*Planner
+	conn *kube.Connection
+	// powerOff is what every BMC does.
+	powerOff func() error
+	t        *testing.T
+	dir      string
+	logged   bytes.Buffer
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -143,7 +136,15 @@ func newFixture(t *testing.T) *fixture {
 		Dir: filepath.Join(f.dir, "assets"), Executable: "/proc/self/exe", Offline: true, Charts: helm.ChartReader(), Log: quiet,
 	})
 	must(t, err)
-	f.Loop = New(db, assets, snapshots.Store{Dir: filepath.Join(f.dir, "snapshots")}, slog.New(slog.NewTextHandler(&f.logged, nil)))
+	f.conn = &kube.Connection{Store: db}
+	open := func() (*fleet.Cluster, error) {
+		cluster, err := f.conn.Open()
+		return &fleet.Cluster{Keys: cluster, Kubernetes: cluster, Etcd: cluster.Etcd()}, err
+	}
+	machines := fleet.New(db, assets, open, "v2", slog.New(slog.NewTextHandler(&f.logged, nil)))
+	pusher := &push.Pusher{Fetcher: &fetch.Fetcher{Fleet: machines, Mirror: assets, Cluster: f.conn}}
+	files := snapshots.Store{Dir: filepath.Join(f.dir, "snapshots")}
+	f.Planner = &Planner{Loop: NewLoop(machines, upkeep.New(machines, pusher, f, files), pusher)}
 	f.apply()
 
 	rack := db.Rack()
@@ -164,6 +165,21 @@ func newFixture(t *testing.T) *fixture {
 	return f
 }
 
+func (f *fixture) PowerOff(inventory.Machine) error { return f.powerOff() }
+
+func (f *fixture) Netboot(inventory.Machine) error { return nil }
+
+// call has the machine's agent wait for a step.
+func (f *fixture) call(name string) { f.Agents.Arrive(&fleet.Call{Name: name, Key: "key"}) }
+
+// fixedStatus is a platform that a test describes.
+type fixedStatus struct {
+	fleet.Platform
+	status inventory.PlatformStatus
+}
+
+func (p fixedStatus) Status(*inventory.Rack) inventory.PlatformStatus { return p.status }
+
 func (f *fixture) write(name string, content []byte) string {
 	path := filepath.Join(f.dir, name)
 	must(f.t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, content, 0o600)))
@@ -174,19 +190,19 @@ func (f *fixture) apply(oldNew ...string) {
 	f.t.Helper()
 	file, err := rackfile.Read(f.write("rack.yaml", []byte(strings.NewReplacer(oldNew...).Replace(testRack))))
 	must(f.t, err)
-	_, err = f.store.Apply(file)
+	_, err = f.Store.Apply(file)
 	must(f.t, err)
 }
 
 func (f *fixture) amend(name string, change func(*lifecycle.State)) {
-	must(f.t, f.store.Amend(name, func(state *lifecycle.State) error {
+	must(f.t, f.Store.Amend(name, func(state *lifecycle.State) error {
 		change(state)
 		return nil
 	}))
 }
 
 func (f *fixture) machine(name string) inventory.Machine {
-	m, _ := f.store.Machine(name)
+	m, _ := f.Store.Machine(name)
 	return m
 }
 
@@ -206,10 +222,10 @@ func (f *fixture) run(program string, args ...string) {
 
 // startEtcd runs a machine's member, and returns a client of it once it answers. existing is the member that runs already, if any.
 func (f *fixture) startEtcd(name, existing string) *clientv3.Client {
-	cluster, err := f.Cluster.open()
+	cluster, err := f.conn.Open()
 	must(f.t, err)
 	m := f.machine(name)
-	step, err := cluster.FoundingStep(f.store.Rack(), m, "3.6.5")
+	step, err := cluster.EtcdStep(f.Store.Rack(), m, "3.6.5", nil, true)
 	must(f.t, err)
 	file := func(base string) string { return f.write(name+"/"+base, step.Files[base]) }
 	url, peer := "https://"+m.Address.String()+":2379", "https://"+m.Address.String()+":2380"
@@ -247,9 +263,9 @@ func (f *fixture) startEtcd(name, existing string) *clientv3.Client {
 // startAPI runs etcd on cp1 and an API server at the endpoint, and returns a superuser's client. The loop has no rights yet.
 func (f *fixture) startAPI() *kubernetes.Clientset {
 	f.startEtcd("cp1", "")
-	cluster, err := f.Cluster.open()
+	cluster, err := f.conn.Open()
 	must(f.t, err)
-	step, err := cluster.InitStep(f.store.Rack(), f.machine("cp1"), f.machine("cp1").Address, "3.6.5")
+	step, err := cluster.InitStep(f.Store.Rack(), f.machine("cp1"), f.machine("cp1").Address, "3.6.5")
 	must(f.t, err)
 	file := func(name string) string { return f.write(name, step.Files[name]) }
 	certificate, key := servingCertificate(f.t, step.Files["pki/ca.crt"], step.Files["pki/ca.key"])
@@ -267,7 +283,7 @@ func (f *fixture) startAPI() *kubernetes.Clientset {
 
 // clientFor returns a client that may do anything, under that name.
 func (f *fixture) clientFor(user string) *kubernetes.Clientset {
-	cluster, err := f.Cluster.open()
+	cluster, err := f.conn.Open()
 	must(f.t, err)
 	kubeconfig, err := cluster.Kubeconfig("demo", user, []string{"system:masters"}, time.Hour)
 	must(f.t, err)

@@ -1,146 +1,160 @@
-// Package reconcile does the daemon's slow work, so that no packet or request
-// waits for it: fetching assets, building the cluster, pushing the platform, and upkeep.
-// Each pass starts from stored facts, so a restart loses nothing.
+// Package reconcile takes machines from bare to Ready. The planner decides each agent's next step, and
+// the loop keeps the stored facts in line with the cluster. Both start from those facts, so a restart loses nothing.
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"log/slog"
+	"fmt"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/inventory/store"
-	"github.com/pilotlight/pilotlight/platform/kube"
-	"github.com/pilotlight/pilotlight/server/snapshots"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/server/fleet"
+	"github.com/pilotlight/pilotlight/server/upkeep"
 )
 
-const apiTimeout = 10 * time.Second
+const (
+	// debounceDelay gathers a burst of changes into one pass.
+	debounceDelay = 100 * time.Millisecond
+	// contactsInterval bounds how much of the agents' last calls a crash can lose.
+	contactsInterval = 10 * time.Minute
+)
 
-// Loop drives the rack towards its rack file. It connects the parts below, runs their
-// background work and makes the passes. Callers use the parts directly.
+// Loop makes a pass over the rack and its cluster whenever something changes. It gives no agent a step.
 type Loop struct {
-	Agents         *WaitingAgents
-	Assets         *AssetFetcher
-	Cluster        *ClusterConnection
-	Config         *Configurator
-	Members        *Membership
-	Platform       *PlatformPusher
-	Snapshots      *SnapshotKeeper
-	Status         *StatusBoard
-	UpgradePlanner *UpgradePlanner
-	Upkeep         *Upkeep
+	*fleet.Fleet
+	upkeep   *upkeep.Upkeep
+	platform fleet.Platform
 
-	store    *store.Store
-	failures *failures
-	schedule *schedule
-	// passDue is signalled for events that do not change the store.
-	passDue chan struct{}
+	latest atomic.Pointer[pass]
+	// etcdProbedAt is when the stacked etcd members were last asked for their versions.
+	etcdProbedAt time.Time
 }
 
-// New returns a loop that is not yet running.
-func New(db *store.Store, assets *mirror.Mirror, files snapshots.Store, log *slog.Logger) *Loop {
-	l := &Loop{store: db, failures: &failures{store: db, log: log}, schedule: &schedule{}, passDue: make(chan struct{}, 1)}
-	l.Agents = &WaitingAgents{store: db, log: log, passDue: l.passDue, waiting: map[string]waiter{}, lastSeen: map[string]time.Time{}}
-	l.Cluster = &ClusterConnection{store: db}
-	versions, health := &versions{store: db, assets: assets}, &healthChecker{store: db, agents: l.Agents}
-	l.Config = &Configurator{store: db, assets: assets, versions: versions}
-	l.Assets = &AssetFetcher{
-		store: db, assets: assets, log: log, conn: l.Cluster, versions: versions,
-		passDue: l.passDue, syncDue: make(chan struct{}, 1),
-	}
-	l.Platform = &PlatformPusher{
-		store: db, assets: assets, log: log, conn: l.Cluster, versions: versions, fetcher: l.Assets,
-		passDue: l.passDue, pushDue: make(chan struct{}, 1),
-		status: inventory.PlatformStatus{Message: "waiting for the Kubernetes API"},
-	}
-	l.Snapshots = &SnapshotKeeper{
-		Files: files, store: db, log: log, conn: l.Cluster, failures: l.failures, requested: make(chan struct{}, 1),
-	}
-	l.Members = &Membership{
-		store: db, assets: assets, conn: l.Cluster, versions: versions, agents: l.Agents,
-		platform: l.Platform, failures: l.failures, schedule: l.schedule,
-	}
-	l.UpgradePlanner = &UpgradePlanner{store: db, assets: assets, conn: l.Cluster, versions: versions, agents: l.Agents, health: health}
-	l.Upkeep = &Upkeep{
-		store: db, assets: assets, log: log, conn: l.Cluster, versions: versions, agents: l.Agents, health: health,
-		planner: l.UpgradePlanner, platform: l.Platform, snapshots: l.Snapshots, failures: l.failures, schedule: l.schedule,
-		syncDue: l.Assets.syncDue, started: time.Now(), lastNoted: map[string]time.Time{}, healthySince: map[string]time.Time{},
-	}
-	l.Status = &StatusBoard{
-		store: db, assets: assets, log: log, platform: l.Platform, snapshots: l.Snapshots, failures: l.failures,
-		clusterStatus: inventory.ClusterStatus{Message: "the Kubernetes API has not been checked yet"},
-	}
-	l.Snapshots.refreshLatest()
+// A pass is what the loop has seen in one round. It does not change.
+type pass struct {
+	// view is nil before the first pass.
+	view *fleet.View
+	// initBlocked says what the cluster's first control plane has to wait for.
+	initBlocked  error
+	cluster      inventory.ClusterStatus
+	warnings     []string
+	unrestorable bool
+	// superseded is closed at the end of the next pass.
+	superseded chan struct{}
+}
+
+// NewLoop returns a loop that is not yet running.
+func NewLoop(f *fleet.Fleet, u *upkeep.Upkeep, platform fleet.Platform) *Loop {
+	l := &Loop{Fleet: f, upkeep: u, platform: platform}
+	l.latest.Store(&pass{superseded: make(chan struct{})})
 	return l
 }
 
-// Run makes a pass whenever something changes, until ctx ends.
+// Run makes passes until ctx ends.
 func (l *Loop) Run(ctx context.Context) error {
 	var background sync.WaitGroup
 	defer background.Wait()
-	background.Go(func() { l.Assets.run(ctx) })
-	background.Go(func() { l.Platform.run(ctx) })
-	background.Go(func() { l.Snapshots.run(ctx) })
-	background.Go(func() { l.Agents.saveContacts(ctx) })
-	background.Go(func() { l.Cluster.keepWatching(ctx, (*kube.Cluster).WatchNodes, l.passDue) })
-	background.Go(func() { l.Cluster.keepWatching(ctx, (*kube.Cluster).WatchPackages, l.Platform.pushDue) })
+	background.Go(func() { l.saveContacts(ctx) })
 	for {
-		changed := l.store.Changed()
-		l.schedule.nextPass = time.Now().Add(healthInterval)
-		l.pass(ctx)
-		select {
-		case <-ctx.Done():
+		changed := l.Store.Changed()
+		l.Pass(ctx)
+		if !fleet.Await(ctx, changed, l.Schedule.Pass.C) {
 			return nil
-		case <-changed:
-		case <-l.passDue:
-		case <-time.After(time.Until(l.schedule.nextPass)):
 		}
 		time.Sleep(debounceDelay)
 	}
 }
 
-func (l *Loop) pass(ctx context.Context) {
-	began, rack := time.Now(), l.store.Rack()
-	view := &clusterView{rack: rack, unreachable: ErrNoCluster}
-	if rack.Kubernetes != nil {
-		view = l.reconcileCluster(ctx, rack)
+// saveContacts stores when each agent last called, periodically and when the daemon stops.
+func (l *Loop) saveContacts(ctx context.Context) {
+	for running := true; running; {
+		running = fleet.Await(ctx, nil, time.After(contactsInterval))
+		if err := l.Store.SaveContacts(); err != nil {
+			l.Log.Error("cannot store when the machines were last seen", "component", "upkeep", "error", err)
+		}
 	}
-	l.Upkeep.reconcile(ctx, view)
-	l.Status.updateWarnings(rack)
-	// Every task that is still due has been tried in this pass, or within one interval before it.
-	l.failures.forgetBefore(began.Add(-healthInterval))
 }
 
-// reconcileCluster creates the cluster if there is none, and otherwise reconciles its members.
-func (l *Loop) reconcileCluster(ctx context.Context, rack *inventory.Rack) *clusterView {
-	l.Members.reconcileBalancers(rack)
-	etcdErr := l.Members.reconcileEtcd(ctx, rack)
-	record, err := l.store.Cluster()
-	if err == nil {
-		err = errors.Join(l.Members.initialise(ctx, rack, record, etcdErr), recordClusterVersion(l.store, rack))
+// Pass looks at the cluster, advances upkeep, and has the waiting agents' steps planned again. Calls must not overlap.
+func (l *Loop) Pass(ctx context.Context) {
+	l.Schedule.BeginPass()
+	began, rack, before := time.Now(), l.Store.Rack(), l.latest.Load()
+	p := &pass{view: &fleet.View{Rack: rack, Unreachable: lifecycle.ErrNoCluster}, superseded: make(chan struct{})}
+	if rack.Kubernetes != nil {
+		l.reconcileCluster(ctx, p)
 	}
-	view := l.Cluster.view(ctx, rack)
-	l.Members.probeStackedEtcd(ctx, view)
-	if err == nil && view.unreachable != nil {
-		err = view.unreachable
-		l.schedule.retry()
+	l.upkeep.Reconcile(ctx, p.view)
+	if ctx.Err() != nil {
+		return
 	}
-	switch {
-	case ctx.Err() != nil:
-	case err != nil:
-		l.Status.setCluster(inventory.ClusterStatus{Message: err.Error()})
-		l.store.NoteNodesChecked(false)
-		if record, err := l.store.Cluster(); err == nil {
-			l.Members.explainWaiting(rack, record)
+	p.warnings, p.unrestorable = l.Warnings(rack), l.CheckRestorable(rack) != nil
+	// Every task that is still due has been tried in this pass, or within one interval before it.
+	l.Failures.ForgetBefore(began.Add(-fleet.HealthInterval))
+	if p.cluster.Ready != before.cluster.Ready {
+		l.Log.Info(p.cluster.Message, "component", "cluster")
+	}
+	l.latest.Store(p)
+	close(before.superseded)
+}
+
+func (l *Loop) reconcileCluster(ctx context.Context, p *pass) {
+	rack := p.view.Rack
+	l.reconcileBalancers(rack)
+	p.initBlocked = cmp.Or(l.reconcileEtcd(ctx, rack), l.checkBalancerUp(rack))
+	err := l.updateClusterRecord(rack, p.initBlocked)
+	p.view = l.View(ctx, rack)
+	l.probeStackedEtcd(ctx, p.view)
+	if err == nil && p.view.Unreachable != nil {
+		err = p.view.Unreachable
+		l.Schedule.Retry()
+	}
+	p.cluster = inventory.ClusterStatus{Ready: err == nil, Message: "the Kubernetes API answers"}
+	if err != nil {
+		p.cluster.Message = err.Error()
+	} else {
+		l.Schedule.Push.Send()
+		l.reconcileNodes(ctx, p.view)
+	}
+	l.Store.NoteNodesChecked(err == nil)
+}
+
+// checkBalancerUp returns nil if the rack needs no load balancer, or at least one is up.
+func (l *Loop) checkBalancerUp(rack *inventory.Rack) error {
+	balancers := rack.Topology().Balancers
+	up := func(m inventory.Machine) bool {
+		state := l.Store.State(m.Name)
+		return state.Configured+state.Unconfigured != "" // HAProxy runs even if something else has failed.
+	}
+	if len(balancers) > 0 && !slices.ContainsFunc(balancers, up) {
+		return errors.New("waiting for a load balancer")
+	}
+	return nil
+}
+
+// updateClusterRecord stores that kubeadm init has succeeded, and the newest version that a control plane reports, which
+// also corrects a restored database. Until the cluster is initialised, it returns what that is waiting for.
+func (l *Loop) updateClusterRecord(rack *inventory.Rack, initBlocked error) (waiting error) {
+	err := l.Store.UpdateCluster(func(record *lifecycle.Cluster) error {
+		if !record.Initialised() && l.Store.State(record.Initialiser).InCluster {
+			record.InitialisedAt = time.Now().UTC()
+		} else if !record.Initialised() {
+			waiting = cmp.Or(initBlocked, fmt.Errorf("waiting for %s to initialise the cluster", cmp.Or(record.Initialiser, "a control plane")))
 		}
-	default:
-		l.Status.setCluster(inventory.ClusterStatus{Ready: true, Message: "the Kubernetes API answers"})
-		signal(l.Platform.pushDue)
-		l.Members.reconcileMembers(ctx, rack, view.cluster, view.nodes)
-		l.store.NoteNodesChecked(true)
-	}
-	return view
+		for _, m := range rack.Topology().ControlPlanes {
+			state := l.Store.State(m.Name)
+			reached := cmp.Or(state.Running.Kubeadm, state.KubernetesVersion())
+			if state.IsControlPlane() && lifecycle.MayHaveKeys(rack, m, state) &&
+				(record.Kubernetes == "" || inventory.Older(record.Kubernetes, reached)) {
+				record.Kubernetes = reached
+			}
+		}
+		return nil
+	})
+	return errors.Join(waiting, err)
 }

@@ -3,87 +3,85 @@ package reconcile
 import (
 	"context"
 	"errors"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"net/netip"
+	"slices"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/platform/kube"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/server/fleet"
 )
 
-// reconcileNode updates a member's Node from the rack file, and the member's phase from the Node.
-func (ms *Membership) reconcileNode(
-	ctx context.Context, rack *inventory.Rack, cluster *kube.Cluster, c candidate, nodes map[string]kube.Node,
-) {
-	notReady := errors.New("the cluster has no Node of this name")
-	node, registered := nodes[c.Name]
-	if registered {
-		// A machine must have its labels before it counts as ready, so a conflict with the kubelet is retried first.
-		if !ms.store.IsDropped(c.Name) && !ms.labelNode(ctx, rack, cluster, c, node) {
-			ms.schedule.retry()
-			return
-		}
-		notReady = node.CheckReady()
-		if !c.state.Busy() && !c.state.HalfUpgraded {
-			ms.uncordon(ctx, cluster, c.Name, node)
+// reconcileNodes brings the members' Nodes and phases in line with each other.
+func (l *Loop) reconcileNodes(ctx context.Context, view *fleet.View) {
+	for _, entry := range slices.Concat(view.Rack.Machines, l.Store.Dropped()) {
+		if m := l.Machine(entry); m.State.InCluster {
+			l.reconcileNode(ctx, view, m)
 		}
 	}
-	ms.updateNodePhase(c, notReady)
+	l.approveKubelets(ctx, view.Cluster)
 }
 
-// uncordon lifts the cordon after any chore that drains, however the chore has ended.
-func (ms *Membership) uncordon(ctx context.Context, cluster *kube.Cluster, name string, node kube.Node) {
-	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+// reconcileNode updates a member's Node from the rack file, and the member's phase from the Node.
+func (l *Loop) reconcileNode(ctx context.Context, view *fleet.View, m fleet.Machine) {
+	ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
 	defer cancel()
-	var err error
-	if node.Cordoned() {
-		err = cluster.Uncordon(ctx, name)
+	notReady := errors.New("the cluster has no Node of this name")
+	if node, registered := view.Nodes[m.Name]; registered {
+		// A machine must have its labels before it counts as ready, so a conflict with the kubelet is retried first.
+		if !l.Store.IsDropped(m.Name) && !l.labelNode(ctx, view, m) {
+			l.Schedule.Retry()
+			return
+		}
+		notReady = node.NotReady
+		// The cordon is lifted after any chore that drains, however the chore has ended.
+		if !m.State.Busy() && !m.State.HalfUpgraded {
+			var err error
+			if node.Cordoned {
+				err = view.Cluster.Uncordon(ctx, m.Name)
+			}
+			l.report(m.Name, "cannot uncordon its Node, so it gets no new pods", err)
+		}
 	}
+	l.updateNodePhase(m, notReady)
+}
+
+// report retries a task that has failed. A conflict is no failure worth showing.
+func (l *Loop) report(machine, meaning string, err error) {
 	if err != nil {
-		ms.schedule.retry()
+		l.Schedule.Retry()
 	}
-	if !apierrors.IsConflict(err) {
-		ms.failures.report(task{name, "cannot uncordon its Node, so it gets no new pods"}, err)
+	if !errors.Is(err, lifecycle.ErrConflict) {
+		l.Failures.Report(machine, meaning, err)
 	}
 }
 
 // labelNode sets the Node's labels, annotations and taints. It returns false after a conflict, which calls for a retry.
-func (ms *Membership) labelNode(ctx context.Context, rack *inventory.Rack, cluster *kube.Cluster, c candidate, node kube.Node) bool {
-	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
-	defer cancel()
-	changed, err := cluster.Mark(ctx, node, rack, c.Machine)
-	if apierrors.IsConflict(err) {
+func (l *Loop) labelNode(ctx context.Context, view *fleet.View, m fleet.Machine) bool {
+	changed, err := view.Cluster.Label(ctx, view.Rack, m.Machine)
+	if errors.Is(err, lifecycle.ErrConflict) {
 		return false
 	}
-	ms.failures.report(task{c.Name, "cannot set its Node's labels, annotations and taints"}, err)
+	l.Failures.Report(m.Name, "cannot set its Node's labels, annotations and taints", err)
 	if err == nil && changed {
-		ms.store.Note(c.Name, inventory.EventConfigured, "its Node's labels, annotations and taints are as the rack file says")
+		l.Store.Note(m.Name, inventory.EventConfigured, "its Node's labels, annotations and taints are as the rack file says")
 	}
 	return true
 }
 
-// reconcileBalancers updates the phase of the machines that are only load balancers.
-func (ms *Membership) reconcileBalancers(rack *inventory.Rack) {
-	topology := rack.Topology()
-	for _, m := range topology.Balancers {
-		switch c := ms.agents.candidate(m); {
-		case rack.KubernetesOf(m) != nil || topology.RunsEtcd(m) || !c.state.Has(inventory.DutyHAProxy):
-		case c.state.Unconfigured != "":
-			ms.updatePhase(c, "the balancer is", "configured", errors.New(c.state.Unconfigured))
-		case c.state.Configured != "":
-			ms.updatePhase(c, "the balancer is", "configured", nil)
+func (l *Loop) approveKubelets(ctx context.Context, cluster *fleet.Cluster) {
+	ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
+	defer cancel()
+	pending, err := cluster.ApproveKubelets(ctx, func(node string) []netip.Addr {
+		m, listed := l.Store.Machine(node)
+		if state := l.Store.State(node); listed && state.Has(inventory.DutyNode) {
+			return append([]netip.Addr{l.Store.Address(m)}, state.Installation.Others...)
 		}
+		return nil
+	})
+	if l.report("", "cannot read the kubelets' certificate requests", err); err != nil {
+		return
 	}
-}
-
-// updatePhase moves a machine between ready and failed. err is the result of its health check.
-func (ms *Membership) updatePhase(c candidate, subject, goodState string, err error) {
-	switch {
-	case c.state.Busy() || c.state.HalfUpgraded: // The chore sets the phase.
-	case err == nil && c.state.Phase != inventory.PhaseReady:
-		ms.store.Note(c.Name, inventory.EventReady, subject+" "+goodState)
-	case err != nil && c.state.Phase == inventory.PhaseJoining:
-		ms.store.Note(c.Name, inventory.EventDelayed, subject+" not "+goodState+" yet: "+err.Error())
-	case err != nil && (c.state.Phase != inventory.PhaseFailed || c.state.Obstacle.Cause == inventory.CausePodNetwork):
-		ms.store.NoteError(c.Name, inventory.EventFailed, inventory.CauseUnhealthy.Errorf("%s not %s: %v", subject, goodState, err))
+	for _, m := range l.Store.Rack().Machines {
+		l.Failures.Report(m.Name, "its kubelet gets no serving certificate, so `kubectl logs` will fail", pending[m.Name])
 	}
 }

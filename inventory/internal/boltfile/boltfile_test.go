@@ -17,7 +17,10 @@ import (
 
 const things = "things"
 
-var testFormat = Format{Number: 2, Plain: 1, Key: func(bool) ([]byte, error) { return make([]byte, KeyBytes), nil }}
+var testFormat = Format{
+	Number: 2, Plain: 1, Key: func(bool) ([]byte, error) { return make([]byte, KeyBytes), nil },
+	Convert: func(_ string, value []byte) ([]byte, error) { return value, nil },
+}
 
 func must(t *testing.T, err error) {
 	t.Helper()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/cipher"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -18,7 +19,7 @@ const migratingSuffix = "-migrating"
 // migrate replaces a plain file, which the caller has locked, with a sealed copy. Rewriting
 // it in place would leave the plain values in its free pages. The plain file is never
 // written to, so a crash before the rename costs nothing, and one after it finds the work done.
-func migrate(plain *bolt.DB, format int, aead cipher.AEAD) error {
+func migrate(plain *bolt.DB, format Format, aead cipher.AEAD) error {
 	path, err := filepath.EvalSymlinks(plain.Path())
 	if err != nil {
 		return err
@@ -35,10 +36,10 @@ func migrate(plain *bolt.DB, format int, aead cipher.AEAD) error {
 	attach(sealed, handle{file, aead})
 	err = plain.View(func(from *bolt.Tx) error {
 		return sealed.Update(func(to *bolt.Tx) error {
-			if err := copyRecords(from, to); err != nil {
+			if err := copyRecords(from, to, format); err != nil {
 				return err
 			}
-			return stamp(to, format)
+			return stamp(to, format.Number)
 		})
 	})
 	if err := cmp.Or(err, sealed.Close()); err != nil {
@@ -50,11 +51,17 @@ func migrate(plain *bolt.DB, format int, aead cipher.AEAD) error {
 	return fileutil.SyncDir(filepath.Dir(path))
 }
 
-func copyRecords(from, to *bolt.Tx) error {
+func copyRecords(from, to *bolt.Tx, format Format) error {
 	return from.ForEach(func(name []byte, records *bolt.Bucket) error {
 		if _, err := to.CreateBucket(name); err != nil {
 			return err
 		}
-		return records.ForEach(func(key, value []byte) error { return putEncoded(to, string(name), string(key), value) })
+		return records.ForEach(func(key, value []byte) error {
+			value, err := format.Convert(string(name), value)
+			if err != nil {
+				return fmt.Errorf("damaged record %s/%s: %w", name, key, err)
+			}
+			return putEncoded(to, string(name), string(key), value)
+		})
 	})
 }

@@ -24,8 +24,9 @@ type unfit struct{ error }
 type Format struct {
 	// Number is the format that this release writes.
 	Number int
-	// Plain is the format that has the same values, not sealed. A file of it is migrated.
-	Plain int
+	// Plain is the format whose values are not sealed. A file of it is migrated, and each value passes through Convert.
+	Plain   int
+	Convert func(bucket string, value []byte) ([]byte, error)
 	// Key returns the key, which must be durable by then. It may make one only if the file is not sealed yet.
 	Key func(sealed bool) ([]byte, error)
 }
@@ -181,7 +182,7 @@ func prepare(db *bolt.DB, file *os.File, format Format, buckets []string) (migra
 		}
 		return false, nil
 	}
-	if err := migrate(db, format.Number, aead); err != nil {
+	if err := migrate(db, format, aead); err != nil {
 		return false, fmt.Errorf("cannot migrate %s to format %d, which needs room for a copy beside it; "+
 			"no data is lost, so start again once this is fixed: %w", db.Path(), format.Number, err)
 	}

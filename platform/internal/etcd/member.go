@@ -4,8 +4,6 @@ package etcd
 import (
 	"net/netip"
 	"path"
-	"slices"
-	"strings"
 
 	"sigs.k8s.io/yaml"
 
@@ -13,40 +11,19 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
-func clientURL(addr netip.Addr) string { return "https://" + addr.String() + ":2379" }
-
-// Servers lists members as an API server's flag does, in an order of their own.
-func Servers(addrs []netip.Addr) string {
-	var urls []string
-	for _, addr := range addrs {
-		urls = append(urls, clientURL(addr))
-	}
-	slices.Sort(urls)
-	return strings.Join(urls, ",")
-}
-
-// Beginning is how a member without data starts, in etcd's own words.
-type Beginning string
-
-// The beginnings.
-const (
-	Founding Beginning = "new"
-	Joining  Beginning = "existing"
-)
-
 type config struct {
-	Name                string    `json:"name"`
-	DataDir             string    `json:"data-dir"`
-	ListenClientURLs    string    `json:"listen-client-urls"`
-	AdvertiseClientURLs string    `json:"advertise-client-urls"`
-	ListenPeerURLs      string    `json:"listen-peer-urls"`
-	AdvertisePeerURLs   string    `json:"initial-advertise-peer-urls"`
-	ListenMetricsURLs   string    `json:"listen-metrics-urls"`
-	InitialCluster      string    `json:"initial-cluster"`
-	InitialClusterState Beginning `json:"initial-cluster-state"`
-	InitialClusterToken string    `json:"initial-cluster-token"`
-	Client              security  `json:"client-transport-security"`
-	Peer                security  `json:"peer-transport-security"`
+	Name                string   `json:"name"`
+	DataDir             string   `json:"data-dir"`
+	ListenClientURLs    string   `json:"listen-client-urls"`
+	AdvertiseClientURLs string   `json:"advertise-client-urls"`
+	ListenPeerURLs      string   `json:"listen-peer-urls"`
+	AdvertisePeerURLs   string   `json:"initial-advertise-peer-urls"`
+	ListenMetricsURLs   string   `json:"listen-metrics-urls"`
+	InitialCluster      string   `json:"initial-cluster"`
+	InitialClusterState string   `json:"initial-cluster-state"`
+	InitialClusterToken string   `json:"initial-cluster-token"`
+	Client              security `json:"client-transport-security"`
+	Peer                security `json:"peer-transport-security"`
 }
 
 type security struct {
@@ -56,8 +33,12 @@ type security struct {
 	ClientCertAuth bool   `json:"client-cert-auth"`
 }
 
-// Config returns m's configuration. The members and the beginning count only until it has data.
-func Config(m inventory.Machine, members map[string]netip.Addr, beginning Beginning) ([]byte, error) {
+// Config returns m's configuration. members and founding count only until m has data.
+func Config(m inventory.Machine, members map[string]netip.Addr, founding bool) ([]byte, error) {
+	state := "existing"
+	if founding {
+		state = "new"
+	}
 	tls := security{
 		path.Join(inventory.EtcdDir, protocol.EtcdCertFile), path.Join(inventory.EtcdDir, protocol.EtcdKeyFile),
 		path.Join(inventory.EtcdDir, protocol.EtcdCAFile), true,
@@ -65,13 +46,13 @@ func Config(m inventory.Machine, members map[string]netip.Addr, beginning Beginn
 	return yaml.Marshal(config{
 		Name:                m.Name,
 		DataDir:             inventory.EtcdDataDir,
-		ListenClientURLs:    "https://127.0.0.1:2379," + clientURL(m.Address),
-		AdvertiseClientURLs: clientURL(m.Address),
+		ListenClientURLs:    "https://127.0.0.1:2379," + protocol.EtcdClientURL(m.Address),
+		AdvertiseClientURLs: protocol.EtcdClientURL(m.Address),
 		ListenPeerURLs:      protocol.EtcdPeerURL(m.Address),
 		AdvertisePeerURLs:   protocol.EtcdPeerURL(m.Address),
 		ListenMetricsURLs:   "http://127.0.0.1:2381",
 		InitialCluster:      protocol.EtcdInitialCluster(members),
-		InitialClusterState: beginning,
+		InitialClusterState: state,
 		InitialClusterToken: "pilotlight",
 		Client:              tls,
 		Peer:                tls,

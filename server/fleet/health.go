@@ -1,0 +1,123 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+)
+
+// InService reports whether the machine has finished provisioning for its roles.
+func InService(rack *inventory.Rack, state lifecycle.State) bool {
+	switch {
+	case state.Running.Agent == "":
+		return false
+	case rack.Kubernetes == nil:
+		return true
+	case state.Has(inventory.DutyNode):
+		return state.InCluster
+	case state.Has(inventory.DutyEtcd):
+		return state.InEtcd
+	}
+	return state.Has(inventory.DutyHAProxy)
+}
+
+// CheckMachine checks the machine's agent, etcd member, Node, API server and load balancer, where it has them. It changes nothing.
+func (f *Fleet) CheckMachine(ctx context.Context, view *View, m Machine) error {
+	topology, addr := view.Rack.Topology(), f.Store.Address(m.Machine)
+	if !f.Agents.SeenRecently(m.Name) {
+		return fmt.Errorf("the agent of %s is silent", m.Name)
+	}
+	if lifecycle.HoldsEtcd(topology, m.State) && view.Cluster != nil {
+		if _, err := f.Etcd(view, m.Machine).probe(ctx, addr); err != nil {
+			return fmt.Errorf("etcd on %s: %w", m.Name, err)
+		}
+	}
+	if view.NoCluster() {
+		return nil
+	} else if view.Cluster == nil {
+		return view.Unreachable
+	}
+	if m.State.InCluster {
+		if err := view.checkNode(m); err != nil {
+			return err
+		}
+	}
+	if m.State.IsControlPlane() {
+		if err := view.Cluster.Answers(ctx, netip.AddrPortFrom(addr, topology.BindPort)); err != nil {
+			return fmt.Errorf("%s: %w", m.Name, err)
+		}
+	}
+	if m.State.Has(inventory.DutyHAProxy) && m.Has(inventory.LoadBalancer) {
+		endpoint, _ := f.Store.Endpoint()
+		if err := view.Cluster.Answers(ctx, netip.AddrPortFrom(addr, endpoint.Port())); err != nil {
+			return fmt.Errorf("the balancer on %s: %w", m.Name, err)
+		}
+	}
+	return nil
+}
+
+func (v *View) checkNode(m Machine) error {
+	node, registered := v.Nodes[m.Name]
+	switch {
+	case v.Unreachable != nil:
+		return v.Unreachable
+	case !registered:
+		return fmt.Errorf("the cluster has no Node %s", m.Name)
+	}
+	return node.Runs(m.State)
+}
+
+// CheckPods checks that one Node's pods are Ready or, if node is empty, that all pods are. Static pods are never tolerated.
+func (v *View) CheckPods(ctx context.Context, node string, tolerated []string) error {
+	if v.NoCluster() {
+		return nil // Any cluster that the machines are in is somebody else's.
+	} else if v.Unreachable != nil {
+		return v.Unreachable
+	}
+	pods, err := v.Cluster.UnreadyPods(ctx, node)
+	for _, pod := range pods {
+		if pod.Static || !slices.Contains(tolerated, pod.Workload) {
+			return fmt.Errorf("the pod %s is not Ready", pod.Name)
+		}
+	}
+	return err
+}
+
+// AnyHalfUpgraded reports whether an upgrade has changed a machine, and not seen it healthy since.
+func (f *Fleet) AnyHalfUpgraded(rack *inventory.Rack) bool {
+	return slices.ContainsFunc(rack.Machines, func(m inventory.Machine) bool { return f.Store.State(m.Name).HalfUpgraded })
+}
+
+// CheckRack is the health check between one machine's upgrade and the next. If an upgrade has failed on a machine, that
+// machine and all pods are skipped, since the upgrade must pass this check to repair them.
+func (f *Fleet) CheckRack(ctx context.Context, view *View, tolerated []string) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*APITimeout)
+	defer cancel()
+	unfinished := f.AnyHalfUpgraded(view.Rack)
+	for _, entry := range view.Rack.Machines {
+		switch m := f.Machine(entry); {
+		case m.State.HalfUpgraded || m.State.Busy() || m.State.Phase == inventory.PhaseRetired:
+		case !InService(view.Rack, m.State) && IsCore(entry) && view.Rack.Kubernetes != nil && f.Store.AwaitsUpgrade(entry) == nil:
+			return fmt.Errorf("%s is not in service yet", m.Name)
+		case !InService(view.Rack, m.State):
+		case view.Nodes[m.Name].Cordoned:
+			return fmt.Errorf("%s is still cordoned", m.Name)
+		case unfinished && view.Unreachable != nil:
+			// The API may be down because of the half-upgraded machines, and their repair must not need it.
+		default:
+			if err := f.CheckMachine(ctx, view, m); err != nil {
+				return err
+			}
+		}
+	}
+	if unfinished {
+		return nil
+	} else if view.Rack.Kubernetes != nil && view.Unreachable != nil {
+		return view.Unreachable
+	}
+	return view.CheckPods(ctx, "", tolerated)
+}

@@ -1,0 +1,39 @@
+package upkeep
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
+	"github.com/pilotlight/pilotlight/server/fleet"
+)
+
+func TestAChoreThatThisReleaseDoesNotKnowIsLeftAsItIs(t *testing.T) {
+	for _, chore := range []lifecycle.Chore{{Kind: inventory.ChoreRestore, Stage: "defragment"}, {Kind: "rotation"}} {
+		f := newFixture(t)
+		f.amend("w1", func(state *lifecycle.State) { state.Chore = chore })
+		f.Agents.Arrive(&fleet.Call{Name: "w1", Key: "key"})
+		f.Reconcile(t.Context(), f.view())
+		step, notices := f.Step(t.Context(), f.view(), f.worker()), fmt.Sprint(f.Failures.Notices())
+		if got := f.Store.State("w1").Chore; !reflect.DeepEqual(got, chore) || step.Kind != protocol.Idle {
+			t.Errorf("%+v has become %+v, with the step %s", chore, got, step.Kind)
+		}
+		if !strings.Contains(notices, "w1: ") || !strings.Contains(notices, "run the release that began it") {
+			t.Errorf("%+v: the notices are %s", chore, notices)
+		}
+	}
+}
+
+func TestEachStageHasATextAndAPlaceOfItsOwn(t *testing.T) {
+	for kind, w := range newFixture(t).workflows {
+		for i, s := range w.stages {
+			if s.id.Text() == string(s.id) || w.index(s.id) != i {
+				t.Errorf("%s: the stage %q has no text, or stands twice", kind, s.id)
+			}
+		}
+	}
+}

@@ -1,0 +1,132 @@
+package upkeep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/server/fleet"
+)
+
+// Departures takes machines out of the cluster, to be replaced, erased or removed.
+type Departures struct {
+	*engine
+	bmc BMC
+	// fences are by machine. The engine's mu guards them.
+	fences map[string]fenceAttempt
+}
+
+// ErrDropped refuses to install a machine that the rack does not describe.
+var ErrDropped = errors.New("it was dropped from the rack file; list it again to reinstall it, or remove it")
+
+// Begin begins a machine's replacement or removal, unless the cluster cannot do without the machine. It
+// cancels any other chore of the machine but a restore, since the machine may be dead.
+func (d *Departures) Begin(ctx context.Context, m inventory.Machine, chore lifecycle.Chore) error {
+	if err := d.lockForCommand(ctx); err != nil {
+		return err
+	}
+	defer d.mu.unlock()
+	rack, c := d.Store.Rack(), d.Machine(m)
+	if err := d.checkMayLeave(rack, c, chore.Kind); err != nil {
+		return refusef("%s: %w", m.Name, err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
+	defer cancel()
+	err := d.canLose(ctx, rack, c)
+	if err == nil && chore.Kind == inventory.ChoreRemove {
+		err = d.canLoseBalancer(ctx, rack, c)
+	}
+	if err != nil {
+		return refusef("the cluster cannot do without %s: %w", m.Name, err)
+	}
+	stillValid := func() error {
+		if !d.Store.State(m.Name).BootstrapAt.Equal(c.State.BootstrapAt) {
+			return refusef("%s has just been told to enter the cluster; try again", m.Name)
+		}
+		return ctx.Err()
+	}
+	return d.beginChore(stillValid, chore, inventory.EventOperator, chore.By+" asked for its "+string(chore.Kind), m.Name)
+}
+
+func (d *Departures) checkMayLeave(rack *inventory.Rack, c fleet.Machine, kind inventory.ChoreKind) error {
+	upgrade, err := d.Store.Upgrade()
+	otherChore := d.ChoreUnderWay(rack, func(m inventory.Machine) bool { return m.Name != c.Name && fleet.IsCore(m) })
+	switch {
+	case err != nil:
+		return err
+	case !c.State.Installed():
+		return errors.New("it is not installed, so it is in no cluster; boot it from the network, or drop it from the rack file")
+	case d.Store.IsDropped(c.Name) && kind == inventory.ChoreReplace:
+		return ErrDropped
+	case c.State.Phase == inventory.PhaseRetired && kind == inventory.ChoreRemove:
+		return errors.New("it is retired already, and can be dropped from the rack file")
+	case c.State.Chore.Kind == inventory.ChoreRestore:
+		return errors.New("etcd is being restored")
+	case upgrade.State == inventory.UpgradeRunning:
+		return errors.New("an upgrade is running; run `pilotlight upgrade pause` first")
+	case otherChore != nil && fleet.IsCore(c.Machine):
+		return fmt.Errorf("%w; try again when that has ended", otherChore)
+	}
+	return nil
+}
+
+// workflow works even if the machine is dead. A live machine is told to stop once its key has been revoked.
+func (d *Departures) workflow() workflow {
+	return workflow{
+		stages: []stage{
+			{id: lifecycle.StageDrain, timeout: inventory.Upkeep.Drain, run: drainIfAlive,
+				applies: func(j job) bool { return (j.State.InCluster || mayBeUnmanagedNode(j)) && !j.chore.Force }},
+			{id: lifecycle.StageLeaveEtcd, timeout: inventory.Upkeep.Health, run: d.leaveEtcd,
+				applies: func(j job) bool {
+					return j.State.InEtcd || mayHoldEtcd(j.Rack, j.Machine) && !j.NoCluster()
+				}},
+			// This follows etcd's stage, which may need the machine's own vote.
+			{id: lifecycle.StageFence, timeout: stepTimeout, run: d.fence, applies: needsFence},
+			{id: lifecycle.StageDeleteNode, timeout: inventory.Upkeep.Health, run: deleteNode, applies: mayHaveNode},
+		},
+		finish: func(j job) error {
+			if j.chore.Kind == inventory.ChoreRemove {
+				return d.Store.Retire(j.Name, "it has left the cluster, and can be dropped from the rack file; its disk is not erased")
+			}
+			err := d.Store.ResetForSuccessor(j.Name, j.chore)
+			if err == nil && j.BMC != nil && !j.chore.KeepPower {
+				go func() { _ = d.bmc.Netboot(j.Machine.Machine) }()
+			}
+			return err
+		},
+	}
+}
+
+func mayHaveNode(j job) bool {
+	return j.State.InCluster || mayBeUnmanagedNode(j) || !j.State.BootstrapAt.IsZero()
+}
+
+// mayBeUnmanagedNode is true of a system that was only found on a disk, and so may be in the cluster without any record.
+func mayBeUnmanagedNode(j job) bool {
+	return j.State.Unmanaged() && !j.NoCluster()
+}
+
+// drainIfAlive skips a dead Node, which could never confirm that its pods have stopped. Those pods are deleted with the Node.
+func drainIfAlive(ctx context.Context, j job) error {
+	if node, registered := j.Nodes[j.Name]; j.Unreachable == nil && (!registered || node.NotReady != nil) {
+		return nil
+	}
+	return drain(ctx, j)
+}
+
+func (d *Departures) leaveEtcd(ctx context.Context, j job) error {
+	if j.Cluster == nil {
+		return j.Unreachable
+	}
+	return d.Etcd(j.View, j.Machine.Machine).Leave(ctx)
+}
+
+func deleteNode(ctx context.Context, j job) error {
+	// The API may be down because this machine is. Its successor's join deletes the Node too.
+	if j.NoCluster() || j.Unreachable != nil && j.chore.Force && j.chore.Kind == inventory.ChoreReplace {
+		return nil
+	}
+	return j.Cluster.DeleteNode(ctx, j.Name)
+}

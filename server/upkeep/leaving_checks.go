@@ -1,0 +1,98 @@
+package upkeep
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/server/fleet"
+)
+
+// These checks ask the live cluster whether it can do without a machine.
+// Stored phases cannot say, since they are not updated while the API is down.
+
+// mayBeControlPlane is also true of a machine whose join was interrupted, and may have left a member in etcd.
+// For a system that was only found on a disk it goes by the roles, as does mayHoldEtcd.
+func mayBeControlPlane(m fleet.Machine) bool {
+	tried := m.State.Has(inventory.DutyControlPlane) && (m.State.InCluster || !m.State.BootstrapAt.IsZero())
+	return tried || m.State.Unmanaged() && m.Has(inventory.ControlPlane)
+}
+
+func mayHoldEtcd(rack *inventory.Rack, m fleet.Machine) bool {
+	topology := rack.Topology()
+	return m.State.InEtcd || len(topology.Etcd) == 0 && mayBeControlPlane(m) || m.State.Unmanaged() && topology.RunsEtcd(m.Machine)
+}
+
+// canLose returns nil if the cluster survives the machine's replacement or removal, which takes the machine out of etcd first.
+func (d *Departures) canLose(ctx context.Context, rack *inventory.Rack, m fleet.Machine) error {
+	if !mayBeControlPlane(m) && !mayHoldEtcd(rack, m) {
+		return nil
+	}
+	record, err := d.Store.Cluster()
+	if err != nil || m.State.Unmanaged() && !record.Initialised() {
+		return err
+	}
+	others := d.OtherControlPlanes(rack, m.Name)
+	if mayBeControlPlane(m) {
+		switch {
+		case !record.Initialised() && (m.State.InCluster || m.State.Bootstrapping(time.Now())):
+			return errors.New("it is initialising the cluster")
+		case !record.Initialised() && !m.State.InEtcd:
+			return nil // Its attempt failed, so there is no cluster to lose.
+		case !record.Initialised():
+		case len(others) == 0:
+			return errors.New("it is the only control plane; add another first")
+		case d.Store.Address(m.Machine) == record.Address:
+			return errors.New("its address is the endpoint")
+		}
+	}
+	if err := d.JoinUnderWay(rack, m.Name); err != nil {
+		return err
+	}
+	cluster, err := d.Open()
+	if err != nil {
+		return err
+	}
+	if mayHoldEtcd(rack, m) {
+		if err := d.Etcd(&fleet.View{Rack: rack, Cluster: cluster}, m.Machine).CheckQuorum(ctx, fleet.Removed); err != nil {
+			return err
+		}
+	}
+	serves := m.State.IsControlPlane() || m.State.Unmanaged() && m.Has(inventory.ControlPlane)
+	if serves && !anyAnswers(ctx, cluster, others, rack.Topology().BindPort) {
+		return errors.New("no other control plane answers")
+	}
+	return nil
+}
+
+func anyAnswers(ctx context.Context, cluster *fleet.Cluster, addrs []netip.Addr, port uint16) bool {
+	return slices.ContainsFunc(addrs, func(addr netip.Addr) bool { return cluster.Answers(ctx, netip.AddrPortFrom(addr, port)) == nil })
+}
+
+// canLoseBalancer applies only to a removal. A replaced load balancer comes back without the API.
+func (d *Departures) canLoseBalancer(ctx context.Context, rack *inventory.Rack, m fleet.Machine) error {
+	cluster, err := d.Cluster()
+	if errors.Is(err, lifecycle.ErrNoCluster) || !m.State.Has(inventory.DutyHAProxy) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	endpoint, addr := d.Store.Endpoint()
+	if d.Store.Address(m.Machine) == addr {
+		return errors.New("its address is the endpoint")
+	}
+	var others []netip.Addr
+	for _, other := range rack.Topology().Balancers {
+		if other.Name != m.Name {
+			others = append(others, d.Store.Address(other))
+		}
+	}
+	if !anyAnswers(ctx, cluster, others, endpoint.Port()) {
+		return errors.New("no other load balancer answers")
+	}
+	return nil
+}

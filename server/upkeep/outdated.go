@@ -1,0 +1,53 @@
+package upkeep
+
+import (
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+)
+
+// nextEtcd returns the version that the machine's member can be given by itself now, if any.
+func (u *Upgrades) nextEtcd(rack *inventory.Rack, state lifecycle.State) string {
+	if rack.Kubernetes == nil || !lifecycle.HoldsEtcd(rack.Topology(), state) {
+		return ""
+	}
+	var running []string
+	for _, m := range rack.Machines {
+		running = append(running, u.Store.State(m.Name).EtcdVersion)
+	}
+	return lifecycle.NextEtcd(rack.Kubernetes, state, u.Assets.EtcdVersion(rack), running)
+}
+
+// lacksPlatformImages reports whether a Node has yet to pull what the daemon's charts will run.
+func (u *Upgrades) lacksPlatformImages(rack *inventory.Rack, m inventory.Machine, state lifecycle.State) bool {
+	if !state.InCluster || !u.ChartsOutdated(rack) {
+		return false
+	}
+	pull, err := u.Store.PlatformPull(m.Name)
+	return err != nil || !pull.Done || pull.Digest != u.pullDigest(rack, state)
+}
+
+// pullDigest changes with the daemon, with the charts' images and with a reinstall of the machine.
+func (u *Upgrades) pullDigest(rack *inventory.Rack, state lifecycle.State) string {
+	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendln(nil, u.Target(rack).Build, state.AgentKey, u.Assets.ChartImages())))
+}
+
+// outdated says which parts of a machine differ from what the rack file and the daemon call for.
+type outdated struct{ agent, etcd, node, os, images bool }
+
+// restarts reports whether the upgrade disturbs the Node's pods.
+func (o outdated) restarts() bool { return o.node || o.os }
+
+func (u *Upgrades) outdatedOn(rack *inventory.Rack, m inventory.Machine, state lifecycle.State) (due outdated) {
+	build, _ := u.Assets.Agent(m.Arch)
+	due.agent = state.Running.Agent != build.SHA256
+	due.os = state.Running.OS != rack.OS.Version && state.Running.OS != ""
+	if k := rack.Kubernetes; k != nil {
+		due.etcd = u.nextEtcd(rack, state) != ""
+		due.node = state.InCluster && inventory.Older(state.KubernetesVersion(), k.Version)
+		due.images = u.lacksPlatformImages(rack, m, state)
+	}
+	return due
+}

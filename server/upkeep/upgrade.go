@@ -1,0 +1,215 @@
+package upkeep
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/server/fleet"
+)
+
+// Upgrades takes the rack to the versions of its rack file and of the daemon, one machine or batch at a time.
+type Upgrades struct {
+	*engine
+	platform  fleet.Platform
+	snapshots *Snapshots
+	// gatedSince is when an upgrade began to wait for the rack's health. The engine's mu guards it.
+	gatedSince time.Time
+}
+
+var (
+	errTargetChanged      = errors.New("the rack's versions or the daemon have changed since the upgrade was planned")
+	errUpgradeInterrupted = errors.New("the upgrade has been paused, or its versions changed")
+)
+
+// Start starts or resumes an upgrade. planned, if set, is the target that the operator was shown.
+func (u *Upgrades) Start(ctx context.Context, planned inventory.UpgradeTarget, options inventory.UpgradeOptions) error {
+	plan, tolerated := u.plan(ctx, u.Store.Rack(), options.Force)
+	if err := u.lockForCommand(ctx); err != nil {
+		return err
+	}
+	defer u.mu.unlock()
+	return u.Store.UpdateUpgrade(func(record *inventory.UpgradeRecord) error {
+		switch same := record.Target == plan.Target; {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case cmp.Or(planned, plan.Target) != plan.Target, plan.Target != u.Target(u.Store.Rack()):
+			return refusal{errTargetChanged}
+		case same && record.UnderWay():
+			// Keep the tolerated workloads: in mid-upgrade, pods may be unready because of the upgrade.
+			record.State, record.Reason, record.UpgradeOptions = inventory.UpgradeRunning, "", options
+			u.gatedSince = time.Time{}
+			return nil
+		case len(plan.Pending) == 0 && record.State == inventory.UpgradeHalted:
+			record.State, record.Reason = inventory.UpgradeDone, ""
+			return nil
+		case len(plan.Pending) == 0:
+			return refusef("there is nothing to upgrade")
+		case len(plan.Blockers) > 0:
+			return refusef("the upgrade cannot start: %s", strings.Join(plan.Blockers, "; "))
+		case !u.AnyHalfUpgraded(u.Store.Rack()):
+			record.Snapshot = "" // After a failed upgrade, the snapshot from before the failure is kept.
+		}
+		record.State, record.Reason, record.Target, record.UpgradeOptions = inventory.UpgradeRunning, "", plan.Target, options
+		record.Tolerated, record.StartedAt, u.gatedSince = tolerated, time.Now().UTC(), time.Time{}
+		return nil
+	})
+}
+
+// Pause lets the machines that are upgrading finish, and begins no more. It does not wait for a
+// pass, since each write of a pass checks that the upgrade is still running.
+func (u *Upgrades) Pause(ctx context.Context) error {
+	return u.Store.UpdateUpgrade(func(record *inventory.UpgradeRecord) error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if !record.UnderWay() {
+			return refusef("no upgrade is running")
+		}
+		record.State, record.Reason = inventory.UpgradePaused, ""
+		return nil
+	})
+}
+
+// setState can halt or end an upgrade that has been paused meanwhile, but never resumes it.
+func (u *Upgrades) setState(state inventory.UpgradeState, reason string) error {
+	if state != inventory.UpgradeRunning {
+		u.Log.Info(strings.TrimSuffix("the upgrade is "+string(state)+": "+reason, ": "), "component", "upkeep")
+	}
+	return u.Store.UpdateUpgrade(func(record *inventory.UpgradeRecord) error {
+		if state != inventory.UpgradeRunning || record.State == inventory.UpgradeRunning {
+			record.State, record.Reason = state, reason
+		}
+		return nil
+	})
+}
+
+// reconcile starts the next machines once the last ones are done and the whole rack is healthy.
+func (u *Upgrades) reconcile(ctx context.Context, view *fleet.View) error {
+	record, err := u.Store.Upgrade()
+	if err != nil || record.State == inventory.UpgradeHalted {
+		return err
+	} else if !record.UnderWay() {
+		return u.clearUpgradeSetbacks(view.Rack)
+	}
+	if reason := u.reasonToHalt(view.Rack, record); reason != nil {
+		return u.setState(inventory.UpgradeHalted, reason.Error())
+	}
+	if u.ChoreUnderWay(view.Rack, func(inventory.Machine) bool { return true }) != nil || record.State == inventory.UpgradePaused ||
+		u.snapshots.upgradeWaiting.Load() {
+		u.gatedSince = time.Time{}
+		return nil
+	}
+	u.Schedule.Retry()
+	if open, err := u.healthGate(ctx, view, record); !open {
+		return err
+	}
+	switch upgrades := u.machineUpgrades(view.Rack); {
+	case u.Store.Rack() != view.Rack:
+		return nil // The rack changed during the health gate. The next pass checks the new rack.
+	case record.Snapshot == "" && view.Unreachable == nil:
+		err := u.setState(inventory.UpgradeRunning, "taking a snapshot of etcd")
+		u.snapshots.upgradeWaiting.Store(true)
+		u.snapshots.requested.Send()
+		return err
+	case len(upgrades) > 0:
+		return u.beginNextBatch(view.Rack, record, upgrades)
+	case u.ControllersOutdated(view.Rack):
+		return u.replaceControllers(view.Rack, record)
+	}
+	return u.setState(inventory.UpgradeDone, "")
+}
+
+func (u *Upgrades) reasonToHalt(rack *inventory.Rack, record inventory.UpgradeRecord) error {
+	for _, m := range rack.Machines {
+		if s := u.Store.State(m.Name).Setback; s != nil && s.Kind == inventory.ChoreUpgrade && s.Time.After(record.StartedAt) {
+			return fmt.Errorf("%s: %s", m.Name, s.Reason)
+		}
+	}
+	// A slow pass may hold a rack from before the apply for which this upgrade was started.
+	if record.Target != u.Target(u.Store.Rack()) {
+		return errTargetChanged
+	}
+	return nil
+}
+
+// healthGate reports whether the upgrade may go on, and halts the upgrade if the rack is not healthy in time.
+func (u *Upgrades) healthGate(ctx context.Context, view *fleet.View, record inventory.UpgradeRecord) (open bool, err error) {
+	healthErr := u.CheckRack(ctx, view, record.Tolerated)
+	if healthErr == nil && view.Unreachable == nil && len(u.machineUpgrades(view.Rack)) == 0 {
+		healthErr = u.platformGate(ctx, view.Rack)
+	}
+	u.gatedSince = cmp.Or(u.gatedSince, time.Now())
+	switch waited := time.Since(u.gatedSince); {
+	case ctx.Err() != nil:
+		return false, nil
+	case u.checkStaysHealthy("", healthErr) == nil:
+		u.gatedSince = time.Time{}
+		return true, u.setState(inventory.UpgradeRunning, "")
+	case waited > view.Rack.Upkeep.Health():
+		reason := fmt.Sprintf("the rack is not healthy after %s: %v", view.Rack.Upkeep.Health(), cmp.Or(healthErr, errSettling))
+		return false, u.setState(inventory.UpgradeHalted, reason)
+	case healthErr != nil && time.Since(u.lastNoted[""]) > progressNoteInterval:
+		u.lastNoted[""] = time.Now()
+		return false, u.setState(inventory.UpgradeRunning, healthErr.Error())
+	}
+	return false, nil
+}
+
+func (u *Upgrades) beginNextBatch(rack *inventory.Rack, record inventory.UpgradeRecord, upgrades []machineUpgrade) error {
+	batch := 1
+	if upgrades[0].wave == waveWorkers {
+		batch = min(max(record.Batch, 1), len(upgrades))
+	}
+	for _, v := range upgrades[:batch] {
+		chore := lifecycle.Chore{
+			Kind: inventory.ChoreUpgrade, Force: record.Force, EtcdOnly: v.kubeletWaits, Etcd: u.nextEtcd(rack, v.State),
+		}
+		message := "upgrading: " + strings.Join(u.changesOf(rack, v), "; ")
+		// Once the chore is stored, apply refuses another version.
+		err := u.beginChore(func() error { return u.checkRunning(record) }, chore, inventory.EventUpgrade, message, v.Name)
+		if err != nil {
+			return ignoreInterrupted(err)
+		}
+	}
+	return nil
+}
+
+// checkRunning returns nil if the upgrade is still running and its target is still the rack's.
+func (u *Upgrades) checkRunning(record inventory.UpgradeRecord) error {
+	current, err := u.Store.Upgrade()
+	if err == nil && (current.State != inventory.UpgradeRunning || record.Target != u.Target(u.Store.Rack())) {
+		return errUpgradeInterrupted
+	}
+	return err
+}
+
+// ignoreInterrupted drops an error that the next pass deals with.
+func ignoreInterrupted(err error) error {
+	if errors.Is(err, errUpgradeInterrupted) {
+		return nil
+	}
+	return err
+}
+
+// clearUpgradeSetbacks forgets failed upgrades on machines that no longer need one, as when the version has been reverted.
+func (u *Upgrades) clearUpgradeSetbacks(rack *inventory.Rack) (err error) {
+	for _, m := range rack.Machines {
+		state := u.Store.State(m.Name)
+		if !state.Failed(inventory.ChoreUpgrade) || state.HalfUpgraded || u.outdatedOn(rack, m, state) != (outdated{}) {
+			continue
+		}
+		err = errors.Join(err, u.Store.Amend(m.Name, func(now *lifecycle.State) error {
+			if now.Setback == state.Setback {
+				now.Setback = nil
+			}
+			return nil
+		}))
+	}
+	return err
+}

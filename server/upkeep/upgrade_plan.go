@@ -1,0 +1,236 @@
+package upkeep
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/server/fleet"
+)
+
+// The waves of an upgrade, in order. Only workers are upgraded in batches.
+const (
+	waveUnfinished = iota
+	waveEtcd
+	waveControlPlanes
+	waveServices
+	waveWorkers
+)
+
+// A machineUpgrade is what an upgrade has yet to do on one machine.
+type machineUpgrade struct {
+	fleet.Machine
+	outdated
+	wave int
+	// kubeletWaits is true of a Node whose kubelet must wait: none may be newer than an API server, and API servers wait for etcd.
+	kubeletWaits bool
+}
+
+// machineUpgrades lists the machines that are left to upgrade, in order.
+func (u *Upgrades) machineUpgrades(rack *inventory.Rack) (all []machineUpgrade) {
+	var etcdBehind, controlPlaneBehind bool
+	for _, m := range rack.Machines {
+		c := u.Machine(m)
+		v := machineUpgrade{Machine: c, outdated: u.outdatedOn(rack, m, c.State)}
+		if fleet.InService(rack, c.State) && (v.outdated != outdated{} || c.State.HalfUpgraded || c.State.Chore.Kind == inventory.ChoreUpgrade) {
+			all = append(all, v)
+			etcdBehind, controlPlaneBehind = etcdBehind || v.etcd, controlPlaneBehind || v.node && c.State.IsControlPlane()
+		}
+	}
+	for i := range all {
+		v := &all[i]
+		v.kubeletWaits = v.node && (etcdBehind || controlPlaneBehind && !v.State.IsControlPlane())
+		v.wave = v.findWave()
+	}
+	slices.SortStableFunc(all, func(a, b machineUpgrade) int { return cmp.Compare(a.wave, b.wave) })
+	return all
+}
+
+func (v machineUpgrade) findWave() int {
+	switch {
+	case v.State.HalfUpgraded && (v.etcd || !v.kubeletWaits):
+		return waveUnfinished
+	case v.etcd || v.State.InEtcd && !v.State.InCluster:
+		return waveEtcd
+	case v.State.IsControlPlane():
+		return waveControlPlanes
+	case v.State.InEtcd || v.State.Has(inventory.DutyHAProxy):
+		return waveServices
+	}
+	return waveWorkers
+}
+
+func (u *Upgrades) changesOf(rack *inventory.Rack, v machineUpgrade) (changes []string) {
+	add := func(due bool, format string, args ...any) {
+		if due {
+			changes = append(changes, fmt.Sprintf(format, args...))
+		}
+	}
+	add(v.agent && v.State.AgentVersion != u.Version, "agent %s → %s", v.State.AgentVersion, u.Version)
+	add(v.agent && v.State.AgentVersion == u.Version, "agent → another build of %s", u.Version)
+	if k := rack.Kubernetes; k != nil {
+		path := u.EtcdPath(rack, v.State)
+		add(len(path) > 0, "etcd %s → %s", v.State.EtcdVersion, strings.Join(path, " → "))
+		add(v.node, "Kubernetes %s → %s", v.State.KubernetesVersion(), u.Version)
+	}
+	add(v.os, "Flatcar %s → %s, with a restart", v.State.Running.OS, rack.OS.Version)
+	add(len(changes) == 0 && v.images, "a download of the platform's images")
+	add(len(changes) == 0, "a check of its health")
+	return changes
+}
+
+func (u *Upgrades) pending(rack *inventory.Rack) []inventory.UpgradeItem {
+	items := []inventory.UpgradeItem{}
+	for _, v := range u.machineUpgrades(rack) {
+		items = append(items, inventory.UpgradeItem{Machine: v.Name, Changes: u.changesOf(rack, v)})
+	}
+	if u.ControllersOutdated(rack) {
+		items = append(items, inventory.UpgradeItem{Changes: u.platformChanges(rack)})
+	}
+	return items
+}
+
+// unresolved lists what keeps machines from matching the rack file, and will after an upgrade too.
+func (u *Upgrades) unresolved(rack *inventory.Rack) (items []inventory.UpgradeItem) {
+	for _, m := range u.Store.Machines() {
+		view, listed := u.Store.View(m.Name)
+		status := view.Status
+		if !listed || status.Phase == inventory.PhaseRetired {
+			continue
+		}
+		var differences []string
+		if status.Dropped {
+			differences = append(differences, "dropped from the rack file, so it is not upgraded; list it again, or remove it")
+		}
+		if len(status.Drift) > 0 {
+			differences = append(differences, "drift, until it is reinstalled: "+strings.Join(status.Drift, ", "))
+		}
+		if status.Unconfigured != "" {
+			reason, _, _ := strings.Cut(status.Unconfigured, "\n") // Read-only callers may not see a program's output.
+			differences = append(differences, "not applied: "+reason)
+		}
+		if !fleet.InService(rack, u.Store.State(m.Name)) {
+			differences = append(differences, "not in service yet")
+		} else if status.Stale != "" {
+			differences = append(differences, "what it runs is not confirmed: "+status.Message)
+		}
+		if len(differences) > 0 {
+			items = append(items, inventory.UpgradeItem{Machine: m.Name, Changes: differences})
+		}
+	}
+	return items
+}
+
+// Plan says what an upgrade would do, and what would keep it from starting. It changes nothing.
+func (u *Upgrades) Plan(ctx context.Context) inventory.UpgradePlan {
+	plan, _ := u.plan(ctx, u.Store.Rack(), false)
+	return plan
+}
+
+// plan also returns the workloads that are unready now. With force, no drain blocks it.
+func (u *Upgrades) plan(ctx context.Context, rack *inventory.Rack, force bool) (plan inventory.UpgradePlan, tolerated []string) {
+	plan = inventory.UpgradePlan{Target: u.Target(rack), Pending: u.pending(rack), Unresolved: u.unresolved(rack)}
+	if len(plan.Pending) == 0 {
+		return plan, nil
+	}
+	block := func(err error) {
+		if err != nil && !slices.Contains(plan.Blockers, err.Error()) {
+			plan.Blockers = append(plan.Blockers, err.Error())
+		}
+	}
+	block(u.Store.CheckSkew())
+	block(u.checkDroppedSkew(rack))
+	upgrades := u.machineUpgrades(rack)
+	for _, v := range upgrades {
+		_, agentErr := u.Assets.Agent(v.Arch)
+		_, err := u.downloads(rack, v.Machine, v.outdated)
+		block(cmp.Or(agentErr, err))
+	}
+	view := u.View(ctx, rack)
+	if view.Unreachable == nil {
+		ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
+		defer cancel()
+		pods, err := view.Cluster.UnreadyPods(ctx, "")
+		block(err)
+		for _, pod := range pods {
+			if !pod.Static && !slices.Contains(tolerated, pod.Workload) {
+				tolerated = append(tolerated, pod.Workload)
+				plan.Warnings = append(plan.Warnings, "the pod "+pod.Name+" is not Ready now, so the upgrade will not wait for its workload")
+			}
+		}
+	}
+	// While the API is down, the health gate checks this before the charts are upgraded.
+	if view.Unreachable == nil && u.ChartsOutdated(rack) {
+		block(u.platform.CheckUpgrade(ctx, rack))
+	}
+	block(u.CheckRack(ctx, view, tolerated))
+	drains, err := u.forecastDrains(ctx, view, upgrades)
+	block(err)
+	if !force {
+		plan.Blockers = append(plan.Blockers, drains.Blockers...)
+	}
+	plan.Warnings = slices.Concat(plan.Warnings, drains.Warnings, u.outageWarnings(rack, upgrades), u.Warnings(rack))
+	return plan, tolerated
+}
+
+func (u *Upgrades) outageWarnings(rack *inventory.Rack, upgrades []machineUpgrade) (warnings []string) {
+	topology := rack.Topology()
+	for _, v := range upgrades {
+		restarts, alone := v.restarts() || v.etcd, ""
+		switch {
+		case v.os && inventory.Older(rack.OS.Version, v.State.Running.OS):
+			warnings = append(warnings, v.Name+" goes back to an older Flatcar")
+			continue
+		case restarts && v.State.IsControlPlane() && (len(u.OtherControlPlanes(rack, v.Name)) == 0 || topology.Owner == v.Name):
+			alone = "no other control plane can stand in"
+		case restarts && lifecycle.HoldsEtcd(topology, v.State) && len(u.OtherEtcdMembers(rack, v.Name)) < 2:
+			alone = "etcd has no quorum without it"
+		case v.os && v.Has(inventory.LoadBalancer) && len(topology.Balancers) == 1:
+			alone = "it is the only load balancer"
+		default:
+			continue
+		}
+		warnings = append(warnings, fmt.Sprintf("the Kubernetes API is down for a while as %s is upgraded, since %s", v.Name, alone))
+	}
+	return warnings
+}
+
+// checkDroppedSkew blocks an upgrade that would leave a Node that was dropped from the rack file on another minor version.
+func (u *Upgrades) checkDroppedSkew(rack *inventory.Rack) error {
+	for _, m := range u.Store.Dropped() {
+		state := u.Store.State(m.Name)
+		if state.InCluster && rack.Kubernetes != nil && !inventory.SameMinor(state.KubernetesVersion(), rack.Kubernetes.Version) {
+			return fmt.Errorf("%s would stay on Kubernetes %s, since it was dropped from the rack file; list it again, "+
+				"or run `pilotlight remove %[1]s`",
+				m.Name, state.KubernetesVersion())
+		}
+	}
+	return nil
+}
+
+// Status returns the latest upgrade, and what is left to do.
+func (u *Upgrades) Status() (inventory.UpgradeStatus, error) {
+	record, err := u.Store.Upgrade()
+	rack := u.Store.Rack()
+	return inventory.UpgradeStatus{UpgradeRecord: record, Pending: u.pending(rack), Unresolved: u.unresolved(rack)}, err
+}
+
+// forecastDrains says what would keep the drains of an upgrade from finishing.
+func (u *Upgrades) forecastDrains(ctx context.Context, view *fleet.View, upgrades []machineUpgrade) (lifecycle.DrainForecast, error) {
+	if view.Unreachable != nil {
+		return lifecycle.DrainForecast{}, nil
+	}
+	var drained []string
+	for _, v := range upgrades {
+		if v.restarts() && u.canDrain(view, v.Machine) {
+			drained = append(drained, v.Name)
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
+	defer cancel()
+	return view.Cluster.ForecastDrains(ctx, drained)
+}
