@@ -13,7 +13,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/ignition/internal/butane"
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/inventory/bounded"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // checker does each piece of work once, however many machines share it.
@@ -56,7 +56,7 @@ func CheckSnippets(rack *inventory.Rack) []inventory.Problem {
 				sound = append(sound, s)
 			}
 		}
-		if len(sound) == 0 || c.full() {
+		if len(sound) == 0 || c.problems.Full() {
 			continue
 		}
 		// Machines that agree in these are given the same paths.
@@ -70,7 +70,7 @@ func CheckSnippets(rack *inventory.Rack) []inventory.Problem {
 		t.diskNames = namesOf(m.Disk)
 		c.checkEach(sound, kind, t)
 		c.checkMerged(sound, i)
-		c.boots(sound, m, settings)
+		c.checkBoot(sound, m, settings)
 	}
 	return c.problems
 }
@@ -81,7 +81,7 @@ func firstCitations(rack *inventory.Rack) iter.Seq2[string, citation] {
 		seen := map[citation]bool{}
 		for level, settings := range rack.Levels() {
 			for i, ref := range citations(settings) {
-				if !seen[ref] && !yield(fmt.Sprintf("%s%s[%d]", level, ref.field, i), ref) {
+				if !seen[ref] && !yield(yamldoc.Item(level+ref.field, i), ref) {
 					return
 				}
 				seen[ref] = true
@@ -90,22 +90,19 @@ func firstCitations(rack *inventory.Rack) iter.Seq2[string, citation] {
 	}
 }
 
-// full reports whether there is no point in checking further.
-func (c *checker) full() bool { return len(c.problems) >= 2*bounded.MaxErrors }
-
 func (c *checker) measure(ref citation, _ string) { c.budget.addSource(c.rack, ref) }
 
 func (c *checker) load(ref citation, at string) {
-	if c.full() {
+	if c.problems.Full() {
 		return
 	}
 	if strings.TrimSpace(string(ref.Snippet)) == "" {
-		c.problems = append(c.problems, inventory.Problem{Path: at, Message: "must be a file's path, or a config's text"})
+		c.problems.Addf(at, "must be a file's path, or a config's text")
 		return
 	}
 	s, err := load(c.rack, ref)
 	if err != nil {
-		c.problems = append(c.problems, inventory.Problem{Path: at, Message: err.Error()})
+		c.problems.Addf(at, "%v", err)
 		return
 	}
 	c.budget.addUnpacked(s)
@@ -119,7 +116,7 @@ func (c *checker) load(ref citation, at string) {
 func (c *checker) report(s *listed, problems inventory.Problems) {
 	for _, p := range problems {
 		// Warnings leave room for errors, so that they never hide one.
-		if c.full() || p.Warning && len(c.problems) >= bounded.MaxErrors {
+		if c.problems.Full() || p.Warning && len(c.problems) >= yamldoc.MaxErrors {
 			continue
 		}
 		if s.Inline() {
@@ -145,10 +142,9 @@ func (c *checker) checkEach(snippets []*listed, kind string, t reservation) {
 		if namesDevices(s.Storage) {
 			work = append(work, t.diskNames...)
 		}
-		if !c.first(work...) {
-			continue
+		if c.first(work...) {
+			c.reportPaths(s, t.clashes(s.Config))
 		}
-		c.reportPaths(s, t.clashes(s.Config))
 	}
 }
 
@@ -158,16 +154,11 @@ func (c *checker) reportPaths(s *listed, problems inventory.Problems) {
 		p := &problems[i]
 		p.Line = s.lineOf(p.Path)
 		if s.field == "butane" {
-			p.Path = butaneSpelling.Replace(p.Path)
+			p.Path = butane.SnakeCase(p.Path)
 		}
 	}
 	c.report(s, problems)
 }
-
-// butaneSpelling covers the paths that clashes and boot rules can have.
-var butaneSpelling = strings.NewReplacer("kernelArguments", "kernel_arguments", "shouldExist", "should_exist",
-	"shouldNotExist", "should_not_exist",
-	"primaryGroup", "primary_group", "wipeTable", "wipe_table", "keyFile", "key_file", "certificateAuthorities", "certificate_authorities")
 
 // checkMerged finds what is wrong only once the i-th machine's snippets are merged.
 func (c *checker) checkMerged(snippets []*listed, i int) {
@@ -192,8 +183,8 @@ func (c *checker) checkMerged(snippets []*listed, i int) {
 		_, err = (&config{Config: merged}).encode()
 	}
 	if err != nil {
-		message := bounded.Sprintf("its snippets do not fit together: %s", strings.Join(strings.Fields(err.Error()), " "))
-		c.problems = append(c.problems, inventory.Problem{Path: fmt.Sprintf("machines[%d]", i), Message: message})
+		oneLine := strings.Join(strings.Fields(err.Error()), " ")
+		c.problems.Addf(inventory.MachinePath(i), "the snippets conflict once they are merged: %s", oneLine)
 	}
 }
 
@@ -223,15 +214,7 @@ func namesDevices(s types.Storage) bool {
 
 // pathsOf lists all that a config writes, each with a final slash.
 func pathsOf(c types.Config) (paths []string) {
-	for _, file := range c.Storage.Files {
-		paths = append(paths, file.Path+"/")
-	}
-	for _, link := range c.Storage.Links {
-		paths = append(paths, link.Path+"/")
-	}
-	for _, dir := range c.Storage.Directories {
-		paths = append(paths, dir.Path+"/")
-	}
+	eachNode(c, func(_ string, node types.Node, _ entryKind) { paths = append(paths, node.Path+"/") })
 	for _, u := range c.Systemd.Units {
 		paths = append(paths, unitDir+u.Name+"/", unitDir+u.Name+".d/")
 	}

@@ -17,17 +17,17 @@ type bootRule struct {
 	faults func(own, all types.Config) inventory.Problems
 }
 
-// boots holds a machine's snippets to Flatcar, and to its kubelet.
-func (c *checker) boots(snippets []*listed, m inventory.Machine, settings inventory.Settings) {
+// checkBoot checks a machine's snippets against Flatcar, and against its kubelet.
+func (c *checker) checkBoot(snippets []*listed, m inventory.Machine, settings inventory.Settings) {
 	root := rootOf(c.rack.OS)
-	c.holdTo(bootRule{"root", root.touchedBy, root.faults}, snippets)
-	c.holdTo(bootRule{"accounts", namesAccounts, accountFaults}, snippets)
+	c.checkRule(bootRule{"root", root.touchedBy, root.faults}, snippets)
+	c.checkRule(bootRule{"accounts", namesAccounts, accountFaults}, snippets)
 	if refusesSwap(c.rack, m, settings) {
-		c.holdTo(bootRule{"swap", concernsSwap, swapFaults}, snippets)
+		c.checkRule(bootRule{"swap", concernsSwap, swapFaults}, snippets)
 	}
 }
 
-func (c *checker) holdTo(rule bootRule, snippets []*listed) {
+func (c *checker) checkRule(rule bootRule, snippets []*listed) {
 	var concerned []*listed
 	work := []string{rule.name}
 	for _, s := range snippets {

@@ -35,7 +35,7 @@ var inUsr = []string{"/usr", "/bin", "/sbin", "/lib", "/lib64"}
 // inspection gathers the conflicts between one config and what is reserved.
 type inspection struct {
 	reservation
-	found inventory.Problems
+	inventory.Problems
 }
 
 // clashes returns problems whose paths are Ignition's.
@@ -48,7 +48,7 @@ func (t reservation) clashes(c types.Config) inventory.Problems {
 		at, off := fmt.Sprintf("storage.links[%d].path", i), *cmp.Or(link.Target, new("")) == "/dev/null"
 		switch {
 		case off && link.Path == "/etc/extensions/containerd-flatcar.raw" && in.runs(inventory.KubernetesSysext) && !in.runs("containerd"):
-			in.refuse(at, "Kubernetes needs containerd; list another under sysexts, or keep Flatcar's")
+			in.Addf(at, "Kubernetes needs containerd; list another under sysexts, or keep Flatcar's")
 		case off && link.Path == dockerSysextPath: // We say the same.
 		default:
 			in.node(at, link.Path, true)
@@ -65,19 +65,19 @@ func (t reservation) clashes(c types.Config) inventory.Problems {
 	in.arguments("kernelArguments.shouldNotExist", c.KernelArguments.ShouldNotExist)
 	for i, user := range c.Passwd.Users {
 		if user.Name == loginUser && util.IsFalse(user.ShouldExist) {
-			in.refuse(fmt.Sprintf("passwd.users[%d]", i), "%s has the rack's SSH keys, and cannot be removed", loginUser)
+			in.Addf(fmt.Sprintf("passwd.users[%d]", i), "%s has the rack's SSH keys, and cannot be removed", loginUser)
 		}
 	}
 	for at, resource := range resourcesOf(&c) {
 		if !isInline(*resource) && !isWeb(*resource) {
-			in.warn(at+".source", "only http and https are fetched at the install, so the first boot will wait for this")
+			in.Warnf(at+".source", "only http and https are fetched at the install, so the first boot will wait for this")
 		} else if isInline(*resource) {
 			if err := verify(*resource); err != nil {
-				in.refuse(at, "the first boot would fail: %v", err)
+				in.Addf(at, "the first boot would fail: %v", err)
 			}
 		}
 	}
-	return in.found
+	return in.Problems
 }
 
 func (in *inspection) runs(sysext string) bool { return slices.Contains(in.sysexts, sysext) }
@@ -86,19 +86,11 @@ func (in *inspection) arguments(list string, arguments []types.KernelArgument) {
 	for i, argument := range arguments {
 		switch at := fmt.Sprintf("%s[%d]", list, i); {
 		case !kernelArgument.MatchString(string(argument)):
-			in.refuse(at, "%q cannot pass through Flatcar's grub.cfg unchanged; leave out quotes, $, \\ and the like", argument)
+			in.Addf(at, "%q cannot pass through Flatcar's grub.cfg unchanged; leave out quotes, $, \\ and the like", argument)
 		case bootArguments.MatchString(string(argument)):
-			in.refuse(at, "%q is reserved, since Flatcar's boot depends on it", argument)
+			in.Addf(at, "%q is reserved, since Flatcar's boot depends on it", argument)
 		}
 	}
-}
-
-func (in *inspection) refuse(at, format string, args ...any) {
-	in.found = append(in.found, inventory.Problem{Path: at, Message: fmt.Sprintf(format, args...)})
-}
-
-func (in *inspection) warn(at, format string, args ...any) {
-	in.found = append(in.found, inventory.Problem{Path: at, Message: fmt.Sprintf(format, args...), Warning: true})
 }
 
 // under reports whether name is dir, or inside it.
@@ -112,15 +104,15 @@ func (in *inspection) node(at, name string, displaces bool) {
 
 	switch i := slices.IndexFunc(ours, func(our string) bool { return under(name, our) || displaces && under(our, name) }); {
 	case i >= 0 && ours[i] != name && under(ours[i], name):
-		in.refuse(at, "%s would take the place of the directory that holds Pilotlight's %s; use a path below it", name, ours[i])
+		in.Addf(at, "%s would take the place of the directory that holds Pilotlight's %s; use a path below it", name, ours[i])
 	case i >= 0, dir == networkDir && strings.Contains(base, "-pilotlight-"):
-		in.refuse(at, "%s is Pilotlight's own; %s", name, cmp.Or(settingFor[name], "use another path"))
+		in.Addf(at, "%s is Pilotlight's own; %s", name, cmp.Or(settingFor[name], "use another path"))
 	case slices.ContainsFunc(inUsr, func(dir string) bool { return under(name, dir) }) && !under(name, "/usr/share/oem"):
-		in.refuse(at, "%s is read-only on Flatcar, so the first boot would fail; use /opt or /etc", dir)
+		in.Addf(at, "%s is read-only on Flatcar, so the first boot would fail; use /opt or /etc", dir)
 	case dir == networkDir && base < "10-pilotlight" && path.Ext(base) == ".network":
-		in.warn(at, "%s sorts before Pilotlight's network files, and takes over every link that it matches", base)
+		in.Warnf(at, "%s sorts before Pilotlight's network files, and takes over every link that it matches", base)
 	case name == inventory.EnabledSysextsPath:
-		in.warn(at, "Flatcar downloads these at boot, and fails without the internet; "+
+		in.Warnf(at, "Flatcar downloads these at boot, and fails without the internet; "+
 			"list each as `NAME: {official: true}` under sysexts to have it staged")
 	}
 }
@@ -128,7 +120,7 @@ func (in *inspection) node(at, name string, displaces bool) {
 func (in *inspection) mount(at, where string) {
 	where = path.Clean(where)
 	if i := slices.IndexFunc(in.staged, func(staged string) bool { return under(staged, where) || under(where, staged) }); i >= 0 {
-		in.refuse(at, "a mount at %s would hide %s, which the agent stages; mount a directory beside that one, such as /var/lib/containerd",
+		in.Addf(at, "a mount at %s would hide %s, which the agent stages; mount a directory beside that one, such as /var/lib/containerd",
 			where, in.staged[i])
 	}
 }
@@ -137,22 +129,22 @@ func (in *inspection) unit(at string, u types.Unit) {
 	off := util.IsTrue(u.Mask) || util.IsFalse(u.Enabled)
 	switch {
 	case strings.HasPrefix(u.Name, "pilotlight-") && (off || u.Contents != nil):
-		in.refuse(at+".name", "%s is Pilotlight's own; use a drop-in", u.Name)
+		in.Addf(at+".name", "%s is Pilotlight's own; use a drop-in", u.Name)
 	case in.runs(inventory.KubernetesSysext) && util.IsTrue(u.Mask) && (u.Name == "containerd.service" || u.Name == "kubelet.service"):
-		in.refuse(at+".name", "Kubernetes needs %s; do not mask it", u.Name)
+		in.Addf(at+".name", "Kubernetes needs %s; do not mask it", u.Name)
 	case u.Name == "systemd-networkd.service" && off:
-		in.refuse(at+".name", "the machine would have no network without %s", u.Name)
+		in.Addf(at+".name", "the machine would have no network without %s", u.Name)
 	case u.Name == "update-engine.service" && off:
-		in.warn(at+".name", "updates are off already, and without this unit a boot after an update is never marked as good")
+		in.Warnf(at+".name", "updates are off already, and without this unit a boot after an update is never marked as good")
 	case path.Ext(u.Name) == ".mount" && u.Contents != nil && !off:
 		// A filesystem's generated unit is reported with the filesystem.
-		if !slices.ContainsFunc(in.found, func(p inventory.Problem) bool { return strings.HasPrefix(p.Path, "storage.filesystems") }) {
+		if !slices.ContainsFunc(in.Problems, func(p inventory.Problem) bool { return strings.HasPrefix(p.Path, "storage.filesystems") }) {
 			in.mount(at+".name", unit.UnitNamePathUnescape(strings.TrimSuffix(u.Name, ".mount")))
 		}
 	}
 	for j, dropIn := range u.Dropins {
 		if strings.Contains(dropIn.Name, "-pilotlight") {
-			in.refuse(fmt.Sprintf("%s.dropins[%d].name", at, j), "%s is Pilotlight's own; use another name", dropIn.Name)
+			in.Addf(fmt.Sprintf("%s.dropins[%d].name", at, j), "%s is Pilotlight's own; use another name", dropIn.Name)
 		}
 	}
 }

@@ -30,7 +30,7 @@ func (in *inspection) storage(s types.Storage) {
 		case util.IsTrue(fs.WipeFilesystem) && in.isSystem(fs.Device), format != "ext4" && in.isRoot(fs.Device):
 			in.reformats(at+".device", fs.Device)
 		case !in.isSystem(fs.Device) && slices.Contains(systemLabels, label):
-			in.refuse(at+".label", "Flatcar would take this for its own %s; use another label", label)
+			in.Addf(at+".label", "Flatcar would take this for its own %s; use another label", label)
 		case fs.Path != nil && !in.isRoot(fs.Device):
 			in.mount(at+".path", *fs.Path)
 		}
@@ -53,7 +53,7 @@ func (in *inspection) storage(s types.Storage) {
 }
 
 func (in *inspection) reformats(at, device string) {
-	in.refuse(at, "this reformats %s, where Flatcar and the machine's identity have just been installed; use another device", device)
+	in.Addf(at, "this reformats %s, where Flatcar and the machine's identity have just been installed; use another device", device)
 }
 
 func (in *inspection) partitions(at string, disk types.Disk) {
@@ -61,7 +61,7 @@ func (in *inspection) partitions(at string, disk types.Disk) {
 	_, installDisk := in.partitionOf(disk.Device)
 	installDisk = installDisk || slices.ContainsFunc(disk.Partitions, labelled)
 	if installDisk && util.IsTrue(disk.WipeTable) {
-		in.refuse(at+".wipeTable", "%s is the disk that Flatcar is installed to; use another", disk.Device)
+		in.Addf(at+".wipeTable", "%s is the disk that Flatcar is installed to; use another", disk.Device)
 		return
 	}
 	for j, p := range disk.Partitions {
@@ -69,7 +69,7 @@ func (in *inspection) partitions(at string, disk types.Disk) {
 		replaced := util.IsTrue(p.WipePartitionEntry) || util.IsFalse(p.ShouldExist)
 		growsRoot := cmp.Or(p.Number, rootPartition) == rootPartition && label == "ROOT" && !replaced && (size == 0 || size >= rootMiB)
 		if installDisk && (labelled(p) || p.Number > 0 && p.Number <= rootPartition) && !growsRoot {
-			in.refuse(fmt.Sprintf("%s.partitions[%d]", at, j),
+			in.Addf(fmt.Sprintf("%s.partitions[%d]", at, j),
 				"this changes one of Flatcar's partitions; only resize: true may, to make ROOT %d MiB or more", rootMiB)
 		}
 	}

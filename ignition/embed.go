@@ -38,7 +38,9 @@ func Embed(step protocol.InstallStep, fetch func(Download) ([]byte, error)) ([]b
 		return nil, err
 	}
 	e := &embedder{fetch: fetch, room: maxEmbeddedBytes, reservation: reservationOfStep(step)}
-	if parsed, err = flatten(parsed, e); err != nil {
+	f := flattener{embedder: e}
+	parsed, err = f.flatten(parsed, 0)
+	if err != nil {
 		return nil, err
 	}
 	for _, resource := range resourcesOf(&parsed) {
@@ -73,7 +75,7 @@ func (e *embedder) embed(r *types.Resource, proxy types.Proxy) error {
 	}
 	content, err := e.fetch(download)
 	if e.room -= int64(len(content)); err == nil && e.room < 0 {
-		err = fmt.Errorf("it takes the snippets' downloads past %d MiB; make it a sysext", maxEmbeddedBytes>>20)
+		err = fmt.Errorf("the snippets download more than %d MiB together; ship this file as a sysext", maxEmbeddedBytes>>20)
 	}
 	if err == nil {
 		err = unpack(*r, content, io.Discard)

@@ -42,7 +42,7 @@ func mergesRemote(c types.Config) bool { return len(c.Ignition.Config.Merge) > 0
 
 // accounts plays through what Ignition does: it adds the groups, then each user in turn, and then writes the files.
 type accounts struct {
-	inspection
+	inventory.Problems
 	users, groups map[string]int
 	// missing reports a name that nothing has made.
 	missing func(at, format string, args ...any)
@@ -51,9 +51,9 @@ type accounts struct {
 // accountFaults finds the users, groups and owners of own at which Ignition would stop, given all of the machine's snippets.
 func accountFaults(own, all types.Config) inventory.Problems {
 	a := &accounts{users: maps.Clone(etcUsers), groups: maps.Clone(etcGroups)}
-	a.missing = a.refuse
+	a.missing = a.Addf
 	if mergesRemote(all) {
-		a.missing = a.warn // That config may have it.
+		a.missing = a.Warnf // That config may have it.
 	}
 	for _, group := range all.Passwd.Groups {
 		a.addGroup(group, own.Passwd.Groups)
@@ -65,7 +65,7 @@ func accountFaults(own, all types.Config) inventory.Problems {
 		a.owner(at, "user", node.User.Name, a.users, usrUsers)
 		a.owner(at, "group", node.Group.Name, a.groups, usrGroups)
 	})
-	return a.found
+	return a.Problems
 }
 
 // addGroup reports a fault only if the snippet's own list has the group.
@@ -77,7 +77,7 @@ func (a *accounts) addGroup(group types.PasswdGroup, own []types.PasswdGroup) {
 	if i := slices.IndexFunc(own, func(g types.PasswdGroup) bool { return g.Name == group.Name }); i >= 0 {
 		at := fmt.Sprintf("passwd.groups[%d]", i)
 		if a.hasGroup(group.Name) {
-			a.refuse(at+".name", "Flatcar has the group %s already, so the first boot would fail; remove it here", group.Name)
+			a.Addf(at+".name", "Flatcar has the group %s already, so the first boot would fail; remove it here", group.Name)
 		} else if own[i].Gid != nil {
 			a.uniqueID(at+".gid", "group", group.Name, group.Gid, a.groups)
 		}
@@ -100,10 +100,10 @@ func (a *accounts) addUser(user types.PasswdUser, own []types.PasswdUser) {
 	if i := slices.IndexFunc(own, func(u types.PasswdUser) bool { return u.Name == user.Name }); i >= 0 {
 		at := fmt.Sprintf("passwd.users[%d]", i)
 		if slices.Contains(usrUsers, user.Name) {
-			a.warn(at+".name", "%s is one of Flatcar's accounts under /usr, which usermod cannot change, so the first boot may fail; "+
+			a.Warnf(at+".name", "%s is one of Flatcar's accounts under /usr, which usermod cannot change, so the first boot may fail; "+
 				"use another name", user.Name)
 		} else if getsGroup && a.hasGroup(user.Name) {
-			a.refuse(at+".name", "the group %s exists, so useradd would fail the first boot; set primary_group", user.Name)
+			a.Addf(at+".name", "the group %s exists, so useradd would fail the first boot; set primary_group", user.Name)
 		}
 		if own[i].UID != nil {
 			a.uniqueID(at+".uid", "user", user.Name, user.UID, a.users)
@@ -127,7 +127,7 @@ func (a *accounts) addUser(user types.PasswdUser, own []types.PasswdUser) {
 func (a *accounts) uniqueID(at, kind, name string, id *int, taken map[string]int) {
 	for _, other := range slices.Sorted(maps.Keys(taken)) {
 		if other != name && taken[other] == *id {
-			a.refuse(at, "%d is the ID of the %s %s, so the first boot would fail; use another", *id, kind, other)
+			a.Addf(at, "%d is the ID of the %s %s, so the first boot would fail; use another", *id, kind, other)
 		}
 	}
 }
@@ -138,7 +138,7 @@ func (a *accounts) membership(at, user, group string) {
 	switch {
 	case inEtc || notNumber == nil:
 	case slices.Contains(usrGroups, group):
-		a.refuse(at, "%s is not in Flatcar's /etc/group, so the first boot would fail; "+
+		a.Addf(at, "%s is not in Flatcar's /etc/group, so the first boot would fail; "+
 			"write the file /etc/userdb/%s:%[1]s.membership instead, with a space in it", group, user)
 	default:
 		a.missing(at, "there is no group %s, so the first boot would fail; add it under passwd.groups", group)

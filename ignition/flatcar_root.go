@@ -115,8 +115,7 @@ func volatileDir(name string) string {
 }
 
 // faults finds the paths of own at which Ignition would stop, given all of the machine's snippets.
-func (r root) faults(own, all types.Config) inventory.Problems {
-	var in inspection
+func (r root) faults(own, all types.Config) (problems inventory.Problems) {
 	var overwritten []string
 	eachNode(all, func(_ string, node types.Node, _ entryKind) {
 		if util.IsTrue(node.Overwrite) {
@@ -132,22 +131,22 @@ func (r root) faults(own, all types.Config) inventory.Problems {
 		onlyAppends := kind == regularFile && !hasContents(node.Path)
 		switch existing := r[name]; {
 		case name == legacyDir+"/update.conf":
-			in.refuse(at, "%s leads to %s/update.conf, which is Pilotlight's own; %s", name, flatcarDir, settingFor[flatcarDir+"/update.conf"])
+			problems.Addf(at, "%s leads to %s/update.conf, which is Pilotlight's own; %s", name, flatcarDir, settingFor[flatcarDir+"/update.conf"])
 		case volatileDir(name) != "":
-			in.warn(at, "%s is empty after every boot, so this is never seen; use /etc/tmpfiles.d", volatileDir(name))
+			problems.Warnf(at, "%s is empty after every boot, so this is never seen; use /etc/tmpfiles.d", volatileDir(name))
 		case slices.ContainsFunc(overwritten, func(cleared string) bool { return under(cmp.Or(obstacle, name), cleared) }):
 		case obstacle != "" && obstacle != name:
-			in.refuse(at, "%s is not a directory on Flatcar, so the first boot would fail", obstacle)
+			problems.Addf(at, "%s is not a directory on Flatcar, so the first boot would fail", obstacle)
 		case existing == absent, existing == directory && kind == directory, onlyAppends && (existing == regularFile || existing == likelyFile):
 		case existing == directory:
-			in.refuse(at, "%s is a directory on Flatcar, so the first boot would fail; use a path below it, or overwrite: true", name)
+			problems.Addf(at, "%s is a directory on Flatcar, so the first boot would fail; use a path below it, or overwrite: true", name)
 		case existing == likelyFile:
-			in.warn(at, "Flatcar may have %s already, and the first boot would then fail; add overwrite: true", name)
+			problems.Warnf(at, "Flatcar may have %s already, and the first boot would then fail; add overwrite: true", name)
 		case onlyAppends:
-			in.refuse(at, "%s is a link on Flatcar, so the first boot would fail; give the whole file as contents, with overwrite: true", name)
+			problems.Addf(at, "%s is a link on Flatcar, so the first boot would fail; give the whole file as contents, with overwrite: true", name)
 		default:
-			in.refuse(at, "Flatcar has %s already, so the first boot would fail; add overwrite: true", name)
+			problems.Addf(at, "Flatcar has %s already, so the first boot would fail; add overwrite: true", name)
 		}
 	})
-	return in.found
+	return problems
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 
 	"github.com/pilotlight/pilotlight/ignition/internal/butane"
-	"github.com/pilotlight/pilotlight/inventory/bounded"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // These bound the configs that other configs merge.
@@ -19,20 +19,16 @@ const (
 	maxMergedBytes = 24 << 20
 )
 
-// flatten does what Ignition does with the configs that c replaces itself by or
-// merges, so that a replacement can replace only its own snippet. Those that e,
-// which may be nil, cannot fetch are left to be merged later.
-func flatten(c types.Config, e *embedder) (types.Config, error) {
-	return (&flattener{embedder: e}).flatten(c, 0)
-}
-
 type flattener struct {
 	*embedder
 	merged int
 	// size is that of all the merged configs so far.
-	size bounded.Size
+	size yamldoc.Size
 }
 
+// flatten does what Ignition does with the configs that c replaces itself by or
+// merges, so that a replacement can replace only its own snippet. Those that the
+// embedder, which may be nil, cannot fetch are left to be merged later.
 func (f *flattener) flatten(c types.Config, depth int) (types.Config, error) {
 	children := c.Ignition.Config.Merge
 	if replacement := c.Ignition.Config.Replace; replacement.Source != nil {
@@ -72,7 +68,7 @@ func (f *flattener) child(r types.Resource, depth int) (types.Config, error) {
 	if err != nil {
 		return types.Config{}, err
 	}
-	f.size = f.size.Plus(bounded.SizeOfJSON(text))
+	f.size = f.size.Plus(yamldoc.SizeOfJSON(text))
 	if excess := f.size.Excess(butane.Limit); excess != "" {
 		return types.Config{}, fmt.Errorf("the configs that one snippet merges have %s together", excess)
 	}

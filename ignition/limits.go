@@ -9,19 +9,19 @@ import (
 
 	"github.com/pilotlight/pilotlight/ignition/internal/butane"
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/inventory/bounded"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // snippetsLimit is for all of a rack's snippets together, since they are in memory
 // together. A file counts once for each snippet that includes it.
-var snippetsLimit = bounded.Size{Values: 300_000, Bytes: 48 << 20}
+var snippetsLimit = yamldoc.Size{Values: 300_000, Bytes: 48 << 20}
 
 // maxInlineUnpackedBytes is what all their compressed contents may unpack to, which is done to check them.
 const maxInlineUnpackedBytes = 256 << 20
 
 // budget adds up what a rack's snippets cost.
 type budget struct {
-	size     bounded.Size
+	size     yamldoc.Size
 	unpacked int
 }
 
@@ -32,9 +32,9 @@ func (b *budget) addSource(rack *inventory.Rack, ref citation) {
 		b.size = b.size.Plus(butane.Measure(text, dir))
 		return
 	}
-	size := bounded.SizeOfJSON(text)
+	size := yamldoc.SizeOfJSON(text)
 	// One that is over its own limit has a better message coming.
-	b.size = b.size.Plus(bounded.Size{Values: min(size.Values, butane.Limit.Values), Bytes: min(size.Bytes, butane.Limit.Bytes)})
+	b.size = b.size.Plus(yamldoc.Size{Values: min(size.Values, butane.Limit.Values), Bytes: min(size.Bytes, butane.Limit.Bytes)})
 }
 
 // addUnpacked adds what is known only once a snippet has been loaded.

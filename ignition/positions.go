@@ -3,25 +3,25 @@ package ignition
 import (
 	"fmt"
 	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/coreos/vcontext/json"
 	"github.com/coreos/vcontext/path"
 	"github.com/coreos/vcontext/tree"
+
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // pathOf spells a path of Ignition's validator as the rack file's problems do.
-func pathOf(steps []any) string {
-	var text strings.Builder
+func pathOf(steps []any) (field string) {
 	for _, step := range steps {
 		if index, ok := step.(int); ok {
-			fmt.Fprintf(&text, "[%d]", index)
+			field = yamldoc.Item(field, index)
 		} else {
-			fmt.Fprint(&text, ".", step)
+			field = yamldoc.Key(field, fmt.Sprint(step))
 		}
 	}
-	return strings.TrimPrefix(text.String(), ".")
+	return field
 }
 
 // linesOfJSON returns a function that finds the line of a path, or of its nearest parent.
@@ -30,7 +30,7 @@ func linesOfJSON(text []byte) func(string) int {
 	return func(field string) int {
 		root, err := parse()
 		var steps []any
-		for step := range strings.FieldsFuncSeq(field, func(r rune) bool { return strings.ContainsRune(".[]", r) }) {
+		for step := range yamldoc.Steps(field) {
 			if index, err := strconv.Atoi(step); err == nil {
 				steps = append(steps, index)
 			} else {

@@ -29,12 +29,7 @@ type reservation struct {
 // Reserved lists the paths that the node's config writes on our behalf, but for its network's.
 func Reserved(n Node) (paths []string) {
 	c := own(n)
-	for _, file := range c.Storage.Files {
-		paths = append(paths, file.Path)
-	}
-	for _, link := range c.Storage.Links {
-		paths = append(paths, link.Path)
-	}
+	eachNode(c.Config, func(_ string, node types.Node, _ entryKind) { paths = append(paths, node.Path) })
 	for _, u := range c.Systemd.Units {
 		if u.Contents != nil {
 			paths = append(paths, unitDir+u.Name)

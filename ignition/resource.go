@@ -72,10 +72,10 @@ func unpack(r types.Resource, content []byte, to io.Writer) (err error) {
 	if size, err := io.Copy(to, io.LimitReader(plain, maxUnpackedBytes+1)); err != nil {
 		return err
 	} else if size > maxUnpackedBytes {
-		return fmt.Errorf("it unpacks to more than %d MiB", maxUnpackedBytes>>20)
+		return fmt.Errorf("the content unpacks to more than %d MiB", maxUnpackedBytes>>20)
 	}
 	if got := fmt.Sprintf("%x", hash.Sum(nil)); want != "" && !strings.EqualFold(got, want) {
-		return fmt.Errorf("its %s is %s, not the expected %s", function, got, want)
+		return fmt.Errorf("the content's %s is %s, not the expected %s", function, got, want)
 	}
 	return nil
 }
@@ -107,7 +107,7 @@ type boundedBuffer []byte
 
 func (b *boundedBuffer) Write(p []byte) (int, error) {
 	if *b = append(*b, p...); len(*b) > maxMergedBytes {
-		return 0, fmt.Errorf("it unpacks to more than %d MiB", maxMergedBytes>>20)
+		return 0, fmt.Errorf("the content unpacks to more than %d MiB", maxMergedBytes>>20)
 	}
 	return len(p), nil
 }

@@ -13,8 +13,8 @@ import (
 
 	"github.com/pilotlight/pilotlight/ignition/internal/butane"
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/inventory/bounded"
 	"github.com/pilotlight/pilotlight/inventory/fileutil"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // Translate turns the Butane file called name into Ignition, which is nil if
@@ -27,7 +27,8 @@ func Translate(name string, text []byte, dir *inventory.Directory) ([]byte, inve
 	result := butane.Translate(text, files)
 	var problems inventory.Problems
 	for _, f := range result.Findings {
-		problems = append(problems, inventory.Problem{File: name, Line: f.Line, Path: f.Path, Message: f.Message, Warning: f.Warning})
+		f.File = name
+		problems = append(problems, f.Problem)
 	}
 	return result.JSON, problems.Capped()
 }
@@ -63,7 +64,7 @@ type snippet struct {
 	// problems have no File, and their lines and paths are the snippet's own.
 	problems inventory.Problems
 	// merged is the size of the configs that it holds, unpacked.
-	merged bounded.Size
+	merged yamldoc.Size
 }
 
 func (s *snippet) broken() bool { return s.problems.Errors() > 0 }
@@ -97,7 +98,8 @@ func (s *snippet) translate(text []byte, dir inventory.Directory) {
 	result := butane.Translate(text, dir)
 	s.lineOf = result.Lines
 	for _, f := range result.Findings {
-		s.problems = append(s.problems, inventory.Problem{Line: f.Line, Path: f.Path, Message: f.Message, Warning: f.Warning && !f.Ignored})
+		f.Warning = f.Warning && !f.Ignored
+		s.problems = append(s.problems, f.Problem)
 	}
 	// It has been validated, and each spec only adds to the one before.
 	if err := json.Unmarshal(result.JSON, &s.Config); err != nil && !s.broken() {
@@ -115,7 +117,7 @@ func (s *snippet) parse(text []byte) {
 	config, found, err := v3_4.ParseCompatibleVersion(text)
 	s.Config, s.lineOf = config, linesOfJSON(text)
 	for _, entry := range found.Entries {
-		p := inventory.Problem{Path: bounded.Sprintf("%s", pathOf(entry.Context.Path)), Message: bounded.Sprintf("%s", entry.Message)}
+		p := inventory.Problem{Path: yamldoc.Sprintf("%s", pathOf(entry.Context.Path)), Message: yamldoc.Sprintf("%s", entry.Message)}
 		p.Warning = !entry.Kind.IsFatal() && !strings.HasPrefix(strings.ToLower(entry.Message), "unused key")
 		line, _ := entry.Marker.Start()
 		p.Line = cmp.Or(int(line), s.lineOf(p.Path))

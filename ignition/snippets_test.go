@@ -175,8 +175,8 @@ func TestAProblemPointsAtItsLine(t *testing.T) {
         - path: relative
 ignition: raw.ign`, "raw.ign", "{\n\"ignition\": {\"version\": \"3.4.0\"},\n\"storrage\": {}\n}")
 	for _, want := range []string{
-		"rack.yaml:28: machines[1].butane[0]: absent.bu: no such file",
-		"rack.yaml:34: machines[1].butane[1].storage.files[0].path: ",
+		"rack.yaml:28: machine w1: butane[0]: absent.bu: no such file",
+		"rack.yaml:34: machine w1: butane[1].storage.files[0].path: ",
 		"raw.ign:3: storrage: ",
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
@@ -188,7 +188,7 @@ ignition: raw.ign`, "raw.ign", "{\n\"ignition\": {\"version\": \"3.4.0\"},\n\"st
 func TestSnippetsMustFitTogether(t *testing.T) {
 	_, err := readRack(t, "butane: [a.bu, b.bu]",
 		"a.bu", header+"storage: {links: [{path: /srv/a, target: /b}]}", "b.bu", header+"storage: {files: [{path: /srv/a/file}]}")
-	if err == nil || !strings.Contains(err.Error(), "machines[1]: its snippets do not fit together") {
+	if err == nil || !strings.Contains(err.Error(), "machine w1: the snippets conflict") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -48,12 +48,11 @@ func concernsSwap(c types.Config) bool {
 }
 
 // swapFaults finds where own turns swap on, given all of the machine's snippets.
-func swapFaults(own, all types.Config) inventory.Problems {
+func swapFaults(own, all types.Config) (problems inventory.Problems) {
 	const consequence = "swap on, and the kubelet would not start; set failSwapOn: false under kubelet, or leave swap off"
 	if passesSwapFlag(all) {
 		return nil
 	}
-	var in inspection
 	for i, u := range own.Systemd.Units {
 		at := fmt.Sprintf("systemd.units[%d]", i)
 		merged := all.Systemd.Units[slices.IndexFunc(all.Systemd.Units, func(other types.Unit) bool { return other.Name == u.Name })]
@@ -65,19 +64,19 @@ func swapFaults(own, all types.Config) inventory.Problems {
 			if j := slices.IndexFunc(own.Storage.Filesystems, ofUnit); j >= 0 {
 				at = fmt.Sprintf("storage.filesystems[%d]", j)
 			}
-			in.refuse(at, "this turns %s", consequence)
+			problems.Addf(at, "this turns %s", consequence)
 		case swapCommand.MatchString(*u.Contents):
-			in.warn(at, "this may turn %s", consequence)
+			problems.Warnf(at, "this may turn %s", consequence)
 		}
 	}
 	for i, file := range own.Storage.Files {
 		if turnsOn := swapFiles[file.Path]; turnsOn != nil {
 			if text := inlineText(file); turnsOn.MatchString(text) && !zramFilesystem.MatchString(text) {
-				in.refuse(fmt.Sprintf("storage.files[%d]", i), "this turns %s", consequence)
+				problems.Addf(fmt.Sprintf("storage.files[%d]", i), "this turns %s", consequence)
 			}
 		}
 	}
-	return in.found
+	return problems
 }
 
 // passesSwapFlag reports whether a config allows swap on the kubelet's command line.

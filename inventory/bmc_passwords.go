@@ -17,7 +17,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/pilotlight/pilotlight/inventory/fileutil"
-	"github.com/pilotlight/pilotlight/inventory/internal/yamldoc"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pilotlight/pilotlight/inventory/internal/yamldoc"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // Terse returns the rack without the defaults that follow from its other

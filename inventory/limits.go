@@ -1,28 +1,25 @@
 package inventory
 
 import (
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/pilotlight/pilotlight/inventory/bounded"
 	"github.com/pilotlight/pilotlight/inventory/internal/collect"
-	"github.com/pilotlight/pilotlight/inventory/internal/yamldoc"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // These keep the checking, comparing and storing of any rack under 512 MiB.
 var (
 	rackLimits = yamldoc.Limits{
-		Size:    bounded.Size{Values: 400_000, Bytes: 32 << 20},
+		Size:    yamldoc.Size{Values: 400_000, Bytes: 32 << 20},
 		Entries: map[string]int{"machines": 20_000, "groups": 10_000, "images": 10_000, "files": MaxFiles},
 	}
 	// sectionLimit is for the parts that Helm and Kubernetes get, and store in objects of about that size.
-	sectionLimit = bounded.Size{Values: 20_000, Bytes: 1 << 20}
+	sectionLimit = yamldoc.Size{Values: 20_000, Bytes: 1 << 20}
 	// inheritedLimit is for all machines together, since each one's settings are checked and compared apart.
-	inheritedLimit = bounded.Size{Values: 1_000_000, Bytes: 128 << 20}
+	inheritedLimit = yamldoc.Size{Values: 1_000_000, Bytes: 128 << 20}
 )
 
 const maxGroupsOfMachine = 32
@@ -30,16 +27,16 @@ const maxGroupsOfMachine = 32
 // Oversize returns what makes a decoded rack too costly to check. It must be
 // asked before anything that works out the machines' settings.
 func (r *Rack) Oversize() (problems Problems) {
-	section := func(path string, value any) bounded.Size {
-		size := bounded.SizeOf(value)
+	section := func(path string, value any) yamldoc.Size {
+		size := yamldoc.SizeOf(value)
 		if excess := size.Excess(sectionLimit); excess != "" {
 			problems.Addf(path, "has %s, which is too large", excess)
 		}
 		return size
 	}
-	settings := func(path string, s Settings) bounded.Size {
+	settings := func(path string, s Settings) yamldoc.Size {
 		// The text of a snippet is read once, however many machines have it, and has limits of its own.
-		snippets := bounded.Size{Values: len(s.Butane) + len(s.Ignition)}
+		snippets := yamldoc.Size{Values: len(s.Butane) + len(s.Ignition)}
 		s.Butane, s.Ignition = nil, nil
 		return section(path, s).Plus(snippets)
 	}
@@ -47,13 +44,13 @@ func (r *Rack) Oversize() (problems Problems) {
 	section("kubernetes", r.Kubernetes)
 	ofRack := settings("", r.Settings)
 	if r.Kubernetes != nil {
-		ofRack = ofRack.Plus(bounded.SizeOf(r.Kubernetes.Kubelet))
+		ofRack = ofRack.Plus(yamldoc.SizeOf(r.Kubernetes.Kubelet))
 	}
-	ofGroups := map[string]bounded.Size{}
+	ofGroups := map[string]yamldoc.Size{}
 	for name, group := range collect.InOrder(r.Groups) {
 		ofGroups[name] = settings("groups."+name, group.Settings)
 	}
-	var inherited bounded.Size
+	var inherited yamldoc.Size
 	for i, m := range r.Machines {
 		if len(m.Groups) > maxGroupsOfMachine {
 			problems.Addf(MachinePath(i)+".groups", "may name at most %d groups", maxGroupsOfMachine)
@@ -90,28 +87,21 @@ func (r *Rack) oversizeYAML() Problems {
 // embeddedYAML holds several texts to one limit.
 type embeddedYAML struct {
 	Problems
-	size bounded.Size
+	size yamldoc.Size
 }
 
 // check leaves bad syntax to the text's own reader.
 func (e *embeddedYAML) check(path, text string) {
-	for documents := bounded.NewDecoder([]byte(text), sectionLimit); len(e.Problems) == 0; {
-		var document yaml.Node
-		err := documents.Decode(&document)
-		tooLarge, _ := errors.AsType[*bounded.LimitError](err)
-		if err != nil && tooLarge == nil {
+	for document, fault := range yamldoc.Documents([]byte(text), sectionLimit) {
+		if len(e.Problems) > 0 || fault != nil && !fault.OverLimit {
 			return
 		}
-		var size bounded.Size
-		if tooLarge == nil {
-			size, tooLarge = bounded.Measure(&document, sectionLimit)
-		}
-		e.size = e.size.Plus(size)
-		if tooLarge != nil {
-			e.Addf(path, "%s", tooLarge.Message)
+		e.size = e.size.Plus(document.Size)
+		if fault != nil {
+			e.Addf(path, "%s", fault.Message)
 		} else if excess := e.size.Excess(sectionLimit); excess != "" {
 			e.Addf(path, "takes the rack's patches and audit policy to %s together", excess)
-		} else if err := repeatedKey(&document); err != nil {
+		} else if err := repeatedKey(document.Root); err != nil {
 			e.Addf(path, "%v", err)
 		}
 	}
@@ -126,7 +116,7 @@ func (e *embeddedYAML) checkPatches(path string, value any) {
 		}
 	case map[string]any:
 		for key, field := range collect.InOrder(value) {
-			below := strings.TrimPrefix(path+"."+key, ".")
+			below := yamldoc.Key(path, key)
 			if text, isText := field.(string); isText && key == "patch" {
 				e.check(below, text)
 			}

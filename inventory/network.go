@@ -100,3 +100,11 @@ type Peer struct {
 	// MAC is known for a peer that is on the link, unless that is the appliance itself.
 	MAC MAC
 }
+
+// MaxSubnetServers is how many name servers, and how many time servers, fit in a subnet's DHCP reply.
+const MaxSubnetServers = 4
+
+// IsHost reports whether addr is in cidr, and is neither its first address nor its last.
+func IsHost(cidr netip.Prefix, addr netip.Addr) bool {
+	return cidr.Contains(addr.Prev()) && cidr.Contains(addr.Next())
+}

@@ -3,10 +3,11 @@ package inventory
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/pilotlight/pilotlight/inventory/bounded"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // Problem is one fault in a rack file.
@@ -18,9 +19,13 @@ type Problem struct {
 	Message string `json:"message"`
 	// Warning is true if the rack can be used all the same.
 	Warning bool `json:"warning,omitempty"`
+
+	// machine names the machine that Path leads into, if that is known.
+	machine string
 }
 
 // String returns "file:line: path: message", less the parts that are unknown.
+// A path such as "machines[2].macs" is written "machine w1: macs" if the name is known.
 func (p Problem) String() string {
 	var parts []string
 	switch {
@@ -34,8 +39,13 @@ func (p Problem) String() string {
 	if p.Warning {
 		parts = append(parts, "warning")
 	}
-	if p.Path != "" {
-		parts = append(parts, p.Path)
+	path := p.Path
+	if p.machine != "" {
+		parts = append(parts, "machine "+p.machine)
+		_, path, _ = strings.Cut(path, ".")
+	}
+	if path != "" {
+		parts = append(parts, path)
 	}
 	return strings.Join(append(parts, p.Message), ": ")
 }
@@ -52,31 +62,31 @@ func (ps Problems) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// Addf adds an error at a path of the rack file, unless the list is full.
+// Addf adds an error at a path, unless the list is full.
 func (ps *Problems) Addf(path, format string, args ...any) {
 	if !ps.Full() {
-		*ps = append(*ps, Problem{Path: path, Message: bounded.Sprintf(format, args...)})
+		*ps = append(*ps, Problem{Path: path, Message: yamldoc.Sprintf(format, args...)})
 	}
 }
 
-// Warnf leaves room for [bounded.MaxErrors] errors, so that warnings never hide one.
+// Warnf leaves room for [yamldoc.MaxErrors] errors, so that warnings never hide one.
 func (ps *Problems) Warnf(path, format string, args ...any) {
-	if len(*ps) < bounded.MaxErrors {
-		*ps = append(*ps, Problem{Path: path, Message: bounded.Sprintf(format, args...), Warning: true})
+	if len(*ps) < yamldoc.MaxErrors {
+		*ps = append(*ps, Problem{Path: path, Message: yamldoc.Sprintf(format, args...), Warning: true})
 	}
 }
 
 // Full reports whether there is no point in checking further.
-func (ps Problems) Full() bool { return len(ps) >= 2*bounded.MaxErrors }
+func (ps Problems) Full() bool { return len(ps) >= 2*yamldoc.MaxErrors }
 
 // moreLeftOut is the message of the line that ends a list which was cut short.
-var moreLeftOut = fmt.Sprintf("only %d problems are listed, and more were left out; fix these to see the rest", bounded.MaxListed)
+var moreLeftOut = fmt.Sprintf("only %d problems are listed, and more were left out; fix these to see the rest", yamldoc.MaxListed)
 
-// Capped returns at most [bounded.MaxListed] problems, errors in preference to
+// Capped returns at most [yamldoc.MaxListed] problems, errors in preference to
 // warnings and in their order, and then a line that says so if any was left out.
 func (ps Problems) Capped() Problems {
-	roomForErrors := min(ps.Errors(), bounded.MaxListed)
-	roomForWarnings := bounded.MaxListed - roomForErrors
+	roomForErrors := min(ps.Errors(), yamldoc.MaxListed)
+	roomForWarnings := yamldoc.MaxListed - roomForErrors
 	last := Problem{Message: moreLeftOut, Warning: true}
 	var listed Problems
 	for _, p := range ps {
@@ -120,4 +130,48 @@ func (ps Problems) Sorted(file string) Problems {
 		said[p] = true
 		return repeat
 	})
+}
+
+// maxNameBytes is the length of a DNS label.
+const maxNameBytes = 63
+
+// MachineNames maps the path of each machine, such as "machines[2]", to its name.
+type MachineNames map[string]string
+
+// MachineNames leaves out a name that is missing, overlong or repeated, since only the index then says which machine is meant.
+func (r *Rack) MachineNames() MachineNames {
+	names, uses := MachineNames{}, map[string]int{}
+	for _, m := range r.Machines {
+		uses[m.Name]++
+	}
+	for i, m := range r.Machines {
+		if m.Name != "" && len(m.Name) <= maxNameBytes && uses[m.Name] == 1 {
+			names[MachinePath(i)] = m.Name
+		}
+	}
+	return names
+}
+
+var machineField = regexp.MustCompile(`\bmachines\[\d+\](\.[\w-]+|\[\d+\])*`)
+
+// In returns the problems with machines called by their names, in the messages and when they are printed. Paths stay as they are.
+func (names MachineNames) In(problems ...Problem) (named Problems) {
+	for _, p := range problems {
+		machine, _, _ := strings.Cut(p.Path, ".")
+		p.machine = names[machine]
+		p.Message = machineField.ReplaceAllStringFunc(p.Message, names.describe)
+		named = append(named, p)
+	}
+	return named
+}
+
+func (names MachineNames) describe(path string) string {
+	machine, field, _ := strings.Cut(path, ".")
+	switch {
+	case names[machine] == "":
+		return path
+	case field == "":
+		return "machine " + names[machine]
+	}
+	return fmt.Sprintf("machine %s (%s)", names[machine], field)
 }

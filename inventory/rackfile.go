@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -12,12 +13,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"sync"
 
-	"github.com/pilotlight/pilotlight/inventory/bounded"
 	"github.com/pilotlight/pilotlight/inventory/internal/collect"
-	"github.com/pilotlight/pilotlight/inventory/internal/yamldoc"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // MaxRackBytes is the most that a rack file may be.
@@ -71,24 +70,25 @@ func readAtMost(path string, limit int64) ([]byte, error) {
 // Parse is [Rules.Read] for a file's text. If path is empty, it reads nothing from the disk.
 func (rules Rules) Parse(path string, text []byte) (*RackFile, error) {
 	f, problems := rules.ParseUncapped(path, text)
+	problems = f.Rack.MachineNames().In(problems.Capped()...)
 	if problems.Errors() > 0 {
-		return nil, problems.Capped()
+		return nil, problems
 	}
-	f.Warnings = problems.Capped()
+	f.Warnings = problems
 	return f, nil
 }
 
 // parsing lets one rack be read at a time, so that the memory of several does not add up.
 var parsing sync.Mutex
 
-// ParseUncapped returns every problem, and a file that is of use only if no problem is an error.
+// ParseUncapped returns every problem, with machines still called by their indexes. If any is an error, the file may be incomplete.
 func (rules Rules) ParseUncapped(path string, text []byte) (*RackFile, Problems) {
+	f := &RackFile{Rack: new(Rack), path: path}
 	if len(text) > MaxRackBytes {
-		return nil, Problems{{File: path, Message: fmt.Sprintf("a rack file may be at most %d MiB", MaxRackBytes>>20)}}
+		return f, Problems{{File: path, Message: fmt.Sprintf("a rack file may be at most %d MiB", MaxRackBytes>>20)}}
 	}
 	parsing.Lock()
 	defer parsing.Unlock()
-	f := &RackFile{Rack: new(Rack), path: path}
 	lines, faults := yamldoc.Decode(text, f.Rack, rackLimits)
 	f.lines = lines
 
@@ -101,10 +101,10 @@ func (rules Rules) ParseUncapped(path string, text []byte) (*RackFile, Problems)
 	}
 
 	if lines == nil {
-		return nil, problems.Sorted(f.path)
+		return f, problems.Sorted(f.path)
 	}
 	if tooLarge := f.Rack.Oversize(); len(tooLarge) > 0 {
-		return nil, append(problems, f.located(tooLarge)...).Sorted(f.path)
+		return f, append(problems, f.located(tooLarge)...).Sorted(f.path)
 	}
 
 	f.Rack.applyDefaults()
@@ -114,7 +114,7 @@ func (rules Rules) ParseUncapped(path string, text []byte) (*RackFile, Problems)
 	// A field that could not be read has been reported, and is not also missing.
 	broken = slices.DeleteFunc(broken, func(p Problem) bool { return p.File == "" && yamldoc.Within(unread, p.Path) })
 	// Where the checks have given up, a new fault may be among those that they missed.
-	if count := broken.Errors(); rules.Excuse != nil && count > 0 && count < bounded.MaxErrors {
+	if count := broken.Errors(); rules.Excuse != nil && count > 0 && count < yamldoc.MaxErrors {
 		excused := rules.Excuse(f)
 		for i, p := range broken {
 			broken[i].Warning = p.Warning || excused(p)
@@ -158,9 +158,9 @@ func (s *fileSet) shadowed() (problems Problems) {
 	return problems
 }
 
-// Locate points problems that only name a path at the file's lines, in their order.
+// Locate points problems that only name a path at the file's lines, in their order, and names their machines.
 func (f *RackFile) Locate(problems Problems) Problems {
-	return f.located(problems).Sorted(f.path).Capped()
+	return cmp.Or(f.Rack, new(Rack)).MachineNames().In(f.located(problems).Sorted(f.path).Capped()...)
 }
 
 func (f *RackFile) located(problems Problems) Problems {
@@ -182,7 +182,7 @@ func DigestOf(value any) string {
 }
 
 // MachinePath returns the path in a rack file of the machine at an index.
-func MachinePath(i int) string { return "machines[" + strconv.Itoa(i) + "]" }
+func MachinePath(i int) string { return yamldoc.Item("machines", i) }
 
 // Levels yields the rack's settings, each group's and each machine's own, with
 // the path, ending in a dot, below which they stand in the file.

@@ -3,7 +3,7 @@ package inventory
 import (
 	"fmt"
 
-	"github.com/pilotlight/pilotlight/inventory/internal/yamldoc"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // ReadValuesFile reads what a rack file has under platform.values, from a file

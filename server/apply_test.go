@@ -119,7 +119,7 @@ func TestThePortsFollowTheRack(t *testing.T) {
 	_, err = net.ListenPacket("udp4", "192.0.2.1:123")
 	wantError(t, err, "in use")
 
-	wantError(t, r.apply("192.0.2.21", "192.0.2.1"), "edited.yaml:28: machines[1].address: takes 192.0.2.1")
+	wantError(t, r.apply("192.0.2.21", "192.0.2.1"), "edited.yaml:28: machine w1: address: takes 192.0.2.1")
 }
 
 func TestADaemonWithNoRackTakesOne(t *testing.T) {
@@ -164,7 +164,7 @@ func TestApplyWarnsOfWhatTheRackWouldWaitFor(t *testing.T) {
 	for _, want := range []string{
 		"warning: kubernetes.version: kubernetes sysext v1.34.99 (amd64): ",
 		"cp1 would not join: it was installed without Kubernetes 1.34.99",
-		"edited.yaml:26: warning: machines[1]: w1 would not join: the machine has 1.0 GiB of memory",
+		"edited.yaml:26: warning: machine w1: w1 would not join: the machine has 1.0 GiB of memory",
 		"no cluster would be started: something answers at 192.0.2.10:6443",
 	} {
 		if !strings.Contains(got, want) {

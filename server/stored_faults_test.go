@@ -34,11 +34,11 @@ func TestAStoredFaultHoldsOnlyTheInstallThatItWouldSpoil(t *testing.T) {
 
 	r.start().bootLive("cp1", blank(pinnedSerial)).install()
 	w1 := r.bootLive("w1", blank("A"))
-	w1.expectWait(inventory.PhaseWaiting, "fault in its snippets")
+	w1.expectWait(inventory.PhaseWaiting, "fault in the snippets of w1")
 	_, script := get(t, "http://192.0.2.1:8080/ipxe/52-54-00-00-00-03")
 	w2 := r.follow(script, blank("B"))
 	must(t, w2.enrol())
-	w2.expectWait(inventory.PhaseWaiting, "fault in its kubelet")
+	w2.expectWait(inventory.PhaseWaiting, "fault in the kubelet of w2")
 
 	r.opts.RackFile = mended
 	must(t, r.apply())

@@ -38,7 +38,7 @@ func TestValidate(t *testing.T) {
 	if err != nil || os.WriteFile(bad, text, 0o600) != nil {
 		t.Fatal("cannot write the rack file")
 	}
-	const problems = `warning: .*\n\S+bad.yaml:31: machines\[2\].addr3ss: .*"address".*\n\S+bad.yaml:34: platform.values.networking.variant: .*\npilotlight: 2 problem`
+	const problems = `warning: .*\n\S+bad.yaml:31: machine w2: addr3ss: .*"address".*\n\S+bad.yaml:34: platform.values.networking.variant: .*\npilotlight: 2 problem`
 	expect(t, 1, problems, "validate", "-f", bad)
 	expect(t, 1, problems, "serve", "--rack", bad, "--data-dir", t.TempDir(), "--offline")
 }

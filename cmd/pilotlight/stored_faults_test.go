@@ -107,7 +107,7 @@ func TestAStoredRackThatANewCheckRefusesIsStillServed(t *testing.T) {
 	// Other fields can be edited, even so that the machine with a fault moves down the list.
 	const w0 = "  - {name: w0, macs: ['02:00:00:00:00:09']}\n  - name: w1"
 	expect(t, 0, `1 change\(s\) applied`, "apply", "-f", edited("  - name: w1", w0), dir)
-	expect(t, 1, `machines\[2\].kubelet.podsPerCor.*\n(?s:.*)1 problem`, "apply", "-f", edited("name: w2", "name: w2\n    kubelet: {podsPerCor: 10}"), dir)
+	expect(t, 1, `machine w2: kubelet.podsPerCor.*\n(?s:.*)1 problem`, "apply", "-f", edited("name: w2", "name: w2\n    kubelet: {podsPerCor: 10}"), dir)
 	putMachine(t, dataDir, "w9", `{"macs": ["02:00:00:00:00:0a"]}`)
 
 	backup, passphrase, restored := filepath.Join(t.TempDir(), "rack.backup"), "testdata/released/format-1/passphrase", t.TempDir()

@@ -5,7 +5,7 @@ import (
 	"net/netip"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/inventory/internal/yamldoc"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // conflicts lists what the new rack asks for that no reinstall could put right

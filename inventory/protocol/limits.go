@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/inventory/bounded"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // maxReportValues has room for 256 disks and 256 NICs.
@@ -15,7 +15,7 @@ const maxReportValues = 16_000
 // UnmarshalJSON counts the values first, since the three bytes of "{}," become hundreds
 // as a disk, and the daemon holds a report for as long as its agent waits.
 func (r *Report) UnmarshalJSON(text []byte) error {
-	if bounded.SizeOfJSON(text).Values > maxReportValues {
+	if yamldoc.SizeOfJSON(text).Values > maxReportValues {
 		return fmt.Errorf("the report has more than %d values", maxReportValues)
 	}
 	type plain Report

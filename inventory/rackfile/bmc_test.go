@@ -67,14 +67,15 @@ func TestEachFaultOfABMC(t *testing.T) {
 		"{address: 'ipmi://bmc', username: 'admin:hunter2'}":                        "colon",
 	} {
 		_, err := readWith(t, bmc, "admin\nhunter2\n")
-		if problems := problemsOf(t, err); problems.Errors() != 1 || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), bmcSecret) {
+		if problems := problemsOf(t, err); problems.Errors() != 1 || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), bmcSecret) {
 			t.Errorf("%s: got %v, want only %q", bmc, err, want)
 		}
 	}
 
 	twice := append(onW1(at("https://BMC:443/redfish/v1/")), "name: w2\n", "name: w2\n    bmc: "+at("https://bmc")+"\n")
 	_, err := Parse([]byte(example(t, twice...)))
-	wantError(t, err, "https://bmc is already used by machines[1].bmc.address")
+	wantError(t, err, "https://bmc is already used by machine w1 (bmc.address)")
 }
 
 func TestTheDaemonReadsNothingForACaller(t *testing.T) {
@@ -122,7 +123,8 @@ func TestCertificatesAsPeopleGiveThem(t *testing.T) {
 	if got := file.Rack.Machines[1].BMC; got.CA != certificate || got.CAFile != "" {
 		t.Errorf("got %+v", got)
 	}
-	for _, spelling := range []string{"sha256 Fingerprint=AB" + strings.Repeat(":AB", 31), "sha256:" + strings.Repeat("ab", 32), strings.Repeat("AB ", 32)} {
+	for _, spelling := range []string{"sha256 Fingerprint=AB" + strings.Repeat(":AB", 31), "sha256:" + strings.Repeat("ab", 32),
+		strings.Repeat("AB ", 32)} {
 		file, err := readWith(t, "{"+bmcLogin+", fingerprint: '"+spelling+"'}", "")
 		must(t, err)
 		if got := file.Rack.Machines[1].BMC.Fingerprint; got != strings.Repeat("ab", 32) {

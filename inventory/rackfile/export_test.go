@@ -53,7 +53,8 @@ func TestAnExportPinsNoInheritedDefault(t *testing.T) {
 }
 
 func TestJSONIsReadByItsOwnRules(t *testing.T) {
-	text := strings.Replace(asJSON(t, parse(t, example(t)).Rack), `"name":"demo"`, "\n\t"+`"name":"demo","annotations":{"a":"\ud83d\ude00\/"}`, 1)
+	text := strings.Replace(asJSON(t, parse(t, example(t)).Rack), `"name":"demo"`,
+		"\n\t"+`"name":"demo","annotations":{"a":"\ud83d\ude00\/"}`, 1)
 	if got := parse(t, text).Rack.Annotations["a"]; got != "😀/" {
 		t.Errorf("got %q", got)
 	}

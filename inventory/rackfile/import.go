@@ -27,34 +27,31 @@ func Import(name string, source io.Reader, format string, checks ...inventory.Ch
 	if err != nil {
 		return nil, err
 	}
-	draft, faults := importer.Read(text, format, inventory.UsableMinors())
+	inSource := func(problems inventory.Problems) inventory.Problems {
+		for i := range problems {
+			problems[i].File = name
+		}
+		return problems.Sorted(name)
+	}
+	draft, faults := importer.Read(text, format)
 	if draft == nil {
-		return nil, importProblems(name, faults).Capped()
+		return nil, inSource(faults).Capped()
 	}
 
-	imported := &Imported{
-		YAML: draft.YAML(), JSON: draft.JSON(), Dropped: importProblems(name, draft.Dropped), ToDo: importProblems("", draft.ToDo),
-	}
-	_, problems := RulesWith(checks).ParseUncapped("", imported.YAML)
-	imported.Valid = problems.Errors() == 0
+	imported := &Imported{YAML: draft.YAML(), JSON: draft.JSON(), Dropped: inSource(draft.Dropped)}
+	file, problems := RulesWith(checks).ParseUncapped("", imported.YAML)
+	todo := draft.ToDo
 	for _, p := range problems {
 		if p.Warning {
-			imported.ToDo = append(imported.ToDo, inventory.Problem{Path: p.Path, Message: p.Message})
+			todo = append(todo, inventory.Problem{Path: p.Path, Message: p.Message})
 		} else if fault, ofSource := draft.Blame(p.Path, p.Message); ofSource {
 			faults = append(faults, fault)
 		}
 	}
+	names := file.Rack.MachineNames()
 	if len(faults) > 0 {
-		return nil, importProblems(name, faults).Capped()
+		return nil, names.In(inSource(faults).Capped()...)
 	}
+	imported.ToDo, imported.Valid = names.In(todo...), problems.Errors() == 0
 	return imported, nil
-}
-
-// importProblems puts the notes in the order of their lines, and says each once.
-func importProblems(file string, notes []importer.Note) inventory.Problems {
-	problems := make(inventory.Problems, len(notes))
-	for i, note := range notes {
-		problems[i] = inventory.Problem{File: file, Line: note.Line, Path: note.Path, Message: note.Message}
-	}
-	return problems.Sorted(file)
 }

@@ -1,10 +1,7 @@
 package rackfile
 
 import (
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
 )
@@ -19,7 +16,7 @@ func Faults(r *inventory.Rack, checks ...inventory.Check) inventory.Problems {
 		return nil // None has been stored.
 	}
 	if tooLarge := r.Oversize(); len(tooLarge) > 0 {
-		return tooLarge
+		return r.MachineNames().In(tooLarge...)
 	}
 	rack := *r
 	rack.Settle()
@@ -27,7 +24,8 @@ func Faults(r *inventory.Rack, checks ...inventory.Check) inventory.Problems {
 	for _, check := range checks {
 		problems = append(problems, check(&rack)...)
 	}
-	return slices.DeleteFunc(problems, func(p inventory.Problem) bool { return p.Warning }).Sorted("")
+	problems = slices.DeleteFunc(problems, func(p inventory.Problem) bool { return p.Warning })
+	return r.MachineNames().In(problems.Sorted("")...)
 }
 
 // ReadEdit is [Read] for a file that is to replace the stored rack r.
@@ -45,26 +43,18 @@ func ParseEdit(r *inventory.Rack, text []byte, checks ...inventory.Check) (*inve
 func EditRules(r *inventory.Rack, checks []inventory.Check) inventory.Rules {
 	rules := RulesWith(checks)
 	rules.Excuse = func(file *inventory.RackFile) func(inventory.Problem) bool {
-		stored := map[inventory.Problem]bool{}
+		stored := map[string]bool{}
 		for _, p := range Faults(r, checks...) {
-			stored[identity(r, p)] = true
+			stored[identity(p)] = true
 		}
-		return func(p inventory.Problem) bool { return stored[identity(file.Rack, p)] }
+		names := file.Rack.MachineNames()
+		return func(p inventory.Problem) bool { return stored[identity(names.In(p)[0])] }
 	}
 	return rules
 }
 
-var machineIndex = regexp.MustCompile(`machines\[\d+\]`)
-
 // identity leaves out of a problem what an edit elsewhere would change: its line, and machines' places in the list.
-func identity(r *inventory.Rack, p inventory.Problem) inventory.Problem {
-	byName := func(text string) string {
-		return machineIndex.ReplaceAllStringFunc(text, func(path string) string {
-			if i, err := strconv.Atoi(strings.Trim(path, "machines[]")); err == nil && i < len(r.Machines) {
-				return "machines[" + r.Machines[i].Name + "]"
-			}
-			return path
-		})
-	}
-	return inventory.Problem{File: p.File, Path: byName(p.Path), Message: byName(p.Message)}
+func identity(named inventory.Problem) string {
+	named.Line = 0
+	return named.String()
 }

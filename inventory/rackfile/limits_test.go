@@ -32,11 +32,13 @@ func TestProblemsAreCappedAndWarningsHideNoError(t *testing.T) {
 			problems = problemsOf(t, err)
 		}
 		last := problems[len(problems)-1]
-		if len(problems) != c.wantLines || problems.Errors() != c.wantErrors || strings.Contains(last.Message, "left out") != (c.wantLines > 100) {
+		if len(problems) != c.wantLines || problems.Errors() != c.wantErrors ||
+			strings.Contains(last.Message, "left out") != (c.wantLines > 100) {
 			t.Errorf("%+v: got %d lines with %d errors, the last %q", c, len(problems), problems.Errors(), last)
 		}
 		// The client locates the daemon's list again.
-		if again := new(inventory.RackFile).Locate(problems); len(again) != c.wantLines || c.wantLines > 100 && again[100].Message != last.Message {
+		if again := new(inventory.RackFile).Locate(problems); len(again) != c.wantLines || c.wantLines > 100 &&
+			again[100].Message != last.Message {
 			t.Errorf("%+v: capped again, it has %d lines, the last %q", c, len(again), again[len(again)-1])
 		}
 	}

@@ -33,13 +33,15 @@ func TestARegistrysPasswordFromAVariableOrAFile(t *testing.T) {
 	for _, field := range []string{"passwordEnv: PULL_PASSWORD", "passwordFile: pull"} {
 		file, err := RulesWith(nil).Parse(filepath.Join(dir, "rack.yaml"), with(field))
 		must(t, err)
-		if got := asJSON(t, file.Rack.Machines[1].Containerd.Registries["quay.example.com"]); got != asJSON(t, inventory.Registry{Username: "robot", Password: long}) {
+		if got := asJSON(t, file.Rack.Machines[1].Containerd.Registries["quay.example.com"]); got != asJSON(t,
+			inventory.Registry{Username: "robot", Password: long}) {
 			t.Errorf("%s: got %.200s", field, got)
 		}
 		_, err = Parse(with(field))
 		wantError(t, err, "the daemon reads no file or variable")
 	}
-	for field, want := range map[string]string{"passwordEnv: NOT_SET": "empty or not set", "password: a, passwordFile: pull": "cannot be used with password"} {
+	for field, want := range map[string]string{"passwordEnv: NOT_SET": "empty or not set",
+		"password: a, passwordFile: pull": "cannot be used with password"} {
 		_, err := RulesWith(nil).Parse(filepath.Join(dir, "rack.yaml"), with(field))
 		wantError(t, err, want)
 	}

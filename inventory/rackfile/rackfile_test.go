@@ -34,21 +34,23 @@ machines:
   - name: a
     macs: ["52:54:00:00:00:01", "52:54:00:00:00"]
     address: 192.0.2.300
-  - name: a
+  - name: b
     macs: [52-54-00-00-00-01]
     address: 198.51.100.7
   - address: 192.0.2.9
+  - {name: c, macs: 52:54:00:00:00:03, address: 192.0.2.3}
+  - {name: c, macs: 52:54:00:00:00:04, address: 192.0.2.4}
 `))
 	want := `rack.yaml:3: name: "Demo" must be a host name without dots: at most 63 lower-case letters, digits and inner hyphens
 rack.yaml:7: network.subnets[0].gatway: unknown field; did you mean "gateway"?
 rack.yaml:8: os.version: "latest" must be an exact release such as 4593.2.5
-rack.yaml:11: machines[0].macs[1]: "52:54:00:00:00" is not a MAC address such as 52:54:00:00:00:01
-rack.yaml:12: machines[0].address: "192.0.2.300" is not an IP address such as 192.0.2.11
-rack.yaml:13: machines[1].name: a is already used by machines[0].name
-rack.yaml:14: machines[1].macs[0]: 52:54:00:00:00:01 is already used by machines[0].macs[0]
-rack.yaml:15: machines[1].address: 198.51.100.7 is in none of network.subnets
+rack.yaml:11: machine a: macs[1]: "52:54:00:00:00" is not a MAC address such as 52:54:00:00:00:01
+rack.yaml:12: machine a: address: "192.0.2.300" is not an IP address such as 192.0.2.11
+rack.yaml:14: machine b: macs[0]: 52:54:00:00:00:01 is already used by machine a (macs[0])
+rack.yaml:15: machine b: address: 198.51.100.7 is in none of network.subnets
 rack.yaml:16: machines[2].name: is required
-rack.yaml:16: machines[2].macs: needs the MAC address of at least one NIC`
+rack.yaml:16: machines[2].macs: needs the MAC address of at least one NIC
+rack.yaml:18: machines[4].name: c is already used by machines[3].name`
 	if diff := cmp.Diff(want, problemsOf(t, err).Error()); diff != "" {
 		t.Error(diff)
 	}
@@ -71,7 +73,7 @@ func TestOneFaultMakesOneProblem(t *testing.T) {
 		{"- ssh-ed25519 AAAA", "- ssh-ed25519 BBBB", "ssh.authorizedKeys[0]", "not one SSH public key"},
 		{"1.34.3", "1.30", "kubernetes.version", `"1.30" must be an exact release`},
 		{"1.34.3", "1.19.0", "kubernetes.version", "not supported"},
-		{"endpoint: 192.0.2.10", "endpoint: 192.0.2.21", "kubernetes.endpoint", "already used by machines[1].address"},
+		{"endpoint: 192.0.2.10", "endpoint: 192.0.2.21", "kubernetes.endpoint", "already used by machine w1 (address)"},
 		{"endpoint: 192.0.2.10", "endpoint: 127.0.0.1", "kubernetes.endpoint", "could reach"},
 		{"endpoint: 192.0.2.10", "podCIDR: 192.0.0.0/16", "kubernetes.podCIDR", "overlaps"},
 		{"endpoint: 192.0.2.10", "podCIDR: 10.244.0.0/23", "kubernetes.podCIDR", "2 of the 3 machines"},
@@ -81,7 +83,7 @@ func TestOneFaultMakesOneProblem(t *testing.T) {
 		{"endpoint: 192.0.2.10", "endpoint: api.example.com:70000", "kubernetes.endpoint", "between 1 and 65535"},
 		{"endpoint: 192.0.2.10", "endpoint: https://api.example.com", "kubernetes.endpoint", "or a host name"},
 		{"endpoint: 192.0.2.10", "endpoint: 192.0.2.300", "kubernetes.endpoint", "or a host name"},
-		{"endpoint: 192.0.2.10", "endpoint: 192.0.2.10:2379", "kubernetes.endpoint", "another program's"},
+		{"endpoint: 192.0.2.10", "endpoint: 192.0.2.10:2379", "kubernetes.endpoint", "another program uses port 2379"},
 		{"endpoint: 192.0.2.10", "balancer: {haproxy: listen x}", "kubernetes.balancer.haproxy", "load-balancer"},
 		{"endpoint: 192.0.2.10", "certSANs: a b", "kubernetes.certSANs[0]", "neither"},
 		{"endpoint: 192.0.2.10", "imageRepository: https://a", "kubernetes.imageRepository", "not a registry"},
@@ -104,8 +106,10 @@ func TestOneFaultMakesOneProblem(t *testing.T) {
 		{"os:", "upstreams: {flatcar: mirror.example.com}\nos:", "upstreams.flatcar", "https://"},
 		{"os:", "upstreams: {sysexts: 'https://me:pw@example.com'}\nos:", "upstreams.sysexts", "password"},
 		{"os:", "upstreams: {registries: {ghcr.io/a: 'https://example.com'}}\nos:", "upstreams.registries.ghcr.io/a", "registry's name"},
-		{"os:", "upstreams: {registries: {registry-1.docker.io: 'https://example.com'}}\nos:", "upstreams.registries.registry-1.docker.io", "known as docker.io"},
-		{"kubernetes:\n  version: 1.34.3\n  endpoint: 192.0.2.10\n", "platform: {chart: {repository: 'oci://example.com', name: a, version: 1.0.0}}\n", "platform", "needs a kubernetes section"},
+		{"os:", "upstreams: {registries: {registry-1.docker.io: 'https://example.com'}}\nos:", "upstreams.registries.registry-1.docker.io",
+			"known as docker.io"},
+		{"kubernetes:\n  version: 1.34.3\n  endpoint: 192.0.2.10\n",
+			"platform: {chart: {repository: 'oci://example.com', name: a, version: 1.0.0}}\n", "platform", "needs a kubernetes section"},
 		{"os:", "upstreams: {flatcarFingerprint: E25D9AED0593B34A}\nos:", "upstreams.flatcarFingerprint", "40 hex digits"},
 		{"dhcp: server", "domain: rack.local", "network.domain", "multicast DNS"},
 		{"dhcp: server", "domain: my_rack", "network.domain", "not a domain name"},
@@ -124,6 +128,7 @@ func TestOneFaultMakesOneProblem(t *testing.T) {
 		{"apiVersion", "```yaml\napiVersion", "", "Markdown fence"},
 		{"  dhcp", "\tdhcp", "", "tab"},
 		{"os:", "---\nos:", "", "second YAML document"},
+		{"name: demo", "name: demo\nbutane: |\n  a\n  \tb\nc: d: e", "", "invalid YAML"}, // The tab is text.
 		{"name: demo", "name: \"demo", "", "invalid YAML"},
 		{"name: demo", "name: demo # caf\xe9", "", "not UTF-8"},
 	} {

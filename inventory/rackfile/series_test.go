@@ -16,7 +16,7 @@ func TestWhichVersionsARackMayHave(t *testing.T) {
 	for version, want := range map[string]string{
 		"1.32.9": "since Flux's chart needs 1.33",
 		"1.34.3": "warning: kubernetes.version: the 1.34 series of Kubernetes ended",
-		"1.37.2": "warning: os.version: its containerd 2.1.5 is older than the 2.3.0",
+		"1.37.2": "warning: os.version: this release's containerd 2.1.5 is older than the 2.3.0",
 		"1.38.0": "use a release of 1.33, 1.34, 1.35, 1.36, 1.37",
 	} {
 		file, err := Parse([]byte(strings.Replace(string(example), inventory.SuggestedKubernetes, version, 1)), CheckSeriesEnd)

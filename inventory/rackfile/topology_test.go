@@ -10,7 +10,8 @@ func TestTopologies(t *testing.T) {
 	const cp = "control-plane"
 	for _, tc := range []struct{ cp1, w1, w2, endpoint, want string }{
 		{cp, "worker", "worker", "", "192.0.2.11:6443 bind 6443 [control-plane node] [node]"},
-		{cp, "worker", "worker", "192.0.2.10:443", "192.0.2.10:443 bind 443 [control-plane keepalived node] [node] a virtual address with one member"},
+		{cp, "worker", "worker", "192.0.2.10:443",
+			"192.0.2.10:443 bind 443 [control-plane keepalived node] [node] a virtual address with one member"},
 		{cp, cp, "worker", "192.0.2.10", "etcd would have 2 members"},
 		{cp, cp, cp, "192.0.2.11", "the API is lost with that machine"},
 		{cp, cp, cp, "", "is required with several"},
@@ -20,7 +21,8 @@ func TestTopologies(t *testing.T) {
 		{cp, cp, cp, "api.example.com\n  balancer: {address: 192.0.2.10}", "api.example.com:6443 bind 6443 [control-plane keepalived node]"},
 		{"[control-plane, etcd]", cp, cp, "192.0.2.10", "[control-plane keepalived node] [control-plane keepalived node]"},
 		{"[control-plane, etcd]", "etcd", "[etcd, worker]", "", "[control-plane etcd node] [etcd]"},
-		{"[control-plane, load-balancer]", "load-balancer", "worker", "192.0.2.10", "bind 6444 [control-plane haproxy keepalived node] [haproxy keepalived]"},
+		{"[control-plane, load-balancer]", "load-balancer", "worker", "192.0.2.10",
+			"bind 6444 [control-plane haproxy keepalived node] [haproxy keepalived]"},
 		{cp, "load-balancer", "load-balancer", "192.0.2.10:443", "bind 6443 [control-plane node] [haproxy keepalived]"},
 		{cp, "load-balancer", "worker", "", "192.0.2.21:6443 bind 6443 [control-plane node] [haproxy]"},
 		{cp, "load-balancer", "worker", "192.0.2.10", "add a second load-balancer"},
@@ -30,7 +32,8 @@ func TestTopologies(t *testing.T) {
 		got := fmt.Sprint(err)
 		if err == nil {
 			r := file.Rack
-			got = fmt.Sprint(r.Topology().Endpoint.HostPort(), " bind ", r.Topology().BindPort, " ", r.DutiesOf(r.Machines[0]), r.DutiesOf(r.Machines[1]))
+			got = fmt.Sprint(r.Topology().Endpoint.HostPort(), " bind ", r.Topology().BindPort, " ", r.DutiesOf(r.Machines[0]),
+				r.DutiesOf(r.Machines[1]))
 			for _, warning := range file.Warnings {
 				got += " " + strings.TrimPrefix(warning.Message, "192.0.2.10 is ")
 			}

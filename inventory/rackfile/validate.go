@@ -16,7 +16,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/internal/collect"
-	"github.com/pilotlight/pilotlight/inventory/internal/yamldoc"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 var (
@@ -53,9 +53,7 @@ func validateRack(r *inventory.Rack, unread map[string]bool) inventory.Problems 
 		groupNames: slices.Sorted(maps.Keys(r.Groups)), groupHints: map[string]string{},
 	}
 	for path := range unread {
-		for ; path != ""; path = yamldoc.Parent(path) {
-			v.partlyRead[path] = true
-		}
+		yamldoc.AddWithParents(v.partlyRead, path)
 	}
 	oneOf(&v, "apiVersion", r.APIVersion, "pilotlight/v1")
 	oneOf(&v, "kind", r.Kind, "Rack")
@@ -98,6 +96,12 @@ func oneOf[T ~string](v *validator, path string, got T, allowed ...T) {
 		v.Addf(path, "is required; use %s", choices)
 	} else {
 		v.Addf(path, "%q is not supported; use %s", got, choices)
+	}
+}
+
+func optionalOneOf[T ~string](v *validator, path string, got T, allowed ...T) {
+	if got != "" {
+		oneOf(v, path, got, allowed...)
 	}
 }
 

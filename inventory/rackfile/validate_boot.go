@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/inventory/internal/yamldoc"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 var (
@@ -35,10 +35,8 @@ func (v *validator) boot(path string, boot inventory.Boot) {
 			v.kernelArgument(yamldoc.Item(path+".kernelArguments", i), argument)
 		}
 	}
-	if boot.FromDisk != "" {
-		oneOf(v, path+".fromDisk", boot.FromDisk, inventory.DiskBootAuto, inventory.DiskBootExit, inventory.DiskBootSAN,
-			inventory.DiskBootNoOffer)
-	}
+	optionalOneOf(v, path+".fromDisk", boot.FromDisk, inventory.DiskBootAuto, inventory.DiskBootExit, inventory.DiskBootSAN,
+		inventory.DiskBootNoOffer)
 }
 
 func (v *validator) kernelArgument(path, argument string) {
@@ -52,6 +50,6 @@ func (v *validator) kernelArgument(path, argument string) {
 
 func (v *validator) commandLine(path string, boot inventory.Boot) {
 	if size := len(strings.Join(boot.KernelArguments, " ") + strings.Join(boot.Console, " console=")); size > maxArgumentBytes {
-		v.Addf(path, "its consoles and kernel arguments come to %d bytes, of %d at most", size, maxArgumentBytes)
+		v.Addf(path, "the consoles and kernel arguments take %d bytes; shorten them to %d at most", size, maxArgumentBytes)
 	}
 }

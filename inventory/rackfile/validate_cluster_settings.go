@@ -11,7 +11,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/inventory/internal/yamldoc"
+	"github.com/pilotlight/pilotlight/inventory/internal/componentconfig"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 func (v *validator) clusterSettings(k *inventory.Kubernetes) {
@@ -29,9 +30,7 @@ func (v *validator) clusterSettings(k *inventory.Kubernetes) {
 	v.patches(k)
 	v.eventRateLimits(k.EventRateLimits)
 	v.cipherSuites(k.TLSCipherSuites)
-	if k.ProxyMode != "" {
-		oneOf(v, "kubernetes.proxyMode", k.ProxyMode, "iptables", "ipvs", "nftables", "none")
-	}
+	optionalOneOf(v, "kubernetes.proxyMode", k.ProxyMode, "iptables", "ipvs", "nftables", "none")
 	if k.OIDC != nil {
 		v.oidc(*k.OIDC)
 	}
@@ -68,10 +67,8 @@ func (v *validator) cipherSuites(names []string) {
 			v.Addf(yamldoc.Item("kubernetes.tlsCipherSuites", i), "%q is not one of %s", name, strings.Join(secure, ", "))
 		}
 	}
-	// The cluster's certificates are RSA, and HTTP/2 insists on this suite.
-	const required = "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256"
-	if len(names) > 0 && !slices.Contains(names, required) {
-		v.Addf("kubernetes.tlsCipherSuites", "must include %s, without which the API server does not start", required)
+	if len(names) > 0 && !slices.Contains(names, componentconfig.RequiredCipherSuite) {
+		v.Addf("kubernetes.tlsCipherSuites", "must include %s, without which the API server does not start", componentconfig.RequiredCipherSuite)
 	}
 }
 

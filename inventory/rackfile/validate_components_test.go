@@ -25,7 +25,8 @@ func checkVerdicts(t *testing.T, verdicts []verdict) {
 	ofExample := parse(t, atVersion(example(t), "1.34.3")).Warnings
 	for _, tc := range verdicts {
 		indented := func(fields, indent string) string { return strings.ReplaceAll("\n"+fields, "\n", "\n"+indent) }
-		text := example(t, "endpoint: 192.0.2.10", "endpoint: 192.0.2.10"+indented(tc.cluster, "  "), "name: w1", "name: w1"+indented(tc.w1, "    "))
+		text := example(t, "endpoint: 192.0.2.10", "endpoint: 192.0.2.10"+indented(tc.cluster, "  "), "name: w1",
+			"name: w1"+indented(tc.w1, "    "))
 		file, err := Parse([]byte(atVersion(text, "1.34.3")))
 		problems, _ := errors.AsType[inventory.Problems](err)
 		if err == nil {
@@ -46,8 +47,9 @@ func checkVerdicts(t *testing.T, verdicts []verdict) {
 func TestComponentFieldsAreHeldToKubernetesTypes(t *testing.T) {
 	checkVerdicts(t, []verdict{
 		{"kubelet: {maxPodz: 200}", "", `kubernetes.kubelet.maxPodz: is not a field of KubeletConfiguration; did you mean "maxPods"?`},
-		{"", "kubelet: {image-gc-high-threshold-percent: 90}", `machines[1].kubelet.image-gc-high-threshold-percent: is not a field of KubeletConfiguration; did you mean "imageGCHighThresholdPercent"?`},
-		{"", "kubelet: {authentication: {anonymus: {}}}", `machines[1].kubelet.authentication.anonymus: is not a field of KubeletAuthentication; did you mean "anonymous"?`},
+		{"", "kubelet: {image-gc-high-threshold-percent: 90}", `machine w1: kubelet.image-gc-high-threshold-percent: is not a field of KubeletConfiguration; did you mean "imageGCHighThresholdPercent"?`},
+		{"", "kubelet: {authentication: {anonymus: {}}}",
+			`machine w1: kubelet.authentication.anonymus: is not a field of KubeletAuthentication; did you mean "anonymous"?`},
 		{"kubelet: {nodeLabels: {a: b}}", "", "kubernetes.kubelet.nodeLabels: is not a field of KubeletConfiguration; see"},
 		{"kubelet: {maxPods: '200'}", "", "kubernetes.kubelet.maxPods: must be a whole number"},
 		{"kubelet: {maxPods: 4294967296}", "", "kubernetes.kubelet.maxPods: must be a whole number"},
@@ -56,11 +58,14 @@ func TestComponentFieldsAreHeldToKubernetesTypes(t *testing.T) {
 		{"kubelet: {shutdownGracePeriod: 30}", "", "kubernetes.kubelet.shutdownGracePeriod: must be a duration"},
 		{"kubelet: {clusterDNS: 10.96.0.10}", "", "kubernetes.kubelet.clusterDNS: must be a list"},
 		{"kubelet: {evictionHard: 5%}", "", "kubernetes.kubelet.evictionHard: must be a set"},
-		{"kubelet: {reservedMemory: [{numaNode: 0, limits: {memory: 1GB}}]}", "", "kubernetes.kubelet.reservedMemory[0].limits.memory: must be a quantity"},
+		{"kubelet: {reservedMemory: [{numaNode: 0, limits: {memory: 1GB}}]}", "",
+			"kubernetes.kubelet.reservedMemory[0].limits.memory: must be a quantity"},
 		{"kubelet: {defaultPodSysctls: {a: b}}", "", "kubernetes.kubelet.defaultPodSysctls: is unknown to Kubernetes before 1.37"},
 		{"patches: {kubeletconfiguration.yaml: 'maxPodz: 1'}", "", "kubernetes.patches.kubeletconfiguration.yaml: maxPodz is not a field"},
-		{"kubeProxy: {conntrack: {maxPerCor: 0}}", "", `kubernetes.kubeProxy.conntrack.maxPerCor: is not a field of KubeProxyConntrackConfiguration; did you mean "maxPerCore"?`},
-		{"kubeProxy: {ipvs: {strictArp: true}}", "", `kubernetes.kubeProxy.ipvs.strictArp: is not a field of KubeProxyIPVSConfiguration; did you mean "strictARP"?`},
+		{"kubeProxy: {conntrack: {maxPerCor: 0}}", "",
+			`kubernetes.kubeProxy.conntrack.maxPerCor: is not a field of KubeProxyConntrackConfiguration; did you mean "maxPerCore"?`},
+		{"kubeProxy: {ipvs: {strictArp: true}}", "",
+			`kubernetes.kubeProxy.ipvs.strictArp: is not a field of KubeProxyIPVSConfiguration; did you mean "strictARP"?`},
 
 		{"kubelet: {kind: KubeletConfiguration, maxPods: 200, cpuCFSQuota: null, memoryThrottlingFactor: 0.9, featureGates: {A: true}}", "", ""},
 		{"kubelet: {logging: {flushFrequency: 5s, options: {json: {infoBufferSize: '0'}}}}", "", ""},
@@ -75,8 +80,10 @@ func TestComponentFieldsAreHeldToKubernetesTypes(t *testing.T) {
 func TestSettingsThatTheKubeletRefusesOrIgnores(t *testing.T) {
 	const hardened = "sysctls: {vm.overcommit_memory: 1, kernel.panic: 10, kernel.panic_on_oops: 1}"
 	checkVerdicts(t, []verdict{
-		{"kubelet: {imageGCHighThresholdPercent: 70}", "", "kubernetes.kubelet.imageGCHighThresholdPercent: must be above imageGCLowThresholdPercent, which is 80"},
-		{"kubelet: {imageGCHighThresholdPercent: 70, imageGCLowThresholdPercent: 60}", "kubelet: {imageGCLowThresholdPercent: 75}", "machines[1].kubelet.imageGCLowThresholdPercent: must be below"},
+		{"kubelet: {imageGCHighThresholdPercent: 70}", "",
+			"kubernetes.kubelet.imageGCHighThresholdPercent: must be above imageGCLowThresholdPercent, which is 80"},
+		{"kubelet: {imageGCHighThresholdPercent: 70, imageGCLowThresholdPercent: 60}", "kubelet: {imageGCLowThresholdPercent: 75}",
+			"machine w1: kubelet.imageGCLowThresholdPercent: must be below"},
 		{"kubelet: {containerLogMaxFiles: 1}", "", "kubernetes.kubelet.containerLogMaxFiles: must be at least 2"},
 		{"kubelet: {containerLogMaxSize: 10MB}", "", "kubernetes.kubelet.containerLogMaxSize: \"10MB\" is not a quantity"},
 		{"kubelet: {cpuManagerPolicy: Static}", "", `kubernetes.kubelet.cpuManagerPolicy: "Static" is not supported`},
@@ -86,20 +93,24 @@ func TestSettingsThatTheKubeletRefusesOrIgnores(t *testing.T) {
 		{"kubelet: {evictionHard: {memory.available: '<100Mi'}}", "", "kubernetes.kubelet.evictionHard.memory.available: \"<100Mi\" is neither"},
 		{"kubelet: {evictionHard: {memory.free: 100Mi}}", "", `kubernetes.kubelet.evictionHard.memory.free: "memory.free" is not supported`},
 		{"kubelet: {evictionSoft: {memory.available: 1Gi}}", "", "kubernetes.kubelet.evictionSoft.memory.available: needs a duration"},
-		{"kubelet: {enforceNodeAllocatable: [pods, kube-reserved]}", "", "kubernetes.kubelet.enforceNodeAllocatable: kube-reserved needs kubeReservedCgroup"},
-		{"kubelet: {shutdownGracePeriod: 1m, shutdownGracePeriodCriticalPods: 20s}", "kubelet: {shutdownGracePeriod: 5s}", "machines[1].kubelet.shutdownGracePeriod: must be at least"},
-		{"kubelet: {shutdownGracePeriod: 1m}", "kubelet: {shutdownGracePeriodByPodPriority: [{priority: 0}]}", "machines[1].kubelet.shutdownGracePeriodByPodPriority: cannot be used"},
+		{"kubelet: {enforceNodeAllocatable: [pods, kube-reserved]}", "",
+			"kubernetes.kubelet.enforceNodeAllocatable: kube-reserved needs kubeReservedCgroup"},
+		{"kubelet: {shutdownGracePeriod: 1m, shutdownGracePeriodCriticalPods: 20s}", "kubelet: {shutdownGracePeriod: 5s}",
+			"machine w1: kubelet.shutdownGracePeriod: must be at least"},
+		{"kubelet: {shutdownGracePeriod: 1m}", "kubelet: {shutdownGracePeriodByPodPriority: [{priority: 0}]}",
+			"machine w1: kubelet.shutdownGracePeriodByPodPriority: cannot be used"},
 		{"kubelet: {serializeImagePulls: true, maxParallelImagePulls: 3}", "", "kubernetes.kubelet.maxParallelImagePulls: above 1 needs"},
 		{"kubelet: {cgroupDriver: cgroupfs}", "", "warning: kubernetes.kubelet.cgroupDriver: "},
 		{"kubelet: {staticPodPath: /etc/pods}", "", "kubernetes.kubelet.staticPodPath: must be /etc/kubernetes/manifests"},
 		{"kubelet: {rotateCertificates: false}", "", "warning: kubernetes.kubelet.rotateCertificates: is ignored"},
 		{"kubelet: {clusterDomain: k8s.example}", "", "warning: kubernetes.kubelet.clusterDomain: "},
-		{"", "kubelet: {maxPods: 300}", "warning: machines[1].kubelet.maxPods: is more than the 253 addresses"},
-		{"", "kubelet: {serverTLSBootstrap: false}", "warning: machines[1].kubelet.serverTLSBootstrap: "},
-		{"", "kubelet: {protectKernelDefaults: true}", "warning: machines[1].kubelet.protectKernelDefaults: "},
-		{"", "sysctls: {vm/overcommit_memory: 2}", "warning: machines[1].sysctls.vm/overcommit_memory: is set to 1 by the kubelet"},
-		{"", "sysctls: {net.ipv4.ip_forward: 0}", "machines[1].sysctls.net.ipv4.ip_forward: must be 1"},
-		{"", "interfaces: {boot: {dns: [192.0.2.1, 192.0.2.2, 192.0.2.3, 192.0.2.4]}}", "warning: machines[1].interfaces.boot.dns: gives Nodes more than 3 name servers"},
+		{"", "kubelet: {maxPods: 300}", "warning: machine w1: kubelet.maxPods: is more than the 253 addresses"},
+		{"", "kubelet: {serverTLSBootstrap: false}", "warning: machine w1: kubelet.serverTLSBootstrap: "},
+		{"", "kubelet: {protectKernelDefaults: true}", "warning: machine w1: kubelet.protectKernelDefaults: "},
+		{"", "sysctls: {vm/overcommit_memory: 2}", "warning: machine w1: sysctls.vm/overcommit_memory: is set to 1 by the kubelet"},
+		{"", "sysctls: {net.ipv4.ip_forward: 0}", "machine w1: sysctls.net.ipv4.ip_forward: must be 1"},
+		{"", "interfaces: {boot: {dns: [192.0.2.1, 192.0.2.2, 192.0.2.3, 192.0.2.4]}}",
+			"warning: machine w1: interfaces.boot.dns: gives Nodes more than 3 name servers"},
 		{"kubeProxy: {mode: userspace}", "", `kubernetes.kubeProxy.mode: "userspace" is not supported`},
 		{"proxyMode: none\nkubeProxy: {mode: ipvs}", "", "warning: kubernetes.kubeProxy: is ignored"},
 		{"proxyMode: nftables\nkubeProxy: {mode: ipvs}", "", "warning: kubernetes.proxyMode: is ignored"},
@@ -130,12 +141,17 @@ func TestChecksFollowTheUsersFlags(t *testing.T) {
 
 		{"controllerManagerArgs: {node-cidr-mask-size: 17}", "", "kubernetes.podCIDR: 10.244.0.0/16 has a /17 for 2 of the 3 machines"},
 		{"podCIDR: 10.244.0.0/25\ncontrollerManagerArgs: {node-cidr-mask-size: 27}", "", "kubernetes.podCIDR: kubeadm"},
-		{"podCIDR: 10.0.0.0/9\ncontrollerManagerArgs: {node-cidr-mask-size: 26}\nserviceCIDR: 172.16.0.0/16", "", "kubernetes.podCIDR: 10.0.0.0/9 is too large"},
+		{"podCIDR: 10.0.0.0/9\ncontrollerManagerArgs: {node-cidr-mask-size: 26}\nserviceCIDR: 172.16.0.0/16", "",
+			"kubernetes.podCIDR: 10.0.0.0/9 is too large"},
 		{"controllerManagerArgs: {node-cidr-mask-size: /25}", "", manager + "node-cidr-mask-size: must be a prefix length"},
-		{"controllerManagerArgs: {node-cidr-mask-size: 24, node-cidr-mask-size-ipv4: 24}", "", manager + "node-cidr-mask-size: cannot be used with"},
-		{"oidc: {issuerURL: 'https://id.example.com', clientID: k}\napiServerArgs: {authentication-config: /a}", "", "kubernetes.apiServerArgs.authentication-config: cannot be used with"},
-		{"apiServerArgs: {authorization-config: /a, authorization-mode: RBAC}", "", "kubernetes.apiServerArgs.authorization-config: cannot be used with"},
-		{"eventRateLimits: [{type: Server, qps: 1, burst: 2}]\napiServerArgs: {admission-control-config-file: /a}", "", "warning: kubernetes.eventRateLimits: is ignored"},
+		{"controllerManagerArgs: {node-cidr-mask-size: 24, node-cidr-mask-size-ipv4: 24}", "",
+			manager + "node-cidr-mask-size: cannot be used with"},
+		{"oidc: {issuerURL: 'https://id.example.com', clientID: k}\napiServerArgs: {authentication-config: /a}", "",
+			"kubernetes.apiServerArgs.authentication-config: cannot be used with"},
+		{"apiServerArgs: {authorization-config: /a, authorization-mode: RBAC}", "",
+			"kubernetes.apiServerArgs.authorization-config: cannot be used with"},
+		{"eventRateLimits: [{type: Server, qps: 1, burst: 2}]\napiServerArgs: {admission-control-config-file: /a}", "",
+			"warning: kubernetes.eventRateLimits: is ignored"},
 		{issuers, "", "warning: kubernetes.apiServerArgs.service-account-issuer: kubeadm before 1.35 sorts"},
 		{"schedulerArgs: {v: []}", "", "kubernetes.schedulerArgs.v: needs at least one value"},
 		{"schedulerArgs: {v: [1, '']}", "", "kubernetes.schedulerArgs.v: each item must be"},
@@ -162,8 +178,10 @@ func TestRoutersOffTheLinkAndOddMirrors(t *testing.T) {
 		{"", wan + "addresses: '2001:db8::4/128', routes: [{to: default, via: '2001:db8:1::1'}]}}", ""},
 		{"", "interfaces: {boot: {gateway: 203.0.113.1, routes: [{to: 203.0.113.1/32}]}}", ""},
 		{"", "interfaces: {boot: {routes: [{to: 203.0.113.0/24, via: 'fe80::1'}]}}", ""},
-		{"", wan + "addresses: 198.51.100.4/24, gateway: 203.0.113.1}}", "warning: machines[1].interfaces.wan.gateway: 203.0.113.1 is in none of the networks"},
-		{"", wan + "addresses: '2001:db8::4/64', gateway: 203.0.113.1}}", "machines[1].interfaces.wan.gateway: "},
-		{"", "containerd: {registries: {docker.io: {mirrors: 'https://m.example.com/?ns=hub'}}}", "machines[1].containerd.registries.docker.io.mirrors[0]: containerd ignores"},
+		{"", wan + "addresses: 198.51.100.4/24, gateway: 203.0.113.1}}",
+			"warning: machine w1: interfaces.wan.gateway: 203.0.113.1 is in none of the networks"},
+		{"", wan + "addresses: '2001:db8::4/64', gateway: 203.0.113.1}}", "machine w1: interfaces.wan.gateway: "},
+		{"", "containerd: {registries: {docker.io: {mirrors: 'https://m.example.com/?ns=hub'}}}",
+			"machine w1: containerd.registries.docker.io.mirrors[0]: containerd ignores"},
 	})
 }

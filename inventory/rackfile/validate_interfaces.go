@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/inventory/internal/yamldoc"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // Linux allows more, but not all of that is plain text to networkd.
@@ -44,7 +44,7 @@ func (v *validator) link(path, name string, link inventory.Interface) {
 	v.mtu(path+".mtu", link.MTU)
 	for i, addr := range link.Addresses {
 		pointToPoint := addr.Bits() >= 31 || addr.Addr().Is6()
-		if !usable(addr.Addr()) || !pointToPoint && !isHost(addr, addr.Addr()) {
+		if !usable(addr.Addr()) || !pointToPoint && !inventory.IsHost(addr, addr.Addr()) {
 			v.Addf(yamldoc.Item(path+".addresses", i), "must be a host's address with its prefix length, such as 198.51.100.11/24")
 		}
 	}
@@ -83,12 +83,8 @@ func (v *validator) bond(path string, bond inventory.Bond) {
 	case mode != "":
 		oneOf(v, path+".mode", bond.Mode, bondModes...)
 	}
-	if bond.HashPolicy != "" {
-		oneOf(v, path+".hashPolicy", bond.HashPolicy, "layer2", "layer2+3", "layer3+4", "encap2+3", "encap3+4")
-	}
-	if bond.LACPRate != "" {
-		oneOf(v, path+".lacpRate", bond.LACPRate, "slow", "fast")
-	}
+	optionalOneOf(v, path+".hashPolicy", bond.HashPolicy, "layer2", "layer2+3", "layer3+4", "encap2+3", "encap3+4")
+	optionalOneOf(v, path+".lacpRate", bond.LACPRate, "slow", "fast")
 }
 
 func (v *validator) route(path string, route inventory.Route) {

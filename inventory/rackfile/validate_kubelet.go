@@ -7,6 +7,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/internal/collect"
 	"github.com/pilotlight/pilotlight/inventory/internal/componentconfig"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 const (
@@ -24,20 +25,20 @@ var kubeletSysctls = []struct{ name, value string }{
 }
 
 // kubeletFaults finds the names and types that the rack's kubelet does not know.
-func (v *validator) kubeletFaults(fields map[string]any) []componentconfig.Fault {
+func (v *validator) kubeletFaults(fields map[string]any) []yamldoc.Fault {
 	if len(fields) == 0 {
 		return nil
 	}
 	faults := componentconfig.CheckKubelet(fields)
 	for name, since := range collect.InOrder(componentconfig.KubeletFieldSince) {
 		if _, set := fields[name]; set && v.rack.Kubernetes != nil && inventory.Older(v.rack.Kubernetes.Version, since) {
-			faults = append(faults, componentconfig.Fault{Path: name, Message: "is unknown to Kubernetes before " + since + "; remove it"})
+			faults = append(faults, yamldoc.Fault{Path: name, Message: "is unknown to Kubernetes before " + since + "; remove it"})
 		}
 	}
 	return faults
 }
 
-func (v *validator) componentFaults(path string, faults []componentconfig.Fault) {
+func (v *validator) componentFaults(path string, faults []yamldoc.Fault) {
 	for _, fault := range faults {
 		v.Addf(path+"."+fault.Path, "%s", fault.Message)
 	}
@@ -47,9 +48,7 @@ func (v *validator) kubeProxy(k *inventory.Kubernetes) {
 	const path = "kubernetes.kubeProxy"
 	v.componentFaults(path, componentconfig.CheckKubeProxy(k.KubeProxy))
 	mode, _ := k.KubeProxy["mode"].(string)
-	if mode != "" {
-		oneOf(v, path+".mode", mode, "iptables", "ipvs", "nftables")
-	}
+	optionalOneOf(v, path+".mode", mode, "iptables", "ipvs", "nftables")
 	switch {
 	case k.ProxyMode == "none" && mode != "":
 		v.Warnf(path, "is ignored, since proxyMode is none")
@@ -102,12 +101,12 @@ func (n nodeCheck) pathOf(field string) (path string, own bool) {
 func (n nodeCheck) refusals() {
 	k := n.rack.Kubernetes
 	for _, refusal := range n.kubelet.Refusals {
-		if slices.ContainsFunc(refusal, func(f componentconfig.Fault) bool { return k.PatchesKubelet(f.Path) }) {
+		if slices.ContainsFunc(refusal, func(f yamldoc.Fault) bool { return k.PatchesKubelet(f.Path) }) {
 			continue
 		}
-		blamed := slices.IndexFunc(refusal, func(f componentconfig.Fault) bool { _, own := n.pathOf(f.Path); return own })
+		blamed := slices.IndexFunc(refusal, func(f yamldoc.Fault) bool { _, own := n.pathOf(f.Path); return own })
 		if blamed < 0 {
-			blamed = max(0, slices.IndexFunc(refusal, func(f componentconfig.Fault) bool { return k.Kubelet[f.Path] != nil }))
+			blamed = max(0, slices.IndexFunc(refusal, func(f yamldoc.Fault) bool { return k.Kubelet[f.Path] != nil }))
 		}
 		path, _ := n.pathOf(refusal[blamed].Path)
 		n.Addf(path, "%s", refusal[blamed].Message)
@@ -195,7 +194,7 @@ func (n nodeCheck) nameServers() {
 		}
 	}
 	if count > maxPodNameServers {
-		n.Warnf(path, "gives Nodes more than %d name servers; the kubelet leaves the rest out of pods, and warns of it without end",
+		n.Warnf(path, "gives Nodes more than %d name servers; the kubelet leaves the rest out of pods, and keeps logging a warning",
 			maxPodNameServers)
 	}
 }

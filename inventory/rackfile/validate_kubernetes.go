@@ -41,7 +41,7 @@ func (v *validator) kubernetesVersion(k *inventory.Kubernetes) {
 		return !replaced
 	}
 	if err := k.ContainerdWarning(flatcarContainerd[v.rack.OS.Major()]); err != nil && slices.ContainsFunc(v.rack.Machines, keepsFlatcars) {
-		v.Warnf("os.version", "its %v", err)
+		v.Warnf("os.version", "this release's %v", err)
 	}
 }
 
@@ -116,7 +116,7 @@ func (v *validator) endpoint(t inventory.Topology) {
 	case t.Address.IsValid() && !inside && (!t.Address.Is4() || !t.Address.IsGlobalUnicast()):
 		v.Addf(path, "%s is not an IPv4 address that machines could reach", t.Address)
 	case slices.Contains(takenPorts, t.Endpoint.Port()) && (len(t.Balancers) > 0 || t.BindPort == t.Endpoint.Port()):
-		v.Addf("kubernetes.endpoint", "the port %d is another program's on the machines; use one such as 6443", t.Endpoint.Port())
+		v.Addf("kubernetes.endpoint", "another program uses port %d on the machines; use a port such as 6443", t.Endpoint.Port())
 	case len(t.Holders) > 0:
 		v.virtualAddress(path, t.Address, t.Holders)
 	case t.Owner != "" && len(t.ControlPlanes) > 1:

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/inventory/internal/yamldoc"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 func (v *validator) serial(path, serial string) {

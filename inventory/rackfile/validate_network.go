@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/inventory/internal/yamldoc"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 func (v *validator) discovery() {
@@ -17,11 +17,8 @@ func (v *validator) discovery() {
 	}
 }
 
-// These keep a DHCP reply within the 576 bytes that every client must accept.
-const (
-	maxDomainBytes = 80
-	maxServers     = 4
-)
+// maxDomainBytes, with [inventory.MaxSubnetServers], keeps a DHCP reply within the 576 bytes that every client must accept.
+const maxDomainBytes = 80
 
 func subnetPath(i int) string { return yamldoc.Item("network.subnets", i) }
 
@@ -45,10 +42,12 @@ func (v *validator) network() {
 		}
 		v.apart(path+".cidr", subnet.CIDR, subnets[:i])
 
-		if pool := subnet.Pool; pool != (inventory.Pool{}) && (!isHost(subnet.CIDR, pool.First()) || !isHost(subnet.CIDR, pool.Last())) {
+		pool := subnet.Pool
+		poolFits := inventory.IsHost(subnet.CIDR, pool.First()) && inventory.IsHost(subnet.CIDR, pool.Last())
+		if pool != (inventory.Pool{}) && !poolFits {
 			v.Addf(path+".pool", "%s is not within the host addresses of %s", pool, subnet.CIDR)
 		}
-		if gateway := subnet.Gateway; isHost(subnet.CIDR, gateway) {
+		if gateway := subnet.Gateway; inventory.IsHost(subnet.CIDR, gateway) {
 			v.claim(path+".gateway", gateway, subnet)
 		} else if gateway.IsValid() {
 			v.Addf(path+".gateway", "%s is not a host address of %s", gateway, subnet.CIDR)
@@ -70,8 +69,8 @@ func (v *validator) domain() {
 }
 
 func (v *validator) servers(path string, addrs []netip.Addr) {
-	if len(addrs) > maxServers {
-		v.Addf(path, "may list at most %d servers", maxServers)
+	if len(addrs) > inventory.MaxSubnetServers {
+		v.Addf(path, "may list at most %d servers", inventory.MaxSubnetServers)
 	}
 	for i, addr := range addrs {
 		if !addr.Is4() {
@@ -113,7 +112,7 @@ func (v *validator) fixedAddress(path string, addr netip.Addr) {
 		// It may belong to the subnet that has been reported already.
 	case !found:
 		v.Addf(path, "%s is in none of network.subnets", addr)
-	case !isHost(subnet.CIDR, addr):
+	case !inventory.IsHost(subnet.CIDR, addr):
 		v.Addf(path, "%s is not a host address of %s", addr, subnet.CIDR)
 	default:
 		v.claim(path, addr, subnet)
@@ -129,9 +128,4 @@ func (v *validator) claim(path string, addr netip.Addr, subnet inventory.Subnet)
 	default:
 		v.addressOwners[addr] = path
 	}
-}
-
-// isHost reports whether addr is in cidr, and is neither its first address nor its last.
-func isHost(cidr netip.Prefix, addr netip.Addr) bool {
-	return cidr.Contains(addr.Prev()) && cidr.Contains(addr.Next())
 }

@@ -15,7 +15,8 @@ import (
 
 const kubeletPatchTarget = "kubeletconfiguration"
 
-var patchName = regexp.MustCompile(`^(kube-apiserver|kube-controller-manager|kube-scheduler|etcd|kubeletconfiguration|corednsdeployment|kubeproxydaemonset)[A-Za-z0-9_-]*(\+(strategic|merge|json))?\.(yaml|json)$`)
+var patchName = regexp.MustCompile(`^(kube-apiserver|kube-controller-manager|kube-scheduler|etcd|` +
+	`kubeletconfiguration|corednsdeployment|kubeproxydaemonset)[A-Za-z0-9_-]*(\+(strategic|merge|json))?\.(yaml|json)$`)
 
 func (v *validator) patches(k *inventory.Kubernetes) {
 	for name, text := range collect.InOrder(k.Patches) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/internal/collect"
-	"github.com/pilotlight/pilotlight/inventory/internal/yamldoc"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 var (
@@ -43,9 +43,7 @@ func origin(r *inventory.Rack, i int, has func(inventory.Settings) bool) string 
 
 // settings checks what can be judged at one level.
 func (v *validator) settings(at string, s inventory.Settings) {
-	if s.Arch != "" {
-		oneOf(v, at+"arch", s.Arch, inventory.AMD64, inventory.ARM64)
-	}
+	optionalOneOf(v, at+"arch", s.Arch, inventory.AMD64, inventory.ARM64)
 	v.boot(at+"boot", s.Boot)
 	v.sshKeys(at+"ssh.authorizedKeys", s.SSH.AuthorizedKeys)
 	v.proxy(at+"proxy", s.Proxy)

@@ -58,7 +58,7 @@ func (w wiring) kind(path, name string, link inventory.Interface) {
 		w.Addf(path, "needs exactly one of mac, device, bond and vlan; a bond's own address goes in bond.mac")
 	case link.Device != "":
 		if other, taken := w.devices[link.Device]; taken {
-			w.Addf(path+".device", "%s is %s already", link.Device, other)
+			w.Addf(path+".device", "%s is already used by the interface %s", link.Device, other)
 		}
 		w.devices[link.Device] = name
 	case link.MAC == inventory.MAC{} && kernelNICName.MatchString(name):

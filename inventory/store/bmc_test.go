@@ -38,7 +38,7 @@ func TestAStoredPasswordStaysWithItsLogin(t *testing.T) {
 		"{address: 'https://192.0.2.211', username: root}",
 		"{" + bmcLogin + ", fingerprint: " + strings.Repeat("ab", 32) + "}",
 	} {
-		wantError(t, f.apply(onW1(other)...), "machines[1].bmc: needs password")
+		wantError(t, f.apply(onW1(other)...), "machine w1: bmc: needs password")
 	}
 	wantPassword(bmcSecret)
 

@@ -38,9 +38,9 @@ func TestAnyCheckSparesWhatIsStored(t *testing.T) {
 	stored := newFixture(t).Rack()
 	file, err := rackfile.ParseEdit(stored, []byte(example(t, "  - name: w1", "  - {name: w0, macs: ['02:00:00:00:00:09'], address: 192.0.2.20}\n  - name: w1")), noPools)
 	must(t, err)
-	wantError(t, file.Warnings, "warning: machines[3]: takes a lease")
+	wantError(t, file.Warnings, "warning: machine w2: takes a lease")
 	_, err = rackfile.ParseEdit(stored, []byte(example(t, "name: w2", "name: w3")), noPools)
-	wantError(t, err, "machines[2]: takes a lease")
+	wantError(t, err, "machine w3: takes a lease")
 }
 
 func TestAFieldThatDidNothingCanLeaveARunningCluster(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/inventory/bounded"
 	"github.com/pilotlight/pilotlight/inventory/rackfile"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // failWith is a check that finds so many errors, in the order of the file.
@@ -26,7 +26,7 @@ func TestAStoredRacksManyFaultsHideNoNewOne(t *testing.T) {
 	must(t, err)
 	_, err = rackfile.ParseEdit(stored, []byte(example(t, "name: w2", "name: W2")), failWith(5000))
 	wantError(t, err, `"W2" must be a host name`)
-	_, err = rackfile.ParseEdit(stored, []byte(example(t)), failWith(bounded.MaxErrors))
+	_, err = rackfile.ParseEdit(stored, []byte(example(t)), failWith(yamldoc.MaxErrors))
 	wantError(t, err, "left out")
 }
 

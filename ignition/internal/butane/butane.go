@@ -16,7 +16,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/inventory/bounded"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // Files are the local files that a config may include. Names are clean,
@@ -41,14 +41,10 @@ type Result struct {
 	Findings []Finding
 }
 
-// Finding is an error or a warning.
+// Finding is an error or a warning. It has no File, and its Path is in Butane's
+// spelling, such as storage.disks[0].partitions[0].size_mib.
 type Finding struct {
-	// Line is 0 if the finding is about the whole file.
-	Line int
-	// Path is in Butane's spelling, such as storage.disks[0].partitions[0].size_mib.
-	Path    string
-	Message string
-	Warning bool
+	inventory.Problem
 	// Ignored marks a warning that something written has no effect, or not the one meant.
 	Ignored bool
 }
@@ -76,7 +72,7 @@ type translator struct {
 	files    Files
 	version  version
 	findings []Finding
-	spent    bounded.Size
+	spent    yamldoc.Size
 	// exhausted is true once a limit has been reported.
 	exhausted bool
 	// embeddings are slow, so they wait until all that the config includes is known to fit.
@@ -86,7 +82,7 @@ type translator struct {
 }
 
 // Measure returns the size of a config with all that it includes, at a fraction of the cost of translating it.
-func Measure(text []byte, files Files) bounded.Size {
+func Measure(text []byte, files Files) yamldoc.Size {
 	t := translator{files: files}
 	if document := t.parse(text); document != nil {
 		t.decodeConfig(document, &origin{})
@@ -97,10 +93,46 @@ func Measure(text []byte, files Files) bounded.Size {
 	return t.spent
 }
 
+// parse returns the first YAML document, or nil if there is none within the limits.
+func (t *translator) parse(raw []byte) (root *yaml.Node) {
+	if len(raw) > maxInput {
+		t.errorf(&origin{}, "the file is larger than %d MiB; %s", maxInput>>20, sizeAdvice)
+		return nil
+	}
+	text, fault := yamldoc.Text(raw)
+	if fault != nil {
+		t.errorf(&origin{line: fault.Line}, "%s", fault.Message)
+		return nil
+	}
+	for document, fault := range yamldoc.Documents(text, Limit) {
+		at := &origin{line: document.Line}
+		empty := fault == nil && yamldoc.IsNull(document.Root)
+		if root == nil && empty {
+			break
+		}
+		switch {
+		case empty: // A stray "---".
+		case root != nil:
+			t.report(ignored, at, "only the first YAML document is read, and this is outside it; join the two or remove this one")
+			return root
+		case fault != nil:
+			t.errorf(at, "%s", fault.Message)
+			t.exhausted = fault.OverLimit
+			return nil
+		default:
+			root, t.spent = document.Root, document.Size
+		}
+	}
+	if root == nil {
+		t.errorf(&origin{}, "the file is empty; %s", headerAdvice)
+	}
+	return root
+}
+
 // decodeConfig returns nil if the document is no config, or is over a limit.
 func (t *translator) decodeConfig(document *yaml.Node, root *origin) *types.Config {
 	if document.Kind != yaml.MappingNode {
-		t.errorf(root, "the file holds %s, not a Butane config; %s", bounded.Describe(document), headerAdvice)
+		t.errorf(root, "the file holds %s, not a Butane config; %s", yamldoc.Describe(document), headerAdvice)
 		return nil
 	}
 	t.version = t.readHeader(document, root)
@@ -148,10 +180,8 @@ const (
 )
 
 func (t *translator) report(s severity, at *origin, format string, args ...any) {
-	t.findings = append(t.findings, Finding{
-		Line: at.line, Path: at.path, Message: bounded.Sprintf(format, args...),
-		Warning: s != fatal, Ignored: s == ignored,
-	})
+	problem := inventory.Problem{Line: at.line, Path: at.path, Message: yamldoc.Sprintf(format, args...), Warning: s != fatal}
+	t.findings = append(t.findings, Finding{problem, s == ignored})
 }
 
 func (t *translator) errorf(at *origin, format string, args ...any) {

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -338,7 +339,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			"UTF-16LE": must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(crlf)),
 			"UTF-16BE": must(unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().Bytes(clean)),
 		} {
-			if got := Translate(text, corpusFiles); !bytes.Equal(got.JSON, want.JSON) || !cmp.Equal(got.Findings, want.Findings) {
+			if got := Translate(text, corpusFiles); !bytes.Equal(got.JSON, want.JSON) || !slices.Equal(got.Findings, want.Findings) {
 				t.Errorf("%s with %s gives %s %+v", name, form, got.JSON, got.Findings)
 			}
 		}

@@ -11,13 +11,13 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/pilotlight/pilotlight/inventory/bounded"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // decode fills v from n and carries on past any fault. It reports whether v got a value.
 func (t *translator) decode(written *yaml.Node, v reflect.Value, at *origin) bool {
-	n := bounded.Resolve(written)
-	if bounded.IsNull(n) {
+	n := yamldoc.Resolve(written)
+	if yamldoc.IsNull(n) {
 		if v.Kind() == reflect.Struct {
 			t.report(harmless, at, "is empty; fill it in or remove it")
 		}
@@ -32,7 +32,7 @@ func (t *translator) decode(written *yaml.Node, v reflect.Value, at *origin) boo
 		v.Set(target)
 	case reflect.Struct:
 		if n.Kind != yaml.MappingNode {
-			return t.refuse(at, `must be a set of "key: value" fields, not %s; %s`, bounded.Describe(n), listKeys(t.fields(v, sugarFor(v))))
+			return t.refuse(at, `must be a set of "key: value" fields, not %s; %s`, yamldoc.Describe(n), listKeys(t.fields(v, sugarFor(v))))
 		}
 		if written.Kind == yaml.AliasNode {
 			t.report(harmless, at, "an alias to a set of fields works, but strict Butane refuses it; write the fields out")
@@ -40,7 +40,7 @@ func (t *translator) decode(written *yaml.Node, v reflect.Value, at *origin) boo
 		t.structure(n, v, at)
 	case reflect.Slice:
 		if n.Kind != yaml.SequenceNode {
-			return t.refuse(at, "must be a list, not %s; put a dash before each item", bounded.Describe(n))
+			return t.refuse(at, "must be a list, not %s; put a dash before each item", yamldoc.Describe(n))
 		}
 		for i, item := range n.Content {
 			value, from := reflect.New(v.Type().Elem()).Elem(), at.item(i, item.Line)
@@ -75,7 +75,7 @@ func (t *translator) scalar(n *yaml.Node, v reflect.Value, at *origin) bool {
 			advice = `; if it is text, quote it or begin it with "|"`
 		}
 		v.SetZero()
-		return t.refuse(at, "must be %s, not %s%s", want, bounded.Describe(n), advice)
+		return t.refuse(at, "must be %s, not %s%s", want, yamldoc.Describe(n), advice)
 	}
 
 	switch {
@@ -86,7 +86,7 @@ func (t *translator) scalar(n *yaml.Node, v reflect.Value, at *origin) bool {
 		// YAML takes a faulty octal number such as 0648 for a decimal float.
 		exact, _ := strconv.ParseFloat(strings.ReplaceAll(n.Value, "_", ""), 64)
 		if exact != float64(v.Int()) || exact != 0 && strings.HasPrefix(n.Value, "0") {
-			t.report(ignored, at, "%s is read as decimal %d; write a whole number, with a leading 0 only for octal", bounded.Describe(n), v.Int())
+			t.report(ignored, at, "%s is read as decimal %d; write a whole number, with a leading 0 only for octal", yamldoc.Describe(n), v.Int())
 			at.misread = true
 		}
 	}
@@ -97,17 +97,17 @@ func (t *translator) structure(n *yaml.Node, v reflect.Value, at *origin) {
 	extra := sugarFor(v)
 	fields := t.fields(v, extra)
 	for _, p := range t.pairs(n, at) {
-		key := p.key.Value
+		key := p.Key
 		i := slices.IndexFunc(fields, func(f field) bool { return f.key == key })
 		switch {
 		case i < 0:
-			t.report(ignored, at.key(key, p.key.Line), "unknown key; %s", suggest(key, fields))
+			t.report(ignored, at.key(key, p.Line), "unknown key; %s", suggest(key, fields))
 		case fields[i].tooNew:
-			t.report(ignored, at.key(key, p.key.Line), "needs version %s, and this config is %s; change its version", latest.name, t.version.name)
+			t.report(ignored, at.key(key, p.Line), "needs version %s, and this config is %s; change its version", latest.name, t.version.name)
 		default:
-			from := at.adopt(fields[i].name, at.key(key, p.value.Line))
-			if t.decode(p.value, fields[i].value, from) && key == "mode" {
-				t.checkMode(bounded.Resolve(p.value).Value, v.Type() == reflect.TypeFor[types.Directory](), from)
+			from := at.adopt(fields[i].name, at.key(key, p.Value.Line))
+			if t.decode(p.Value, fields[i].value, from) && key == "mode" {
+				t.checkMode(yamldoc.Resolve(p.Value).Value, v.Type() == reflect.TypeFor[types.Directory](), from)
 			}
 		}
 	}
@@ -116,44 +116,13 @@ func (t *translator) structure(n *yaml.Node, v reflect.Value, at *origin) {
 	}
 }
 
-type pair struct{ key, value *yaml.Node }
-
-// pairs returns a mapping's own keys, then those that it inherits through "<<".
-func (t *translator) pairs(n *yaml.Node, at *origin) []pair {
-	var pairs []pair
-	var parents []*yaml.Node
-	seen := map[string]int{}
-	for kv := range slices.Chunk(n.Content, 2) {
-		key, value, line := bounded.Resolve(kv[0]), kv[1], kv[0].Line
-		switch {
-		case key.Kind != yaml.ScalarNode:
-			t.errorf(&origin{line: line, path: at.path}, "a key must be a word, not %s; quote text that begins with a bracket or a brace",
-				bounded.Describe(key))
-		case seen[key.Value] > 0:
-			t.errorf(at.key(key.Value, line), "is already set on line %d; keep one of the two", seen[key.Value])
-		case key.ShortTag() == "!!merge" && key.Value == "<<":
-			seen[key.Value] = line
-			t.report(harmless, at.key(key.Value, line), "a merge key works, but strict Butane refuses it; write the fields out")
-			parents = []*yaml.Node{value}
-			if value.Kind == yaml.SequenceNode {
-				parents = value.Content
-			}
-		default:
-			seen[key.Value] = line
-			pairs = append(pairs, pair{key, value})
-		}
-	}
-	for _, parent := range parents {
-		if bounded.Resolve(parent).Kind != yaml.MappingNode {
-			t.errorf(at.key("<<", parent.Line), "can merge only sets of fields, not %s", bounded.Describe(bounded.Resolve(parent)))
-			continue
-		}
-		for _, p := range t.pairs(bounded.Resolve(parent), at) {
-			if seen[p.key.Value] == 0 {
-				seen[p.key.Value] = p.key.Line
-				pairs = append(pairs, p)
-			}
-		}
-	}
-	return pairs
+func (t *translator) pairs(n *yaml.Node, at *origin) []yamldoc.Pair {
+	return yamldoc.KeyReader{
+		Faultf: func(line int, path, format string, args ...any) {
+			t.errorf(&origin{line: line, path: path}, format, args...)
+		},
+		OnMerge: func(line int, path string) {
+			t.report(harmless, &origin{line: line, path: path}, "a merge key works, but strict Butane refuses it; write the fields out")
+		},
+	}.Pairs(n, at.path)
 }

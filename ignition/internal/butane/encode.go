@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/coreos/ignition/v2/config/v3_4/types"
+
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // encode differs from json.Marshal in leaving out empty sections.
@@ -23,8 +25,9 @@ func encode(config types.Config) []byte {
 		switch v.Kind() {
 		case reflect.Struct:
 			out.WriteByte('{')
-			for tag, value := range tagged(v) {
-				if name, optional := strings.CutSuffix(tag, ",omitempty"); !optional || !value.IsZero() {
+			for _, field := range yamldoc.StructOf(v.Type()).Fields {
+				value := v.FieldByIndex(field.Index)
+				if name, optional := strings.CutSuffix(field.Tag.Get("json"), ",omitempty"); !optional || !value.IsZero() {
 					out.WriteString(`"` + name + `":`)
 					write(value)
 					out.WriteByte(',')

@@ -2,13 +2,13 @@ package butane
 
 import (
 	"fmt"
-	"iter"
 	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/coreos/ignition/v2/config/v3_4/types"
+
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // field is a key that a Butane mapping may have.
@@ -25,44 +25,27 @@ func (t *translator) fields(v reflect.Value, extra sugar) []field {
 		if !part.IsValid() {
 			continue
 		}
-		for tag, value := range tagged(part) {
-			name, _, _ := strings.Cut(tag, ",")
+		known := yamldoc.StructOf(part.Type())
+		for i, name := range known.Names {
 			if name == "version" && part.Type() == reflect.TypeFor[types.Ignition]() {
 				continue // It follows from Butane's version.
 			}
-			key := snakeCase(name)
+			key, value := SnakeCase(name), part.FieldByIndex(known.Fields[i].Index)
 			fields = append(fields, field{name: name, key: key, value: value, tooNew: slices.Contains(t.version.lacks, key)})
 		}
 	}
 	return fields
 }
 
-// tagged yields a struct's fields, embedded ones included, with their json tags.
-func tagged(v reflect.Value) iter.Seq2[string, reflect.Value] {
-	return func(yield func(string, reflect.Value) bool) {
-		for _, f := range reflect.VisibleFields(v.Type()) {
-			if tag := f.Tag.Get("json"); tag != "" && !yield(tag, v.FieldByIndex(f.Index)) {
-				return
-			}
-		}
-	}
-}
-
-var wordBreaks = strings.NewReplacer("_", "", "-", "")
-
-// suggest overlooks case and word breaks, so Ignition's own spelling finds its key.
 func suggest(typo string, fields []field) string {
-	typo = wordBreaks.Replace(strings.ToLower(fmt.Sprintf("%.40s", typo)))
-	best, bestDistance := "", min(3, len(typo))
-	for _, f := range fields {
-		if distance := levenshtein.ComputeDistance(typo, wordBreaks.Replace(f.key)); distance < bestDistance {
-			best, bestDistance = f.key, distance
-		}
+	keys := make([]string, len(fields))
+	for i, f := range fields {
+		keys[i] = f.key
 	}
-	if best == "" {
-		return listKeys(fields)
+	if best := yamldoc.Closest(typo, keys); best != "" {
+		return fmt.Sprintf("did you mean %q?", best)
 	}
-	return fmt.Sprintf("did you mean %q?", best)
+	return listKeys(fields)
 }
 
 func listKeys(fields []field) string {

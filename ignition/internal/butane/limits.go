@@ -6,7 +6,7 @@ import (
 
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 
-	"github.com/pilotlight/pilotlight/inventory/bounded"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 const (
@@ -25,12 +25,12 @@ const (
 )
 
 // Limit is for one config, in Butane or Ignition, with its aliases expanded and all that it includes.
-var Limit = bounded.Size{Values: 100_000, Bytes: maxOutput}
+var Limit = yamldoc.Size{Values: 100_000, Bytes: maxOutput}
 
 const sizeAdvice = `serve large files over HTTP and name them with "source"`
 
 // spend counts what the config includes, and reports whether to go on.
-func (t *translator) spend(size bounded.Size, at *origin) bool {
+func (t *translator) spend(size yamldoc.Size, at *origin) bool {
 	if t.exhausted {
 		return false
 	}
@@ -44,7 +44,7 @@ func (t *translator) spend(size bounded.Size, at *origin) bool {
 
 // CheckIgnition says why JSON is too costly for Ignition's parser, if it is. It leaves other faults to that.
 func CheckIgnition(text []byte) error {
-	if excess := bounded.SizeOfJSON(text).Excess(Limit); excess != "" {
+	if excess := yamldoc.SizeOfJSON(text).Excess(Limit); excess != "" {
 		return fmt.Errorf("the Ignition config has %s; %s", excess, sizeAdvice)
 	}
 	var config types.Config

@@ -6,8 +6,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/pilotlight/pilotlight/inventory/bounded"
-	"github.com/pilotlight/pilotlight/inventory/fileutil"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // localName cleans a local path. A leading slash means the files directory.
@@ -35,7 +34,7 @@ func (t *translator) read(written string, at *origin) ([]byte, bool) {
 		t.unreadable(name, err, at)
 		return nil, false
 	}
-	return content, t.spend(bounded.Size{Values: 1, Bytes: len(content)}, at)
+	return content, t.spend(yamldoc.Size{Values: 1, Bytes: len(content)}, at)
 }
 
 // readText reads a file that goes into a JSON string, which cannot carry other bytes.
@@ -44,10 +43,9 @@ func (t *translator) readText(written string, at *origin) (string, bool) {
 	if !ok {
 		return "", false
 	}
-	text := fileutil.Text(content)
-	badLine := fileutil.FirstBinaryLine(text)
-	if badLine > 0 {
-		t.errorf(at, "line %d of %.200q is not UTF-8; save the file as UTF-8", badLine, written)
+	text, fault := yamldoc.Text(content)
+	if fault != nil {
+		t.errorf(at, "line %d of %.200q is not UTF-8; save the file as UTF-8", fault.Line, written)
 		return "", false
 	}
 	return string(text), true

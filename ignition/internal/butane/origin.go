@@ -1,10 +1,11 @@
 package butane
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // origin says where in the Butane file a value came from. Origins form a tree
@@ -23,11 +24,11 @@ type origin struct {
 
 // key and item make the origin of something written below o, without adopting it.
 func (o *origin) key(name string, line int) *origin {
-	return &origin{line: line, path: strings.TrimPrefix(o.path+"."+name, ".")}
+	return &origin{line: line, path: yamldoc.Key(o.path, name)}
 }
 
 func (o *origin) item(index, line int) *origin {
-	return &origin{line: line, path: fmt.Sprintf("%s[%d]", o.path, index)}
+	return &origin{line: line, path: yamldoc.Item(o.path, index)}
 }
 
 func (o *origin) generating(what string) *origin {
@@ -58,12 +59,12 @@ func (o *origin) child(name string) *origin {
 	if index, err := strconv.Atoi(name); err == nil {
 		return o.adopt(name, o.item(index, o.line))
 	}
-	return o.adopt(name, o.key(snakeCase(name), o.line))
+	return o.adopt(name, o.key(SnakeCase(name), o.line))
 }
 
 // lineOf only reads, so that a Result can be shared between goroutines.
 func (o *origin) lineOf(path string) int {
-	for name := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '.' || r == '[' || r == ']' }) {
+	for name := range yamldoc.Steps(path) {
 		if o.children[name] == nil {
 			break
 		}
@@ -72,8 +73,8 @@ func (o *origin) lineOf(path string) int {
 	return o.line
 }
 
-// snakeCase turns Ignition's name for a field into Butane's.
-func snakeCase(name string) string {
+// SnakeCase turns Ignition's name for a field, or a path of such names, into Butane's.
+func SnakeCase(name string) string {
 	var snake strings.Builder
 	for _, r := range strings.Replace(name, "MiB", "Mib", 1) {
 		if unicode.IsUpper(r) {

@@ -10,7 +10,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 	"github.com/vincent-petithory/dataurl"
 
-	"github.com/pilotlight/pilotlight/inventory/bounded"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // blob is a string that may hold any bytes, through YAML's !!binary.
@@ -46,7 +46,7 @@ func (s *resourceSugar) expand(t *translator, at *origin) {
 		return
 	}
 	if strings.HasPrefix(at.path, "ignition.config.") && util.NilOrEmpty(s.to.Compression) {
-		t.spend(bounded.Size{Values: bounded.SizeOfJSON(content).Values}, at.child("source"))
+		t.spend(yamldoc.Size{Values: yamldoc.SizeOfJSON(content).Values}, at.child("source"))
 		t.embeddings = append(t.embeddings, func() { t.validateEmbedded(content, at.child("source")) })
 	}
 	t.embed(content, s.to)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 
-	"github.com/pilotlight/pilotlight/inventory/bounded"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // sugar is what Butane adds to one of Ignition's structs. Its tagged fields are
@@ -64,7 +64,7 @@ func (s *userSugar) expand(t *translator, at *origin) {
 		from := at.child("sshAuthorizedKeysLocal").childItem(i)
 		text, _ := t.readText(name, from)
 		for key := range strings.SplitSeq(strings.ReplaceAll(text, "\r\n", "\n"), "\n") {
-			if key != "" && t.spend(bounded.Size{Values: 1}, from) {
+			if key != "" && t.spend(yamldoc.Size{Values: 1}, from) {
 				at.child("sshAuthorizedKeys").adoptItem(len(s.to.SSHAuthorizedKeys), from.generating("a line of "+name))
 				s.to.SSHAuthorizedKeys = append(s.to.SSHAuthorizedKeys, types.SSHAuthorizedKey(key))
 			}

@@ -12,7 +12,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/inventory/bounded"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 type tree struct {
@@ -64,7 +64,7 @@ func (s *storageSugar) addTree(t *translator, tree tree, from *origin) {
 		return
 	}
 	directory, ok := t.localName(tree.Local, from)
-	if !ok || !t.spend(bounded.Size{Values: valuesOfTree}, from) {
+	if !ok || !t.spend(yamldoc.Size{Values: valuesOfTree}, from) {
 		return
 	}
 	entries, err := t.files.Tree(directory)
@@ -76,7 +76,7 @@ func (s *storageSugar) addTree(t *translator, tree tree, from *origin) {
 	inWalkOrder := func(a, b string) int { return slices.Compare(strings.Split(a, "/"), strings.Split(b, "/")) }
 	for _, name := range slices.SortedFunc(maps.Keys(entries), inWalkOrder) {
 		entry, to := entries[name], path.Join("/", base, name)
-		if !t.spend(bounded.Size{Values: valuesOfTreeEntry, Bytes: len(to) + len(entry.Text) + len(entry.Base64) + len(entry.Link)}, from) {
+		if !t.spend(yamldoc.Size{Values: valuesOfTreeEntry, Bytes: len(to) + len(entry.Text) + len(entry.Base64) + len(entry.Link)}, from) {
 			return
 		}
 		if !utf8.ValidString(name) || !utf8.ValidString(entry.Link) {

@@ -3,7 +3,7 @@ package butane
 import (
 	"go.yaml.in/yaml/v3"
 
-	"github.com/pilotlight/pilotlight/inventory/bounded"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // version is a version of the flatcar variant.
@@ -28,9 +28,9 @@ func (t *translator) readHeader(document *yaml.Node, root *origin) version {
 	pairs := t.pairs(document, root)
 	read := func(key string) (text string, at *origin, ok bool) {
 		for _, p := range pairs {
-			if value := bounded.Resolve(p.value); p.key.Value == key && !bounded.IsNull(value) {
+			if value := yamldoc.Resolve(p.Value); p.Key == key && !yamldoc.IsNull(value) {
 				// Decoding reports a value that is no scalar.
-				return value.Value, root.key(key, p.value.Line), value.Kind == yaml.ScalarNode
+				return value.Value, root.key(key, p.Value.Line), value.Kind == yaml.ScalarNode
 			}
 		}
 		t.errorf(root.key(key, root.line), "is missing; %s", headerAdvice)

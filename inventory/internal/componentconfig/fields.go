@@ -6,11 +6,8 @@ package componentconfig
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
-	"strings"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,14 +15,12 @@ import (
 	kubeproxy "k8s.io/kube-proxy/config/v1alpha1"
 	kubelet "k8s.io/kubelet/config/v1beta1"
 
-	"github.com/pilotlight/pilotlight/inventory/internal/yamldoc"
+	"github.com/pilotlight/pilotlight/inventory/internal/collect"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
-// Fault is something wrong with one field.
-type Fault struct {
-	// Path starts at the configuration's top, as in "conntrack.maxPerCore".
-	Path, Message string
-}
+// RequiredCipherSuite is the one that HTTP/2 insists on with the cluster's RSA certificates.
+const RequiredCipherSuite = "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256"
 
 // KubeletFieldSince names the series that brought each field which the oldest
 // supported kubelet lacks. The types that are linked are the newest series'.
@@ -37,16 +32,16 @@ var KubeletFieldSince = map[string]string{
 }
 
 // CheckKubelet finds the names and types that a KubeletConfiguration does not have.
-func CheckKubelet(fields map[string]any) []Fault {
+func CheckKubelet(fields map[string]any) []yamldoc.Fault {
 	return check("", fields, reflect.TypeFor[kubelet.KubeletConfiguration]())
 }
 
 // CheckKubeProxy is [CheckKubelet] for a KubeProxyConfiguration.
-func CheckKubeProxy(fields map[string]any) []Fault {
+func CheckKubeProxy(fields map[string]any) []yamldoc.Fault {
 	return check("", fields, reflect.TypeFor[kubeproxy.KubeProxyConfiguration]())
 }
 
-func check(path string, value any, t reflect.Type) (faults []Fault) {
+func check(path string, value any, t reflect.Type) (faults []yamldoc.Fault) {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
@@ -56,29 +51,27 @@ func check(path string, value any, t reflect.Type) (faults []Fault) {
 
 	switch {
 	case isMap && t.Kind() == reflect.Struct && !parsesItself:
-		known := fieldsOf(t)
-		for _, name := range slices.Sorted(maps.Keys(fields)) {
-			if field, ok := known[name]; ok {
-				faults = append(faults, check(below(path, name), fields[name], field)...)
+		known := yamldoc.StructOf(t)
+		for name, field := range collect.InOrder(fields) {
+			if i := slices.Index(known.Names, name); i >= 0 {
+				faults = append(faults, check(yamldoc.Key(path, name), field, known.Fields[i].Type)...)
 			} else {
-				faults = append(faults, Fault{below(path, name), unknown(name, t)})
+				faults = append(faults, yamldoc.Fault{Path: yamldoc.Key(path, name), Message: unknown(name, t)})
 			}
 		}
 	case isMap && t.Kind() == reflect.Map:
-		for _, name := range slices.Sorted(maps.Keys(fields)) {
-			faults = append(faults, check(below(path, name), fields[name], t.Elem())...)
+		for name, field := range collect.InOrder(fields) {
+			faults = append(faults, check(yamldoc.Key(path, name), field, t.Elem())...)
 		}
 	case isList && t.Kind() == reflect.Slice:
 		for i, item := range items {
-			faults = append(faults, check(fmt.Sprintf("%s[%d]", path, i), item, t.Elem())...)
+			faults = append(faults, check(yamldoc.Item(path, i), item, t.Elem())...)
 		}
 	case decode(value, reflect.New(t).Interface()) != nil:
-		faults = append(faults, Fault{path, "must be " + describe(t)})
+		faults = append(faults, yamldoc.Fault{Path: path, Message: "must be " + describe(t)})
 	}
 	return faults
 }
-
-func below(path, name string) string { return strings.TrimPrefix(path+"."+name, ".") }
 
 // decode goes by way of JSON, as kubeadm does. It lays value over what into has.
 func decode(value, into any) error {
@@ -89,27 +82,9 @@ func decode(value, into any) error {
 	return json.Unmarshal(text, into)
 }
 
-var fieldsByType sync.Map
-
-// fieldsOf returns the types of a struct's fields, by their names in JSON.
-func fieldsOf(t reflect.Type) map[string]reflect.Type {
-	if known, ok := fieldsByType.Load(t); ok {
-		return known.(map[string]reflect.Type)
-	}
-	fields := map[string]reflect.Type{}
-	for _, field := range reflect.VisibleFields(t) {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
-			fields[name] = field.Type
-		}
-	}
-	fieldsByType.Store(t, fields)
-	return fields
-}
-
 func unknown(name string, t reflect.Type) string {
 	advice := "see kubernetes.io/docs/reference/config-api"
-	// Without its hyphens, a flag's name is often the field's.
-	if meant := yamldoc.Closest(strings.ReplaceAll(name, "-", ""), slices.Sorted(maps.Keys(fieldsOf(t)))); meant != "" {
+	if meant := yamldoc.Closest(name, yamldoc.StructOf(t).Names); meant != "" {
 		advice = fmt.Sprintf("did you mean %q?", meant)
 	}
 	return fmt.Sprintf("is not a field of %s; %s", t.Name(), advice)

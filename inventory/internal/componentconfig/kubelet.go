@@ -12,6 +12,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	kubelet "k8s.io/kubelet/config/v1beta1"
+
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // Kubelet is one Node's configuration, as far as the user has set it.
@@ -22,7 +24,7 @@ type Kubelet struct {
 }
 
 // Refusal has a fault for each of the fields that conflict. Mending one mends all.
-type Refusal []Fault
+type Refusal []yamldoc.Fault
 
 // MergeKubelet lays each set of fields over the one before, as kubeadm's merge
 // patch does. A field of the wrong type is left to [CheckKubelet].
@@ -46,7 +48,7 @@ func MergeKubelet(layers ...map[string]any) *Kubelet {
 }
 
 func (k *Kubelet) refuse(path, format string, args ...any) {
-	k.Refusals = append(k.Refusals, Refusal{{path, fmt.Sprintf(format, args...)}})
+	k.Refusals = append(k.Refusals, Refusal{{Path: path, Message: fmt.Sprintf(format, args...)}})
 }
 
 func (k *Kubelet) ranges() {
@@ -116,8 +118,8 @@ func (k *Kubelet) images() {
 	high, low := *cmp.Or(k.ImageGCHighThresholdPercent, new(int32(85))), *cmp.Or(k.ImageGCLowThresholdPercent, new(int32(80)))
 	if low >= high {
 		k.Refusals = append(k.Refusals, Refusal{
-			{"imageGCHighThresholdPercent", fmt.Sprint("must be above imageGCLowThresholdPercent, which is ", low)},
-			{"imageGCLowThresholdPercent", fmt.Sprint("must be below imageGCHighThresholdPercent, which is ", high)},
+			{Path: "imageGCHighThresholdPercent", Message: fmt.Sprint("must be above imageGCLowThresholdPercent, which is ", low)},
+			{Path: "imageGCLowThresholdPercent", Message: fmt.Sprint("must be below imageGCHighThresholdPercent, which is ", high)},
 		})
 	}
 	minAge := cmp.Or(k.ImageMinimumGCAge.Duration, 2*time.Minute)
@@ -206,8 +208,8 @@ func (k *Kubelet) shutdown() {
 		k.refuse("shutdownGracePeriodCriticalPods", "must be 0s, or at least 1s")
 	case critical > total:
 		k.Refusals = append(k.Refusals, Refusal{
-			{"shutdownGracePeriodCriticalPods", fmt.Sprint("must be at most shutdownGracePeriod, which is ", total)},
-			{"shutdownGracePeriod", fmt.Sprint("must be at least shutdownGracePeriodCriticalPods, which is ", critical)},
+			{Path: "shutdownGracePeriodCriticalPods", Message: fmt.Sprint("must be at most shutdownGracePeriod, which is ", total)},
+			{Path: "shutdownGracePeriod", Message: fmt.Sprint("must be at least shutdownGracePeriodCriticalPods, which is ", critical)},
 		})
 	case total > 0 && len(k.ShutdownGracePeriodByPodPriority) > 0:
 		k.refuse("shutdownGracePeriodByPodPriority", "cannot be used with shutdownGracePeriod; set that to 0s")

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/internal/macaddr"
 )
 
@@ -221,7 +222,7 @@ func (s *sheet) labels(m *machine, cells []*node) *node {
 			labels = append(labels, pair(key, value, cell.at))
 			// EKS Anywhere has no role column: its cluster spec selects by labels such as type=cp.
 			if known, ok := roleOf(value); ok && !s.has(colRole) && (strings.EqualFold(key, "type") || strings.EqualFold(key, "role")) {
-				if m.addRole(known, cell.at); known != worker {
+				if m.addRole(known, cell.at); known != inventory.Worker {
 					m.rolesToDo = "check the role, which is a guess from a label"
 				}
 			}

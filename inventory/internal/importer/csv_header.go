@@ -63,15 +63,7 @@ var headings = map[column]string{
 	colTaints:     "taints",
 }
 
-var columnsByHeading = func() map[string]column {
-	columns := map[string]column{}
-	for c, names := range headings {
-		for name := range strings.FieldsSeq(names) {
-			columns[name] = c
-		}
-	}
-	return columns
-}()
+var columnsByHeading = byWord(headings)
 
 var (
 	secretHeading = regexp.MustCompile(`pass|pwd|secret|token|credential`)

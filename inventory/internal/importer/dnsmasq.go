@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/pilotlight/pilotlight/inventory"
 )
 
 // dnsmasq reads a dnsmasq.conf, or a file that its dhcp-hostsfile names.
@@ -162,7 +164,7 @@ func (d *dnsmasq) add(m *machine, tags []string) {
 		known, isRole := roleOf(tag)
 		if !isRole {
 			d.join(m, tag, m.at)
-		} else if m.addRole(known, m.at); known != worker {
+		} else if m.addRole(known, m.at); known != inventory.Worker {
 			m.rolesToDo = "check the role, which is a guess from a tag"
 		}
 	}

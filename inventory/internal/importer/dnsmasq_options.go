@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/pilotlight/pilotlight/inventory"
 )
 
 // DHCP options, by their numbers in RFC 2132.
@@ -68,10 +70,10 @@ func (d *dnsmasq) servers(values []string, at Place) []address {
 		}
 		return true
 	})
-	if len(values) > maxServers {
-		d.dropf(at, "a subnet takes only the first %d servers", maxServers)
+	if len(values) > inventory.MaxSubnetServers {
+		d.dropf(at, "a subnet takes only the first %d servers", inventory.MaxSubnetServers)
 	}
-	return d.ips(values[:min(len(values), maxServers)], at)
+	return d.ips(values[:min(len(values), inventory.MaxSubnetServers)], at)
 }
 
 // dropUnusedOptions reports those that go to some hosts of a subnet, or on a condition.

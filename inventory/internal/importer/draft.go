@@ -7,15 +7,16 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/pilotlight/pilotlight/inventory/internal/yamldoc"
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // Draft is a rack file that has not been validated.
 type Draft struct {
 	// Dropped lists what the draft leaves out, by its place in the source.
-	Dropped []Note
+	Dropped inventory.Problems
 	// ToDo lists what is guessed or missing, by its path in the draft.
-	ToDo []Note
+	ToDo inventory.Problems
 
 	root   *node
 	byPath map[string]*node
@@ -27,7 +28,7 @@ func newDraft(root *node, r *report) *Draft {
 	d := &Draft{Dropped: r.dropped, root: root, byPath: map[string]*node{}, partial: len(r.faults) > 0}
 	root.walk("", func(path string, n *node) {
 		for _, todo := range split(n.todo, "\n") {
-			d.ToDo = append(d.ToDo, Note{Place{Path: path}, todo})
+			d.ToDo = append(d.ToDo, inventory.Problem{Path: path, Message: todo})
 		}
 		if n.inner != nil {
 			n.inner.walk(path, func(path string, n *node) { d.byPath[path] = n })
@@ -55,13 +56,13 @@ var (
 
 // Blame words a problem at a path of the draft as one of the source. It reports
 // false if the source is not at fault, or if the cause has been reported already.
-func (d *Draft) Blame(path, message string) (Note, bool) {
+func (d *Draft) Blame(path, message string) (inventory.Problem, bool) {
 	n := d.byPath[path]
 	switch {
 	case n != nil && n.kind == kindBlank:
-		return Note{}, false
+		return inventory.Problem{}, false
 	case d.partial && (n == nil || n.at == Place{}) && !withinSnippet.MatchString(path):
-		return Note{}, false
+		return inventory.Problem{}, false
 	}
 	message = mention.ReplaceAllStringFunc(message, func(path string) string {
 		if at := d.placeOf(path); at.Line > 0 {
@@ -69,7 +70,8 @@ func (d *Draft) Blame(path, message string) (Note, bool) {
 		}
 		return path
 	})
-	return Note{d.placeOf(path), message}, true
+	at := d.placeOf(path)
+	return inventory.Problem{Line: at.Line, Path: at.Path, Message: message}, true
 }
 
 // placeOf finds the nearest value at or above path that has a place in the source.

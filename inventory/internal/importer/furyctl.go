@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pilotlight/pilotlight/inventory/internal/yamldoc"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // The paths of a furyctl.yaml's main parts.
@@ -78,9 +78,7 @@ func (r *rack) readFuryctl(text string) {
 	}
 	for _, fault := range faults {
 		r.faultf(Place{fault.Line, fault.Path}, "%s", fault.Message)
-		for path := fault.Path; path != ""; path = yamldoc.Parent(path) {
-			f.unread[path] = true
-		}
+		yamldoc.AddWithParents(f.unread, fault.Path)
 	}
 	if lines == nil {
 		return
@@ -99,7 +97,7 @@ func (r *rack) readFuryctl(text string) {
 		return
 	}
 	for i, n := range infrastructure.Nodes {
-		f.node(n, index(nodesPath, i))
+		f.node(n, yamldoc.Item(nodesPath, i))
 	}
 	f.roles(infrastructure, kubernetes)
 	f.addresses()
@@ -117,8 +115,6 @@ func (f *furyctl) wrongKind(kind string) {
 		f.faultf(f.at("kind"), "%q cannot be imported; only a furyctl.yaml of the kind Immutable lists machines by their MACs", kind)
 	}
 }
-
-func index(path string, i int) string { return fmt.Sprintf("%s[%d]", path, i) }
 
 func (f *furyctl) at(path string) Place { return Place{f.lines.Of(path), path} }
 
@@ -155,7 +151,7 @@ func (f *furyctl) field(text, path string) *node {
 
 func (f *furyctl) words(texts []string, path string) (items []*node) {
 	for i, text := range texts {
-		if n := f.word(text, index(path, i)); n != nil {
+		if n := f.word(text, yamldoc.Item(path, i)); n != nil {
 			items = append(items, n)
 		}
 	}
@@ -239,7 +235,7 @@ func (f *furyctl) node(in furyNode, path string) {
 
 	var sysctls []*node
 	for i, parameter := range in.KernelParameters {
-		at := index(path+".kernelParameters", i)
+		at := yamldoc.Item(path+".kernelParameters", i)
 		// The last of two with one name wins, as it does in sysctl.d.
 		sysctls = slices.DeleteFunc(sysctls, func(n *node) bool { return n.key == parameter.Name })
 		if parameter.Name == "" || parameter.Value == "" {

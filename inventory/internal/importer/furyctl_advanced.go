@@ -6,6 +6,9 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+
+	"github.com/pilotlight/pilotlight/inventory/internal/componentconfig"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // advanced returns the cluster's settings, as fields of the kubernetes section.
@@ -49,7 +52,7 @@ func (f *furyctl) kubelet(fields map[string]any, path string) (settings []*node)
 func (f *furyctl) eventRateLimits(in []furyEventRateLimit, path string) *node {
 	var limits []*node
 	for i, limit := range in {
-		at := index(path, i)
+		at := yamldoc.Item(path, i)
 		scope := f.word(limit.Type, at+".type")
 		if f.unread[at] || dynamicValue.MatchString(limit.Type) {
 			continue
@@ -70,7 +73,7 @@ const systemCAs = "/etc/ssl/certs/ca-certificates.crt"
 func (f *furyctl) oidc(in furyOIDC, path string) *node {
 	if in.IssuerURL == "" {
 		if in != (furyOIDC{}) {
-			f.dropf(f.at(path), "this has no issuer_url")
+			f.dropf(f.at(path), "OIDC is not imported without an issuer_url")
 		}
 		return nil
 	}
@@ -96,13 +99,10 @@ func (f *furyctl) oidc(in furyOIDC, path string) *node {
 	).from(f.at(path))
 }
 
-// requiredSuite is the one that HTTP/2 insists on with the cluster's RSA certificates.
-const requiredSuite = "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256"
-
 // cipherSuites leaves out what a rack file refuses, since furyctl takes any name.
 func (f *furyctl) cipherSuites(names []string, path string) *node {
-	if len(names) > 0 && !slices.Contains(names, requiredSuite) {
-		f.dropf(f.at(path), "the API server does not start without %s, so Go's defaults are used", requiredSuite)
+	if len(names) > 0 && !slices.Contains(names, componentconfig.RequiredCipherSuite) {
+		f.dropf(f.at(path), "the API server does not start without %s, so Go's defaults are used", componentconfig.RequiredCipherSuite)
 		return nil
 	}
 	secure := tls.CipherSuites()

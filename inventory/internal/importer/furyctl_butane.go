@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // butane gathers the parts of a node that furyctl hands to Butane into one snippet.
@@ -20,7 +22,7 @@ func (f *furyctl) butane(in furyNode, path string) *node {
 		}
 		var kept []*node
 		for i, item := range items {
-			itemPath := index(at, i)
+			itemPath := yamldoc.Item(at, i)
 			todo = append(todo, f.dropOutsideKeys(item, itemPath)...)
 			if source := outside(item); source != "" {
 				f.dropf(f.at(itemPath), "this refers to %q, which is not read", source)
@@ -73,7 +75,7 @@ func (f *furyctl) dropOutsideKeys(entry any, path string) (todo []string) {
 	keys, _ := fields["ssh_authorized_keys"].([]any)
 	for i, key := range keys {
 		if source := outside(key); source != "" {
-			f.dropf(f.at(index(path+".ssh_authorized_keys", i)), notResolvable)
+			f.dropf(f.at(yamldoc.Item(path+".ssh_authorized_keys", i)), notResolvable)
 			todo = append(todo, fmt.Sprintf("add the SSH key from %q to the user %q", source, fmt.Sprint(fields["name"])))
 			keys[i] = nil
 		}
@@ -181,7 +183,7 @@ func (f *furyctl) freeForm(value any, path string) *node {
 		return &node{kind: kindText, text: value, at: at}
 	case []any:
 		for i, item := range value {
-			items = append(items, f.freeForm(item, index(path, i)))
+			items = append(items, f.freeForm(item, yamldoc.Item(path, i)))
 		}
 		return cmp.Or(list(items...), &node{kind: kindList}).from(at)
 	case map[string]any:

@@ -6,22 +6,25 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 func (f *furyctl) roles(infrastructure furyInfrastructure, in furyKubernetes) {
 	if len(in.ControlPlane.Members) == 0 {
 		f.missing(controlPlanePath+".members", "needs at least one member")
 	}
-	balancers := f.members(infrastructure.LoadBalancers.Members, balancersPath+".members", loadBalancer)
+	balancers := f.members(infrastructure.LoadBalancers.Members, balancersPath+".members", inventory.LoadBalancer)
 	if containerd, _ := f.registries(infrastructure.LoadBalancers.Containerd, balancersPath+".containerd"); containerd != nil {
-		f.groupOf(balancers, string(loadBalancer), []*node{containerd.as("containerd")}, balancersPath)
+		f.groupOf(balancers, string(inventory.LoadBalancer), []*node{containerd.as("containerd")}, balancersPath)
 	}
-	f.members(in.Etcd.Members, kubernetesPath+".etcd.members", etcd)
-	f.controlPlanes(f.members(in.ControlPlane.Members, controlPlanePath+".members", controlPlane), in.ControlPlane.furyNodeSettings)
+	f.members(in.Etcd.Members, kubernetesPath+".etcd.members", inventory.Etcd)
+	f.controlPlanes(f.members(in.ControlPlane.Members, controlPlanePath+".members", inventory.ControlPlane), in.ControlPlane.furyNodeSettings)
 
 	for i, pool := range in.NodeGroups {
-		path := index(kubernetesPath+".nodeGroups", i)
-		members := f.members(pool.Nodes, path+".nodes", worker)
+		path := yamldoc.Item(kubernetesPath+".nodeGroups", i)
+		members := f.members(pool.Nodes, path+".nodes", inventory.Worker)
 		if name := dnsLabel(pool.Name); name == "" {
 			f.missing(path+".name", "is required")
 		} else if other := f.groupsByName[name]; other != nil {
@@ -38,9 +41,9 @@ func (f *furyctl) roles(infrastructure furyInfrastructure, in furyKubernetes) {
 	}
 }
 
-func (f *furyctl) members(members []furyMember, path string, r role) (machines []*machine) {
+func (f *furyctl) members(members []furyMember, path string, r inventory.Role) (machines []*machine) {
 	for i, member := range members {
-		at := index(path, i)
+		at := yamldoc.Item(path, i)
 		m := f.hosts[strings.ToLower(member.Hostname)]
 		if m == nil {
 			f.missing(at+".hostname", fmt.Sprintf("%q is not the hostname of any of %s", member.Hostname, nodesPath))
@@ -64,11 +67,11 @@ func (f *furyctl) controlPlanes(members []*machine, in furyNodeSettings) {
 	}
 	for _, m := range members {
 		if schedulable {
-			m.addRole(worker, m.rolesAt)
+			m.addRole(inventory.Worker, m.rolesAt)
 		}
 	}
 	if mapping(settings...) != nil {
-		f.groupOf(members, string(controlPlane), settings, controlPlanePath)
+		f.groupOf(members, string(inventory.ControlPlane), settings, controlPlanePath)
 	}
 }
 
@@ -98,7 +101,7 @@ func withGroupLabels(labels map[string]string, group string) map[string]string {
 func (f *furyctl) nodeSettings(in furyNodeSettings, path string) []*node {
 	var taints []*node
 	for i, t := range in.Taints {
-		at := index(path+".taints", i)
+		at := yamldoc.Item(path+".taints", i)
 		key, value, effect := f.word(t.Key, at+".key"), f.word(t.Value, at+".value"), f.word(t.Effect, at+".effect")
 		usual := path == controlPlanePath && isControlPlaneTaint(t.Key, t.Effect)
 		if !usual && !dynamicValue.MatchString(t.Key+t.Value+t.Effect) {
@@ -128,10 +131,10 @@ func (f *furyctl) kubernetes(in furyKubernetes, distribution string) {
 	if given := f.word(in.Version, kubernetesPath+".version"); given != nil {
 		if parts := release.FindStringSubmatch(given.text); parts == nil {
 			c.version = given
-		} else if slices.Contains(f.minors, parts[2]) {
+		} else if slices.Contains(inventory.UsableMinors(), parts[2]) {
 			c.version = word(parts[1], given.at)
 		} else {
-			f.dropf(given.at, "%s cannot be installed; the choices are %s", parts[2], strings.Join(f.minors, ", "))
+			f.dropf(given.at, "%s cannot be installed; the choices are %s", parts[2], strings.Join(inventory.UsableMinors(), ", "))
 		}
 	}
 

@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"regexp"
 	"strings"
+
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // registries returns the nodes' containerd section, and the mirrors that the appliance can use too.
@@ -16,7 +18,7 @@ func (f *furyctl) registries(in furyContainerd, path string) (containerd, upstre
 	var registries, open []*node
 	seen := map[string]int{}
 	for i, config := range in.RegistryConfigs {
-		at := index(path+".registryConfigs", i)
+		at := yamldoc.Item(path+".registryConfigs", i)
 		name := f.registryName(config.Registry, at+".registry")
 		if name == "" {
 			continue

@@ -6,6 +6,9 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 func (f *furyctl) ethernets(m *machine, ethernets map[string]furyEthernet, path string) {
@@ -31,13 +34,13 @@ func (f *furyctl) ethernet(name string, in furyEthernet, path string) *nic {
 	}
 	n.gateway = f.address(in.Gateway, path+".gateway")
 	for i, server := range in.Nameservers.Addresses {
-		if a := f.address(server, index(path+".nameservers.addresses", i)); a.IsValid() {
+		if a := f.address(server, yamldoc.Item(path+".nameservers.addresses", i)); a.IsValid() {
 			n.dns = append(n.dns, a)
 		}
 	}
 	n.search = f.words(in.Nameservers.Search, path+".nameservers.search")
 	for i, route := range in.Routes {
-		at := index(path+".routes", i)
+		at := yamldoc.Item(path+".routes", i)
 		if route.To == "" || route.Via == "" {
 			f.missing(at, "needs both to and via")
 		}
@@ -99,7 +102,7 @@ func (f *furyctl) dropFloating(m *machine, holders map[netip.Addr]int) {
 			if floats {
 				f.dropf(a.at, "several nodes have %s; in a rack, only kubernetes.endpoint is shared", a.Addr)
 			}
-			if floats && m.has(loadBalancer) {
+			if floats && m.has(inventory.LoadBalancer) {
 				f.floating = a
 			}
 			return floats

@@ -12,7 +12,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pilotlight/pilotlight/inventory/bounded"
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // The limits.
@@ -25,7 +26,7 @@ const (
 )
 
 // sizeLimit is for the values in the source, and again for those in the draft.
-var sizeLimit = bounded.Size{Values: 200_000, Bytes: MaxBytes}
+var sizeLimit = yamldoc.Size{Values: 200_000, Bytes: MaxBytes}
 
 // The formats.
 const (
@@ -41,15 +42,13 @@ type Place struct {
 	Path string
 }
 
-// Note says something about a place.
-type Note struct {
-	Place
-	Message string
+func (at Place) problemf(format string, args ...any) inventory.Problem {
+	return inventory.Problem{Line: at.Line, Path: at.Path, Message: yamldoc.Sprintf(format, args...)}
 }
 
 // report gathers what there is to say about a source.
 type report struct {
-	faults, dropped []Note
+	faults, dropped inventory.Problems
 	// values counts the cells of the source so far, and the items of lists in them.
 	values int
 }
@@ -58,31 +57,31 @@ type report struct {
 func (r *report) count(values int, at Place) bool {
 	r.values += values
 	if r.values > sizeLimit.Values {
-		r.faults = []Note{{at, fmt.Sprintf("the source has more than %d values; import it in parts", sizeLimit.Values)}}
+		r.faults = inventory.Problems{at.problemf("the source has more than %d values; import it in parts", sizeLimit.Values)}
 	}
 	return r.values <= sizeLimit.Values
 }
 
 func (r *report) faultf(at Place, format string, args ...any) {
-	r.faults = append(r.faults, Note{at, bounded.Sprintf(format, args...)})
+	r.faults = append(r.faults, at.problemf(format, args...))
 }
 
 // dropf must not be given a value that may be a secret.
 func (r *report) dropf(at Place, format string, args ...any) {
-	r.dropped = append(r.dropped, Note{at, bounded.Sprintf(format, args...)})
+	r.dropped = append(r.dropped, at.problemf(format, args...))
 }
 
 // Read drafts a rack file, and lists the source's faults. An empty format is
-// detected; minors are the Kubernetes releases that can be installed. The draft
-// is nil if nothing could be read, and leaves out whatever has a fault.
-func Read(source []byte, format string, minors []string) (*Draft, []Note) {
-	r := &rack{minors: minors}
+// detected. The draft is nil if nothing could be read, and leaves out whatever has a fault.
+func Read(source []byte, format string) (*Draft, inventory.Problems) {
+	r := &rack{}
 	if !r.read(source, format) {
 		return nil, r.faults
 	}
 	root := r.tree()
 	if root.values() > sizeLimit.Values {
-		return nil, []Note{{Message: fmt.Sprintf("the rack file would have more than %d values; import the source in parts", sizeLimit.Values)}}
+		message := fmt.Sprintf("the rack file would have more than %d values; import the source in parts", sizeLimit.Values)
+		return nil, inventory.Problems{{Message: message}}
 	}
 	return newDraft(root, &r.report), r.faults
 }
@@ -151,9 +150,9 @@ func detect(text string) string {
 }
 
 // fold says each thing once, at its first place.
-func fold(notes []Note) []Note {
+func fold(notes inventory.Problems) inventory.Problems {
 	counts := map[string]int{}
-	notes = slices.DeleteFunc(notes, func(n Note) bool {
+	notes = slices.DeleteFunc(notes, func(n inventory.Problem) bool {
 		counts[n.Message]++
 		return counts[n.Message] > 1
 	})

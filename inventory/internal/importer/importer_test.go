@@ -211,8 +211,8 @@ func TestNoNoteHasARegistrysPassword(t *testing.T) {
 
 func TestASourceThatHoldsTooLittleIsMarked(t *testing.T) {
 	for source, want := range map[string]string{
-		"Name,Role,IP Address\na,Server,192.0.2.9/24": "machines[0].macs: add the MAC",
-		"name,mac,role\na,52:54:00:00:00:01,master":   "machines[0].address: add an address",
+		"Name,Role,IP Address\na,Server,192.0.2.9/24": "machine a: macs: add the MAC",
+		"name,mac,role\na,52:54:00:00:00:01,master":   "machine a: address: add an address",
 
 		sample(t, "furyctl.yaml", "client_id: edge", `client_id: "{env://ID}"`): "kubernetes.oidc.clientID: fill in",
 	} {

@@ -6,6 +6,8 @@ import (
 	"math/bits"
 	"net/netip"
 	"slices"
+
+	"github.com/pilotlight/pilotlight/inventory"
 )
 
 // The releases that a draft names when its source does not.
@@ -93,7 +95,7 @@ func (s *subnet) node() *node {
 }
 
 func (r *rack) kubernetesNode() *node {
-	if len(r.withRole(controlPlane)) == 0 {
+	if len(r.withRole(inventory.ControlPlane)) == 0 {
 		return blank("for a cluster, add a version here and give a machine the role control-plane; as it is, only Flatcar is installed")
 	}
 	c := r.cluster
@@ -158,8 +160,8 @@ func (r *rack) clusterRanges() (pods, services *node) {
 
 func (r *rack) machineNode(m *machine) *node {
 	addr, disk := m.address.node().check(m.address.todo), m.disk.inline()
-	holdsKeys := m.has(controlPlane) || m.has(etcd)
-	if addr == nil && (holdsKeys || m.has(loadBalancer)) && r.dhcp.text != "server" {
+	holdsKeys := m.has(inventory.ControlPlane) || m.has(inventory.Etcd)
+	if addr == nil && (holdsKeys || m.has(inventory.LoadBalancer)) && r.dhcp.text != "server" {
 		addr = blank("add an address: this role needs a fixed one")
 	}
 	if holdsKeys && (disk == nil || !slices.ContainsFunc(disk.items, func(n *node) bool { return n.key != "path" })) {

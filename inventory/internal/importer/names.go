@@ -8,20 +8,21 @@ import (
 	"unicode"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/pilotlight/pilotlight/inventory"
 )
 
 const maxLabel = 63
 
 var (
 	notInLabel = regexp.MustCompile(`[^a-z0-9]+`)
-	validLabel = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
 	fullName   = regexp.MustCompile(`^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?\.)+[a-z][-a-z0-9]*[a-z0-9]$`)
 )
 
 // dnsLabel returns the nearest lower-case DNS label, which may be empty.
 func dnsLabel(text string) string {
 	text = strings.ToLower(text)
-	if validLabel.MatchString(text) {
+	if inventory.IsLabel(text) {
 		return text
 	}
 	unaccented := strings.Map(func(r rune) rune {

@@ -1,14 +1,14 @@
 package importer
 
 import (
-	"bytes"
 	"encoding/json"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 type kind int
@@ -86,9 +86,9 @@ func (n *node) walk(path string, visit func(path string, n *node)) {
 	visit(path, n)
 	for i, item := range n.items {
 		if n.kind == kindList {
-			item.walk(path+"["+strconv.Itoa(i)+"]", visit)
+			item.walk(yamldoc.Item(path, i), visit)
 		} else {
-			item.walk(strings.TrimPrefix(path+"."+item.key, "."), visit)
+			item.walk(yamldoc.Key(path, item.key), visit)
 		}
 	}
 }
@@ -106,13 +106,8 @@ func (n *node) values() int {
 }
 
 func (n *node) yaml() []byte {
-	var out bytes.Buffer
-	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(2)
-	// The tree is well formed and its text is UTF-8, and a buffer takes any write.
-	_ = encoder.Encode(n.yamlNode())
-	_ = encoder.Close()
-	return out.Bytes()
+	text, _ := yamldoc.Write(n.yamlNode()) // The tree is well formed, and its text is UTF-8.
+	return text
 }
 
 func (n *node) yamlNode() *yaml.Node {

@@ -3,12 +3,13 @@ package importer
 import (
 	"net/netip"
 	"slices"
+
+	"github.com/pilotlight/pilotlight/inventory"
 )
 
 // rack is what a source says. Values that need no more thought are nodes already.
 type rack struct {
 	report
-	minors []string
 
 	name, domain, dhcp        *node
 	proxy, install, upstreams *node
@@ -40,7 +41,7 @@ type machine struct {
 	// name and hostname are as the source spells them.
 	name, hostname *node
 	macs           []*node
-	roles          []role
+	roles          []inventory.Role
 	rolesAt        Place
 	rolesToDo      string
 	groups         []*node

@@ -6,27 +6,19 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/pilotlight/pilotlight/inventory"
 )
 
-type role string
-
-const (
-	controlPlane role = "control-plane"
-	etcd         role = "etcd"
-	loadBalancer role = "load-balancer"
-	worker       role = "worker"
-)
-
-var roleWords = map[string]role{
-	"controlplane": controlPlane, "cp": controlPlane, "master": controlPlane, "controller": controlPlane,
-	"control": controlPlane, "ctrl": controlPlane,
-	"etcd":         etcd,
-	"loadbalancer": loadBalancer, "lb": loadBalancer, "haproxy": loadBalancer,
-	"worker": worker, "node": worker, "compute": worker, "agent": worker,
-}
+var roleWords = byWord(map[inventory.Role]string{
+	inventory.ControlPlane: "controlplane cp master controller control ctrl",
+	inventory.Etcd:         "etcd",
+	inventory.LoadBalancer: "loadbalancer lb haproxy",
+	inventory.Worker:       "worker node compute agent",
+})
 
 // roleOf takes "Masters" and "k8s worker node" too.
-func roleOf(text string) (role, bool) {
+func roleOf(text string) (inventory.Role, bool) {
 	name := strings.TrimSuffix(squash(text), "s")
 	name = strings.TrimPrefix(strings.TrimPrefix(name, "k8s"), "kubernetes")
 	if name != "node" {
@@ -37,7 +29,7 @@ func roleOf(text string) (role, bool) {
 }
 
 // misspeltRole finds the role that text is a slip of the finger from.
-func misspeltRole(text string) (role, bool) {
+func misspeltRole(text string) (inventory.Role, bool) {
 	for _, name := range slices.Sorted(maps.Keys(roleWords)) {
 		if len(name) > 5 && levenshtein.ComputeDistance(squash(text), name) <= len(name)/6 {
 			return roleWords[name], true
@@ -46,21 +38,21 @@ func misspeltRole(text string) (role, bool) {
 	return "", false
 }
 
-func (m *machine) has(r role) bool { return slices.Contains(m.roles, r) }
+func (m *machine) has(r inventory.Role) bool { return slices.Contains(m.roles, r) }
 
-func (r *rack) withRole(wanted role) []*machine {
+func (r *rack) withRole(wanted inventory.Role) []*machine {
 	return slices.DeleteFunc(slices.Clone(r.machines), func(m *machine) bool { return !m.has(wanted) })
 }
 
 // front lists the machines that clients of the API reach first.
 func (r *rack) front() []*machine {
-	if balancers := r.withRole(loadBalancer); len(balancers) > 0 {
+	if balancers := r.withRole(inventory.LoadBalancer); len(balancers) > 0 {
 		return balancers
 	}
-	return r.withRole(controlPlane)
+	return r.withRole(inventory.ControlPlane)
 }
 
-func (m *machine) addRole(r role, at Place) {
+func (m *machine) addRole(r inventory.Role, at Place) {
 	if !m.has(r) {
 		m.roles, m.rolesAt = append(m.roles, r), at
 	}
@@ -70,12 +62,12 @@ func (m *machine) rolesNode() *node {
 	var items []*node
 	for _, r := range slices.Sorted(slices.Values(m.roles)) {
 		// A control plane runs etcd itself unless other machines do.
-		if r != etcd || !m.has(controlPlane) {
+		if r != inventory.Etcd || !m.has(inventory.ControlPlane) {
 			items = append(items, word(string(r), m.rolesAt))
 		}
 	}
 	if len(items) == 0 && m.rolesToDo != "" {
-		items = append(items, own(string(worker)))
+		items = append(items, own(string(inventory.Worker)))
 	}
 	return list(items...).inline().from(m.rolesAt).check(m.rolesToDo)
 }

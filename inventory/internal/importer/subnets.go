@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"net/netip"
 	"slices"
+
+	"github.com/pilotlight/pilotlight/inventory"
 )
 
 const (
@@ -13,8 +15,6 @@ const (
 	widestGuess = 16
 	// narrowest is the smallest subnet with room for a machine and the appliance.
 	narrowest = 30
-	// maxServers is what a subnet may list of name servers, and of time servers.
-	maxServers = 4
 )
 
 // planNetwork works out the subnets from the machines' addresses, and moves to
@@ -85,7 +85,8 @@ func (r *rack) guess(a address, neighbour netip.Addr) *subnet {
 	}
 	cidr := netip.PrefixFrom(a.Addr, usualBits).Masked()
 	for bits := usualBits; bits >= widestGuess; bits-- {
-		if wider := netip.PrefixFrom(a.Addr, bits).Masked(); isHost(wider, a.Addr) && (!neighbour.IsValid() || isHost(wider, neighbour)) {
+		wider := netip.PrefixFrom(a.Addr, bits).Masked()
+		if inventory.IsHost(wider, a.Addr) && (!neighbour.IsValid() || inventory.IsHost(wider, neighbour)) {
 			cidr = wider
 			break
 		}
@@ -104,10 +105,6 @@ func (r *rack) guess(a address, neighbour netip.Addr) *subnet {
 }
 
 func (s *subnet) stated() bool { return !s.guessed || s.pool.first.IsValid() }
-
-func isHost(cidr netip.Prefix, addr netip.Addr) bool {
-	return cidr.Contains(addr.Prev()) && cidr.Contains(addr.Next())
-}
 
 // shareCommonest gives each subnet the gateway and name servers that most of its machines have.
 func (r *rack) shareCommonest() {
@@ -135,7 +132,7 @@ func (r *rack) shareCommonest() {
 				s.gateway = m.gateway
 			}
 		}
-		if len(m.dns) > 0 && len(m.dns) <= maxServers && !slices.ContainsFunc(m.dns, address.Is6) {
+		if len(m.dns) > 0 && len(m.dns) <= inventory.MaxSubnetServers && !slices.ContainsFunc(m.dns, address.Is6) {
 			b := ballot{subnet: s, dns: names(m.dns)}
 			votes[b]++
 			if votes[b] > votes[ballot{subnet: s, dns: names(s.dns)}] {

@@ -78,3 +78,14 @@ func squash(text string) string {
 		return -1
 	}, text)
 }
+
+// byWord turns a list of words for each meaning into a meaning for each word.
+func byWord[T comparable](words map[T]string) map[string]T {
+	meanings := map[string]T{}
+	for meaning, list := range words {
+		for word := range strings.FieldsSeq(list) {
+			meanings[word] = meaning
+		}
+	}
+	return meanings
+}

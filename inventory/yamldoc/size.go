@@ -1,7 +1,4 @@
-// Package bounded limits what reading YAML and JSON can cost. A parsed value takes
-// a hundred times the memory of its text, and an alias can stand for any number of
-// them, so a limit on a file's bytes is not enough.
-package bounded
+package yamldoc
 
 import (
 	"fmt"
@@ -61,4 +58,38 @@ func sizeOf(v reflect.Value) (size Size) {
 	}
 	size.Values = max(size.Values, 1)
 	return size
+}
+
+// SizeOfJSON measures JSON without decoding it, and allocates nothing. If text
+// is not valid, no decoder gets more values out of it than are counted.
+func SizeOfJSON(text []byte) Size {
+	size := Size{Bytes: len(text)}
+	valueIsDue := true
+	for i := 0; i < len(text); i++ {
+		switch text[i] {
+		case ' ', '\t', '\r', '\n', ']', '}':
+			continue
+		case ',', ':':
+			valueIsDue = true
+			continue
+		}
+		if valueIsDue {
+			size.Values++
+		}
+		valueIsDue = text[i] == '[' || text[i] == '{'
+		if text[i] == '"' {
+			i = endOfString(text, i)
+		}
+	}
+	return size
+}
+
+func endOfString(text []byte, start int) int {
+	i := start + 1
+	for ; i < len(text) && text[i] != '"'; i++ {
+		if text[i] == '\\' {
+			i++
+		}
+	}
+	return i
 }

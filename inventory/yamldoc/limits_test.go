@@ -1,9 +1,9 @@
-package bounded
+package yamldoc
 
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,22 +13,24 @@ import (
 // This also holds the YAML library to the private counters that the decoder reads.
 func TestTheParserStopsSoonAfterTheLimit(t *testing.T) {
 	text := []byte("[" + strings.Repeat("a,", 1<<20) + "]")
-	d := NewDecoder(text, Size{Values: 1000})
-	_, tooLarge := errors.AsType[*LimitError](d.Decode(new(yaml.Node)))
-	if read := len(text) - d.source.text.Len(); !tooLarge || read > 8<<10 {
-		t.Errorf("refused: %t, after %d bytes", tooLarge, read)
+	parser, source := newParser(text, Size{Values: 1000})
+	err := parser.Decode(new(yaml.Node))
+	if read := len(text) - source.text.Len(); err == nil || source.exceeded == nil || read > 8<<10 {
+		t.Errorf("got %v, after %d bytes", err, read)
 	}
 }
 
 func TestPunctuationInTextIsNoValue(t *testing.T) {
 	commas := strings.Repeat("a, ", 10_000)
-	var document yaml.Node
-	limit := Size{Values: 10, Bytes: 1 << 20}
-	if err := NewDecoder([]byte("a: |\n  "+commas+"\nb: '"+commas+"'\n# "+commas), limit).Decode(&document); err != nil {
-		t.Fatal(err)
+	var sizes []int
+	for document, fault := range Documents([]byte("a: |\n  "+commas+"\nb: '"+commas+"'\n# "+commas), Size{Values: 10, Bytes: 1 << 20}) {
+		if fault != nil {
+			t.Fatal(fault.Message)
+		}
+		sizes = append(sizes, document.Size.Values)
 	}
-	if size, err := Measure(document.Content[0], limit); err != nil || size.Values != 5 {
-		t.Errorf("got %+v, %v", size, err)
+	if !slices.Equal(sizes, []int{5}) {
+		t.Errorf("got documents of %v values", sizes)
 	}
 }
 

@@ -1,6 +1,7 @@
 package yamldoc
 
 import (
+	"cmp"
 	"encoding"
 	"encoding/base64"
 	"fmt"
@@ -8,17 +9,39 @@ import (
 	"net/netip"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 	"unicode"
-	"unicode/utf8"
 
-	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
-
-	"github.com/pilotlight/pilotlight/inventory/bounded"
 )
+
+// Limits say how large a document may be, with its aliases expanded.
+type Limits struct {
+	Size
+	// Entries has the most entries of the list or map at a path, where that is not maxEntries.
+	Entries map[string]int
+}
+
+// maxEntries keeps a list affordable to checks that compare each entry with every other.
+const maxEntries = 1000
+
+// Decode fills the struct that into points at, by its json tags. A field with a fault keeps its
+// zero value. If Lines is nil, the text is malformed or over a limit, and the struct is of no use.
+func Decode(text []byte, into any, limits Limits) (Lines, []Fault) {
+	root, fault := parseOne(text, limits.Size)
+	if fault != nil {
+		return nil, []Fault{*fault}
+	}
+	d := decoder{lines: Lines{"": root.Line}, limits: limits}
+	d.value(root, reflect.ValueOf(into).Elem(), "")
+	switch {
+	case d.tooLong != nil:
+		return nil, []Fault{*d.tooLong}
+	case d.gaveUp():
+		return nil, d.faults
+	}
+	return d.lines, d.faults
+}
 
 type decoder struct {
 	lines  Lines
@@ -32,17 +55,17 @@ type decoder struct {
 	listsAsLines bool
 }
 
-func (d *decoder) faultf(n *yaml.Node, path, format string, args ...any) {
+func (d *decoder) faultf(line int, path, format string, args ...any) {
 	if !d.gaveUp() {
-		d.faults = append(d.faults, Fault{Line: n.Line, Path: path, Message: bounded.Sprintf(format, args...)})
+		d.faults = append(d.faults, Fault{Line: line, Path: path, Message: Sprintf(format, args...)})
 	}
 }
 
-func (d *decoder) gaveUp() bool { return len(d.faults) >= bounded.MaxErrors }
+func (d *decoder) gaveUp() bool { return len(d.faults) >= MaxErrors }
 
 func (d *decoder) value(n *yaml.Node, v reflect.Value, path string) {
-	n = bounded.Resolve(n)
-	if bounded.IsNull(n) || d.gaveUp() {
+	n = Resolve(n)
+	if IsNull(n) || d.gaveUp() {
 		return
 	}
 	if _, isText := v.Addr().Interface().(encoding.TextUnmarshaler); isText || v.Type() == reflect.TypeFor[[]byte]() {
@@ -83,7 +106,7 @@ const maxParsedBytes = 1 << 10
 // unquoted MAC or serial is never read as a number.
 func (d *decoder) text(n *yaml.Node, v reflect.Value, path string) {
 	if n.Kind != yaml.ScalarNode {
-		d.faultf(n, path, "must be a single value, not %s", bounded.Describe(n))
+		d.faultf(n.Line, path, "must be a single value, not %s", Describe(n))
 		return
 	}
 	text := n.Value
@@ -93,7 +116,7 @@ func (d *decoder) text(n *yaml.Node, v reflect.Value, path string) {
 	if v.Type() == reflect.TypeFor[[]byte]() {
 		content, err := base64.StdEncoding.DecodeString(strings.Map(dropSpace, text))
 		if v.SetBytes(content); err != nil {
-			d.faultf(n, path, "is not base64: %v", err)
+			d.faultf(n.Line, path, "is not base64: %v", err)
 		}
 		return
 	}
@@ -103,7 +126,7 @@ func (d *decoder) text(n *yaml.Node, v reflect.Value, path string) {
 		return
 	}
 	if len(text) > maxParsedBytes {
-		d.faultf(n, path, "is longer than %d bytes", maxParsedBytes)
+		d.faultf(n.Line, path, "is longer than %d bytes", maxParsedBytes)
 		return
 	}
 	err := target.UnmarshalText([]byte(text))
@@ -112,11 +135,11 @@ func (d *decoder) text(n *yaml.Node, v reflect.Value, path string) {
 	}
 	switch target.(type) {
 	case *netip.Addr:
-		d.faultf(n, path, "%q is not an IP address such as 192.0.2.11", text)
+		d.faultf(n.Line, path, "%q is not an IP address such as 192.0.2.11", text)
 	case *netip.Prefix:
-		d.faultf(n, path, "%q is not an address with a prefix length, such as 192.0.2.0/24", text)
+		d.faultf(n.Line, path, "%q is not an address with a prefix length, such as 192.0.2.0/24", text)
 	default:
-		d.faultf(n, path, "%v", err)
+		d.faultf(n.Line, path, "%v", err)
 	}
 }
 
@@ -130,15 +153,15 @@ func dropSpace(r rune) rune {
 func (d *decoder) joinLines(n *yaml.Node, v reflect.Value, path string) {
 	var lines []string
 	for _, item := range n.Content {
-		line := strings.TrimSpace(bounded.Resolve(item).Value)
-		if line == "" || strings.Contains(line, "\n") || bounded.IsNull(bounded.Resolve(item)) {
-			d.faultf(item, path, "each item must be a single value, of one line")
+		line := strings.TrimSpace(Resolve(item).Value)
+		if line == "" || strings.Contains(line, "\n") || IsNull(Resolve(item)) {
+			d.faultf(item.Line, path, "each item must be a single value, of one line")
 			return
 		}
 		lines = append(lines, line)
 	}
 	if len(lines) == 0 {
-		d.faultf(n, path, "needs at least one value")
+		d.faultf(n.Line, path, "needs at least one value")
 	}
 	v.SetString(strings.Join(lines, "\n"))
 }
@@ -147,47 +170,25 @@ func (d *decoder) joinLines(n *yaml.Node, v reflect.Value, path string) {
 func (d *decoder) literal(n *yaml.Node, v reflect.Value, path, want string) {
 	unquoted := yaml.Node{Kind: yaml.ScalarNode, Value: n.Value}
 	if n.Kind != yaml.ScalarNode || unquoted.ShortTag() == "!!float" || unquoted.Decode(v.Addr().Interface()) != nil {
-		d.faultf(n, path, "must be %s, not %s", want, bounded.Describe(n))
+		d.faultf(n.Line, path, "must be %s, not %s", want, Describe(n))
 	}
 }
 
 func (d *decoder) structure(n *yaml.Node, v reflect.Value, path string) {
-	fields := fieldsOf(v.Type())
+	known := StructOf(v.Type())
 	for _, p := range d.pairs(n, path) {
 		if d.gaveUp() {
 			return
 		}
-		i := slices.Index(fields.names, p.key.Value)
+		i := slices.Index(known.Names, p.Key)
 		if i < 0 {
-			d.faultf(p.key, p.path, "unknown field; %s", Suggest(p.key.Value, fields.names))
+			d.faultf(p.Line, p.Path, "unknown field; %s", Suggest(p.Key, known.Names))
 			continue
 		}
-		style := fields.fields[i].Tag.Get("text")
+		style := known.Fields[i].Tag.Get("text")
 		d.verbatim, d.listsAsLines = style == "verbatim", style == "lines"
-		d.value(p.value, v.FieldByIndex(fields.fields[i].Index), p.path)
+		d.value(p.Value, v.FieldByIndex(known.Fields[i].Index), p.Path)
 	}
-}
-
-type namedFields struct {
-	names  []string
-	fields []reflect.StructField
-}
-
-var fieldsByType sync.Map
-
-// fieldsOf lists a struct's fields by their json names, with those that it embeds.
-func fieldsOf(t reflect.Type) *namedFields {
-	if known, ok := fieldsByType.Load(t); ok {
-		return known.(*namedFields)
-	}
-	named := new(namedFields)
-	for _, field := range reflect.VisibleFields(t) {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
-			named.names, named.fields = append(named.names, name), append(named.fields, field)
-		}
-	}
-	fieldsByType.Store(t, named)
-	return named
 }
 
 func (d *decoder) mapping(n *yaml.Node, v reflect.Value, path string) {
@@ -198,26 +199,23 @@ func (d *decoder) mapping(n *yaml.Node, v reflect.Value, path string) {
 	v.Set(reflect.MakeMap(v.Type()))
 	for _, p := range pairs {
 		element := reflect.New(v.Type().Elem()).Elem()
-		d.value(p.value, element, p.path)
-		v.SetMapIndex(reflect.ValueOf(p.key.Value), element)
+		d.value(p.Value, element, p.Path)
+		v.SetMapIndex(reflect.ValueOf(p.Key), element)
 	}
 }
 
 func (d *decoder) list(n *yaml.Node, v reflect.Value, path string) {
-	items := n.Content
-	switch n.Kind {
-	case yaml.ScalarNode:
-		items = []*yaml.Node{n} // "roles: worker" can mean only one thing.
-	case yaml.MappingNode:
-		d.faultf(n, path, "must be a list, with a dash before each item")
+	if n.Kind == yaml.MappingNode {
+		d.faultf(n.Line, path, "must be a list, with a dash before each item")
 		return
 	}
+	items := itemsOf(n) // "roles: worker" can mean only one thing.
 	if !d.fits(n, v, path, len(items)) {
 		return
 	}
 	v.Set(reflect.MakeSlice(v.Type(), len(items), len(items)))
 	for i, item := range items {
-		itemPath := path + "[" + strconv.Itoa(i) + "]"
+		itemPath := Item(path, i)
 		d.lines[itemPath] = item.Line
 		d.value(item, v.Index(i), itemPath)
 	}
@@ -241,7 +239,7 @@ func (d *decoder) freeForm(n *yaml.Node, v reflect.Value, path string) {
 		var size float64
 		_ = n.Decode(&size)
 		if err != nil || value == nil || math.IsNaN(size) || math.IsInf(size, 0) || n.ShortTag() == "!!int" && math.Abs(size) >= 1<<53 {
-			d.faultf(n, path, "%q is not a usable number; quote it if it is text", n.Value)
+			d.faultf(n.Line, path, "%q is not a usable number; quote it if it is text", n.Value)
 			return
 		}
 	default:
@@ -250,76 +248,24 @@ func (d *decoder) freeForm(n *yaml.Node, v reflect.Value, path string) {
 	v.Set(reflect.ValueOf(value))
 }
 
-type pair struct {
-	key, value *yaml.Node
-	path       string
-}
-
-// pairs returns a mapping's own keys, then those it inherits through "<<".
-func (d *decoder) pairs(n *yaml.Node, path string) []pair {
-	n = bounded.Resolve(n)
+// pairs also records the line of each field.
+func (d *decoder) pairs(n *yaml.Node, path string) []Pair {
 	if n.Kind != yaml.MappingNode {
-		d.faultf(n, path, "must be a set of \"key: value\" fields, not %s", bounded.Describe(n))
+		d.faultf(n.Line, path, "must be a set of \"key: value\" fields, not %s", Describe(n))
 		return nil
 	}
-	var pairs []pair
-	var parents []*yaml.Node
-	seen := map[string]int{}
-	for kv := range slices.Chunk(n.Content, 2) {
-		key, value := bounded.Resolve(kv[0]), kv[1]
-		p := pair{key, value, strings.TrimPrefix(path+"."+key.Value, ".")}
-		switch {
-		case key.Kind != yaml.ScalarNode || key.Value == "":
-			d.faultf(key, p.path, "a key must be a word, not %s", bounded.Describe(key))
-		case key.ShortTag() == "!!merge" && bounded.Resolve(value).Kind == yaml.SequenceNode:
-			parents = append(parents, bounded.Resolve(value).Content...)
-		case key.ShortTag() == "!!merge":
-			parents = append(parents, value)
-		case seen[key.Value] > 0:
-			d.faultf(key, p.path, "is already set on line %d", seen[key.Value])
-		default:
-			seen[key.Value] = key.Line
-			pairs = append(pairs, p)
-		}
-	}
-	for _, parent := range parents {
-		for _, p := range d.pairs(parent, path) {
-			if seen[p.key.Value] == 0 {
-				seen[p.key.Value] = p.key.Line
-				pairs = append(pairs, p)
-			}
-		}
-	}
+	pairs := KeyReader{Faultf: d.faultf}.Pairs(n, path)
 	for _, p := range pairs {
-		d.lines[p.path] = p.key.Line
+		d.lines[p.Path] = p.Line
 	}
 	return pairs
 }
 
-const maxSuggested = 100
-
-// Suggest names the word that was probably meant, or else all of them.
-func Suggest(typo string, names []string) string {
-	if best := Closest(typo, names); best != "" {
-		return fmt.Sprintf("did you mean %q?", best)
+// fits reports whether the list or map v may have that many entries. One that has no schema here may have any number.
+func (d *decoder) fits(n *yaml.Node, v reflect.Value, path string, entries int) bool {
+	limit := cmp.Or(d.limits.Entries[path], maxEntries)
+	if entries > limit && v.Type().Elem().Kind() != reflect.Interface && d.tooLong == nil {
+		d.tooLong = &Fault{Line: n.Line, Path: path, Message: fmt.Sprintf("has %d entries, and may have at most %d", entries, limit)}
 	}
-	if len(names) > maxSuggested {
-		return fmt.Sprintf("it is like none of the %d that there are", len(names))
-	}
-	return "there are only " + strings.Join(names, ", ")
-}
-
-// Closest returns the name that was probably meant, if any was.
-func Closest(typo string, names []string) string {
-	best, bestDistance := "", 3
-	length := utf8.RuneCountInString(typo)
-	for _, name := range names {
-		if longer := length - utf8.RuneCountInString(name); max(longer, -longer) >= bestDistance {
-			continue
-		}
-		if distance := levenshtein.ComputeDistance(strings.ToLower(typo), strings.ToLower(name)); distance < bestDistance {
-			best, bestDistance = name, distance
-		}
-	}
-	return best
+	return d.tooLong == nil
 }

@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-
-	"github.com/pilotlight/pilotlight/inventory/bounded"
 )
 
 // flowWidth is the most text that a list or a set of fields may have on one line.
@@ -23,10 +21,15 @@ func Encode(value any) ([]byte, error) {
 	}
 	root := parseJSON(encoded)
 	layOut(root)
+	return Write(root)
+}
+
+// Write returns a tree as YAML, indented as rack files are.
+func Write(root *yaml.Node) ([]byte, error) {
 	var text bytes.Buffer
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
-	err = errors.Join(encoder.Encode(root), encoder.Close())
+	err := errors.Join(encoder.Encode(root), encoder.Close())
 	return text.Bytes(), err
 }
 
@@ -40,7 +43,7 @@ func layOut(n *yaml.Node) {
 		}
 	}
 	switch {
-	case bounded.IsNull(n):
+	case IsNull(n):
 		n.Value = "null"
 	case n.Kind == yaml.SequenceNode && width <= flowWidth:
 		n.Style = yaml.FlowStyle
