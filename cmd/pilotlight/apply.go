@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -15,30 +16,26 @@ import (
 )
 
 func applyCommand() *cobra.Command {
-	var format string
 	cmd := &cobra.Command{
 		Use:   "apply -f FILE",
 		Short: "Make a rack file the daemon's rack, all or nothing",
-		Long: "Make a rack file the daemon's rack, all or nothing. The files that it refers to are sent along.\n" +
-			"Each change is applied in place, needs an upgrade or a reinstall, or is refused. None erases a disk or restarts a machine.",
+		Long: "Make a rack file the daemon's rack, all or nothing. The files that it refers to are sent along. " +
+			"Each change is applied in place, needs an upgrade or a reinstall, or is refused. No disk is erased and no machine restarts.",
 		Example: "  pilotlight apply -f rack.yaml --dry-run\n  pilotlight apply -f rack.yaml && pilotlight wait",
-		Args:    cobra.NoArgs,
 	}
-	readRack := rackFileFlag(cmd)
+	path := rackFileFlag(cmd)
 	dryRun := cmd.Flags().Bool("dry-run", false, "only show what would change")
 	var consent inventory.Consent
 	cmd.Flags().BoolVar(&consent.Prune, "prune", false,
-		"drop installed machines that the file leaves out; they keep running, and stay in view until they are removed")
+		"drop installed machines that the file leaves out; they keep running, and stay listed until they are removed")
 	replacePodNetworkFlag(cmd, &consent.ReplacePodNetwork)
-	formatFlag(cmd, &format)
+	formatFlag(cmd)
 	return withClient(cmd, func(daemon *client.Client, _ []string) error {
-		file, err := readRack()
-		if _, faulty := errors.AsType[inventory.Problems](err); faulty {
-			file, err = readEdit(cmd, daemon, err)
-		}
+		file, err := readEdit(cmd.Context(), daemon, *path)
 		if err != nil {
 			return err
 		}
+		showProblems(cmd.ErrOrStderr(), file.Warnings)
 		file.Consent = consent
 		plan, err := daemon.Plan(cmd.Context(), file)
 		showProblems(cmd.ErrOrStderr(), plan.Preflight)
@@ -49,8 +46,8 @@ func applyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if forPrograms(format) {
-			err = show(cmd, format, listOf(changes), nil)
+		if wantsData(cmd) {
+			err = show(cmd, listOf(changes), nil)
 		} else {
 			showChanges(cmd.OutOrStdout(), changes, *dryRun || len(refused) > 0)
 		}
@@ -62,20 +59,18 @@ func applyCommand() *cobra.Command {
 }
 
 func replacePodNetworkFlag(cmd *cobra.Command, agreed *bool) {
-	cmd.Flags().BoolVar(agreed, "replace-pod-network", false, "change the pod network of a running cluster, which cuts every pod off")
+	cmd.Flags().BoolVar(agreed, "replace-pod-network", false, "change the pod network of a running cluster, which disconnects every pod")
 }
 
-// readEdit reads a file with faults again, excusing those that the daemon's rack has too.
-func readEdit(cmd *cobra.Command, daemon *client.Client, faults error) (*inventory.RackFile, error) {
-	stored, err := daemon.Rack(cmd.Context())
-	if err != nil {
-		return nil, faults
+// readEdit reads a rack file, and tolerates the problems that the daemon's rack already has.
+func readEdit(ctx context.Context, daemon *client.Client, path string) (*inventory.RackFile, error) {
+	file, readErr := server.ReadRackFile(path)
+	if _, invalid := errors.AsType[inventory.Problems](readErr); invalid {
+		if stored, err := daemon.Rack(ctx); err == nil {
+			return server.ReadRackEdit(stored, path)
+		}
 	}
-	file, err := server.ReadRackEdit(stored, cmd.Flag("file").Value.String())
-	if err == nil {
-		showProblems(cmd.ErrOrStderr(), file.Warnings)
-	}
-	return file, err
+	return file, readErr
 }
 
 var effects = map[inventory.Effect]string{
@@ -87,9 +82,12 @@ func showChanges(out io.Writer, changes []inventory.Change, onlyPlanned bool) {
 	counts := map[inventory.Effect]int{}
 	for _, c := range changes {
 		counts[c.Effect]++
-		fmt.Fprintln(out, term.Printable(fmt.Sprintf("%s%s: %s", c.Field, ofMachines(c.Machines), effects[c.Effect])))
+		if len(c.Machines) > 0 {
+			c.Field += " (" + someOf(c.Machines) + ")"
+		}
+		term.Linef(out, "%s: %s", c.Field, effects[c.Effect])
 		if c.Effect != inventory.EffectRefused && c.Reason != "" {
-			fmt.Fprintln(out, "  !", term.Printable(c.Reason))
+			term.Linef(out, "  ! %s", c.Reason)
 		}
 		for _, value := range c.Removed {
 			fmt.Fprintln(out, "  -", shortened(value))
@@ -113,13 +111,6 @@ func showChanges(out io.Writer, changes []inventory.Change, onlyPlanned bool) {
 		}
 		fmt.Fprintln(out)
 	}
-}
-
-func ofMachines(names []string) string {
-	if len(names) == 0 {
-		return ""
-	}
-	return " (" + someOf(names) + ")"
 }
 
 // shortened keeps both ends, since an SSH key has its owner's name last.

@@ -3,8 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/vbauerster/mpb/v8/decor"
@@ -13,8 +13,6 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server/client"
 )
-
-const assetPollInterval = 250 * time.Millisecond
 
 func assetsCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -27,32 +25,23 @@ func assetsCommand() *cobra.Command {
 }
 
 func assetsListCommand() *cobra.Command {
-	var format string
 	cmd := &cobra.Command{
 		Use:     "list",
 		Short:   "List what the rack needs, and whether it is stored",
 		Example: "  pilotlight assets list -o json",
-		Args:    cobra.NoArgs,
 	}
-	formatFlag(cmd, &format)
-	return withClient(cmd, func(daemon *client.Client, _ []string) error {
-		assets, err := daemon.Assets(cmd.Context())
-		if err != nil {
-			return err
-		}
-		return show(cmd, format, listOf(assets), func(t *term.Table) {
-			t.Header("NAME", "STATE", "SIZE", "MESSAGE")
-			for _, asset := range assets {
-				switch {
-				case asset.Ready:
-					t.Row(asset.Name, "ready", sizeOf(asset.StoredBytes), asset.Message).Paint(1, term.Green)
-				case asset.Failed:
-					t.Row(asset.Name, "failed", "-", asset.Message).Paint(1, term.Red)
-				default:
-					t.Row(asset.Name, "pending", term.BytesOf(asset), asset.Message)
-				}
+	return withList(cmd, (*client.Client).Assets, listLayout[inventory.AssetStatus]{
+		header: []string{"NAME", "STATE", "SIZE", "MESSAGE"},
+		row: func(t *term.Table, asset inventory.AssetStatus) {
+			switch {
+			case asset.Ready:
+				t.Row(asset.Name, "ready", sizeOf(asset.StoredBytes), asset.Message).Paint(1, term.Green)
+			case asset.Failed:
+				t.Row(asset.Name, "failed", "-", asset.Message).Paint(1, term.Red)
+			default:
+				t.Row(asset.Name, "pending", term.BytesOf(asset), asset.Message)
 			}
-		})
+		},
 	})
 }
 
@@ -67,104 +56,87 @@ func assetsSyncCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sync",
 		Short: "Fetch what is missing and refresh the tags under images",
-		Long: "Fetch what is missing now, look up again each tag under images, and wait for that. Offline, a tag moves to the image in the last bundle. " +
-			"By itself the daemon fetches what is missing, with pauses of up to five minutes, and moves no tag.",
-		Example: "  pilotlight assets sync",
-		Args:    cobra.NoArgs,
+		Long: "Fetch what is missing now, resolve each tag under images again, and wait for both. Offline, a tag moves to the image in " +
+			"the last bundle. Without this command the daemon retries what is missing at least every five minutes, and moves no tag.",
 	}
 	return withClient(cmd, func(daemon *client.Client, _ []string) error {
 		if err := daemon.SyncAssets(cmd.Context()); err != nil {
 			return err
 		}
 		bars := term.NewDownloads(cmd.ErrOrStderr())
-		assets, err := settledAssets(cmd, daemon, bars.Update)
+		var assets []inventory.AssetStatus
+		err := follow(cmd, io.Discard, func(rack rackUpdate) (bool, error) {
+			assets = rack.Status.Assets
+			bars.Update(assets)
+			return !slices.ContainsFunc(assets, func(a inventory.AssetStatus) bool { return !a.Ready && !a.Failed }), rack.connErr
+		})
 		if err != nil {
 			return err
 		}
 		bars.Warn()
-		if missing := lacking(assets); len(missing) > 0 {
-			return fmt.Errorf("%d of %d assets are missing", len(missing), len(assets))
+		if missing := missingAssets(assets); len(missing) > 0 {
+			return fmt.Errorf("%d of %d assets are missing; `pilotlight assets list` says why", len(missing), len(assets))
 		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "all %d assets are stored and verified\n", len(assets))
-		return err
+		return printResult(cmd, "all %d assets are stored and verified", len(assets))
 	})
 }
 
-// settledAssets waits until each is ready or has failed.
-func settledAssets(cmd *cobra.Command, daemon *client.Client, tell func([]inventory.AssetStatus)) ([]inventory.AssetStatus, error) {
-	for {
-		status, err := daemon.Status(cmd.Context())
-		if err != nil {
-			return nil, err
-		}
-		if tell(status.Assets); !slices.ContainsFunc(status.Assets, func(a inventory.AssetStatus) bool { return !a.Ready && !a.Failed }) {
-			return status.Assets, nil
-		}
-		time.Sleep(assetPollInterval)
-	}
-}
-
-func lacking(assets []inventory.AssetStatus) []inventory.AssetStatus {
-	return slices.DeleteFunc(slices.Clone(assets), func(a inventory.AssetStatus) bool { return a.Ready })
+func missingAssets(assets []inventory.AssetStatus) []inventory.AssetStatus {
+	return filtered(assets, func(a inventory.AssetStatus) bool { return !a.Ready })
 }
 
 func assetsVerifyCommand() *cobra.Command {
-	var format string
 	cmd := &cobra.Command{
-		Use:     "verify",
-		Short:   "Read every stored file, and remove any that is damaged",
-		Long:    "Read every stored file against its SHA-256. A damaged one is removed and fetched again, and the exit status is then 1.",
-		Example: "  pilotlight assets verify",
-		Args:    cobra.NoArgs,
+		Use:   "verify",
+		Short: "Read every stored file, and remove any that is damaged",
+		Long:  "Check every stored file against its SHA-256. A damaged file is removed and fetched again, and the exit status is then 1.",
 	}
-	formatFlag(cmd, &format)
+	formatFlag(cmd)
 	return withClient(cmd, func(daemon *client.Client, _ []string) error {
 		report, err := daemon.VerifyAssets(cmd.Context())
 		if err == nil {
-			err = showReport(cmd, format, report, "damaged:", "read")
+			err = showAssetReport(cmd, report, "damaged:", "read")
 		}
 		if err == nil && len(report.Names) > 0 {
-			return errors.New("what was damaged has been removed; `pilotlight assets sync`, or another import of the bundle, brings it back")
+			return errors.New("the damaged files were removed; run `pilotlight assets sync`, or import the bundle again")
 		}
 		return err
 	})
 }
 
 func assetsPruneCommand() *cobra.Command {
-	var format string
 	cmd := &cobra.Command{
 		Use:     "prune",
 		Short:   "Remove what neither the rack nor the cluster uses",
 		Long:    "Remove what neither the rack nor the cluster uses, unless it was stored or served in the last day.",
 		Example: "  pilotlight assets prune --dry-run",
-		Args:    cobra.NoArgs,
 	}
 	dryRun := cmd.Flags().Bool("dry-run", false, "only show what would be removed")
 	yesFlag(cmd)
-	formatFlag(cmd, &format)
+	formatFlag(cmd)
 	return withClient(cmd, func(daemon *client.Client, _ []string) error {
 		report, err := daemon.PruneAssets(cmd.Context(), true)
 		if err != nil {
 			return err
 		} else if *dryRun || report.Files == 0 {
-			return showReport(cmd, format, report, "unused:", "can be removed")
+			return showAssetReport(cmd, report, "unused:", "can be removed")
 		}
 		question := fmt.Sprintf("Remove these %d files, of %s?", report.Files, sizeOf(report.Bytes))
-		if err := confirm(cmd, "nothing was removed", append(report.Names, question)...); err != nil {
+		if err := confirm(cmd, question, "nothing was removed", report.Names...); err != nil {
 			return err
 		}
 		if report, err = daemon.PruneAssets(cmd.Context(), false); err != nil {
 			return err
 		}
-		return showReport(cmd, format, report, "removed:", "removed")
+		return showAssetReport(cmd, report, "removed:", "removed")
 	})
 }
 
-func showReport(cmd *cobra.Command, format string, report inventory.AssetReport, ofNames, ofFiles string) error {
-	return show(cmd, format, report, func(t *term.Table) {
+func showAssetReport(cmd *cobra.Command, report inventory.AssetReport, label, outcome string) error {
+	return show(cmd, report, func(t *term.Table) {
 		for _, name := range report.Names {
-			t.Row(ofNames + " " + name)
+			t.Row(label + " " + name)
 		}
-		t.Row(fmt.Sprintf("%d files %s (% .1f)", report.Files, ofFiles, decor.SizeB1024(report.Bytes)))
+		t.Row(fmt.Sprintf("%d files %s (% .1f)", report.Files, outcome, decor.SizeB1024(report.Bytes)))
 	})
 }

@@ -35,20 +35,15 @@ func bundleCreateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "create -f FILE [BUNDLE]",
 		Short: "Fetch all that a rack needs, and write it to one file",
-		Long: "Fetch and verify all that a rack needs, and write it to BUNDLE, which by default is the rack's name and \".bundle\".\n" +
+		Long: "Fetch and verify all that a rack needs, and write it to BUNDLE, which by default is the rack's name and \".bundle\". " +
 			"It needs no daemon. Downloads are kept, so another run resumes. The bundle's SHA-256 is printed as sha256sum would.",
 		Example: "  pilotlight bundle create -f rack.yaml /media/stick/rack.bundle",
 		Args:    cobra.MaximumNArgs(1),
 	}
-	readRack := rackFileFlag(cmd)
 	var opts server.BundleOptions
 	cmd.Flags().StringVar(&opts.CacheDir, "cache-dir", "", "where downloads are kept (default: pilotlight/bundle in the user's cache)")
 	cmd.Flags().StringVar(&opts.IPXEDir, "ipxe-dir", "", "a directory of iPXE binaries to take along (default: the pinned release)")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		file, err := readRack()
-		if err != nil {
-			return err
-		}
+	return withRackFile(cmd, func(rack *inventory.Rack, args []string) error {
 		if opts.CacheDir == "" {
 			cache, err := os.UserCacheDir()
 			if err != nil {
@@ -56,13 +51,13 @@ func bundleCreateCommand() *cobra.Command {
 			}
 			opts.CacheDir = filepath.Join(cache, "pilotlight", "bundle")
 		}
-		path := cmp.Or(append(args, file.Rack.Name+".bundle")...)
+		path := cmp.Or(append(args, rack.Name+".bundle")...)
 		if path == "-" {
 			return errors.New("a bundle cannot be written to standard output, where its checksum goes; name a file")
 		}
 		bars := term.NewDownloads(cmd.ErrOrStderr())
 		opts.Progress = bars.Update
-		sum, err := server.CreateBundle(cmd.Context(), file.Rack, path, opts)
+		sum, err := server.CreateBundle(cmd.Context(), rack, path, opts)
 		if err == nil {
 			bars.Warn()
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s  %s\n", sum, path)
@@ -70,22 +65,21 @@ func bundleCreateCommand() *cobra.Command {
 			return errors.New("interrupted; no bundle was written, and what has been fetched is kept for the next try")
 		}
 		return err
-	}
-	return cmd
+	})
 }
 
 func bundleImportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import BUNDLE",
-		Short: "Have the daemon verify a bundle and take it in",
-		Long: "Have the daemon verify all of a bundle again and take it in, all or nothing. With \"-\" it is read from standard input.\n" +
-			"Afterwards it lists what the rack still lacks, and the exit status is then 1.",
+		Short: "Upload a bundle to the daemon, which verifies and stores it",
+		Long: "Upload a bundle to the daemon, which verifies and stores it, all or nothing. BUNDLE may be - for standard input. " +
+			"If the rack still lacks any assets, they are listed and the exit status is 1.",
 		Example: "  pilotlight bundle import /media/stick/rack.bundle",
 		Args:    cobra.ExactArgs(1),
 	}
-	sum := cmd.Flags().String("sha256", "", "the checksum that was printed when it was created; a bundle with another is refused")
+	sum := cmd.Flags().String("sha256", "", "refuse the bundle unless it has this checksum, which bundle create printed")
 	return withClient(cmd, func(daemon *client.Client, args []string) error {
-		// An empty one is likely a shell variable that was never set, and must not turn the check off.
+		// An empty value is likely an unset shell variable, and must not turn the check off.
 		if raw, err := hex.DecodeString(*sum); cmd.Flags().Changed("sha256") && (err != nil || len(raw) != sha256.Size) {
 			return fmt.Errorf("--sha256 is %q, and should be the 64 hex digits that `pilotlight bundle create` printed", *sum)
 		}
@@ -108,32 +102,32 @@ func bundleImportCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := showReport(cmd, "text", report, "left as it was first trusted:", "verified and imported"); err != nil {
+		if err := showAssetReport(cmd, report, "left as it was first trusted:", "verified and imported"); err != nil {
 			return err
 		}
-		return showLacking(cmd, daemon)
+		return showMissingAssets(cmd, daemon)
 	})
 }
 
-func showLacking(cmd *cobra.Command, daemon *client.Client) error {
+func showMissingAssets(cmd *cobra.Command, daemon *client.Client) error {
 	assets, err := daemon.Assets(cmd.Context())
 	if err != nil {
 		return err
 	}
-	missing := lacking(assets)
+	missing := missingAssets(assets)
 	for _, asset := range missing {
-		fmt.Fprintln(cmd.OutOrStdout(), term.Printable("the rack still lacks "+asset.Name))
+		term.Linef(cmd.OutOrStdout(), "the rack still lacks %s", asset.Name)
 	}
 	switch {
 	case len(missing) > 0:
-		return errors.New("the bundle is imported, but is not all that the rack needs; create one from the daemon's own rack, which `pilotlight export` prints")
+		return errors.New("the bundle is imported, but assets are missing; create a bundle from the output of `pilotlight export`")
 	case len(assets) == 0:
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), "the daemon has no machines yet; apply the rack file")
-	default:
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), "the rack lacks nothing")
+		return printResult(cmd, "the daemon has no machines yet; apply the rack file")
 	}
-	return err
+	return printResult(cmd, "the rack lacks nothing")
 }
+
+const redrawInterval = 250 * time.Millisecond
 
 // upload is a bundle on its way to the daemon, which may answer before it has all been read.
 type upload struct {
@@ -161,7 +155,8 @@ func (u *upload) send(ctx context.Context, daemon *client.Client, sum string) (i
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	bars, whole := u.bars, errors.Is(u.stopped, io.EOF)
-	switch u.bars = nil; {
+	u.bars = nil
+	switch {
 	case err == nil:
 		u.status.Ready = true
 		bars.Update([]inventory.AssetStatus{u.status})
@@ -180,7 +175,8 @@ func (u *upload) Read(p []byte) (int, error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.stopped = err
-	if u.status.DoneBytes += int64(n); u.bars != nil && time.Since(u.shown) > assetPollInterval {
+	u.status.DoneBytes += int64(n)
+	if u.bars != nil && time.Since(u.shown) > redrawInterval {
 		u.shown = time.Now()
 		u.bars.Update([]inventory.AssetStatus{u.status})
 	}

@@ -69,7 +69,8 @@ func TestABundleReplacesOnlyAPlainFile(t *testing.T) {
 	cache := filepath.Join(pipe, "cache")
 	for path, want := range map[string]string{dir: "not a plain file", pipe: "not a plain file", "-": "standard output"} {
 		var stderr bytes.Buffer
-		code := run(t.Context(), []string{"bundle", "create", "-f", "testdata/racks/flatcar.yaml", "--cache-dir", cache, path}, nil, io.Discard, &stderr)
+		args := []string{"bundle", "create", "-f", "testdata/racks/flatcar.yaml", "--cache-dir", cache, path}
+		code := run(t.Context(), args, nil, io.Discard, &stderr)
 		if code != exitFailed || !strings.Contains(stderr.String(), want) {
 			t.Errorf("%s: got %d and %q", path, code, &stderr)
 		}

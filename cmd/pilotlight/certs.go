@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,32 +12,23 @@ import (
 )
 
 func certsCommand() *cobra.Command {
-	var format string
 	cmd := &cobra.Command{
 		Use:     "certs",
 		Short:   "List every certificate, with its expiry and its renewal",
 		Long:    "List the authorities, and each machine's certificates as its agent last reported them. The daemon renews them by itself.",
 		Example: "  pilotlight certs\n  pilotlight certs -o json\n  pilotlight certs renew cp1",
-		Args:    cobra.NoArgs,
 	}
-	formatFlag(cmd, &format)
 	cmd.AddCommand(certsRenewCommand())
-	return withClient(cmd, func(daemon *client.Client, _ []string) error {
-		certificates, err := daemon.Certificates(cmd.Context())
-		if err != nil {
-			return err
-		}
-		return show(cmd, format, listOf(certificates), func(t *term.Table) {
-			t.Header("MACHINE", "CERTIFICATE", "EXPIRES", "RENEWAL")
-			for _, c := range certificates {
-				expires, urgency := expiryOf(t, c)
-				t.Row(cmp.Or(c.Machine, "-"), c.Name, expires, t.When(c.RenewAt)).Paint(2, urgency)
-			}
-		})
+	return withList(cmd, (*client.Client).Certificates, listLayout[inventory.Certificate]{
+		header: []string{"MACHINE", "CERTIFICATE", "EXPIRES", "RENEWAL"},
+		row: func(t *term.Table, c inventory.Certificate) {
+			expires, urgency := expiryOf(t, c)
+			t.Row(cmp.Or(c.Machine, "-"), c.Name, expires, t.When(c.RenewAt)).Paint(2, urgency)
+		},
 	})
 }
 
-// expiryOf warns only of a certificate that is close to its end and is not waiting for its renewal.
+// expiryOf warns only of a certificate that expires soon and is past its renewal time.
 func expiryOf(t *term.Table, c inventory.Certificate) (string, term.Style) {
 	switch left := time.Until(c.NotAfter); {
 	case left < 0:
@@ -54,13 +44,14 @@ func certsRenewCommand() *cobra.Command {
 		Use:               "renew [NAME...]",
 		Short:             "Renew the control planes' and etcd's certificates now, one machine at a time",
 		Example:           "  pilotlight certs renew\n  pilotlight certs renew cp1 && pilotlight machines --watch",
+		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: machineNames(isListed),
 	}
 	return withClient(cmd, func(daemon *client.Client, args []string) error {
 		names, err := daemon.RenewCertificates(cmd.Context(), args)
-		if err == nil {
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "to be renewed in turn: %s\n", someOf(names))
+		if err != nil {
+			return err
 		}
-		return err
+		return printResult(cmd, "to be renewed in turn: %s", someOf(names))
 	})
 }

@@ -12,23 +12,21 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
-// narrate prints what happens to some machines, or to all if there are no names, until done is.
-func narrate(cmd *cobra.Command, names []string, done func(rackUpdate) (bool, error)) error {
-	said, link := map[string]string{}, outage{}
-	err := follow(cmd.Context(), cmd, func(rack rackUpdate) (bool, error) {
-		if news := link.news(rack.lost); news != "" {
-			fmt.Fprintln(cmd.ErrOrStderr(), news)
-		}
+// followMachines prints each new message of the named machines, or of all if there are no names, until done returns true.
+func followMachines(cmd *cobra.Command, names []string, done func(rackUpdate) (bool, error)) error {
+	messages := map[string]string{}
+	err := follow(cmd, cmd.ErrOrStderr(), func(rack rackUpdate) (bool, error) {
 		for _, m := range rack.Machines {
 			if m.Status.Stale == inventory.StaleUnknown && m.Status.Chore == nil {
-				continue // Whenever the API restarts, that is true of every Node.
+				continue // Every Node is unknown whenever the API server restarts.
 			}
-			before, seen := said[m.Name]
-			if said[m.Name] = m.Status.Message; allows(names, m.Name) && before != m.Status.Message && (seen || len(names) > 0) {
-				fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", m.Name, term.Printable(m.Status.Message))
+			before, seen := messages[m.Name]
+			messages[m.Name] = m.Status.Message
+			if allows(names, m.Name) && before != m.Status.Message && (seen || len(names) > 0) {
+				term.Linef(cmd.OutOrStdout(), "%s: %s", m.Name, m.Status.Message)
 			}
 		}
-		if rack.lost != nil {
+		if rack.connErr != nil {
 			return false, nil
 		}
 		return done(rack)
@@ -39,9 +37,9 @@ func narrate(cmd *cobra.Command, names []string, done func(rackUpdate) (bool, er
 	return err
 }
 
-// awaitChores follows a chore that has begun on some machines, and fails if it does on any.
+// awaitChores follows a chore that has begun on some machines, and returns an error if it fails on any.
 func awaitChores(cmd *cobra.Command, kind inventory.ChoreKind, names []string) error {
-	return narrate(cmd, names, func(rack rackUpdate) (bool, error) {
+	return followMachines(cmd, names, func(rack rackUpdate) (bool, error) {
 		var failure error
 		for _, m := range rack.Machines {
 			switch status := m.Status; {

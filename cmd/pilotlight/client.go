@@ -1,11 +1,14 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
+	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server"
 	"github.com/pilotlight/pilotlight/server/client"
 )
@@ -14,20 +17,63 @@ var errNoRack = errors.New("the daemon has no rack yet; give it one with `pilotl
 
 // withClient makes cmd a command that works through the daemon's API.
 func withClient(cmd *cobra.Command, run func(daemon *client.Client, args []string) error) *cobra.Command {
+	return withConnection(cmd, clientOf, run)
+}
+
+func withConnection[C any](cmd *cobra.Command, connect func(*cobra.Command) (C, error), run func(C, []string) error) *cobra.Command {
 	dataDirFlag(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		daemon, err := clientOf(cmd)
+		connection, err := connect(cmd)
 		if err != nil {
 			return err
 		}
-		return run(daemon, args)
+		return run(connection, args)
 	}
 	return cmd
 }
 
+// withMachine makes cmd a command about the one machine that its argument names. Those that match are offered as completions.
+func withMachine(cmd *cobra.Command, matches machineTest, run func(*client.Client, inventory.MachineView) error) *cobra.Command {
+	oneArgument(cmd, machineNames(matches))
+	return withClient(cmd, func(daemon *client.Client, args []string) error {
+		m, err := daemon.Machine(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		return run(daemon, m)
+	})
+}
+
+// A query is a method of the client that takes no arguments, such as (*client.Client).Leases.
+type query[T any] func(*client.Client, context.Context) (T, error)
+
+// withReport makes cmd a command that prints the answer to one query, in the format that -o names.
+func withReport[T any](cmd *cobra.Command, get query[T], text func(*term.Table, T)) *cobra.Command {
+	formatFlag(cmd)
+	return withClient(cmd, func(daemon *client.Client, _ []string) error {
+		answer, err := get(daemon, cmd.Context())
+		if err != nil {
+			return err
+		}
+		return show(cmd, answer, func(t *term.Table) { text(t, answer) })
+	})
+}
+
+// withList is withReport for a list.
+func withList[T any](cmd *cobra.Command, get query[[]T], layout listLayout[T]) *cobra.Command {
+	formatFlag(cmd)
+	return withClient(cmd, func(daemon *client.Client, _ []string) error {
+		items, err := get(daemon, cmd.Context())
+		if err != nil {
+			return err
+		}
+		return showList(cmd, items, layout)
+	})
+}
+
 func dataDirFlag(cmd *cobra.Command) {
 	cmd.Flags().String("data-dir", server.DefaultDataDir,
-		"the daemon's data directory, for what PILOTLIGHT_URL, PILOTLIGHT_TOKEN and PILOTLIGHT_CA leave out")
+		"the daemon's data directory, read for each of PILOTLIGHT_URL, PILOTLIGHT_TOKEN and PILOTLIGHT_CA that is unset")
 }
 
 // clientOf is for a command that has the dataDirFlag.

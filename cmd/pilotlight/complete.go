@@ -14,8 +14,8 @@ import (
 	"github.com/pilotlight/pilotlight/server/client"
 )
 
-// completionLimit is how long a daemon that does not answer may hold up the shell.
-const completionLimit = time.Second
+// completionTimeout is how long a daemon that does not answer may hold up the shell.
+const completionTimeout = time.Second
 
 func completeFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, complete))
@@ -23,27 +23,29 @@ func completeFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc
 
 // offer returns the words that begin as typed, less those that have been given.
 func offer(words, given []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return slices.DeleteFunc(words, func(word string) bool {
-		return !strings.HasPrefix(word, typed) || slices.Contains(given, word) || word != term.Printable(word)
+	return filtered(words, func(word string) bool {
+		return strings.HasPrefix(word, typed) && !slices.Contains(given, word) && word == term.Printable(word)
 	}), cobra.ShellCompDirectiveNoFileComp
 }
 
-// fromDaemon completes with what the daemon knows. If that fails, it offers nothing and says nothing.
-func fromDaemon(ask func(context.Context, *client.Client) []string) cobra.CompletionFunc {
+// fromDaemon completes with the names in the answer to a query. If that fails, it offers nothing and says nothing.
+func fromDaemon[T any](get query[T], names func(T) []string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		daemon, err := clientOf(cmd)
 		if err != nil {
 			return offer(nil, nil, typed)
 		}
-		ctx, cancel := context.WithTimeout(cmd.Context(), completionLimit)
+		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 		defer cancel()
-		return offer(ask(ctx, daemon), args, typed)
+		answer, _ := get(daemon, ctx)
+		return offer(names(answer), args, typed)
 	}
 }
 
-// onlyFirst is for a command that takes one argument.
-func onlyFirst(complete cobra.CompletionFunc) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+// oneArgument makes cmd take exactly one argument, and completes it.
+func oneArgument(cmd *cobra.Command, complete cobra.CompletionFunc) {
+	cmd.Args = cobra.ExactArgs(1)
+	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		if len(args) > 0 {
 			return offer(nil, nil, typed)
 		}
@@ -51,46 +53,24 @@ func onlyFirst(complete cobra.CompletionFunc) cobra.CompletionFunc {
 	}
 }
 
-func machineNames(keep func(inventory.MachineView) bool) cobra.CompletionFunc {
-	return fromDaemon(func(ctx context.Context, daemon *client.Client) (names []string) {
-		machines, _ := daemon.Machines(ctx)
-		for _, m := range machines {
-			if keep(m) {
-				names = append(names, m.Name)
-			}
-		}
-		return names
-	})
+func machineNames(matches machineTest) cobra.CompletionFunc {
+	return fromDaemon((*client.Client).Machines, func(all []inventory.MachineView) []string { return namesOf(filtered(all, matches)) })
 }
 
-func anyMachine(inventory.MachineView) bool { return true }
-
-func isListed(m inventory.MachineView) bool { return !isDiscovered(m) }
-
-func isDiscovered(m inventory.MachineView) bool { return m.Status.Phase == inventory.PhaseDiscovered }
-
-func groupNames(ctx context.Context, daemon *client.Client) (names []string) {
-	machines, _ := daemon.Machines(ctx)
-	for _, m := range machines {
-		names = append(names, m.Groups...)
-	}
+func groupNames(machines []inventory.MachineView) []string {
+	names := slices.Concat(mapped(machines, func(m inventory.MachineView) []string { return m.Groups })...)
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
 func interfaceNames(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	interfaces, _ := net.Interfaces()
-	var names []string
-	for _, iface := range interfaces {
-		if iface.Flags&net.FlagLoopback == 0 {
-			names = append(names, iface.Name)
-		}
-	}
-	return offer(names, nil, typed)
+	interfaces = filtered(interfaces, func(i net.Interface) bool { return i.Flags&net.FlagLoopback == 0 })
+	return offer(mapped(interfaces, func(i net.Interface) string { return i.Name }), nil, typed)
 }
 
-// completeAlike adds the completions that are the same in every command.
-func completeAlike(cmd *cobra.Command) {
+// addCommonCompletions adds the completions that are the same in every command.
+func addCommonCompletions(cmd *cobra.Command) {
 	if cmd.Flag("interface") != nil {
 		completeFlag(cmd, "interface", interfaceNames)
 	}

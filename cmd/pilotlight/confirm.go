@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"fmt"
 	"strings"
 
@@ -12,32 +11,23 @@ import (
 
 func yesFlag(cmd *cobra.Command) { cmd.Flags().BoolP("yes", "y", false, "do not ask") }
 
-// confirm asks before a command that has the yesFlag destroys something. The question
-// is the last of the lines. Any answer but yes is an error, which says what is spared.
-func confirm(cmd *cobra.Command, spared string, lines ...string) error {
-	if yes, _ := cmd.Flags().GetBool("yes"); yes {
-		return nil
-	}
-	for i, line := range lines {
-		lines[i] = term.Printable(line)
-	}
-	fmt.Fprint(cmd.ErrOrStderr(), strings.Join(lines, "\n"), " [y/N] ")
+func hasYes(cmd *cobra.Command) bool {
+	yes, _ := cmd.Flags().GetBool("yes")
+	return yes
+}
 
-	answers := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')
-		answers <- line
-	}()
-	var answer string
-	select {
-	case answer = <-answers:
-	case <-cmd.Context().Done():
-	}
-	if !strings.HasSuffix(answer, "\n") {
-		fmt.Fprintln(cmd.ErrOrStderr())
-	}
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer == "y" || answer == "yes" {
+// confirm prints the details and asks the question, before a command that has the yesFlag destroys something.
+// Any answer but yes is an error, which ends with ifDeclined.
+func confirm(cmd *cobra.Command, question, ifDeclined string, details ...string) error {
+	if hasYes(cmd) {
 		return nil
 	}
-	return fmt.Errorf("not confirmed, so %s; in a script, add --yes", spared)
+	for _, line := range details {
+		term.Linef(cmd.ErrOrStderr(), "%s", line)
+	}
+	answer := strings.ToLower(term.Ask(cmd.Context(), cmd.InOrStdin(), cmd.ErrOrStderr(), question+" [y/N] "))
+	if answer != "y" && answer != "yes" {
+		return fmt.Errorf("not confirmed, so %s; in a script, add --yes", ifDeclined)
+	}
+	return nil
 }

@@ -12,29 +12,27 @@ import (
 )
 
 func discoveredCommand() *cobra.Command {
-	var forget bool
 	cmd := &cobra.Command{
 		Use:   "discovered [NAME...]",
 		Short: "Print rack-file entries for the machines that discovery has found",
-		Long: "Print rack-file entries for the machines that discovery has found, or for those named.\n" +
+		Long: "Print rack-file entries for the machines that discovery has found, or for those named. " +
 			"Put them under machines, name them and apply the file. Each then restarts and, if its disk is blank, is installed.",
 		Example:           "  pilotlight discovered found-k3v7qa\n  pilotlight discovered --forget",
+		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: machineNames(isDiscovered),
 	}
-	cmd.Flags().BoolVar(&forget, "forget", false, "take the named machines, or all, off the list instead; one that still runs comes back")
+	forget := cmd.Flags().Bool("forget", false, "remove the named machines, or all, from the list; a machine that still runs reappears")
 	return withClient(cmd, func(daemon *client.Client, names []string) error {
-		if forget {
+		if *forget {
 			return forgetDiscovered(cmd, daemon, names)
 		}
 		machines, err := daemon.Machines(cmd.Context())
 		if err != nil {
 			return err
 		}
-		machines = slices.DeleteFunc(machines, func(m inventory.MachineView) bool {
-			return !isDiscovered(m) || !allows(names, m.Name)
-		})
+		machines = filtered(machines, func(m inventory.MachineView) bool { return isDiscovered(m) && allows(names, m.Name) })
 		for _, name := range names {
-			if !slices.ContainsFunc(machines, func(m inventory.MachineView) bool { return m.Name == name }) {
+			if !slices.Contains(namesOf(machines), name) {
 				return fmt.Errorf("no discovered machine is named %q; see `pilotlight machines`", name)
 			}
 		}

@@ -14,17 +14,16 @@ import (
 
 func doctorCommand() *cobra.Command {
 	var opts server.Options
-	var program, format string
+	var program string
 	var upstream bool
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check that this host can serve the rack",
-		Long: "Check the interface, the ports, other DHCP servers, the clock, the disk and the assets, whether or not the daemon runs.\n" +
+		Long: "Check the interface, the ports, other DHCP servers, the clock, the disk and the assets, whether or not the daemon runs. " +
 			"Nothing is changed. The exit status is 1 if a check fails.",
 		Example: "  pilotlight doctor --interface eth1 --rack rack.yaml\n" +
 			"  pilotlight doctor --upstream\n" +
 			"  pilotlight doctor --interface eth1 --rack rack.yaml --settings dnsmasq > pilotlight.conf",
-		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("settings") {
 				text, err := server.DHCPSettings(cmd.Context(), opts, program)
@@ -39,36 +38,36 @@ func doctorCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return showDiagnosis(cmd, format, diagnosis)
+			return showDiagnosis(cmd, diagnosis)
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&opts.Interface, "interface", "", "the network interface on which machines are answered; it is probed for DHCP servers")
-	flags.TextVar(&opts.Address, "address", netip.Addr{}, "the daemon's `address`, if it is to be started with one")
+	flags.TextVar(&opts.Address, "address", netip.Addr{}, "the daemon's `address`, if serve is to be given --address")
 	flags.StringVar(&opts.RackFile, "rack", "", "the rack file (default: the running daemon's rack)")
 	flags.StringVar(&opts.DataDir, "data-dir", server.DefaultDataDir, "the daemon's data directory")
-	flags.StringVar(&opts.IPXEDir, "ipxe-dir", "", "the daemon's directory of iPXE binaries, if it has one")
+	flags.StringVar(&opts.IPXEDir, "ipxe-dir", "", "the daemon's directory of iPXE binaries, if serve is to be given --ipxe-dir")
 	flags.StringVar(&program, "settings", "", "check nothing, and print only the settings for dnsmasq, kea or dhcpd")
 	flags.BoolVar(&upstream, "upstream", false, "check instead that the download servers have all that the rack needs")
-	formatFlag(cmd, &format)
+	formatFlag(cmd)
 	cmd.MarkFlagsMutuallyExclusive("settings", "output")
 	cmd.MarkFlagsMutuallyExclusive("upstream", "settings")
 	cmd.MarkFlagsMutuallyExclusive("upstream", "interface")
 	return cmd
 }
 
-func showDiagnosis(cmd *cobra.Command, format string, d server.Diagnosis) error {
-	err := show(cmd, format, d, func(t *term.Table) {
+func showDiagnosis(cmd *cobra.Command, d server.Diagnosis) error {
+	err := show(cmd, d, func(t *term.Table) {
 		for _, check := range d.Checks {
 			t.Row(check.Result, check.Name, check.Message)
 		}
-		if len(d.Settings) > 0 {
-			fmt.Fprintln(t.Out, "\nWith dhcp: none, the site's DHCP server needs one of these. --settings prints one alone.")
-		}
-		for _, program := range slices.Sorted(maps.Keys(d.Settings)) {
-			fmt.Fprint(t.Out, "\n", d.Settings[program])
-		}
 	})
+	if len(d.Settings) > 0 && !wantsData(cmd) {
+		fmt.Fprintln(cmd.OutOrStdout(), "\nWith dhcp: none, the site's DHCP server needs one of these. --settings prints just one.")
+		for _, program := range slices.Sorted(maps.Keys(d.Settings)) {
+			fmt.Fprint(cmd.OutOrStdout(), "\n", d.Settings[program])
+		}
+	}
 	if err == nil && d.Failures > 0 {
 		return fmt.Errorf("%d check(s) failed", d.Failures)
 	}

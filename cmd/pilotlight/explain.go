@@ -14,21 +14,14 @@ import (
 )
 
 func explainCommand() *cobra.Command {
-	var format string
 	cmd := &cobra.Command{
-		Use:               "explain NAME",
-		Short:             "Say why a machine is stuck, and what to do next",
-		Long:              "Name the step that did not happen, its likely cause and what to do next. Then show the machine's hardware and timeline.",
-		Example:           "  pilotlight explain cp1\n  pilotlight explain cp1 -o json",
-		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: onlyFirst(machineNames(anyMachine)),
+		Use:     "explain NAME",
+		Short:   "Say why a machine is stuck, and what to do next",
+		Long:    "Name the step that did not happen, its likely cause and what to do next, and show the machine's hardware and timeline.",
+		Example: "  pilotlight explain cp1\n  pilotlight explain cp1 -o json",
 	}
-	formatFlag(cmd, &format)
-	return withClient(cmd, func(daemon *client.Client, args []string) error {
-		m, err := daemon.Machine(cmd.Context(), args[0])
-		if err != nil {
-			return err
-		}
+	formatFlag(cmd)
+	return withMachine(cmd, anyMachine, func(daemon *client.Client, m inventory.MachineView) error {
 		entries, err := daemon.Timeline(cmd.Context(), m.Name)
 		if err != nil {
 			return err
@@ -41,12 +34,11 @@ func explainCommand() *cobra.Command {
 			inventory.MachineView
 			Timeline []inventory.Entry `json:"timeline"`
 		}{m, entries}
-		return show(cmd, format, explanation, func(t *term.Table) {
+		return show(cmd, explanation, func(t *term.Table) {
 			t.Row(fmt.Sprintf("%s is %s: %s", m.Name, phaseOf(m.Status), m.Status.Summary())).Paint(0, phaseStyle(m.Status))
 			showLastSeen(t, m.Status)
 			showCause(t, m.Status, podNetworkNotice(m, rack))
 			showHardware(t, m.Status.Hardware)
-			showDisks(t, m.Status.Hardware)
 			showTimeline(t, entries)
 		})
 	})
@@ -54,8 +46,7 @@ func explainCommand() *cobra.Command {
 
 // podNetworkNotice is empty unless the machine is a Node, and the pod network's Package is not Ready.
 func podNetworkNotice(m inventory.MachineView, rack inventory.RackStatus) string {
-	isNode := m.Has(inventory.ControlPlane) || m.Has(inventory.Worker)
-	if !isNode || rack.Platform == nil || m.Status.Phase != inventory.PhaseJoining && m.Status.Phase != inventory.PhaseReady {
+	if !isNode(m) || rack.Platform == nil || m.Status.Phase != inventory.PhaseJoining && m.Status.Phase != inventory.PhaseReady {
 		return ""
 	}
 	for _, pkg := range rack.Platform.Packages {
@@ -86,7 +77,7 @@ func showCause(t *term.Table, status inventory.MachineStatus, notice string) {
 	} else if notice != "" {
 		t.Row(notice).Paint(0, term.Yellow)
 	} else if !status.Deadline.IsZero() && status.Stale == "" {
-		t.Row("Nothing is known to be wrong. It is due to move on by " + status.Deadline.Local().Format(time.DateTime) + ".")
+		t.Row("Nothing is known to be wrong. The next phase is due by " + status.Deadline.Local().Format(time.DateTime) + ".")
 	}
 }
 
@@ -98,32 +89,21 @@ func showHardware(t *term.Table, h *inventory.Hardware) {
 	if h.UEFI {
 		firmware = "UEFI"
 	}
-	t.Section("MODEL", "SERIAL", "FIRMWARE", "CPUS", "MEMORY")
+	t.Section(1, "MODEL", "SERIAL", "FIRMWARE", "CPUS", "MEMORY")
 	t.Row(cmp.Or(strings.TrimSpace(h.Vendor+" "+h.Product), "-"), cmp.Or(h.Serial, "-"), firmware, fmt.Sprint(h.CPUs),
 		fmt.Sprintf("%.1f GiB", float64(h.MemoryBytes)/(1<<30)))
-	if len(h.NICs) > 0 {
-		t.Section("NIC", "MAC", "CABLED")
-	}
+	t.Section(len(h.NICs), "NIC", "MAC", "CABLED")
 	for _, nic := range h.NICs {
 		t.Row(nic.Name, nic.MAC.String(), fmt.Sprint(nic.Carrier))
 	}
-}
-
-func showDisks(t *term.Table, hardware *inventory.Hardware) {
-	if hardware == nil || len(hardware.Disks) == 0 {
-		return
-	}
-	t.Section("DISK", "SERIAL", "WWN", "HOLDS")
-	for _, disk := range hardware.Disks {
+	t.Section(len(h.Disks), "DISK", "SERIAL", "WWN", "HOLDS")
+	for _, disk := range h.Disks {
 		t.Row(disk.String(), cmp.Or(disk.Serial, "-"), cmp.Or(disk.WWN, "-"), cmp.Or(disk.Contents, "nothing"))
 	}
 }
 
 func showTimeline(t *term.Table, entries []inventory.Entry) {
-	if len(entries) == 0 {
-		return
-	}
-	t.Section("TIME", "PHASE", "WHAT")
+	t.Section(len(entries), "TIME", "PHASE", "WHAT")
 	for _, entry := range entries {
 		lines := strings.Split(entry.Message, "\n")
 		t.Row(entry.Time.Local().Format(time.DateTime), string(entry.Phase), lines[0])

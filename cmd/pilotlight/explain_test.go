@@ -29,7 +29,10 @@ func TestExplainNamesAPodNetworkThatIsNotReady(t *testing.T) {
 		{inventory.Etcd, inventory.PhaseReady, rack(false), false},
 		{inventory.Worker, inventory.PhaseReady, inventory.RackStatus{}, false},
 	} {
-		m := inventory.MachineView{Machine: inventory.Machine{Roles: []inventory.Role{tc.role}}, Status: inventory.MachineStatus{Phase: tc.phase}}
+		m := inventory.MachineView{
+			Machine: inventory.Machine{Roles: []inventory.Role{tc.role}},
+			Status:  inventory.MachineStatus{Phase: tc.phase},
+		}
 		if got := podNetworkNotice(m, tc.rack); strings.Contains(got, message) != tc.named || !tc.named && got != "" {
 			t.Errorf("%s, %s: got %q", tc.role, tc.phase, got)
 		}

@@ -9,12 +9,10 @@ import (
 func exportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "export",
-		Short:   "Print the daemon's rack as one file that applies with no change",
+		Short:   "Print the daemon's rack as a single self-contained rack file",
 		Example: "  pilotlight export > rack.yaml",
-		Args:    cobra.NoArgs,
 	}
-	var format string
-	rackFormatFlag(cmd, &format)
+	rackFormatFlag(cmd)
 	return withClient(cmd, func(daemon *client.Client, _ []string) error {
 		rack, err := daemon.Rack(cmd.Context())
 		switch {
@@ -22,8 +20,8 @@ func exportCommand() *cobra.Command {
 			return err
 		case rack.Name == "":
 			return errNoRack
-		case format == "json":
-			return show(cmd, format, rack.Terse(), nil)
+		case formatOf(cmd) == "json":
+			return printData(cmd, "json", rack.Terse())
 		}
 		text, err := rack.YAML()
 		if err == nil {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"time"
 
@@ -21,73 +22,69 @@ const (
 // A rackUpdate is the rack as it was last seen.
 type rackUpdate struct {
 	client.RackView
-	// lost, if set, is why that may be out of date.
-	lost error
+	// connErr, if set, is why the connection to the daemon is down. The view is then out of date.
+	connErr error
 }
 
-// follow calls see with the rack at each change and each second, until that is done
-// or fails, or ctx ends. Once the daemon has answered, only its refusal is final.
-func follow(ctx context.Context, cmd *cobra.Command, see func(rackUpdate) (done bool, err error)) error {
-	ctx, cancel := context.WithCancel(ctx)
+// follow calls see with the rack at each change and each second, until see is done or fails, or the command is interrupted.
+// Once the daemon has answered, follow reconnects after any error but a refusal, and says so on outages.
+func follow(cmd *cobra.Command, outages io.Writer, see func(rackUpdate) (done bool, err error)) error {
+	ctx, cancel := context.WithCancel(cmd.Context())
 	defer cancel()
-	news := make(chan rackUpdate)
-	go watchWithRetries(ctx, cmd, news)
+	updates := make(chan rackUpdate)
+	go watchWithRetries(ctx, cmd, updates)
 
-	rack, err := firstUpdate(ctx, news)
-	if err != nil {
-		return err
-	}
 	tick := time.NewTicker(time.Second)
 	defer tick.Stop()
-	for {
-		if done, err := see(rack); done || err != nil {
-			return err
-		}
+	var rack rackUpdate
+	for began, answered := time.Now(), false; ; {
 		select {
-		case next := <-news:
-			if isRefusal(next.lost) {
-				return next.lost
-			} else if rack.lost = next.lost; next.lost == nil {
-				rack = next
+		case next := <-updates:
+			switch {
+			case next.connErr == nil:
+				if rack.connErr != nil {
+					term.Linef(outages, "reconnected")
+				}
+				rack, answered = next, true
+			case isRefusal(next.connErr), !answered && time.Since(began) > startGrace:
+				return next.connErr
+			case answered:
+				if rack.connErr == nil {
+					term.Linef(outages, "reconnecting: %v", next.connErr)
+				}
+				rack.connErr = next.connErr
 			}
 		case <-tick.C:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-	}
-}
-
-func firstUpdate(ctx context.Context, news <-chan rackUpdate) (rackUpdate, error) {
-	for began := time.Now(); ; {
-		select {
-		case rack := <-news:
-			if rack.lost == nil || isRefusal(rack.lost) || time.Since(began) > startGrace {
-				return rack, rack.lost
-			}
-		case <-ctx.Done():
-			return rackUpdate{}, ctx.Err()
+		if !answered {
+			continue
+		}
+		if done, err := see(rack); done || err != nil {
+			return err
 		}
 	}
 }
 
-func watchWithRetries(ctx context.Context, cmd *cobra.Command, news chan<- rackUpdate) {
-	tell := func(rack client.RackView, lost error) {
+func watchWithRetries(ctx context.Context, cmd *cobra.Command, updates chan<- rackUpdate) {
+	send := func(rack client.RackView, err error) {
 		if ctx.Err() != nil {
 			return
 		}
 		select {
-		case news <- rackUpdate{rack, lost}:
+		case updates <- rackUpdate{rack, err}:
 		case <-ctx.Done():
 		}
 	}
 	for ; ctx.Err() == nil; time.Sleep(reconnectPause) {
 		daemon, err := clientOf(cmd) // A daemon that restarts may listen elsewhere.
 		if err != nil {
-			tell(client.RackView{}, err)
+			send(client.RackView{}, err)
 			continue
 		}
 		for rack, err := range daemon.Watch(ctx) {
-			tell(rack, err)
+			send(rack, err)
 		}
 	}
 }
@@ -96,18 +93,4 @@ func watchWithRetries(ctx context.Context, cmd *cobra.Command, news chan<- rackU
 func isRefusal(err error) bool {
 	refusal, ok := errors.AsType[*client.Error](err)
 	return ok && refusal.Status < http.StatusInternalServerError && refusal.Status != http.StatusTooManyRequests
-}
-
-// An outage tells of each loss of the daemon once, and of its return.
-type outage struct{ ongoing bool }
-
-func (o *outage) news(lost error) string {
-	was := o.ongoing
-	switch o.ongoing = lost != nil; {
-	case o.ongoing == was:
-		return ""
-	case o.ongoing:
-		return term.Printable("reconnecting: " + lost.Error())
-	}
-	return "reconnected"
 }

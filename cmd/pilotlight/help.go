@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
+	"github.com/mitchellh/go-wordwrap"
 	"github.com/spf13/cobra"
 
 	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
@@ -18,8 +20,8 @@ func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	root.AddCommand(commands...)
 }
 
-// refuseEmpty is for a flag without which a command does more, or does it elsewhere.
-// An empty value is likely a shell variable that was never set, and must not count as none.
+// refuseEmpty is for a flag that narrows what a command does. An empty value is likely
+// an unset shell variable, and must not count as leaving the flag out.
 func refuseEmpty(cmd *cobra.Command, name string) {
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
@@ -39,24 +41,31 @@ var builtInExamples = map[string]string{
 	"pilotlight completion powershell": "  pilotlight completion powershell | Out-String | Invoke-Expression",
 }
 
-// addHelp gives cobra's commands examples, and makes every mistake in usage an error that says where to look.
+// maxHelpWidth is where help wraps, unless the terminal is narrower.
+const maxHelpWidth = 100
+
+// addHelp wraps the help, gives cobra's commands examples, and makes every mistake in usage an error that says where to look.
 func addHelp(root *cobra.Command) {
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
+	width := maxHelpWidth
 	if screen := term.ScreenOf(root.OutOrStdout()); screen != nil {
-		width, _ := screen.Size()
-		root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", fmt.Sprintf(".FlagUsagesWrapped %d ", width)))
+		columns, _ := screen.Size()
+		width = min(width, columns)
 	}
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", fmt.Sprintf(".FlagUsagesWrapped %d ", width)))
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	walk(root, func(cmd *cobra.Command) {
-		if example, builtIn := builtInExamples[cmd.CommandPath()]; builtIn {
-			cmd.Example = example
+		cmd.Example = cmp.Or(cmd.Example, builtInExamples[cmd.CommandPath()], "  "+cmd.CommandPath())
+		cmd.Long = wordwrap.WrapString(cmd.Long, uint(width))
+		if cmd.Args == nil && cmd.HasParent() && cmd.Name() != "help" {
+			cmd.Args = cobra.NoArgs // A command takes no arguments unless it says so.
 		}
 		if cmd.HasParent() && !cmd.Runnable() {
 			// Otherwise a misspelt subcommand would print the help and succeed.
-			cmd.Args, cmd.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+			cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 		}
 		if check := cmd.Args; check != nil {
 			cmd.Args = func(cmd *cobra.Command, args []string) error {

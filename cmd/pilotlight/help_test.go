@@ -80,3 +80,15 @@ func TestCompletionGivesUpOnASilentDaemon(t *testing.T) {
 	t.Setenv("PILOTLIGHT_TOKEN", "any")
 	expect(t, 0, `^:4\nCompletion ended [^\n]*\n$`, "__complete", "explain", "--data-dir", t.TempDir(), "")
 }
+
+func TestHelpFitsItsWidth(t *testing.T) {
+	walk(rootCommand(io.Discard), func(cmd *cobra.Command) {
+		var help strings.Builder
+		run(t.Context(), append(strings.Fields(cmd.CommandPath())[1:], "--help"), nil, &help, &help)
+		for line := range strings.SplitSeq(help.String(), "\n") {
+			if len([]rune(line)) > maxHelpWidth {
+				t.Errorf("%s: too wide: %s", cmd.CommandPath(), line)
+			}
+		}
+	})
+}

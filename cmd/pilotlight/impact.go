@@ -1,31 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/spf13/cobra"
-
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/server/client"
 )
 
-// impactOf returns the lines of a prompt that list the pods and local volumes on some machines.
-func impactOf(cmd *cobra.Command, daemon *client.Client, names ...string) (lines []string, err error) {
-	if yes, _ := cmd.Flags().GetBool("yes"); yes {
-		return nil, nil
-	}
-	for _, name := range names {
-		impact, err := daemon.Impact(cmd.Context(), name)
-		if err != nil {
-			return nil, err
-		}
-		lines = append(lines, describeImpact(name, impact)...)
-	}
-	return lines, nil
-}
-
+// describeImpact returns the lines of a prompt that list what would be lost with a machine.
 func describeImpact(name string, impact inventory.Impact) []string {
 	lines := describeWorkloads(name, impact)
 	for _, disk := range impact.OtherDisks {
@@ -37,7 +21,7 @@ func describeImpact(name string, impact inventory.Impact) []string {
 func describeWorkloads(name string, impact inventory.Impact) (lines []string) {
 	switch {
 	case impact.Unknown != "":
-		return []string{fmt.Sprintf("The pods and local volumes on %s are unknown, since the cluster did not answer: %s", name, impact.Unknown)}
+		return []string{fmt.Sprintf("The pods and local volumes on %s are unknown; the cluster did not answer: %s", name, impact.Unknown)}
 	case impact.Member && len(impact.Pods)+len(impact.Volumes) == 0:
 		return []string{name + " has no local volume, and no pod but those that every such Node has."}
 	}
@@ -45,11 +29,7 @@ func describeWorkloads(name string, impact inventory.Impact) (lines []string) {
 		lines = append(lines, "These pods on "+name+" will end:")
 	}
 	for _, pod := range impact.Pods {
-		owner := pod.Owner
-		if owner == "" {
-			owner = "nothing will recreate it"
-		}
-		lines = append(lines, fmt.Sprintf("  %s (%s)", pod.Name, owner))
+		lines = append(lines, fmt.Sprintf("  %s (%s)", pod.Name, cmp.Or(pod.Owner, "nothing will recreate it")))
 	}
 	if len(impact.Volumes) > 0 {
 		lines = append(lines, "The data of these local volumes goes with it:")

@@ -14,7 +14,8 @@ func TestImport(t *testing.T) {
 		code           int
 		stdout, stderr string
 	}{
-		{sheet, "-", 0, `^apiVersion: pilotlight/v1\n(?s).*# TODO.*name: cp1`, `^Not carried over:\n  stdin:1: colour: .*\nTo fill in or check:\n  name: `},
+		{sheet, "-", 0, `^apiVersion: pilotlight/v1\n(?s).*# TODO.*name: cp1`,
+			`^Not carried over:\n  stdin:1: colour: .*\nTo fill in or check:\n  name: `},
 		{sheet, "- -o json", 0, `^\{\n  "apiVersion"`, `To fill in`},
 		{"name,ip\na,192.0.2.1\n", "-", 0, `macs:\n`, `not valid yet`},
 		{"", "../../inventory/internal/importer/testdata/dnsmasq.conf", 0, `pool: `, `dnsmasq.conf:6: `},

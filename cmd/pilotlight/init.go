@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/host"
 	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/rackfile"
@@ -25,22 +26,21 @@ func initCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init",
 		Short: "Write a starter rack file from this host's network",
-		Long: "Write a commented rack file from this host's subnet, gateway and name servers, with your SSH public keys.\n" +
+		Long: "Write a commented rack file from this host's subnet, gateway and name servers, with your SSH public keys. " +
 			"It sends no packet and overwrites no file. Unless you give --dhcp server, the appliance will give out no addresses.",
 		Example: "  pilotlight init\n  pilotlight init --interface eth1 --dhcp server --name lab -f lab.yaml",
-		Args:    cobra.NoArgs,
 	}
 	path := cmd.Flags().StringP("file", "f", "rack.yaml", "the file to write, or - for standard output")
 	name := cmd.Flags().String("name", "rack", "the rack's and the cluster's name")
 	iface := cmd.Flags().String("interface", "",
 		"the network interface that faces the machines (default: the only one, else that of the default route)")
-	choiceFlag(cmd, &mode, "dhcp", "", "the appliance's part in DHCP", inventory.DHCPProxy, inventory.DHCPServer, inventory.DHCPNone)
+	choiceFlag(cmd, &mode, "dhcp", "", "the appliance's DHCP mode", inventory.DHCPProxy, inventory.DHCPServer, inventory.DHCPNone)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		network, err := readHostNetwork(*iface)
+		network, err := host.ReadNetwork(*iface)
 		if err != nil {
 			return err
 		}
-		s := starter{Name: *name, DHCP: mode, Host: network, Free: network.freeAddresses(), Keys: publicKeys(homeOfUser())}
+		s := starter{Name: *name, DHCP: mode, Host: network, Free: network.FreeAddresses(), Keys: host.PublicKeys()}
 		text, err := s.render()
 		if err != nil {
 			return err
@@ -52,7 +52,7 @@ func initCommand() *cobra.Command {
 		if err := writeNew(*path, text); err != nil {
 			return err
 		}
-		return show(cmd, "text", nil, func(t *term.Table) { s.describe(t, *path) })
+		return show(cmd, nil, func(t *term.Table) { s.describe(t, *path) })
 	}
 	return cmd
 }
@@ -61,8 +61,8 @@ func initCommand() *cobra.Command {
 type starter struct {
 	Name string
 	DHCP inventory.DHCPMode
-	Host hostNetwork
-	Free freeAddresses
+	Host host.Network
+	Free host.FreeAddresses
 	Keys []string
 }
 
@@ -86,10 +86,10 @@ func (s starter) render() ([]byte, error) {
 func (s starter) describe(t *term.Table, path string) {
 	t.Header(fmt.Sprintf("Wrote %s for %s, where this host is %s.", path, s.Host.Interface, s.Host.Address))
 	if len(s.Host.Others) > 0 {
-		t.Row(fmt.Sprintf("If the machines are on another interface (%s), remove it and give --interface.", someOf(s.Host.Others)))
+		t.Row(fmt.Sprintf("If the machines are on another interface (%s), delete the file and give --interface.", someOf(s.Host.Others)))
 	}
 	if s.Host.Leased {
-		t.Row("That address is leased, so this network has a DHCP server. Machines need the appliance's address to stay as it is.").Paint(0, term.Yellow)
+		t.Row("That address is leased from a DHCP server. Reserve it: the appliance's address must not change.").Paint(0, term.Yellow)
 	}
 	if s.DHCP == inventory.DHCPServer {
 		t.Row("The appliance will give out addresses. Make sure that nothing else on this network does.").Paint(0, term.Yellow)
@@ -100,7 +100,7 @@ func (s starter) describe(t *term.Table, path string) {
 		t.Row("No SSH public key was found, so nobody can log in to the machines until you add one.")
 	}
 	t.Row()
-	t.Row("List your machines in it, and then run, as root:")
+	t.Row("List your machines in the file, and then run, as root:")
 	for _, command := range nextCommands(s.Host.Interface, path) {
 		t.Row("  " + command)
 	}
@@ -109,7 +109,7 @@ func (s starter) describe(t *term.Table, path string) {
 // nextCommands are those of docs/first-rack.md.
 func nextCommands(iface, path string) []string {
 	flags := fmt.Sprintf("--interface %s --rack %s", iface, path)
-	if serviceUser() == nil {
+	if host.ServiceUser() == nil {
 		return []string{"pilotlight doctor " + flags, "pilotlight serve " + flags}
 	}
 	return []string{

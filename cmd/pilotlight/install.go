@@ -15,25 +15,19 @@ func installCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "install NAME [--erase | --cancel]",
 		Short: "Netboot a new machine, or permit one install over whatever its disk holds",
-		Long: "With --erase, permit one install over whatever a machine's disk holds. A machine that is waiting starts at once.\n" +
-			"Any other starts when it next boots from the network, which its BMC, if it has one, is told to do now.\n" +
-			"Until then nothing changes, and --cancel withdraws the permit. A member of the cluster is replaced instead: it is drained\n" +
-			"and leaves the cluster first, and --cancel calls that off until the drain has ended.\n" +
-			"Without --erase, have the BMC of a new machine boot it from the network. Only a blank disk is then installed.",
-		Example:           "  pilotlight install w1\n  pilotlight install w1 --erase\n  pilotlight install w1 --cancel\n  pilotlight install w1 --erase --yes && pilotlight wait w1",
-		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: onlyFirst(machineNames(isListed)),
+		Long: "Without --erase, have the BMC of a new machine boot it from the network. Only a blank disk is then installed.\n\n" +
+			"With --erase, permit one install over whatever the machine's disk holds. A machine that is waiting starts at once. " +
+			"Any other machine starts when it next boots from the network; if it has a BMC, that boot is triggered now. " +
+			"Until then nothing changes, and --cancel withdraws the permit.\n\n" +
+			"A member of the cluster is replaced instead: it is drained and leaves the cluster first. --cancel works until the drain ends.",
+		Example: "  pilotlight install w1\n  pilotlight install w1 --erase\n  pilotlight install w1 --cancel\n" +
+			"  pilotlight install w1 --erase --yes && pilotlight wait w1",
 	}
 	erase := cmd.Flags().Bool("erase", false, "destroy what is on the disk")
 	cancel := cmd.Flags().Bool("cancel", false, "withdraw the permit to erase the disk")
 	cmd.MarkFlagsMutuallyExclusive("erase", "cancel")
-	force := skipDrainFlag(cmd)
-	yesFlag(cmd)
-	return withClient(cmd, func(daemon *client.Client, args []string) error {
-		m, err := daemon.Machine(cmd.Context(), args[0])
-		if err != nil {
-			return err
-		}
+	leaveFlags(cmd)
+	return withMachine(cmd, isListed, func(daemon *client.Client, m inventory.MachineView) error {
 		switch {
 		case *cancel:
 			if _, err := daemon.CancelErase(cmd.Context(), m.Name); err != nil {
@@ -53,7 +47,7 @@ func installCommand() *cobra.Command {
 		if err != nil {
 			return err
 		} else if impact.Member {
-			return replace(cmd, daemon, m, client.LeaveOptions{Force: *force})
+			return leave(cmd, daemon, inventory.ChoreReplace, m)
 		}
 		if err := confirmErase(cmd, m, impact); err != nil {
 			return err
@@ -67,7 +61,7 @@ func installCommand() *cobra.Command {
 	})
 }
 
-// showErase says what has come of the permit so far, which includes what the BMC did.
+// showErase prints the timeline since the permit was given or withdrawn, which includes what the BMC did.
 func showErase(cmd *cobra.Command, daemon *client.Client, m inventory.MachineView) error {
 	timeline, err := daemon.Timeline(cmd.Context(), m.Name)
 	if err != nil {
@@ -81,12 +75,12 @@ func showErase(cmd *cobra.Command, daemon *client.Client, m inventory.MachineVie
 		since = append(since, entry)
 	}
 	for _, entry := range since {
-		fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", m.Name, term.Printable(entry.Message))
+		term.Linef(cmd.OutOrStdout(), "%s: %s", m.Name, entry.Message)
 	}
 	return nil
 }
 
-// netbootNew asks first if the machine is on, since one that is new to us may be running anything.
+// netbootNew asks first if the machine is on, since a new machine may be running anything.
 func netbootNew(cmd *cobra.Command, daemon *client.Client, m inventory.MachineView) error {
 	const orErase = "to install over a disk that holds something, add --erase"
 	if m.Status.Phase != inventory.PhaseNew {
@@ -108,8 +102,7 @@ func netbootNew(cmd *cobra.Command, daemon *client.Client, m inventory.MachineVi
 	if status, err = daemon.SwitchPower(cmd.Context(), m.Name, request); err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s: %s\n", m.Name, term.Printable(status.Message))
-	return err
+	return printResult(cmd, "%s: %s", m.Name, status.Message)
 }
 
 func confirmErase(cmd *cobra.Command, m inventory.MachineView, impact inventory.Impact) error {
@@ -119,11 +112,11 @@ func confirmErase(cmd *cobra.Command, m inventory.MachineView, impact inventory.
 	lines = append(lines, describeImpact(m.Name, impact)...)
 	if hardware := m.Status.Hardware; hardware != nil {
 		if err := hardware.Fit(*disk); err != nil {
-			lines = append(lines, "As its hardware was last reported, the install would then wait: "+err.Error()+".")
+			lines = append(lines, "With the hardware last reported, the install would then wait: "+err.Error()+".")
 		}
 	}
 	if m.BMC != nil {
-		lines = append(lines, "Unless it is in the live system, its BMC will cut its power and boot it from the network.")
+		lines = append(lines, "Unless "+m.Name+" is in the live system, its BMC will cut its power and boot it from the network.")
 	}
-	return confirm(cmd, "nothing will be erased", append(lines, "Erase it?")...)
+	return confirm(cmd, "Erase the disk of "+m.Name+"?", "nothing will be erased", lines...)
 }

@@ -4,19 +4,18 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/server/client"
 )
 
 var allRoles = []inventory.Role{inventory.ControlPlane, inventory.Etcd, inventory.LoadBalancer, inventory.Worker}
 
 func machinesCommand() *cobra.Command {
-	var format string
 	var filter machineFilter
 	cmd := &cobra.Command{
 		Use:   "machines [NAME...]",
@@ -26,26 +25,28 @@ func machinesCommand() *cobra.Command {
 			"  pilotlight machines --stuck -o wide\n" +
 			"  pilotlight machines --role worker --phase installing,joining --watch\n" +
 			"  pilotlight machines cp1 -o yaml",
+		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: machineNames(anyMachine),
 	}
-	formatFlag(cmd, &format)
+	formatFlag(cmd)
 	dataDirFlag(cmd)
-	choicesFlag(cmd, &filter.phases, "phase", "only those in any of these phases", lifecycle.Phases()...)
-	choicesFlag(cmd, &filter.roles, "role", "only those with any of these roles", allRoles...)
-	cmd.Flags().StringSliceVar(&filter.groups, "group", nil, "only those in any of these groups")
-	completeFlag(cmd, "group", fromDaemon(groupNames))
-	cmd.Flags().BoolVar(&filter.stuck, "stuck", false, "only those that are stuck, or have not been heard from")
-	watch := cmd.Flags().BoolP("watch", "w", false, "then print each machine again when it changes")
+	choicesFlag(cmd, &filter.phases, "phase", "only machines in any of these phases", lifecycle.Phases()...)
+	choicesFlag(cmd, &filter.roles, "role", "only machines with any of these roles", allRoles...)
+	cmd.Flags().StringSliceVar(&filter.groups, "group", nil, "only machines in any of these groups")
+	completeFlag(cmd, "group", fromDaemon((*client.Client).Machines, groupNames))
+	cmd.Flags().BoolVar(&filter.stuck, "stuck", false, "only machines that are stuck, or have not been heard from")
+	watch := cmd.Flags().BoolP("watch", "w", false, "keep running, and print a machine again when it changes")
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		if filter.names = names; *watch {
-			return watchMachines(cmd, format, filter)
+		filter.names = names
+		if *watch {
+			return watchMachines(cmd, filter)
 		}
-		return listMachines(cmd, format, filter)
+		return listMachines(cmd, filter)
 	}
 	return cmd
 }
 
-func listMachines(cmd *cobra.Command, format string, filter machineFilter) error {
+func listMachines(cmd *cobra.Command, filter machineFilter) error {
 	daemon, err := clientOf(cmd)
 	if err != nil {
 		return err
@@ -57,20 +58,27 @@ func listMachines(cmd *cobra.Command, format string, filter machineFilter) error
 	if err := requireNames(all, filter.names); err != nil {
 		return err
 	}
-	machines := slices.DeleteFunc(slices.Clone(all), func(m inventory.MachineView) bool { return !filter.passes(m) })
-	return show(cmd, format, listOf(machines), func(t *term.Table) {
-		switch {
-		case len(all) == 0:
-			fmt.Fprintln(cmd.ErrOrStderr(), "The rack has no machines. List some in the rack file, and run `pilotlight apply -f FILE`.")
-		case len(machines) == 0:
-			fmt.Fprintf(cmd.ErrOrStderr(), "None of the %d machine(s) matches.\n", len(all))
-		default:
-			machineHeader(t)
-		}
-		for _, m := range machines {
-			machineRow(t, m)
-		}
-	})
+	ifEmpty := fmt.Sprintf("None of the %d machine(s) matches.", len(all))
+	if len(all) == 0 {
+		ifEmpty = "The rack has no machines. List some in the rack file, and run `pilotlight apply -f FILE`."
+	}
+	return showList(cmd, filtered(all, filter.passes), listLayout[inventory.MachineView]{machineHeader(cmd), machineRow, ifEmpty})
+}
+
+type machineTest = func(inventory.MachineView) bool
+
+func anyMachine(inventory.MachineView) bool { return true }
+
+func isListed(m inventory.MachineView) bool { return !isDiscovered(m) }
+
+func isDiscovered(m inventory.MachineView) bool { return m.Status.Phase == inventory.PhaseDiscovered }
+
+func isNode(m inventory.MachineView) bool {
+	return m.Has(inventory.ControlPlane) || m.Has(inventory.Worker)
+}
+
+func namesOf(machines []inventory.MachineView) []string {
+	return mapped(machines, func(m inventory.MachineView) string { return m.Name })
 }
 
 type machineFilter struct {
@@ -85,25 +93,26 @@ func (f machineFilter) passes(m inventory.MachineView) bool {
 		allows(f.groups, m.Groups...) && (!f.stuck || m.Status.Diagnosis != nil)
 }
 
+// allows reports whether a filter is empty, or lists any of the values.
 func allows[T comparable](wanted []T, has ...T) bool {
 	return len(wanted) == 0 || slices.ContainsFunc(has, func(value T) bool { return slices.Contains(wanted, value) })
 }
 
 func requireNames(machines []inventory.MachineView, names []string) error {
 	for _, name := range names {
-		if !slices.ContainsFunc(machines, func(m inventory.MachineView) bool { return m.Name == name }) {
+		if !slices.Contains(namesOf(machines), name) {
 			return fmt.Errorf("the rack has no machine named %q", name)
 		}
 	}
 	return nil
 }
 
-func machineHeader(t *term.Table) {
+func machineHeader(cmd *cobra.Command) []string {
 	cells := []string{"NAME", "PHASE", "FOR", "ADDRESS", "ROLES"}
-	if t.Wide {
+	if formatOf(cmd) == "wide" {
 		cells = append(cells, "GROUPS", "ARCH", "MAC", "DISK", "AGENT", "FLATCAR", "KUBERNETES", "SEEN")
 	}
-	t.Header(append(cells, "MESSAGE")...)
+	return append(cells, "MESSAGE")
 }
 
 func machineRow(t *term.Table, m inventory.MachineView) {
@@ -129,7 +138,7 @@ func machineCells(m inventory.MachineView, wide bool) []string {
 	return append(cells, summaryOf(m.Status))
 }
 
-// phaseOf does not name a phase that is only the last known.
+// phaseOf returns "silent", "off" or "unknown" instead of a phase that is only the last known.
 func phaseOf(status inventory.MachineStatus) string {
 	return cmp.Or(string(status.Stale), string(status.Phase))
 }
@@ -149,8 +158,6 @@ func timeIn(status inventory.MachineStatus) string {
 	}
 	return term.Age(status.Since)
 }
-
-func joined[T ~string](words []T) string { return cmp.Or(strings.Join(texts(words), ","), "-") }
 
 // isUnheard is true of a machine that has a diagnosis only because it is off, or still in its firmware.
 func isUnheard(status inventory.MachineStatus) bool {

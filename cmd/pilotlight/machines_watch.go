@@ -19,67 +19,57 @@ type machineChange struct {
 	Removed bool `json:"removed,omitempty"`
 }
 
-func watchMachines(cmd *cobra.Command, format string, filter machineFilter) error {
+func watchMachines(cmd *cobra.Command, filter machineFilter) error {
 	t := term.NewTable(cmd.OutOrStdout())
-	t.Wide = format == "wide"
+	t.Wide = formatOf(cmd) == "wide"
 	t.Widths = []int{0, len(inventory.PhaseInstalling), len("9m59s")} // Room for what later rows may hold.
-	watch := machineWatch{filter: filter, same: sameRow(t.Wide)}
-	if forPrograms(format) {
-		watch.same = func(a, b inventory.MachineView) bool { return reflect.DeepEqual(a, b) }
-	} else {
-		machineHeader(t)
+	watch := machineWatch{filter: filter, visible: func(m inventory.MachineView) any { return m }}
+	if !wantsData(cmd) {
+		t.Header(machineHeader(cmd)...)
+		watch.visible = func(m inventory.MachineView) any {
+			m.Status.Since, m.Status.LastSeen = time.Time{}, time.Time{} // The passing of time is no change.
+			return machineCells(m, t.Wide)
+		}
 	}
 
-	var outage outage
-	err := follow(cmd.Context(), cmd, func(rack rackUpdate) (bool, error) {
+	err := follow(cmd, cmd.ErrOrStderr(), func(rack rackUpdate) (bool, error) {
 		if watch.shown == nil {
 			if err := requireNames(rack.Machines, filter.names); err != nil {
 				return false, err
 			}
 		}
-		if news := outage.news(rack.lost); news != "" {
-			fmt.Fprintln(cmd.ErrOrStderr(), news)
+		for _, change := range watch.changes(rack.Machines) {
+			if err := showMachineChange(cmd, t, change); err != nil {
+				return false, err
+			}
 		}
-		return false, showMachineChanges(cmd, format, t, watch.changes(rack.Machines))
+		return false, t.Flush()
 	})
 	if cmd.Context().Err() != nil {
-		return nil // That is how a watch ends.
+		return nil // An interrupt is the normal end of a watch.
 	}
 	return err
 }
 
-func showMachineChanges(cmd *cobra.Command, format string, t *term.Table, changes []machineChange) error {
-	for _, change := range changes {
-		if !forPrograms(format) {
-			if change.Removed {
-				change.Status = inventory.MachineStatus{Phase: "removed", Message: "no longer in the rack"}
-			}
-			machineRow(t, change.MachineView)
-			continue
-		}
-		if format == "yaml" {
-			fmt.Fprintln(cmd.OutOrStdout(), "---")
-		}
-		if err := show(cmd, format, change, nil); err != nil {
-			return err
-		}
+func showMachineChange(cmd *cobra.Command, t *term.Table, change machineChange) error {
+	if formatOf(cmd) == "yaml" {
+		fmt.Fprintln(cmd.OutOrStdout(), "---")
 	}
-	return t.Flush()
-}
-
-// sameRow takes no notice of the time that has passed.
-func sameRow(wide bool) func(a, b inventory.MachineView) bool {
-	return func(a, b inventory.MachineView) bool {
-		a.Status.Since, b.Status.Since = time.Time{}, time.Time{}
-		a.Status.LastSeen, b.Status.LastSeen = time.Time{}, time.Time{}
-		return slices.Equal(machineCells(a, wide), machineCells(b, wide))
+	if wantsData(cmd) {
+		return printData(cmd, formatOf(cmd), change)
 	}
+	if change.Removed {
+		change.Status = inventory.MachineStatus{Phase: "removed", Message: "no longer in the rack"}
+	}
+	machineRow(t, change.MachineView)
+	return nil
 }
 
 type machineWatch struct {
 	filter machineFilter
-	same   func(a, b inventory.MachineView) bool
-	shown  map[string]inventory.MachineView
+	// visible returns the part of a machine in which a change counts.
+	visible func(inventory.MachineView) any
+	shown   map[string]inventory.MachineView
 }
 
 // changes compares with the last call. A machine that stops passing the filter is in it one last time.
@@ -93,7 +83,7 @@ func (w *machineWatch) changes(machines []inventory.MachineView) (changes []mach
 		if passes {
 			w.shown[m.Name] = m
 		}
-		if passes != wasShown || passes && !w.same(before, m) {
+		if passes != wasShown || passes && !reflect.DeepEqual(w.visible(before), w.visible(m)) {
 			changes = append(changes, machineChange{MachineView: m})
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -33,8 +32,8 @@ type exitError struct {
 	code int
 }
 
-// softMemoryLimit has garbage collected before the process reaches 512 MiB. Left alone, the
-// collector waits for twice what was last in use, which a large rack file can make more than that.
+// softMemoryLimit keeps the process under 512 MiB. By default the garbage collector lets the heap
+// double, which after a large rack file would be more than that.
 const softMemoryLimit = 384 << 20
 
 func main() {
@@ -61,7 +60,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		err = fmt.Errorf("%d problem(s) in the file; nothing was changed", problems.Errors())
 	}
 	for line := range strings.Lines("pilotlight: " + err.Error()) {
-		fmt.Fprintln(stderr, term.Printable(strings.TrimSuffix(line, "\n")))
+		term.Linef(stderr, "%s", strings.TrimSuffix(line, "\n"))
 	}
 	if exit, ok := errors.AsType[exitError](err); ok {
 		return exit.code
@@ -93,7 +92,7 @@ func rootCommand(stdout io.Writer) *cobra.Command {
 	addGroup(root, "Keep it running:", upgradeCommand(), replaceCommand(), removeCommand(), certsCommand(), snapshotsCommand())
 	root.AddCommand(agentCommand(), controllerCommand(), versionCommand())
 	addHelp(root)
-	walk(root, completeAlike)
+	walk(root, addCommonCompletions)
 	return root
 }
 
@@ -102,8 +101,4 @@ func walk(cmd *cobra.Command, visit func(*cobra.Command)) {
 	for _, child := range cmd.Commands() {
 		walk(child, visit)
 	}
-}
-
-func logger(cmd *cobra.Command) *slog.Logger {
-	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 }

@@ -38,7 +38,8 @@ func TestValidate(t *testing.T) {
 	if err != nil || os.WriteFile(bad, text, 0o600) != nil {
 		t.Fatal("cannot write the rack file")
 	}
-	const problems = `warning: .*\n\S+bad.yaml:31: machine w2: addr3ss: .*"address".*\n\S+bad.yaml:34: platform.values.networking.variant: .*\npilotlight: 2 problem`
+	const problems = `warning: .*\n\S+bad.yaml:31: machine w2: addr3ss: .*"address".*\n` +
+		`\S+bad.yaml:34: platform.values.networking.variant: .*\npilotlight: 2 problem`
 	expect(t, 1, problems, "validate", "-f", bad)
 	expect(t, 1, problems, "serve", "--rack", bad, "--data-dir", t.TempDir(), "--offline")
 }
@@ -68,7 +69,8 @@ func TestCommandsAgainstADaemon(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	exited := make(chan int, 1)
 	go func() {
-		exited <- run(ctx, []string{"serve", dir, "--rack", exampleRack, "--offline", "--listen", "127.0.0.1:0"}, nil, io.Discard, t.Output())
+		args := []string{"serve", dir, "--rack", exampleRack, "--offline", "--listen", "127.0.0.1:0"}
+		exited <- run(ctx, args, nil, io.Discard, t.Output())
 	}()
 	urlFile := filepath.Join(strings.TrimPrefix(dir, "--data-dir="), "operator.url")
 	for _, err := os.Stat(urlFile); err != nil; _, err = os.Stat(urlFile) {
@@ -120,7 +122,8 @@ func TestOnlyYesConfirmsAnErase(t *testing.T) {
 		cmd.SetContext(t.Context())
 		cmd.SetIn(strings.NewReader(answer))
 		cmd.SetErr(&prompt)
-		if (confirmErase(cmd, m, inventory.Impact{}) == nil) != want || !strings.Contains(prompt.String(), "/dev/sda") || strings.Contains(prompt.String(), "\x1b") {
+		if (confirmErase(cmd, m, inventory.Impact{}) == nil) != want ||
+			!strings.Contains(prompt.String(), "/dev/sda") || strings.Contains(prompt.String(), "\x1b") {
 			t.Errorf("%q: want %v, after the prompt %q", answer, want, &prompt)
 		}
 	}
@@ -132,7 +135,9 @@ func TestAPromptDoesNotCallASilentMachineReady(t *testing.T) {
 	cmd.SetContext(t.Context())
 	cmd.SetIn(strings.NewReader("n\n"))
 	cmd.SetErr(&prompt)
-	m := inventory.MachineView{Status: inventory.MachineStatus{Phase: inventory.PhaseReady, Stale: inventory.StaleSilent, Disk: &inventory.Disk{}}}
+	m := inventory.MachineView{
+		Status: inventory.MachineStatus{Phase: inventory.PhaseReady, Stale: inventory.StaleSilent, Disk: &inventory.Disk{}},
+	}
 	if confirmErase(cmd, m, inventory.Impact{}) == nil || !strings.Contains(prompt.String(), "was ready when last heard from") {
 		t.Errorf("the prompt is %q", &prompt)
 	}

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
@@ -16,18 +16,24 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
-func formatFlag(cmd *cobra.Command, format *string) {
-	*format = "text"
-	choiceFlag(cmd, format, "output", "o", "the format", "text", "wide", "json", "yaml")
+func formatFlag(cmd *cobra.Command) {
+	choiceFlag(cmd, new("text"), "output", "o", "the format", "text", "wide", "json", "yaml")
 }
 
 // rackFormatFlag is for commands that print a rack file.
-func rackFormatFlag(cmd *cobra.Command, format *string) {
-	*format = "yaml"
-	choiceFlag(cmd, format, "output", "o", "the format", "yaml", "json")
+func rackFormatFlag(cmd *cobra.Command) {
+	choiceFlag(cmd, new("yaml"), "output", "o", "the format", "yaml", "json")
 }
 
-func forPrograms(format string) bool { return format == "json" || format == "yaml" }
+func formatOf(cmd *cobra.Command) string {
+	if flag := cmd.Flag("output"); flag != nil {
+		return flag.Value.String()
+	}
+	return "text"
+}
+
+// wantsData reports whether the output is for a program.
+func wantsData(cmd *cobra.Command) bool { return formatOf(cmd) == "json" || formatOf(cmd) == "yaml" }
 
 // list gives JSON output the shape of the API's.
 type list[T any] struct {
@@ -38,54 +44,72 @@ type list[T any] struct {
 func listOf[T any](items []T) list[T] { return list[T]{append([]T{}, items...)} }
 
 // show prints value as JSON or YAML, or has text lay it out for people.
-func show(cmd *cobra.Command, format string, value any, text func(*term.Table)) error {
-	if !forPrograms(format) {
-		t := term.NewTable(cmd.OutOrStdout())
-		t.Wide = format == "wide"
-		text(t)
-		return t.Flush()
+func show(cmd *cobra.Command, value any, text func(*term.Table)) error {
+	if wantsData(cmd) {
+		return printData(cmd, formatOf(cmd), value)
 	}
-	encoded, err := encodeJSON(value)
-	if err == nil && format == "yaml" {
-		encoded, err = yaml.JSONToYAML(encoded)
-	}
-	if err == nil {
-		_, err = cmd.OutOrStdout().Write(encoded)
-	}
+	t := term.NewTable(cmd.OutOrStdout())
+	t.Wide = formatOf(cmd) == "wide"
+	text(t)
+	return t.Flush()
+}
+
+// A listLayout says how a list looks as a table.
+type listLayout[T any] struct {
+	header []string
+	row    func(*term.Table, T)
+	// ifEmpty, if set, goes to standard error instead of a table without rows.
+	ifEmpty string
+}
+
+func showList[T any](cmd *cobra.Command, items []T, layout listLayout[T]) error {
+	return show(cmd, listOf(items), func(t *term.Table) {
+		if len(items) == 0 && layout.ifEmpty != "" {
+			fmt.Fprintln(cmd.ErrOrStderr(), layout.ifEmpty)
+			return
+		}
+		t.Header(layout.header...)
+		for _, item := range items {
+			layout.row(t, item)
+		}
+	})
+}
+
+// printResult prints the line with which a command ends.
+func printResult(cmd *cobra.Command, format string, args ...any) error {
+	_, err := fmt.Fprintln(cmd.OutOrStdout(), term.Printable(fmt.Sprintf(format, args...)))
 	return err
 }
 
-// encodeJSON also escapes the control characters that JSON allows, some of which terminals obey.
-func encodeJSON(value any) ([]byte, error) {
-	var plain, escaped bytes.Buffer
+// printData prints JSON or YAML. It also escapes the control characters that JSON allows, some of which terminals obey.
+func printData(cmd *cobra.Command, format string, value any) (err error) {
+	var plain bytes.Buffer
 	encoder := json.NewEncoder(&plain)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(value); err != nil {
-		return nil, err
+		return err
 	}
+	var text []byte
 	for _, r := range plain.String() {
 		if r > '~' && r <= math.MaxUint16 && !unicode.IsPrint(r) {
-			fmt.Fprintf(&escaped, `\u%04x`, r)
+			text = fmt.Appendf(text, `\u%04x`, r)
 		} else {
-			escaped.WriteRune(r)
+			text = utf8.AppendRune(text, r)
 		}
 	}
-	return escaped.Bytes(), nil
-}
-
-// someOf lists names, or the first few of many.
-func someOf(names []string) string {
-	const most = 6
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most-1], ", "), len(names)-most+1)
+	if format == "yaml" {
+		text, err = yaml.JSONToYAML(text)
 	}
-	return strings.Join(names, ", ")
+	if err == nil {
+		_, err = cmd.OutOrStdout().Write(text)
+	}
+	return err
 }
 
 // showProblems starts each line with "file:line:", where editors can jump to.
 func showProblems(out io.Writer, problems inventory.Problems) {
 	for _, p := range problems {
-		fmt.Fprintln(out, term.Printable(p.String()))
+		term.Linef(out, "%s", p.String())
 	}
 }

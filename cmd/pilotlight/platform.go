@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -13,9 +12,10 @@ import (
 
 func platformCommand() *cobra.Command {
 	parent := &cobra.Command{
-		Use:     "platform",
-		Short:   "Install the platform on any cluster, or remove a Package",
-		Example: "  pilotlight platform install --kubeconfig ~/.kube/config --registry registry.example.com/pilotlight\n  pilotlight platform remove cozystack.metallb",
+		Use:   "platform",
+		Short: "Install the platform on any cluster, or remove a Package",
+		Example: "  pilotlight platform install --kubeconfig ~/.kube/config --registry example.com/pilotlight\n" +
+			"  pilotlight platform remove cozystack.metallb",
 	}
 	parent.AddCommand(platformInstallCommand(), platformRemoveCommand(), platformCRDsCommand())
 	return parent
@@ -26,10 +26,9 @@ func platformInstallCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "install --kubeconfig FILE --registry REPOSITORY",
 		Short: "Push Pilotlight's image to a registry, and the platform to any cluster",
-		Long: "Push Pilotlight's image to a registry, and the platform to any cluster. It needs no daemon, and can be repeated.\n" +
+		Long: "Push Pilotlight's image to a registry, and the platform to any cluster. It needs no daemon, and can be repeated. " +
 			"A cluster that has a pod network keeps it, unless the values set networking.variant and you add --replace-pod-network.",
-		Example: "  pilotlight platform install --kubeconfig ~/.kube/config --registry registry.example.com/pilotlight -f values.yaml",
-		Args:    cobra.NoArgs,
+		Example: "  pilotlight platform install --kubeconfig admin.conf --registry example.com/rack -f values.yaml",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			changed, err := server.InstallPlatform(cmd.Context(), opts)
 			if err != nil {
@@ -39,8 +38,7 @@ func platformInstallCommand() *cobra.Command {
 			if changed {
 				outcome = "the platform is pushed"
 			}
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), outcome+"; follow it with `kubectl get packages --watch`")
-			return err
+			return printResult(cmd, "%s; follow it with `kubectl get packages --watch`", outcome)
 		},
 	}
 	flags := cmd.Flags()
@@ -62,28 +60,25 @@ func platformInstallCommand() *cobra.Command {
 
 func platformRemoveCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "remove NAME",
-		Short:             "Uninstall a Package that has been turned off, and keep its CRDs",
-		Example:           "  pilotlight platform remove cozystack.metallb",
-		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: onlyFirst(fromDaemon(orphanNames)),
+		Use:     "remove NAME",
+		Short:   "Uninstall a Package that has been turned off, and keep its CRDs",
+		Example: "  pilotlight platform remove cozystack.metallb",
 	}
+	oneArgument(cmd, fromDaemon((*client.Client).Status, orphanNames))
 	yesFlag(cmd)
 	return withPlatform(cmd, func(cluster platformClient, args []string) error {
 		question := "Uninstall " + args[0] + ", and delete what it runs? Its CRDs and their objects are kept."
-		if err := confirm(cmd, "it stays installed", question); err != nil {
+		if err := confirm(cmd, question, args[0]+" stays installed"); err != nil {
 			return err
 		}
 		if err := cluster.RemovePackage(cmd.Context(), args[0]); err != nil {
 			return err
 		}
-		_, err := fmt.Fprintf(cmd.OutOrStdout(),
-			"%s is being uninstalled, and is listed until that is done; `pilotlight platform crds` then lists the CRDs that it leaves\n", args[0])
-		return err
+		return printResult(cmd, "%s is being uninstalled; afterwards, `pilotlight platform crds` lists its CRDs", args[0])
 	})
 }
 
-// platformClient is the daemon, or a cluster that has none.
+// platformClient is the daemon, or a cluster without a daemon.
 type platformClient interface {
 	RemovePackage(ctx context.Context, name string) error
 	KeptCRDs(ctx context.Context) ([]inventory.KeptCRD, error)
@@ -94,30 +89,14 @@ type platformClient interface {
 func withPlatform(cmd *cobra.Command, run func(cluster platformClient, args []string) error) *cobra.Command {
 	kubeconfig := cmd.Flags().String("kubeconfig", "", "work on this cluster, and not on the daemon's")
 	refuseEmpty(cmd, "kubeconfig")
-	dataDirFlag(cmd)
-	connect := func() (platformClient, error) {
+	return withConnection(cmd, func(*cobra.Command) (platformClient, error) {
 		if *kubeconfig != "" {
 			return server.OpenPlatform(*kubeconfig)
 		}
 		return clientOf(cmd)
-	}
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		cluster, err := connect()
-		if err != nil {
-			return err
-		}
-		return run(cluster, args)
-	}
-	return cmd
+	}, run)
 }
 
-func orphanNames(ctx context.Context, daemon *client.Client) (names []string) {
-	if status, err := daemon.Status(ctx); err == nil && status.Platform != nil {
-		for _, p := range status.Platform.Packages {
-			if p.Orphaned {
-				names = append(names, p.Name)
-			}
-		}
-	}
-	return names
+func orphanNames(status inventory.RackStatus) []string {
+	return mapped(filtered(partsOf(status), func(p part) bool { return p.orphaned }), func(p part) string { return p.name })
 }

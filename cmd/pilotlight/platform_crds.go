@@ -13,21 +13,19 @@ import (
 )
 
 func platformCRDsCommand() *cobra.Command {
-	var format string
 	cmd := &cobra.Command{
 		Use:     "crds",
 		Short:   "List the CRDs that removed Packages have left, and count their objects",
 		Example: "  pilotlight platform crds\n  pilotlight platform crds delete bgppeers.metallb.io",
-		Args:    cobra.NoArgs,
 	}
-	formatFlag(cmd, &format)
+	formatFlag(cmd)
 	cmd.AddCommand(platformCRDsDeleteCommand())
 	return withPlatform(cmd, func(cluster platformClient, _ []string) error {
 		kept, err := cluster.KeptCRDs(cmd.Context())
 		if err != nil {
 			return err
 		}
-		return show(cmd, format, kept, func(t *term.Table) { showCRDs(t, kept) })
+		return show(cmd, listOf(kept), func(t *term.Table) { showCRDs(t, kept) })
 	})
 }
 
@@ -61,11 +59,7 @@ func platformCRDsDeleteCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var lines []string
-		for _, crd := range chosen {
-			lines = append(lines, describeCRD(crd))
-		}
-		if err := confirm(cmd, "nothing is deleted", append(lines, "Delete these CRDs, and their objects?")...); err != nil {
+		if err := confirm(cmd, "Delete these CRDs, and their objects?", "nothing is deleted", mapped(chosen, describeCRD)...); err != nil {
 			return err
 		}
 		for _, crd := range chosen {

@@ -17,11 +17,10 @@ import (
 )
 
 func powerCommand() *cobra.Command {
-	var format string
 	cmd := &cobra.Command{
 		Use:   "power on|off|cycle|status NAME...",
 		Short: "Switch machines on or off through their BMCs",
-		Long: "Switch machines on or off through their BMCs, all at once, and read the result back.\n" +
+		Long: "Switch machines on or off through their BMCs, all at once, and read the result back. " +
 			"off and cycle cut the power: they neither drain a node nor shut it down.",
 		Example:           "  pilotlight power status cp1 w1\n  pilotlight power cycle w1 --netboot",
 		ValidArgsFunction: completePower,
@@ -34,15 +33,9 @@ func powerCommand() *cobra.Command {
 	}
 	netboot := cmd.Flags().Bool("netboot", false, "with on or cycle: boot from the network, this once")
 	yesFlag(cmd)
-	formatFlag(cmd, &format)
+	formatFlag(cmd)
 	return withClient(cmd, func(daemon *client.Client, args []string) error {
 		request := inventory.PowerRequest{Action: inventory.PowerAction(args[0]), Netboot: *netboot}
-		ask := func(ctx context.Context, name string) (inventory.PowerStatus, error) {
-			return daemon.SwitchPower(ctx, name, request)
-		}
-		if args[0] == "status" {
-			ask = daemon.Power
-		}
 		if *netboot && request.Action != inventory.PowerOn && request.Action != inventory.PowerCycle {
 			return errors.New("--netboot goes with on or cycle")
 		}
@@ -55,7 +48,7 @@ func powerCommand() *cobra.Command {
 				return err
 			}
 		}
-		return showPower(cmd, format, askAll(cmd.Context(), machines, ask))
+		return showPower(cmd, requestPower(cmd.Context(), daemon, machines, request))
 	})
 }
 
@@ -63,12 +56,12 @@ var powerVerbs = []string{"on", "off", "cycle", "status"}
 
 func completePower(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 	if len(args) == 0 {
-		return offer(slices.Clone(powerVerbs), nil, typed)
+		return offer(powerVerbs, nil, typed)
 	}
 	return machineNames(func(m inventory.MachineView) bool { return m.Status.HasBMC })(cmd, args[1:], typed)
 }
 
-// withBMCs looks every name up first, so that a mistake in one switches none.
+// withBMCs looks every name up first, so that a mistake in one switches no machine.
 func withBMCs(ctx context.Context, daemon *client.Client, names []string) (machines []inventory.MachineView, err error) {
 	for i, name := range names {
 		if slices.Contains(names[:i], name) {
@@ -87,11 +80,8 @@ func withBMCs(ctx context.Context, daemon *client.Client, names []string) (machi
 }
 
 func confirmCut(cmd *cobra.Command, machines ...inventory.MachineView) error {
-	var names []string
-	for _, m := range machines {
-		names = append(names, fmt.Sprintf("%s (%s)", m.Name, phaseOf(m.Status)))
-	}
-	return confirm(cmd, "the power was left alone", "Cut the power of "+strings.Join(names, ", ")+", with no shutdown?")
+	names := mapped(machines, func(m inventory.MachineView) string { return m.Name + " (" + phaseOf(m.Status) + ")" })
+	return confirm(cmd, "Cut the power of "+strings.Join(names, ", ")+", with no shutdown?", "the power was left alone")
 }
 
 type powerResult struct {
@@ -100,31 +90,37 @@ type powerResult struct {
 	Error string `json:"error,omitempty"`
 }
 
-func askAll(
-	ctx context.Context, machines []inventory.MachineView, ask func(context.Context, string) (inventory.PowerStatus, error),
-) []powerResult {
+// requestPower sends the request to all the machines at once. The action "status" only reads.
+func requestPower(ctx context.Context, daemon *client.Client, machines []inventory.MachineView, req inventory.PowerRequest) []powerResult {
 	results := make([]powerResult, len(machines))
 	var all sync.WaitGroup
 	for i, m := range machines {
 		all.Go(func() {
-			status, err := ask(ctx, m.Name)
-			if results[i] = (powerResult{Name: m.Name, PowerStatus: status}); err != nil {
-				results[i].Error = strings.TrimPrefix(err.Error(), m.Name+": ")
+			result := powerResult{Name: m.Name}
+			var err error
+			if req.Action == "status" {
+				result.PowerStatus, err = daemon.Power(ctx, m.Name)
+			} else {
+				result.PowerStatus, err = daemon.SwitchPower(ctx, m.Name, req)
 			}
+			if err != nil {
+				result.Error = strings.TrimPrefix(err.Error(), m.Name+": ")
+			}
+			results[i] = result
 		})
 	}
 	all.Wait()
 	return results
 }
 
-func showPower(cmd *cobra.Command, format string, results []powerResult) error {
-	err := show(cmd, format, listOf(results), func(t *term.Table) {
-		t.Header("NAME", "POWER", "MESSAGE")
-		for _, r := range results {
+func showPower(cmd *cobra.Command, results []powerResult) error {
+	err := showList(cmd, results, listLayout[powerResult]{
+		header: []string{"NAME", "POWER", "MESSAGE"},
+		row: func(t *term.Table, r powerResult) {
 			t.Row(r.Name, cmp.Or(string(r.State), "unknown"), cmp.Or(r.Error, r.Message))
-		}
+		},
 	})
-	if failed := slices.DeleteFunc(slices.Clone(results), func(r powerResult) bool { return r.Error == "" }); len(failed) > 0 {
+	if failed := filtered(results, func(r powerResult) bool { return r.Error != "" }); len(failed) > 0 {
 		return fmt.Errorf("%d of %d machine(s) failed", len(failed), len(results))
 	}
 	return err

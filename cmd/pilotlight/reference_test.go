@@ -27,7 +27,8 @@ func generated(t *testing.T, name string, content []byte) {
 
 func TestGeneratedCLIReference(t *testing.T) {
 	var page bytes.Buffer
-	page.WriteString("# CLI reference\n\nEvery command and flag, generated from `--help`. [The CLI](cli-and-api.md#the-cli) has what they share.\n")
+	page.WriteString("# CLI reference\n\nEvery command and flag, generated from `--help`. " +
+		"[The CLI](cli-and-api.md#the-cli) has what they share.\n")
 	plain := strings.NewReplacer("|", `\|`, "<", `\<`, "*", `\*`)
 	walk(rootCommand(io.Discard), func(cmd *cobra.Command) {
 		if !cmd.HasParent() || !cmd.IsAvailableCommand() || !cmd.Parent().IsAvailableCommand() || cmd.Parent().Name() == "completion" {
@@ -38,7 +39,8 @@ func TestGeneratedCLIReference(t *testing.T) {
 			about = "Print a completion script for bash, zsh, fish or powershell."
 		}
 		examples := strings.ReplaceAll(strings.TrimSpace(cmd.Example), "\n  ", "\n")
-		fmt.Fprintf(&page, "\n## %s\n\n`%s %s`\n\n%s\n\n```sh\n%s\n```\n", strings.TrimPrefix(cmd.CommandPath(), "pilotlight "), cmd.Parent().CommandPath(), cmd.Use, about, examples)
+		fmt.Fprintf(&page, "\n## %s\n\n`%s %s`\n\n%s\n\n```sh\n%s\n```\n",
+			strings.TrimPrefix(cmd.CommandPath(), "pilotlight "), cmd.Parent().CommandPath(), cmd.Use, about, examples)
 		if cmd.HasAvailableFlags() {
 			page.WriteString("\n| Flag | Default | Meaning |\n|---|---|---|\n")
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server"
 )
 
@@ -13,35 +14,26 @@ func renderCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "render NAME -f FILE",
 		Short: "Print the Ignition config of a machine's disk, with no daemon and no network",
-		Long: "Print the Ignition config of a machine's disk, with no daemon and no network. It is the one that an install\n" +
-			"would write if the machine booted by its first MAC, less the appliance's CA. A pool's first address stands in for a lease.",
+		Long: "Print the Ignition config that an install would write to a machine's disk, without the appliance's CA. It needs no daemon " +
+			"and no network. It assumes that the machine boots by its first MAC, and uses a pool's first address in place of a lease.",
 		Example: "  pilotlight render cp1 -f rack.yaml",
-		Args:    cobra.ExactArgs(1),
 	}
-	readRack := rackFileFlag(cmd)
-	cmd.ValidArgsFunction = onlyFirst(namesInRackFile)
-	appliance := cmd.Flags().IP("appliance", nil, "the appliance's address (default: the first of the first subnet)")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		file, err := readRack()
-		if err != nil {
-			return err
-		}
+	oneArgument(cmd, namesInRackFile)
+	appliance := cmd.Flags().IP("appliance", nil, "the appliance's address (default: the first address of the first subnet)")
+	return withRackFile(cmd, func(rack *inventory.Rack, args []string) error {
 		addr, _ := netip.AddrFromSlice(*appliance)
-		config, err := server.Render(file.Rack, args[0], addr.Unmap())
+		config, err := server.Render(rack, args[0], addr.Unmap())
 		if err != nil {
 			return err
 		}
-		return show(cmd, "json", json.RawMessage(config), nil)
-	}
-	return cmd
+		return printData(cmd, "json", json.RawMessage(config))
+	})
 }
 
 func namesInRackFile(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	var names []string
 	if file, err := server.ReadRackFile(cmd.Flag("file").Value.String()); err == nil {
-		for _, m := range file.Rack.Machines {
-			names = append(names, m.Name)
-		}
+		names = mapped(file.Rack.Machines, func(m inventory.Machine) string { return m.Name })
 	}
 	return offer(names, nil, typed)
 }

@@ -11,7 +11,6 @@ func schemaCommand() *cobra.Command {
 		Use:     "schema",
 		Short:   "Print the rack file's JSON Schema, for editors",
 		Example: "  pilotlight schema > rack.schema.json",
-		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			schema, err := rackfile.Schema()
 			if err == nil {

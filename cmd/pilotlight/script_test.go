@@ -168,7 +168,9 @@ func scriptRecord(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(err)
 	defer db.Close()
 	name := args[0]
-	hardware := inventory.Hardware{Product: hostile, Disks: []inventory.Disk{{Path: "/dev/sda", Model: hostile, SizeBytes: 1 << 40, Contents: hostile}}}
+	hardware := inventory.Hardware{
+		Product: hostile, Disks: []inventory.Disk{{Path: "/dev/sda", Model: hostile, SizeBytes: 1 << 40, Contents: hostile}},
+	}
 	note := func(event inventory.Event, change func(*lifecycle.State)) {
 		ts.Check(db.Record(name, event, "reported "+string(event), func(s *lifecycle.State) error {
 			change(s)

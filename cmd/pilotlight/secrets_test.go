@@ -105,7 +105,8 @@ func TestNoViewGivesAPasswordBack(t *testing.T) {
 			t.Errorf("the export in %s is:\n%s", format, &exported)
 		}
 		expect(t, 0, `no changes\n$`, "apply", "-f", rackFileOf(t, exported.String()), dir)
-		moved := strings.NewReplacer("proxy.example.com", "proxy.example.net", "quay.example.com", "quay.example.net").Replace(exported.String())
+		moved := strings.NewReplacer("proxy.example.com", "proxy.example.net", "quay.example.com", "quay.example.net").
+			Replace(exported.String())
 		expect(t, 1, `proxy.http: needs its password`, "apply", "-f", rackFileOf(t, moved), dir)
 	}
 	// All that was read has been written back, and has cost no password.

@@ -37,7 +37,8 @@ func TestAnUpgradesPlanNamesTheMachinesThatHaveDrifted(t *testing.T) {
 	check(t, os.CopyFS(filepath.Dir(exported), os.DirFS("testdata/released/format-1")))
 	text, err := os.ReadFile(exported)
 	check(t, err)
-	check(t, os.WriteFile(exported, regexp.MustCompile(`(?m)^machines:`).ReplaceAll(text, []byte("hostname: '{name}.renamed'\nmachines:")), 0o600))
+	text = regexp.MustCompile(`(?m)^machines:`).ReplaceAll(text, []byte("hostname: '{name}.renamed'\nmachines:"))
+	check(t, os.WriteFile(exported, text, 0o600))
 	expect(t, 0, "reinstall", "apply", "-f", exported, dataDir)
 	for _, command := range [][]string{{"upgrade", "--dry-run"}, {"upgrade", "status"}} {
 		expect(t, 0, `(?m)^cp1 +drift, until it is reinstalled: hostname`, append(command, dataDir)...)

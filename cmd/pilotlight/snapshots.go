@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,86 +14,55 @@ import (
 )
 
 func snapshotsCommand() *cobra.Command {
-	var format string
 	cmd := &cobra.Command{
 		Use:     "snapshots",
 		Short:   "List, take and restore snapshots of etcd",
 		Example: "  pilotlight snapshots\n  pilotlight snapshots take\n  pilotlight snapshots restore etcd-20270101T060000Z.db",
-		Args:    cobra.NoArgs,
 	}
-	formatFlag(cmd, &format)
 	cmd.AddCommand(snapshotsTakeCommand(), snapshotsRestoreCommand())
-	return withClient(cmd, func(daemon *client.Client, _ []string) error {
-		snapshots, err := daemon.EtcdSnapshots(cmd.Context())
-		if err != nil {
-			return err
-		}
-		return show(cmd, format, listOf(snapshots), func(t *term.Table) {
-			if len(snapshots) == 0 {
-				fmt.Fprintln(cmd.ErrOrStderr(), "No snapshot has been taken yet.")
-				return
-			}
-			t.Header("NAME", "TAKEN", "SIZE")
-			for _, snapshot := range snapshots {
-				t.Row(snapshot.Name, t.When(snapshot.Time), sizeOf(snapshot.Size))
-			}
-		})
+	return withList(cmd, (*client.Client).EtcdSnapshots, listLayout[inventory.Snapshot]{
+		header:  []string{"NAME", "TAKEN", "SIZE"},
+		ifEmpty: "No snapshot has been taken yet.",
+		row:     func(t *term.Table, s inventory.Snapshot) { t.Row(s.Name, t.When(s.Time), sizeOf(s.Size)) },
 	})
 }
 
 func snapshotsTakeCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "take", Short: "Take one now, and print its name", Example: "  pilotlight snapshots take", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "take", Short: "Take a snapshot of etcd now, and print its name"}
 	return withClient(cmd, func(daemon *client.Client, _ []string) error {
 		snapshot, err := daemon.TakeEtcdSnapshot(cmd.Context())
 		if err != nil {
 			return err
 		}
-		if _, err := fmt.Fprintln(cmd.OutOrStdout(), snapshot.Name); err != nil || snapshot.Warning == "" {
+		if err := printResult(cmd, "%s", snapshot.Name); err != nil || snapshot.Warning == "" {
 			return err
 		}
-		return errors.New("it is saved, but " + snapshot.Warning)
+		return errors.New("the snapshot is saved, but " + snapshot.Warning)
 	})
 }
 
 func snapshotsRestoreCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "restore NAME",
-		Short: "Put the whole cluster back as a snapshot has it",
-		Long: "Stop every control plane, give each member of etcd the snapshot's data, and start them again. This also brings\n" +
-			"back an etcd that has lost its quorum for good: name its dead machines with --without, and replace them afterwards.",
-		Example:           "  pilotlight snapshots restore etcd-20270101T060000Z.db\n  pilotlight snapshots restore etcd-20270101T060000Z.db --without cp1,cp2",
-		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: onlyFirst(fromDaemon(snapshotNames)),
+		Short: "Roll the whole cluster back to a snapshot",
+		Long: "Stop every control plane, give each member of etcd the snapshot's data, and start them again. This also recovers " +
+			"an etcd that has permanently lost its quorum: name its dead machines with --without, and replace them afterwards.",
+		Example: "  pilotlight snapshots restore etcd-20270101T060000Z.db\n" +
+			"  pilotlight snapshots restore etcd-20270101T060000Z.db --without cp1,cp2",
 	}
+	oneArgument(cmd, fromDaemon((*client.Client).EtcdSnapshots, snapshotNames))
 	without := cmd.Flags().StringSlice("without", nil, "control planes and etcd machines that are dead, and are to be retired")
 	completeFlag(cmd, "without", machineNames(isListed))
 	yesFlag(cmd)
 	return withClient(cmd, func(daemon *client.Client, args []string) error {
 		snapshots, err := daemon.EtcdSnapshots(cmd.Context())
-		i := slices.IndexFunc(snapshots, func(s inventory.Snapshot) bool { return s.Name == args[0] })
+		i := slices.Index(snapshotNames(snapshots), args[0])
 		if err != nil {
 			return err
 		} else if i < 0 {
 			return fmt.Errorf("there is no snapshot named %q; see `pilotlight snapshots`", args[0])
 		}
-		lines := []string{
-			fmt.Sprintf("The Kubernetes API will stop, and forget all that has happened in the last %s.", term.Age(snapshots[i].Time)),
-		}
-		machines, err := daemon.Machines(cmd.Context())
-		if err != nil {
-			return err
-		}
-		if late := nodesInstalledAfter(snapshots[i].Time, machines); len(late) > 0 {
-			lines = append(lines, "These machines were installed after the snapshot, and must be replaced afterwards: "+someOf(late)+".")
-		}
-		if len(*without) > 0 {
-			impact, err := impactOf(cmd, daemon, *without...)
-			if err != nil {
-				return err
-			}
-			lines = append(append(lines, "These machines will be retired: "+someOf(*without)+"."), impact...)
-		}
-		if err := confirm(cmd, "nothing has changed", append(lines, "Restore it?")...); err != nil {
+		if err := confirmRestore(cmd, daemon, snapshots[i], *without); err != nil {
 			return err
 		}
 		names, err := daemon.RestoreEtcd(cmd.Context(), args[0], *without)
@@ -105,20 +73,37 @@ func snapshotsRestoreCommand() *cobra.Command {
 	})
 }
 
-func nodesInstalledAfter(taken time.Time, machines []inventory.MachineView) (names []string) {
-	for _, m := range machines {
-		isNode := m.Has(inventory.Worker) || m.Has(inventory.ControlPlane)
-		if isNode && m.Status.InstalledAt.After(taken) && m.Status.Phase != inventory.PhaseRetired {
-			names = append(names, m.Name)
-		}
+func confirmRestore(cmd *cobra.Command, daemon *client.Client, snapshot inventory.Snapshot, without []string) error {
+	if hasYes(cmd) {
+		return nil
 	}
-	return names
+	lines := []string{"The Kubernetes API will stop, and forget all that has happened in the last " + term.Age(snapshot.Time) + "."}
+	machines, err := daemon.Machines(cmd.Context())
+	if err != nil {
+		return err
+	}
+	if late := nodesInstalledAfter(snapshot.Time, machines); len(late) > 0 {
+		lines = append(lines, "These machines were installed after the snapshot, and must be replaced afterwards: "+someOf(late)+".")
+	}
+	if len(without) > 0 {
+		lines = append(lines, "These machines will be retired: "+someOf(without)+".")
+	}
+	for _, name := range without {
+		impact, err := daemon.Impact(cmd.Context(), name)
+		if err != nil {
+			return err
+		}
+		lines = append(lines, describeImpact(name, impact)...)
+	}
+	return confirm(cmd, "Restore "+snapshot.Name+"?", "nothing has changed", lines...)
 }
 
-func snapshotNames(ctx context.Context, daemon *client.Client) (names []string) {
-	snapshots, _ := daemon.EtcdSnapshots(ctx)
-	for _, snapshot := range snapshots {
-		names = append(names, snapshot.Name)
-	}
-	return names
+func nodesInstalledAfter(taken time.Time, machines []inventory.MachineView) []string {
+	return namesOf(filtered(machines, func(m inventory.MachineView) bool {
+		return isNode(m) && m.Status.InstalledAt.After(taken) && m.Status.Phase != inventory.PhaseRetired
+	}))
+}
+
+func snapshotNames(snapshots []inventory.Snapshot) []string {
+	return mapped(snapshots, func(s inventory.Snapshot) string { return s.Name })
 }

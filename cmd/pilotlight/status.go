@@ -14,25 +14,16 @@ import (
 	"github.com/pilotlight/pilotlight/server/client"
 )
 
-// certificateWarning is how long before its end a certificate is pointed out.
+// certificateWarning is how long before its expiry a certificate is highlighted.
 const certificateWarning = 30 * 24 * time.Hour
 
 func statusCommand() *cobra.Command {
-	var format string
 	cmd := &cobra.Command{
 		Use:     "status",
 		Short:   "Show the cluster, its Packages, the assets and the certificates",
 		Example: "  pilotlight status\n  pilotlight status -o yaml",
-		Args:    cobra.NoArgs,
 	}
-	formatFlag(cmd, &format)
-	return withClient(cmd, func(daemon *client.Client, _ []string) error {
-		status, err := daemon.Status(cmd.Context())
-		if err != nil {
-			return err
-		}
-		return show(cmd, format, status, func(t *term.Table) { showStatus(t, status) })
-	})
+	return withReport(cmd, (*client.Client).Status, showStatus)
 }
 
 func showStatus(t *term.Table, status inventory.RackStatus) {
@@ -51,17 +42,14 @@ func showStatus(t *term.Table, status inventory.RackStatus) {
 	for _, pool := range status.FullPools {
 		t.Row("The pool "+pool.String()+" has no address left.").Paint(0, term.Red)
 	}
-	if status.Cluster != nil {
-		t.Section("PART", "READY", "MESSAGE")
-	}
-	for _, p := range partsOf(status) {
+	parts := partsOf(status)
+	t.Section(len(parts), "PART", "READY", "MESSAGE")
+	for _, p := range parts {
 		partRow(t, p)
 	}
 	showAssets(t, status.Assets)
 	showCertificates(t, status.Certificates)
-	if len(status.Dropped) > 0 {
-		t.Section("PROTOCOL", "MALFORMED OR REFUSED")
-	}
+	t.Section(len(status.Dropped), "PROTOCOL", "MALFORMED OR REFUSED")
 	for _, protocol := range slices.Sorted(maps.Keys(status.Dropped)) {
 		t.Row(protocol, fmt.Sprint(status.Dropped[protocol]))
 	}
@@ -105,9 +93,7 @@ func readyStyle(ready, failed bool) term.Style {
 }
 
 func showAssets(t *term.Table, assets []inventory.AssetStatus) {
-	if len(assets) > 0 {
-		t.Section("ASSET", "READY", "MESSAGE")
-	}
+	t.Section(len(assets), "ASSET", "READY", "MESSAGE")
 	for _, asset := range assets {
 		if term.IsDownloading(asset) {
 			asset.Message += ": " + term.BytesOf(asset)
@@ -117,9 +103,7 @@ func showAssets(t *term.Table, assets []inventory.AssetStatus) {
 }
 
 func showCertificates(t *term.Table, certificates []inventory.Certificate) {
-	if len(certificates) > 0 {
-		t.Section("CERTIFICATE", "EXPIRES")
-	}
+	t.Section(len(certificates), "CERTIFICATE", "EXPIRES")
 	for _, c := range certificates {
 		expires, urgency := expiryOf(t, c)
 		if c.Machine != "" {

@@ -60,7 +60,8 @@ func storedByAnOlderRelease(t *testing.T) (dataDir, rackFile, text string) {
 
 	file.Rack.Kubernetes.Kubelet = map[string]any{"maxPodz": 200}
 	file.Rack.Machines[1].Kubelet = map[string]any{"podsPerCor": 10}
-	text = strings.NewReplacer("\nkubernetes:\n", "\nkubernetes:\n  kubelet: {maxPodz: 200}\n", "name: w1", "name: w1\n    kubelet: {podsPerCor: 10}").Replace(text)
+	text = strings.NewReplacer("\nkubernetes:\n", "\nkubernetes:\n  kubelet: {maxPodz: 200}\n",
+		"name: w1", "name: w1\n    kubelet: {podsPerCor: 10}").Replace(text)
 	check(t, os.WriteFile(rackFile, []byte(text), 0o600))
 
 	db, err := store.Open(filepath.Join(dataDir, "inventory.db"), slog.New(slog.DiscardHandler))
@@ -107,7 +108,8 @@ func TestAStoredRackThatANewCheckRefusesIsStillServed(t *testing.T) {
 	// Other fields can be edited, even so that the machine with a fault moves down the list.
 	const w0 = "  - {name: w0, macs: ['02:00:00:00:00:09']}\n  - name: w1"
 	expect(t, 0, `1 change\(s\) applied`, "apply", "-f", edited("  - name: w1", w0), dir)
-	expect(t, 1, `machine w2: kubelet.podsPerCor.*\n(?s:.*)1 problem`, "apply", "-f", edited("name: w2", "name: w2\n    kubelet: {podsPerCor: 10}"), dir)
+	expect(t, 1, `machine w2: kubelet.podsPerCor.*\n(?s:.*)1 problem`,
+		"apply", "-f", edited("name: w2", "name: w2\n    kubelet: {podsPerCor: 10}"), dir)
 	putMachine(t, dataDir, "w9", `{"macs": ["02:00:00:00:00:0a"]}`)
 
 	backup, passphrase, restored := filepath.Join(t.TempDir(), "rack.backup"), "testdata/released/format-1/passphrase", t.TempDir()
@@ -134,7 +136,8 @@ func TestAnEditedRackFileMayKeepItsFaultsButAddNone(t *testing.T) {
 	}
 	dataDir, rackFile, text := storedByAnOlderRelease(t)
 	check(t, os.WriteFile(rackFile, []byte(text+"kubelet: {maxPodz: 1}\n"), 0o600))
-	expect(t, 1, `\d: kubelet.maxPodz(?s:.*)1 problem`, "serve", "--rack", rackFile, "--data-dir", dataDir, "--offline", "--listen", "127.0.0.1:0")
+	expect(t, 1, `\d: kubelet.maxPodz(?s:.*)1 problem`,
+		"serve", "--rack", rackFile, "--data-dir", dataDir, "--offline", "--listen", "127.0.0.1:0")
 	check(t, os.WriteFile(rackFile, []byte(text+"discovery: true\n"), 0o600))
 	serveRackFile(t, dataDir, rackFile)
 	expect(t, 0, `discovery: true`, "export", "--data-dir", dataDir)
@@ -147,7 +150,8 @@ func putMachine(t *testing.T, dataDir, name, body string) {
 		check(t, err)
 		return strings.TrimSpace(string(text))
 	}
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodPut, read("operator.url")+"/api/v1/machines/"+name, strings.NewReader(body))
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPut,
+		read("operator.url")+"/api/v1/machines/"+name, strings.NewReader(body))
 	check(t, err)
 	request.Header = http.Header{"Authorization": {"Bearer " + read("admin.token")}, "Content-Type": {"application/json"}}
 	response, err := http.DefaultClient.Do(request)

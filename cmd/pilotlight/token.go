@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"slices"
 
@@ -23,17 +22,16 @@ func tokenCommand() *cobra.Command {
 }
 
 func tokenCreateCommand() *cobra.Command {
-	var format string
 	role := inventory.ReadOnly
 	cmd := &cobra.Command{
 		Use:               "create NAME",
-		Short:             "Make a token, and print its secret this once",
+		Short:             "Create a token, and print its secret, which is shown only once",
 		Example:           "  pilotlight token create wall-screen\n  pilotlight token create ci --role admin > ci.token",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	formatFlag(cmd, &format)
-	choiceFlag(cmd, &role, "role", "", "what it may do", inventory.ReadOnly, inventory.Admin)
+	formatFlag(cmd)
+	choiceFlag(cmd, &role, "role", "", "what the token may do", inventory.ReadOnly, inventory.Admin)
 	return withClient(cmd, func(daemon *client.Client, args []string) error {
 		if err := makeOutputPrivate(cmd); err != nil {
 			return err
@@ -46,7 +44,7 @@ func tokenCreateCommand() *cobra.Command {
 			inventory.Token
 			Secret string `json:"token"`
 		}{inventory.Token{Name: args[0], Role: role}, secret}
-		return show(cmd, format, made, func(t *term.Table) {
+		return show(cmd, made, func(t *term.Table) {
 			fmt.Fprintf(cmd.ErrOrStderr(), "Made the %s token %s. Its secret, for PILOTLIGHT_TOKEN, is shown only now.\n", role, made.Name)
 			t.Row(secret)
 		})
@@ -54,40 +52,29 @@ func tokenCreateCommand() *cobra.Command {
 }
 
 func tokenListCommand() *cobra.Command {
-	var format string
 	cmd := &cobra.Command{
-		Use:     "list",
-		Short:   "List the tokens, without their secrets",
-		Example: "  pilotlight token list",
-		Args:    cobra.NoArgs,
+		Use:   "list",
+		Short: "List the tokens, without their secrets",
 	}
-	formatFlag(cmd, &format)
-	return withClient(cmd, func(daemon *client.Client, _ []string) error {
-		tokens, err := daemon.Tokens(cmd.Context())
-		if err != nil {
-			return err
-		}
-		return show(cmd, format, listOf(tokens), func(t *term.Table) {
-			t.Header("NAME", "ROLE", "CREATED", "STATE")
-			for _, token := range tokens {
-				state := "active"
-				if token.Suspended {
-					state = "suspended by a restore; resume or revoke it"
-				}
-				t.Row(token.Name, string(token.Role), t.When(token.Created), state)
+	return withList(cmd, (*client.Client).Tokens, listLayout[inventory.Token]{
+		header: []string{"NAME", "ROLE", "CREATED", "STATE"},
+		row: func(t *term.Table, token inventory.Token) {
+			state := "active"
+			if token.Suspended {
+				state = "suspended by a restore; resume or revoke it"
 			}
-		})
+			t.Row(token.Name, string(token.Role), t.When(token.Created), state)
+		},
 	})
 }
 
 func tokenRevokeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "revoke NAME",
-		Short:             "End a token at once",
-		Example:           "  pilotlight token revoke ci --yes",
-		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: onlyFirst(fromDaemon(revocableTokens)),
+		Use:     "revoke NAME",
+		Short:   "Revoke a token, with immediate effect",
+		Example: "  pilotlight token revoke ci --yes",
 	}
+	oneArgument(cmd, fromDaemon((*client.Client).Tokens, revocableTokens))
 	yesFlag(cmd)
 	return withClient(cmd, func(daemon *client.Client, args []string) error {
 		tokens, err := daemon.Tokens(cmd.Context())
@@ -99,44 +86,35 @@ func tokenRevokeCommand() *cobra.Command {
 			return fmt.Errorf("there is no token named %q; see `pilotlight token list`", args[0])
 		}
 		question := fmt.Sprintf("Revoke the %s token %s, and lock out whatever uses it?", tokens[i].Role, args[0])
-		if !isBuiltIn(tokens[i]) { // The daemon refuses that one, and says why.
-			if err := confirm(cmd, "the token still works", question); err != nil {
+		if !isBuiltIn(tokens[i]) { // The daemon refuses to revoke a built-in token, and says why.
+			if err := confirm(cmd, question, "the token still works"); err != nil {
 				return err
 			}
 		}
 		if err := daemon.RevokeToken(cmd.Context(), args[0]); err != nil {
 			return err
 		}
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), args[0]+": revoked")
-		return err
+		return printResult(cmd, "%s: revoked", args[0])
 	})
 }
 
 func tokenResumeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "resume NAME",
-		Short:             "Let an admin token that a restore has suspended work again",
-		Example:           "  pilotlight token resume ci",
-		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: onlyFirst(fromDaemon(revocableTokens)),
+		Use:     "resume NAME",
+		Short:   "Reactivate an admin token that a restore has suspended",
+		Example: "  pilotlight token resume ci",
 	}
+	oneArgument(cmd, fromDaemon((*client.Client).Tokens, revocableTokens))
 	return withClient(cmd, func(daemon *client.Client, args []string) error {
 		if err := daemon.ResumeToken(cmd.Context(), args[0]); err != nil {
 			return err
 		}
-		_, err := fmt.Fprintln(cmd.OutOrStdout(), args[0]+": active")
-		return err
+		return printResult(cmd, "%s: active", args[0])
 	})
 }
 
 func isBuiltIn(token inventory.Token) bool { return token.Created.IsZero() }
 
-func revocableTokens(ctx context.Context, daemon *client.Client) (names []string) {
-	tokens, _ := daemon.Tokens(ctx)
-	for _, token := range tokens {
-		if !isBuiltIn(token) {
-			names = append(names, token.Name)
-		}
-	}
-	return names
+func revocableTokens(tokens []inventory.Token) []string {
+	return mapped(slices.DeleteFunc(tokens, isBuiltIn), func(token inventory.Token) string { return token.Name })
 }

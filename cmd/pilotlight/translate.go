@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -16,14 +15,19 @@ func translateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "translate FILE.bu",
 		Short:   "Print the Ignition config for a Butane file, with no daemon and no network",
-		Long:    "Print the Ignition config for a Butane file of the flatcar variant, with no daemon and no network. FILE may be - for standard input.",
+		Long:    "Print the Ignition config for a Butane file of the flatcar variant. FILE may be - for standard input.",
 		Example: "  pilotlight translate storage.bu -d . --strict",
 		Args:    cobra.ExactArgs(1),
 	}
 	filesDir := cmd.Flags().StringP("files-dir", "d", "", "the directory that local files are in")
 	strict := cmd.Flags().BoolP("strict", "s", false, "fail on a warning too")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		text, err := readArgument(cmd, args[0])
+		source, _, err := openInput(cmd, args[0])
+		if err != nil {
+			return err
+		}
+		defer source.Close()
+		text, err := io.ReadAll(io.LimitReader(source, inventory.MaxRackBytes+1)) // One byte more shows that the file is too large.
 		if err != nil {
 			return err
 		}
@@ -32,21 +36,7 @@ func translateCommand() *cobra.Command {
 		if config == nil || *strict && len(problems) > 0 {
 			return fmt.Errorf("%d problem(s) in %s", len(problems), args[0])
 		}
-		return show(cmd, "json", json.RawMessage(config), nil)
+		return printData(cmd, "json", json.RawMessage(config))
 	}
 	return cmd
-}
-
-// readArgument reads a file, or standard input for "-", and stops past what any reader of ours takes.
-func readArgument(cmd *cobra.Command, name string) ([]byte, error) {
-	in := cmd.InOrStdin()
-	if name != "-" {
-		file, err := os.Open(name)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		in = file
-	}
-	return io.ReadAll(io.LimitReader(in, inventory.MaxRackBytes+1))
 }

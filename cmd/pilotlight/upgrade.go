@@ -14,36 +14,32 @@ import (
 )
 
 func upgradeCommand() *cobra.Command {
-	var (
-		format string
-		opts   inventory.UpgradeOptions
-	)
+	var opts inventory.UpgradeOptions
 	cmd := &cobra.Command{
 		Use:   "upgrade",
 		Short: "Roll Kubernetes, Flatcar and the agent through the rack",
-		Long: "Show what differs from the applied rack file's versions and the daemon's build, and bring that up to date: etcd,\n" +
-			"control planes and balancers one at a time, and then workers. It stops at the first failure.\n" +
+		Long: "Show what differs from the applied rack file's versions and the daemon's build, and bring that up to date: etcd, " +
+			"control planes and balancers one at a time, and then workers. It stops at the first failure. " +
 			"Run it again to resume an upgrade that is paused or has halted.",
 		Example: "  pilotlight upgrade --dry-run\n  pilotlight upgrade --batch 4\n  pilotlight upgrade pause\n  pilotlight upgrade status",
-		Args:    cobra.NoArgs,
 	}
 	cmd.Flags().IntVar(&opts.Batch, "batch", 1, "how many workers to upgrade at once")
 	cmd.Flags().BoolVar(&opts.Force, "force", false,
 		"also evict pods that no controller would recreate, and start even if the plan says that a drain cannot finish")
 	dryRun := cmd.Flags().Bool("dry-run", false, "only show the plan")
-	detach := cmd.Flags().Bool("detach", false, "return once it has started")
+	detach := cmd.Flags().Bool("detach", false, "return once the upgrade has started")
 	yesFlag(cmd)
-	formatFlag(cmd, &format)
+	formatFlag(cmd)
 	cmd.AddCommand(upgradeStatusCommand(), upgradePauseCommand())
 	return withClient(cmd, func(daemon *client.Client, _ []string) error {
 		if opts.Batch < 1 || opts.Batch > 1000 {
 			return fmt.Errorf("--batch is %d, and must be between 1 and 1000", opts.Batch)
-		} else if forPrograms(format) && !*dryRun {
+		} else if wantsData(cmd) && !*dryRun {
 			return errors.New("-o goes with --dry-run; for an upgrade's progress, see `pilotlight upgrade status`")
 		}
 		plan, err := daemon.PlanUpgrade(cmd.Context())
 		if err == nil {
-			err = show(cmd, format, plan, func(t *term.Table) { showPlan(t, plan) })
+			err = show(cmd, plan, func(t *term.Table) { showPlan(t, plan) })
 		}
 		if err != nil || *dryRun {
 			return err
@@ -60,14 +56,14 @@ func startUpgrade(cmd *cobra.Command, daemon *client.Client, plan inventory.Upgr
 	if err != nil || len(plan.Pending) == 0 && (latest.State == inventory.UpgradeNone || latest.State == inventory.UpgradeDone) {
 		return false, err
 	}
-	// One that is under way has been through its checks, and is only resumed or followed.
+	// An upgrade that is under way has been through its checks, and is only resumed or followed.
 	underWay := latest.Target == plan.Target && latest.UnderWay()
 	// With --force it is for the daemon to say which blockers still count.
 	if len(plan.Blockers) > 0 && !underWay && !opts.Force {
 		return false, errors.New("the upgrade cannot start: " + plan.Blockers[0])
 	}
 	if len(plan.Pending) > 0 && (!underWay || latest.State == inventory.UpgradePaused) {
-		if err := confirm(cmd, "nothing will be upgraded", "Upgrade?"); err != nil {
+		if err := confirm(cmd, "Upgrade?", "nothing will be upgraded"); err != nil {
 			return false, err
 		}
 	}
@@ -100,20 +96,17 @@ func showPending(t *term.Table, pending, unresolved []inventory.UpgradeItem) {
 	default:
 		t.Row("Everything runs what the rack file says, and the daemon's own build.")
 	}
-	if len(unresolved) > 0 {
-		t.Section("MACHINE", "NOT RESOLVED BY AN UPGRADE")
-		showItems(unresolved)
-	}
+	t.Section(len(unresolved), "MACHINE", "NOT RESOLVED BY AN UPGRADE")
+	showItems(unresolved)
 }
 
 func followUpgrade(cmd *cobra.Command) error {
-	return narrate(cmd, nil, func(rack rackUpdate) (bool, error) {
+	return followMachines(cmd, nil, func(rack rackUpdate) (bool, error) {
 		switch rack.Status.Upgrade {
 		case inventory.UpgradeRunning:
 			return false, nil
 		case inventory.UpgradeDone:
-			_, err := fmt.Fprintln(cmd.OutOrStdout(), "The upgrade is done.")
-			return true, err
+			return true, printResult(cmd, "The upgrade is done.")
 		}
 		daemon, err := clientOf(cmd)
 		if err != nil {
@@ -129,7 +122,7 @@ func describeUpgrade(u inventory.UpgradeStatus) string {
 	case inventory.UpgradeNone:
 		return "no upgrade has been started"
 	case inventory.UpgradePaused:
-		return "the upgrade is paused; machines in hand are finished, and `pilotlight upgrade` resumes it"
+		return "the upgrade is paused; machines that have begun will finish, and `pilotlight upgrade` resumes it"
 	case inventory.UpgradeHalted:
 		return "the upgrade has halted: " + u.Reason
 	}
@@ -137,41 +130,30 @@ func describeUpgrade(u inventory.UpgradeStatus) string {
 }
 
 func upgradeStatusCommand() *cobra.Command {
-	var format string
 	cmd := &cobra.Command{
 		Use:     "status",
-		Short:   "Show how the latest upgrade stands, and what is left",
+		Short:   "Show the state of the latest upgrade, and what is left",
 		Example: "  pilotlight upgrade status\n  pilotlight upgrade status -o json",
-		Args:    cobra.NoArgs,
 	}
-	formatFlag(cmd, &format)
-	return withClient(cmd, func(daemon *client.Client, _ []string) error {
-		latest, err := daemon.UpgradeStatus(cmd.Context())
-		if err != nil {
-			return err
+	return withReport(cmd, (*client.Client).UpgradeStatus, func(t *term.Table, latest inventory.UpgradeStatus) {
+		t.Row("State: "+describeUpgrade(latest)).Paint(0, term.Bold)
+		if latest.Snapshot != "" {
+			t.Row("Snapshot from before the upgrade: " + latest.Snapshot)
 		}
-		return show(cmd, format, latest, func(t *term.Table) {
-			t.Row("State: "+describeUpgrade(latest)).Paint(0, term.Bold)
-			if latest.Snapshot != "" {
-				t.Row("Snapshot from before it: " + latest.Snapshot)
-			}
-			showPending(t, latest.Pending, latest.Unresolved)
-		})
+		showPending(t, latest.Pending, latest.Unresolved)
 	})
 }
 
 func upgradePauseCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "pause",
-		Short:   "Finish the machines that are being upgraded, and begin no more",
-		Example: "  pilotlight upgrade pause",
-		Args:    cobra.NoArgs,
+		Use:   "pause",
+		Short: "Finish the machines that are being upgraded, and begin no more",
 	}
 	return withClient(cmd, func(daemon *client.Client, _ []string) error {
 		latest, err := daemon.PauseUpgrade(cmd.Context())
-		if err == nil {
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), describeUpgrade(latest))
+		if err != nil {
+			return err
 		}
-		return err
+		return printResult(cmd, "%s", describeUpgrade(latest))
 	})
 }

@@ -11,37 +11,36 @@ import (
 )
 
 func validateCommand() *cobra.Command {
-	var format string
 	cmd := &cobra.Command{
 		Use:     "validate -f FILE",
 		Short:   "Check a rack file and its snippets, with no daemon and no network",
-		Long:    "Check a rack file and its snippets, with no daemon and no network. With -o json or yaml, print the rack as it was understood.",
+		Long:    "Check a rack file and its snippets, with no daemon and no network. With -o json or yaml, print the parsed rack.",
 		Example: "  pilotlight validate -f rack.yaml",
-		Args:    cobra.NoArgs,
 	}
-	readRack := rackFileFlag(cmd)
-	formatFlag(cmd, &format)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		file, err := readRack()
+	formatFlag(cmd)
+	return withRackFile(cmd, func(rack *inventory.Rack, _ []string) error {
+		return show(cmd, rack, func(t *term.Table) {
+			t.Row(fmt.Sprintf("%s is valid: rack %s, %d machine(s)", cmd.Flag("file").Value, rack.Name, len(rack.Machines)))
+		})
+	})
+}
+
+func rackFileFlag(cmd *cobra.Command) *string {
+	path := cmd.Flags().StringP("file", "f", "", "the rack file")
+	cobra.CheckErr(cmd.MarkFlagRequired("file"))
+	return path
+}
+
+// withRackFile makes cmd a command that reads the rack file named by -f, prints its warnings, and needs no daemon.
+func withRackFile(cmd *cobra.Command, run func(rack *inventory.Rack, args []string) error) *cobra.Command {
+	path := rackFileFlag(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		file, err := server.ReadRackFile(*path)
 		if err != nil {
 			return err
 		}
-		return show(cmd, format, file.Rack, func(t *term.Table) {
-			t.Row(fmt.Sprintf("%s is valid: rack %s, %d machine(s)", cmd.Flag("file").Value, file.Rack.Name, len(file.Rack.Machines)))
-		})
+		showProblems(cmd.ErrOrStderr(), file.Warnings)
+		return run(file.Rack, args)
 	}
 	return cmd
-}
-
-// rackFileFlag adds -f, and returns a function that reads that file and prints its warnings.
-func rackFileFlag(cmd *cobra.Command) func() (*inventory.RackFile, error) {
-	path := cmd.Flags().StringP("file", "f", "", "the rack file")
-	cobra.CheckErr(cmd.MarkFlagRequired("file"))
-	return func() (*inventory.RackFile, error) {
-		file, err := server.ReadRackFile(*path)
-		if err == nil {
-			showProblems(cmd.ErrOrStderr(), file.Warnings)
-		}
-		return file, err
-	}
 }

@@ -22,19 +22,17 @@ func version() string {
 }
 
 func versionCommand() *cobra.Command {
-	var format string
 	cmd := &cobra.Command{
 		Use:     "version",
 		Short:   "Print the version",
 		Example: "  pilotlight version\n  pilotlight version -o json",
-		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			build := struct {
 				Version string `json:"version"`
 			}{version()}
-			return show(cmd, format, build, func(t *term.Table) { t.Row("pilotlight " + build.Version) })
+			return show(cmd, build, func(t *term.Table) { t.Row("pilotlight " + build.Version) })
 		},
 	}
-	formatFlag(cmd, &format)
+	formatFlag(cmd)
 	return cmd
 }

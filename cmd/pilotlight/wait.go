@@ -17,7 +17,7 @@ func waitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "wait [NAME...]",
 		Short: "Follow the rack until it is ready",
-		Long: `Follow the rack, or the machines named, to a goal. It carries on across a restart of the daemon.
+		Long: `Follow the rack, or the machines named, to a goal. The wait continues across a restart of the daemon.
 
 Goals, for --for:
   ready       the machines and, unless some are named, the cluster and every Package
@@ -29,23 +29,25 @@ Goals, for --for:
 Exit codes:
   0   the goal is reached
   1   an error, or an interruption
-  2   the time is up
+  2   the timeout has passed
   3   a machine is stuck, and needs you`,
 		Example: "  pilotlight wait\n" +
 			"  pilotlight wait w1 w2 --for installed --timeout 20m\n" +
 			"  pilotlight wait --timeout 0",
+		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: machineNames(isListed),
 	}
 	dataDirFlag(cmd)
 	choiceFlag(cmd, &w.goal, "for", "", "the goal", goalReady, goalMachines, goalInstalled, goalCluster, goalAssets)
-	cmd.Flags().DurationVar(&w.timeout, "timeout", time.Hour, "how long to wait; 0 looks once")
-	cmd.Flags().DurationVar(&w.stuckTimeout, "patience", time.Minute, "how long a machine may stay stuck before the wait is given up")
+	cmd.Flags().DurationVar(&w.timeout, "timeout", time.Hour, "how long to wait; 0 checks once")
+	cmd.Flags().DurationVar(&w.stuckTimeout, "patience", time.Minute, "how long a machine may stay stuck before the command exits with 3")
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		switch w.names = names; {
+		w.names = names
+		switch {
 		case w.timeout < 0 || w.stuckTimeout < 0:
 			return errors.New("--timeout and --patience cannot be negative")
 		case len(names) > 0 && (w.goal == goalCluster || w.goal == goalAssets):
-			return fmt.Errorf("--for %s is about no one machine, so name none", w.goal)
+			return fmt.Errorf("--for %s applies to the whole rack; leave out the machine names", w.goal)
 		}
 		return w.run(cmd)
 	}
@@ -63,8 +65,8 @@ type waiter struct {
 
 func (w *waiter) run(cmd *cobra.Command) error {
 	began := time.Now()
-	show := newWaitView(cmd.OutOrStdout())
-	err := follow(cmd.Context(), cmd, func(rack rackUpdate) (bool, error) {
+	show, outages := newWaitView(cmd.OutOrStdout())
+	err := follow(cmd, outages, func(rack rackUpdate) (bool, error) {
 		now, err := w.goal.assess(rack, w.names)
 		if err != nil {
 			return false, err
@@ -80,7 +82,7 @@ func (w *waiter) run(cmd *cobra.Command) error {
 		}
 		return errors.New("interrupted; the rack carries on")
 	case err == nil:
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Done after %s.\n", term.Age(began))
+		err = printResult(cmd, "Done after %s.", term.Age(began))
 	}
 	return err
 }
@@ -89,9 +91,9 @@ func (w *waiter) run(cmd *cobra.Command) error {
 func (w *waiter) verdict(s goalStatus) (done bool, err error) {
 	timeIsUp := s.waited >= w.timeout
 	switch {
-	case s.lost != nil && timeIsUp:
-		return false, s.lost
-	case s.lost != nil:
+	case s.connErr != nil && timeIsUp:
+		return false, s.connErr
+	case s.connErr != nil:
 		w.stuckSince = nil
 		return false, nil
 	case len(s.missing()) == 0:
@@ -106,7 +108,8 @@ func (w *waiter) verdict(s goalStatus) (done bool, err error) {
 		}
 		since[m.Name], givenUp = began, givenUp || timeIsUp || s.waited-began >= w.stuckTimeout
 	}
-	switch w.stuckSince = since; {
+	w.stuckSince = since
+	switch {
 	case givenUp:
 		return false, exitError{stuckError(stuck), exitStuck}
 	case timeIsUp:

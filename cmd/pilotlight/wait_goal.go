@@ -29,14 +29,14 @@ type goalStatus struct {
 	// machines and parts are those that bear on the goal.
 	machines []inventory.MachineView
 	parts    []part
-	lost     error
+	connErr  error
 	// waited is how long the wait has lasted.
 	waited time.Duration
 }
 
 // assess refuses a goal that the rack does not have.
 func (g goal) assess(rack rackUpdate, names []string) (goalStatus, error) {
-	s := goalStatus{goal: g, rack: rack.Status, lost: rack.lost}
+	s := goalStatus{goal: g, rack: rack.Status, connErr: rack.connErr}
 	if rack.Status.Name == "" {
 		return s, errNoRack
 	} else if g == goalAssets {
@@ -66,7 +66,7 @@ func (g goal) assess(rack rackUpdate, names []string) (goalStatus, error) {
 		return s, errors.New("the rack lists no machines, so there is nothing to wait for")
 	case g == goalReady && len(names) == 0 && parts != nil:
 		s.parts = slices.DeleteFunc(parts, func(p part) bool { return p.orphaned })
-		// The charts render at least one, so with none they have not been read.
+		// The charts render at least one Package, so an empty list has not been read yet.
 		s.parts[1].ready = s.parts[1].ready && len(rack.Status.Platform.Packages) > 0
 	}
 	return s, nil
@@ -76,7 +76,7 @@ func (s goalStatus) arrived(m inventory.MachineView) bool {
 	booted := !m.Status.DiskBootAt.IsZero()
 	switch {
 	case m.Status.Erase != nil:
-		return false // What is awaited is the system that will take this one's place.
+		return false // The wait is for the system that will be installed after the erase.
 	case s.goal == goalInstalled:
 		return booted && !slices.Contains(s.rack.Silent, m.Name)
 	case m.Status.Stale != "":
@@ -107,7 +107,7 @@ func (s goalStatus) missing() (names []string) {
 	return names
 }
 
-// isStuck passes over the diagnoses that a rack meets on an ordinary first boot.
+// isStuck ignores the diagnoses that are normal during an ordinary first boot.
 func (s goalStatus) isStuck(m inventory.MachineView) bool {
 	switch {
 	case m.Status.Diagnosis == nil || s.arrived(m):
@@ -121,5 +121,5 @@ func (s goalStatus) isStuck(m inventory.MachineView) bool {
 }
 
 func (s goalStatus) stuck() []inventory.MachineView {
-	return slices.DeleteFunc(slices.Clone(s.machines), func(m inventory.MachineView) bool { return !s.isStuck(m) })
+	return filtered(s.machines, s.isStuck)
 }

@@ -12,7 +12,10 @@ import (
 )
 
 func machineIn(name string, phase inventory.Phase, role inventory.Role) inventory.MachineView {
-	m := inventory.MachineView{Machine: inventory.Machine{Name: name, Roles: []inventory.Role{role}}, Status: inventory.MachineStatus{Phase: phase}}
+	m := inventory.MachineView{
+		Machine: inventory.Machine{Name: name, Roles: []inventory.Role{role}},
+		Status:  inventory.MachineStatus{Phase: phase},
+	}
 	if phase == inventory.PhaseJoining || phase == inventory.PhaseReady {
 		m.Status.DiskBootAt = time.Now()
 	}
@@ -22,10 +25,12 @@ func machineIn(name string, phase inventory.Phase, role inventory.Role) inventor
 // halfwayRack has what no daemon without machines can show.
 func halfwayRack() (rack rackUpdate) {
 	rack.Status = inventory.RackStatus{
-		Name:     "demo",
-		Assets:   []inventory.AssetStatus{{Name: "Flatcar", Ready: true}, {Name: "chart"}},
-		Cluster:  &inventory.ClusterStatus{Ready: true},
-		Platform: &inventory.PlatformStatus{Deployed: true, Packages: []inventory.PackageStatus{{Name: "cni", Ready: true}, {Name: "dns"}, {Name: "old", Orphaned: true}}},
+		Name:    "demo",
+		Assets:  []inventory.AssetStatus{{Name: "Flatcar", Ready: true}, {Name: "chart"}},
+		Cluster: &inventory.ClusterStatus{Ready: true},
+		Platform: &inventory.PlatformStatus{Deployed: true, Packages: []inventory.PackageStatus{
+			{Name: "cni", Ready: true}, {Name: "dns"}, {Name: "old", Orphaned: true},
+		}},
 	}
 	rack.Machines = []inventory.MachineView{
 		machineIn("cp1", inventory.PhaseReady, inventory.ControlPlane), machineIn("w1", inventory.PhaseJoining, inventory.Worker),
@@ -102,11 +107,17 @@ func TestWaitingForAnAssetIsStuckOnlyIfADownloadFails(t *testing.T) {
 func TestLiveViewOfALargeRackKeepsWhatMatters(t *testing.T) {
 	rack := halfwayRack()
 	for i := range 1000 {
-		rack.Machines = append([]inventory.MachineView{machineIn(fmt.Sprint("n", i), inventory.PhaseInstalling, inventory.Worker)}, rack.Machines...)
+		m := machineIn(fmt.Sprint("n", i), inventory.PhaseInstalling, inventory.Worker)
+		rack.Machines = append([]inventory.MachineView{m}, rack.Machines...)
 	}
 	s, _ := goalReady.assess(rack, nil)
-	got := onTerminal(t, 80, 24, func(out io.Writer) { newWaitView(out)(s) })
-	for _, want := range []string{"1 waiting, 1000 installing, 1 joining, 1 ready; 1 stuck", "MESSAGE\nw2 ", " more\n", "\ndns ", "w2 needs you: erase it\n"} {
+	got := onTerminal(t, 80, 24, func(out io.Writer) {
+		show, _ := newWaitView(out)
+		show(s)
+	})
+	for _, want := range []string{
+		"1 waiting, 1000 installing, 1 joining, 1 ready; 1 stuck", "MESSAGE\nw2 ", " more\n", "\ndns ", "w2 needs you: erase it\n",
+	} {
 		if !strings.Contains(got, want) || strings.Count(got, "\n") != 23 {
 			t.Errorf("want 23 lines with %q:\n%s", want, got)
 		}

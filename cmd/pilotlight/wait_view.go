@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/duration"
@@ -14,34 +15,33 @@ import (
 )
 
 // newWaitView returns a function that keeps a live view on a terminal, and prints what has changed elsewhere.
-func newWaitView(out io.Writer) func(goalStatus) {
+// It also returns where to report outages, which the live view shows by itself.
+func newWaitView(out io.Writer) (show func(goalStatus), outages io.Writer) {
 	screen := term.ScreenOf(out)
 	if screen == nil {
-		return (&changeLog{out: out, downloads: term.NewDownloads(out), told: map[string]string{}}).update
+		return (&changeLog{out: out, downloads: term.NewDownloads(out), printed: map[string]string{}}).update, out
 	}
 	return func(s goalStatus) {
 		_, height := screen.Size()
 		screen.Draw(func(t *term.Table) { liveView(t, s, height-1) })
-	}
+	}, io.Discard
 }
 
 // liveView gives the machines whatever height the rest leaves.
 func liveView(t *term.Table, s goalStatus, height int) {
 	t.Header(headline(s) + " (" + duration.HumanDuration(s.waited) + ")")
-	if s.lost != nil {
-		t.Row("reconnecting: "+s.lost.Error()).Paint(0, term.Yellow)
+	if s.connErr != nil {
+		t.Row("reconnecting: "+s.connErr.Error()).Paint(0, term.Yellow)
 	}
-	if s.goal == goalAssets || len(lacking(s.rack.Assets)) > 0 {
+	if s.goal == goalAssets || len(missingAssets(s.rack.Assets)) > 0 {
 		t.Row()
 		term.DownloadRows(t, s.rack.Assets)
 	}
 	top := t.Rows
 
 	t.Rows = nil
-	if len(s.parts) > 0 {
-		t.Section("PART", "READY", "MESSAGE")
-		fitRows(t, s.parts, max(2, height/4), func(p part) bool { return !p.ready }, func(p part) { partRow(t, p) })
-	}
+	t.Section(len(s.parts), "PART", "READY", "MESSAGE")
+	fitRows(t, s.parts, max(2, height/4), func(p part) bool { return !p.ready }, func(p part) { partRow(t, p) })
 	if stuck := s.stuck(); len(stuck) > 0 {
 		t.Row()
 		t.Paragraph(stuck[0].Name+" needs you: "+stuck[0].Status.Diagnosis.Next, term.Red)
@@ -49,16 +49,14 @@ func liveView(t *term.Table, s goalStatus, height int) {
 	bottom := t.Rows
 
 	t.Rows = top
-	if len(s.machines) > 0 {
-		t.Section("NAME", "PHASE", "FOR", "MESSAGE")
-		room, machines := max(2, height-len(t.Rows)-len(bottom)), s.machines
-		if len(machines) > room {
-			machines = stableFirst(machines, s.isStuck)
-		}
-		fitRows(t, machines, room, func(m inventory.MachineView) bool { return !s.arrived(m) }, func(m inventory.MachineView) {
-			t.Row(m.Name, phaseOf(m.Status), timeIn(m.Status), summaryOf(m.Status)).Paint(1, phaseStyle(m.Status))
-		})
+	t.Section(len(s.machines), "NAME", "PHASE", "FOR", "MESSAGE")
+	room, machines := max(2, height-len(t.Rows)-len(bottom)), s.machines
+	if len(machines) > room {
+		machines = stableFirst(machines, s.isStuck)
 	}
+	fitRows(t, machines, room, func(m inventory.MachineView) bool { return !s.arrived(m) }, func(m inventory.MachineView) {
+		t.Row(m.Name, phaseOf(m.Status), timeIn(m.Status), summaryOf(m.Status)).Paint(1, phaseStyle(m.Status))
+	})
 	t.Rows = append(t.Rows, bottom...)
 }
 
@@ -76,16 +74,9 @@ func fitRows[T any](t *term.Table, items []T, room int, urgent func(T) bool, sho
 	}
 }
 
+// stableFirst moves the matching items to the front.
 func stableFirst[T any](items []T, first func(T) bool) []T {
-	var front, back []T
-	for _, item := range items {
-		if first(item) {
-			front = append(front, item)
-		} else {
-			back = append(back, item)
-		}
-	}
-	return append(front, back...)
+	return append(filtered(items, first), slices.DeleteFunc(slices.Clone(items), first)...)
 }
 
 func headline(s goalStatus) string {
@@ -111,31 +102,27 @@ func headline(s goalStatus) string {
 type changeLog struct {
 	out       io.Writer
 	downloads *term.Downloads
-	outage    outage
-	told      map[string]string
+	printed   map[string]string
 }
 
 func (l *changeLog) update(s goalStatus) {
-	if news := l.outage.news(s.lost); news != "" {
-		fmt.Fprintln(l.out, news)
-	}
 	l.downloads.Update(s.rack.Assets)
 	for _, m := range s.machines {
-		l.tell("machine "+m.Name, phaseOf(m.Status), summaryOf(m.Status))
+		l.printIfNew("machine "+m.Name, phaseOf(m.Status), summaryOf(m.Status))
 	}
 	for _, p := range s.parts {
 		if p.ready {
-			l.tell(p.name, "ready", p.message)
+			l.printIfNew(p.name, "ready", p.message)
 		} else {
-			l.tell(p.name, "not ready", p.message)
+			l.printIfNew(p.name, "not ready", p.message)
 		}
 	}
 }
 
-func (l *changeLog) tell(subject, state, message string) {
+func (l *changeLog) printIfNew(subject, state, message string) {
 	line := strings.TrimSuffix(subject+" is "+state+": "+message, ": ")
-	if l.told[subject] != line {
-		l.told[subject] = line
-		fmt.Fprintln(l.out, term.Printable(line))
+	if l.printed[subject] != line {
+		l.printed[subject] = line
+		term.Linef(l.out, "%s", line)
 	}
 }

@@ -29,8 +29,8 @@ type Downloads struct {
 	now    func() time.Time
 	// printed has the last line about each asset that is not ready.
 	printed map[string]printedLine
-	// caveats are the messages of assets that are ready all the same.
-	caveats []string
+	// warnings are the messages of assets that are ready all the same.
+	warnings []string
 }
 
 type printedLine struct {
@@ -46,8 +46,8 @@ func NewDownloads(out io.Writer) *Downloads {
 // Update takes all the assets, as often as the caller likes.
 func (d *Downloads) Update(assets []inventory.AssetStatus) {
 	for _, asset := range assets {
-		if asset.Ready && asset.Message != "" && !slices.Contains(d.caveats, asset.Message) {
-			d.caveats = append(d.caveats, asset.Message)
+		if asset.Ready && asset.Message != "" && !slices.Contains(d.warnings, asset.Message) {
+			d.warnings = append(d.warnings, asset.Message)
 		}
 	}
 	if d.screen != nil {
@@ -59,8 +59,9 @@ func (d *Downloads) Update(assets []inventory.AssetStatus) {
 		last, known := d.printed[asset.Name]
 		switch {
 		case asset.Ready:
-			if delete(d.printed, asset.Name); known {
-				fmt.Fprintln(d.out, Printable(asset.Name+": ready"))
+			delete(d.printed, asset.Name)
+			if known {
+				Linef(d.out, "%s: ready", asset.Name)
 			}
 		case asset.Failed:
 			if asset.Message != last.text {
@@ -68,20 +69,20 @@ func (d *Downloads) Update(assets []inventory.AssetStatus) {
 			}
 		case IsDownloading(asset) && BytesOf(asset) != last.text && d.now().Sub(last.time) >= progressPause:
 			d.printed[asset.Name] = printedLine{BytesOf(asset), d.now()}
-			fmt.Fprintln(d.out, Printable(asset.Name+": "+BytesOf(asset)))
+			Linef(d.out, "%s: %s", asset.Name, BytesOf(asset))
 		default:
 			d.printed[asset.Name] = last
 		}
 	}
 	for _, line := range failureLines(failed) {
-		fmt.Fprintln(d.out, Printable(line))
+		Linef(d.out, "%s", line)
 	}
 }
 
 // Warn prints the assets' warnings. Call it after the last update.
 func (d *Downloads) Warn() {
-	for _, caveat := range d.caveats {
-		fmt.Fprintln(d.out, Printable("warning: "+caveat))
+	for _, warning := range d.warnings {
+		Linef(d.out, "warning: %s", warning)
 	}
 }
 

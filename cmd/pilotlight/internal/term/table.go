@@ -2,6 +2,7 @@ package term
 
 import (
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -11,17 +12,21 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 )
 
-const columnGap = 3
+const (
+	columnGap = 3
+	// minWrapWidth is the narrowest column that is worth wrapping.
+	minWrapWidth = 24
+)
 
 // A Table aligns rows by the room that they take on a terminal, which colour does
 // not change. A row of one cell or none stands apart, and the columns start afresh.
 type Table struct {
-	// Out takes text that is printed as it is, after the rows so far.
-	Out io.Writer
 	// Wide is true if more columns are wanted.
 	Wide bool
 	// maxWidth, unless it is zero, is where lines are cut.
 	maxWidth int
+	// wrapWidth, unless it is zero or lines are cut, is where the last column wraps.
+	wrapWidth int
 
 	dest   io.Writer
 	Colour bool
@@ -38,10 +43,13 @@ type cell struct {
 	style Style
 }
 
-// NewTable returns a table that [Table.Flush] writes to dest, in colour if dest is a terminal.
+// NewTable returns a table that [Table.Flush] writes to dest. On a terminal it has colour, and its last column wraps.
 func NewTable(dest io.Writer) *Table {
-	t := &Table{dest: dest, Colour: takesColour(dest)}
-	t.Out = afterRows{t}
+	t := &Table{dest: dest}
+	if screen := ScreenOf(dest); screen != nil {
+		t.Colour = os.Getenv("NO_COLOR") == ""
+		t.wrapWidth, _ = screen.Size()
+	}
 	return t
 }
 
@@ -63,13 +71,15 @@ func (t *Table) Header(texts ...string) {
 	}
 }
 
-// Section starts other columns, after an empty line.
-func (t *Table) Section(header ...string) {
-	t.Row()
-	t.Header(header...)
+// Section starts other columns after an empty line, unless the number of rows to come is zero.
+func (t *Table) Section(rows int, header ...string) {
+	if rows > 0 {
+		t.Row()
+		t.Header(header...)
+	}
 }
 
-// Paragraph is for text that is worth more lines than being cut.
+// Paragraph adds text that is wrapped instead of cut.
 func (t *Table) Paragraph(text string, s Style) {
 	if text = Printable(text); t.maxWidth > 0 {
 		text = wordwrap.WrapString(text, uint(t.maxWidth))
@@ -134,6 +144,9 @@ func (t *Table) line(r Row) string {
 				break
 			}
 			c.text = runewidth.Truncate(c.text, t.maxWidth-start, "…")
+		} else if i > 0 && i == len(r)-1 && t.wrapWidth-start >= minWrapWidth {
+			wrapped := wordwrap.WrapString(c.text, uint(t.wrapWidth-start))
+			c.text = strings.ReplaceAll(wrapped, "\n", "\n"+strings.Repeat(" ", start))
 		}
 		if !t.Colour {
 			c.style = ""
@@ -142,15 +155,6 @@ func (t *Table) line(r Row) string {
 		used = start + runewidth.StringWidth(c.text)
 	}
 	return strings.TrimRight(line.String(), " ")
-}
-
-type afterRows struct{ *Table }
-
-func (w afterRows) Write(text []byte) (int, error) {
-	if err := w.Flush(); err != nil {
-		return 0, err
-	}
-	return w.dest.Write(text)
 }
 
 // Age says how long ago t was, such as "5m", or returns "-" for the zero time.

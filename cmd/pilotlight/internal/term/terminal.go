@@ -1,17 +1,18 @@
-// Package term draws tables and progress, on a terminal or as plain lines.
+// Package term draws tables and progress, on a terminal or as plain lines, and asks questions.
 package term
 
 import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"unicode"
 
 	"golang.org/x/term"
 )
 
-// Printable keeps what a machine reported from steering the terminal.
+// Printable replaces control characters, so that text from a machine cannot send escape sequences to the terminal.
 func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) {
@@ -19,6 +20,11 @@ func Printable(text string) string {
 		}
 		return ' '
 	}, text)
+}
+
+// Linef prints one line, made [Printable].
+func Linef(out io.Writer, format string, args ...any) {
+	fmt.Fprintln(out, Printable(fmt.Sprintf(format, args...)))
 }
 
 // Style is the parameter of an SGR escape sequence. The empty one is plain.
@@ -55,8 +61,6 @@ func ScreenOf(out io.Writer) *Screen {
 	return &Screen{file: file}
 }
 
-func takesColour(out io.Writer) bool { return ScreenOf(out) != nil && os.Getenv("NO_COLOR") == "" }
-
 // Size returns the columns and lines of the terminal, or 80 by 24 if it has no size.
 func (s *Screen) Size() (width, height int) {
 	width, height, err := term.GetSize(int(s.file.Fd()))
@@ -75,7 +79,7 @@ func (s *Screen) Draw(fill func(*Table)) {
 	fill(t)
 	lines := t.lines()
 	lines = lines[:min(len(lines), height-1)]
-	if strings.Join(lines, "\n") == strings.Join(s.drawn, "\n") {
+	if slices.Equal(lines, s.drawn) {
 		return
 	}
 

@@ -91,8 +91,10 @@ func TestTableAlignsColourAndWideText(t *testing.T) {
 	table.Row("a\tb", "new", "")
 	table.Row("a line that stands apart")
 	table.Row("k", "v")
-	fmt.Fprintln(table.Out, "raw\ttext")
-	const want = "磁盘   \x1b[32mready\x1b[0m   x\na b    new\na line that stands apart\nk   v\nraw\ttext\n"
+	if err := table.Flush(); err != nil {
+		t.Fatal(err)
+	}
+	const want = "磁盘   \x1b[32mready\x1b[0m   x\na b    new\na line that stands apart\nk   v\n"
 	if diff := cmp.Diff(want, out.String()); diff != "" {
 		t.Error(diff)
 	}
