@@ -3,7 +3,7 @@
 import { setClock } from "./clock.js";
 
 /** An answer other than success, with what its problem document says. */
-export class Refusal extends Error {
+export class ApiError extends Error {
   constructor(status, message) {
     super(message);
     this.status = status;
@@ -19,13 +19,13 @@ export async function request(path, { token, body, signal = AbortSignal.timeout(
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({}));
   const details = [problem.detail, ...(problem.errors ?? []).map((error) => error.message)].filter(Boolean);
-  throw new Refusal(response.status, details.join("; ") || `the appliance answered ${response.status}`);
+  throw new ApiError(response.status, details.join("; ") || `the appliance answered ${response.status}`);
 }
 
 export const call = async (path, options) => (await request(`api/v1/${path}`, options)).json();
 
 export const machinePath = (name, part) => `machines/${encodeURIComponent(name)}/${part}`;
 
-export const isUnauthorised = (error) => error instanceof Refusal && error.status === 401;
+export const isUnauthorised = (error) => error instanceof ApiError && error.status === 401;
 
-export const explain = (error) => (error instanceof Refusal ? error.message : "the appliance did not answer");
+export const errorMessage = (error) => (error instanceof ApiError ? error.message : "the appliance did not answer");

@@ -3,16 +3,16 @@
 import { secondsSince } from "./clock.js";
 import { el } from "./dom.js";
 import { span } from "./format.js";
-import { goal, linkTo, standingOf } from "./standing.js";
+import { goal, linkTo, stateOf } from "./state.js";
 
 const phases = ["new", "inspecting", "waiting", "installing", "installed", "joining", "failed"];
 
 const sum = (parts) => parts.reduce((total, part) => total + part.seconds, 0);
 
 /** Returns the time in the phase that it is in, as far as that is provisioning, and whether it still grows. */
-function lastLeg(machine) {
+function currentPhaseTime(machine) {
   const { phase, since, diskBootAt, beenReady } = machine.status;
-  if (!since || beenReady || !phases.includes(phase) || standingOf(machine) === "unseen") return { seconds: 0, running: false };
+  if (!since || beenReady || !phases.includes(phase) || stateOf(machine) === "unseen") return { seconds: 0, running: false };
   // Without Kubernetes, the way ends at the first boot from disk.
   const arrived = phase === goal() && diskBootAt;
   return { seconds: Math.max(0, secondsSince(since) - (arrived ? secondsSince(diskBootAt) : 0)), running: !arrived };
@@ -21,7 +21,7 @@ function lastLeg(machine) {
 /** Returns a machine's time in each phase, the one that it is in included. */
 export function timeOf(machine) {
   const { spent = [], phase: current } = machine.status;
-  const last = lastLeg(machine);
+  const last = currentPhaseTime(machine);
   const parts = phases
     .map((phase) => ({ phase, seconds: sum(spent.filter((part) => part.phase === phase)) + (phase === current ? last.seconds : 0) }))
     .filter((part) => part.seconds > 0);
@@ -43,7 +43,8 @@ export function rackChart(times) {
   const scale = Math.max(...times.map((time) => time.total));
   return [
     el("ul.chart", times.map((time) =>
-      el("li", el("a", { href: linkTo(time.machine), "data-key": time.machine.name }, time.machine.name), bar(time, scale), totalOf(time)))),
+      el("li", el("a", { href: linkTo(time.machine), "data-key": time.machine.name }, time.machine.name),
+        bar(time, scale), totalOf(time)))),
     el("ul.legend", phases.filter((phase) => times.some((time) => time.parts.some((part) => part.phase === phase)))
       .map((phase) => el(`li.${phase}`, phase))),
   ];

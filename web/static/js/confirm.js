@@ -1,6 +1,6 @@
 // Asks before acting, and says how it went.
 
-import { explain, Refusal } from "./api.js";
+import { errorMessage, ApiError } from "./api.js";
 import { byId, el, fill } from "./dom.js";
 
 const noticeLifetime = 8000;
@@ -20,10 +20,11 @@ export function notify(text) {
  * It cannot be agreed to until the name, if there is one, has been typed, and the promise of details, if any, has been shown.
  */
 export function confirmThen({ title, body, details, name, verb, dangerous, act }) {
-  const [dialog, agree, cancel, failure, sent] = ["confirm", "confirm-agree", "confirm-cancel", "confirm-error", "confirm-sent"].map(byId);
+  const [dialog, agree, cancel, failure, sent] =
+    ["confirm", "confirm-agree", "confirm-cancel", "confirm-error", "confirm-sent"].map(byId);
   const question = (current = Symbol(title));
   // A BMC can take a minute, by when the dialog may be closed or ask something else.
-  const stillAsked = () => dialog.open && current === question;
+  const stillOpen = () => dialog.open && current === question;
   const typed = el("input", { id: "confirm-name", autocomplete: "off", autocapitalize: "none", spellcheck: "false" });
   const more = el("div.details", details && el("p.soft", "Asking the cluster what runs there…"));
   let [armed, working] = [false, false];
@@ -48,10 +49,10 @@ export function confirmThen({ title, body, details, name, verb, dangerous, act }
     fill(failure);
     try {
       notify(await act());
-      if (stillAsked()) dialog.close();
+      if (stillOpen()) dialog.close();
     } catch (error) {
-      const text = error instanceof Refusal ? explain(error) : `${explain(error)}; the timeline tells whether it was done`;
-      if (!stillAsked()) return notify(`${verb}: ${text}`);
+      const text = error instanceof ApiError ? errorMessage(error) : `${errorMessage(error)}; the timeline tells whether it was done`;
+      if (!stillOpen()) return notify(`${verb}: ${text}`);
       fill(failure, text);
       working = false;
       update();

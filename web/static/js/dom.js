@@ -27,7 +27,8 @@ export function fill(parent, ...children) {
   const key = parent.contains(document.activeElement) && document.activeElement.dataset.key;
   const old = [...parent.childNodes];
   const given = present(children).map((child) => (child instanceof Node ? child : new Text(child)));
-  const wanted = given.map((node, i) => (!node.parentNode && !given.includes(old[i]) && node.isEqualNode(old[i] ?? null) ? old[i] : node));
+  const wanted = given.map((node, i) =>
+    (!node.parentNode && !given.includes(old[i]) && node.isEqualNode(old[i] ?? null) ? old[i] : node));
   const kept = new Set(wanted);
   for (const node of old) if (!kept.has(node)) node.remove();
   let next = parent.firstChild;
@@ -41,7 +42,7 @@ export function fill(parent, ...children) {
 export const findKey = (parent, key) => parent.querySelector(`[data-key="${CSS.escape(key)}"]`);
 
 /** Sets what is between backticks as code. It is for the daemon's own sentences, not for a machine's. */
-export const prose = (text) => text.split("`").map((part, i) => (i % 2 ? el("code", part) : part));
+export const withCode = (text) => text.split("`").map((part, i) => (i % 2 ? el("code", part) : part));
 
 /** Says a state three times: by colour, by shape and in words. */
 export const badge = (tone, words) => el(`span.badge.${tone}`, words);
@@ -49,4 +50,5 @@ export const badge = (tone, words) => el(`span.badge.${tone}`, words);
 export const panel = (title, note, ...body) => el("section.panel", el("header", el("h2", title), note && el("span.soft", note)), body);
 
 /** Lists [term, value] pairs, without those that have no value. */
-export const facts = (...pairs) => el("dl.facts", pairs.filter(([, value]) => value).map(([term, value]) => [el("dt", term), el("dd", value)]));
+export const facts = (...pairs) =>
+  el("dl.facts", pairs.filter(([, value]) => value).map(([term, value]) => [el("dt", term), el("dd", value)]));

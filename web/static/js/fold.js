@@ -13,6 +13,7 @@ export function fold(key, items, firstFew) {
   };
   return {
     shown: open ? items : items.slice(0, firstFew),
-    button: items.length > firstFew && el("button.more", { "aria-expanded": open, "data-key": `${key} fold`, onclick }, open ? "Show fewer" : `Show all ${items.length}`),
+    button: items.length > firstFew &&
+      el("button.more", { "aria-expanded": open, "data-key": `${key} fold`, onclick }, open ? "Show fewer" : `Show all ${items.length}`),
   };
 }

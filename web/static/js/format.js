@@ -12,7 +12,8 @@ function spanParts(seconds) {
 export const roughSpan = (seconds) => spanParts(seconds)[0].join("");
 
 /** "4m 12s" */
-export const span = (seconds) => spanParts(seconds).slice(0, 2).filter(([count], i) => count || !i).map((part) => part.join("")).join(" ");
+export const span = (seconds) =>
+  spanParts(seconds).slice(0, 2).filter(([count], i) => count || !i).map((part) => part.join("")).join(" ");
 
 /** Counts in thousands, as disks are sold. */
 export function bytes(count) {

@@ -1,6 +1,6 @@
 // The login form, and the corner that says who is logged in.
 
-import { explain, isUnauthorised } from "./api.js";
+import { errorMessage, isUnauthorised } from "./api.js";
 import { byId, fill } from "./dom.js";
 import { joined } from "./format.js";
 import { forget, rack, reconnect } from "./rack.js";
@@ -8,14 +8,14 @@ import { isAdmin, logIn, logOut, session } from "./session.js";
 
 let wanted = false;
 
-export const isLoggingIn = () => wanted || rack.link === "locked";
+export const isLoggingIn = () => wanted || rack.connection === "locked";
 
 export function showAccount() {
   fill(byId("who"), session.loggedIn && joined(session.name !== session.role && session.name, session.role));
   fill(byId("log-in"), session.loggedIn ? "Admin…" : "Log in");
   byId("log-in").hidden = !session.token || isAdmin() || isLoggingIn();
   byId("log-out").hidden = !session.loggedIn;
-  byId("login-cancel").hidden = rack.link === "locked";
+  byId("login-cancel").hidden = rack.connection === "locked";
 }
 
 export function setUpLogin(changed) {
@@ -40,6 +40,7 @@ export function setUpLogin(changed) {
   form.onsubmit = (event) => {
     event.preventDefault();
     logIn(byId("token").value.trim(), byId("remember").checked).then(startOver, (error) =>
-      fill(byId("login-error"), isUnauthorised(error) ? "That token is wrong, or has been revoked." : `Cannot log in: ${explain(error)}.`));
+      fill(byId("login-error"),
+        isUnauthorised(error) ? "That token is wrong, or has been revoked." : `Cannot log in: ${errorMessage(error)}.`));
   };
 }

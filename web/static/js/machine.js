@@ -3,11 +3,11 @@
 import { actionButtons, cancelEraseButton } from "./actions.js";
 import { machineChart, timeOf } from "./chart.js";
 import { age } from "./clock.js";
-import { byId, el, facts, fill, panel, prose } from "./dom.js";
+import { byId, el, facts, fill, panel, withCode } from "./dom.js";
 import { joined, moment, span } from "./format.js";
 import { hardwarePanel } from "./hardware.js";
 import { rack } from "./rack.js";
-import { flagsOf, hostnameOf, isStuck, sinceOf, standingBadge, faultTone } from "./standing.js";
+import { flagsOf, hostnameOf, isStuck, sinceOf, stateBadge, faultTone } from "./state.js";
 import { explanation } from "./tiles.js";
 import { showTimeline } from "./timeline.js";
 
@@ -15,16 +15,19 @@ function faultCard(machine) {
   const { diagnosis, alarm } = machine.status;
   if (!diagnosis && !isStuck(machine)) return el("p.lead", machine.status.message);
   return el(`section.card.${isStuck(machine) ? faultTone(machine) : "unseen"}`,
-    el("header", el("h2", diagnosis ? `${isStuck(machine) ? "Stuck at" : "Waiting for"} ${diagnosis.step}` : "Needs attention"), el("span.soft", diagnosis?.cause ?? moment(alarm?.time))),
+    el("header",
+      el("h2", diagnosis ? `${isStuck(machine) ? "Stuck at" : "Waiting for"} ${diagnosis.step}` : "Needs attention"),
+      el("span.soft", diagnosis?.cause ?? moment(alarm?.time))),
     explanation(machine));
 }
 
 const driftCard = ({ name, status: { drift, unconfigured, pullFailures } }) =>
   (drift?.length || unconfigured || pullFailures?.length) && el("section.card.waiting",
-    el("header", el("h2", "It differs from the rack file")),
+    el("header", el("h2", `${name} differs from the rack file`)),
     drift?.length && [
       el("p.reason", `changed since its install: ${drift.join(", ")}`),
-      el("p.next", el("b", "Next "), prose(`these take effect only with a reinstall, which erases its disk: \`pilotlight replace ${name}\``)),
+      el("p.next", el("b", "Next "),
+        withCode(`these take effect only with a reinstall, which erases its disk: \`pilotlight replace ${name}\``)),
     ],
     unconfigured && el("p.reason", `not applied: ${unconfigured}`),
     pullFailures?.map(({ image, error }) => el("p.reason", `cannot pull ${image}: ${error}`)));
@@ -34,14 +37,17 @@ function eraseCard(machine) {
   if (!erase) return undefined;
   const why = erase.by ? `permitted by ${erase.by}` : "permitted";
   const when = erase.expires ? `if it boots from the network by ${moment(erase.expires)}` : "once it has left the cluster";
-  return el("section.card.failed", el("header", el("h2", "An erase is armed")), el("p.reason", `Erasing ${erase.disk} is ${why}, ${when}.`), cancelEraseButton(machine));
+  return el("section.card.failed",
+    el("header", el("h2", "An erase is armed")),
+    el("p.reason", `Erasing ${erase.disk} is ${why}, ${when}.`),
+    cancelEraseButton(machine));
 }
 
 const droppedCard = ({ name, status }) =>
   status.dropped && el("section.card.waiting",
-    el("header", el("h2", "It was dropped from the rack file")),
+    el("header", el("h2", `${name} was dropped from the rack file`)),
     el("p.reason", "It is still installed, and holds its address. It gets no changes and no upgrades."),
-    el("p.next", el("b", "Next "), prose(`list it again, or run \`pilotlight remove ${name}\``)));
+    el("p.next", el("b", "Next "), withCode(`list it again, or run \`pilotlight remove ${name}\``)));
 
 function timePanel(machine) {
   const time = timeOf(machine);
@@ -71,11 +77,14 @@ export function showMachine(name) {
   const machine = rack.machines.get(name);
   fill(byId("machine-name"), name);
   byId("machine-body").hidden = !machine;
-  fill(byId("machine-state"), machine && [standingBadge(machine), flagsOf(machine).map((flag) => el("span.flag", flag)), age(sinceOf(machine))]);
+  fill(byId("machine-state"),
+    machine && [stateBadge(machine), flagsOf(machine).map((flag) => el("span.flag", flag)), age(sinceOf(machine))]);
   fill(byId("machine-actions"), machine && actionButtons(machine));
-  fill(byId("machine-notes"), machine ? [eraseCard(machine), droppedCard(machine), faultCard(machine), driftCard(machine)] : el("p.lead", "The rack has no machine of this name."));
+  fill(byId("machine-notes"), machine
+    ? [eraseCard(machine), droppedCard(machine), faultCard(machine), driftCard(machine)]
+    : el("p.lead", "The rack has no machine of this name."));
   if (!machine) return;
   fill(byId("machine-time"), timePanel(machine));
   fill(byId("machine-facts"), identityPanel(machine), hardwarePanel(machine.status));
-  showTimeline(machine, rack.link === "live");
+  showTimeline(machine, rack.connection === "live");
 }

@@ -11,12 +11,12 @@ import { follow, rack } from "./rack.js";
 import { setUpTheme } from "./theme.js";
 
 const redrawInterval = 5000;
-const linkBadges = { live: ["live", "Live"], lost: ["failed", "Stale"], connecting: ["new", "Connecting"] };
+const connectionBadges = { live: ["live", "Live"], lost: ["failed", "Stale"], connecting: ["new", "Connecting"] };
 
 let shown = {};
 let frame;
 
-function machineInAddress() {
+function machineInURL() {
   const name = location.hash.match(/^#\/machines\/(.+)/)?.[1];
   try {
     return name && decodeURIComponent(name);
@@ -25,15 +25,16 @@ function machineInAddress() {
   }
 }
 
-function showLink() {
-  const lost = rack.link === "lost";
-  fill(byId("link"), rack.link in linkBadges && badge(...linkBadges[rack.link]));
-  fill(byId("stale"), lost && `Not live: ${rack.lastError}. ${rack.heardAt ? `This is the rack as of ${moment(rack.heardAt)}. ` : ""}Trying again…`);
+function showConnection() {
+  const lost = rack.connection === "lost";
+  fill(byId("link"), rack.connection in connectionBadges && badge(...connectionBadges[rack.connection]));
+  const asOf = rack.lastLiveAt ? `This is the rack as of ${moment(rack.lastLiveAt)}. ` : "";
+  fill(byId("stale"), lost && `Not live: ${rack.lastError}. ${asOf}Trying again…`);
   document.body.classList.toggle("stale", lost);
 }
 
 /** Puts the focus where someone at the keyboard would go on from. */
-function arrive(view, from) {
+function moveFocus(view, from) {
   if (view === "login") byId("token").focus();
   if (view === "machine") {
     scrollTo(0, 0);
@@ -46,17 +47,17 @@ function draw() {
   cancelAnimationFrame(frame);
   frame = undefined;
   const loaded = Boolean(rack.status && rack.machines);
-  const name = machineInAddress();
+  const name = machineInURL();
   const view = isLoggingIn() ? "login" : loaded && (name ? "machine" : "overview");
   for (const id of ["login", "overview", "machine"]) byId(id).hidden = id !== view;
   byId("search").hidden = !loaded || view === "login";
   document.title = joined(view === "machine" && name, rack.status?.name, "Pilotlight");
   fill(byId("rack-name"), rack.status?.name);
-  showLink();
+  showConnection();
   showAccount();
   if (view === "overview") showOverview();
   if (view === "machine") showMachine(name);
-  if (view !== shown.view || name !== shown.name) arrive(view, shown);
+  if (view !== shown.view || name !== shown.name) moveFocus(view, shown);
   shown = { view, name };
 }
 
@@ -68,6 +69,6 @@ setUpLogin(draw);
 setUpKeyboard(draw);
 addEventListener("hashchange", draw);
 document.addEventListener("fold", draw);
-byId("search").addEventListener("input", () => (machineInAddress() ? (location.hash = "#/") : drawSoon()));
-setInterval(() => rack.link === "live" && refreshAges(), 1000);
-setInterval(() => rack.link === "live" && drawSoon(), redrawInterval);
+byId("search").addEventListener("input", () => (machineInURL() ? (location.hash = "#/") : drawSoon()));
+setInterval(() => rack.connection === "live" && refreshAges(), 1000);
+setInterval(() => rack.connection === "live" && drawSoon(), redrawInterval);

@@ -1,25 +1,25 @@
 // The whole rack at a glance.
 
 import { rackChart, timeOf } from "./chart.js";
-import { byId, el, fill, prose } from "./dom.js";
+import { byId, el, fill, withCode } from "./dom.js";
 import { fold } from "./fold.js";
 import { plural, span } from "./format.js";
 import { rack } from "./rack.js";
 import { search } from "./search.js";
 import { showServices } from "./services.js";
-import { inOrder, isStuck, standingOf } from "./standing.js";
+import { inOrder, isStuck, stateOf } from "./state.js";
 import { showSummary } from "./summary.js";
 import { card, tile } from "./tiles.js";
 
 // Past this many, tiles shrink so that the rack still fits a screen or two.
-const roomyTiles = 120;
+const maxLargeTiles = 120;
 const firstCards = 6;
 const firstBars = 8;
 
-let chosenStanding;
+let chosenState;
 
-function choose(standing) {
-  chosenStanding = standing === chosenStanding ? undefined : standing;
+function choose(state) {
+  chosenState = state === chosenState ? undefined : state;
   showOverview();
 }
 
@@ -30,10 +30,11 @@ function showMachines(machines, all) {
   byId("attention").hidden = !stuck.length;
   fill(byId("cards"), cards.shown.map(card));
   fill(byId("more-cards"), cards.button);
-  byId("tiles").classList.toggle("dense", rest.length > roomyTiles);
+  byId("tiles").classList.toggle("dense", rest.length > maxLargeTiles);
   fill(byId("tiles"), rest.map(tile));
   byId("rest").hidden = !rest.length;
-  fill(byId("matches"), machines.length < all.length && `${machines.length} of ${plural(all.length, "machine")} ${machines.length === 1 ? "matches" : "match"}`);
+  const verb = machines.length === 1 ? "matches" : "match";
+  fill(byId("matches"), machines.length < all.length && `${machines.length} of ${plural(all.length, "machine")} ${verb}`);
 }
 
 function showTimes(machines) {
@@ -41,17 +42,18 @@ function showTimes(machines) {
   const finished = times.filter((time) => !time.running);
   const bars = fold("bars", times, firstBars);
   byId("times").hidden = !times.length;
-  fill(byId("median"), "longest first", finished.length && ` · median ${span(finished[finished.length >> 1].total)} for the ${finished.length} finished`);
+  fill(byId("median"), "longest first",
+    finished.length && ` · median ${span(finished[finished.length >> 1].total)} for the ${finished.length} finished`);
   fill(byId("chart"), times.length && rackChart(bars.shown), bars.button);
 }
 
 export function showOverview() {
   const all = inOrder(rack.machines.values());
-  const machines = search(all, byId("search").value).filter((machine) => !chosenStanding || standingOf(machine) === chosenStanding);
+  const machines = search(all, byId("search").value).filter((machine) => !chosenState || stateOf(machine) === chosenState);
   byId("guide").hidden = all.some((machine) => machine.status.phase !== "discovered");
   byId("summary").hidden = !byId("guide").hidden;
-  fill(byId("notices"), rack.status.notices?.map((notice) => el("li.card.waiting", el("p", prose(notice)))));
-  showSummary(all, chosenStanding, choose);
+  fill(byId("notices"), rack.status.notices?.map((notice) => el("li.card.waiting", el("p", withCode(notice)))));
+  showSummary(all, chosenState, choose);
   showMachines(machines, all);
   showTimes(machines);
   showServices(rack.status);

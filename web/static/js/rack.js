@@ -1,6 +1,6 @@
-// Keeps a copy of the rack up to date, and knows whether it is.
+// Keeps a copy of the rack up to date, and tracks the state of the connection.
 
-import { explain } from "./api.js";
+import { errorMessage } from "./api.js";
 import { readEvents } from "./events.js";
 import { resume } from "./session.js";
 
@@ -9,10 +9,10 @@ const lastRetry = 10_000;
 
 export const rack = {
   /** "connecting", "live", "lost", or "locked" while there is no token. */
-  link: "connecting",
-  /** When the link was last known to be live. */
-  heardAt: undefined,
-  /** Why the link was lost. */
+  connection: "connecting",
+  /** When the connection was last known to be live. */
+  lastLiveAt: undefined,
+  /** Why the connection was lost. */
   lastError: undefined,
   status: undefined,
   /** Maps names to MachineViews, each of which is replaced and never changed. */
@@ -30,11 +30,11 @@ export function reconnect() {
 
 /** Drops what the last token was allowed to see. */
 export function forget() {
-  Object.assign(rack, { link: "connecting", heardAt: undefined, status: undefined, machines: undefined });
+  Object.assign(rack, { connection: "connecting", lastLiveAt: undefined, status: undefined, machines: undefined });
 }
 
-function lose(error) {
-  rack.lastError = explain(error);
+function connectionLost(error) {
+  rack.lastError = errorMessage(error);
   return "lost";
 }
 
@@ -51,22 +51,22 @@ async function listen(changed) {
     if (event === "machines") rack.machines = machines ??= new Map();
     if (event === "machines") for (const machine of data.items) machines.set(machine.name, machine);
     if (event === "removed") for (const name of data.names) machines.delete(name);
-    if (machines) rack.link = "live";
+    if (machines) rack.connection = "live";
     changed();
-  }, () => (rack.heardAt = Date.now()));
-  return lose();
+  }, () => (rack.lastLiveAt = Date.now()));
+  return connectionLost();
 }
 
-/** Follows the rack for good, and calls changed whenever there is something new to show. */
+/** Follows the rack until the page closes, and calls changed whenever there is something new to show. */
 export async function follow(changed) {
   // A browser allows six connections to a host, which six hidden tabs would use up.
   document.addEventListener("visibilitychange", reconnect);
   for (let retry = firstRetry; ; retry = Math.min(2 * retry, lastRetry)) {
     let interrupted = false;
     const interruption = new Promise((resolve) => (interrupt = () => resolve((interrupted = true))));
-    const outcome = document.hidden ? "connecting" : await listen(changed).catch(lose);
-    if (rack.link === "live") retry = firstRetry;
-    rack.link = interrupted ? "connecting" : outcome;
+    const outcome = document.hidden ? "connecting" : await listen(changed).catch(connectionLost);
+    if (rack.connection === "live") retry = firstRetry;
+    rack.connection = interrupted ? "connecting" : outcome;
     changed();
     await Promise.race([interruption, new Promise((resolve) => outcome === "lost" && setTimeout(resolve, retry))]);
   }

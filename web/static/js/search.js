@@ -1,6 +1,6 @@
 // Finds machines by any words of what is known about them.
 
-import { flagsOf, hostnameOf, isStuck, labelOf, standingOf } from "./standing.js";
+import { flagsOf, hostnameOf, isStuck, labelOf, stateOf } from "./state.js";
 
 const texts = new WeakMap();
 
@@ -10,7 +10,7 @@ function textOf(machine) {
     const macs = machine.macs.flatMap((mac) => [mac, mac.replaceAll(":", "-"), mac.replaceAll(":", "")]);
     texts.set(machine, [
       machine.name, hostnameOf(machine), address, macs, machine.roles, machine.groups, machine.arch,
-      labelOf(standingOf(machine)), flagsOf(machine), isStuck(machine) ? "stuck" : "", message, diagnosis?.cause, diagnosis?.reason,
+      labelOf(stateOf(machine)), flagsOf(machine), isStuck(machine) ? "stuck" : "", message, diagnosis?.cause, diagnosis?.reason,
       hardware?.vendor, hardware?.product, hardware?.serial,
     ].flat().join(" ").toLowerCase());
   }

@@ -1,7 +1,7 @@
 // The overview's side: the cluster, its Packages, certificates, assets and the network.
 
 import { secondsSince } from "./clock.js";
-import { badge, byId, el, fill, panel, prose } from "./dom.js";
+import { badge, byId, el, fill, panel, withCode } from "./dom.js";
 import { fold } from "./fold.js";
 import { bytes, day, plural } from "./format.js";
 
@@ -28,7 +28,7 @@ const clusterPanel = ({ cluster, platform }) =>
 
 function packageRow({ name, variant, ready, message, orphaned }) {
   const title = [name, variant && variant !== "default" && el("span.soft", ` ${variant}`)];
-  if (orphaned) return row(title, badge("waiting", "orphaned"), prose(`runs until \`pilotlight platform remove ${name}\``));
+  if (orphaned) return row(title, badge("waiting", "orphaned"), withCode(`runs until \`pilotlight platform remove ${name}\``));
   return row(title, readiness(ready), !ready && message);
 }
 
@@ -53,7 +53,8 @@ function assetRow({ name, ready, failed, message, doneBytes = 0, totalBytes }) {
 function networkPanel({ fullPools = [], dropped = {} }) {
   const items = [
     ...fullPools.map((pool) => row(`Pool ${pool}`, badge("failed", "full"), "no address is left")),
-    ...Object.entries(dropped).filter(([, count]) => count).map(([protocol, count]) => row(protocol, el("span.soft", `${count} malformed or refused`))),
+    ...Object.entries(dropped).filter(([, count]) => count)
+      .map(([protocol, count]) => row(protocol, el("span.soft", `${count} malformed or refused`))),
   ];
   return items.length && panel("Network", "", rows(items));
 }

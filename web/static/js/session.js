@@ -1,6 +1,6 @@
 // Knows who is looking, and keeps their token. An admin's never outlasts the tab.
 
-import { call, isUnauthorised, Refusal, request } from "./api.js";
+import { call, isUnauthorised, ApiError, request } from "./api.js";
 
 const key = "pilotlight.token";
 
@@ -30,7 +30,7 @@ export async function resume() {
 }
 
 export async function logIn(token, remember) {
-  if (!/^[!-~]+$/.test(token)) throw new Refusal(401, "that is not a token"); // No header could carry it.
+  if (!/^[!-~]+$/.test(token)) throw new ApiError(401, "that is not a token"); // No header could carry it.
   const { role } = await identify(token);
   sessionStorage.removeItem(key);
   (remember && role !== "admin" ? localStorage : sessionStorage).setItem(key, token);

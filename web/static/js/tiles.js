@@ -1,9 +1,9 @@
 // A machine on the overview: a small tile, or a card that explains why it is stuck.
 
-import { remedyButton } from "./actions.js";
+import { fixButton } from "./actions.js";
 import { age } from "./clock.js";
-import { el, prose } from "./dom.js";
-import { flagsOf, goal, isStuck, labelOf, linkTo, sinceOf, standingBadge, standingOf, toneOf, faultTone } from "./standing.js";
+import { el, withCode } from "./dom.js";
+import { flagsOf, goal, isStuck, labelOf, linkTo, sinceOf, stateBadge, stateOf, toneOf, faultTone } from "./state.js";
 
 const shortRoles = { "control-plane": "control", "load-balancer": "balancer", etcd: "etcd" };
 
@@ -17,31 +17,32 @@ export function tile(machine) {
 
 function buildTile(machine) {
   const { status } = machine;
-  const standing = standingOf(machine);
+  const state = stateOf(machine);
   const stuck = isStuck(machine);
   const reason = stuck ? status.alarm?.message ?? status.diagnosis?.reason : undefined;
   const flag = flagsOf(machine)[0] ?? (stuck ? "stuck" : undefined);
   const role = shortRoles[machine.roles?.find((role) => role in shortRoles)];
-  const settled = [goal(), "unseen", "discovered"].includes(standing);
-  return el("li", el(`a.tile.${toneOf(standing)}.${stuck ? "stuck" : ""}`,
-    { href: linkTo(machine), title: `${machine.name}: ${reason ?? status.message ?? standing}`, "data-key": machine.name },
+  const settled = [goal(), "unseen", "discovered"].includes(state);
+  return el("li", el(`a.tile.${toneOf(state)}.${stuck ? "stuck" : ""}`,
+    { href: linkTo(machine), title: `${machine.name}: ${reason ?? status.message ?? state}`, "data-key": machine.name },
     el("b.name", machine.name),
     flag ? el("span.flag", flag) : role && el("span.role", role),
-    el("span.state", labelOf(standing)),
+    el("span.state", labelOf(state)),
     !settled && age(sinceOf(machine)),
     el("span.detail", reason ?? status.address ?? machine.macs[0])));
 }
 
 /** Leaves out a last clause that only names the command which the next step names too. */
-const briefly = ({ reason, next }) => reason.replace(/; [^;`]*(`[^`]+`)$/, (clause, command) => (next.includes(command) ? "" : clause));
+const shortReason = ({ reason, next }) =>
+  reason.replace(/; [^;`]*(`[^`]+`)$/, (clause, command) => (next.includes(command) ? "" : clause));
 
 /** Says what is wrong with a machine, and what to do about it. */
 export function explanation({ status: { alarm, diagnosis, message } }) {
   return [
     alarm && el("p.reason", el("b", "Alarm: "), alarm.message),
-    diagnosis && el("p.reason", briefly(diagnosis)),
+    diagnosis && el("p.reason", shortReason(diagnosis)),
     !alarm && !diagnosis && el("p.reason", message),
-    diagnosis && el("p.next", el("b", "Next "), prose(diagnosis.next)),
+    diagnosis && el("p.next", el("b", "Next "), withCode(diagnosis.next)),
   ];
 }
 
@@ -49,8 +50,8 @@ export const card = (machine) =>
   el(`li.card.${faultTone(machine)}`,
     el("header",
       el("h3", el("a", { href: linkTo(machine), "data-key": machine.name }, machine.name)),
-      standingBadge(machine),
+      stateBadge(machine),
       flagsOf(machine).map((flag) => el("span.flag", flag)),
       age(sinceOf(machine))),
     explanation(machine),
-    remedyButton(machine));
+    fixButton(machine));

@@ -1,10 +1,10 @@
 // A machine's timeline, newest first.
 
-import { call, explain, machinePath } from "./api.js";
+import { call, errorMessage, machinePath } from "./api.js";
 import { byId, el, fill } from "./dom.js";
 import { day, timeOfDay } from "./format.js";
 import { session } from "./session.js";
-import { toneOf } from "./standing.js";
+import { toneOf } from "./state.js";
 
 // Some entries change nothing in the machine's status, so no event tells of them.
 const refreshInterval = 4000;
@@ -21,7 +21,8 @@ function entryRow(entry) {
 }
 
 const byDay = (entries) =>
-  [...Map.groupBy(entries.toReversed(), (entry) => day(entry.time))].map(([date, ofDay]) => [el("h3", date), el("ol.timeline", ofDay.map(entryRow))]);
+  [...Map.groupBy(entries.toReversed(), (entry) => day(entry.time))]
+    .map(([date, ofDay]) => [el("h3", date), el("ol.timeline", ofDay.map(entryRow))]);
 
 export async function showTimeline(machine, live) {
   if (!session.token) return; // After a logout, the page runs on until it has been loaded again.
@@ -35,6 +36,6 @@ export async function showTimeline(machine, live) {
     const { items } = await call(machinePath(machine.name, "timeline"), { token: session.token });
     if (ask === asked) fill(byId("timeline"), items.length ? byDay(items) : el("p.soft", "Nothing has happened yet."));
   } catch (error) {
-    if (ask === asked) fill(byId("timeline"), el("p.error", `Cannot read the timeline: ${explain(error)}.`));
+    if (ask === asked) fill(byId("timeline"), el("p.error", `Cannot read the timeline: ${errorMessage(error)}.`));
   }
 }

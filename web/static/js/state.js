@@ -1,42 +1,47 @@
-// Says how a machine stands: the one place that interprets its status.
+// Turns a machine's status into the state that the page shows. No other module interprets it.
 
 import { badge } from "./dom.js";
 import { rack } from "./rack.js";
 
-/** The standings from furthest along to least: the phases, "booting" until an install has reported from its disk,
- * the values of status.stale, and "unseen" for one that is yet to be powered on. */
-export const standings = ["ready", "upgrading", "joining", "installed", "booting", "installing", "inspecting", "new", "waiting", "failed", "silent", "off", "unknown", "unseen", "retired", "discovered"];
+/** The states from furthest along to least: the phases, "booting" until an install has reported from its disk,
+ * the values of status.stale, and "unseen" for a machine that is yet to be powered on. */
+export const states = [
+  "ready", "upgrading", "joining", "installed", "booting", "installing", "inspecting", "new", "waiting", "failed",
+  "silent", "off", "unknown", "unseen", "retired", "discovered",
+];
 
 /** The phase that this rack takes machines to. */
 export const goal = () => (rack.status.cluster ? "ready" : "installed");
 
 const isUnseen = ({ status }) => status.diagnosis?.cause === "no-dhcp" && !status.overdue;
 
-export function standingOf(machine) {
+export function stateOf(machine) {
   const { stale, phase, diskBootAt, diagnosis } = machine.status;
   if (isUnseen(machine)) return "unseen";
   if (diagnosis?.cause === "unmanaged") return "unknown";
   return stale ?? (phase === "installed" && !diskBootAt ? "booting" : phase);
 }
 
-/** When the machine's standing began. */
+/** When the machine's state began. */
 export const sinceOf = ({ status }) => (status.stale ? status.lastSeen : status.since);
 
-export const isStuck = (machine) => Boolean(machine.status.alarm || machine.status.overdue || (machine.status.diagnosis && !isUnseen(machine)));
+export const isStuck = (machine) =>
+  Boolean(machine.status.alarm || machine.status.overdue || (machine.status.diagnosis && !isUnseen(machine)));
 
-export const labelOf = (standing) => (standing === "unseen" ? "not seen yet" : standing);
+export const labelOf = (state) => (state === "unseen" ? "not seen yet" : state);
 
-const borrowedTones = { booting: "installing", silent: "failed", off: "unseen", unknown: "new" };
+const sharedTones = { booting: "installing", silent: "failed", off: "unseen", unknown: "new" };
 
-/** The class that gives a standing its colour and icon. */
-export const toneOf = (standing) => (standing === goal() ? "ready" : borrowedTones[standing] ?? standing);
+/** The class that gives a state its colour and icon. */
+export const toneOf = (state) => (state === goal() ? "ready" : sharedTones[state] ?? state);
 
-export const standingBadge = (machine) => badge(toneOf(standingOf(machine)), labelOf(standingOf(machine)));
+export const stateBadge = (machine) => badge(toneOf(stateOf(machine)), labelOf(stateOf(machine)));
 
-/** A failure stays one while its step is being tried again. */
-export const faultTone = ({ status }) => (status.alarm || status.phase === "failed" || status.diagnosis?.cause.endsWith("-failed") ? "failed" : "waiting");
+/** A failed machine stays red while its step is being tried again. */
+export const faultTone = ({ status }) =>
+  status.alarm || status.phase === "failed" || status.diagnosis?.cause.endsWith("-failed") ? "failed" : "waiting";
 
-/** Short words for what is amiss, beside the phase. */
+/** Short words for what is wrong, beside the phase. */
 export const flagsOf = ({ status }) =>
   [
     status.erase && "erase armed",
