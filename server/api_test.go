@@ -68,7 +68,7 @@ func TestWritersDoNotLoseEachOthersChanges(t *testing.T) {
 	}
 	all.Wait()
 	_, err = r.ApplyPlan(t.Context(), plan)
-	wantError(t, err, "someone else has changed it")
+	wantError(t, err, "someone else has changed the resource")
 	if m, _ := r.Machine(t.Context(), "w1"); len(m.Taints) != writers {
 		t.Errorf("got %v", m.Taints)
 	}
@@ -87,7 +87,7 @@ func TestOnlyOneWriterMakesTheFirstRack(t *testing.T) {
 	must(t, err)
 	r.api("PUT", "/rack", string(body), "If-None-Match", "*").want(t, 200)
 	_, err = r.ApplyPlan(t.Context(), plan)
-	wantError(t, err, "it exists already")
+	wantError(t, err, "the resource exists already")
 }
 
 func TestReadersCannotTakeAnAdminsStream(t *testing.T) {

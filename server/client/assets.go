@@ -24,7 +24,7 @@ func (c *Client) SyncAssets(ctx context.Context) error {
 
 // VerifyAssets has every stored file read. The report names the damaged ones, which are removed.
 func (c *Client) VerifyAssets(ctx context.Context) (inventory.AssetReport, error) {
-	return call[inventory.AssetReport](ctx, c, request{method: http.MethodPost, path: "/assets/verify", limit: wire.LongCall})
+	return call[inventory.AssetReport](ctx, c, request{method: http.MethodPost, path: "/assets/verify", timeout: wire.LongCall})
 }
 
 // PruneAssets removes what is not in use or, in a dry run, says what that is.
@@ -35,5 +35,5 @@ func (c *Client) PruneAssets(ctx context.Context, dryRun bool) (inventory.AssetR
 // ImportBundle streams a bundle to the daemon. sha256, if not empty, is the checksum that it must have.
 func (c *Client) ImportBundle(ctx context.Context, bundle io.Reader, sha256 string) (inventory.AssetReport, error) {
 	path := "/assets/bundle?sha256=" + url.QueryEscape(sha256)
-	return call[inventory.AssetReport](ctx, c, request{method: http.MethodPost, path: path, body: bundle, limit: wire.LongCall})
+	return call[inventory.AssetReport](ctx, c, request{method: http.MethodPost, path: path, body: bundle, timeout: wire.LongCall})
 }

@@ -18,8 +18,8 @@ import (
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
 
-// callLimit is longer than the daemon gives the slowest BMC.
-const callLimit = 2 * time.Minute
+// callTimeout is longer than the daemon gives the slowest BMC.
+const callTimeout = 2 * time.Minute
 
 // Options say how to reach a daemon. Whatever is empty is read from DataDir,
 // which works on the appliance itself. That daemon is called by TLS, whatever the URL's
@@ -56,10 +56,11 @@ func New(opts Options) (*Client, error) {
 	opts.URL = strings.TrimSuffix(cmp.Or(opts.URL, localURL), "/")
 	if opts.Token == "" {
 		if opts.URL != localURL && !onLoopback(opts.URL) {
-			return nil, fmt.Errorf("no token for %s; set PILOTLIGHT_TOKEN, since this host's own goes to no other", opts.URL)
+			return nil, fmt.Errorf("no token for %s; set PILOTLIGHT_TOKEN, since admin.token is never sent to another host", opts.URL)
 		}
 		if opts.Token, err = local(wire.TokenFile); err != nil {
-			return nil, fmt.Errorf("no token (%w); run as root on the appliance, with the daemon's --data-dir, or set PILOTLIGHT_URL and PILOTLIGHT_TOKEN", err)
+			return nil, fmt.Errorf("no token (%w); run as root on the appliance, with the daemon's --data-dir, "+
+				"or set PILOTLIGHT_URL and PILOTLIGHT_TOKEN", err)
 		}
 	}
 
@@ -106,7 +107,7 @@ type request struct {
 	method, path string
 	body         any
 	tag          string
-	limit        time.Duration
+	timeout      time.Duration
 }
 
 func get[Out any](ctx context.Context, c *Client, path string) (Out, error) {
@@ -122,13 +123,17 @@ func post[Out any](ctx context.Context, c *Client, path string, body any) (Out, 
 	return call[Out](ctx, c, request{method: http.MethodPost, path: path, body: body})
 }
 
+func del[Out any](ctx context.Context, c *Client, path string) (Out, error) {
+	return call[Out](ctx, c, request{method: http.MethodDelete, path: path})
+}
+
 func call[Out any](ctx context.Context, c *Client, r request) (Out, error) {
 	out, _, err := callTagged[Out](ctx, c, r)
 	return out, err
 }
 
 func callTagged[Out any](ctx context.Context, c *Client, r request) (out Out, tag string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, cmp.Or(r.limit, callLimit))
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(r.timeout, callTimeout))
 	defer cancel()
 	response, err := c.send(ctx, r)
 	if err != nil {
@@ -166,8 +171,9 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 
 	response, err := c.http.Do(request)
 	if c.isLocal && unverified(err) {
-		return nil, fmt.Errorf("cannot reach the daemon at %s: the program on that port cannot be verified against ca.crt (%w), so the token was not sent; "+
-			"see what it is with `ss -lntp`, and restart the daemon if it is an older release", c.url, errors.Unwrap(err))
+		return nil, fmt.Errorf("cannot reach the daemon at %s: the program on that port cannot be verified against ca.crt (%w), "+
+			"so the token was not sent; see what it is with `ss -lntp`, and restart the daemon if it is an older release",
+			c.url, errors.Unwrap(err))
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot reach the daemon at %s: %w", c.url, errors.Unwrap(err))
 	}

@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"net/url"
 
 	"github.com/pilotlight/pilotlight/inventory"
@@ -17,5 +16,5 @@ func (c *Client) KeptCRDs(ctx context.Context) ([]inventory.KeptCRD, error) {
 // DeleteCRD deletes a kept CRD and every object of its kind. It refuses if there are more than maxObjects.
 func (c *Client) DeleteCRD(ctx context.Context, name string, maxObjects int) (inventory.KeptCRD, error) {
 	path := fmt.Sprintf("/crds/%s?objects=%d", url.PathEscape(name), maxObjects)
-	return call[inventory.KeptCRD](ctx, c, request{method: http.MethodDelete, path: path})
+	return del[inventory.KeptCRD](ctx, c, path)
 }

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"net/http"
 	"net/url"
 
 	"github.com/pilotlight/pilotlight/server/internal/wire"
@@ -10,12 +9,12 @@ import (
 
 // ForgetDiscovered takes a machine off the discovery list. If it is still running, it comes back.
 func (c *Client) ForgetDiscovered(ctx context.Context, name string) error {
-	_, err := call[wire.List[string]](ctx, c, request{method: http.MethodDelete, path: "/discovered/" + url.PathEscape(name)})
+	_, err := del[wire.List[string]](ctx, c, "/discovered/"+url.PathEscape(name))
 	return err
 }
 
 // ForgetAllDiscovered empties the discovery list, and returns the names that were on it.
 func (c *Client) ForgetAllDiscovered(ctx context.Context) ([]string, error) {
-	forgotten, err := call[wire.List[string]](ctx, c, request{method: http.MethodDelete, path: "/discovered"})
+	forgotten, err := del[wire.List[string]](ctx, c, "/discovered")
 	return forgotten.Items, err
 }

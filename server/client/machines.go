@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"net/http"
 	"net/url"
 
 	"github.com/pilotlight/pilotlight/inventory"
@@ -36,7 +35,7 @@ func (c *Client) Erase(ctx context.Context, name string, disk *inventory.Disk) (
 
 // CancelErase withdraws a machine's permit, or calls off a replacement that is still draining it.
 func (c *Client) CancelErase(ctx context.Context, name string) (inventory.MachineView, error) {
-	return call[inventory.MachineView](ctx, c, request{method: http.MethodDelete, path: machinePath(name) + "/install"})
+	return del[inventory.MachineView](ctx, c, machinePath(name)+"/install")
 }
 
 // Impact lists the pods and the local volumes that would go if a machine were erased or retired.

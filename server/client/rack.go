@@ -12,7 +12,7 @@ import (
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
 
-// Status returns how the assets, the cluster and the platform stand.
+// Status returns the state of the assets, the cluster and the platform.
 func (c *Client) Status(ctx context.Context) (inventory.RackStatus, error) {
 	return get[inventory.RackStatus](ctx, c, "/status")
 }
@@ -27,7 +27,7 @@ func (c *Client) Rack(ctx context.Context) (*inventory.Rack, error) {
 	return get[*inventory.Rack](ctx, c, "/rack")
 }
 
-// Plan is what applying a rack would come to.
+// Plan is what applying a rack would change.
 type Plan struct {
 	// Changes include those that would be refused.
 	Changes []inventory.Change
@@ -38,7 +38,7 @@ type Plan struct {
 	tag  string
 }
 
-// Plan says what applying the file would change. Faults in it are an [inventory.Problems].
+// Plan says what applying the file would change. Errors in the file are an [inventory.Problems].
 func (c *Client) Plan(ctx context.Context, file *inventory.RackFile) (Plan, error) {
 	planned, tag, err := c.putRack(ctx, file, true, "")
 	return Plan{planned.Changes, file.Locate(planned.Preflight), file, tag}, err
@@ -77,7 +77,7 @@ func (c *Client) putRack(ctx context.Context, file *inventory.RackFile, dryRun b
 
 // RemovePackage has a Package uninstalled. It refuses one that the rack turns on, or that others depend on.
 func (c *Client) RemovePackage(ctx context.Context, name string) error {
-	_, err := call[inventory.PackageStatus](ctx, c, request{method: http.MethodDelete, path: "/packages/" + url.PathEscape(name)})
+	_, err := del[inventory.PackageStatus](ctx, c, "/packages/"+url.PathEscape(name))
 	return err
 }
 

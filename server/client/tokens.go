@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"net/http"
 	"net/url"
 
 	"github.com/pilotlight/pilotlight/inventory"
@@ -14,7 +13,7 @@ func (c *Client) Tokens(ctx context.Context) ([]inventory.Token, error) {
 	return list[inventory.Token](ctx, c, "/tokens")
 }
 
-// MakeToken returns the secret of a new token, which cannot be had again.
+// MakeToken returns the secret of a new token, which cannot be retrieved again.
 func (c *Client) MakeToken(ctx context.Context, name string, role inventory.Access) (string, error) {
 	made, err := post[wire.NewToken](ctx, c, "/tokens", wire.TokenRequest{Name: name, Role: role})
 	return made.Secret, err
@@ -22,12 +21,12 @@ func (c *Client) MakeToken(ctx context.Context, name string, role inventory.Acce
 
 // RevokeToken ends a token at once, and any stream that it has open.
 func (c *Client) RevokeToken(ctx context.Context, name string) error {
-	_, err := call[inventory.Token](ctx, c, request{method: http.MethodDelete, path: "/tokens/" + url.PathEscape(name)})
+	_, err := del[inventory.Token](ctx, c, "/tokens/"+url.PathEscape(name))
 	return err
 }
 
 // ResumeToken lets a token that a restore has suspended work again.
 func (c *Client) ResumeToken(ctx context.Context, name string) error {
-	_, err := call[inventory.Token](ctx, c, request{method: http.MethodPost, path: "/tokens/" + url.PathEscape(name) + "/resume"})
+	_, err := post[inventory.Token](ctx, c, "/tokens/"+url.PathEscape(name)+"/resume", nil)
 	return err
 }

@@ -22,7 +22,8 @@ import (
 func localTLS(caFile string, isOwn bool) (*tls.Config, error) {
 	authorities, err := cert.CertsFromFile(caFile)
 	if err != nil {
-		return nil, fmt.Errorf("cannot verify the daemon without its ca.crt (%w), so the token was not sent; start the daemon, which writes that file", err)
+		return nil, fmt.Errorf("cannot verify the daemon without its ca.crt (%w), so the token was not sent; "+
+			"start the daemon, which writes that file", err)
 	}
 	config := &tls.Config{RootCAs: x509.NewCertPool()}
 	for _, authority := range authorities {

@@ -35,14 +35,14 @@ func (c *Client) PlanUpgrade(ctx context.Context) (inventory.UpgradePlan, error)
 	return get[inventory.UpgradePlan](ctx, c, "/upgrade/plan")
 }
 
-// StartUpgrade starts or resumes one, unless its target is no longer the plan's.
+// StartUpgrade starts or resumes an upgrade, unless its target is no longer the plan's.
 func (c *Client) StartUpgrade(
 	ctx context.Context, plan inventory.UpgradePlan, opts inventory.UpgradeOptions,
 ) (inventory.UpgradeStatus, error) {
 	return post[inventory.UpgradeStatus](ctx, c, "/upgrade", wire.UpgradeRequest{UpgradeOptions: opts, Target: plan.Target})
 }
 
-// PauseUpgrade lets the machines that are in hand finish, and begins no more.
+// PauseUpgrade lets the machines that are being upgraded finish, and begins no more.
 func (c *Client) PauseUpgrade(ctx context.Context) (inventory.UpgradeStatus, error) {
 	return post[inventory.UpgradeStatus](ctx, c, "/upgrade/pause", nil)
 }
@@ -52,33 +52,33 @@ func (c *Client) UpgradeStatus(ctx context.Context) (inventory.UpgradeStatus, er
 	return get[inventory.UpgradeStatus](ctx, c, "/upgrade")
 }
 
-// Certificates lists all that expire.
+// Certificates lists every certificate, with its expiry.
 func (c *Client) Certificates(ctx context.Context) ([]inventory.Certificate, error) {
 	return list[inventory.Certificate](ctx, c, "/certificates")
 }
 
-// RenewCertificates asks for those of some machines or, with none, of all. It returns their names, and does not wait.
+// RenewCertificates starts a renewal on the named machines, or on all. It returns their names, and does not wait.
 func (c *Client) RenewCertificates(ctx context.Context, machines []string) ([]string, error) {
 	affected, err := post[wire.Affected](ctx, c, "/certificates/renew", wire.RenewRequest{Machines: machines})
 	return affected.Machines, err
 }
 
-// EtcdSnapshots lists them, oldest first.
+// EtcdSnapshots lists the snapshots, oldest first.
 func (c *Client) EtcdSnapshots(ctx context.Context) ([]inventory.Snapshot, error) {
 	return list[inventory.Snapshot](ctx, c, "/snapshots")
 }
 
-// TakeEtcdSnapshot returns once it is stored and verified.
+// TakeEtcdSnapshot returns once the snapshot is stored and verified.
 func (c *Client) TakeEtcdSnapshot(ctx context.Context) (inventory.Snapshot, error) {
-	return call[inventory.Snapshot](ctx, c, request{method: http.MethodPost, path: "/snapshots", limit: wire.LongCall})
+	return call[inventory.Snapshot](ctx, c, request{method: http.MethodPost, path: "/snapshots", timeout: wire.LongCall})
 }
 
-// RestoreEtcd begins to put the cluster back as a snapshot has it, and retires the dead machines
-// that it is to do without. It returns those that take part, which have a Chore until it has ended.
+// RestoreEtcd begins to roll the cluster back to a snapshot, and retires the dead machines listed in
+// without. It returns the machines that take part, which have a Chore until the restore has ended.
 func (c *Client) RestoreEtcd(ctx context.Context, snapshot string, without []string) ([]string, error) {
 	affected, err := call[wire.Affected](ctx, c, request{
 		method: http.MethodPost, path: "/snapshots/" + url.PathEscape(snapshot) + "/restore",
-		body: wire.RestoreRequest{Without: without}, limit: wire.LongCall,
+		body: wire.RestoreRequest{Without: without}, timeout: wire.LongCall,
 	})
 	return affected.Machines, err
 }

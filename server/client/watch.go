@@ -24,7 +24,7 @@ type RackView struct {
 	Machines []inventory.MachineView
 }
 
-var errSilent = errors.New("the daemon has fallen silent")
+var errSilent = errors.New("timed out waiting for the daemon's heartbeat")
 
 // Watch yields the rack as it is, and again after each change and at least every
 // ten seconds. It ends with an error, also when ctx does; to carry on, watch again.
@@ -44,20 +44,21 @@ func (c *Client) Watch(ctx context.Context) iter.Seq2[RackView, error] {
 
 		var rack RackView
 		for events := bufio.NewReader(response.Body); ; silence.Reset(3 * wire.Heartbeat) {
-			if err := rack.follow(events); err != nil {
+			if err := rack.applyEvent(events); err != nil {
 				yield(RackView{}, fmt.Errorf("the stream from %s has ended: %w", c.url, cmp.Or(context.Cause(ctx), err)))
 				return
 			}
 			// The machines are nil until their first event, which follows the status.
-			if silence.Stop(); rack.Machines != nil && !yield(rack, nil) {
+			silence.Stop()
+			if rack.Machines != nil && !yield(rack, nil) {
 				return
 			}
 		}
 	}
 }
 
-// follow takes in the next event, without changing what earlier views share. An unknown kind is skipped.
-func (v *RackView) follow(events *bufio.Reader) error {
+// applyEvent reads and applies the next event, without changing what earlier views share. An unknown kind is skipped.
+func (v *RackView) applyEvent(events *bufio.Reader) error {
 	kind, data, err := readEvent(events)
 	if err != nil {
 		return err

@@ -17,8 +17,8 @@ import (
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
 
-// A token travels only in a header that a script must set. A browser adds nothing
-// by itself, as it would a cookie, so another site's page has nothing to ride on.
+// A token travels only in the Authorization header. Unlike a cookie, a browser never
+// adds that by itself, so cross-site request forgery is not possible.
 
 // caller is who made a request.
 type caller struct {
@@ -39,7 +39,7 @@ func (c caller) sees(m inventory.MachineView) inventory.MachineView {
 	return m
 }
 
-// seesStatus is sees for the rack's status.
+// seesStatus is like sees, for the rack's status.
 func (c caller) seesStatus(status inventory.RackStatus) inventory.RackStatus {
 	if c.Role != inventory.Admin {
 		return status.Redacted()
@@ -57,7 +57,8 @@ func (a *API) authenticate(next http.Handler) http.Handler {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			detail := "the bearer token is missing, wrong or revoked; the first is in admin.token, in the daemon's data directory"
 			if token.Suspended {
-				detail = "the token is suspended, since the appliance was restored from a backup; an admin can run `pilotlight token resume " + token.Name + "`"
+				detail = "the token is suspended, since the appliance was restored from a backup; " +
+					"an admin can run `pilotlight token resume " + token.Name + "`"
 			}
 			problem(http.StatusUnauthorized, detail)(w, r)
 			return
@@ -74,7 +75,7 @@ func forReaders(o *huma.Operation) { o.Tags = []string{readersTag} }
 func authorise(api huma.API) func(huma.Context, func(huma.Context)) {
 	return func(ctx huma.Context, next func(huma.Context)) {
 		if c := callerOf(ctx.Context()); c.Role != inventory.Admin && !slices.Contains(ctx.Operation().Tags, readersTag) {
-			_ = huma.WriteErr(api, ctx, http.StatusForbidden, "this needs an admin's token, and "+c.Name+" is read-only")
+			_ = huma.WriteErr(api, ctx, http.StatusForbidden, "this request needs an admin's token, and "+c.Name+" is read-only")
 			return
 		}
 		next(ctx)
@@ -100,8 +101,8 @@ func (a *API) audit(ctx context.Context, message string, args ...any) {
 	_ = a.Log.Handler().Handle(ctx, record)
 }
 
-// isLocal reports whether a request is from this host, and from no other site's page. Only loopback's
-// requests have no TLS state, even where the client chose TLS. The Host check keeps out a site whose name has been pointed there.
+// isLocal reports whether a request is from this host, and from no other site's page. Only loopback
+// requests have no TLS state, even where the client chose TLS. The Host check prevents DNS rebinding.
 func isLocal(r *http.Request) bool {
 	name := (&url.URL{Host: r.Host}).Hostname()
 	addr, _ := netip.ParseAddr(name)
@@ -110,7 +111,7 @@ func isLocal(r *http.Request) bool {
 	return r.TLS == nil && (name == "localhost" || addr.IsLoopback()) && !proxied && (site == "" || site == "none" || site == "same-origin")
 }
 
-// openLocally asks for a token of anyone but this host.
+// openLocally requires a token unless the request is from this host.
 func (a *API) openLocally(next http.Handler) http.Handler {
 	guarded := a.authenticate(next)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

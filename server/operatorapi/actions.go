@@ -42,7 +42,8 @@ func (a *API) act(name string, action func(inventory.MachineView) error) (invent
 // approve trusts the agent that is enrolled now.
 func (a *API) approve(m inventory.MachineView) error {
 	key := m.Status.AgentKey
-	return a.Store.Record(m.Name, inventory.EventOperator, fmt.Sprintf("the operator approved key %.16s", key), func(state *lifecycle.State) error {
+	message := fmt.Sprintf("the operator approved key %.16s", key)
+	return a.Store.Record(m.Name, inventory.EventOperator, message, func(state *lifecycle.State) error {
 		if key == "" || state.AgentKey != key {
 			return conflictf("%s has no agent to approve yet; boot it from the network first", m.Name)
 		}

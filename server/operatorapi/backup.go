@@ -11,7 +11,7 @@ import (
 	"github.com/pilotlight/pilotlight/server/internal/backupfile"
 )
 
-// registerBackup makes it a POST, so that it is audited.
+// registerBackup makes the route a POST, so that it is audited.
 func (a *API) registerBackup(api huma.API) {
 	o := operation(http.MethodPost, "/backup", "Take a backup", unhurried)
 	o.Description = "The answer holds every key in the clear. Encrypt it with age, and `pilotlight restore` reads it."
@@ -21,7 +21,7 @@ func (a *API) registerBackup(api huma.API) {
 
 func (a *API) takeBackup(ctx context.Context, _ *nothing) (*huma.StreamResponse, error) {
 	if a.Store.Rack().Name == "" {
-		// Nor should a daemon that has lost its data replace the last good backup.
+		// A daemon that has lost its data must not replace the last good backup.
 		return nil, conflictf("the daemon has no rack, so there is nothing to back up")
 	}
 	archive, err := a.Backup()
@@ -36,7 +36,7 @@ func (a *API) takeBackup(ctx context.Context, _ *nothing) (*huma.StreamResponse,
 		ctx.SetStatus(http.StatusOK)
 		if err := archive.Write(ctx.BodyWriter()); err != nil {
 			a.Log.Warn("a backup was cut short", "error", err)
-			// This breaks the connection, so that no client takes what it has for the whole.
+			// This breaks the connection, so that no client mistakes a partial backup for a complete one.
 			_, w := humachi.Unwrap(ctx)
 			_ = http.NewResponseController(w).SetWriteDeadline(time.Now())
 		}

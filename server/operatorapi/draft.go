@@ -11,8 +11,8 @@ import (
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
 
-// draft is the rack with one machine or group as a caller sent it. It goes the
-// way of a whole rack, so that there is one set of rules, for stored passwords too.
+// draft is the rack with one machine or group as a caller sent it. It is validated
+// like a whole rack, so that there is one set of rules, for stored passwords too.
 type draft struct {
 	*inventory.Rack
 	Machines []json.RawMessage          `json:"machines,omitempty"`
@@ -32,7 +32,7 @@ type deleteRequest struct {
 	Conditions
 }
 
-// fields returns the body's, less those that only a GET has. A name in it must be the path's.
+// fields returns the body's fields, without name and status. A name in the body must match the path.
 func (in *editRequest) fields() (map[string]json.RawMessage, error) {
 	var fields map[string]json.RawMessage
 	if err := json.Unmarshal(in.RawBody, &fields); err != nil || fields == nil {
@@ -40,7 +40,7 @@ func (in *editRequest) fields() (map[string]json.RawMessage, error) {
 	}
 	var name string
 	if given, ok := fields["name"]; ok && (json.Unmarshal(given, &name) != nil || name != in.Name) {
-		return nil, huma.Error422UnprocessableEntity("nothing can be renamed",
+		return nil, huma.Error422UnprocessableEntity(in.Name+" cannot be renamed",
 			&huma.ErrorDetail{Location: "body.name", Message: "must be " + in.Name + ", as in the path"})
 	}
 	delete(fields, "name")
@@ -51,7 +51,7 @@ func (in *editRequest) fields() (map[string]json.RawMessage, error) {
 // draft must be called, and the result applied, under the editing lock.
 func (a *API) draft() (*draft, error) {
 	if a.Store.Rack().Name == "" {
-		return nil, conflictf("there is no rack yet; apply one first")
+		return nil, conflictf("there is no rack yet; run `pilotlight apply -f FILE` first")
 	}
 	d := &draft{Rack: a.Store.Rack().WithoutPasswords().Terse(), Groups: map[string]json.RawMessage{}}
 	for _, m := range d.Rack.Machines {
@@ -63,7 +63,7 @@ func (a *API) draft() (*draft, error) {
 	return d, nil
 }
 
-// applyDraft takes the path in the rack of what the caller sent.
+// applyDraft validates and applies d. sent is the rack path of the request body, such as "groups.storage".
 func (a *API) applyDraft(d *draft, sent string) (wire.Applied, error) {
 	file, err := rackfile.ParseEdit(a.Store.Rack(), encode(d), a.Checks...)
 	if err != nil {
@@ -71,7 +71,8 @@ func (a *API) applyDraft(d *draft, sent string) (wire.Applied, error) {
 	}
 	file.Consent = d.consent
 	changes, err := a.Apply(file)
-	return wire.Applied{Changes: append([]inventory.Change{}, changes...), Warnings: file.Warnings}, rackError(http.StatusConflict, err, sent)
+	applied := wire.Applied{Changes: append([]inventory.Change{}, changes...), Warnings: file.Warnings}
+	return applied, rackError(http.StatusConflict, err, sent)
 }
 
 // encode is for values that were decoded from JSON, and so cannot fail.
@@ -80,5 +81,5 @@ func encode(value any) json.RawMessage {
 	return text
 }
 
-// noBody is what a request without one has sent: no path in the rack.
+// noBody stands for the rack path of a request without a body.
 const noBody = "-"

@@ -54,7 +54,8 @@ func (a *API) stream(ctx context.Context, _ *nothing, send sse.Sender) {
 	f := feed{caller: callerOf(ctx), send: send}
 	for {
 		changed := a.Store.Changed()
-		if _, valid := a.Tokens.Identify(f.caller.secret); !valid || f.sendStatus(a.Status()) != nil || f.sendMachines(a.Store.Views()) != nil {
+		_, valid := a.Tokens.Identify(f.caller.secret)
+		if !valid || f.sendStatus(a.Status()) != nil || f.sendMachines(a.Store.Views()) != nil {
 			return
 		}
 		time.Sleep(streamPause)
@@ -88,7 +89,8 @@ func (f *feed) sendMachines(views []inventory.MachineView) error {
 	before, changed := f.machines, []inventory.MachineView{}
 	f.machines = make(map[string]inventory.MachineView, len(views))
 	for _, m := range views {
-		if f.machines[m.Name] = m; !m.SameAs(before[m.Name]) {
+		f.machines[m.Name] = m
+		if !m.SameAs(before[m.Name]) {
 			changed = append(changed, f.caller.sees(m))
 		}
 		delete(before, m.Name)

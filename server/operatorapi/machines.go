@@ -81,9 +81,10 @@ func (a *API) anyMachine(name string) (inventory.MachineView, error) {
 
 func (a *API) getMachine(ctx context.Context, in *named) (inventory.MachineView, string, error) {
 	m, err := a.anyMachine(in.Name)
-	// A tag of the whole would let a reader test guesses at the serial.
-	if m = callerOf(ctx).sees(m); m.Status.Phase == inventory.PhaseDiscovered || m.Status.Dropped {
-		return m, "", err // It has no entry.
+	// The tag is of the redacted machine. Otherwise a reader could use it to test guesses at the serial.
+	m = callerOf(ctx).sees(m)
+	if m.Status.Phase == inventory.PhaseDiscovered || m.Status.Dropped {
+		return m, "", err // The rack file has no entry for this machine.
 	}
 	return m, tagOf(m.Machine), err
 }
@@ -147,7 +148,7 @@ func (a *API) deleteMachine(_ context.Context, in *deleteMachineRequest) (wire.A
 	defer a.editing.Unlock()
 	m, missing := a.machine(in.Name)
 	if m.Status.Dropped {
-		missing = conflictf("%s is dropped already, and stays in view until it is removed", in.Name)
+		missing = conflictf("%s is dropped already, and stays listed until `pilotlight remove %[1]s`", in.Name)
 	}
 	i, tag := a.place(in.Name)
 	d, err := a.draft()

@@ -94,7 +94,8 @@ type gaugeFunc func(desc *prometheus.Desc, value int, labels ...string)
 func collectMachines(gauge gaugeFunc, views []inventory.MachineView) {
 	phases, causes := map[inventory.Phase]int{}, map[inventory.Cause]int{}
 	for _, m := range views {
-		if phases[m.Status.Phase]++; m.Status.Diagnosis != nil {
+		phases[m.Status.Phase]++
+		if m.Status.Diagnosis != nil {
 			causes[m.Status.Diagnosis.Cause]++
 		}
 	}

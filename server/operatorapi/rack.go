@@ -25,7 +25,7 @@ type Conditions struct {
 	IfNoneMatch string `header:"If-None-Match" enum:"*" doc:"Write only if there is none yet."`
 }
 
-// check takes the present tag, which is empty for what does not exist.
+// check compares with the current ETag, which is empty if the resource does not exist.
 func (c Conditions) check(tag string) error {
 	matches := func(offered string) bool {
 		offered = strings.Trim(offered, `" `)
@@ -33,9 +33,9 @@ func (c Conditions) check(tag string) error {
 	}
 	switch {
 	case c.IfMatch != "" && !slices.ContainsFunc(strings.Split(c.IfMatch, ","), matches):
-		return huma.Error412PreconditionFailed("someone else has changed it since it was read; nothing was changed, so read it again")
+		return huma.Error412PreconditionFailed("someone else has changed the resource since it was read; nothing was changed, so try again")
 	case c.IfNoneMatch != "" && tag != "":
-		return huma.Error412PreconditionFailed("it exists already; nothing was changed")
+		return huma.Error412PreconditionFailed("the resource exists already; nothing was changed")
 	}
 	return nil
 }

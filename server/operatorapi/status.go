@@ -34,7 +34,7 @@ func ofKubernetes[T any](status *T) (*T, error) {
 	return status, nil
 }
 
-// ready says whether a machine that booted now could be taken all the way. It needs no token, so it names nothing.
+// ready says whether a machine that booted now could be fully provisioned. It needs no token, so it gives no details.
 func (a *API) ready(w http.ResponseWriter, _ *http.Request) {
 	switch status := a.Status(); {
 	case status.Name == "":
