@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/rest"
@@ -50,7 +49,8 @@ func CheckChartUpgrade(ctx context.Context, api *rest.Config, rack *inventory.Ra
 	mirrored := UpgradeCharts(rack)
 	for _, move := range moves {
 		if !slices.Contains(mirrored, *move.From) {
-			return fmt.Errorf("%s is turned off but still installed, so its new %s is not mirrored; turn it on, or run `pilotlight platform remove %[1]s`", move.Package, move.From)
+			return fmt.Errorf("%s is turned off but still installed, so its new %s is not mirrored; "+
+				"turn it on, or run `pilotlight platform remove %[1]s`", move.Package, move.From)
 		}
 	}
 	return nil
@@ -85,7 +85,7 @@ func chartMoves(ctx context.Context, api *rest.Config, cluster charts.Cluster, v
 		if err != nil {
 			return nil, err
 		}
-		if deployed := stored.DeployedVersion; deployed != "" && strings.TrimPrefix(deployed, "v") != strings.TrimPrefix(p.From.Version, "v") {
+		if deployed := stored.DeployedVersion; deployed != "" && !charts.SameVersion(deployed, p.From.Version) {
 			moves = append(moves, chartMove{p, deployed})
 		}
 	}
@@ -107,8 +107,8 @@ func checkCilium(moves []chartMove) error {
 		if newer.Major() == older.Major() && newer.Minor() <= older.Minor()+1 || newer.Major() == older.Major()+1 && newer.Minor() == 0 {
 			continue
 		}
-		return fmt.Errorf("the cluster runs Cilium %s and this release of Pilotlight has %s, but Cilium cannot skip a minor version; first upgrade with a release of Pilotlight that has Cilium %d.%d",
-			move.deployed, move.From.Version, from.Major(), next)
+		return fmt.Errorf("the cluster runs Cilium %s and this release of Pilotlight has %s, but Cilium cannot skip a minor version; "+
+			"first upgrade with a release of Pilotlight that has Cilium %d.%d", move.deployed, move.From.Version, from.Major(), next)
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -19,8 +20,6 @@ import (
 	"github.com/pilotlight/pilotlight/platform/internal/release"
 )
 
-var crdResource = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
-
 // Why [DeleteCRD] refuses.
 var (
 	ErrNoSuchCRD = errors.New("there is no such CRD")
@@ -33,7 +32,7 @@ func KeptCRDs(ctx context.Context, api *rest.Config) ([]inventory.KeptCRD, error
 	if err != nil {
 		return nil, err
 	}
-	list, err := client.Resource(crdResource).List(ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/managed-by=Helm"})
+	list, err := client.Resource(release.CRDs).List(ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/managed-by=Helm"})
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +55,7 @@ func DeleteCRD(ctx context.Context, api *rest.Config, name string, maxObjects in
 	if err != nil {
 		return none, err
 	}
-	crd, err := client.Resource(crdResource).Get(ctx, name, metav1.GetOptions{})
+	crd, err := client.Resource(release.CRDs).Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return none, fmt.Errorf("%w: %s", ErrNoSuchCRD, name)
 	} else if err != nil {
@@ -66,7 +65,8 @@ func DeleteCRD(ctx context.Context, api *rest.Config, name string, maxObjects in
 	if err != nil {
 		return none, err
 	} else if !leftover {
-		return none, fmt.Errorf("%w: %s is still part of a release, or no Package installed it; `pilotlight platform crds` lists those that can be", ErrCRDInUse, name)
+		return none, fmt.Errorf("%w: %s is still part of a release, or no Package installed it; "+
+			"`pilotlight platform crds` lists the CRDs that can be deleted", ErrCRDInUse, name)
 	}
 	kept := describeCRD(ctx, api, crd)
 	switch {
@@ -79,7 +79,7 @@ func DeleteCRD(ctx context.Context, api *rest.Config, name string, maxObjects in
 	// The precondition fails if another release has adopted the CRD meanwhile.
 	unchanged := metav1.NewRVDeletionPrecondition(crd.GetResourceVersion())
 	kept.Deleting = true
-	return kept, client.Resource(crdResource).Delete(ctx, name, *unchanged)
+	return kept, client.Resource(release.CRDs).Delete(ctx, name, *unchanged)
 }
 
 func describeCRD(ctx context.Context, api *rest.Config, crd *unstructured.Unstructured) inventory.KeptCRD {
@@ -92,15 +92,7 @@ func describeCRD(ctx context.Context, api *rest.Config, crd *unstructured.Unstru
 }
 
 func countObjects(ctx context.Context, api *rest.Config, crd *unstructured.Unstructured) (count int, err error) {
-	var definition struct {
-		Spec struct {
-			Versions []struct {
-				Name    string `json:"name"`
-				Served  bool   `json:"served"`
-				Storage bool   `json:"storage"`
-			} `json:"versions"`
-		} `json:"spec"`
-	}
+	var definition apiextensionsv1.CustomResourceDefinition
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(crd.Object, &definition); err != nil {
 		return 0, err
 	}
@@ -112,7 +104,7 @@ func countObjects(ctx context.Context, api *rest.Config, crd *unstructured.Unstr
 		}
 	}
 	if resource.Version == "" {
-		return 0, errors.New("none of its versions is served")
+		return 0, errors.New("no version of the CRD is served")
 	}
 	client, err := metadata.NewForConfig(api)
 	if err != nil {

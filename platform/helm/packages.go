@@ -26,12 +26,6 @@ func Packages(ctx context.Context, api *rest.Config) ([]inventory.PackageStatus,
 	return statuses, nil
 }
 
-// Why [RemovePackage] refuses.
-var (
-	ErrNoSuchPackage = packages.ErrNotFound
-	ErrPackageInUse  = packages.ErrInUse
-)
-
 // RemovePackage deletes a Package, which the operator then uninstalls. It refuses
 // one that the next Push would bring back, or that others depend on.
 func RemovePackage(ctx context.Context, api *rest.Config, name string) error {

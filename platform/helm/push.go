@@ -61,7 +61,7 @@ func Push(ctx context.Context, api *rest.Config, o PushOptions) (changed bool, e
 	}
 	if _, err := preview(ctx, o.Charts, cluster, o.Values); err != nil {
 		if !o.Charts.IsZero() {
-			return false, fmt.Errorf("platform values: %w; the cluster has the charts of another release until you run `pilotlight upgrade`", err)
+			err = fmt.Errorf("%w; the cluster has the charts of another release until you run `pilotlight upgrade`", err)
 		}
 		return false, fmt.Errorf("platform values: %w", err)
 	}
@@ -70,7 +70,7 @@ func Push(ctx context.Context, api *rest.Config, o PushOptions) (changed bool, e
 	if err := errors.Join(installerErr, err); err != nil {
 		return false, err
 	}
-	if err := guard(ctx, api, o); err != nil {
+	if err := preparePush(ctx, api, o); err != nil {
 		return false, err
 	}
 
@@ -88,8 +88,8 @@ func Push(ctx context.Context, api *rest.Config, o PushOptions) (changed bool, e
 	return installed.Changed || changed, err
 }
 
-// guard comes before a push writes anything.
-func guard(ctx context.Context, api *rest.Config, o PushOptions) error {
+// preparePush checks or protects what the cluster has, before any release is written.
+func preparePush(ctx context.Context, api *rest.Config, o PushOptions) error {
 	if !o.Charts.IsZero() {
 		// The operator is as old as the charts, and may be one that deletes CRDs.
 		return packages.ProtectAll(ctx, api)
@@ -122,16 +122,15 @@ func pushOther(ctx context.Context, api *rest.Config, o PushOptions) (changed bo
 		return false, err
 	}
 	// Its CRDs may be out of sight: Cozystack's operator writes them when it starts.
-	ours := ownID(installerRelease)
 	if installed, err := packages.OperatorInstalled(ctx, api); err != nil {
 		return false, err
 	} else if installed {
-		return false, fmt.Errorf("the cluster has our operator, which owns the cozystack.io API; uninstall the release %s and delete its CRDs before you push %s", ours, chart.Name())
+		return false, fmt.Errorf("the cluster has Pilotlight's Package operator, which owns the cozystack.io API; "+
+			"uninstall the release %s and delete its CRDs before you push %s", ownID(installerRelease), chart.Name())
 	}
 	if err := packages.ApplySystemNamespace(ctx, api); err != nil {
 		return false, err
 	}
-	id := release.ID{Namespace: packages.SystemNamespace, Name: chart.Name()}
-	result, err := release.Apply(ctx, api, release.Spec{ID: id, Chart: source, Values: o.Values})
+	result, err := release.Apply(ctx, api, release.Spec{ID: ownID(chart.Name()), Chart: source, Values: o.Values})
 	return result.Changed, err
 }

@@ -320,7 +320,7 @@ func TestInstallRemoveAndReinstall(t *testing.T) {
 
 	o.Chart = apitest.Archive(t, "cozy-installer", nil)
 	_, err := Push(ctx, c.api, o)
-	c.refused(err, "the cluster has our operator")
+	c.refused(err, "the cluster has Pilotlight's Package operator")
 }
 
 func TestAnOrphanedOuroborosStopsSendingTheHeaderWithItsIngress(t *testing.T) {

@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -25,7 +26,8 @@ func CheckServiceAddresses(rack *inventory.Rack) (problems []inventory.Problem) 
 	for _, pool := range pools {
 		problems = append(problems, used.overlaps(pool)...)
 		if addr, subnet := nonHostIn(pool.AddressRange, rack.Network.Subnets); addr.IsValid() {
-			message := fmt.Sprintf("%s includes %s, which is no host address of %s, so a Service that gets it cannot be reached; write a range without it", pool.text, addr, subnet)
+			message := fmt.Sprintf("%s includes %s, which is no host address of %s, so a Service that gets it cannot be reached; "+
+				"write a range without it", pool.text, addr, subnet)
 			problems = append(problems, inventory.Problem{Path: pool.owner, Message: message, Warning: true})
 		}
 		used = append(used, pool)
@@ -137,15 +139,17 @@ func addressesOf(rack *inventory.Rack) (used usedAddresses) {
 	used.addAddrs("kubernetes.balancer.address", k.Balancer.Address)
 	used.addRange("kubernetes.podCIDR", k.PodCIDR.String())
 	used.addRange("kubernetes.serviceCIDR", k.ServiceCIDR.String())
+	ofMachine := map[string]string{} // A message names the machine, and not its place in the file.
 	for i, m := range rack.Machines {
-		at := fmt.Sprintf("machines[%d].", i)
+		at := m.Name + "'s "
+		ofMachine[inventory.MachinePath(i)+"."] = at
 		used.addAddrs(at+"address", m.Address)
 		if m.BMC != nil {
 			used.addURLs(at+"bmc.address", m.BMC.Address)
 		}
 	}
 	for at, settings := range rack.Levels() {
-		used.addSettings(at, settings)
+		used.addSettings(cmp.Or(ofMachine[at], at), settings)
 	}
 	used.addHosts("kubernetes.certSANs", k.CertSANs...)
 	if k.OIDC != nil {

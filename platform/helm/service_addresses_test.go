@@ -20,7 +20,8 @@ kubernetes: {endpoint: 192.0.2.10, balancer: {address: 192.0.2.9}, certSANs: [ap
 groups:
   storage: {interfaces: {data: {gateway: 198.51.100.1, routes: [{to: 203.0.113.0/24, via: 198.51.100.2}]}}}
 machines:
-  - address: 192.0.2.11
+  - name: cp1
+    address: 192.0.2.11
     bmc: {address: "ipmi://192.0.2.31"}
     interfaces: {data: {addresses: [198.51.100.11/24, "2001:db8::11/64"]}}
 `
@@ -37,10 +38,10 @@ func TestServiceAddressesOverlapNothing(t *testing.T) {
 		`192.0.2.150/32`:          `network.subnets[0].pool`,
 		`192.0.2.10/32`:           `kubernetes.endpoint`,
 		`"::ffff:192.0.2.10/128"`: `kubernetes.endpoint`,
-		`192.0.2.14/29`:           `kubernetes.endpoint kubernetes.balancer.address machines[0].address`,
-		`192.0.2.31/32`:           `machines[0].bmc.address`,
-		`198.51.100.8/29`:         `machines[0].interfaces.data.addresses`,
-		`"2001:db8::/64"`:         `machines[0].interfaces.data.addresses`,
+		`192.0.2.14/29`:           `kubernetes.endpoint kubernetes.balancer.address cp1's address`,
+		`192.0.2.31/32`:           `cp1's bmc.address`,
+		`198.51.100.8/29`:         `cp1's interfaces.data.addresses`,
+		`"2001:db8::/64"`:         `cp1's interfaces.data.addresses`,
 		`198.51.100.0/30`:         `groups.storage.interfaces.data.gateway groups.storage.interfaces.data.routes`,
 		`10.244.9.0/28`:           `kubernetes.podCIDR`,
 		`10.100.0.0/28`:           `kubernetes.serviceCIDR`,

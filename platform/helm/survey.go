@@ -11,10 +11,12 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/platform/controllers/packages"
 	"github.com/pilotlight/pilotlight/platform/kube"
 )
 
@@ -36,10 +38,10 @@ func Survey(ctx context.Context, api *rest.Config, o PushOptions, consent invent
 	}
 	if variant != "" {
 		o.Values = loader.MergeMaps(map[string]any{"networking": map[string]any{"variant": variant}}, o.Values)
-		networking, _ := o.Values["networking"].(map[string]any)
-		wanted, _ := networking["variant"].(string)
+		wanted, _, _ := unstructured.NestedString(o.Values, "networking", "variant")
 		if from, to := inventory.PodNetworkOf(variant), inventory.PodNetworkOf(wanted); from != to && !consent.ReplacePodNetwork {
-			return o, fmt.Errorf("the values would change the cluster's pod network from %s to %s, which cuts every pod off; if you mean that, add --replace-pod-network", from, to)
+			return o, fmt.Errorf("the values would change the cluster's pod network from %s to %s, which cuts every pod off; "+
+				"if you mean that, add --replace-pod-network", from, to)
 		}
 	}
 	if o.APIServer == (inventory.Endpoint{}) {
@@ -50,13 +52,13 @@ func Survey(ctx context.Context, api *rest.Config, o PushOptions, consent invent
 
 // networkingOf keeps a cluster's pod network, ours or not. It is empty if there is none.
 func networkingOf(ctx context.Context, api *rest.Config, nodes []corev1.Node) (variant string, err error) {
-	installed, err := Packages(ctx, api)
+	installed, err := packages.List(ctx, api)
 	if err != nil {
 		return "", err
 	}
 	for _, pkg := range installed {
 		if pkg.Name == inventory.NetworkingPackage {
-			return pkg.Variant, nil
+			return pkg.Variant(), nil
 		}
 	}
 	for _, node := range nodes {

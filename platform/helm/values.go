@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"regexp"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/platform/controllers/packages"
 	"github.com/pilotlight/pilotlight/platform/internal/charts"
@@ -26,15 +28,27 @@ func CheckValues(values map[string]any) []inventory.Problem {
 	if err == nil {
 		return checkOuroborosDomains(planned)
 	}
-	violations, ok := err.(charts.Violations) //nolint:errorlint // wrapped ones are another chart's, with paths of its own
-	if !ok {
-		return []inventory.Problem{{Message: templateLocation.ReplaceAllString(err.Error(), "")}}
+	if violations, ok := err.(charts.Violations); ok { //nolint:errorlint // wrapped ones are another chart's, with paths of its own
+		return violations
 	}
-	problems := make([]inventory.Problem, len(violations))
-	for i, v := range violations {
-		problems[i] = inventory.Problem{Path: v.Path, Message: v.Message}
+	return []inventory.Problem{{Message: templateLocation.ReplaceAllString(err.Error(), "")}}
+}
+
+// checkOuroborosDomains is no part of the chart, so that a rack that was stored without domains can still be pushed.
+func checkOuroborosDomains(planned []packages.Planned) []inventory.Problem {
+	for _, p := range planned {
+		if p.Name != "ouroboros" {
+			continue
+		}
+		if domains, _, _ := unstructured.NestedStringSlice(p.Values, "controller", "domains"); len(domains) == 0 {
+			return []inventory.Problem{{
+				Path: "components.ouroboros.values.ouroboros.controller.domains",
+				Message: `is required while ouroboros is on; list the domains of your Ingresses, ` +
+					`or write ["*"] to let any Ingress divert any outside name`,
+			}}
+		}
 	}
-	return problems
+	return nil
 }
 
 // templateLocation is what Helm puts before a chart's own complaint.
@@ -66,4 +80,10 @@ func preview(
 		}
 	}
 	return planned, err
+}
+
+// Publishes reports whether the rack's load balancers are to forward ports 80 and 443 to its ingress.
+func Publishes(rack *inventory.Rack) bool {
+	on, _, _ := unstructured.NestedBool(rack.Platform.Values, "publishing", "proxyProtocol")
+	return on && rack.Platform.Chart == nil && len(rack.Topology().Balancers) > 0
 }

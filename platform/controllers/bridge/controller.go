@@ -17,14 +17,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/labels"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
-	corev1listers "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/pilotlight/pilotlight/platform/internal/probe"
+	"github.com/pilotlight/pilotlight/platform/internal/watched"
 )
 
 // repairInterval bounds how long the node can differ from what it should be.
@@ -37,84 +35,48 @@ func Run(ctx context.Context, api *rest.Config, s Settings, log *slog.Logger) er
 	if err != nil {
 		return err
 	}
-	c := &controller{Settings: s, log: log, changed: make(chan struct{}, 1)}
-	c.notReady.Store(new("waiting for the list of Nodes"))
-	if err := c.watchNodes(client); err != nil {
-		return err
-	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.Health.String())
 	if err != nil {
 		return fmt.Errorf("%w; set the bridge component's healthPort to a free port", err)
 	}
+	group, ctx := errgroup.WithContext(ctx)
+	changed := watched.NewSignal()
+	c := &controller{Settings: s, log: log, nodes: watched.Start[corev1.Node](ctx, client.Nodes(), watched.Options{
+		Changed: changed.Raise, Failed: func(err error) { log.Warn("cannot watch Nodes", "error", err) },
+	})}
+	c.notReady.Store(new("waiting for the list of Nodes"))
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /readyz", c.serveReadiness)
-
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		c.nodes.RunWithContext(ctx)
-		return nil
-	})
-	group.Go(func() error {
-		c.keepInOrder(ctx)
-		return nil
-	})
 	group.Go(func() error { return probe.Serve(ctx, listener, mux) })
+
+	// On a partial list, the routes to the other nodes would look stale.
+	cache.WaitForCacheSync(ctx.Done(), c.nodes.Known)
+	for repair := time.Tick(repairInterval); ctx.Err() == nil; {
+		c.report(c.sync())
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		case <-repair:
+		}
+	}
 	return group.Wait()
 }
 
 type controller struct {
 	Settings
 	log      *slog.Logger
-	nodes    cache.SharedIndexInformer
-	changed  chan struct{}          // a Node has changed since the last pass
+	nodes    *watched.Kind[corev1.Node]
 	notReady atomic.Pointer[string] // why the node is not ready; empty if it is
-}
-
-func (c *controller) watchNodes(client *corev1client.CoreV1Client) error {
-	source := cache.NewListWatchFromClient(client.RESTClient(), "nodes", "", fields.Everything())
-	c.nodes = cache.NewSharedIndexInformer(source, &corev1.Node{}, 0, cache.Indexers{})
-	wake := func(any) {
-		select {
-		case c.changed <- struct{}{}:
-		default:
-		}
-	}
-	_, err := c.nodes.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    wake,
-		UpdateFunc: func(_, node any) { wake(node) },
-		DeleteFunc: wake,
-	})
-	return errors.Join(err, c.nodes.SetWatchErrorHandler(func(_ *cache.Reflector, err error) {
-		c.log.Warn("cannot watch Nodes", "error", err)
-	}))
-}
-
-func (c *controller) keepInOrder(ctx context.Context) {
-	// On a partial list, the routes to the other nodes would look stale.
-	if !cache.WaitForCacheSync(ctx.Done(), c.nodes.HasSynced) {
-		return
-	}
-	repair := time.NewTicker(repairInterval)
-	defer repair.Stop()
-	for {
-		c.report(c.sync())
-		select {
-		case <-ctx.Done():
-			return
-		case <-c.changed:
-		case <-repair.C:
-		}
-	}
 }
 
 // sync makes one pass. It does all that it can: one unreachable peer must not
 // cut this node off from the rest.
 func (c *controller) sync() error {
-	nodes, err := corev1listers.NewNodeLister(c.nodes.GetIndexer()).List(labels.Everything())
+	nodes, err := c.nodes.List("")
 	if err != nil {
 		return err
 	}
-	self, peers, err := c.survey(nodes)
+	self, peers, err := c.members(nodes)
 	if err != nil {
 		return err
 	}
@@ -126,7 +88,7 @@ func (c *controller) sync() error {
 	)
 }
 
-// report publishes the outcome of a pass, and logs it if it is news.
+// report publishes the outcome of a pass, and logs it if it differs from the last.
 func (c *controller) report(err error) {
 	var reason string
 	if err != nil {

@@ -17,9 +17,9 @@ type member struct {
 	pods    netip.Prefix
 }
 
-// survey splits the Nodes into this one and its peers. A peer that has no
+// members splits the Nodes into this one and its peers. A peer that has no
 // address or range yet is left out: it has no pods, and reports that itself.
-func (s Settings) survey(nodes []*corev1.Node) (self member, peers []member, err error) {
+func (s Settings) members(nodes []*corev1.Node) (self member, peers []member, err error) {
 	err = fmt.Errorf("there is no Node named %s", s.Node)
 	for _, node := range nodes {
 		m, incomplete := memberFor(node)

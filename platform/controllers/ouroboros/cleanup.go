@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	stopLimit = time.Minute
-	// reloadLimit covers the kubelet's refresh of a ConfigMap, CoreDNS's reload and its cache.
-	reloadLimit = 3 * time.Minute
+	stopTimeout = time.Minute
+	// reloadTimeout covers the kubelet's refresh of a ConfigMap, CoreDNS's reload and its cache.
+	reloadTimeout = 3 * time.Minute
 	// cleanAnswers in a row make it likely that every replica of CoreDNS has been asked.
 	cleanAnswers = 15
 )
@@ -46,23 +46,24 @@ func Cleanup(ctx context.Context, api *rest.Config, s Settings, lookup Lookup, l
 		old = block
 	}
 	if err := awaitReload(ctx, lookup, divertedName(old)+".", s.rewriter().target()); err != nil {
-		log.Warn("CoreDNS still answers by them; restart it", "error", err)
+		log.Warn("CoreDNS still uses the removed rules; restart CoreDNS", "error", err)
 	}
 	return ctx.Err()
 }
 
 func stopController(ctx context.Context, cluster kubernetes.Interface, namespace string, log *slog.Logger) error {
-	_, err := cluster.AppsV1().Deployments(namespace).Patch(ctx, controllerName, types.MergePatchType, []byte(`{"spec": {"replicas": 0}}`),
-		metav1.PatchOptions{}, "scale")
+	deployments, patch := cluster.AppsV1().Deployments(namespace), []byte(`{"spec": {"replicas": 0}}`)
+	_, err := deployments.Patch(ctx, controllerName, types.MergePatchType, patch, metav1.PatchOptions{}, "scale")
 	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("stop the controller: %w", err)
 	}
-	err = wait.PollUntilContextTimeout(ctx, pause, stopLimit, true, func(ctx context.Context) (bool, error) {
-		pods, err := cluster.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=" + controllerName})
+	ownPods := metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=" + controllerName}
+	err = wait.PollUntilContextTimeout(ctx, pause, stopTimeout, true, func(ctx context.Context) (bool, error) {
+		pods, err := cluster.CoreV1().Pods(namespace).List(ctx, ownPods)
 		return err == nil && len(pods.Items) == 0, err
 	})
 	if wait.Interrupted(err) && ctx.Err() == nil {
-		log.Warn("the controller's pod has not gone, as on a node that is down; going on")
+		log.Warn("the controller's pod has not stopped, perhaps because its node is down; cleaning up anyway")
 		return nil
 	}
 	return err
@@ -71,7 +72,7 @@ func stopController(ctx context.Context, cluster kubernetes.Interface, namespace
 func awaitReload(ctx context.Context, lookup Lookup, name, proxy string) error {
 	var diverted []string
 	clean := 0
-	return wait.PollUntilContextTimeout(ctx, pause/2, reloadLimit, true, func(ctx context.Context) (bool, error) {
+	return wait.PollUntilContextTimeout(ctx, pause/2, reloadTimeout, true, func(ctx context.Context) (bool, error) {
 		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 		defer cancel()
 		if len(diverted) == 0 {

@@ -48,22 +48,18 @@ func RunController(ctx context.Context, api *rest.Config, s Settings, probes net
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	wake := make(chan struct{}, 1)
-	changed := func(string) {
-		select {
-		case wake <- struct{}{}:
-		default:
-		}
-	}
+	changed := watched.NewSignal()
 	c := &controller{
-		sources: watchSources(ctx, s, typed, loose, changed), rewriter: s.rewriter(), store: s.store(typed), log: log,
+		sources: watchSources(ctx, s, typed, loose, changed.Raise), rewriter: s.rewriter(), store: s.store(typed), log: log,
 		hosts: prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "ouroboros_hosts", Help: "Hosts that are diverted, and skipped."},
 			[]string{"state"}),
-		writes: prometheus.NewCounter(prometheus.CounterOpts{Name: "ouroboros_writes_total", Help: "Changes and repairs of CoreDNS's rules."}),
+		writes: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "ouroboros_writes_total", Help: "Changes and repairs of CoreDNS's rules.",
+		}),
 	}
 	c.lastErr.Store(&errNotListed)
 	watched.Start[corev1.ConfigMap](ctx, typed.CoreV1().ConfigMaps(metav1.NamespaceSystem),
-		metav1.ListOptions{FieldSelector: "metadata.name=" + c.store.name}, changed)
+		watched.Options{FieldSelector: "metadata.name=" + c.store.name, Changed: changed.Raise})
 
 	missing := prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "ouroboros_gateway_api_missing", Help: "1 if the Gateway API is turned on, and not installed.",
@@ -81,7 +77,7 @@ func RunController(ctx context.Context, api *rest.Config, s Settings, probes net
 		if err == nil {
 			select {
 			case <-ctx.Done():
-			case <-wake:
+			case <-changed:
 			}
 		}
 		select {

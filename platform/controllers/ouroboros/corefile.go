@@ -78,7 +78,7 @@ func (c corefile) endOfServer() (int, error) {
 		case word == "}" && depth == 1 && found:
 			before := text[:at[0]]
 			if strings.TrimSpace(before[strings.LastIndex(before, "\n")+1:]) != "" {
-				return 0, errors.New("the brace that closes its .:53 server is not at the start of a line")
+				return 0, errors.New("the brace that closes the .:53 server is not at the start of a line")
 			}
 			return strings.Count(before, "\n"), nil
 		case word == "}":
@@ -87,7 +87,7 @@ func (c corefile) endOfServer() (int, error) {
 			found = true
 		}
 	}
-	return 0, errors.New("it has no .:53 server, or that is not closed")
+	return 0, errors.New("the Corefile has no .:53 server, or that server is not closed")
 }
 
 // reloads reports whether CoreDNS would notice a change by itself.

@@ -11,6 +11,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/pilotlight/pilotlight/inventory"
 )
 
 // maxRuleBytes leaves half of a ConfigMap to the rest of the Corefile.
@@ -22,9 +24,6 @@ type host struct {
 	// deep lets the star stand for several labels, as the Gateway API's does.
 	deep bool
 }
-
-// domainName admits nothing that a Corefile or a regular expression gives a meaning to, but dots.
-var domainName = regexp.MustCompile(`^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?\.)+[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
 
 // rewriter turns hosts into CoreDNS's rules.
 type rewriter struct {
@@ -62,12 +61,13 @@ func (r rewriter) rule(h host) (string, error) {
 	name, wild := strings.CutPrefix(strings.TrimSuffix(strings.ToLower(strings.TrimSpace(h.name)), "."), "*.")
 	_, notAnAddress := netip.ParseAddr(name)
 	switch {
-	case !domainName.MatchString(name) || len(name) > 253 || notAnAddress == nil:
-		return "", errors.New("it is not a DNS name of two labels or more")
+	// IsDomain admits nothing that a Corefile or a regular expression gives a meaning to, but dots.
+	case !inventory.IsDomain(name) || !strings.Contains(name, ".") || len(name) > 253 || notAnAddress == nil:
+		return "", errors.New("the host is not a DNS name of two labels or more")
 	case within(name, r.clusterDomain) || within(name, "arpa") || wild && within(r.clusterDomain, name):
 		return "", errors.New("the cluster's own names are never diverted")
 	case len(r.domains) > 0 && !slices.ContainsFunc(r.domains, func(domain string) bool { return domain == "*" || within(name, domain) }):
-		return "", errors.New("it is outside controller.domains")
+		return "", errors.New("the host is outside controller.domains")
 	case !wild:
 		return "rewrite name " + name + " " + r.target(), nil
 	}

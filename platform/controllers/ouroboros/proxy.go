@@ -42,12 +42,12 @@ type Proxy struct {
 
 	open        chan struct{}
 	connections *prometheus.CounterVec
-	complain    rate.Sometimes
+	warnings    rate.Sometimes
 }
 
 // Run serves until ctx ends, and the last connection has or Drain has passed.
 func (p *Proxy) Run(ctx context.Context, probes net.Listener) error {
-	p.open, p.complain.Interval = make(chan struct{}, maxConnections), 10*time.Second
+	p.open, p.warnings.Interval = make(chan struct{}, maxConnections), 10*time.Second
 	p.connections = prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "ouroboros_connections_total", Help: "Connections, by what became of them.",
 	}, []string{"result"})
@@ -75,7 +75,7 @@ func (p *Proxy) Run(ctx context.Context, probes net.Listener) error {
 func (p *Proxy) ready(ctx context.Context) error {
 	conn, err := (&net.Dialer{Timeout: probeTimeout}).DialContext(ctx, "tcp", p.Routes[0].Target)
 	if err != nil {
-		p.complain.Do(func() { p.Log.Warn("the ingress does not answer", "error", err) })
+		p.warnings.Do(func() { p.Log.Warn("the ingress does not answer", "error", err) })
 		return fmt.Errorf("the ingress does not answer: %w", err)
 	}
 	return conn.Close()
@@ -87,7 +87,7 @@ func (p *Proxy) accept(listener *net.TCPListener, serve func(*net.TCPConn)) {
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil { // Such as too many open files, which passes.
-			p.complain.Do(func() { p.Log.Warn("cannot accept", "error", err) })
+			p.warnings.Do(func() { p.Log.Warn("cannot accept a connection", "error", err) })
 			time.Sleep(pause)
 			continue
 		}
@@ -107,7 +107,7 @@ func (p *Proxy) relay(ctx context.Context, client *net.TCPConn, target string) {
 	ingress, err := p.dial(ctx, client, target)
 	if err != nil {
 		p.connections.WithLabelValues("failed").Inc()
-		p.complain.Do(func() { p.Log.Warn("cannot reach the ingress", "error", err) })
+		p.warnings.Do(func() { p.Log.Warn("cannot reach the ingress", "error", err) })
 		return
 	}
 	p.connections.WithLabelValues("relayed").Inc()

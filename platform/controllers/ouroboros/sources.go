@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -49,11 +48,11 @@ type sources struct {
 }
 
 func watchSources(ctx context.Context, s Settings, typed kubernetes.Interface, loose dynamic.Interface, changed func(string)) sources {
-	var all metav1.ListOptions
-	found := sources{Settings: s, ingresses: watched.Start[networkingv1.Ingress](ctx, typed.NetworkingV1().Ingresses(""), all, changed)}
+	all := watched.Options{Changed: changed}
+	found := sources{Settings: s, ingresses: watched.Start[networkingv1.Ingress](ctx, typed.NetworkingV1().Ingresses(""), all)}
 	if s.GatewayAPI.Enabled {
-		found.gateways = watched.Start[gateway](ctx, loose.Resource(gatewayAPI.WithResource("gateways")), all, changed)
-		found.routes = watched.Start[httpRoute](ctx, loose.Resource(gatewayAPI.WithResource("httproutes")), all, changed)
+		found.gateways = watched.Start[gateway](ctx, loose.Resource(gatewayAPI.WithResource("gateways")), all)
+		found.routes = watched.Start[httpRoute](ctx, loose.Resource(gatewayAPI.WithResource("httproutes")), all)
 	}
 	return found
 }
@@ -96,9 +95,11 @@ func (s sources) hosts() (hosts []host, err error) {
 func (s sources) gatewayHosts() (hosts []host, err error) {
 	gateways, gatewaysErr := s.gateways.List("")
 	routes, err := s.routes.List("")
-	gateways = slices.DeleteFunc(gateways, func(g *gateway) bool { return s.GatewayClass != "" && g.Spec.GatewayClassName != s.GatewayClass })
 	chosen := map[string]bool{}
 	for _, g := range gateways {
+		if s.GatewayClass != "" && g.Spec.GatewayClassName != s.GatewayClass {
+			continue
+		}
 		chosen[g.Namespace+"/"+g.Name] = true
 		for _, listener := range g.Spec.Listeners {
 			hosts = append(hosts, host{listener.Hostname, true})

@@ -3,11 +3,11 @@ package packages
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -54,28 +54,24 @@ func Watch(ctx context.Context, api *rest.Config, notify func()) error {
 	return nil
 }
 
-// Ready gives the operator's verdict on p, unless that is about an earlier spec.
-func (p *Package) Ready() (ready bool, message string) {
-	c := meta.FindStatusCondition(p.Status.Conditions, conditionReady)
-	switch {
-	case c == nil:
-		return false, "waiting for the Package operator"
-	case c.ObservedGeneration != p.Generation: // which a deletion changes too
-		return false, "waiting for the Package operator to act on a change"
+// CheckApplied names the first of the platform's Packages whose releases the operator has yet to write, or cannot.
+// It does not look at their health.
+func CheckApplied(ctx context.Context, api *rest.Config) error {
+	_, g, err := connect(ctx, api)
+	if err != nil {
+		return err
 	}
-	return c.Status == metav1.ConditionTrue, c.Message
-}
-
-// Failing reports whether p is unready for another reason than that it is starting, or waits for others.
-func (p *Package) Failing() bool {
-	c := meta.FindStatusCondition(p.Status.Conditions, conditionReady)
-	if c == nil || c.ObservedGeneration != p.Generation {
-		return false
+	for _, name := range slices.Sorted(maps.Keys(g.packages)) {
+		pkg := g.packages[name]
+		switch c := pkg.readyCondition(); {
+		case !ofPlatform(pkg):
+		case c == nil || pkg.Status.SourceGeneration != g.sourceGeneration(name):
+			return fmt.Errorf("the Package operator has not acted on %s yet", name)
+		case c.Reason == reasonProgressing || c.Reason == reasonReleaseFailed:
+			return fmt.Errorf("%s: %s", name, c.Message)
+		}
 	}
-	if c.Reason == reasonUnhealthy {
-		return namesFailedPod(c.Message)
-	}
-	return slices.Contains([]string{reasonReleaseFailed, reasonInvalid, reasonSourceNotFound, reasonVariantNotFound}, c.Reason)
+	return nil
 }
 
 // OperatorInstalled reports whether the cluster has our operator's Deployment.

@@ -44,8 +44,7 @@ func startOperator(t *testing.T) fixture {
 	}.Run)
 
 	must(t, AwaitAPI(t.Context(), api))
-	scheme, err := newScheme()
-	must(t, err)
+	scheme := newScheme()
 	c, err := client.New(api, client.Options{Scheme: scheme, FieldValidation: "Strict"})
 	must(t, err)
 	return fixture{api, c}

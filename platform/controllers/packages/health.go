@@ -18,7 +18,7 @@ import (
 // health is the state of a release's objects. The zero value is healthy.
 type health struct {
 	problem string // what is wrong, if anything
-	missing bool   // an object is gone, which waiting will not mend
+	missing bool   // an object is gone, which waiting will not fix
 }
 
 // checkHealth judges every object in a manifest by kstatus, as Helm and Flux do.
@@ -53,7 +53,8 @@ func checkHealth(ctx context.Context, cluster client.Reader, namespace, manifest
 		problem := worstPod(ctx, cluster, object)
 		if found.problem == "" || problem.severity > worst.severity {
 			worst = problem
-			found.problem = withDetail(fmt.Sprintf("%s is not ready (%s)", name, cmp.Or(whyNotReady(object), result.Message)), problem.message)
+			reason := cmp.Or(whyNotReady(object), result.Message)
+			found.problem = withDetail(fmt.Sprintf("%s is not ready (%s)", name, reason), problem.message)
 		}
 	}
 	return found, nil

@@ -11,9 +11,7 @@ import (
 
 	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -40,9 +38,6 @@ type Operator struct {
 // Run waits to be elected, then works until ctx ends. If it returns an error
 // the process must exit: the lease may be lost with a pass still under way.
 func (o Operator) Run(ctx context.Context) error {
-	o.API = rest.CopyConfig(o.API)
-	o.API.QPS = -1 // the server's priority and fairness does the throttling
-
 	// The pod can start before the CRDs of its own release are served.
 	if err := AwaitAPI(ctx, o.API); err != nil {
 		return err
@@ -54,17 +49,8 @@ func (o Operator) Run(ctx context.Context) error {
 	return mgr.Start(ctx)
 }
 
-func newScheme() (*runtime.Scheme, error) {
-	scheme := runtime.NewScheme()
-	kinds := runtime.NewSchemeBuilder(corev1.AddToScheme, appsv1.AddToScheme, addToScheme)
-	return scheme, kinds.AddToScheme(scheme)
-}
-
 func (o Operator) newManager() (manager.Manager, error) {
-	scheme, err := newScheme()
-	if err != nil {
-		return nil, err
-	}
+	scheme := newScheme()
 	workloads := []client.Object{&appsv1.DaemonSet{}, &appsv1.Deployment{}, &appsv1.StatefulSet{}}
 	cached := map[client.Object]cache.ByObject{}
 	for _, kind := range workloads {
@@ -92,10 +78,11 @@ func (o Operator) newManager() (manager.Manager, error) {
 		return nil, err
 	}
 
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](500*time.Millisecond, time.Minute)
 	b := builder.ControllerManagedBy(mgr).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: 4, // a chart's hook can take minutes
-			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](500*time.Millisecond, time.Minute),
+			RateLimiter:             backoff,
 			SkipNameValidation:      new(true), // names only tell metrics apart, and a second Run would clash
 		}).
 		For(&Package{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
@@ -115,7 +102,8 @@ func (o Operator) packagesWaitingOn(cluster client.Reader) handler.MapFunc {
 			o.Log.Debug("ignored a Package's change", "error", err) // the periodic check makes up for it
 		}
 		for _, pkg := range all.Items {
-			if _, depends := pkg.Status.Dependencies[changed.GetName()]; pkg.Name != changed.GetName() && (depends || pkg.DeletionTimestamp != nil) {
+			_, depends := pkg.Status.Dependencies[changed.GetName()]
+			if pkg.Name != changed.GetName() && (depends || pkg.DeletionTimestamp != nil) {
 				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Name: pkg.Name}})
 			}
 		}
@@ -125,16 +113,13 @@ func (o Operator) packagesWaitingOn(cluster client.Reader) handler.MapFunc {
 
 // packagesBehind maps a workload to the Packages that may have installed it.
 func (o Operator) packagesBehind(cluster client.Reader) handler.MapFunc {
-	return func(ctx context.Context, workload client.Object) []reconcile.Request {
+	return func(ctx context.Context, workload client.Object) (requests []reconcile.Request) {
 		var sources PackageSourceList
 		if err := cluster.List(ctx, &sources); err != nil {
 			o.Log.Debug("ignored a workload's change", "error", err) // the periodic check makes up for it
-			return nil
 		}
-		namespace := release.Of(workload).Namespace
-		var requests []reconcile.Request
 		for _, source := range sources.Items {
-			if source.installsIn(namespace) {
+			if source.installsIn(release.Of(workload).Namespace) {
 				requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKey{Name: source.Name}})
 			}
 		}

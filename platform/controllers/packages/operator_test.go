@@ -168,7 +168,7 @@ components:
 	f.put(t, "Package", "remote", `variant: absent`)
 	f.await(t, "remote", reasonReleaseFailed, "does not list chart other 1.0.0")
 	f.put(t, "Package", "remote", `variant: mispatched`)
-	f.await(t, "remote", reasonReleaseFailed, "its target is none")
+	f.await(t, "remote", reasonReleaseFailed, "the target matches none")
 	f.expect(t, "remote", "words.v1") // nothing is removed for what cannot be installed
 }
 
@@ -247,7 +247,7 @@ func (f fixture) testSharedNamespace(t *testing.T) {
 			t.Errorf("after Package %s the labels are %v", step.pkg, ns.Labels)
 		}
 	}
-	f.await(t, "fourth", reasonReleaseFailed, "release shared/a: it exists, and belongs to Package first")
+	f.await(t, "fourth", reasonReleaseFailed, "release shared/a: the release exists already, and belongs to Package first")
 	f.remove(t, "fourth")
 	f.awaitGone(t, "fourth")
 	f.expect(t, "shared", "a b c a.v1 b.v1 c.v1")

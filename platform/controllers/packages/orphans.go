@@ -29,11 +29,7 @@ func ofPlatform(object metav1.Object) bool {
 }
 
 func connect(ctx context.Context, api *rest.Config) (client.Client, graph, error) {
-	scheme, err := newScheme()
-	if err != nil {
-		return nil, graph{}, err
-	}
-	cluster, err := client.New(api, client.Options{Scheme: scheme})
+	cluster, err := client.New(api, client.Options{Scheme: newScheme()})
 	if err != nil {
 		return nil, graph{}, err
 	}

@@ -95,7 +95,7 @@ func (c Component) unwrap(values map[string]any) (map[string]any, error) {
 	}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		if key != c.ValuesKey {
-			return nil, fmt.Errorf("values.%s is read by nothing; the chart's values go under values.%s", key, c.ValuesKey)
+			return nil, fmt.Errorf("values.%s would be ignored; the chart's values go under values.%s", key, c.ValuesKey)
 		}
 	}
 	inner, isMap := values[c.ValuesKey].(map[string]any)

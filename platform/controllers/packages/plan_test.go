@@ -102,7 +102,7 @@ func TestPlan(t *testing.T) {
 			name:       "values beside the chart's key",
 			components: `[{name: a, chart: {name: app}, valuesKey: app}]`,
 			settings:   `{a: {values: {replicas: 2}}}`,
-			want:       "component a: values.replicas is read by nothing; the chart's values go under values.app",
+			want:       "component a: values.replicas would be ignored; the chart's values go under values.app",
 		},
 		{
 			name:       "one release twice",

@@ -63,7 +63,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req reconcile.Request) (reco
 }
 
 // converge brings the cluster as near to the Package as it can get without waiting.
-// An error is worth retrying; what only the user or time can mend is a verdict.
+// An error is worth retrying; what only the user or time can fix is a verdict.
 func (p *pass) converge(ctx context.Context) (verdict, error) {
 	if err := p.editFinalizers(ctx, controllerutil.AddFinalizer); err != nil {
 		return verdict{}, err
@@ -101,7 +101,7 @@ func (p *pass) converge(ctx context.Context) (verdict, error) {
 // finalize uninstalls a deleted Package, once nothing depends on it.
 func (p *pass) finalize(ctx context.Context) (verdict, error) {
 	if dependents := p.graph.dependents(p.pkg.Name); len(dependents) > 0 {
-		return verdict{reasonDependents, "it is uninstalled once these no longer depend on it: " + strings.Join(dependents, ", ")}, nil
+		return verdict{reasonDependents, "the uninstall waits for the Packages that depend on it: " + strings.Join(dependents, ", ")}, nil
 	}
 	if err := p.uninstall(ctx, p.pkg.Status.Releases, ""); err != nil {
 		return verdict{}, err

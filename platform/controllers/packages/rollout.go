@@ -62,7 +62,7 @@ func (r rollout) run(ctx context.Context) (verdict, error) {
 	return verdict{reasonSucceeded, "every component is healthy"}, nil
 }
 
-// prune uninstalls what the plan lacks, but only once the plan's own charts are at hand, and render.
+// prune uninstalls what the plan lacks, but only once the plan's own charts are downloaded, and render.
 func (r rollout) prune(ctx context.Context) error {
 	stale := slices.DeleteFunc(slices.Clone(r.pkg.Status.Releases), func(old Release) bool {
 		return slices.ContainsFunc(r.steps, func(s step) bool { return s.release.ID == old.id() })
@@ -73,7 +73,7 @@ func (r rollout) prune(ctx context.Context) error {
 		return errHeld
 	}
 	for _, s := range r.steps {
-		if err := release.Rehearse(ctx, r.API, s.release); err != nil {
+		if err := release.DryRun(ctx, r.API, s.release); err != nil {
 			return fmt.Errorf("component %s: %w", s.Name, err)
 		}
 	}

@@ -3,6 +3,7 @@ package packages
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,6 +27,33 @@ const (
 	reasonInvalid         = "InvalidConfiguration"
 	reasonReleaseFailed   = "HelmReleaseFailed"
 )
+
+// readyCondition is nil until the operator has acted on p's present spec.
+func (p *Package) readyCondition() *metav1.Condition {
+	c := meta.FindStatusCondition(p.Status.Conditions, conditionReady)
+	if c == nil || c.ObservedGeneration != p.Generation { // which a deletion changes too
+		return nil
+	}
+	return c
+}
+
+// Ready gives the operator's verdict on p, unless that is about an earlier spec.
+func (p *Package) Ready() (ready bool, message string) {
+	switch c := p.readyCondition(); {
+	case c != nil:
+		return c.Status == metav1.ConditionTrue, c.Message
+	case meta.FindStatusCondition(p.Status.Conditions, conditionReady) != nil:
+		return false, "waiting for the Package operator to act on a change"
+	}
+	return false, "waiting for the Package operator"
+}
+
+// Failing reports whether p is unready for another reason than that it is starting, or waits for others.
+func (p *Package) Failing() bool {
+	failures := []string{reasonReleaseFailed, reasonInvalid, reasonSourceNotFound, reasonVariantNotFound}
+	c := p.readyCondition()
+	return c != nil && (slices.Contains(failures, c.Reason) || c.Reason == reasonUnhealthy && namesFailedPod(c.Message))
+}
 
 // verdict is the outcome of one pass over a Package.
 type verdict struct{ reason, message string }
@@ -57,16 +85,10 @@ func (p *pass) report(ctx context.Context, v verdict) error {
 
 // progress says what is about to take a while, unless that would hide why the last try failed.
 func (p *pass) progress(ctx context.Context, message string) error {
-	if p.failing() {
+	if c := p.pkg.readyCondition(); c != nil && c.Reason == reasonReleaseFailed {
 		return nil
 	}
 	return p.report(ctx, verdict{reasonProgressing, message})
-}
-
-// failing reports whether the last pass over this very spec has failed.
-func (p *pass) failing() bool {
-	c := meta.FindStatusCondition(p.pkg.Status.Conditions, conditionReady)
-	return c != nil && c.Reason == reasonReleaseFailed && c.ObservedGeneration == p.pkg.Generation
 }
 
 func (p *pass) announce(severity, reason, message string) {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -21,10 +23,12 @@ import (
 
 var groupVersion = schema.GroupVersion{Group: "cozystack.io", Version: "v1alpha1"}
 
-func addToScheme(s *runtime.Scheme) error {
+func newScheme() *runtime.Scheme {
+	s := runtime.NewScheme()
 	s.AddKnownTypes(groupVersion, &Package{}, &PackageList{}, &PackageSource{}, &PackageSourceList{})
 	metav1.AddToGroupVersion(s, groupVersion)
-	return nil
+	utilruntime.Must(errors.Join(corev1.AddToScheme(s), appsv1.AddToScheme(s)))
+	return s
 }
 
 // Package installs one variant of the PackageSource that has its name.

@@ -62,8 +62,6 @@ type controller struct {
 
 // Run answers the webhook until ctx ends, and keeps labels and policies while it is the leader.
 func Run(ctx context.Context, o Options) error {
-	o.API = rest.CopyConfig(o.API)
-	o.API.QPS = -1 // the server's priority and fairness does the throttling
 	loose, looseErr := dynamic.NewForConfig(o.API)
 	partial, partialErr := metadata.NewForConfig(o.API)
 	leases, err := coordinationv1.NewForConfig(o.API)
@@ -71,7 +69,8 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	c := &controller{Options: o, dynamic: loose, metadata: partial, swept: map[string]string{}, marked: map[string][]string{}}
-	c.queue = workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](100*time.Millisecond, 30*time.Second))
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](100*time.Millisecond, 30*time.Second)
+	c.queue = workqueue.NewTypedRateLimitingQueue(backoff)
 	counter := func(name, help string) prometheus.Counter {
 		return prometheus.NewCounter(prometheus.CounterOpts{Name: "securitygroup_" + name + "_total", Help: help})
 	}
@@ -81,9 +80,8 @@ func Run(ctx context.Context, o Options) error {
 
 	group, ctx := errgroup.WithContext(ctx)
 	context.AfterFunc(ctx, c.queue.ShutDown)
-	c.groups = watched.Start[securityGroup](ctx, loose.Resource(groupsResource), metav1.ListOptions{}, c.queue.Add)
-	c.policies = watched.Start[policy](ctx, loose.Resource(policiesResource),
-		metav1.ListOptions{LabelSelector: markerLabel + "=true"}, c.queue.Add)
+	c.groups = watched.Start[securityGroup](ctx, loose.Resource(groupsResource), watched.Options{Changed: c.queue.Add})
+	c.policies = watched.Start[policy](ctx, loose.Resource(policiesResource), c.labelled(markerLabel))
 	ready := func(context.Context) error {
 		_, err := c.scopeOf(c.Namespace)
 		return err
@@ -98,6 +96,11 @@ func Run(ctx context.Context, o Options) error {
 	return group.Wait()
 }
 
+// labelled queues the namespace of each object that changes, among those that have the label set to true.
+func (c *controller) labelled(label string) watched.Options {
+	return watched.Options{LabelSelector: label + "=true", Changed: c.queue.Add}
+}
+
 // lead stands for election again whenever it loses, so that the webhook outlasts a pause of the API.
 func (c *controller) lead(ctx context.Context, leases coordinationv1.LeasesGetter) error {
 	terms := make(chan context.Context, 1)
@@ -108,7 +111,9 @@ func (c *controller) lead(ctx context.Context, leases coordinationv1.LeasesGette
 			LockConfig: resourcelock.ResourceLockConfig{Identity: c.Identity},
 		},
 		LeaseDuration: 30 * time.Second, RenewDeadline: 20 * time.Second, RetryPeriod: 4 * time.Second, ReleaseOnCancel: true,
-		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(term context.Context) { terms <- term }, OnStoppedLeading: func() {}},
+		Callbacks: leaderelection.LeaderCallbacks{
+			OnStartedLeading: func(term context.Context) { terms <- term }, OnStoppedLeading: func() {},
+		},
 	})
 	if err != nil {
 		return err
@@ -131,11 +136,9 @@ func (c *controller) lead(ctx context.Context, leases coordinationv1.LeasesGette
 }
 
 func (c *controller) work(ctx context.Context) {
-	c.Log.Info("leading")
-	c.pods = watched.Start[metav1.PartialObjectMetadata](ctx, c.metadata.Resource(podsResource),
-		metav1.ListOptions{LabelSelector: managedLabel + "=true"}, c.queue.Add)
-	c.namespaces = watched.Start[metav1.PartialObjectMetadata](ctx, c.metadata.Resource(namespacesResource),
-		metav1.ListOptions{LabelSelector: guardedLabel + "=true"}, c.queue.Add)
+	c.Log.Info("elected as the leader")
+	c.pods = watched.Start[metav1.PartialObjectMetadata](ctx, c.metadata.Resource(podsResource), c.labelled(managedLabel))
+	c.namespaces = watched.Start[metav1.PartialObjectMetadata](ctx, c.metadata.Resource(namespacesResource), c.labelled(guardedLabel))
 	c.queue.Add(everyNamespace)
 	context.AfterFunc(ctx, func() { c.queue.Add(everyNamespace) }) // It ends the wait below.
 	for ctx.Err() == nil {
@@ -147,7 +150,7 @@ func (c *controller) work(ctx context.Context) {
 			c.queue.Forget(namespace)
 		} else if c.queue.AddRateLimited(namespace); !errors.Is(err, errNotListed) && ctx.Err() == nil {
 			c.metrics.failures.Inc()
-			c.Log.Warn("will try again", "namespace", namespace, "error", err)
+			c.Log.Warn("cannot reconcile a namespace; retrying", "namespace", namespace, "error", err)
 		}
 		c.queue.Done(namespace)
 	}

@@ -21,9 +21,9 @@ func (c *controller) reconcileGroup(ctx context.Context, group *securityGroup, s
 		if err := c.deletePolicy(ctx, s.policies[group.Name]); err != nil {
 			return err
 		}
-		return c.hold(ctx, groupsResource, &group.ObjectMeta, false)
+		return c.setFinalizer(ctx, groupsResource, &group.ObjectMeta, false)
 	}
-	if err := c.hold(ctx, groupsResource, &group.ObjectMeta, true); err != nil {
+	if err := c.setFinalizer(ctx, groupsResource, &group.ObjectMeta, true); err != nil {
 		return err
 	}
 	enforced, err := c.enforce(ctx, group, s)
@@ -33,7 +33,7 @@ func (c *controller) reconcileGroup(ctx context.Context, group *securityGroup, s
 	enforced.Type, enforced.ObservedGeneration = "Enforced", group.Generation
 	var status groupStatus
 	if !s.othersOwn(group.Name) {
-		status = census(s.attached[group.Name], pods)
+		status = countMembers(s.attached[group.Name], pods)
 	}
 	status.ObservedGeneration, status.Conditions = group.Generation, slices.Clone(group.Status.Conditions)
 	meta.SetStatusCondition(&status.Conditions, enforced)
@@ -54,7 +54,7 @@ func (c *controller) enforce(ctx context.Context, group *securityGroup, s scope)
 	case s.othersOwn(group.Name):
 		return not("PolicyConflict", errTaken.Error()), nil
 	case spec == nil:
-		return not("NoRules", "it has no rules, so it denies nothing, and serves only as a peer of others"), c.deletePolicy(ctx, stored)
+		return not("NoRules", "the group has no rules, so it denies nothing and serves only as a peer"), c.deletePolicy(ctx, stored)
 	}
 	switch err := c.putPolicy(ctx, group, s.attached[group.Name], spec, stored); {
 	case errors.Is(err, errTaken):
@@ -63,19 +63,20 @@ func (c *controller) enforce(ctx context.Context, group *securityGroup, s scope)
 		return not("PolicyNotWritten", err.Error()), err
 	}
 	// Cilium's CRD outlives Cilium, so only its operator's verdict shows that it is there.
+	var valid *metav1.Condition
 	if stored != nil {
-		for _, condition := range stored.Status.Conditions {
-			if condition.Type == "Valid" && condition.Status == "True" {
-				return metav1.Condition{Status: metav1.ConditionTrue, Reason: "PolicyAccepted", Message: "Cilium has accepted its policy"}, nil
-			} else if condition.Type == "Valid" {
-				return not("PolicyRefused", "Cilium refuses its policy: "+condition.Message), nil
-			}
-		}
+		valid = meta.FindStatusCondition(stored.Status.Conditions, "Valid")
 	}
-	return not("AwaitingCilium", "its policy is written, and Cilium has not acknowledged it"), nil
+	switch {
+	case valid == nil:
+		return not("AwaitingCilium", "the policy is written, and Cilium has not acknowledged it"), nil
+	case valid.Status != metav1.ConditionTrue:
+		return not("PolicyRefused", "Cilium refuses the policy: "+valid.Message), nil
+	}
+	return metav1.Condition{Status: metav1.ConditionTrue, Reason: "PolicyAccepted", Message: "Cilium has accepted the policy"}, nil
 }
 
-func census(attached []application, pods []*metav1.PartialObjectMetadata) (status groupStatus) {
+func countMembers(attached []application, pods []*metav1.PartialObjectMetadata) (status groupStatus) {
 	found := map[application]bool{}
 	for _, pod := range pods {
 		if app := applicationOf(pod.Labels); slices.Contains(attached, app) {

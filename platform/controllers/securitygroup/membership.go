@@ -41,7 +41,7 @@ func (c *controller) scopeOf(namespace string) (scope, error) {
 		}
 		var applications []application
 		if text := p.Annotations[attachmentsAnnotation]; len(p.Name) > 63 {
-			s.unreadable[p.Name] = errors.New("its name is too long for a label")
+			s.unreadable[p.Name] = errors.New("the policy's name is too long for a label")
 		} else if err := json.Unmarshal([]byte(text), &applications); err != nil && text != "" {
 			s.unreadable[p.Name] = fmt.Errorf("annotation %s: %w", attachmentsAnnotation, err)
 		} else {
@@ -54,13 +54,6 @@ func (c *controller) scopeOf(namespace string) (scope, error) {
 		}
 	}
 	return s, errors.Join(groupsErr, err)
-}
-
-func (s scope) group(name string) *securityGroup {
-	if i := slices.IndexFunc(s.groups, func(g *securityGroup) bool { return g.Name == name }); i >= 0 {
-		return s.groups[i]
-	}
-	return nil
 }
 
 // othersOwn reports whether a marked policy that we did not make has the name. No group can then take it.

@@ -1,11 +1,11 @@
 package securitygroup
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"maps"
+	"reflect"
 	"slices"
 
 	"gomodules.xyz/jsonpatch/v2"
@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-var errTaken = errors.New("someone else's CiliumNetworkPolicy has this name, and is left as it is")
+var errTaken = errors.New("another CiliumNetworkPolicy has this name, and is left as it is; rename the SecurityGroup or that policy")
 
 // patch replaces whole fields of an object, unless that has changed since it was read.
 // Unlike an update, it cannot drop what our types do not hold.
@@ -29,7 +29,8 @@ func (c *controller) patch(
 ) error {
 	body, err := json.Marshal(append(fields, set("/metadata/resourceVersion", read.ResourceVersion)))
 	if err == nil {
-		_, err = c.dynamic.Resource(resource).Namespace(read.Namespace).Patch(ctx, read.Name, types.JSONPatchType, body, metav1.PatchOptions{})
+		objects := c.dynamic.Resource(resource).Namespace(read.Namespace)
+		_, err = objects.Patch(ctx, read.Name, types.JSONPatchType, body, metav1.PatchOptions{})
 	}
 	return client.IgnoreNotFound(err)
 }
@@ -38,13 +39,13 @@ func set(path string, value any) jsonpatch.Operation {
 	return jsonpatch.NewOperation("add", path, value)
 }
 
-// hold puts our finalizer on an object, or takes it off.
-func (c *controller) hold(ctx context.Context, resource schema.GroupVersionResource, object *metav1.ObjectMeta, held bool) error {
-	if slices.Contains(object.Finalizers, finalizer) == held {
+// setFinalizer puts our finalizer on an object, or takes it off.
+func (c *controller) setFinalizer(ctx context.Context, resource schema.GroupVersionResource, object *metav1.ObjectMeta, wanted bool) error {
+	if slices.Contains(object.Finalizers, finalizer) == wanted {
 		return nil
 	}
 	finalizers := slices.DeleteFunc(slices.Clone(object.Finalizers), func(f string) bool { return f == finalizer })
-	if held {
+	if wanted {
 		finalizers = append(finalizers, finalizer)
 	}
 	return c.patch(ctx, resource, object, set("/metadata/finalizers", finalizers))
@@ -55,7 +56,7 @@ func (c *controller) reconcileLonePolicy(ctx context.Context, p *policy) error {
 	if backsAGroup(p) && p.DeletionTimestamp == nil {
 		return nil // Its group is gone, or not cached yet. The garbage collector knows which.
 	}
-	return c.hold(ctx, policiesResource, &p.ObjectMeta, p.DeletionTimestamp == nil)
+	return c.setFinalizer(ctx, policiesResource, &p.ObjectMeta, p.DeletionTimestamp == nil)
 }
 
 // releaseUnmarked takes the finalizer off policies that have left the cache by losing their marker.
@@ -66,7 +67,7 @@ func (c *controller) releaseUnmarked(ctx context.Context, namespace string, s sc
 		}
 		left, err := c.metadata.Resource(policiesResource).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
 		if err == nil && left.Labels[markerLabel] != "true" {
-			err = c.hold(ctx, policiesResource, &left.ObjectMeta, false)
+			err = c.setFinalizer(ctx, policiesResource, &left.ObjectMeta, false)
 		}
 		if client.IgnoreNotFound(err) != nil {
 			return err
@@ -82,7 +83,7 @@ func (c *controller) deletePolicy(ctx context.Context, p *policy) error {
 	if p == nil || !backsAGroup(p) {
 		return nil
 	}
-	if err := c.hold(ctx, policiesResource, &p.ObjectMeta, false); err != nil {
+	if err := c.setFinalizer(ctx, policiesResource, &p.ObjectMeta, false); err != nil {
 		return err
 	}
 	options := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &p.UID}}
@@ -91,8 +92,9 @@ func (c *controller) deletePolicy(ctx context.Context, p *policy) error {
 
 // putPolicy gives a group its policy. stored is nil if the cache has none.
 func (c *controller) putPolicy(ctx context.Context, group *securityGroup, attached []application, spec *policySpec, stored *policy) error {
-	attachments, err := json.Marshal(attached)
-	if err != nil {
+	attachments, attachmentsErr := json.Marshal(attached)
+	wanted, err := runtime.DefaultUnstructuredConverter.ToUnstructured(spec)
+	if err := errors.Join(attachmentsErr, err); err != nil {
 		return err
 	}
 	owner := metav1.OwnerReference{
@@ -110,9 +112,9 @@ func (c *controller) putPolicy(ctx context.Context, group *securityGroup, attach
 	case stored == nil:
 		return c.createPolicy(ctx, group.Namespace, metadata, spec)
 	case stored.DeletionTimestamp != nil: // It is made again once it has gone.
-		return c.hold(ctx, policiesResource, &stored.ObjectMeta, false)
-	case sameJSON(stored.Spec, spec) && apiequality.Semantic.DeepEqual(stored.ObjectMeta, metadata):
-		return c.hold(ctx, policiesResource, &stored.ObjectMeta, true)
+		return c.setFinalizer(ctx, policiesResource, &stored.ObjectMeta, false)
+	case reflect.DeepEqual(stored.Spec, wanted) && apiequality.Semantic.DeepEqual(stored.ObjectMeta, metadata):
+		return c.setFinalizer(ctx, policiesResource, &stored.ObjectMeta, true)
 	}
 	return c.patch(ctx, policiesResource, &stored.ObjectMeta,
 		set("/spec", spec), set("/metadata/annotations", metadata.Annotations), set("/metadata/ownerReferences", metadata.OwnerReferences))
@@ -142,12 +144,4 @@ func (c *controller) createPolicy(ctx context.Context, namespace string, metadat
 	}
 	read := &metav1.ObjectMeta{Namespace: namespace, Name: metadata.Name, ResourceVersion: existing.GetResourceVersion()}
 	return c.patch(ctx, policiesResource, read, set("/metadata/labels", labels.Merge(existing.GetLabels(), metadata.Labels)))
-}
-
-// sameJSON compares a stored spec with ours, whose keys come in another order.
-func sameJSON(stored any, spec *policySpec) bool {
-	ours, oursErr := runtime.DefaultUnstructuredConverter.ToUnstructured(spec)
-	want, wantErr := json.Marshal(ours)
-	have, err := json.Marshal(stored)
-	return errors.Join(oursErr, wantErr, err) == nil && bytes.Equal(have, want)
 }

@@ -52,7 +52,8 @@ func (c *controller) reconcile(ctx context.Context, namespace string) error {
 		}
 	}
 	for name, p := range s.policies {
-		if (s.group(name) == nil || s.othersOwn(name)) && (p.DeletionTimestamp == nil || labelErr == nil) {
+		hasGroup := slices.ContainsFunc(s.groups, func(g *securityGroup) bool { return g.Name == name })
+		if (!hasGroup || s.othersOwn(name)) && (p.DeletionTimestamp == nil || labelErr == nil) {
 			errs = append(errs, c.reconcileLonePolicy(ctx, p))
 		}
 	}
@@ -106,7 +107,7 @@ func (c *controller) podsOf(ctx context.Context, namespace string, s scope) ([]*
 	for name, err := range s.unreadable {
 		c.Log.Warn("a marked policy's members are left as they are", "namespace", namespace, "policy", name, "error", err)
 	}
-	list, err := c.metadata.Resource(podsResource).Namespace(namespace).List(ctx, metav1.ListOptions{})
+	list, err := c.podsIn(namespace).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}
@@ -116,6 +117,10 @@ func (c *controller) podsOf(ctx context.Context, namespace string, s scope) ([]*
 		pods[i] = &list.Items[i]
 	}
 	return pods, nil
+}
+
+func (c *controller) podsIn(namespace string) metadata.ResourceInterface {
+	return c.metadata.Resource(podsResource).Namespace(namespace)
 }
 
 // exempt names the namespaces that the chart keeps from the webhook, since it depends on what runs there.
@@ -141,7 +146,7 @@ func (c *controller) stampLate(ctx context.Context, pods []*metav1.PartialObject
 			for key, value := range stamps {
 				changes[key] = &value
 			}
-			if err = patchLabels(ctx, c.metadata.Resource(podsResource).Namespace(pod.Namespace), pod.Name, changes); err == nil {
+			if err = patchLabels(ctx, c.podsIn(pod.Namespace), pod.Name, changes); err == nil {
 				pod.Labels = stamped
 			}
 			return err
@@ -161,7 +166,7 @@ func (c *controller) relabel(ctx context.Context, pods []*metav1.PartialObjectMe
 				for key, value := range changes {
 					if err == nil && joining == (value != nil) {
 						c.metrics.patches.Inc()
-						err = patchLabels(ctx, c.metadata.Resource(podsResource).Namespace(pod.Namespace), pod.Name, map[string]*string{key: value})
+						err = patchLabels(ctx, c.podsIn(pod.Namespace), pod.Name, map[string]*string{key: value})
 					}
 				}
 			}
@@ -175,7 +180,8 @@ func (c *controller) relabel(ctx context.Context, pods []*metav1.PartialObjectMe
 func patchLabels(ctx context.Context, resource metadata.ResourceInterface, name string, changes map[string]*string) error {
 	encoded, err := json.Marshal(changes)
 	if err == nil {
-		_, err = resource.Patch(ctx, name, types.MergePatchType, fmt.Appendf(nil, `{"metadata": {"labels": %s}}`, encoded), metav1.PatchOptions{})
+		patch := fmt.Appendf(nil, `{"metadata": {"labels": %s}}`, encoded)
+		_, err = resource.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
 	}
 	return client.IgnoreNotFound(err)
 }

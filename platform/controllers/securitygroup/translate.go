@@ -15,11 +15,7 @@ type policy struct {
 
 	Spec   any `json:"spec"`
 	Status struct {
-		Conditions []struct {
-			Type    string `json:"type"`
-			Status  string `json:"status"`
-			Message string `json:"message"`
-		} `json:"conditions"`
+		Conditions []metav1.Condition `json:"conditions"`
 	} `json:"status"`
 }
 
@@ -74,8 +70,8 @@ func translate(group *securityGroup) *policySpec {
 	}
 	spec := &policySpec{EndpointSelector: membersOf(group.Name)}
 	for _, r := range group.Spec.Ingress {
-		spec.Ingress = append(spec.Ingress,
-			perPeerKind(r.ToPorts, policyRule{FromEndpoints: selectors(r.FromApp, r.FromSG)}, policyRule{FromCIDR: networks(r.FromCIDR)})...)
+		spec.Ingress = append(spec.Ingress, perPeerKind(r.ToPorts, policyRule{FromEndpoints: selectors(r.FromApp, r.FromSG)},
+			policyRule{FromCIDR: networks(r.FromCIDR)})...)
 	}
 	for _, r := range group.Spec.Egress {
 		spec.Egress = append(spec.Egress, perPeerKind(r.ToPorts, policyRule{ToEndpoints: selectors(r.ToApp, r.ToSG)},

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"strings"
 
-	"gomodules.xyz/jsonpatch/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 )
@@ -40,5 +39,5 @@ func (c *controller) stamp(ctx context.Context, request admission.Request) admis
 		return admission.Denied(err.Error())
 	}
 	c.metrics.stamped.Inc()
-	return admission.Patched("", jsonpatch.NewOperation("add", "/metadata/labels", labels))
+	return admission.Patched("", set("/metadata/labels", labels))
 }

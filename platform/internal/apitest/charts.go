@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"testing"
+	"testing/fstest"
 
 	"github.com/pilotlight/pilotlight/inventory"
 )
@@ -17,19 +18,14 @@ import (
 // Archive packs version 1.0.0 of a chart, from its files but for Chart.yaml.
 func Archive(t testing.TB, name string, files map[string]string) []byte {
 	t.Helper()
+	tree := fstest.MapFS{name + "/Chart.yaml": {Data: []byte("{apiVersion: v2, version: 1.0.0, name: " + name + "}")}}
+	for path, text := range files {
+		tree[name+"/"+path] = &fstest.MapFile{Data: []byte(text)}
+	}
 	var tgz bytes.Buffer
 	zipped := gzip.NewWriter(&tgz)
 	archive := tar.NewWriter(zipped)
-	add := func(path, text string) error {
-		headerErr := archive.WriteHeader(&tar.Header{Name: name + "/" + path, Mode: 0o644, Size: int64(len(text))})
-		_, err := archive.Write([]byte(text))
-		return errors.Join(headerErr, err)
-	}
-	err := add("Chart.yaml", "{apiVersion: v2, version: 1.0.0, name: "+name+"}")
-	for path, text := range files {
-		err = errors.Join(err, add(path, text))
-	}
-	if err := errors.Join(err, archive.Close(), zipped.Close()); err != nil {
+	if err := errors.Join(archive.AddFS(tree), archive.Close(), zipped.Close()); err != nil {
 		t.Fatal(err)
 	}
 	return tgz.Bytes()

@@ -2,6 +2,7 @@ package apitest
 
 import (
 	"context"
+	"sync"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,14 +12,13 @@ import (
 // Call it after Start, so that run ends before the server does.
 func Background(t testing.TB, run func(context.Context) error) {
 	t.Helper()
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
+	var running sync.WaitGroup
+	running.Go(func() {
 		if err := run(t.Context()); err != nil {
 			t.Errorf("in the background: %v", err)
 		}
-	}()
-	t.Cleanup(func() { <-done })
+	})
+	t.Cleanup(running.Wait)
 }
 
 // Getenv looks variables up as the pod's first container would on a node.

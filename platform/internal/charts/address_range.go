@@ -18,7 +18,8 @@ func ParseAddressRange(text string) (AddressRange, error) {
 	first, firstErr := netip.ParseAddr(from)
 	last, lastErr := netip.ParseAddr(to)
 	if firstErr != nil || lastErr != nil || first.Is4() != last.Is4() || last.Less(first) || strings.Contains(text, "%") {
-		return AddressRange{}, errors.New("write a network, such as 192.0.2.224/28, or a first and a last address, such as 192.0.2.240-192.0.2.250")
+		return AddressRange{}, errors.New("write a network, such as 192.0.2.224/28, " +
+			"or a first and a last address, such as 192.0.2.240-192.0.2.250")
 	}
 	return AddressRange{first.Unmap(), last.Unmap()}, nil
 }

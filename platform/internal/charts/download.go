@@ -62,15 +62,16 @@ func download(ctx context.Context, c inventory.Chart, logins remote.Option) ([]b
 	}
 	loaded, err := loader.LoadArchive(bytes.NewReader(tgz))
 	if err != nil {
-		return nil, fmt.Errorf("what %s has is no chart: %w", repository, err)
+		return nil, fmt.Errorf("the download from %s is not a Helm chart: %w", repository, err)
 	}
-	if loaded.Name() != c.Name || !sameVersion(loaded.Metadata.Version, c.Version) {
-		return nil, fmt.Errorf("%s sent %s %s in its place", repository, loaded.Name(), loaded.Metadata.Version)
+	if loaded.Name() != c.Name || !SameVersion(loaded.Metadata.Version, c.Version) {
+		return nil, fmt.Errorf("%s sent %s %s instead of %s", repository, loaded.Name(), loaded.Metadata.Version, c)
 	}
 	return tgz, nil
 }
 
-func sameVersion(a, b string) bool { return strings.TrimPrefix(a, "v") == strings.TrimPrefix(b, "v") }
+// SameVersion compares two versions of a chart, with or without their leading "v".
+func SameVersion(a, b string) bool { return strings.TrimPrefix(a, "v") == strings.TrimPrefix(b, "v") }
 
 // pull returns the chart in an OCI artifact, which the library holds to its digest.
 func pull(ctx context.Context, location string, options ...remote.Option) ([]byte, error) {
@@ -117,7 +118,7 @@ func fromIndex(ctx context.Context, indexURL string, c inventory.Chart, logins r
 		return nil, fmt.Errorf("%s is not a Helm repository's index: %.200s", indexURL, err.Error())
 	}
 	for _, entry := range listed.Entries[c.Name] {
-		if sameVersion(entry.Version, c.Version) && len(entry.URLs) > 0 {
+		if SameVersion(entry.Version, c.Version) && len(entry.URLs) > 0 {
 			return fromEntry(ctx, indexURL, entry.URLs[0], strings.TrimPrefix(entry.Digest, "sha256:"), logins)
 		}
 	}

@@ -57,8 +57,8 @@ func TestDownload(t *testing.T) {
 		app("oci://"+host+"/team", "2.0.0"):    "MANIFEST_UNKNOWN",
 		app(listed.Repository, "2.0.0"):        "does not list chart app 2.0.0",
 		app(listed.Repository+"/not", "1.0.0"): "404 Not Found",
-		misnamed:                               "sent app 1.0.0 in its place",
-		page:                                   "is no chart",
+		misnamed:                               "sent app 1.0.0 instead of",
+		page:                                   "is not a Helm chart",
 		huge:                                   "over the limit of 8 MiB",
 		withIndex("<html>Sign in</html>"):      "is not a Helm repository's index",
 

@@ -17,16 +17,13 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
+
+	"github.com/pilotlight/pilotlight/inventory"
 )
 
-// Violation is one way in which values break a chart's schema.
-type Violation struct {
-	Path    string // such as "networking.variant"; empty for the values as a whole
-	Message string
-}
-
-// Violations is every Violation in a set of values, in order of path.
-type Violations []Violation
+// Violations are the ways in which values break a chart's schema, in order of path.
+// A path is such as "networking.variant", or empty for the values as a whole.
+type Violations []inventory.Problem
 
 func (vs Violations) Error() string {
 	lines := make([]string, len(vs))
@@ -63,7 +60,7 @@ func Check(ctx context.Context, source Source, values map[string]any) error {
 		return err
 	}
 	found := flatten(compiler, invalid)
-	slices.SortStableFunc(found, func(a, b Violation) int { return cmp.Compare(a.Path, b.Path) })
+	slices.SortStableFunc(found, func(a, b inventory.Problem) int { return cmp.Compare(a.Path, b.Path) })
 	return found
 }
 
@@ -114,7 +111,7 @@ func flatten(compiler *jsonschema.Compiler, e *jsonschema.ValidationError) Viola
 	}
 	for _, key := range unknown.Properties {
 		path := slices.Concat(e.InstanceLocation, []string{key})
-		found = append(found, Violation{Path: pathOf(path), Message: text})
+		found = append(found, inventory.Problem{Path: pathOf(path), Message: text})
 	}
 	return found
 }

@@ -1,5 +1,4 @@
-// Package kubeadm writes kubeadm's configuration on the appliance, and runs
-// kubeadm on a node.
+// Package kubeadm writes kubeadm's configuration.
 package kubeadm
 
 import (

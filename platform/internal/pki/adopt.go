@@ -42,7 +42,7 @@ func Adopt(dir fs.FS) ([]byte, error) {
 		case publicPEM == nil && privatePEM == nil:
 			continue
 		case publicPEM == nil || privatePEM == nil:
-			return nil, fmt.Errorf("it has only one of %s and %s", public, private)
+			return nil, fmt.Errorf("the directory has only one of %s and %s", public, private)
 		}
 		check := checkAuthority
 		if public == "sa.pub" {
@@ -54,7 +54,7 @@ func Adopt(dir fs.FS) ([]byte, error) {
 		brought[public], brought[private] = string(publicPEM), string(privatePEM)
 	}
 	if len(brought) == 0 {
-		return nil, errors.New("it has none of ca.crt, front-proxy-ca.crt, etcd/ca.crt and sa.pub")
+		return nil, errors.New("the directory has none of ca.crt, front-proxy-ca.crt, etcd/ca.crt and sa.pub")
 	}
 	maps.Copy(file.Files, brought)
 	return file.encode()
@@ -65,7 +65,7 @@ func checkAuthority(certificate, key []byte) error {
 	case err != nil:
 		return err
 	case !pair.Leaf.IsCA:
-		return errors.New("the certificate is not an authority's")
+		return errors.New("the certificate is not a CA certificate")
 	case time.Now().After(pair.Leaf.NotAfter):
 		return fmt.Errorf("the certificate expired on %s", pair.Leaf.NotAfter.Format(time.DateOnly))
 	}
@@ -83,7 +83,7 @@ func checkPair(publicPEM, privatePEM []byte) error {
 		return errors.New("the private key is of a kind that cannot sign")
 	}
 	if own, ok := signer.Public().(interface{ Equal(crypto.PublicKey) bool }); !ok || !own.Equal(public[0]) {
-		return errors.New("they are not one pair")
+		return errors.New("the public key does not match the private key")
 	}
 	return nil
 }

@@ -15,7 +15,7 @@ func AppendDescribed(list []inventory.Certificate, name, text string) []inventor
 	return append(list, inventory.Certificate{Name: name, NotBefore: parsed[0].NotBefore, NotAfter: parsed[0].NotAfter})
 }
 
-// Authorities lists the certificates that the cluster's others hang from.
+// Authorities lists the certificates that sign the cluster's others.
 func (k *Keys) Authorities() []inventory.Certificate {
 	all := AppendDescribed(nil, "Kubernetes authority", k.files["ca.crt"])
 	all = AppendDescribed(all, "etcd authority", k.files["etcd/ca.crt"])

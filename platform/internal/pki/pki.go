@@ -95,7 +95,7 @@ type Keys struct {
 func Parse(content []byte) (*Keys, error) {
 	var file keyFile
 	if json.Unmarshal(content, &file) != nil {
-		return nil, errors.New("the cluster's key file is damaged") // The parser's error could quote a key.
+		return nil, errors.New("the cluster's key file is damaged; restore it from a backup") // The parser's error could quote a key.
 	}
 	if file.Format != keyFileFormat {
 		return nil, fmt.Errorf("the cluster's key file has format %d and this release reads format %d", file.Format, keyFileFormat)

@@ -86,11 +86,11 @@ func TestAdopt(t *testing.T) {
 	}
 
 	for want, files := range map[string]fstest.MapFS{
-		"has none of":                   dir(),
-		"only one of ca.crt and ca.key": dir("ca.crt", "ca.crt"),
-		"does not match":                dir("ca.crt", "ca.crt", "ca.key", "etcd/ca.key"),
-		"not one pair":                  dir("sa.pub", "sa.pub", "sa.key", "ca.key"),
-		"cannot sign":                   dir("sa.pub", "sa.pub", "sa.key", "x25519.key"),
+		"has none of":                    dir(),
+		"only one of ca.crt and ca.key":  dir("ca.crt", "ca.crt"),
+		"does not match":                 dir("ca.crt", "ca.crt", "ca.key", "etcd/ca.key"),
+		"does not match the private key": dir("sa.pub", "sa.pub", "sa.key", "ca.key"),
+		"cannot sign":                    dir("sa.pub", "sa.pub", "sa.key", "x25519.key"),
 	} {
 		if _, err := Adopt(files); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -18,15 +18,12 @@ import (
 const packageLabel = "cozystack.io/package"
 
 // PackageOf names the Package that a release belongs to, if it exists and has one.
-func PackageOf(ctx context.Context, api *rest.Config, id ID) (name string, err error) {
-	err = withHelm(ctx, api, id, func(helm *action.Configuration) error {
-		last, err := lastRevision(helm, id.Name)
-		if last != nil {
-			name = last.Labels[packageLabel]
-		}
-		return err
-	})
-	return name, err
+func PackageOf(ctx context.Context, api *rest.Config, id ID) (string, error) {
+	revisions, err := readHistory(ctx, api, id)
+	if len(revisions) == 0 {
+		return "", err
+	}
+	return revisions[len(revisions)-1].Labels[packageLabel], nil
 }
 
 // Stored is what Helm keeps of a release. It is zero for one that does not exist.
@@ -40,17 +37,22 @@ type Stored struct {
 
 // Read returns what is stored of a release.
 func Read(ctx context.Context, api *rest.Config, id ID) (stored Stored, err error) {
-	err = withHelm(ctx, api, id, func(helm *action.Configuration) error {
-		revisions, err := history(helm, id.Name)
-		for _, r := range revisions {
-			stored.Chart, stored.Values = r.Chart, r.Config
-			if r.Info.Status == common.StatusDeployed {
-				stored.DeployedVersion = r.Chart.Metadata.Version
-			}
+	revisions, err := readHistory(ctx, api, id)
+	for _, r := range revisions {
+		stored.Chart, stored.Values = r.Chart, r.Config
+		if r.Info.Status == common.StatusDeployed {
+			stored.DeployedVersion = r.Chart.Metadata.Version
 		}
+	}
+	return stored, err
+}
+
+func readHistory(ctx context.Context, api *rest.Config, id ID) (revisions []*helmrelease.Release, err error) {
+	err = withHelm(ctx, api, id, func(helm *action.Configuration) (err error) {
+		revisions, err = history(helm, id.Name)
 		return err
 	})
-	return stored, err
+	return revisions, err
 }
 
 // lastRevision returns nil for a release that does not exist.

@@ -3,15 +3,22 @@ package release
 import (
 	"helm.sh/helm/v4/pkg/kube"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-var crdKind = schema.GroupKind{Group: definitions.Group, Kind: "CustomResourceDefinition"}
+// CRDs is the resource of CustomResourceDefinitions.
+var CRDs = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 
 // keptKinds are never deleted with a release, since the user's own objects would go with them.
 var keptKinds = map[schema.GroupKind]schema.GroupVersionResource{
-	crdKind:             definitions,
+	{Group: CRDs.Group, Kind: "CustomResourceDefinition"}: CRDs,
 	{Kind: "Namespace"}: {Version: "v1", Resource: "namespaces"},
+}
+
+func keptResource(object runtime.Object) (resource schema.GroupVersionResource, kept bool) {
+	resource, kept = keptKinds[object.GetObjectKind().GroupVersionKind().GroupKind()]
+	return resource, kept
 }
 
 // keepingClient is Helm's client, less the power to delete the kept kinds. Unlike an annotation

@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
+const documentSeparator = "\n---\n"
+
 // Objects reads a manifest's YAML documents.
 func Objects(manifest string) (objects []*unstructured.Unstructured, err error) {
 	documents := yaml.NewYAMLToJSONDecoder(strings.NewReader(manifest))

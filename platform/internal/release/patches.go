@@ -95,7 +95,7 @@ func (p Patch) checkTarget(manifest []byte) error {
 	}
 	selected, err := objects.Select(*p.Target.selector())
 	if err == nil && len(selected) == 0 {
-		return errors.New("its target is none of the chart's objects")
+		return errors.New("the target matches none of the chart's objects")
 	}
 	return err
 }

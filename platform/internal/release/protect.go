@@ -8,6 +8,7 @@ import (
 	"helm.sh/helm/v4/pkg/action"
 	"helm.sh/helm/v4/pkg/kube"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
@@ -28,13 +29,13 @@ func Protect(ctx context.Context, api *rest.Config, id ID) error {
 		if last == nil || last.Info.Status.IsPending() || !last.Info.Deleted.IsZero() {
 			return err
 		}
-		documents := strings.Split(last.Manifest, "\n---\n")
+		documents := strings.Split(last.Manifest, documentSeparator)
 		for i, document := range documents {
 			if documents[i], err = protectObject(ctx, cluster, document); err != nil {
 				return err
 			}
 		}
-		manifest := strings.Join(documents, "\n---\n")
+		manifest := strings.Join(documents, documentSeparator)
 		if manifest == last.Manifest {
 			return nil
 		}
@@ -50,9 +51,8 @@ func protectObject(ctx context.Context, cluster dynamic.Interface, document stri
 		return document, err
 	}
 	object := objects[0]
-	resource, kept := keptKinds[object.GroupVersionKind().GroupKind()]
-	metadata := metav1.ObjectMeta{Annotations: object.GetAnnotations()}
-	if !kept || metadata.Annotations[kube.ResourcePolicyAnno] == kube.KeepPolicy {
+	resource, kept := keptResource(object)
+	if !kept || object.GetAnnotations()[kube.ResourcePolicyAnno] == kube.KeepPolicy {
 		return document, nil
 	}
 	// Under a field manager of its own, the annotation outlives the release's next revision.
@@ -62,8 +62,7 @@ func protectObject(ctx context.Context, cluster dynamic.Interface, document stri
 	if client.IgnoreNotFound(err) != nil {
 		return "", err
 	}
-	metav1.SetMetaDataAnnotation(&metadata, kube.ResourcePolicyAnno, kube.KeepPolicy)
-	object.SetAnnotations(metadata.Annotations)
+	object.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{kube.ResourcePolicyAnno: kube.KeepPolicy}))
 	text, err := yaml.Marshal(object.Object)
 	return string(text), err
 }

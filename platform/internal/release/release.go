@@ -99,7 +99,7 @@ func apply(ctx context.Context, api *rest.Config, helm *action.Configuration, sp
 		return Result{}, err
 	case last == nil:
 	case last.Labels[packageLabel] != spec.Package:
-		return Result{}, fmt.Errorf("it exists, and belongs to %s", owner(last))
+		return Result{}, fmt.Errorf("the release exists already, and belongs to %s; choose another release name", owner(last))
 	case last.Info.Status == common.StatusDeployed && !spec.Force && last.Info.Description == description:
 		return Result{Manifest: last.Manifest}, nil
 	}
@@ -117,7 +117,7 @@ func apply(ctx context.Context, api *rest.Config, helm *action.Configuration, sp
 		return Result{}, err
 	}
 	if last == nil || last.Info.Status != common.StatusDeployed {
-		return Result{}, errors.New("its objects were applied, but that could not be recorded")
+		return Result{}, errors.New("the objects were applied, but Helm could not store the revision")
 	}
 	return Result{Changed: true, Manifest: last.Manifest}, nil
 }

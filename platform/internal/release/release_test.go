@@ -214,7 +214,7 @@ func (c cluster) testPatches(t *testing.T) {
 	c.apply(t, patched(merge, release.Patch{Patch: replace, Target: &release.Target{Kind: "ConfigMap", Name: ".*-b"}}))
 	c.expect(t, "patched", "merged", "replaced")
 
-	c.refuse(t, patched(merge, release.Patch{Patch: replace, Target: &release.Target{Kind: "Secret"}}), "patch 2: its target is none of the chart's objects")
+	c.refuse(t, patched(merge, release.Patch{Patch: replace, Target: &release.Target{Kind: "Secret"}}), "patch 2: the target matches none of the chart's objects")
 	c.refuse(t, patched(release.Patch{Patch: strings.Replace(merge.Patch, "-a", "-z", 1)}), "patched-z")
 	c.refuse(t, patched(release.Patch{Patch: "/etc/hostname"}), "patch 1: ")
 	c.expect(t, "patched", "merged", "replaced")

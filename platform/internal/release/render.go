@@ -24,8 +24,8 @@ func (f postRenderer) Run(manifest *bytes.Buffer) (*bytes.Buffer, error) {
 	return bytes.NewBuffer(result), err
 }
 
-// Rehearse fails if a release would not render for a cluster. It writes nothing.
-func Rehearse(ctx context.Context, api *rest.Config, spec Spec) error {
+// DryRun fails if a release would not render for a cluster. It writes nothing.
+func DryRun(ctx context.Context, api *rest.Config, spec Spec) error {
 	client, err := discovery.NewDiscoveryClientForConfig(unthrottled(api))
 	if err != nil {
 		return err
@@ -68,7 +68,7 @@ func Render(ctx context.Context, spec Spec, kubernetes string, served ...string)
 	manifest := rendered.Manifest
 	for _, hook := range rendered.Hooks {
 		if !slices.Contains(hook.Events, helmrelease.HookTest) {
-			manifest += "\n---\n" + hook.Manifest
+			manifest += documentSeparator + hook.Manifest
 		}
 	}
 	return Objects(manifest)

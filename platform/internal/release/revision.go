@@ -10,6 +10,7 @@ import (
 	"helm.sh/helm/v4/pkg/release/common"
 	helmrelease "helm.sh/helm/v4/pkg/release/v1"
 	"helm.sh/helm/v4/pkg/storage/driver"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 )
 
@@ -17,6 +18,7 @@ import (
 type revision struct {
 	Spec
 	api         *rest.Config
+	cluster     dynamic.Interface
 	helm        *action.Configuration
 	description string
 }
@@ -25,6 +27,9 @@ type revision struct {
 func (r revision) write(ctx context.Context, last *helmrelease.Release) error {
 	loaded, err := r.Chart.Load(ctx)
 	if err != nil {
+		return err
+	}
+	if r.cluster, err = dynamic.NewForConfig(unthrottled(r.api)); err != nil {
 		return err
 	}
 	// Helm refuses to go on from a pending revision, but does from a failed
@@ -36,7 +41,7 @@ func (r revision) write(ctx context.Context, last *helmrelease.Release) error {
 		}
 	}
 	switch {
-	case last == nil, owesInstallHooks(r.helm, last):
+	case last == nil, needsInstallHooks(r.helm, last):
 	case last.Info.Status == common.StatusUninstalling, last.Info.Status == common.StatusUninstalled:
 		if err := uninstall(ctx, r.helm, last); err != nil {
 			return err
@@ -47,8 +52,8 @@ func (r revision) write(ctx context.Context, last *helmrelease.Release) error {
 	return r.install(ctx, loaded)
 }
 
-// owesInstallHooks reports whether a release has never been deployed, and has hooks that an upgrade would skip.
-func owesInstallHooks(helm *action.Configuration, last *helmrelease.Release) bool {
+// needsInstallHooks reports whether a release has never been deployed, and has hooks that an upgrade would skip.
+func needsInstallHooks(helm *action.Configuration, last *helmrelease.Release) bool {
 	hooked := slices.ContainsFunc(last.Hooks, func(hook *helmrelease.Hook) bool {
 		return slices.Contains(hook.Events, helmrelease.HookPreInstall) || slices.Contains(hook.Events, helmrelease.HookPostInstall)
 	})
@@ -61,7 +66,7 @@ func owesInstallHooks(helm *action.Configuration, last *helmrelease.Release) boo
 
 func (r revision) install(ctx context.Context, loaded *chart.Chart) error {
 	for _, crd := range loaded.CRDObjects() {
-		if err := refuseForeignAPIs(ctx, r.api, r.ID, string(crd.File.Data)); err != nil {
+		if _, err := r.checkOwners(ctx, crd.File.Data); err != nil {
 			return err
 		}
 	}
@@ -69,7 +74,7 @@ func (r revision) install(ctx context.Context, loaded *chart.Chart) error {
 	op.Replace, r.helm.Releases.MaxHistory = true, maxHistory // It may follow one that failed.
 	op.ReleaseName, op.Namespace, op.Description = r.Name, r.Namespace, r.description
 	op.WaitStrategy, op.WaitOptions, op.Timeout = waitForHooks(ctx)
-	op.PostRenderer, op.TakeOwnership = r.finish(ctx), r.Adopt
+	op.PostRenderer, op.TakeOwnership = r.postRender(ctx), r.Adopt
 	op.ForceConflicts = true
 	op.DisableOpenAPIValidation = true // the server validates strictly, and its schema is megabytes
 	if r.Package != "" {
@@ -83,7 +88,7 @@ func (r revision) upgrade(ctx context.Context, loaded *chart.Chart) error {
 	op := action.NewUpgrade(r.helm)
 	op.Namespace, op.Description = r.Namespace, r.description
 	op.WaitStrategy, op.WaitOptions, op.Timeout = waitForHooks(ctx)
-	op.PostRenderer, op.TakeOwnership = r.finish(ctx), r.Adopt
+	op.PostRenderer, op.TakeOwnership = r.postRender(ctx), r.Adopt
 	op.ForceConflicts = true
 	op.DisableOpenAPIValidation = true
 	op.ResetValues = true // or empty values would mean the previous ones
@@ -92,16 +97,17 @@ func (r revision) upgrade(ctx context.Context, loaded *chart.Chart) error {
 	return err
 }
 
-// finish patches what the chart has rendered, and is the last look before anything is written.
-func (r revision) finish(ctx context.Context) postRenderer {
+// postRender patches what the chart has rendered, and is the last check before anything is written.
+func (r revision) postRender(ctx context.Context) postRenderer {
 	return func(manifest []byte) ([]byte, error) {
 		patched, err := patch(manifest, r.Patches)
 		if err != nil {
 			return nil, err
 		}
-		if err := refuseForeignAPIs(ctx, r.api, r.ID, string(patched)); err != nil {
+		adoptable, err := r.checkOwners(ctx, patched)
+		if err != nil {
 			return nil, err
 		}
-		return patched, adoptLeftovers(ctx, r.api, r.ID, string(patched))
+		return patched, r.adopt(ctx, adoptable)
 	}
 }

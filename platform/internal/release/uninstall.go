@@ -56,7 +56,7 @@ func uninstall(ctx context.Context, helm *action.Configuration, last *helmreleas
 // its CRD, and returns the others. Helm would fail on the first of them for ever.
 func forgetUnserved(helm *action.Configuration, last *helmrelease.Release) (objects kube.ResourceList, err error) {
 	var served []string
-	documents := strings.Split(last.Manifest, "\n---\n")
+	documents := strings.Split(last.Manifest, documentSeparator)
 	for _, document := range documents {
 		built, err := helm.KubeClient.Build(strings.NewReader(document), false)
 		// The builder flattens this error into text.
@@ -69,7 +69,7 @@ func forgetUnserved(helm *action.Configuration, last *helmrelease.Release) (obje
 	if len(served) == len(documents) {
 		return objects, nil
 	}
-	last.Manifest = strings.Join(served, "\n---\n")
+	last.Manifest = strings.Join(served, documentSeparator)
 	return objects, helm.Releases.Update(last)
 }
 

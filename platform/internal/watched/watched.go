@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
+	ctrlcache "sigs.k8s.io/controller-runtime/pkg/cache"
 
 	_ "github.com/pilotlight/pilotlight/platform/internal/quiet" // informers log through klog
 )
@@ -30,19 +31,39 @@ type Kind[T any] struct {
 	missing  atomic.Bool
 }
 
-// Start watches what the selectors match until ctx ends. It calls changed with an
-// object's namespace, or with "" if the object has none or the kind has come or gone.
-func Start[T any, L runtime.Object](
-	ctx context.Context, client Client[L], selectors metav1.ListOptions, changed func(namespace string),
-) *Kind[T] {
+// Options say what to watch, and whom to tell.
+type Options struct {
+	LabelSelector, FieldSelector string
+	// Changed is called with an object's namespace, or with "" if the object has none or the kind has come or gone.
+	Changed func(namespace string)
+	// Failed, if set, is called when a list or a watch fails. That is retried in any case.
+	Failed func(error)
+}
+
+// Signal wakes a loop once, however many changes come while the loop is busy.
+type Signal chan struct{}
+
+// NewSignal returns a signal that has not been raised.
+func NewSignal() Signal { return make(Signal, 1) }
+
+// Raise serves as [Options].Changed.
+func (s Signal) Raise(string) {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// Start watches what the selectors match until ctx ends.
+func Start[T any, L runtime.Object](ctx context.Context, client Client[L], o Options) *Kind[T] {
 	k := &Kind[T]{}
 	narrow := func(options metav1.ListOptions) metav1.ListOptions {
-		options.LabelSelector, options.FieldSelector = selectors.LabelSelector, selectors.FieldSelector
+		options.LabelSelector, options.FieldSelector = o.LabelSelector, o.FieldSelector
 		return options
 	}
 	note := func(err error) {
 		if missing := apierrors.IsNotFound(err); (missing || err == nil) && k.missing.Swap(missing) != missing {
-			changed("")
+			o.Changed("")
 		}
 	}
 	k.informer = cache.NewSharedIndexInformer(&cache.ListWatch{
@@ -60,22 +81,18 @@ func Start[T any, L runtime.Object](
 
 	notify := func(object any) {
 		name, _ := cache.DeletionHandlingObjectToName(object)
-		changed(name.Namespace)
+		o.Changed(name.Namespace)
 	}
 	// These fail only on an informer that has been started.
-	_ = k.informer.SetTransform(dropManagedFields)
+	_ = k.informer.SetTransform(ctrlcache.TransformStripManagedFields())
+	if o.Failed != nil {
+		_ = k.informer.SetWatchErrorHandler(func(_ *cache.Reflector, err error) { o.Failed(err) })
+	}
 	_, _ = k.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc: notify, DeleteFunc: notify, UpdateFunc: func(_, object any) { notify(object) },
 	})
 	go k.informer.RunWithContext(ctx)
 	return k
-}
-
-func dropManagedFields(object any) (any, error) {
-	if metadata, ok := object.(metav1.Object); ok {
-		metadata.SetManagedFields(nil)
-	}
-	return object, nil
 }
 
 // Missing reports whether the API server does not serve the kind.
