@@ -15,6 +15,6 @@ type Backup struct {
 	Address netip.Addr `json:"address,omitzero"`
 	// Snapshot is the path, below the data directory, of the etcd snapshot that it holds, if any.
 	Snapshot string `json:"snapshot,omitempty"`
-	// Warnings are for the operator's eyes.
+	// Warnings are shown to the operator.
 	Warnings []string `json:"warnings,omitempty"`
 }

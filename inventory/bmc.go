@@ -22,17 +22,17 @@ type BMC struct {
 	Fingerprint  string `json:"fingerprint,omitempty" doc:"The SHA-256 of the one certificate to trust."`
 }
 
-// IPMI reports whether the BMC is spoken to by IPMI, and not by Redfish.
+// IPMI reports whether the BMC speaks IPMI, and not Redfish.
 func (b BMC) IPMI() bool { return strings.HasPrefix(b.Address, "ipmi:") }
 
-// Login stands for all that decides who is given the password.
+// Login is a hash of the fields that decide who is sent the password.
 func (b BMC) Login() string {
 	encoded, _ := json.Marshal([]string{b.Address, b.Username, b.CA, b.Fingerprint})
 	return fmt.Sprintf("%x", sha256.Sum256(encoded))
 }
 
-// respell settles on one spelling, so that one BMC has one address.
-func (b *BMC) respell() {
+// normalise picks one spelling, so that one BMC has one address.
+func (b *BMC) normalise() {
 	// As openssl, a browser or sha256sum prints it.
 	fingerprint := strings.ToLower(strings.Join(strings.Fields(b.Fingerprint), ""))
 	fingerprint = strings.TrimPrefix(strings.TrimPrefix(fingerprint, "sha256"), "fingerprint=")

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
@@ -17,6 +18,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/pilotlight/pilotlight/inventory/fileutil"
+	"github.com/pilotlight/pilotlight/inventory/internal/collect"
 	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
@@ -59,26 +61,37 @@ func (f *RackFile) takePasswords() (problems Problems) {
 			continue
 		}
 		at := MachinePath(i) + ".bmc."
-		if field, err := f.settleCA(m.BMC); err != nil {
+		if field, err := f.readCA(m.BMC); err != nil {
 			problems.Addf(at+field, "%v", err)
 		}
-		if password, field, err := f.passwordOf(*m.BMC, at); err != nil {
+		password, field, err := f.readPassword(at, m.BMC.Password, m.BMC.PasswordFile, m.BMC.PasswordEnv)
+		if err = cmp.Or(err, checkBMCPassword(password, m.BMC.IPMI(), field == "password")); err != nil {
 			problems.Addf(at+field, "%v", err)
 		} else if password != "" {
 			f.passwords[m.BMC.Login()] = password
 		}
 		m.BMC.Password, m.BMC.PasswordFile, m.BMC.PasswordEnv, m.BMC.CAFile = "", "", "", ""
 	}
-	return slices.Concat(problems, f.readRegistryPasswords(), f.emptyPasswords())
+	return append(problems, f.readRegistryPasswords()...)
 }
 
-var errEmptyPassword = errors.New("is empty; put the value in quotes, or leave the field out to keep the stored password")
-
-func (f *RackFile) passwordOf(b BMC, at string) (password, field string, err error) {
-	if password, field, err = f.readPassword(at, b.Password, b.PasswordFile, b.PasswordEnv); err != nil || field == "" {
-		return "", field, err
+// readRegistryPasswords puts the passwords that registries refer to in place of those references.
+func (f *RackFile) readRegistryPasswords() (problems Problems) {
+	for level, settings := range f.Rack.Levels() {
+		for name, r := range collect.InOrder(settings.Containerd.Registries) {
+			at := level + "containerd.registries." + name + "."
+			if f.lines[at+"passwordFile"]+f.lines[at+"passwordEnv"] == 0 && (r.Password != "" || r.Username == "") {
+				continue // An inline password is used exactly as it is written.
+			}
+			password, field, err := f.readPassword(at, r.Password, r.PasswordFile, r.PasswordEnv)
+			if err != nil {
+				problems.Addf(at+field, "%v", err)
+			}
+			r.Password, r.PasswordFile, r.PasswordEnv = password, "", ""
+			settings.Containerd.Registries[name] = r
+		}
 	}
-	return password, field, checkPassword(password, b.IPMI(), field == "password")
+	return problems
 }
 
 // readPassword takes the values of the fields password, passwordFile and passwordEnv below at, and returns which is given.
@@ -92,13 +105,13 @@ func (f *RackFile) readPassword(at, inline, file, variable string) (password, fi
 	}
 	switch field = given[0]; {
 	case inline+file+variable == "":
-		err = errEmptyPassword
+		err = errors.New("is empty; put the value in quotes, or leave the field out to keep the stored password")
 	case field == "password":
 		password = inline
 	case field == "passwordFile":
 		password, err = f.readBeside(file)
 	case f.path == "":
-		err = errNotForTheDaemon
+		err = errNoLocalReads
 	case os.Getenv(variable) == "":
 		err = errors.New("names a variable that is empty or not set; give its name without a $, and mind that sudo drops variables")
 	default:
@@ -112,7 +125,7 @@ func (f *RackFile) readPassword(at, inline, file, variable string) (password, fi
 
 var blankLinesAround = regexp.MustCompile(`^\s*[\r\n]|[\r\n]\s*$`)
 
-func checkPassword(password string, ipmi, inline bool) error {
+func checkBMCPassword(password string, ipmi, inline bool) error {
 	switch {
 	case strings.ContainsAny(password, "\r\n"):
 		return errors.New("has several lines; it must hold the password and nothing else")
@@ -128,8 +141,8 @@ func checkPassword(password string, ipmi, inline bool) error {
 	return nil
 }
 
-// settleCA keeps certificates only, since a PEM file may hold a key too, and ca is exported.
-func (f *RackFile) settleCA(b *BMC) (field string, err error) {
+// readCA keeps certificates only, since a PEM file may hold a key too, and ca is exported.
+func (f *RackFile) readCA(b *BMC) (field string, err error) {
 	field, text := "ca", b.CA
 	switch b.CA = ""; {
 	case text == "" && b.CAFile == "":
@@ -157,12 +170,13 @@ func (f *RackFile) settleCA(b *BMC) (field string, err error) {
 	return field, nil
 }
 
-var errNotForTheDaemon = errors.New("the daemon reads no file or variable for a caller; use `pilotlight apply`, which sends the value along")
+var errNoLocalReads = errors.New("the daemon reads no file or variable for a caller; " +
+	"use `pilotlight apply`, which sends the value along")
 
 // readBeside returns the text of a file whose path is relative to the rack file.
 func (f *RackFile) readBeside(name string) (string, error) {
 	if f.path == "" {
-		return "", errNotForTheDaemon
+		return "", errNoLocalReads
 	}
 	if !filepath.IsAbs(name) {
 		name = filepath.Join(filepath.Dir(f.path), name)
@@ -196,9 +210,8 @@ var (
 func discreet(fault yamldoc.Fault, text []byte) yamldoc.Fault {
 	if strings.Contains(fault.Message, "unknown anchor") {
 		if at := passwordAsAnchor.FindIndex(text); at != nil {
-			return yamldoc.Fault{
-				Line: bytes.Count(text[:at[0]], []byte("\n")) + 1, Message: "an alias has no anchor; a password that starts with * must be in quotes",
-			}
+			line := bytes.Count(text[:at[0]], []byte("\n")) + 1
+			return yamldoc.Fault{Line: line, Message: "an alias has no anchor; a password that starts with * must be in quotes"}
 		}
 	}
 	if parts := belowRegistries.FindStringSubmatch(fault.Path); parts != nil && strings.HasPrefix(fault.Message, "unknown field") {

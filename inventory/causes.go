@@ -58,7 +58,7 @@ func (c Cause) Errorf(format string, args ...any) error {
 	return Obstacle{c, fmt.Sprintf(format, args...)}
 }
 
-// Obstacle is what stands in a machine's way. Without a cause, it should pass by itself.
+// Obstacle is what blocks a machine. Without a cause, it is expected to clear by itself.
 type Obstacle struct {
 	Cause  Cause  `json:"cause,omitempty"`
 	Reason string `json:"reason"`

@@ -35,7 +35,7 @@ func (r *Rack) applyDefaults() {
 	for i := range r.Machines {
 		m := &r.Machines[i]
 		// What is wrong further up is reported there alone.
-		if inherited := r.SettingsOf(*m).Arch; m.Arch == "" && inherited == ARM64 {
+		if r.SettingsOf(*m).Arch == ARM64 {
 			m.Arch = ARM64
 		}
 		m.Arch = cmp.Or(m.Arch, AMD64)
@@ -43,7 +43,7 @@ func (r *Rack) applyDefaults() {
 			m.Roles = []Role{Worker}
 		}
 		if m.BMC != nil {
-			m.BMC.respell()
+			m.BMC.normalise()
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"net/netip"
@@ -24,7 +25,8 @@ func ParseEndpoint(text string) (Endpoint, error) {
 	switch {
 	case strings.Contains(text, "/") || strings.Contains(portText, ":") ||
 		!addr.IsValid() && (!IsDomain(host) || strings.Trim(host, "0123456789.") == ""):
-		return Endpoint{}, fmt.Errorf("%q is not an IPv4 address or a host name, with or without a port, such as api.example.com:6443", text)
+		return Endpoint{}, fmt.Errorf("%q is not an IPv4 address or a host name, with or without a port, "+
+			"such as api.example.com:6443", text)
 	case !hasPort:
 		port = defaultAPIPort
 	case err != nil || port == 0:
@@ -50,10 +52,7 @@ func (e Endpoint) At(addr netip.Addr) Endpoint {
 	if !addr.IsValid() {
 		return e
 	}
-	if e.port == 0 {
-		e.port = defaultAPIPort
-	}
-	return Endpoint{addr.String(), e.port}
+	return Endpoint{addr.String(), cmp.Or(e.port, defaultAPIPort)}
 }
 
 // HostPort returns "host:port".

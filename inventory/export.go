@@ -44,7 +44,7 @@ func (v MachineView) Entry() ([]byte, error) {
 		fmt.Fprintf(&entry, "    # %q, %.0f GiB\n", cmp.Or(strings.TrimSpace(h.Vendor+" "+h.Product), "unknown model"),
 			float64(h.MemoryBytes)/(1<<30))
 		for _, disk := range h.Disks {
-			fmt.Fprintf(&entry, "    # disk: {serial: %q} is %q, holding %q\n", disk.Serial, disk.String(), cmp.Or(disk.Contents, "nothing"))
+			fmt.Fprintf(&entry, "    # disk: {serial: %q} is %q, holding %q\n", disk.Serial, disk, cmp.Or(disk.Contents, "nothing"))
 		}
 	}
 	return entry.Bytes(), nil

@@ -31,7 +31,8 @@ func (h Hardware) Fit(disk Disk) error {
 	}
 	for _, other := range h.Disks {
 		if other.Flatcar && other.Path != disk.Path {
-			return fmt.Errorf("%s has Flatcar's partition labels, and the new system could mistake it for its own disk; wipe or remove it", other)
+			return fmt.Errorf("%s has Flatcar's partition labels, and the new system could mistake it for its own disk; "+
+				"wipe or remove it", other)
 		}
 	}
 	if len(h.FlatcarMedia) > 0 {

@@ -7,7 +7,7 @@ import (
 )
 
 // Hardware is what an agent found in its machine. It is the machine's own
-// word, and proves only what an impostor could not have known.
+// report, and proves only what an impostor could not have known.
 type Hardware struct {
 	MemoryBytes int64  `json:"memoryBytes"`
 	UEFI        bool   `json:"uefi"`

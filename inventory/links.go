@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"cmp"
-	"maps"
 	"net/netip"
 	"slices"
 
@@ -24,10 +23,8 @@ func (r *Rack) LinksOf(m Machine, bootMAC MAC, addr netip.Addr) Links {
 // ResolveLinks is [Rack.LinksOf] for the given interfaces and MAC addresses.
 func ResolveLinks(given map[string]Interface, macs []MAC, bootMAC MAC, addr netip.Addr) Links {
 	links := make(map[string]Interface, len(given)+1)
-	names := slices.Sorted(maps.Keys(given))
 	booting := BootInterface
-	for _, name := range names {
-		link := given[name]
+	for name, link := range collect.InOrder(given) {
 		if link.Bond != nil {
 			link.Bond = link.Bond.resolved(macs, bootMAC)
 		}
@@ -53,7 +50,8 @@ func ResolveLinks(given map[string]Interface, macs []MAC, bootMAC MAC, addr neti
 		}
 	}
 	// A NIC that is matched by its name may be the one that booted, so that one is not claimed for nothing.
-	if _, described := given[BootInterface]; primary != BootInterface && !described && len(Links{ByName: links}.VLANsOn(BootInterface)) == 0 {
+	_, described := given[BootInterface]
+	if primary != BootInterface && !described && len(Links{ByName: links}.VLANsOn(BootInterface)) == 0 {
 		delete(links, BootInterface)
 	}
 	return Links{links, primary}
@@ -74,12 +72,11 @@ func (b Bond) resolved(macs []MAC, bootMAC MAC) *Bond {
 
 // VLANsOn lists the VLANs that an interface carries, sorted.
 func (l Links) VLANsOn(parent string) (names []string) {
-	for name, link := range l.ByName {
+	for name, link := range collect.InOrder(l.ByName) {
 		if link.VLAN != nil && link.VLAN.Parent == parent {
 			names = append(names, name)
 		}
 	}
-	slices.Sort(names)
 	return names
 }
 

@@ -19,19 +19,19 @@ import (
 type login struct {
 	// field is its path in the settings.
 	field string
-	// value is the field's, and withheld is that with the password masked.
-	value, withheld string
+	// value is the field's, and masked is that with the password masked.
+	value, masked string
 	// registry is empty for a proxy.
 	registry, username string
 }
 
-func (l login) lacksPassword() bool { return l.value == "" || l.value == l.withheld }
+func (l login) lacksPassword() bool { return l.value == "" || l.value == l.masked }
 
 // HasPassword is false if the password is left out or masked, as in an export.
 func (r Registry) HasPassword() bool { return r.Password != "" && r.Password != Masked }
 
-// withheldProxy masks the password in a URL, and changes no other byte. A user name that stands alone is a token.
-func withheldProxy(address string) (withheld string, hasLogin bool) {
+// maskProxy masks the password in a URL, and changes no other byte. A user name that stands alone is a token.
+func maskProxy(address string) (masked string, hasLogin bool) {
 	scheme, rest, _ := strings.Cut(address, "://")
 	at := strings.LastIndex(rest, "@")
 	if at <= 0 {
@@ -46,16 +46,15 @@ func withheldProxy(address string) (withheld string, hasLogin bool) {
 // replaceLogins returns a copy in which each login's field has the value that replace gives.
 func (s Settings) replaceLogins(replace func(login) string) Settings {
 	for field, address := range collect.InOrder(map[string]*string{"proxy.http": &s.Proxy.HTTP, "proxy.https": &s.Proxy.HTTPS}) {
-		if withheld, hasLogin := withheldProxy(*address); hasLogin {
-			*address = replace(login{field: field, value: *address, withheld: withheld})
+		if masked, hasLogin := maskProxy(*address); hasLogin {
+			*address = replace(login{field: field, value: *address, masked: masked})
 		}
 	}
 	s.Containerd.Registries = maps.Clone(s.Containerd.Registries)
 	for name, r := range collect.InOrder(s.Containerd.Registries) {
 		if r.Username+r.Password != "" {
-			r.Password = replace(login{
-				field: "containerd.registries." + name + ".password", value: r.Password, withheld: Masked, registry: name, username: r.Username,
-			})
+			field := "containerd.registries." + name + ".password"
+			r.Password = replace(login{field: field, value: r.Password, masked: Masked, registry: name, username: r.Username})
 			s.Containerd.Registries[name] = r
 		}
 	}
@@ -83,22 +82,22 @@ func (r *Rack) replaceLogins(replace func(at, owner string, l login) string) *Ra
 
 // WithoutPasswords returns the settings as an operator may read them back.
 func (s Settings) WithoutPasswords() Settings {
-	return s.replaceLogins(func(l login) string { return l.withheld })
+	return s.replaceLogins(func(l login) string { return l.masked })
 }
 
 // WithoutPasswords returns the rack as an operator may read it back. Applying it changes nothing.
 func (r *Rack) WithoutPasswords() *Rack {
-	return r.replaceLogins(func(_, _ string, l login) string { return l.withheld })
+	return r.replaceLogins(func(_, _ string, l login) string { return l.masked })
 }
 
 // A recipient is all that decides who is given a password.
 type recipient struct {
-	withheld, registry, username string
-	unverified                   bool
+	masked, registry, username string
+	unverified                 bool
 }
 
 func (l login) recipient(unverified map[string]bool) recipient {
-	return recipient{l.withheld, l.registry, l.username, l.registry != "" && unverified[l.registry]}
+	return recipient{l.masked, l.registry, l.username, l.registry != "" && unverified[l.registry]}
 }
 
 // unverifiedRegistries returns the hosts that any setting lets be called without a valid certificate.
@@ -170,36 +169,4 @@ func (r *Rack) MissingPasswords() (refused []Change) {
 		return l.value
 	})
 	return refused
-}
-
-// emptyPasswords finds the fields that are there but empty, which must not pass for a wish to keep the stored password.
-func (f *RackFile) emptyPasswords() (problems Problems) {
-	for at, settings := range f.Rack.Levels() {
-		settings.replaceLogins(func(l login) string {
-			if l.value == "" && f.lines[at+l.field] != 0 {
-				problems.Addf(at+l.field, "%v", errEmptyPassword)
-			}
-			return l.value
-		})
-	}
-	return problems
-}
-
-// readRegistryPasswords puts the passwords that registries refer to in place of those references.
-func (f *RackFile) readRegistryPasswords() (problems Problems) {
-	for level, settings := range f.Rack.Levels() {
-		for name, r := range collect.InOrder(settings.Containerd.Registries) {
-			at := level + "containerd.registries." + name + "."
-			if f.lines[at+"passwordFile"]+f.lines[at+"passwordEnv"] == 0 {
-				continue
-			}
-			password, field, err := f.readPassword(at, r.Password, r.PasswordFile, r.PasswordEnv)
-			if err != nil {
-				problems.Addf(at+field, "%v", err)
-			}
-			r.Password, r.PasswordFile, r.PasswordEnv = password, "", ""
-			settings.Containerd.Registries[name] = r
-		}
-	}
-	return problems
 }

@@ -2,24 +2,23 @@ package inventory
 
 import "sync"
 
-// Quota shares something out among clients. It is safe for concurrent use.
+// Quota limits how many connections or requests clients have open at once. It is safe for concurrent use.
 type Quota[Client comparable] struct {
 	PerClient int
-	// ForStrangers is shared by all that are not listed machines, so that
-	// however many there are, they cannot keep the rack's own out.
-	ForStrangers int
-	Total        int
+	// Unlisted is the limit for all clients that are not listed machines together, so that they cannot keep the rack's own out.
+	Unlisted int
+	Total    int
 
-	mu               sync.Mutex
-	held             map[Client]int
-	total, strangers int
+	mu              sync.Mutex
+	held            map[Client]int
+	total, unlisted int
 }
 
-// Admit takes one share, if the client may have it, until leave is called.
-func (q *Quota[Client]) Admit(client Client, listed bool) (leave func(), admitted bool) {
+// Admit takes one slot, if the limits allow it, until release is called.
+func (q *Quota[Client]) Admit(client Client, listed bool) (release func(), admitted bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.held[client] >= q.PerClient || q.total >= q.Total || !listed && q.strangers >= q.ForStrangers {
+	if q.held[client] >= q.PerClient || q.total >= q.Total || !listed && q.unlisted >= q.Unlisted {
 		return nil, false
 	}
 	q.countLocked(client, listed, 1)
@@ -36,7 +35,7 @@ func (q *Quota[Client]) countLocked(client Client, listed bool, change int) {
 	}
 	q.total += change
 	if !listed {
-		q.strangers += change
+		q.unlisted += change
 	}
 	if q.held[client] += change; q.held[client] == 0 {
 		delete(q.held, client)

@@ -90,7 +90,7 @@ type Machine struct {
 	MACs    []MAC        `json:"macs"`
 	Roles   []Role       `json:"roles" required:"false" enum:"control-plane,etcd,load-balancer,worker"`
 	Address netip.Addr   `json:"address,omitzero"`
-	Serial  string       `json:"serial,omitempty" doc:"The chassis serial, which vouches for the machine as a disk's does."`
+	Serial  string       `json:"serial,omitempty" doc:"The chassis serial. Like disk.serial, it proves the machine's identity."`
 	Disk    DiskSelector `json:"disk,omitzero"`
 	BMC     *BMC         `json:"bmc,omitempty"`
 	Groups  []string     `json:"groups,omitempty"`
@@ -138,10 +138,8 @@ func (r *Rack) Arches() []Arch {
 		arches = append(arches, cmp.Or(r.Arch, AMD64))
 	}
 	for _, m := range r.Machines {
-		if !slices.Contains(arches, m.Arch) {
-			arches = append(arches, m.Arch)
-		}
+		arches = append(arches, m.Arch)
 	}
 	slices.Sort(arches)
-	return arches
+	return slices.Compact(arches)
 }

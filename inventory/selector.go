@@ -29,13 +29,14 @@ func (s DiskSelector) Select(h Hardware) (Disk, error) {
 	case len(h.Disks) == 0:
 		return Disk{}, fmt.Errorf("%w: the machine has no fixed, writable disk", errNoDisk)
 	case len(matches) == 0:
-		return Disk{}, fmt.Errorf("%w: the rack file's disk matches none of %s", errNoDisk, listDisks(h.Disks))
+		return Disk{}, fmt.Errorf("%w: the rack file's disk matches none of %s", errNoDisk, DescribeContents(h.Disks))
 	case len(matches) > 1:
-		return Disk{}, fmt.Errorf("%w: %s could each be the one; set disk.serial in the rack file", ErrAmbiguousDisk, listDisks(matches))
+		return Disk{}, fmt.Errorf("%w: the candidates are %s; set disk.serial in the rack file",
+			ErrAmbiguousDisk, DescribeContents(matches))
 	}
 	if _, distinct := h.Find(matches[0]); !distinct {
-		return Disk{}, fmt.Errorf("%w: %s differs from another disk only by its name, which can change at any boot; give it a serial number",
-			ErrAmbiguousDisk, matches[0])
+		return Disk{}, fmt.Errorf("%w: %s differs from another disk only by its name, which can change at any boot; "+
+			"give it a serial number", ErrAmbiguousDisk, matches[0])
 	}
 	return matches[0], nil
 }
@@ -63,14 +64,15 @@ func bareWWN(wwn string) string {
 	return wwn
 }
 
-func listDisks(disks []Disk) string {
-	names := make([]string, len(disks))
+// DescribeContents lists disks with what each holds.
+func DescribeContents(disks []Disk) string {
+	parts := make([]string, len(disks))
 	for i, d := range disks {
+		contents := cmp.Or(d.Contents, "data")
 		if d.Blank {
-			names[i] = d.String() + " with nothing on it"
-		} else {
-			names[i] = d.String() + " with " + cmp.Or(d.Contents, "data")
+			contents = "nothing"
 		}
+		parts[i] = d.String() + ", which holds " + contents
 	}
-	return strings.Join(names, ", ")
+	return strings.Join(parts, ", and ")
 }

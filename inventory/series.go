@@ -35,8 +35,10 @@ type series struct {
 // allSeries is in order. The facts come from kubeadm's constants, Kubernetes' release
 // schedule, etcd's upgrade guides and containerd's RELEASES.md.
 var allSeries = []series{
-	{minor: "1.32", ends: "2026-02-28", etcd: "3.5.33", releasedEtcd: "3.5.24", coreDNS: "v1.11.3", pause: "3.10", containerd: []string{"1.7.24", "2.0.1", "2.1.0"},
-		unusable: "Flux's chart needs 1.33"},
+	{
+		minor: "1.32", ends: "2026-02-28", etcd: "3.5.33", releasedEtcd: "3.5.24", coreDNS: "v1.11.3", pause: "3.10",
+		containerd: []string{"1.7.24", "2.0.1", "2.1.0"}, unusable: "Flux's chart needs 1.33",
+	},
 	{
 		minor: "1.33", ends: "2026-06-28", etcd: "3.5.33", releasedEtcd: "3.5.24", coreDNS: "v1.12.0", pause: "3.10",
 		containerd: []string{"1.7.24", "2.0.4", "2.1.0"},
@@ -53,7 +55,10 @@ var allSeries = []series{
 		minor: "1.36", ends: "2027-06-28", etcd: "3.6.14", releasedEtcd: "3.6.8", coreDNS: "v1.14.2", pause: "3.10.2",
 		containerd: []string{"2.2.0"},
 	},
-	{minor: "1.37", ends: "2027-10-28", etcd: "3.7.1", etcdFrom: "3.6.11", coreDNS: "v1.14.6", pause: "3.10.2", containerd: []string{"2.3.0"}},
+	{
+		minor: "1.37", ends: "2027-10-28", etcd: "3.7.1", etcdFrom: "3.6.11", coreDNS: "v1.14.6", pause: "3.10.2",
+		containerd: []string{"2.3.0"},
+	},
 }
 
 // MinorOf returns "1.34" for "1.34.3".
@@ -109,7 +114,8 @@ func (k *Kubernetes) ContainerdWarning(containerd string) error {
 	if i < 0 || i > 0 && MinorOf(s.containerd[i-1]) == MinorOf(containerd) {
 		return nil
 	}
-	return fmt.Errorf("containerd %s is older than the %s that is recommended for Kubernetes %s; use a later Flatcar, or the extension containerd", containerd, s.containerd[i], s.minor)
+	return fmt.Errorf("containerd %s is older than the %s that is recommended for Kubernetes %s; "+
+		"use a later Flatcar, or the extension containerd", containerd, s.containerd[i], s.minor)
 }
 
 // SkippedChecks names the preflight checks of kubeadm's that m's settings overrule. From

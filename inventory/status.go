@@ -28,7 +28,7 @@ type RackStatus struct {
 	Unrestorable bool `json:"unrestorable,omitempty"`
 	// Silent names the machines whose agents should be calling, and are not.
 	Silent []string `json:"silent,omitempty"`
-	// Notices are for the operator's eyes, and concern no one machine.
+	// Notices are shown to the operator, and concern no one machine.
 	Notices []string `json:"notices,omitempty"`
 }
 

@@ -3,7 +3,8 @@ package inventory
 import (
 	"path"
 	"regexp"
-	"slices"
+
+	"github.com/pilotlight/pilotlight/inventory/internal/collect"
 )
 
 const (
@@ -79,12 +80,11 @@ func ValidSysextName(name string) bool { return sysextName.MatchString(name) }
 
 // OfficialSysextsOf lists, sorted, the official extensions in m's settings.
 func (r *Rack) OfficialSysextsOf(m Machine) (names []string) {
-	for name, extension := range r.SettingsOf(m).Sysexts {
+	for name, extension := range collect.InOrder(r.SettingsOf(m).Sysexts) {
 		if extension.Official {
 			names = append(names, name)
 		}
 	}
-	slices.Sort(names)
 	return names
 }
 

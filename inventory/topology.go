@@ -35,7 +35,9 @@ func (r *Rack) Topology() Topology {
 	if k == nil {
 		return Topology{}
 	}
-	t := Topology{ControlPlanes: r.withRole(ControlPlane), Etcd: r.withRole(Etcd), Balancers: r.withRole(LoadBalancer), Endpoint: k.Endpoint}
+	t := Topology{
+		ControlPlanes: r.withRole(ControlPlane), Etcd: r.withRole(Etcd), Balancers: r.withRole(LoadBalancer), Endpoint: k.Endpoint,
+	}
 	isControlPlane := func(m Machine) bool { return m.Has(ControlPlane) }
 	if !slices.ContainsFunc(t.Etcd, func(m Machine) bool { return !isControlPlane(m) }) {
 		t.Etcd = nil
@@ -85,7 +87,7 @@ func (r *Rack) withRole(role Role) (machines []Machine) {
 	return machines
 }
 
-// Settle keeps what follows from a rack that will change no more, and is asked for once per machine.
+// Settle caches the topology, which is asked for once per machine. The rack must not change afterwards.
 func (r *Rack) Settle() {
 	if r.topology == nil {
 		r.topology = new(r.Topology())

@@ -27,7 +27,7 @@ type UpgradeOptions struct {
 	Force bool `json:"force,omitempty" doc:"Let a drain evict pods that no controller would recreate, and start even if the plan says that a drain cannot finish. Disruption budgets still count."`
 }
 
-// UpgradeRecord is the operator's leave to upgrade, and what has come of it.
+// UpgradeRecord is the operator's request to upgrade, and its progress.
 // Which machines are left follows from what they run, and is not stored.
 type UpgradeRecord struct {
 	State UpgradeState `json:"state" enum:"none,running,paused,halted,done"`
@@ -64,7 +64,7 @@ type UpgradePlan struct {
 	Warnings []string `json:"warnings,omitempty"`
 }
 
-// UpgradeItem is what one machine is due or, with no Machine, the cluster.
+// UpgradeItem lists the changes that are due on one machine or, with no Machine, in the cluster.
 type UpgradeItem struct {
 	Machine string   `json:"machine,omitempty"`
 	Changes []string `json:"changes"`

@@ -121,12 +121,3 @@ func (s ignitionStorage) partsOf(device string) []string {
 	}
 	return nil
 }
-
-// DescribeContents lists disks with what each holds.
-func DescribeContents(disks []Disk) string {
-	var parts []string
-	for _, disk := range disks {
-		parts = append(parts, disk.String()+", which holds "+disk.Contents)
-	}
-	return strings.Join(parts, ", and ")
-}
