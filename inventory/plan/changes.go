@@ -37,9 +37,10 @@ func (p plan) changes() []inventory.Change {
 		return append([]inventory.Change{{Field: "name", Added: []string{p.after.Name}, Effect: inventory.EffectInPlace}}, ofMachines...)
 	}
 	var changes []inventory.Change
-	for _, c := range compare(factsOfRack(p.before.Rack), factsOfRack(p.after.Rack)) {
+	stored := factsOfRack(p.before.Rack)
+	for _, c := range compare(stored, factsOfRack(p.after.Rack)) {
 		sameField := func(other inventory.Change) bool { return other.Field == c.Field }
-		if path, reason := p.refusal(c); reason != "" {
+		if path, reason := p.refusal(c, strings.Join(stored[c.Field], ", ")); reason != "" {
 			c.Effect, c.Path, c.Reason = inventory.EffectRefused, path, reason
 			ofMachines = slices.DeleteFunc(ofMachines, sameField)
 		}
@@ -48,30 +49,41 @@ func (p plan) changes() []inventory.Change {
 			changes = append(changes, c)
 		}
 	}
-	changes = slices.Concat(changes, ofMachines, p.conflicts(), p.harmful())
+	changes = slices.Concat(changes, ofMachines, p.conflicts(), p.needingConsent())
 	if len(changes) == 0 && inventory.DigestOf(p.before.Rack) != inventory.DigestOf(p.after.Rack) {
 		return []inventory.Change{{Field: "the file's layout", Effect: inventory.EffectInPlace}}
 	}
 	return changes
 }
 
-// refusal says where and why a change to the rack as a whole is refused, if it is.
-func (p plan) refusal(c inventory.Change) (path, reason string) {
+// refusal says where and why a change to the rack as a whole is refused, if it is. builtWith is the field's stored value.
+func (p plan) refusal(c inventory.Change, builtWith string) (path, reason string) {
 	rule, _ := ruleFor(c.Field)
-	if rule.upgrades && (!p.binds(rule) || p.cluster.Initialised() && len(c.Added) > 0) {
+	if rule.upgrades && (!p.frozen(rule) || p.cluster.Initialised() && len(c.Added) > 0) {
 		if err := p.versionRefusal(c.Field); err != nil {
 			return c.Field, err.Error()
 		}
 		return "", ""
 	}
-	if !p.binds(rule) || p.spellsOutEndpoint(c) || p.resizesEtcd(c) || p.removesFault(c) {
+	if !p.frozen(rule) || p.spellsOutEndpoint(c) || p.resizesEtcd(c) || p.removesFault(c) {
 		return "", ""
 	}
-	reason = "cannot change, since the cluster was built with " + cmp.Or(strings.Join(c.Removed, ", "), "its default")
-	if rest, derived := strings.CutPrefix(c.Field, "topology."); derived {
-		return "kubernetes", "the machines' roles decide its " + rest + ", which " + reason
+	if format, derived := topologyRefusals[c.Field]; derived {
+		return "kubernetes", fmt.Sprintf(format, builtWith)
 	}
-	return c.Field, reason
+	if builtWith == "" {
+		return c.Field, "cannot change, since the cluster was built without this field; undo the change"
+	}
+	return c.Field, "cannot change, since the cluster was built with " + builtWith + "; restore that value"
+}
+
+// topologyRefusals name the fields to restore, since the topology is no field of the rack file.
+var topologyRefusals = map[string]string{
+	"topology.etcd": "the layout of etcd (%s) cannot change once the cluster is built; restore the machines' roles and addresses",
+	"topology.virtualAddress": "the virtual address (%s) cannot change once the cluster is built; " +
+		"restore the machines' roles, kubernetes.endpoint and kubernetes.balancer",
+	"topology.apiServerPort": "the API servers' port (%s) cannot change once the cluster is built; " +
+		"restore the machines' roles and kubernetes.endpoint",
 }
 
 // resizesEtcd is true if a running etcd that is not stacked only gains or loses machines.
@@ -95,14 +107,15 @@ func (p plan) machineChanges() (changes []inventory.Change) {
 		shared := &changes[places[key]]
 		shared.Machines = append(shared.Machines, name)
 	}
-	for _, m := range p.before.Machines {
-		switch _, kept := p.after.ByName[m.Name]; {
-		case kept:
-		case !p.inUse(m.Name):
-			record(m.Name, inventory.Change{Field: "machines", Removed: []string{"dropped from the rack"}, Effect: inventory.EffectInPlace})
-		case p.consent.Prune && p.dropRefusal(m.Name) == nil:
-			record(m.Name, inventory.Change{Field: "machines", Removed: []string{"dropped from the rack, and left running"}, Effect: inventory.EffectInPlace,
-				Reason: "each stays in view, and holds its address, until `pilotlight remove NAME`"})
+	for _, name := range p.dropped() {
+		c := inventory.Change{Field: "machines", Removed: []string{"dropped from the rack"}, Effect: inventory.EffectInPlace}
+		switch {
+		case !p.inUse(name):
+			record(name, c)
+		case p.consent.Prune && p.dropRefusal(name) == nil:
+			c.Removed[0] += ", and left running"
+			c.Reason = "each is still shown, and keeps its address, until `pilotlight remove NAME`"
+			record(name, c)
 		}
 	}
 	for _, m := range p.after.Machines {
@@ -134,6 +147,16 @@ func (p plan) machineChanges() (changes []inventory.Change) {
 	}
 	slices.SortStableFunc(changes, func(a, b inventory.Change) int { return cmp.Compare(a.Field, b.Field) })
 	return changes
+}
+
+// dropped names the machines that the new rack no longer lists.
+func (p plan) dropped() (names []string) {
+	for _, m := range p.before.Machines {
+		if _, listed := p.after.ByName[m.Name]; !listed {
+			names = append(names, m.Name)
+		}
+	}
+	return names
 }
 
 // outdatedBy reports whether a change names a version that the machine does not run.
@@ -171,7 +194,8 @@ func compare(before, after facts) (changes []inventory.Change) {
 			c.Removed, c.Added = redacted(c.Removed), redacted(c.Added)
 		}
 		if strings.HasPrefix(field, "containerd.") && strings.HasSuffix(field, ".password") {
-			c.Removed, c.Added = slices.Repeat([]string{inventory.Masked}, len(c.Removed)), slices.Repeat([]string{inventory.Masked}, len(c.Added))
+			mask := []string{inventory.Masked}
+			c.Removed, c.Added = slices.Repeat(mask, len(c.Removed)), slices.Repeat(mask, len(c.Added))
 		}
 		changes = append(changes, c)
 	}

@@ -8,14 +8,17 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
-// conflicts lists what the new rack asks for that no reinstall could put right
+type refusals []inventory.Change
+
+func (r *refusals) addf(machines []string, path, field, format string, args ...any) {
+	*r = append(*r, inventory.Change{
+		Field: field, Machines: machines, Effect: inventory.EffectRefused, Path: path, Reason: fmt.Sprintf(format, args...),
+	})
+}
+
+// conflicts lists what the new rack asks for that no reinstall could fix
 // in time, because it would harm a machine or a cluster that is running.
-func (p plan) conflicts() (refused []inventory.Change) {
-	refuse := func(m inventory.Machine, path, field, format string, args ...any) {
-		refused = append(refused, inventory.Change{
-			Field: field, Machines: []string{m.Name}, Effect: inventory.EffectRefused, Path: path, Reason: fmt.Sprintf(format, args...),
-		})
-	}
+func (p plan) conflicts() (refused refusals) {
 	installedAs, installedAt := map[inventory.MAC]string{}, map[netip.Addr]string{}
 	for name, state := range p.states {
 		if _, listed := p.after.ByName[name]; (listed || state.InService()) && p.installation(name) != nil {
@@ -31,31 +34,29 @@ func (p plan) conflicts() (refused []inventory.Change) {
 
 	if virtual := p.after.Topology(); len(virtual.Holders) > 0 && installedAt[virtual.Address] != "" {
 		name := installedAt[virtual.Address]
-		refuse(inventory.Machine{Name: name}, "kubernetes.endpoint", "kubernetes.endpoint",
-			"%s is installed with %s; reinstall that machine first", name, virtual.Address)
+		refused.addf([]string{name}, "kubernetes.endpoint", "kubernetes.endpoint",
+			"%s is installed with %s; choose another endpoint, or reinstall %[1]s first", name, virtual.Address)
 	}
-	for _, m := range p.before.Machines {
-		if _, listed := p.after.ByName[m.Name]; listed {
-			continue
-		}
-		if err := p.dropRefusal(m.Name); err != nil {
-			refuse(m, "machines", "machines", "%v", err)
+	for _, name := range p.dropped() {
+		if err := p.dropRefusal(name); err != nil {
+			refused.addf([]string{name}, "machines", "machines", "%v", err)
 		}
 	}
 	for i, m := range p.after.Machines {
-		at := inventory.MachinePath(i)
+		at, machine := inventory.MachinePath(i), []string{m.Name}
 		for j, mac := range m.MACs {
 			// Under a new name it would be new, and leave its work for the installer at its next boot.
 			if name, installed := installedAs[mac]; installed && name != m.Name {
-				refuse(m, yamldoc.Item(at+".macs", j), "macs", "%s is installed as %s; run `pilotlight remove %[2]s` before giving it another name",
-					mac, name)
+				refused.addf(machine, yamldoc.Item(at+".macs", j), "macs",
+					"%s is installed as %s; run `pilotlight remove %[2]s` before renaming it to %s", mac, name, m.Name)
 			}
 		}
 		claim := func(path, field string, addr netip.Addr) {
 			name, used := installedAt[addr]
 			// Format 1 let a dropped machine's address be given away, which must not block every later change.
 			if on := p.installation(m.Name); used && name != m.Name && (on == nil || on.Address != addr) {
-				refuse(m, path, field, "%s is installed with %s; reinstall or remove that machine before giving its address away", name, addr)
+				refused.addf(machine, path, field,
+					"%s is installed with %s; give %s another address, or first reinstall or remove %[1]s", name, addr, m.Name)
 			}
 		}
 		claim(at+".address", "address", m.Address)
@@ -67,7 +68,9 @@ func (p plan) conflicts() (refused []inventory.Change) {
 			losesRole := state.Has(inventory.DutyControlPlane) && !m.Has(inventory.ControlPlane) || state.InEtcd && !m.Has(inventory.Etcd)
 			for _, field := range []string{"address", "roles"} {
 				if !rules[field].satisfied(*on, p.after.Rack, m) && (field == "address" || losesRole) {
-					refuse(m, at+"."+field, field, "cannot change, since the cluster runs on %s", m.Name)
+					refused.addf(machine, at+"."+field, field,
+						"cannot change, since the cluster runs on %s; restore its %s, or run `pilotlight remove %[1]s` first",
+						m.Name, field)
 				}
 			}
 		}
@@ -81,7 +84,7 @@ func (p plan) dropRefusal(name string) error {
 	case p.runsCluster(name) || p.cluster.Started() && (state.Has(inventory.DutyHAProxy) || state.Has(inventory.DutyKeepalived)):
 		return fmt.Errorf("%s cannot be dropped, since the cluster runs on it; run `pilotlight remove %[1]s` first", name)
 	case state.Busy():
-		return fmt.Errorf("%s cannot be dropped until its %s has ended", name, state.Chore.Kind)
+		return fmt.Errorf("%s cannot be dropped until its %s has ended; keep it in the rack file until then", name, state.Chore.Kind)
 	case state.Former != nil || state.EraseArmed(p.now) && (state.InService() || state.Phase == inventory.PhaseInstalling):
 		return fmt.Errorf("%s cannot be dropped while it is being installed or erased; run `pilotlight install %[1]s --cancel` first", name)
 	}
@@ -93,8 +96,8 @@ func (p plan) runsCluster(name string) bool {
 	return p.states[name].IsControlPlane() || p.states[name].InEtcd || name == p.cluster.Initialiser && !p.cluster.Initialised()
 }
 
-// binds reports whether it is too late to change a field of the cluster.
-func (p plan) binds(r rule) bool {
+// frozen reports whether it is too late to change a field of the cluster.
+func (p plan) frozen(r rule) bool {
 	if !r.untilInit || p.cluster.Initialised() {
 		return r.inCluster && p.cluster.Started()
 	}

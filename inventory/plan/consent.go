@@ -8,40 +8,31 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
-// harmful refuses what a slip in the file, or a stale copy of it, would do to a running rack.
-func (p plan) harmful() (refused []inventory.Change) {
-	refuse := func(field, path string, machines []string, format string, args ...any) {
-		refused = append(refused, inventory.Change{
-			Field: field, Path: path, Machines: machines, Effect: inventory.EffectRefused, Reason: fmt.Sprintf(format, args...),
-		})
-	}
-
-	var unlisted []string
-	for _, m := range p.before.Machines {
-		if _, kept := p.after.ByName[m.Name]; !kept && p.inUse(m.Name) && p.dropRefusal(m.Name) == nil {
-			unlisted = append(unlisted, m.Name)
-		}
-	}
+// needingConsent refuses what a mistake in the file, or a stale copy of it, would do to a running rack.
+func (p plan) needingConsent() (refused refusals) {
+	unlisted := slices.DeleteFunc(p.dropped(), func(name string) bool { return !p.inUse(name) || p.dropRefusal(name) != nil })
 	if len(unlisted) > 0 && !p.consent.Prune {
 		subject, object := unlisted[0]+" is", "it"
 		if len(unlisted) > 1 {
 			subject, object = fmt.Sprintf("%s and %d more are", unlisted[0], len(unlisted)-1), "them"
 		}
-		refuse("machines", "machines", unlisted, "%s installed, and this rack does not list %s. Is the file cut off or out of date? "+
-			"To retire a machine, run `pilotlight remove NAME` first. To drop it and leave it running, add --prune (prune=true in the API)", subject, object)
+		refused.addf(unlisted, "machines", "machines", "%s installed, and this rack does not list %s. Is the file cut off or out of date? "+
+			"To retire a machine, run `pilotlight remove NAME` first. "+
+			"To drop it and leave it running, add --prune (prune=true in the API)", subject, object)
 	}
 
 	from, to := podNetwork(p.before.Rack), podNetwork(p.after.Rack)
 	if from != to && p.cluster.Initialised() && !p.consent.ReplacePodNetwork {
-		refuse("platform", "platform.values.networking.variant", nil, "would change the pod network of the running cluster from %s to %s, which cuts every pod off. "+
-			"If you mean that, run `pilotlight apply` with --replace-pod-network (replacePodNetwork=true in the API)", from, to)
+		refused.addf(nil, "platform.values.networking.variant", "platform",
+			"would change the pod network of the running cluster from %s to %s, which cuts every pod off. "+
+				"If you mean that, run `pilotlight apply` with --replace-pod-network (replacePodNetwork=true in the API)", from, to)
 	}
 
 	domain := p.before.Network.Domain
 	renamed := p.before.Name != p.after.Name && p.after.Network.Domain == p.after.DefaultDomain() && p.after.Network.Domain != domain
 	if renamed && slices.ContainsFunc(slices.Collect(maps.Keys(p.states)), p.inUse) {
-		refuse("name", "name", nil, "would change the rack's domain from %s to %s, and installed machines use the old one; set network.domain: %[1]s to keep it",
-			domain, p.after.Network.Domain)
+		refused.addf(nil, "name", "name", "would change the rack's domain from %s to %s, and installed machines use the old one; "+
+			"set network.domain: %[1]s to keep it", domain, p.after.Network.Domain)
 	}
 	return refused
 }
@@ -49,7 +40,7 @@ func (p plan) harmful() (refused []inventory.Change) {
 // inUse reports whether the machine runs a system of ours.
 func (p plan) inUse(name string) bool { return p.states[name].InService() }
 
-// podNetwork names what the platform installs as that.
+// podNetwork names the pod network that the platform installs.
 func podNetwork(r *inventory.Rack) string {
 	if chart := r.Platform.Chart; chart != nil {
 		return "that of the chart " + chart.Name

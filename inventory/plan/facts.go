@@ -117,7 +117,8 @@ func (f facts) add(path string, v reflect.Value) {
 		}
 	case reflect.Map:
 		for key, value := range v.Seq2() {
-			if inner := reflect.ValueOf(value.Interface()); inner.Kind() == reflect.Struct || inner.Kind() == reflect.Map && inner.Len() > 0 {
+			inner := reflect.ValueOf(value.Interface())
+			if inner.Kind() == reflect.Struct || inner.Kind() == reflect.Map && inner.Len() > 0 {
 				f.add(below(key.String()), inner)
 			} else {
 				// An empty label is still one, and {} may be there to clear a default.

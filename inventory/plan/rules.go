@@ -32,7 +32,7 @@ var (
 	onDisk    = rule{onDisk: true}
 	inCluster = rule{inCluster: true}
 	baked     = rule{
-		onDisk: true, caution: "the appliance changes at once, and until they are reinstalled these machines rely on it as it was",
+		onDisk: true, caution: "the appliance changes at once, but these machines expect the old setting until they are reinstalled",
 	}
 	inBoth = rule{onDisk: true, inCluster: true}
 )

@@ -20,7 +20,7 @@ func skew(member, from, to string) error {
 	next := fmt.Sprintf("%d.%d", runs.Major(), runs.Minor()+1)
 	switch {
 	case inventory.Older(to, from):
-		return fmt.Errorf("%s runs %s, and Kubernetes cannot be downgraded", member, from)
+		return fmt.Errorf("%s runs %s, and Kubernetes cannot be downgraded; set kubernetes.version to %[2]s or later", member, from)
 	case !inventory.Older(to, fmt.Sprintf("%d.%d", runs.Major(), runs.Minor()+2)):
 		return fmt.Errorf("%s runs %s, and no minor version can be skipped; upgrade to a release of %s first", member, from, next)
 	}
@@ -30,7 +30,8 @@ func skew(member, from, to string) error {
 // etcdSkew says why a member cannot go on with the etcd of k's series.
 func etcdSkew(member, runs string, k *inventory.Kubernetes) error {
 	if pinned := k.PinnedEtcd(); inventory.Older(inventory.MinorOf(pinned), inventory.MinorOf(runs)) {
-		return fmt.Errorf("%s runs etcd %s, which cannot be downgraded to the %s of Kubernetes %s", member, runs, pinned, k.Version)
+		return fmt.Errorf("%s runs etcd %s, which cannot be downgraded to the %s of Kubernetes %s; choose a later kubernetes.version",
+			member, runs, pinned, k.Version)
 	}
 	return nil
 }
