@@ -34,7 +34,7 @@ type clientDomain struct {
 // half of them, since a Node asks for all its pods from one address.
 func (s *Server) admit(client netip.Addr, name string) (leave func(), admitted bool) {
 	s.once.Do(func() {
-		s.forwards = &inventory.Quota[netip.Addr]{PerClient: maxPerClient, ForStrangers: maxForUnknownClients, Total: maxForwards}
+		s.forwards = &inventory.Quota[netip.Addr]{PerClient: maxPerClient, Unlisted: maxForUnknownClients, Total: maxForwards}
 		s.domains = &inventory.Quota[clientDomain]{PerClient: maxPerDomain, Total: maxForwards}
 	})
 	start, _ := dns.PrevLabel(name, 2)

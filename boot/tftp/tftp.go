@@ -57,7 +57,7 @@ type Server struct {
 // Serve answers requests on conn until ctx ends. Several calls share the limits.
 func (s *Server) Serve(ctx context.Context, conn *net.UDPConn) error {
 	s.once.Do(func() {
-		s.transfers = &inventory.Quota[netip.Addr]{PerClient: maxPerClient, ForStrangers: maxForUnknownClients, Total: maxTransfers}
+		s.transfers = &inventory.Quota[netip.Addr]{PerClient: maxPerClient, Unlisted: maxForUnknownClients, Total: maxTransfers}
 	})
 	read := func(name string, client io.ReaderFrom) error {
 		remote := client.(tftp.OutgoingTransfer).RemoteAddr()

@@ -58,7 +58,8 @@ func (s State) inLongStep() bool {
 	case inventory.ChoreUpgrade, inventory.ChoreRenew, inventory.ChoreRepoint, inventory.ChoreRestore:
 		return true
 	}
-	return s.Phase == inventory.PhaseInstalling || s.Phase == inventory.PhaseJoining && !s.InCluster || s.Installed() && s.DiskBootAt.IsZero()
+	awaitsFirstBoot := s.Installed() && s.DiskBootAt.IsZero()
+	return s.Phase == inventory.PhaseInstalling || s.Phase == inventory.PhaseJoining && !s.InCluster || awaitsFirstBoot
 }
 
 func timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

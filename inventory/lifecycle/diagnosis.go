@@ -49,7 +49,7 @@ func diagnosis(o inventory.Obstacle, name, step string) *inventory.Diagnosis {
 
 func missingStep(r *inventory.Rack, s State, overdue bool) (step string, o inventory.Obstacle) {
 	if s.Rebooting() {
-		// One that has never been heard from has no deadline to wait for.
+		// A machine that has never been heard from has no deadline to wait for.
 		return s.Netboot.missingStep(r.Network.DHCP, overdue || s.Since.IsZero())
 	}
 	step = s.nextStep()
@@ -59,7 +59,7 @@ func missingStep(r *inventory.Rack, s State, overdue bool) (step string, o inven
 	case s.Unmanaged():
 		return step, inventory.Obstacle{
 			Cause:  inventory.CauseUnmanaged,
-			Reason: "it boots an install that this database has no record of, and whose agent the appliance cannot instruct",
+			Reason: "the machine boots an install that this database has no record of, so the appliance cannot manage it",
 		}
 	case s.Obstacle.Cause != "":
 		return step, s.Obstacle
@@ -67,11 +67,11 @@ func missingStep(r *inventory.Rack, s State, overdue bool) (step string, o inven
 		return step, inventory.Obstacle{}
 	case s.Installed() && s.DiskBootAt.IsZero() && rankOf(s.Netboot.Reached) >= rankOf(inventory.EventScript):
 		return step, inventory.Obstacle{
-			Cause: inventory.CauseNeverCameBack, Reason: "it restarted and was sent to its disk, which then did not boot or has no network",
+			Cause: inventory.CauseNeverCameBack, Reason: "the machine was sent to its disk, which then did not boot or has no network",
 		}
 	case s.Installed() && s.DiskBootAt.IsZero():
 		return step, inventory.Obstacle{
-			Cause: inventory.CauseNeverCameBack, Reason: "it was installed, and has not been heard from since it was told to restart",
+			Cause: inventory.CauseNeverCameBack, Reason: "the machine has not been heard from since it restarted after the install",
 		}
 	case s.Obstacle.Reason != "":
 		return step, inventory.Obstacle{Cause: inventory.CauseDelayed, Reason: s.Obstacle.Reason}

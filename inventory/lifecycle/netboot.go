@@ -31,7 +31,7 @@ var milestones = []milestone{
 	{"", "a DHCP request from its firmware", inventory.CauseNoDHCP, "nothing has been heard from any of its MACs"},
 	{
 		inventory.EventDHCP, "a DHCP request from its firmware", inventory.CauseBootOrder,
-		"it asks for an address but not for a boot file, so it has booted something else",
+		"the machine asks for an address but not for a boot file, so it has booted something else",
 	},
 	{
 		inventory.EventOffer, "its request for what was offered", inventory.CauseOfferIgnored,
@@ -39,7 +39,8 @@ var milestones = []milestone{
 	},
 	{inventory.EventLease, "the download of iPXE", inventory.CauseNoLoader, "its firmware was told the boot file, and did not fetch it"},
 	{
-		inventory.EventBIOSLoader, "the start of iPXE", inventory.CauseLoaderFailed, "it fetched iPXE, which then did not start or found no link",
+		inventory.EventBIOSLoader, "the start of iPXE", inventory.CauseLoaderFailed,
+		"the machine fetched iPXE, which then did not start or found no link",
 	},
 	{
 		inventory.EventLoader, "the start of iPXE", inventory.CauseSecureBoot,
@@ -49,11 +50,11 @@ var milestones = []milestone{
 	{inventory.EventScript, "the download of the kernel", inventory.CauseNoKernel, "iPXE has its script, and did not fetch the kernel"},
 	{
 		inventory.EventKernel, "the request for its Ignition config", inventory.CauseNoIgnition,
-		"it fetched the kernel, which then did not start, ran out of memory or found no network",
+		"the machine fetched the kernel, which then did not start, ran out of memory or found no network",
 	},
 	{
 		inventory.EventIgnition, "the enrolment of its agent", inventory.CauseNoAgent,
-		"it fetched its Ignition config, and then Ignition failed or the agent cannot reach the appliance",
+		"the machine fetched its Ignition config, and then Ignition failed or the agent cannot reach the appliance",
 	},
 }
 
@@ -116,7 +117,8 @@ func (n netboot) missingStep(mode inventory.DHCPMode, overdue bool) (missing str
 		return last.missing, inventory.Obstacle{}
 	case n.Reached == "" && mode == inventory.DHCPNone:
 		return "the download of iPXE", inventory.Obstacle{
-			Cause: inventory.CauseNoDHCP, Reason: "nothing has been heard from it; it is off, or the site's DHCP server does not send it here",
+			Cause:  inventory.CauseNoDHCP,
+			Reason: "nothing has been heard from the machine; it is off, or the site's DHCP server does not send it here",
 		}
 	}
 	return last.missing, inventory.Obstacle{Cause: last.cause, Reason: last.reason}

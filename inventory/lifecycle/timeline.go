@@ -15,8 +15,8 @@ const (
 	MaxMessageBytes    = 4096
 )
 
-// asides must not hide the reason why a machine waits.
-var asides = []inventory.Event{
+// minorEvents must not replace the message that says why a machine waits.
+var minorEvents = []inventory.Event{
 	inventory.EventDHCP, inventory.EventOffer, inventory.EventLease, inventory.EventIPXE, inventory.EventConfigured, inventory.EventPower,
 	inventory.EventPermit, inventory.EventAlarm, inventory.EventAlive, inventory.EventRunning,
 }
@@ -35,7 +35,7 @@ func (s *State) Advance(e *inventory.Entry) error {
 	if s.Phase == inventory.PhaseNew && s.Netboot.Reached == "" && rankOf(e.Event) > 0 {
 		s.Since = e.Time // Its time begins when it is first heard from.
 	}
-	if !slices.Contains(asides, e.Event) || s.Message == "" || e.Event == inventory.EventPower && phase == inventory.PhaseNew {
+	if !slices.Contains(minorEvents, e.Event) || s.Message == "" || e.Event == inventory.EventPower && phase == inventory.PhaseNew {
 		s.Message = e.Summary()
 	}
 

@@ -46,3 +46,12 @@ func TestARegistrysPasswordFromAVariableOrAFile(t *testing.T) {
 		wantError(t, err, want)
 	}
 }
+
+func TestTwoSourcesOfARegistrysPasswordAreOneFault(t *testing.T) {
+	login := "containerd: {registries: {quay.io: {username: robot, password: a, passwordEnv: B}}}\nos:"
+	_, err := Parse([]byte(example(t, "os:", login)))
+	wantError(t, err, "cannot be used with password")
+	if strings.Contains(err.Error(), "is empty") {
+		t.Errorf("a password that is given is called empty: %v", err)
+	}
+}

@@ -118,7 +118,7 @@ func TestARefusedRackChangesNothing(t *testing.T) {
 		"kubernetes.serviceCIDR: cannot change":                                  {"  endpoint:", "  serviceCIDR: 10.1.0.0/16\n  endpoint:"},
 		"kubernetes.kubelet.maxPods: cannot change":                              {"  endpoint:", "  kubelet: {maxPods: 9}\n  endpoint:"},
 		"kubernetes.version: cannot change":                                      {"kubernetes:\n  version: 1.34.3\n  endpoint: 192.0.2.10\n", ""},
-		"roles decide its etcd, which cannot change":                             {"name: w1", "name: w1\n    roles: etcd"},
+		"the layout of etcd (stacked) cannot change":                             {"name: w1", "name: w1\n    roles: etcd"},
 		"kubernetes.kubelet.evictionHard: cannot change":                         {"  endpoint:", "  kubelet: {evictionHard: {}}\n  endpoint:"},
 		"kubernetes.audit: cannot change":                                        {"  endpoint:", "  audit: {}\n  endpoint:"},
 		"machines: cp1 cannot be dropped":                                        {"name: cp1", "name: cp2"},
@@ -134,6 +134,14 @@ func TestARefusedRackChangesNothing(t *testing.T) {
 		t.Error("a refused file was stored")
 	}
 	must(t, f.apply("name: w2", "name: w3"))
+}
+
+func TestARefusedAdditionToAListNamesWhatTheClusterHas(t *testing.T) {
+	f := newFixture(t)
+	must(t, f.apply("  endpoint:", "  certSANs: [a.example.com]\n  endpoint:"))
+	f.installAll()
+	f.startCluster()
+	wantError(t, f.apply("  endpoint:", "  certSANs: [a.example.com, b.example.com]\n  endpoint:"), "built with a.example.com")
 }
 
 func TestASettingThatFailsTheInitCanBeCorrected(t *testing.T) {

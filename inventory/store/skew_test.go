@@ -52,13 +52,13 @@ func TestEtcdMachinesComeByApplyAndGoOnlyOnceRetired(t *testing.T) {
 		s.InEtcd = true
 		return nil
 	}))
-	wantError(t, f.apply(two...), "roles decide its etcd")
+	wantError(t, f.apply(two...), "the layout of etcd")
 	must(t, f.UpdateCluster(func(c *lifecycle.Cluster) error {
 		c.EtcdFormed = true
 		return nil
 	}))
 	must(t, f.apply(two...))
-	wantError(t, f.apply(), "roles decide its etcd")
+	wantError(t, f.apply(), "the layout of etcd")
 	wantError(t, f.apply(two[:2]...), "the cluster runs on w1")
 	must(t, f.Retire("w1", "gone"))
 	must(t, f.apply(two[:2]...))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/platform/controllers/packages"
 	"github.com/pilotlight/pilotlight/platform/helm"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 	"github.com/pilotlight/pilotlight/server/push"
@@ -43,9 +44,9 @@ func platformError(err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, helm.ErrNoSuchPackage), errors.Is(err, helm.ErrNoSuchCRD):
+	case errors.Is(err, packages.ErrNotFound), errors.Is(err, helm.ErrNoSuchCRD):
 		return huma.Error404NotFound(err.Error())
-	case errors.Is(err, helm.ErrPackageInUse), errors.Is(err, helm.ErrCRDInUse),
+	case errors.Is(err, packages.ErrInUse), errors.Is(err, helm.ErrCRDInUse),
 		errors.Is(err, lifecycle.ErrNoCluster), errors.Is(err, push.ErrPushDue):
 		return conflictf("%v", err)
 	}

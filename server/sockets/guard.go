@@ -38,7 +38,7 @@ type Guard struct {
 // MachineGuard prefers listed machines, and ends connections that stall.
 func MachineGuard(listed func(netip.Addr) bool, refused func()) *Guard {
 	return &Guard{
-		listed, refused, inventory.Quota[netip.Addr]{PerClient: maxPerClient, ForStrangers: maxForStrangers, Total: maxConnections}, true,
+		listed, refused, inventory.Quota[netip.Addr]{PerClient: maxPerClient, Unlisted: maxForStrangers, Total: maxConnections}, true,
 	}
 }
 
@@ -46,7 +46,7 @@ func MachineGuard(listed func(netip.Addr) bool, refused func()) *Guard {
 func OperatorGuard(refused func()) *Guard {
 	return &Guard{
 		netip.Addr.IsLoopback, refused,
-		inventory.Quota[netip.Addr]{PerClient: maxPerOperator, ForStrangers: maxRemoteOperators, Total: maxOperators}, false,
+		inventory.Quota[netip.Addr]{PerClient: maxPerOperator, Unlisted: maxRemoteOperators, Total: maxOperators}, false,
 	}
 }
 
