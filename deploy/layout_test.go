@@ -36,7 +36,7 @@ var forbidden = []struct {
 	{
 		[]string{"server/agent"},
 		[]string{
-			"boot/mirror", "boot/blobs", "boot/download", "boot/dhcp", "boot/bmc",
+			"boot/mirror", "boot/blobs", "boot/dhcp", "boot/bmc",
 			"platform/kube", "platform/helm", "platform/controllers", "server/reconcile", "server/trust",
 		},
 		"the agent has nothing of the appliance's side",

@@ -61,26 +61,27 @@ func (d Dir) Manifest(sum string) (m Manifest, isManifest bool) {
 	return m, json.Unmarshal(whole, &m) == nil && m.SchemaVersion == 2
 }
 
-// CanRead reports whether a blob opens, and has its size.
-func (d Dir) CanRead(b Blob) bool {
-	file, err := d.Open(b.SHA256)
-	if err != nil {
+// Holds reports whether a blob's file is there, with the right size.
+func (d Dir) Holds(b Blob) bool {
+	if !IsSHA256(b.SHA256) {
 		return false
 	}
-	defer file.Close()
-	info, err := file.Stat()
+	info, err := os.Stat(d.Path(b.SHA256))
 	return err == nil && info.Size() == b.Size
 }
 
+// Lacks reports whether the blob that a descriptor names is missing.
+func (d Dir) Lacks(part v1.Descriptor) bool { return !d.Holds(FromDescriptor(part)) }
+
 // Collect adds a blob to found and, if it is a manifest, the blobs below it. It skips those that are missing.
 func (d Dir) Collect(found map[string]Blob, b Blob) {
-	if _, seen := found[b.SHA256]; seen || !d.CanRead(b) {
+	if _, seen := found[b.SHA256]; seen || !d.Holds(b) {
 		return
 	}
 	found[b.SHA256] = b
 	m, _ := d.Manifest(b.SHA256)
 	for _, part := range m.Parts() {
-		if d.CanRead(FromDescriptor(part)) {
+		if !d.Lacks(part) {
 			found[part.Digest.Hex] = FromDescriptor(part)
 		}
 	}
@@ -97,9 +98,9 @@ func (d Dir) HasImage(top Blob, arch inventory.Arch) bool {
 func (d Dir) hasImage(b Blob, arch inventory.Arch, depth int) bool {
 	m, isManifest := d.Manifest(b.SHA256)
 	if isManifest && m.Manifests == nil {
-		return !slices.ContainsFunc(m.Parts(), func(part v1.Descriptor) bool { return !d.CanRead(FromDescriptor(part)) })
+		return !slices.ContainsFunc(m.Parts(), d.Lacks)
 	}
-	held := slices.DeleteFunc(m.BuiltFor(arch), func(child v1.Descriptor) bool { return !d.CanRead(FromDescriptor(child)) })
+	held := slices.DeleteFunc(m.BuiltFor(arch), d.Lacks)
 	return depth > 0 && slices.ContainsFunc(held[:min(len(held), maxVariants)], func(child v1.Descriptor) bool {
 		return d.hasImage(FromDescriptor(child), arch, depth-1)
 	})

@@ -1,6 +1,8 @@
 package blobs
 
 import (
+	"bytes"
+	"encoding/json"
 	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -50,4 +52,24 @@ func FromDescriptor(d v1.Descriptor) Blob { return Blob{d.Digest.Hex, d.Size} }
 // Descriptor describes the blob for a manifest.
 func (b Blob) Descriptor(mediaType types.MediaType) v1.Descriptor {
 	return v1.Descriptor{MediaType: mediaType, Size: b.Size, Digest: v1.Hash{Algorithm: "sha256", Hex: b.SHA256}}
+}
+
+// AddJSON stores a value's JSON.
+func (s *Store) AddJSON(value any, mediaType types.MediaType) (v1.Descriptor, error) {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return v1.Descriptor{}, err
+	}
+	b, err := s.Add(bytes.NewReader(encoded), Trusted)
+	return b.Descriptor(mediaType), err
+}
+
+// AddManifest stores a config, and the OCI manifest that joins it to one stored layer.
+func (s *Store) AddManifest(layer v1.Descriptor, configType types.MediaType, config any) (v1.Descriptor, error) {
+	stored, err := s.AddJSON(config, configType)
+	if err != nil {
+		return v1.Descriptor{}, err
+	}
+	manifest := v1.Manifest{SchemaVersion: 2, MediaType: types.OCIManifestSchema1, Config: stored, Layers: []v1.Descriptor{layer}}
+	return s.AddJSON(manifest, manifest.MediaType)
 }

@@ -17,7 +17,9 @@ import (
 	"sync"
 
 	"github.com/google/renameio/v2"
+	"golang.org/x/sync/singleflight"
 
+	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -52,7 +54,8 @@ type Index struct {
 // Store keeps files under their SHA-256. Nothing enters it unverified.
 type Store struct {
 	Dir
-	root string
+	root      string
+	downloads singleflight.Group
 
 	mu     sync.RWMutex
 	names  map[string]Blob
@@ -111,12 +114,6 @@ func (s *Store) IncomingDir() string { return filepath.Join(s.root, "incoming") 
 
 // PartialDir holds unfinished downloads, which outlast a restart.
 func (s *Store) PartialDir() string { return filepath.Join(s.root, "partial") }
-
-// Holds reports whether a blob's file is there, with the right size.
-func (s *Store) Holds(b Blob) bool {
-	info, err := os.Stat(s.Path(b.SHA256))
-	return err == nil && IsSHA256(b.SHA256) && info.Size() == b.Size
-}
 
 // Lookup returns the blob with that name, if its file is still there.
 func (s *Store) Lookup(name string) (Blob, bool) {
@@ -197,12 +194,7 @@ func Trusted(io.Reader, Blob) error { return nil }
 
 // HasSHA256 returns a [Verifier] that accepts only that hash.
 func HasSHA256(want string) Verifier {
-	return func(_ io.Reader, b Blob) error {
-		if b.SHA256 != want {
-			return fmt.Errorf("its SHA-256 is %s, not the expected %s", b.SHA256, want)
-		}
-		return nil
-	}
+	return func(_ io.Reader, b Blob) error { return download.CheckSHA256(b.SHA256, want) }
 }
 
 // Add writes content to a temporary file, and moves the file in once it is verified.
@@ -217,7 +209,7 @@ func (s *Store) Add(content io.Reader, verify Verifier) (Blob, error) {
 	if size, err := io.Copy(file, content); err != nil {
 		return Blob{}, fmt.Errorf("stopped after %d bytes: %w", size, s.ExplainDiskFull(err))
 	}
-	return s.MoveIn(file, verify)
+	return s.moveIn(file, verify)
 }
 
 // AddIfNew writes nothing if the store has an intact copy of the file, and so works on a full disk.
@@ -232,8 +224,8 @@ func (s *Store) AddIfNew(file *os.File) (Blob, error) {
 	return s.Add(file, Trusted)
 }
 
-// MoveIn moves a complete file into the store, if it passes verify. It hashes what the disk holds, not what was written.
-func (s *Store) MoveIn(file *os.File, verify Verifier) (Blob, error) {
+// moveIn moves a complete file into the store, if it passes verify. It hashes what the disk holds, not what was written.
+func (s *Store) moveIn(file *os.File, verify Verifier) (Blob, error) {
 	b, err := Hash(io.NewSectionReader(file, 0, math.MaxInt64))
 	if err != nil {
 		return Blob{}, err
@@ -252,9 +244,4 @@ func Hash(content io.Reader) (Blob, error) {
 	hash := sha256.New()
 	size, err := io.Copy(hash, content)
 	return Blob{hex.EncodeToString(hash.Sum(nil)), size}, err
-}
-
-// PartialPath is where the unfinished download of a URL is kept.
-func (s *Store) PartialPath(url string) string {
-	return filepath.Join(s.PartialDir(), fmt.Sprintf("%x", sha256.Sum256([]byte(url))))
 }

@@ -1,97 +1,51 @@
-// Package download fetches files from upstream servers. It resumes after a cut, ends
-// stalled requests, honours rate limits, and says which setting to change on a failure.
+// Package download fetches files over HTTP, for the appliance and for the agent. It resumes after a
+// cut, ends stalled requests, honours rate limits, and says which setting to change on a failure.
 package download
 
 import (
 	"context"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
-
-	"golang.org/x/sync/singleflight"
-
-	"github.com/pilotlight/pilotlight/boot/blobs"
 )
 
 const (
-	stallTimeout = time.Minute
-	// MaxBytes bounds one file.
-	MaxBytes = 16 << 30
+	stallTimeout  = time.Minute
+	maxSmallBytes = 4 << 20
 )
 
-// Client downloads into memory, or into a store.
+// Client downloads into memory, or into a file.
 type Client struct {
-	// HTTP ends stalled requests, honours rate limits, and counts bytes for a [Meter].
 	HTTP *http.Client
-
-	store    *blobs.Store
-	inFlight singleflight.Group
+	// RetryFor is how long [Client.ToFile] keeps trying while no byte arrives.
+	RetryFor time.Duration
+	// RequireSpace, if set, stops [Client.ToFile] when that many more bytes do not fit.
+	RequireSpace func(bytes int64) error
 }
 
-// NewClient returns a client that downloads into store.
-func NewClient(store *blobs.Store) *Client {
+// NewUpstreamClient returns a client that ends stalled requests, honours rate limits, and counts bytes for a [Meter].
+func NewUpstreamClient() Client {
 	dialer := net.Dialer{Timeout: 10 * time.Second}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	// A server may label a .gz file as an encoding; its signature is of the bytes as stored.
 	transport.DisableCompression = true
 	transport.DialContext = dialer.DialContext
 	limited := &rateLimitTransport{RoundTripper: stallTransport{transport, stallTimeout}}
-	return &Client{HTTP: &http.Client{Transport: meteredTransport{limited}}, store: store}
+	return Client{HTTP: &http.Client{Transport: meteredTransport{limited}}}
 }
 
-// UnreachableError is an upstream that gave no answer at all.
-type UnreachableError struct {
-	Host    string
-	setting string
-	cause   error
-}
-
-func (e *UnreachableError) Error() string {
-	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](e.cause); untrusted {
-		return fmt.Sprintf("cannot trust %s (%v); add its authority to this host's, or name a file with it in SSL_CERT_FILE", e.Host, e.cause)
-	}
-	return fmt.Sprintf("cannot reach %s (%v); check this host's network and HTTPS_PROXY, or set %s in the rack file to a mirror",
-		e.Host, e.cause, e.setting)
-}
-
-// AsUnreachable recognises a failure to connect, and returns other errors as they are.
-func AsUnreachable(err error, setting string) error {
-	if limited, ok := errors.AsType[*rateLimitError](err); ok {
-		return limited
-	}
-	if unreachable, ok := errors.AsType[*UnreachableError](err); ok {
-		return unreachable
-	}
-	request, ok := errors.AsType[*url.Error](err)
-	if !ok {
-		return err
-	}
-	host := request.URL
-	if u, err := url.Parse(request.URL); err == nil {
-		host = u.Host
-	}
-	// Port numbers would make every attempt's message a new one.
-	cause := request.Err
-	if dns, ok := errors.AsType[*net.DNSError](cause); ok {
-		cause = errors.New("no address for that name")
-		if dns.IsTimeout {
-			cause = errors.New("no answer from DNS")
-		}
-	} else if op, ok := errors.AsType[*net.OpError](cause); ok {
-		cause = op.Err
-	}
-	return &UnreachableError{host, setting, cause}
-}
-
-// Source is a file upstream, and the rack file's setting that decides where.
+// Source is a file on a server.
 type Source struct {
-	URL, Setting string
+	URL    string
+	Header http.Header
+	// Setting is the rack file's field that chooses the server. Without one, errors
+	// give no advice and leave out the URL, so the caller must name the file.
+	Setting string
 }
 
 // String leaves out the query, which may hold a token, since errors are shown to read-only callers.
@@ -109,49 +63,75 @@ func (s Source) Join(parts ...string) Source {
 // ErrNotPublished marks a file that its server says is not there.
 var ErrNotPublished = errors.New("check the version")
 
-// request asks for a file from an offset on. Past zero, the answer may also be a part, or say that there is none.
-func request(ctx context.Context, client *http.Client, from Source, offset int64) (*http.Response, error) {
+// wrap names the source in an error.
+func (s Source) wrap(err error) error {
+	if s.Setting == "" {
+		return err
+	}
+	return fmt.Errorf("%s: %w", s, err)
+}
+
+// checkStatus fails unless the response is a whole file.
+func (s Source) checkStatus(response *http.Response) error {
+	switch {
+	case response.StatusCode == http.StatusOK, response.StatusCode == http.StatusNoContent:
+		return nil
+	case s.Setting == "":
+		return errors.New("the server answered " + response.Status)
+	case response.StatusCode == http.StatusNotFound:
+		return fmt.Errorf("%s answered %s; %w and %s in the rack file", s, response.Status, ErrNotPublished, s.Setting)
+	}
+	return fmt.Errorf("%s answered %s; if that lasts, set %s in the rack file to a mirror", s, response.Status, s.Setting)
+}
+
+// request asks for a file from an offset on.
+func (c Client) request(ctx context.Context, from Source, offset int64) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, from.URL, nil)
 	if err != nil {
 		return nil, err
 	}
+	maps.Copy(request.Header, from.Header)
 	if offset > 0 {
 		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
 	}
-	response, err := client.Do(request)
-	if err != nil {
-		return nil, AsUnreachable(err, from.Setting)
+	response, err := c.HTTP.Do(request)
+	if err != nil && from.Setting == "" {
+		return nil, errors.Unwrap(err) // Without the URL, which may hold a secret.
 	}
-	status := response.StatusCode
-	if status == http.StatusOK || offset > 0 && (status == http.StatusPartialContent || status == http.StatusRequestedRangeNotSatisfiable) {
-		return response, nil
-	}
-	response.Body.Close()
-	if status == http.StatusNotFound {
-		return nil, fmt.Errorf("%s answered %s; %w and %s in the rack file", from, response.Status, ErrNotPublished, from.Setting)
-	}
-	return nil, fmt.Errorf("%s answered %s; if that lasts, set %s in the rack file to a mirror", from, response.Status, from.Setting)
+	return response, AsUnreachable(err, from.Setting)
 }
 
-// Get returns the body of a file. Reading more than limit bytes fails.
-func (c *Client) Get(ctx context.Context, from Source, limit int64) (io.ReadCloser, error) {
-	response, err := request(ctx, c.HTTP, from, 0) //nolint:bodyclose // The caller closes it.
+// Get returns the body of a file. The caller must limit what it reads, and close the body.
+func (c Client) Get(ctx context.Context, from Source) (io.ReadCloser, error) {
+	response, err := c.request(ctx, from, 0)
 	if err != nil {
 		return nil, err
 	}
-	return http.MaxBytesReader(nil, response.Body, limit), nil
+	if err := from.checkStatus(response); err != nil {
+		response.Body.Close()
+		return nil, err
+	}
+	return response.Body, nil
 }
 
-// GetSmall returns a file of at most [blobs.MaxSmallBytes].
-func (c *Client) GetSmall(ctx context.Context, from Source) ([]byte, error) {
-	body, err := c.Get(ctx, from, blobs.MaxSmallBytes)
+// GetSmall returns a file of at most 4 MiB, such as a key, a signature or a list of checksums.
+func (c Client) GetSmall(ctx context.Context, from Source) ([]byte, error) {
+	body, err := c.Get(ctx, from)
 	if err != nil {
 		return nil, err
 	}
 	defer body.Close()
-	content, err := io.ReadAll(body)
+	content, err := io.ReadAll(http.MaxBytesReader(nil, body, maxSmallBytes))
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", from, err)
+		return nil, from.wrap(err)
 	}
 	return content, nil
+}
+
+// CheckSHA256 fails unless a file's hash is the expected one. Both are in lower-case hex.
+func CheckSHA256(got, want string) error {
+	if got != want {
+		return fmt.Errorf("the SHA-256 is %s, not the expected %s", got, want)
+	}
+	return nil
 }

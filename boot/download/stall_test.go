@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/pilotlight/pilotlight/boot/blobs"
 )
 
 func TestAStalledDownloadEnds(t *testing.T) {
@@ -18,13 +16,9 @@ func TestAStalledDownloadEnds(t *testing.T) {
 		<-r.Context().Done()
 	}))
 	defer silent.Close()
-	store, err := blobs.Open(t.TempDir())
-	if err != nil {
-		t.Fatal(err)
-	}
-	client := &http.Client{Transport: stallTransport{http.DefaultTransport, 50 * time.Millisecond}}
+	client := Client{HTTP: &http.Client{Transport: stallTransport{http.DefaultTransport, 50 * time.Millisecond}}}
 	for _, path := range []string{"/header", "/body"} {
-		_, err := NewClient(store).ToStore(t.Context(), client, Source{URL: silent.URL + path}, blobs.Trusted)
+		err := client.ToFile(t.Context(), Source{URL: silent.URL + path}, newFile(t), 100, func() error { return nil })
 		if err == nil || !strings.Contains(err.Error(), "nothing has come for") {
 			t.Errorf("%s: got %v", path, err)
 		}

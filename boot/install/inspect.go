@@ -64,7 +64,7 @@ var flatcarLabels = []string{"ROOT", "OEM", "EFI-SYSTEM"}
 
 // flatcarMedia lists the disks that cannot be installed to, and have one of Flatcar's labels.
 func flatcarMedia(ctx context.Context, run protocol.Runner, devices []blockDevice) (paths []string) {
-	labelled := func(d blockDevice) bool { return slices.Contains(flatcarLabels, d.label(ctx, run)) }
+	labelled := func(d blockDevice) bool { return slices.Contains(flatcarLabels, d.tags(ctx, run)["LABEL"]) }
 	for _, d := range devices {
 		if d.isDisk() && !d.installable() && (labelled(d) || slices.ContainsFunc(d.Children, labelled)) {
 			paths = append(paths, d.Path)
@@ -96,7 +96,7 @@ func inspectDisk(ctx context.Context, run protocol.Runner, d blockDevice, device
 	var partitioned int64
 	for _, partition := range d.Children {
 		partitioned += partition.Size
-		label := partition.label(ctx, run)
+		label := partition.tags(ctx, run)["LABEL"]
 		disk.Flatcar = disk.Flatcar || slices.Contains(flatcarLabels, label)
 		if label == "ROOT" && disk.System == (inventory.System{}) {
 			disk.System = systemOn(ctx, run, partition.Path)

@@ -53,7 +53,7 @@ func TestOnlyABootedSystemIsRecognisedAndNoByteChanges(t *testing.T) {
 	certificate, system := newCertificate(t)
 	const config = inventory.AgentConfigPath
 	outside := newTree(t, map[string]string{"agent.crt": certificate})
-	booted := map[string]string{certificatePath: certificate, config: "{}"}
+	booted := map[string]string{inventory.AgentCertificatePath: certificate, config: "{}"}
 	for name, tc := range map[string]struct {
 		files  map[string]string
 		damage string // Requests to debugfs.
@@ -63,11 +63,11 @@ func TestOnlyABootedSystemIsRecognisedAndNoByteChanges(t *testing.T) {
 		"a dirty journal": {
 			files: booted, damage: "journal_open\njournal_write -b 9000 " + outside + "/agent.crt\njournal_close\n", want: system,
 		},
-		"never booted":       {files: map[string]string{certificatePath: certificate}},
+		"never booted":       {files: map[string]string{inventory.AgentCertificatePath: certificate}},
 		"someone else's":     {files: map[string]string{"etc/hostname": "db"}},
-		"no certificate":     {files: map[string]string{certificatePath: "text", config: "{}"}},
-		"a huge file":        {files: booted, damage: "set_inode_field " + certificatePath + " size 0x10000000000\n"},
-		"a link to our file": {files: map[string]string{certificatePath: "-> " + outside + "/agent.crt", config: "{}"}},
+		"no certificate":     {files: map[string]string{inventory.AgentCertificatePath: "text", config: "{}"}},
+		"a huge file":        {files: booted, damage: "set_inode_field " + inventory.AgentCertificatePath + " size 0x10000000000\n"},
+		"a link to our file": {files: map[string]string{inventory.AgentCertificatePath: "-> " + outside + "/agent.crt", config: "{}"}},
 		"a link to our dir":  {files: map[string]string{inventory.AgentStateDir: "-> " + outside, config: "{}"}},
 		"a loop of links":    {files: map[string]string{"var": "-> var", config: "{}"}},
 	} {

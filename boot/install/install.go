@@ -12,6 +12,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/boot/sysext"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/fileutil"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
@@ -83,7 +84,8 @@ func (job Job) complete(ctx context.Context, run protocol.Runner, disk, root str
 		copyErr = job.copyTo(root)
 	}
 	_, err = run(context.WithoutCancel(ctx), "umount", root)
-	return errors.Join(copyErr, err, flush(disk))
+	// flatcar-install leaves data in the kernel's and the disk's write caches. A device is synced as a directory is.
+	return errors.Join(copyErr, err, fileutil.SyncDir(disk))
 }
 
 // prepare returns the disk, ready to be written.
@@ -150,7 +152,7 @@ func rootPartition(ctx context.Context, run protocol.Runner, disk string) (strin
 	}
 	for _, device := range devices {
 		for _, partition := range device.Children {
-			if partition.label(ctx, run) == "ROOT" {
+			if partition.tags(ctx, run)["LABEL"] == "ROOT" {
 				return partition.Path, nil
 			}
 		}
@@ -193,13 +195,4 @@ func copyFile(from, to string) error {
 	}
 	_, err = io.Copy(target, source)
 	return errors.Join(err, target.Sync(), target.Close())
-}
-
-// flush empties the kernel's and the disk's write caches, which flatcar-install does not.
-func flush(device string) error {
-	disk, err := os.Open(device)
-	if err != nil {
-		return err
-	}
-	return errors.Join(disk.Sync(), disk.Close())
 }

@@ -54,11 +54,16 @@ func (d blockDevice) isDisk() bool {
 	return d.Type == "disk" && d.Size > 0 && !strings.HasPrefix(d.Path, "/dev/zram") && !strings.HasPrefix(d.Path, "/dev/ram")
 }
 
-// label reads a file system's label from the device, since udev's may be stale.
-func (d blockDevice) label(ctx context.Context, run protocol.Runner) string {
-	// blkid fails on a partition that has no file system.
-	output, _ := run(ctx, "blkid", "-p", "-o", "value", "-s", "LABEL", d.Path)
-	return strings.TrimSpace(string(output))
+// tags returns blkid's facts, such as LABEL, TYPE and UUID. It reads the device itself, since udev's may be stale.
+func (d blockDevice) tags(ctx context.Context, run protocol.Runner) map[string]string {
+	// blkid fails on a device that has no signature.
+	output, _ := run(ctx, "blkid", "-p", "-o", "export", d.Path)
+	tags := map[string]string{}
+	for line := range strings.Lines(string(output)) {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		tags[key] = value
+	}
+	return tags
 }
 
 func (d blockDevice) kind() inventory.DiskKind {

@@ -12,19 +12,6 @@ import (
 // signature is what blkid finds on a disk or a partition.
 type signature struct{ Type, UUID string }
 
-// probe reads the device itself, since udev's facts may be stale.
-func (d blockDevice) probe(ctx context.Context, run protocol.Runner) (s signature) {
-	// blkid fails on a device that has no signature.
-	output, _ := run(ctx, "blkid", "-p", "-o", "export", d.Path)
-	fields := map[string]*string{"TYPE": &s.Type, "UUID": &s.UUID}
-	for line := range strings.Lines(string(output)) {
-		if key, value, _ := strings.Cut(strings.TrimSpace(line), "="); fields[key] != nil {
-			*fields[key] = value
-		}
-	}
-	return s
-}
-
 const lvmMember = "LVM2_member"
 
 // memberTypes are the signatures of storage that can span disks. All but LVM's carry the UUID of the whole.
@@ -41,7 +28,8 @@ func readMemberships(ctx context.Context, run protocol.Runner, devices []blockDe
 			continue
 		}
 		for _, device := range append(disk.descendants(), disk) {
-			s := device.probe(ctx, run)
+			tags := device.tags(ctx, run)
+			s := signature{tags["TYPE"], tags["UUID"]}
 			if s.Type == lvmMember {
 				s.UUID = volumeGroupOf(ctx, run, device.Path)
 			}

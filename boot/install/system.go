@@ -2,20 +2,17 @@ package install
 
 import (
 	"context"
-	"crypto/sha256"
-	"crypto/x509"
-	"encoding/hex"
-	"encoding/pem"
 	"regexp"
 	"strconv"
 	"time"
+
+	"k8s.io/client-go/util/cert"
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 const (
-	certificatePath     = inventory.AgentStateDir + "/agent.crt"
 	maxCertificateBytes = 16 << 10
 	// readLimit ends the search of a file system whose damage leads in circles.
 	readLimit = 20 * time.Second
@@ -29,19 +26,16 @@ func systemOn(ctx context.Context, run protocol.Runner, partition string) invent
 	ctx, cancel := context.WithTimeout(ctx, readLimit)
 	defer cancel()
 	root := unmounted{run, partition}
-	if size := root.sizeOf(ctx, certificatePath); size == 0 || size > maxCertificateBytes || root.sizeOf(ctx, inventory.AgentConfigPath) == 0 {
+	size := root.sizeOf(ctx, inventory.AgentCertificatePath)
+	if size == 0 || size > maxCertificateBytes || root.sizeOf(ctx, inventory.AgentConfigPath) == 0 {
 		return inventory.System{}
 	}
-	block, _ := pem.Decode(root.ask(ctx, "cat "+certificatePath))
-	if block == nil {
+	chain, err := cert.ParseCertsPEM(root.ask(ctx, "cat "+inventory.AgentCertificatePath))
+	if err != nil || chain[0].Subject.CommonName == "" {
 		return inventory.System{}
 	}
-	certificate, err := x509.ParseCertificate(block.Bytes)
-	if err != nil || certificate.Subject.CommonName == "" {
-		return inventory.System{}
-	}
-	key := sha256.Sum256(certificate.RawSubjectPublicKeyInfo)
-	return inventory.System{Machine: certificate.Subject.CommonName, Key: hex.EncodeToString(key[:])}
+	key, _ := protocol.KeyID(chain[0].PublicKey) // A key of an unknown kind matches no agent's.
+	return inventory.System{Machine: chain[0].Subject.CommonName, Key: key}
 }
 
 // unmounted reads an ext4 file system through debugfs, which opens it read-only,

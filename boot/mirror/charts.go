@@ -5,12 +5,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"maps"
+	"os"
 	"path"
 	"slices"
 
-	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/pilotlight/pilotlight/boot/blobs"
@@ -25,6 +24,8 @@ const (
 )
 
 func chartKey(c inventory.Chart) string { return path.Join("chart", c.MirrorPath(), c.Tag()) }
+
+func chartManifestKey(c inventory.Chart) string { return manifestKey(c.MirrorPath() + ":" + c.Tag()) }
 
 // chartUse is what a rack's charts have been found to be and to name. Both take rendering, so they are kept.
 type chartUse struct {
@@ -79,7 +80,7 @@ func (m *Mirror) chartNeeds(rack *inventory.Rack) (needs []need) {
 		needs = append(needs, need{
 			name:    fmt.Sprintf("%s from %s", c, c.Repository),
 			field:   field,
-			keys:    []string{chartKey(c), manifestKey(c.MirrorPath() + ":" + c.Tag())},
+			keys:    []string{chartKey(c), chartManifestKey(c)},
 			leadsOn: true,
 			probe: func(ctx context.Context) error {
 				_, _, err := fetchArchive(ctx)
@@ -103,29 +104,16 @@ func (m *Mirror) addChart(c inventory.Chart, archive []byte, private bool) error
 	if err != nil {
 		return err
 	}
-	config, err := m.addJSON(struct {
-		Name    string `json:"name"`
-		Version string `json:"version"`
-	}{c.Name, c.Version}, chartConfig)
+	config := map[string]string{"name": c.Name, "version": c.Version}
+	manifest, err := m.store.AddManifest(layer.Descriptor(chartLayer), chartConfig, config)
 	if err != nil {
 		return err
 	}
-	manifest, err := m.addJSON(v1.Manifest{
-		SchemaVersion: 2,
-		MediaType:     types.OCIManifestSchema1,
-		Config:        config,
-		Layers:        []v1.Descriptor{layer.Descriptor(chartLayer)},
-	}, types.OCIManifestSchema1)
-	if err != nil {
+	top := blobs.FromDescriptor(manifest)
+	if err := m.store.ClassifyAll(!private, top); err != nil {
 		return err
 	}
-	if err := m.store.ClassifyAll(!private, blobs.FromDescriptor(manifest)); err != nil {
-		return err
-	}
-	if err := m.store.SetName(manifestKey(c.MirrorPath()+":"+c.Tag()), blobs.FromDescriptor(manifest)); err != nil {
-		return err
-	}
-	return m.store.SetName(chartKey(c), layer)
+	return m.store.UpdateNames(func(names map[string]blobs.Blob) { names[chartManifestKey(c)], names[chartKey(c)] = top, layer })
 }
 
 // Chart returns the archive of one of the rack's charts, or says why it is missing.
@@ -134,12 +122,7 @@ func (m *Mirror) Chart(rack *inventory.Rack, c inventory.Chart) ([]byte, error) 
 	if !found {
 		return nil, cmp.Or(m.require(m.chartNeeds(rack)), fmt.Errorf("%s is not stored", c))
 	}
-	file, err := m.store.Open(stored.SHA256)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(file)
+	return os.ReadFile(m.store.Path(stored.SHA256))
 }
 
 // readCharts finds the images that the stored charts name.

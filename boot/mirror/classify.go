@@ -39,7 +39,7 @@ func (m *Mirror) classifyOffline(ctx context.Context, rack *inventory.Rack) {
 	}
 	for _, c := range m.chartsOf(rack) {
 		usersOwn := slices.Contains(rack.Charts, c) || rack.Platform.Chart != nil && *rack.Platform.Chart == c
-		if top := m.chartManifest(c); m.isUnclassified(top) && !usersOwn {
+		if top := m.store.Names()[chartManifestKey(c)]; m.isUnclassified(top) && !usersOwn {
 			err = errors.Join(err, m.store.ClassifyAll(true, top))
 		}
 	}
@@ -65,10 +65,6 @@ func (m *Mirror) ClassifyOwnImage(image string) error {
 
 func (m *Mirror) isUnclassified(top blobs.Blob) bool {
 	return !m.store.IsClassified(top.SHA256) && m.store.Holds(top)
-}
-
-func (m *Mirror) chartManifest(c inventory.Chart) blobs.Blob {
-	return m.store.Names()[manifestKey(c.MirrorPath()+":"+c.Tag())]
 }
 
 // classifyNeeds asks the upstreams about the rest.
@@ -104,7 +100,7 @@ func (m *Mirror) classifyNeeds(rack *inventory.Rack, needs []need) (questions []
 		})
 	}
 	for _, c := range m.chartsOf(rack) {
-		ask(c.String(), m.chartManifest(c), func(ctx context.Context) (bool, error) {
+		ask(c.String(), m.store.Names()[chartManifestKey(c)], func(ctx context.Context) (bool, error) {
 			archive, usedLogin, err := m.opts.Charts.Download(ctx, rack.Upstreams.Locate(c))
 			return !usedLogin && fmt.Sprintf("%x", sha256.Sum256(archive)) == m.store.Names()[chartKey(c)].SHA256, err
 		})

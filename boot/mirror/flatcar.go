@@ -170,30 +170,14 @@ func (m *Mirror) payloadNeed(rack *inventory.Rack, arch inventory.Arch, file str
 	key := path.Join("update", r.board, r.Version, file)
 	base := cmp.Or(u.FlatcarUpdates, u.Flatcar, flatcarUpdatesURL)
 	server := download.Source{URL: base, Setting: "upstreams.flatcarUpdates"}.Join(r.board, r.Version)
-	sum := func(ctx context.Context) (string, error) {
+	n := m.fileNeed(key, func(ctx context.Context) (from download.Source, sum string, err error) {
 		list := server.Join(file + ".sha256")
 		text, err := m.client.GetSmall(ctx, list)
-		if fields := strings.Fields(strings.ToLower(string(text))); err == nil && len(fields) > 0 && blobs.IsSHA256(fields[0]) {
-			return fields[0], nil
+		if fields := strings.Fields(strings.ToLower(string(text))); len(fields) > 0 && blobs.IsSHA256(fields[0]) {
+			return server.Join(file), fields[0], nil
 		}
-		return "", cmp.Or(err, fmt.Errorf("%s does not start with a SHA-256", list))
-	}
-	return need{
-		field:   "os.version",
-		keys:    []string{key},
-		canWait: true,
-		probe: func(ctx context.Context) error {
-			if _, err := sum(ctx); err != nil {
-				return err
-			}
-			return m.offers(ctx, server.Join(file))
-		},
-		fetch: func(ctx context.Context) error {
-			want, err := sum(ctx)
-			if err != nil {
-				return err
-			}
-			return m.download(ctx, key, server.Join(file), blobs.HasSHA256(want))
-		},
-	}
+		return from, "", cmp.Or(err, fmt.Errorf("%s does not start with a SHA-256", list))
+	})
+	n.field, n.canWait = "os.version", true
+	return n
 }

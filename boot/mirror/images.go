@@ -14,7 +14,6 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
 	"github.com/pilotlight/pilotlight/boot/blobs"
-	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -34,11 +33,7 @@ func (m *Mirror) imageNeeds(rack *inventory.Rack, arch inventory.Arch, images []
 				if err != nil {
 					return err
 				}
-				o, err := m.originOf(ctx, rack, ref)
-				if err == nil {
-					err = how(ctx, o, ref, arch)
-				}
-				return download.AsUnreachable(err, registriesSetting)
+				return m.withOrigin(ctx, rack, ref, func(o origin) error { return how(ctx, o, ref, arch) })
 			}
 		}
 		full := image
@@ -120,7 +115,8 @@ func (m *Mirror) fetchImage(ctx context.Context, o origin, ref reference.Named, 
 // storeImage stores manifests byte for byte, so that images keep their digests.
 // Of a multi-architecture index, it stores only the layers of the architecture asked for.
 func (m *Mirror) storeImage(ctx context.Context, o origin, ref reference.Named, version string, arch inventory.Arch) (blobs.Blob, error) {
-	top, err := remote.Get(o.at(version), append(o.options(ctx), remote.WithPlatform(v1.Platform{OS: "linux", Architecture: string(arch)}))...)
+	platform := remote.WithPlatform(v1.Platform{OS: "linux", Architecture: string(arch)})
+	top, err := remote.Get(o.at(version), append(o.options(ctx), platform)...)
 	if err != nil {
 		return blobs.Blob{}, err
 	}
@@ -175,7 +171,7 @@ func (m *Mirror) addImage(ctx context.Context, o origin, image v1.Image) error {
 // fetchBlobs stores those that are missing.
 func (m *Mirror) fetchBlobs(ctx context.Context, o origin, parts []v1.Descriptor) error {
 	for _, part := range parts {
-		if !m.lacks(part) {
+		if !m.store.Lacks(part) {
 			continue
 		}
 		if err := m.fetchBlob(ctx, o, part.Digest.Hex); err != nil {
@@ -191,5 +187,5 @@ func isComplete(dir blobs.Dir, name string, b blobs.Blob) bool {
 		arch, _, _ := strings.Cut(rest, "/")
 		return dir.HasImage(b, inventory.Arch(arch))
 	}
-	return dir.CanRead(b)
+	return dir.Holds(b)
 }

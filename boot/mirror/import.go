@@ -41,8 +41,8 @@ func (m *Mirror) Import(bundle io.Reader, wantSum string) (report inventory.Asse
 	if err == nil {
 		_, err = io.Copy(io.Discard, whole)
 	}
-	if sum := fmt.Sprintf("%x", hash.Sum(nil)); err == nil && wantSum != "" && !strings.EqualFold(wantSum, sum) {
-		err = fmt.Errorf("its SHA-256 is %s, not the expected %s", sum, wantSum)
+	if err == nil && wantSum != "" {
+		err = download.CheckSHA256(fmt.Sprintf("%x", hash.Sum(nil)), strings.ToLower(wantSum))
 	}
 	if err == nil {
 		err = in.verify()
@@ -81,8 +81,8 @@ func (in *stagedBundle) unpack(whole *bufio.Reader) error {
 
 	due := map[string]blobs.Blob{}
 	for _, b := range in.Blobs {
-		if !blobs.IsSHA256(b.SHA256) || b.Size < 0 || b.Size > download.MaxBytes {
-			return fmt.Errorf("it lists %.80q, of %d bytes, which is no SHA-256 or is over %d GiB", b.SHA256, b.Size, download.MaxBytes>>30)
+		if !blobs.IsSHA256(b.SHA256) || b.Size < 0 || b.Size > blobs.MaxBytes {
+			return fmt.Errorf("it lists %.80q, of %d bytes, which is no SHA-256 or is over %d GiB", b.SHA256, b.Size, blobs.MaxBytes>>30)
 		}
 		due[bundleBlobs+b.SHA256] = b
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/pilotlight/pilotlight/boot/blobs"
+	"github.com/pilotlight/pilotlight/boot/download"
 )
 
 // verify checks each name in a bundle as a download of it would have been checked.
@@ -37,10 +38,10 @@ func (in *stagedBundle) verifyName(name string, b blobs.Blob) error {
 		if name != ipxeKey {
 			return errors.New("this release pins another iPXE")
 		}
-		return blobs.HasSHA256(ipxeSHA256)(nil, b)
+		return download.CheckSHA256(b.SHA256, ipxeSHA256)
 	case "sysext":
 		if len(parts) > 2 {
-			return blobs.HasSHA256(parts[1])(nil, b)
+			return download.CheckSHA256(b.SHA256, parts[1])
 		}
 	case "image":
 		if len(parts) < 3 || in.Names[manifestKey(path.Join(parts[2:]...))] != b {
@@ -48,7 +49,7 @@ func (in *stagedBundle) verifyName(name string, b blobs.Blob) error {
 		}
 	case "manifest":
 		if _, sum, byDigest := strings.Cut(name, "@sha256:"); byDigest {
-			return blobs.HasSHA256(sum)(nil, b)
+			return download.CheckSHA256(b.SHA256, sum)
 		}
 	case "agent", "chart", "current", "loader", "update": // These have no signature or pin, so the bundle is trusted.
 	default:

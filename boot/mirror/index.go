@@ -27,12 +27,9 @@ func (m *Mirror) indexNeed(rack *inventory.Rack, ref reference.Named) need {
 		name: "the other platforms' manifests of " + ref.String(),
 		met:  func() bool { return m.hasIndex(top, blobs.MaxIndexDepth) },
 		fetch: func(ctx context.Context) error {
-			o, err := m.originOf(ctx, rack, ref)
-			if err != nil {
+			err := m.withOrigin(ctx, rack, ref, func(o origin) error { return m.fetchIndex(ctx, o, top, blobs.MaxIndexDepth) })
+			if err != nil || !m.store.IsPublic(top.SHA256) {
 				return err
-			}
-			if err := m.fetchIndex(ctx, o, top, blobs.MaxIndexDepth); err != nil || !m.store.IsPublic(top.SHA256) {
-				return download.AsUnreachable(err, registriesSetting)
 			}
 			return m.store.ClassifyAll(true, top)
 		},
@@ -44,7 +41,7 @@ func (m *Mirror) indexNeed(rack *inventory.Rack, ref reference.Named) need {
 func (m *Mirror) metadata(entry v1.Descriptor) []v1.Descriptor {
 	child, _ := m.store.Manifest(entry.Digest.Hex)
 	subject, _ := digestHex(entry.Annotations[attestationSubject])
-	if attested, found := m.store.Manifest(subject); found && !slices.ContainsFunc(attested.Layers, m.lacks) {
+	if attested, found := m.store.Manifest(subject); found && !slices.ContainsFunc(attested.Layers, m.store.Lacks) {
 		return child.Parts()
 	} else if child.Config != nil {
 		return []v1.Descriptor{*child.Config}
@@ -52,13 +49,12 @@ func (m *Mirror) metadata(entry v1.Descriptor) []v1.Descriptor {
 	return nil
 }
 
-func (m *Mirror) lacks(d v1.Descriptor) bool { return !m.store.Holds(blobs.FromDescriptor(d)) }
-
 // hasIndex reports whether the manifest and the metadata of every entry are stored.
 func (m *Mirror) hasIndex(top blobs.Blob, depth int) bool {
 	index, _ := m.store.Manifest(top.SHA256)
 	return depth == 0 || !slices.ContainsFunc(index.Manifests, func(entry v1.Descriptor) bool {
-		return m.lacks(entry) || slices.ContainsFunc(m.metadata(entry), m.lacks) || !m.hasIndex(blobs.FromDescriptor(entry), depth-1)
+		return m.store.Lacks(entry) || slices.ContainsFunc(m.metadata(entry), m.store.Lacks) ||
+			!m.hasIndex(blobs.FromDescriptor(entry), depth-1)
 	})
 }
 
@@ -85,7 +81,7 @@ func (m *Mirror) fetchIndex(ctx context.Context, o origin, top blobs.Blob, depth
 }
 
 func (m *Mirror) fetchEntry(ctx context.Context, o origin, puller *remote.Puller, entry v1.Descriptor) error {
-	if m.lacks(entry) {
+	if m.store.Lacks(entry) {
 		child, err := puller.Get(ctx, o.at(entry.Digest.String()))
 		if err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -119,13 +120,13 @@ func (m *Mirror) fetchIPXE(ctx context.Context, from download.Source, sum string
 
 // probeIPXE reads the whole of it, which is a few megabytes, since only that can confirm the checksum.
 func (m *Mirror) probeIPXE(ctx context.Context, from download.Source) error {
-	body, err := m.client.Get(ctx, from, download.MaxBytes)
+	body, err := m.client.Get(ctx, from)
 	if err != nil {
 		return err
 	}
 	defer body.Close()
-	b, err := blobs.Hash(body)
-	return cmp.Or(err, blobs.HasSHA256(ipxeSHA256)(nil, b))
+	b, err := blobs.Hash(io.LimitReader(body, blobs.MaxBytes))
+	return cmp.Or(err, download.CheckSHA256(b.SHA256, ipxeSHA256))
 }
 
 // unpackStoredLoaders does nothing unless the pinned release is there.
@@ -136,14 +137,32 @@ func (m *Mirror) unpackStoredLoaders() error {
 	return m.unpackLoaders(ipxeSHA256)
 }
 
+// unpackLoaders stores each loader out of iPXE's release, a stored tar.gz.
 func (m *Mirror) unpackLoaders(archiveSum string) error {
+	file, err := m.store.Open(archiveSum)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	unzipped, err := gzip.NewReader(file)
+	if err != nil {
+		return fmt.Errorf("iPXE's release: %w", err)
+	}
+	missing := map[string]ipxe.Loader{}
 	for loader, names := range loaderFiles {
-		b, err := m.unpack(archiveSum, path.Join("ipxeboot", names[0]))
+		missing[path.Join("ipxeboot", names[0])] = loader
+	}
+	for archive := tar.NewReader(unzipped); len(missing) > 0; {
+		header, err := archive.Next()
 		if err != nil {
-			return fmt.Errorf("iPXE's release: %w", err)
+			return fmt.Errorf("cannot find %s in iPXE's release: %w", slices.Sorted(maps.Keys(missing))[0], err)
 		}
-		if err := m.store.SetName(releasedKey(loader), b); err != nil {
-			return err
+		member := path.Clean(header.Name)
+		if loader, wanted := missing[member]; wanted && header.Typeflag == tar.TypeReg {
+			if err := m.store.AddNamed(releasedKey(loader), archive); err != nil {
+				return err
+			}
+			delete(missing, member)
 		}
 	}
 	return nil
@@ -161,27 +180,4 @@ func (m *Mirror) keepGivenLoaders() error {
 		}
 	}
 	return errors.Join(errs...)
-}
-
-// unpack stores one member of a stored tar.gz.
-func (m *Mirror) unpack(archiveSum, member string) (blobs.Blob, error) {
-	file, err := m.store.Open(archiveSum)
-	if err != nil {
-		return blobs.Blob{}, err
-	}
-	defer file.Close()
-	unzipped, err := gzip.NewReader(file)
-	if err != nil {
-		return blobs.Blob{}, err
-	}
-	for archive := tar.NewReader(unzipped); ; {
-		switch header, err := archive.Next(); {
-		case errors.Is(err, io.EOF):
-			return blobs.Blob{}, fmt.Errorf("holds no %s", member)
-		case err != nil:
-			return blobs.Blob{}, err
-		case path.Clean(header.Name) == member && header.Typeflag == tar.TypeReg:
-			return m.store.Add(archive, blobs.Trusted)
-		}
-	}
 }

@@ -9,6 +9,8 @@ import (
 	"log/slog"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/util/cache"
+
 	"github.com/pilotlight/pilotlight/boot/blobs"
 	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/inventory"
@@ -32,7 +34,7 @@ type Options struct {
 type Mirror struct {
 	opts   Options
 	store  *blobs.Store
-	client *download.Client
+	client download.Client
 	// agents has the daemon's binary for each architecture that it was found for.
 	agents map[inventory.Arch]blobs.Blob
 	// unfit says why one of those would not run.
@@ -70,11 +72,11 @@ func Open(opts Options) (*Mirror, error) {
 	m := &Mirror{
 		opts:     opts,
 		store:    store,
-		client:   download.NewClient(store),
+		client:   download.NewUpstreamClient(),
+		pulls:    pulls{running: map[string]*pull{}, ended: cache.NewLRUExpireCache(maxRemembered)},
 		progress: map[string]inventory.AssetStatus{},
 		meters:   map[string]*download.Meter{},
 	}
-	m.pulls.byKey = map[string]*pull{}
 	if err := m.checkIPXEDir(); err != nil {
 		return nil, err
 	}
@@ -86,7 +88,7 @@ func Open(opts Options) (*Mirror, error) {
 
 // download stores a file under key, if it passes verify.
 func (m *Mirror) download(ctx context.Context, key string, from download.Source, verify blobs.Verifier) error {
-	b, err := m.client.ToStore(ctx, m.client.HTTP, from, verify)
+	b, err := m.store.Download(ctx, m.client, from, verify)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/distribution/reference"
 
+	"github.com/pilotlight/pilotlight/boot/blobs"
+	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -111,4 +113,25 @@ func (m *Mirror) require(needs []need) error {
 		}
 	}
 	return nil
+}
+
+// fileNeed is a need, yet to be named, for one file. locate says where the file is, and which SHA-256 it must have.
+func (m *Mirror) fileNeed(key string, locate func(context.Context) (from download.Source, sum string, err error)) need {
+	return need{
+		keys: []string{key},
+		fetch: func(ctx context.Context) error {
+			from, sum, err := locate(ctx)
+			if err != nil {
+				return err
+			}
+			return m.download(ctx, key, from, blobs.HasSHA256(sum))
+		},
+		probe: func(ctx context.Context) error {
+			from, _, err := locate(ctx)
+			if err != nil {
+				return err
+			}
+			return m.offers(ctx, from)
+		},
+	}
 }

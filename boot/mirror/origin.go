@@ -51,6 +51,15 @@ func (m *Mirror) originOf(ctx context.Context, rack *inventory.Rack, ref referen
 	return o, err
 }
 
+// withOrigin calls use with an image's origin, and explains a failure to reach it.
+func (m *Mirror) withOrigin(ctx context.Context, rack *inventory.Rack, ref reference.Named, use func(origin) error) error {
+	o, err := m.originOf(ctx, rack, ref)
+	if err == nil {
+		err = use(o)
+	}
+	return download.AsUnreachable(err, registriesSetting)
+}
+
 func (o origin) anonymous() bool { return o.login == authn.Anonymous }
 
 // fetchesAnonymously reports whether the appliance has no login for an image.
@@ -124,8 +133,8 @@ func (m *Mirror) fetchBlob(ctx context.Context, o origin, sum string) error {
 		return err
 	}
 	address := fmt.Sprintf("%s://%s/v2/%s/blobs/sha256:%s", o.Scheme(), o.RegistryStr(), o.RepositoryStr(), sum)
-	from := download.Source{URL: address, Setting: registriesSetting}
-	_, err = m.client.ToStore(ctx, &http.Client{Transport: authorised, CheckRedirect: refusePrivateRedirect}, from, blobs.HasSHA256(sum))
+	client := download.Client{HTTP: &http.Client{Transport: authorised, CheckRedirect: refusePrivateRedirect}}
+	_, err = m.store.Download(ctx, client, download.Source{URL: address, Setting: registriesSetting}, blobs.HasSHA256(sum))
 	return err
 }
 

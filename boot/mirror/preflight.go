@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/inventory"
@@ -55,7 +55,7 @@ func (m *Mirror) probe(ctx context.Context, n need) error {
 
 // offers begins a download, since not every server answers HEAD as it does GET.
 func (m *Mirror) offers(ctx context.Context, from download.Source) error {
-	body, err := m.client.Get(ctx, from, 0)
+	body, err := m.client.Get(ctx, from)
 	if err != nil {
 		return err
 	}
@@ -85,15 +85,7 @@ func (m *Mirror) Survey(ctx context.Context, rack *inventory.Rack) []inventory.A
 	return statuses
 }
 
-// each calls do for every need, a few at a time, and waits for all.
+// each calls do for every need, a few at a time, and waits for all. It skips none, so each gets its own error after a timeout.
 func each(needs []need, do func(int, need)) {
-	var group errgroup.Group
-	group.SetLimit(parallelProbes)
-	for i, n := range needs {
-		group.Go(func() error {
-			do(i, n)
-			return nil
-		})
-	}
-	_ = group.Wait()
+	workqueue.ParallelizeUntil(context.Background(), parallelProbes, len(needs), func(i int) { do(i, needs[i]) })
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/distribution/reference"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"k8s.io/apimachinery/pkg/util/cache"
 
 	"github.com/pilotlight/pilotlight/boot/blobs"
 	"github.com/pilotlight/pilotlight/boot/download"
@@ -39,43 +40,46 @@ type pull struct {
 	download.Meter
 	done chan struct{}
 	err  error
-	// expires is set when it is done.
-	expires time.Time
 }
 
-// pulls are those under way, and those whose outcome still counts.
+// pulls holds, by key, the pulls that are running and those whose outcome still counts.
 type pulls struct {
-	mu     sync.Mutex
-	byKey  map[string]*pull
-	active int
+	mu      sync.Mutex
+	running map[string]*pull
+	ended   *cache.LRUExpireCache
 }
 
-// join starts a pull, unless there is one. It outlives the request, since the node will ask again.
-func (ps *pulls) join(ctx context.Context, key string, lifetime time.Duration, fetch func(context.Context) error) (*pull, error) {
-	ps.mu.Lock()
-	defer ps.mu.Unlock()
-	for other, p := range ps.byKey {
-		if !p.expires.IsZero() && (time.Now().After(p.expires) || len(ps.byKey) > maxRemembered) {
-			delete(ps.byKey, other)
-		}
+// joinPull starts a pull, unless there is one. The pull outlives the request, since the node will ask again.
+func (q query) joinPull(ref reference.Named, key string, lifetime time.Duration, fetch func(context.Context, origin) error) (*pull, error) {
+	q.pulls.mu.Lock()
+	defer q.pulls.mu.Unlock()
+	if p, found := q.pulls.ended.Get(key); found {
+		return p.(*pull), nil
 	}
-	if p := ps.byKey[key]; p != nil {
+	if p := q.pulls.running[key]; p != nil {
 		return p, nil
-	} else if ps.active >= maxPulls {
+	}
+	if len(q.pulls.running) >= maxPulls {
 		return nil, errTooManyPulls
 	}
 
 	p := &pull{done: make(chan struct{})}
-	ps.byKey[key], ps.active = p, ps.active+1
+	q.pulls.running[key] = p
+	ctx, cancel := context.WithTimeout(p.Attach(context.WithoutCancel(q.r.Context())), pullLimit)
 	go func() {
-		ctx, cancel := context.WithTimeout(p.Attach(context.WithoutCancel(ctx)), pullLimit)
 		defer cancel()
-		if p.err = download.AsUnreachable(fetch(ctx), registriesSetting); p.err != nil {
+		q.pruning.RLock()
+		p.err = q.withOrigin(ctx, q.rack, ref, func(o origin) error { return fetch(ctx, o) })
+		q.pruning.RUnlock()
+		if p.err != nil {
 			lifetime = failureLifetime
 		}
-		ps.mu.Lock()
-		defer ps.mu.Unlock()
-		p.expires, ps.active = time.Now().Add(lifetime), ps.active-1
+		q.pulls.mu.Lock()
+		defer q.pulls.mu.Unlock()
+		delete(q.pulls.running, key)
+		if lifetime > 0 {
+			q.pulls.ended.Add(key, p, lifetime)
+		}
 		close(p.done)
 	}()
 	return p, nil
@@ -109,58 +113,49 @@ func (q query) pullsThrough() (reference.Named, bool) {
 	return ref, q.client.Enrolled || q.client.AtMachine && q.fetchesAnonymously(q.r.Context(), q.rack, ref)
 }
 
-func (m *Mirror) pullManifest(ctx context.Context, rack *inventory.Rack, ref reference.Named, version string) (*pull, error) {
+func (q query) pullManifest(ref reference.Named, version string) (*pull, error) {
 	key := cachedKey(referenceTo(ref.Name(), version))
 	if _, err := reference.Parse(referenceTo(ref.Name(), version)); err != nil {
 		return nil, err
 	}
-	return m.pulls.join(ctx, key, tagLifetime, func(ctx context.Context) error {
-		m.pruning.RLock()
-		defer m.pruning.RUnlock()
-		o, err := m.originOf(ctx, rack, ref)
-		if err != nil {
-			return err
-		}
+	return q.joinPull(ref, key, tagLifetime, func(ctx context.Context, o origin) error {
 		// No registry counts a HEAD against its limit.
-		if cached, found := m.store.Lookup(key); found {
+		if cached, found := q.store.Lookup(key); found {
 			if head, err := remote.Head(o.at(version), o.options(ctx)...); err != nil {
 				return err
 			} else if head.Digest.Hex == cached.SHA256 {
-				return m.store.Classify(o.anonymous(), cached.SHA256)
+				return q.store.Classify(o.anonymous(), cached.SHA256)
 			}
 		}
-		if err := m.store.RequireSpace(blobs.MaxSmallBytes); err != nil {
+		if err := q.store.RequireSpace(blobs.MaxSmallBytes); err != nil {
 			return err
 		}
 		top, err := remote.Get(o.at(version), o.options(ctx)...)
 		if err != nil {
 			return err
 		}
-		b, err := m.store.Add(bytes.NewReader(top.Manifest), blobs.HasSHA256(top.Digest.Hex))
+		b, err := q.store.Add(bytes.NewReader(top.Manifest), blobs.HasSHA256(top.Digest.Hex))
 		if err != nil {
 			return err
 		}
-		return errors.Join(m.store.Classify(o.anonymous(), b.SHA256), m.store.SetName(key, b))
+		return errors.Join(q.store.Classify(o.anonymous(), b.SHA256), q.store.SetName(key, b))
 	})
 }
 
-func (m *Mirror) pullBlob(ctx context.Context, rack *inventory.Rack, ref reference.Named, digest string) (*pull, error) {
+func (q query) pullBlob(ref reference.Named, digest string) (*pull, error) {
 	sum, valid := digestHex(digest)
 	if !valid {
 		return nil, errors.New("not a SHA-256 digest")
 	}
-	return m.pulls.join(ctx, referenceTo(ref.Name(), digest), 0, func(ctx context.Context) error {
-		m.pruning.RLock()
-		defer m.pruning.RUnlock()
-		o, err := m.originOf(ctx, rack, ref)
+	return q.joinPull(ref, referenceTo(ref.Name(), digest), 0, func(ctx context.Context, o origin) error {
 		// A private blob is fetched again, since only that proves that it can be had without a login.
-		if err != nil || m.store.Exists(sum) && (m.store.IsPublic(sum) || !o.anonymous()) {
+		if q.store.Exists(sum) && (q.store.IsPublic(sum) || !o.anonymous()) {
+			return nil
+		}
+		if err := q.fetchBlob(ctx, o, sum); err != nil {
 			return err
 		}
-		if err := m.fetchBlob(ctx, o, sum); err != nil {
-			return err
-		}
-		return m.store.Classify(o.anonymous(), sum)
+		return q.store.Classify(o.anonymous(), sum)
 	})
 }
 

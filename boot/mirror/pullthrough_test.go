@@ -85,7 +85,7 @@ func TestAnImageIsPulledThroughOnceForAllNodes(t *testing.T) {
 	moved := publish(t, on(t, origin, "team/app:1"))
 	for _, change := range []func(){func() {}, origin.Close} {
 		change()
-		clear(m.pulls.byKey)
+		m.pulls.ended.RemoveAll(func(any) bool { return true })
 		if top, err := remote.Head(on(t, mirror, "docker.io/team/app:1")); err != nil || top.Digest != moved {
 			t.Errorf("got %v and %v", top, err)
 		}

@@ -65,7 +65,7 @@ func (q query) manifest(version string) {
 
 	cause := errNotMirrored
 	if named, allowed := q.pullsThrough(); allowed {
-		p, err := q.pullManifest(q.r.Context(), q.rack, named, version)
+		p, err := q.pullManifest(named, version)
 		cause = cmp.Or(err, errors.New("still being fetched"))
 		if err == nil && p.wait(q.r.Context(), 2*headerTimeout) {
 			cause = cmp.Or(p.err, errors.New("not a manifest of version 2"))
@@ -110,7 +110,7 @@ func (q query) blob(digest string) {
 	}
 	cause := errors.New("no such blob")
 	if named, allowed := q.pullsThrough(); allowed {
-		p, err := q.pullBlob(q.r.Context(), q.rack, named, digest)
+		p, err := q.pullBlob(named, digest)
 		if err == nil && !p.wait(q.r.Context(), headerTimeout) {
 			q.serveLate(p, sum)
 			return

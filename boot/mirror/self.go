@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -122,7 +121,7 @@ func (m *Mirror) addOwnIndex() (v1.Descriptor, error) {
 		}
 		index.Manifests = append(index.Manifests, manifest)
 	}
-	top, err := m.addJSON(index, index.MediaType)
+	top, err := m.store.AddJSON(index, index.MediaType)
 	if err != nil {
 		return v1.Descriptor{}, err
 	}
@@ -134,21 +133,12 @@ func (m *Mirror) addOwnManifest(arch inventory.Arch) (v1.Descriptor, error) {
 	if err != nil {
 		return v1.Descriptor{}, err
 	}
-	config, err := m.addJSON(v1.ConfigFile{
+	manifest, err := m.store.AddManifest(layer, types.OCIConfigJSON, v1.ConfigFile{
 		OS:           "linux",
 		Architecture: string(arch),
 		Config:       v1.Config{Entrypoint: []string{"/pilotlight"}},
 		RootFS:       v1.RootFS{Type: "layers", DiffIDs: []v1.Hash{layer.Digest}},
-	}, types.OCIConfigJSON)
-	if err != nil {
-		return v1.Descriptor{}, err
-	}
-	manifest, err := m.addJSON(v1.Manifest{
-		SchemaVersion: 2,
-		MediaType:     types.OCIManifestSchema1,
-		Config:        config,
-		Layers:        []v1.Descriptor{layer},
-	}, types.OCIManifestSchema1)
+	})
 	manifest.Platform = &v1.Platform{OS: "linux", Architecture: string(arch)}
 	return manifest, err
 }
@@ -170,13 +160,4 @@ func (m *Mirror) addOwnLayer(binary blobs.Blob) (v1.Descriptor, error) {
 	trailer := strings.Repeat("\x00", int(-binary.Size&(block-1))+2*block)
 	b, err := m.store.Add(io.MultiReader(&header, file, strings.NewReader(trailer)), blobs.Trusted)
 	return b.Descriptor(types.OCIUncompressedLayer), err
-}
-
-func (m *Mirror) addJSON(value any, mediaType types.MediaType) (v1.Descriptor, error) {
-	encoded, err := json.Marshal(value)
-	if err != nil {
-		return v1.Descriptor{}, err
-	}
-	b, err := m.store.Add(bytes.NewReader(encoded), blobs.Trusted)
-	return b.Descriptor(mediaType), err
 }

@@ -112,14 +112,18 @@ func (m *Mirror) status(n need) inventory.AssetStatus {
 
 // Status returns the status of each of the rack's needs.
 func (m *Mirror) Status(rack *inventory.Rack) []inventory.AssetStatus {
+	return m.statuses(rack, m.status)
+}
+
+func (m *Mirror) statuses(rack *inventory.Rack, describe func(need) inventory.AssetStatus) []inventory.AssetStatus {
 	statuses := []inventory.AssetStatus{}
 	for _, n := range m.needs(rack) {
-		statuses = append(statuses, m.status(n))
+		statuses = append(statuses, describe(n))
 	}
 	if m.hasUnreadCharts(rack) {
 		statuses = append(statuses, inventory.AssetStatus{Name: "the images that the charts name", Message: "being looked up"})
 	}
-	if m.isRefreshing(rack) {
+	if refresh := m.lastRefresh(); refresh.asked != refresh.done && len(m.storedTags(rack)) > 0 {
 		statuses = append(statuses, refreshing)
 	}
 	return statuses
@@ -128,8 +132,7 @@ func (m *Mirror) Status(rack *inventory.Rack) []inventory.AssetStatus {
 // List is [Mirror.Status] with the size of what is stored, which takes reading manifests.
 func (m *Mirror) List(rack *inventory.Rack) []inventory.AssetStatus {
 	m.readCharts(rack)
-	statuses := []inventory.AssetStatus{}
-	for _, n := range m.needs(rack) {
+	return m.statuses(rack, func(n need) inventory.AssetStatus {
 		status, parts := m.status(n), map[string]blobs.Blob{}
 		for _, key := range n.keys {
 			b, _ := m.store.Lookup(key)
@@ -138,10 +141,6 @@ func (m *Mirror) List(rack *inventory.Rack) []inventory.AssetStatus {
 		for _, b := range parts {
 			status.StoredBytes += b.Size
 		}
-		statuses = append(statuses, status)
-	}
-	if m.isRefreshing(rack) {
-		statuses = append(statuses, refreshing)
-	}
-	return statuses
+		return status
+	})
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pilotlight/pilotlight/boot/blobs"
 	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/boot/sysext"
 	"github.com/pilotlight/pilotlight/inventory"
@@ -84,44 +83,25 @@ func (m *Mirror) sysextNeed(rack *inventory.Rack, s extension) need {
 // bakeryNeed also serves for an image with a URL of its own.
 func (m *Mirror) bakeryNeed(rack *inventory.Rack, s extension) need {
 	bakery := download.Source{URL: cmp.Or(rack.Upstreams.Sysexts, bakeryURL), Setting: "upstreams.sysexts"}
-	field := "sysexts"
-	if s.name == inventory.KubernetesSysext {
-		field = "kubernetes.version"
-	}
+	n := m.fileNeed(s.key(), func(ctx context.Context) (from download.Source, sum string, err error) {
+		from, sum = bakery.Join(s.file()), strings.ToLower(s.SHA256)
+		if s.URL != "" {
+			from = download.Source{URL: s.URL, Setting: "sysexts." + s.name + ".url"}
+		} else if sum == "" {
+			sum, err = m.bakerySum(ctx, bakery, s)
+		}
+		return from, sum, err
+	})
 	// Needs are told apart by name, and two machines may pin one version differently.
 	version := s.version()
 	if s.Version != "" && s.SHA256 != "" {
 		version += fmt.Sprintf(" with SHA-256 %.12s", strings.ToLower(s.SHA256))
 	}
-	return need{
-		name:  fmt.Sprintf("%s sysext %s (%s)", s.name, version, s.arch),
-		field: field,
-		keys:  []string{s.key()},
-		fetch: func(ctx context.Context) error {
-			from, sum, err := m.locate(ctx, bakery, s)
-			if err != nil {
-				return err
-			}
-			return m.download(ctx, s.key(), from, blobs.HasSHA256(sum))
-		},
-		probe: func(ctx context.Context) error {
-			from, _, err := m.locate(ctx, bakery, s)
-			if err != nil {
-				return err
-			}
-			return m.offers(ctx, from)
-		},
+	n.name, n.field = fmt.Sprintf("%s sysext %s (%s)", s.name, version, s.arch), "sysexts"
+	if s.name == inventory.KubernetesSysext {
+		n.field = "kubernetes.version"
 	}
-}
-
-func (m *Mirror) locate(ctx context.Context, bakery download.Source, s extension) (from download.Source, sum string, err error) {
-	from, sum = bakery.Join(s.file()), strings.ToLower(s.SHA256)
-	if s.URL != "" {
-		from = download.Source{URL: s.URL, Setting: "sysexts." + s.name + ".url"}
-	} else if sum == "" {
-		sum, err = m.bakerySum(ctx, bakery, s)
-	}
-	return from, sum, err
+	return n
 }
 
 // bakerySum is only as good as the TLS that it comes by, since the bakery signs nothing.
@@ -131,19 +111,10 @@ func (m *Mirror) bakerySum(ctx context.Context, bakery download.Source, s extens
 	if err != nil {
 		return "", err
 	}
-	sum, listed := sumOf(string(sums), s.file())
-	if !listed {
-		return "", fmt.Errorf("%s does not list %s; the bakery builds only some patch releases, so choose one that it lists", list, s.file())
-	}
-	return sum, nil
-}
-
-// sumOf finds a file's line in the output of sha256sum.
-func sumOf(sums, file string) (string, bool) {
-	for line := range strings.Lines(sums) {
-		if fields := strings.Fields(line); len(fields) == 2 && path.Base(strings.TrimPrefix(fields[1], "*")) == file {
-			return strings.ToLower(fields[0]), true
+	for line := range strings.Lines(string(sums)) { // As sha256sum prints them.
+		if fields := strings.Fields(line); len(fields) == 2 && path.Base(strings.TrimPrefix(fields[1], "*")) == s.file() {
+			return strings.ToLower(fields[0]), nil
 		}
 	}
-	return "", false
+	return "", fmt.Errorf("%s does not list %s; the bakery builds only some patch releases, so choose one that it lists", list, s.file())
 }

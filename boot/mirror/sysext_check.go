@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/pilotlight/pilotlight/boot/blobs"
+	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/boot/sysext"
 	"github.com/pilotlight/pilotlight/inventory"
 )
@@ -55,7 +56,7 @@ func (m *Mirror) readSysext(b blobs.Blob) (none sysext.Image, err error) {
 		defer file.Close()
 		// A verdict on a rotten copy would be wrong for the image.
 		now, err := blobs.Hash(file)
-		if err := cmp.Or(err, blobs.HasSHA256(b.SHA256)(nil, now)); err != nil {
+		if err := cmp.Or(err, download.CheckSHA256(now.SHA256, b.SHA256)); err != nil {
 			return none, err
 		}
 		return sysext.ReadSquashfs(file)

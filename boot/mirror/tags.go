@@ -87,11 +87,6 @@ func (m *Mirror) storedTags(rack *inventory.Rack) (refs []reference.NamedTagged)
 
 var refreshing = inventory.AssetStatus{Name: "the tags under images", Message: "being looked up again"}
 
-func (m *Mirror) isRefreshing(rack *inventory.Rack) bool {
-	refresh := m.lastRefresh()
-	return refresh.asked != refresh.done && len(m.storedTags(rack)) > 0
-}
-
 // refreshTags follows each tag's registry or, where that cannot be asked, the last bundle.
 func (m *Mirror) refreshTags(ctx context.Context, rack *inventory.Rack) {
 	refresh := m.lastRefresh()
@@ -107,7 +102,7 @@ func (m *Mirror) refreshTags(ctx context.Context, rack *inventory.Rack) {
 		before := m.store.Names()[manifestKey(ref)]
 		err := unreachable[reference.Domain(tag)]
 		if err == nil && !m.opts.Offline {
-			err = download.AsUnreachable(m.followRegistry(ctx, rack, tag), registriesSetting)
+			err = m.withOrigin(ctx, rack, tag, func(o origin) error { return m.followRegistry(ctx, o, rack, tag) })
 		}
 		if ctx.Err() != nil {
 			return
@@ -133,12 +128,8 @@ func (m *Mirror) refreshTags(ctx context.Context, rack *inventory.Rack) {
 }
 
 // followRegistry moves a tag only once its new image is stored for each of the rack's architectures.
-func (m *Mirror) followRegistry(ctx context.Context, rack *inventory.Rack, tag reference.NamedTagged) error {
+func (m *Mirror) followRegistry(ctx context.Context, o origin, rack *inventory.Rack, tag reference.NamedTagged) error {
 	ref := tag.String()
-	o, err := m.originOf(ctx, rack, tag)
-	if err != nil {
-		return err
-	}
 	head, err := remote.Head(o.at(tag.Tag()), o.options(ctx)...)
 	if err != nil {
 		return err

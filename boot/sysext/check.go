@@ -51,24 +51,24 @@ func (image Image) Check(name string, host Host) (replaces []string, err error) 
 		return nil, errors.New("it ships /usr/lib/os-release, for which systemd refuses it; rebuild it without that file")
 	}
 	// systemd mounts nothing over a directory that is empty in every image.
-	if i := slices.IndexFunc(image.paths, func(name string) bool { return path.Dir(name) == "opt" }); i >= 0 {
+	if i := slices.IndexFunc(image.Paths, func(name string) bool { return path.Dir(name) == "opt" }); i >= 0 {
 		return nil, fmt.Errorf("it ships /%.64s, which makes /opt read-only and so stops the kubelet and the agent's updates; "+
-			"rebuild it with its files under /usr", image.paths[i])
+			"rebuild it with its files under /usr", image.Paths[i])
 	}
 	return image.replaces(name)
 }
 
 func (image Image) releaseFor(name string) (Release, error) {
-	if release, found := image.releases[name]; found {
+	if release, found := image.Releases[name]; found {
 		return release, nil
 	}
-	if image.anyName != "" {
-		return image.releases[image.anyName], nil
+	if image.AnyName != "" {
+		return image.Releases[image.AnyName], nil
 	}
-	if len(image.releases) == 0 {
+	if len(image.Releases) == 0 {
 		return Release{}, fmt.Errorf("it has no /%s/%s%s; rebuild it with that file", releaseDir, releasePrefix, name)
 	}
-	declared := slices.Sorted(maps.Keys(image.releases))
+	declared := slices.Sorted(maps.Keys(image.Releases))
 	return Release{}, fmt.Errorf("it declares the name %.64s, not %s; use that name as its key under sysexts", declared[0], name)
 }
 

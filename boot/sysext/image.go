@@ -31,15 +31,15 @@ var listedDirs = []string{".", "opt", "usr", "usr/bin", "usr/lib", releaseDir, "
 
 // Image is what is known of an image's content.
 type Image struct {
-	// paths are the entries of listedDirs.
-	paths []string
-	// releases holds the extension-release files, by the name that each declares.
-	releases map[string]Release
-	// anyName is the declared name, if any, whose file also serves an image of another name.
-	anyName string
+	// Paths are the entries of listedDirs.
+	Paths []string
+	// Releases holds the extension-release files, by the name that each declares.
+	Releases map[string]Release
+	// AnyName is the declared name, if any, whose file also serves an image of another name.
+	AnyName string
 }
 
-func (image Image) has(name string) bool { return slices.Contains(image.paths, name) }
+func (image Image) has(name string) bool { return slices.Contains(image.Paths, name) }
 
 // parseSquashfs trusts the image, and may panic or exhaust the memory. Only the process that [ReadSquashfs] starts may call it.
 func parseSquashfs(raw *os.File, size int64) (image Image, err error) {
@@ -47,7 +47,7 @@ func parseSquashfs(raw *os.File, size int64) (image Image, err error) {
 	if err != nil {
 		return image, err
 	}
-	image.releases = map[string]Release{}
+	image.Releases = map[string]Release{}
 	for _, dir := range listedDirs {
 		if dir != "." && !image.has(dir) {
 			continue
@@ -58,7 +58,7 @@ func parseSquashfs(raw *os.File, size int64) (image Image, err error) {
 		}
 		for _, entry := range entries {
 			name := path.Join(dir, entry.Name())
-			image.paths = append(image.paths, name)
+			image.Paths = append(image.Paths, name)
 			declared, isRelease := declaredBy(name)
 			if !isRelease {
 				continue
@@ -70,9 +70,9 @@ func parseSquashfs(raw *os.File, size int64) (image Image, err error) {
 			if err != nil {
 				return image, err
 			}
-			image.releases[declared] = ParseRelease(text)
+			image.Releases[declared] = ParseRelease(text)
 			if allowsAnyName(entry) {
-				image.anyName = declared
+				image.AnyName = declared
 			}
 		}
 	}
@@ -90,7 +90,7 @@ func allowsAnyName(entry fs.DirEntry) bool {
 
 // Dissect reads an image in any format that the running system can mount. It needs root.
 func Dissect(ctx context.Context, run protocol.Runner, raw string) (Image, error) {
-	image := Image{releases: map[string]Release{}}
+	image := Image{Releases: map[string]Release{}}
 	listing, err := run(ctx, "systemd-dissect", "--read-only", "--list", raw)
 	if err != nil {
 		return image, err
@@ -100,13 +100,13 @@ func Dissect(ctx context.Context, run protocol.Runner, raw string) (Image, error
 		if !slices.Contains(listedDirs, path.Dir(name)) {
 			continue
 		}
-		image.paths = append(image.paths, name)
+		image.Paths = append(image.Paths, name)
 		if declared, isRelease := declaredBy(name); isRelease {
 			text, err := run(ctx, "systemd-dissect", "--copy-from", raw, "/"+name, "-")
 			if err != nil {
 				return image, err
 			}
-			image.releases[declared] = ParseRelease(text)
+			image.Releases[declared] = ParseRelease(text)
 		}
 	}
 	return image, nil

@@ -39,7 +39,7 @@ func TestAMalformedImageCostsItsReaderNoMemory(t *testing.T) {
 	content, err := os.ReadFile(raw.Name())
 	check(err)
 	image, err := ReadSquashfs(raw)
-	if check(err); !image.has("link") || image.releases["alpha"].ID != anyValue {
+	if check(err); !image.has("link") || image.Releases["alpha"].ID != anyValue {
 		t.Fatalf("the sound image is read as %+v", image)
 	}
 

@@ -24,13 +24,6 @@ const (
 	maxListingBytes = 4 << 20
 )
 
-// listing is an Image on its way from the reader.
-type listing struct {
-	Paths    []string
-	Releases map[string]Release
-	AnyName  string
-}
-
 // It is done in init, so that any program which links this package can be the reader.
 func init() {
 	if len(os.Args) != 1 || os.Args[0] != readerName {
@@ -53,9 +46,9 @@ func ReadSquashfs(raw *os.File) (Image, error) {
 	} else if err != nil {
 		return Image{}, err
 	}
-	var found listing
-	err = json.Unmarshal(output, &found)
-	return Image{found.Paths, found.Releases, found.AnyName}, err
+	var image Image
+	err = json.Unmarshal(output, &image)
+	return image, err
 }
 
 // serveListing reads the image on standard input, and writes its listing to standard output.
@@ -71,7 +64,7 @@ func serveListing() error {
 	if err != nil {
 		return err
 	}
-	text, err := json.Marshal(listing{image.paths, image.releases, image.anyName})
+	text, err := json.Marshal(image)
 	if err != nil {
 		return err
 	}

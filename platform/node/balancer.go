@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -70,11 +68,12 @@ func (h Host) Balance(ctx context.Context, step protocol.ConfigureStep) error {
 	haproxyErr := h.serveHAProxy(ctx, step)
 	var config string
 	if step.VRRP.Virtual.IsValid() {
-		iface, err := interfaceWith(step.VRRP.Self)
-		if err != nil {
-			return errors.Join(haproxyErr, err)
+		own := Addresses()
+		i := slices.IndexFunc(own, func(a Address) bool { return a.IP == step.VRRP.Self })
+		if i < 0 {
+			return errors.Join(haproxyErr, fmt.Errorf("cannot place the virtual address: no interface has %s", step.VRRP.Self))
 		}
-		config = keepalived(step.VRRP, iface)
+		config = keepalived(step.VRRP, own[i].Interface.Name)
 	}
 	return errors.Join(haproxyErr,
 		h.Serve(ctx, inventory.KeepalivedUnit, inventory.KeepalivedConfigPath, config, func(string) error { return nil }))
@@ -97,18 +96,4 @@ func (h Host) serveHAProxy(ctx context.Context, step protocol.ConfigureStep) err
 		return errors.Join(fmt.Errorf("kubernetes.balancer.haproxy is left out: %w", err), serve(step.HAProxy))
 	}
 	return err
-}
-
-func interfaceWith(addr netip.Addr) (string, error) {
-	interfaces, err := net.Interfaces()
-	if err != nil {
-		return "", err
-	}
-	for _, iface := range interfaces {
-		addrs, _ := iface.Addrs()
-		if slices.ContainsFunc(addrs, func(a net.Addr) bool { return strings.HasPrefix(a.String(), addr.String()+"/") }) {
-			return iface.Name, nil
-		}
-	}
-	return "", fmt.Errorf("no interface has %s, beside which the virtual address goes", addr)
 }

@@ -20,8 +20,8 @@ const (
 	kubeletClient = kubeletPKI + "kubelet-client-current.pem"
 )
 
-// kubeadmCertificates lists those that the machine has, by the names that kubeadm gives them.
-func (h Host) kubeadmCertificates() (all []inventory.Certificate) {
+// certificates lists those that the machine has. kubeadm's go by the names that kubeadm gives them.
+func (h Host) certificates() (all []inventory.Certificate) {
 	for _, file := range []string{
 		"apiserver", "apiserver-kubelet-client", "apiserver-etcd-client", "front-proxy-client",
 		"etcd/server", "etcd/peer", "etcd/healthcheck-client",
@@ -36,11 +36,16 @@ func (h Host) kubeadmCertificates() (all []inventory.Certificate) {
 		}
 	}
 	all = pki.AppendDescribed(all, inventory.KubeletClientCertificate, h.Read(kubeletClient))
-	return pki.AppendDescribed(all, inventory.KubeletServingCertificate, h.Read(kubeletPKI+"kubelet-server-current.pem"))
+	all = pki.AppendDescribed(all, inventory.KubeletServingCertificate, h.Read(kubeletPKI+"kubelet-server-current.pem"))
+	return pki.AppendDescribed(all, "etcd-member", h.Read(path.Join(inventory.EtcdDir, protocol.EtcdCertFile)))
 }
 
-// refreshKubernetes needs no API server, so it also works once everything has expired.
-func (h Host) refreshKubernetes(ctx context.Context, step protocol.RefreshStep) error {
+// Refresh renews the machine's certificates, or points its API server at etcd's members.
+// It needs no API server, so it also works once everything has expired.
+func (h Host) Refresh(ctx context.Context, step protocol.RefreshStep) error {
+	if err := h.writeAll(inventory.EtcdDir, step.EtcdFiles); err != nil {
+		return err
+	}
 	if step.Kubeadm != "" {
 		// Left to find its configuration while the API is down, kubeadm would use its defaults.
 		if err := h.kubeadm(ctx, step.Kubeadm, "certs", "renew", "all"); err != nil {
@@ -70,6 +75,5 @@ func (h Host) reviveKubelet(ctx context.Context, credential []byte) error {
 	if err := renameio.Symlink(name, h.Path(kubeletClient)); err != nil {
 		return err
 	}
-	_, err := h.Run(ctx, "systemctl", "restart", "kubelet")
-	return err
+	return h.Systemctl(ctx, "restart", "kubelet")
 }

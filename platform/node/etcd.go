@@ -10,7 +10,6 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
-	"github.com/pilotlight/pilotlight/platform/internal/pki"
 )
 
 // programInImage is static, as the image has no C library.
@@ -21,7 +20,7 @@ func (h Host) InEtcd() bool { return h.Has(inventory.EtcdConfigPath) }
 
 // StartEtcd makes the machine a member. It never removes data, so it can be repeated.
 func (h Host) StartEtcd(ctx context.Context, step protocol.EtcdStep) error {
-	if _, err := h.Run(ctx, "systemctl", "start", "containerd"); err != nil {
+	if err := h.Systemctl(ctx, "start", "containerd"); err != nil {
 		return err
 	}
 	// In a container of ctr's it would have 1,024 open files, and each API server takes one for each kind of resource.
@@ -40,22 +39,18 @@ func (h Host) StartEtcd(ctx context.Context, step protocol.EtcdStep) error {
 	if err := h.Write(inventory.EtcdConfigPath, step.Files[last]); err != nil {
 		return err
 	}
-	_, err := h.Run(ctx, "systemctl", "restart", inventory.EtcdUnit)
-	return err
+	return h.Systemctl(ctx, "restart", inventory.EtcdUnit)
 }
 
-// upgradeEtcdMember restarts the member as the etcd of another image.
-func (h Host) upgradeEtcdMember(ctx context.Context, image string) error {
-	if err := h.Extract(ctx, image, programInImage, inventory.EtcdProgram); err != nil {
+// UpgradeEtcd restarts the machine's member of etcd, stacked or not, from another image.
+func (h Host) UpgradeEtcd(ctx context.Context, step protocol.UpgradeStep) error {
+	if !h.InEtcd() {
+		return h.upgradeStackedEtcd(ctx, step.EtcdImage)
+	}
+	if err := h.Extract(ctx, step.EtcdImage, programInImage, inventory.EtcdProgram); err != nil {
 		return err
 	}
-	_, err := h.Run(ctx, "systemctl", "restart", inventory.EtcdUnit)
-	return err
-}
-
-// etcdCertificates lists the member's, if the machine is one.
-func (h Host) etcdCertificates() []inventory.Certificate {
-	return pki.AppendDescribed(nil, "etcd-member", h.Read(path.Join(inventory.EtcdDir, protocol.EtcdCertFile)))
+	return h.Systemctl(ctx, "restart", inventory.EtcdUnit)
 }
 
 // leaveEtcd keeps the machine from starting as a member again. Its data stays.
@@ -63,6 +58,5 @@ func (h Host) leaveEtcd(ctx context.Context) error {
 	if _, err := os.Stat(h.Path(inventory.EtcdDir)); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	_, err := h.Run(ctx, "systemctl", "stop", inventory.EtcdUnit)
-	return errors.Join(err, os.RemoveAll(h.Path(inventory.EtcdDir)))
+	return errors.Join(h.Systemctl(ctx, "stop", inventory.EtcdUnit), os.RemoveAll(h.Path(inventory.EtcdDir)))
 }

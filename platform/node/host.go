@@ -24,6 +24,12 @@ type Host struct {
 // Path returns where a file of the machine is.
 func (h Host) Path(name string) string { return filepath.Join(h.Root, name) }
 
+// Systemctl runs systemctl with the arguments.
+func (h Host) Systemctl(ctx context.Context, args ...string) error {
+	_, err := h.Run(ctx, "systemctl", args...)
+	return err
+}
+
 // Has reports whether a file exists.
 func (h Host) Has(name string) bool {
 	_, err := os.Stat(h.Path(name))
@@ -69,11 +75,9 @@ func (h Host) Serve(ctx context.Context, unit, name, config string, check func(p
 	case config == "" && errors.Is(err, fs.ErrNotExist):
 		return nil
 	case config == "":
-		_, err = h.Run(ctx, "systemctl", "stop", unit)
-		return errors.Join(err, os.Remove(h.Path(name)))
+		return errors.Join(h.Systemctl(ctx, "stop", unit), os.Remove(h.Path(name)))
 	case bytes.Equal(present, []byte(config)) && !h.Has(pending):
-		_, err = h.Run(ctx, "systemctl", "start", unit)
-		return err
+		return h.Systemctl(ctx, "start", unit)
 	}
 	if err := h.Write(pending, []byte(config)); err != nil {
 		return err
@@ -84,9 +88,9 @@ func (h Host) Serve(ctx context.Context, unit, name, config string, check func(p
 	if err := h.Write(name, []byte(config)); err != nil {
 		return err
 	}
-	if _, err := h.Run(ctx, "systemctl", "reload-or-restart", unit); err != nil {
+	if err := h.Systemctl(ctx, "reload-or-restart", unit); err != nil {
 		// A program that the boot has only just started is killed by the signal to reload.
-		if _, err := h.Run(ctx, "systemctl", "restart", unit); err != nil {
+		if err := h.Systemctl(ctx, "restart", unit); err != nil {
 			return err
 		}
 	}

@@ -41,7 +41,7 @@ func (h Host) bootstrap(ctx context.Context, step protocol.KubeadmStep, args ...
 		return errors.New("this machine is in a cluster already")
 	}
 	// Just after boot, this waits for a containerd that is still starting.
-	if _, err := h.Run(ctx, "systemctl", "start", "containerd"); err != nil {
+	if err := h.Systemctl(ctx, "start", "containerd"); err != nil {
 		return err
 	}
 	if h.Has(startedMarker) {
@@ -74,12 +74,11 @@ func (h Host) kubeadm(ctx context.Context, config string, args ...string) error 
 // reset masks the kubelet meanwhile. The sysext upholds it, so systemd would
 // start it again, with its old pods, as soon as kubeadm stopped it.
 func (h Host) reset(ctx context.Context) error {
-	if _, err := h.Run(ctx, "systemctl", "mask", "--runtime", "--now", "kubelet"); err != nil {
+	if err := h.Systemctl(ctx, "mask", "--runtime", "--now", "kubelet"); err != nil {
 		return err
 	}
 	_, resetErr := h.Run(ctx, "kubeadm", "reset", "--force")
-	_, err := h.Run(ctx, "systemctl", "unmask", "--runtime", "kubelet")
-	return errors.Join(resetErr, err)
+	return errors.Join(resetErr, h.Systemctl(ctx, "unmask", "--runtime", "kubelet"))
 }
 
 // mark makes a marker durable, after all that was written before it.
@@ -104,7 +103,7 @@ func (h Host) sync() error {
 
 // leaveKubernetes keeps the machine from acting as a Node again, and takes the cluster's keys off it.
 func (h Host) leaveKubernetes(ctx context.Context) error {
-	if _, err := h.Run(ctx, "systemctl", "mask", "--now", "kubelet"); err != nil {
+	if err := h.Systemctl(ctx, "mask", "--now", "kubelet"); err != nil {
 		return err
 	}
 	if err := os.RemoveAll(h.Path(protocol.KubernetesDir)); err != nil {

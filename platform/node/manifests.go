@@ -77,12 +77,7 @@ func (h Host) writeManifest(name string, pod corev1.Pod) error {
 	return h.Write(manifestDir+name+".yaml", text)
 }
 
-// pauseControlPlane has the kubelet stop the control plane, until [Host.resumeControlPlane].
-func (h Host) pauseControlPlane() error { return h.moveManifests(manifestDir, pausedDir) }
-
-// resumeControlPlane has the kubelet start a control plane that is paused.
-func (h Host) resumeControlPlane() error { return h.moveManifests(pausedDir, manifestDir) }
-
+// moveManifests has the kubelet stop or start the control plane, by moving its manifests out of manifestDir or back.
 func (h Host) moveManifests(from, to string) error {
 	if err := os.MkdirAll(h.Path(to), 0o700); err != nil {
 		return err

@@ -41,6 +41,5 @@ func (h Host) merge(ctx context.Context, link, image string) error {
 	if err := renameio.Symlink(image, link); err != nil {
 		return err
 	}
-	_, err := h.Run(ctx, "systemctl", "restart", "systemd-sysext.service")
-	return err
+	return h.Systemctl(ctx, "restart", "systemd-sysext.service")
 }

@@ -10,16 +10,11 @@ import (
 )
 
 const (
+	// versionMarker holds the release of the last upgrade that succeeded, and kubeadmMarker the same for kubeadm's part alone.
 	versionMarker = "var/lib/pilotlight/kubernetes.version"
 	kubeadmMarker = "var/lib/pilotlight/kubeadm.version"
 	nextKubeadm   = "opt/pilotlight/kubeadm"
 )
-
-// upgradedTo returns the release of the last upgrade that succeeded, if there has been one.
-func (h Host) upgradedTo() string { return h.Read(versionMarker) }
-
-// kubeadmRanAs is [Host.upgradedTo] for kubeadm's part alone.
-func (h Host) kubeadmRanAs() string { return h.Read(kubeadmMarker) }
 
 // UpgradeNode runs the new kubeadm, and only then merges the new kubelet: systemd
 // would start that at any crash of the old one, before its flags were fit for it.
@@ -37,7 +32,7 @@ func (h Host) UpgradeNode(ctx context.Context, step protocol.UpgradeStep) error 
 	if err := h.swapSysext(ctx, step.Sysext); err != nil {
 		return err
 	}
-	if _, err := h.Run(ctx, "systemctl", "restart", "kubelet"); err != nil {
+	if err := h.Systemctl(ctx, "restart", "kubelet"); err != nil {
 		return err
 	}
 	if err := h.sync(); err != nil {

@@ -15,27 +15,11 @@ import (
 // Running returns the cluster's part in what the machine runs.
 func (h Host) Running() inventory.Running {
 	return inventory.Running{
-		Kubernetes:   h.upgradedTo(),
-		Kubeadm:      h.kubeadmRanAs(),
+		Kubernetes:   h.Read(versionMarker),
+		Kubeadm:      h.Read(kubeadmMarker),
 		EtcdServers:  h.etcdServers(),
-		Certificates: append(h.kubeadmCertificates(), h.etcdCertificates()...),
+		Certificates: h.certificates(),
 	}
-}
-
-// UpgradeEtcd restarts the machine's member of etcd, stacked or not, from another image.
-func (h Host) UpgradeEtcd(ctx context.Context, step protocol.UpgradeStep) error {
-	if h.InEtcd() {
-		return h.upgradeEtcdMember(ctx, step.EtcdImage)
-	}
-	return h.upgradeStackedEtcd(ctx, step.EtcdImage)
-}
-
-// Refresh renews the machine's certificates, or points its API server at etcd's members.
-func (h Host) Refresh(ctx context.Context, step protocol.RefreshStep) error {
-	if err := h.writeAll(inventory.EtcdDir, step.EtcdFiles); err != nil {
-		return err
-	}
-	return h.refreshKubernetes(ctx, step)
 }
 
 // Leave stops all that the machine does for the cluster, for good, and deletes the cluster's keys. Data stays.
@@ -46,14 +30,14 @@ func (h Host) Leave(ctx context.Context) error {
 // StopForRestore returns once the machine's control plane and etcd have stopped.
 func (h Host) StopForRestore(ctx context.Context, step protocol.RestoreStep) error {
 	if h.InEtcd() {
-		if _, err := h.Run(ctx, "systemctl", "stop", inventory.EtcdUnit); err != nil {
+		if err := h.Systemctl(ctx, "stop", inventory.EtcdUnit); err != nil {
 			return err
 		}
 	}
 	if step.APIPort == 0 {
 		return nil
 	}
-	if err := h.pauseControlPlane(); err != nil {
+	if err := h.moveManifests(manifestDir, pausedDir); err != nil {
 		return err
 	}
 	return errors.Join(awaitClosed(ctx, netip.AddrPortFrom(step.Address, step.APIPort)),
@@ -86,12 +70,12 @@ func (h Host) StartRestored(ctx context.Context, step protocol.RestoreStep) erro
 		}
 	}
 	if h.InEtcd() {
-		if _, err := h.Run(ctx, "systemctl", "start", inventory.EtcdUnit); err != nil {
+		if err := h.Systemctl(ctx, "start", inventory.EtcdUnit); err != nil {
 			return err
 		}
 	}
 	if step.APIPort == 0 {
 		return nil
 	}
-	return h.resumeControlPlane()
+	return h.moveManifests(pausedDir, manifestDir)
 }

@@ -23,7 +23,6 @@ import (
 )
 
 const (
-	firstRetry = time.Second
 	// stepTimeout is far beyond any healthy step, and ends one that hangs.
 	stepTimeout = time.Hour
 	// reconfigureAfter is how long a Configure step that failed is left alone.
@@ -34,12 +33,10 @@ const (
 )
 
 type agent struct {
-	config   protocol.AgentConfig
-	identity identity
-	staging  staging
+	config  protocol.AgentConfig
+	staging staging
 	system
 	log    *slog.Logger
-	host   node.Host
 	puller *puller
 	// containerd is its version, once that is known.
 	containerd string
@@ -66,15 +63,13 @@ func Run(ctx context.Context, version string, log *slog.Logger) error {
 		return fmt.Errorf("%s: %w", inventory.AgentConfigPath, err)
 	}
 	a := agent{
-		config:   config,
-		identity: identity{inventory.AgentStateDir},
-		staging:  staging{dir: inventory.AgentStateDir + "/staging"},
-		system:   system{"/", runProgram},
-		log:      log,
-		report:   protocol.Report{Version: version, Started: true, Live: config.Ticket != "", Configured: unknown, Shown: unknown},
+		config:  config,
+		staging: staging{dir: inventory.AgentStateDir + "/staging"},
+		system:  system{node.Host{Root: "/", Run: runProgram}},
+		log:     log,
+		report:  protocol.Report{Version: version, Started: true, Live: config.Ticket != "", Configured: unknown, Shown: unknown},
 	}
-	a.host = node.Host{Root: "/", Run: runProgram}
-	a.puller = newPuller(a.host, log)
+	a.puller = newPuller(a.Host, log)
 	if a.build, err = hashFile("/proc/self/exe"); err != nil {
 		return err
 	}
@@ -86,7 +81,7 @@ func Run(ctx context.Context, version string, log *slog.Logger) error {
 }
 
 // reportBackoff spaces the reports that get no answer.
-var reportBackoff = wait.Backoff{Duration: firstRetry, Factor: 2, Cap: 15 * time.Second, Steps: math.MaxInt}
+var reportBackoff = wait.Backoff{Duration: time.Second, Factor: 2, Cap: 15 * time.Second, Steps: math.MaxInt}
 
 func (a *agent) loop(ctx context.Context) {
 	backoff, lastError := reportBackoff, ""
@@ -114,7 +109,7 @@ func (a *agent) turn(ctx context.Context) (err error) {
 	if a.config.Unlisted != (inventory.MAC{}) {
 		return a.discover(ctx)
 	}
-	a.report.InCluster, a.report.InEtcd = a.host.InCluster(), a.host.InEtcd()
+	a.report.InCluster, a.report.InEtcd = a.InCluster(), a.InEtcd()
 	if a.appliance == nil {
 		if a.appliance, err = a.connect(ctx); err != nil {
 			return err
@@ -153,7 +148,7 @@ func (a *agent) showStatus(ctx context.Context, status string) {
 
 func (a *agent) inspect(ctx context.Context) {
 	a.report.Staged, a.report.Hardware = a.staging.verified, nil
-	hardware, err := install.Inspect(ctx, a.run)
+	hardware, err := install.Inspect(ctx, a.Run)
 	if err == nil {
 		a.report.Hardware = &hardware
 	} else if a.report.Result == nil {
@@ -197,37 +192,32 @@ func (a *agent) liveSteps(ctx context.Context, step protocol.Step) map[protocol.
 func (a *agent) installedSteps(ctx context.Context, step protocol.Step) map[protocol.StepKind]func() error {
 	return map[protocol.StepKind]func() error{
 		protocol.Configure: func() error { return a.reconfigure(ctx, step) },
-		protocol.Etcd:      func() error { return a.host.StartEtcd(ctx, step.Etcd) },
-		protocol.Init:      func() error { return a.host.Init(ctx, step.Kubeadm) },
-		protocol.Join:      func() error { return a.host.Join(ctx, step.Kubeadm) },
+		protocol.Etcd:      func() error { return a.StartEtcd(ctx, step.Etcd) },
+		protocol.Init:      func() error { return a.Init(ctx, step.Kubeadm) },
+		protocol.Join:      func() error { return a.Join(ctx, step.Kubeadm) },
 
 		protocol.Prepare:      func() error { return a.prepare(ctx, step.Prepare) },
 		protocol.ReplaceAgent: func() error { return a.replaceSelf(ctx, step.Agent) },
-		protocol.UpgradeEtcd:  func() error { return a.host.UpgradeEtcd(ctx, step.Upgrade) },
-		protocol.UpgradeNode:  func() error { return a.host.UpgradeNode(ctx, step.Upgrade) },
+		protocol.UpgradeEtcd:  func() error { return a.UpgradeEtcd(ctx, step.Upgrade) },
+		protocol.UpgradeNode:  func() error { return a.UpgradeNode(ctx, step.Upgrade) },
 		protocol.UpdateOS:     func() error { return a.updateOS(ctx, step.Update) },
 		protocol.Restart:      func() error { return a.shutDown(ctx, "reboot") },
 
-		protocol.Refresh: func() error { return a.host.Refresh(ctx, step.Refresh) },
+		protocol.Refresh: func() error { return a.Refresh(ctx, step.Refresh) },
 		protocol.Reissue: func() error { return a.reissue(step.Identity) },
 
 		protocol.StageRestore:   func() error { return a.stageRestore(ctx, step.Restore) },
-		protocol.StopForRestore: func() error { return a.host.StopForRestore(ctx, step.Restore) },
-		protocol.StartRestored:  func() error { return a.host.StartRestored(ctx, step.Restore) },
-		protocol.RestartKubelet: func() error { return a.systemctl(ctx, "restart", "kubelet") },
+		protocol.StopForRestore: func() error { return a.StopForRestore(ctx, step.Restore) },
+		protocol.StartRestored:  func() error { return a.StartRestored(ctx, step.Restore) },
+		protocol.RestartKubelet: func() error { return a.Systemctl(ctx, "restart", "kubelet") },
 
 		protocol.Leave: func() error { return a.leave(ctx, "poweroff") },
 		protocol.Yield: func() error { return a.leave(ctx, "reboot") },
 	}
 }
 
-func (s system) systemctl(ctx context.Context, args ...string) error {
-	_, err := s.run(ctx, "systemctl", args...)
-	return err
-}
-
 func (s system) shutDown(ctx context.Context, how string) error {
-	err := s.systemctl(ctx, how)
+	err := s.Systemctl(ctx, how)
 	sleep(ctx, time.Minute) // Either systemd stops us, or it is worth another try.
 	return err
 }
@@ -236,8 +226,8 @@ func (a *agent) install(ctx context.Context, step protocol.InstallStep) (err err
 	if step.Ignition, err = embed(ctx, step); err != nil {
 		return fmt.Errorf("%w: %w", install.ErrUnwritten, err)
 	}
-	own := append([]string{inventory.AgentPath}, a.identity.files()...)
-	return install.Install(ctx, a.run, install.Job{Step: step, Staged: a.staging.path, Own: own, Log: a.log})
+	own := []string{inventory.AgentPath, inventory.AgentKeyPath, inventory.AgentCertificatePath}
+	return install.Install(ctx, a.Run, install.Job{Step: step, Staged: a.staging.path, Own: own, Log: a.log})
 }
 
 // reconfigure counts a failure as tried, so that a bad sysctl keeps no machine from the cluster.
@@ -245,7 +235,9 @@ func (a *agent) reconfigure(ctx context.Context, step protocol.Step) error {
 	a.report.Configured, a.reconfigureAt = step.Digest, time.Time{}
 	err := a.identifyToRegistry(a.config.Appliance)
 	a.puller.want(step.Configure)
-	err = errors.Join(err, a.configure(ctx, step.Configure, a.config.SSHKeys), a.host.Balance(ctx, step.Configure))
+	keptSysctls, settingsErr := a.applySettings(ctx, step.Configure, a.config.SSHKeys)
+	a.report.Result.KeptSysctls = keptSysctls
+	err = errors.Join(err, settingsErr, a.Balance(ctx, step.Configure))
 	if err != nil {
 		a.reconfigureAt = time.Now().Add(reconfigureAfter)
 	}

@@ -9,12 +9,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"slices"
 	"time"
 
 	"k8s.io/client-go/util/cert"
 
+	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
+	"github.com/pilotlight/pilotlight/platform/node"
 )
 
 const dialTimeout = 10 * time.Second
@@ -53,6 +57,22 @@ func newTimelessClient(config protocol.AgentConfig, own ...tls.Certificate) (*cl
 	})
 }
 
+// dialFrom connects from the address of a NIC, if that works. The live system runs DHCP on every
+// NIC, and the route may lead through one whose address the appliance does not know as the machine's.
+func dialFrom(nic inventory.MAC) func(ctx context.Context, network, address string) (net.Conn, error) {
+	onNIC := func(a node.Address) bool { return a.IP.Is4() && bytes.Equal(a.Interface.HardwareAddr, nic[:]) }
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		own := node.Addresses()
+		if i := slices.IndexFunc(own, onNIC); i >= 0 {
+			bound := net.Dialer{Timeout: dialTimeout, LocalAddr: &net.TCPAddr{IP: own[i].IP.AsSlice()}}
+			if conn, err := bound.DialContext(ctx, network, address); err == nil {
+				return conn, nil
+			}
+		}
+		return (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, address)
+	}
+}
+
 func (c *client) close() { c.http.CloseIdleConnections() }
 
 // call posts in, or gets if that is nil, and decodes the answer into out.
@@ -79,15 +99,11 @@ func (c *client) open(ctx context.Context, path string, in any) (io.ReadCloser, 
 	if err != nil {
 		return nil, err
 	}
-	return c.send(request)
-}
-
-func (c *client) send(request *http.Request) (io.ReadCloser, error) {
 	response, err := c.http.Do(request)
 	if err != nil {
 		return nil, err
 	}
-	if response.StatusCode == http.StatusOK || response.StatusCode == http.StatusPartialContent {
+	if response.StatusCode == http.StatusOK {
 		return response.Body, nil
 	}
 	defer response.Body.Close()

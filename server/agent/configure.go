@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
+	"github.com/pilotlight/pilotlight/platform/node"
 )
 
 // sshd reads only the file that update-ssh-keys makes of the fragments below a user's home.
@@ -24,16 +24,8 @@ const (
 	rackKeys     = ".ssh/authorized_keys.d/pilotlight"
 )
 
-// system is the running machine, whose files are below root.
-type system struct {
-	root string
-	run  protocol.Runner
-}
-
-func (a *agent) configure(ctx context.Context, step protocol.ConfigureStep, installedKeys []string) (err error) {
-	a.report.Result.KeptSysctls, err = a.applySettings(ctx, step, installedKeys)
-	return err
-}
+// system is the running machine. Its methods are those that need nothing else of the agent.
+type system struct{ node.Host }
 
 func (s system) applySettings(ctx context.Context, step protocol.ConfigureStep, installedKeys []string) (keptSysctls []string, err error) {
 	keptSysctls, err = s.setSysctls(step.Sysctls)
@@ -43,7 +35,7 @@ func (s system) applySettings(ctx context.Context, step protocol.ConfigureStep, 
 // authorize moves the rack's keys into a fragment of their own at their first
 // change, and leaves those that snippets gave where they are.
 func (s system) authorize(ctx context.Context, keys, installed []string) error {
-	home, err := os.OpenRoot(filepath.Join(s.root, "home/core"))
+	home, err := os.OpenRoot(s.Path("home/core"))
 	if err != nil {
 		return err
 	}
@@ -63,7 +55,7 @@ func (s system) authorize(ctx context.Context, keys, installed []string) error {
 			return err
 		}
 	}
-	_, err = s.run(ctx, "update-ssh-keys", "-u", "core")
+	_, err = s.Run(ctx, "update-ssh-keys", "-u", "core")
 	return err
 }
 
@@ -74,21 +66,26 @@ func sameKey(a, b string) bool {
 	return firstErr == nil && secondErr == nil && bytes.Equal(first.Marshal(), second.Marshal())
 }
 
+// writeFragment leaves the user owning the fragment and its directories. The temporary file
+// is at the top of home, since every file in the fragments' directory counts.
 func writeFragment(home *os.Root, name string, keys []string) error {
 	info, err := home.Stat(".")
 	if err != nil {
 		return err
 	}
-	const aside = ".ssh/pilotlight.new" // Outside the directory, in which every file counts.
-	owner := info.Sys().(*syscall.Stat_t)
-	err = errors.Join(home.MkdirAll(path.Dir(name), 0o700), home.WriteFile(aside, []byte(lines(keys)), 0o600))
-	for _, made := range []string{".ssh", path.Dir(name), aside} {
-		err = errors.Join(err, home.Lchown(made, int(owner.Uid), int(owner.Gid)))
-	}
+	file, err := renameio.NewPendingFile(name, renameio.WithRoot(home), renameio.WithPermissions(0o600))
 	if err != nil {
 		return err
 	}
-	return home.Rename(aside, name)
+	defer func() { _ = file.Cleanup() }()
+	owner := info.Sys().(*syscall.Stat_t)
+	uid, gid, dir := int(owner.Uid), int(owner.Gid), path.Dir(name)
+	_, err = file.WriteString(lines(keys))
+	err = errors.Join(err, file.Chown(uid, gid), home.MkdirAll(dir, 0o700), home.Lchown(".ssh", uid, gid), home.Lchown(dir, uid, gid))
+	if err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
 }
 
 func lines(items []string) string {
@@ -101,7 +98,7 @@ func lines(items []string) string {
 // setHosts keeps one marked line in /etc/hosts, so that a node finds the API with no name server.
 func (s system) setHosts(line string) error {
 	const mark = " # Pilotlight\n"
-	name := filepath.Join(s.root, "etc/hosts")
+	name := s.Path("etc/hosts")
 	before, _ := os.ReadFile(name)
 	var after strings.Builder
 	if line != "" {
@@ -121,10 +118,10 @@ func (s system) setHosts(line string) error {
 // show puts a banner above the login prompt. Nothing depends on it, so the
 // programs that redraw the console may fail.
 func (s system) show(ctx context.Context, banner string) error {
-	if err := renameio.WriteFile(filepath.Join(s.root, inventory.BannerPath), []byte(banner), 0o644); err != nil {
+	if err := renameio.WriteFile(s.Path(inventory.BannerPath), []byte(banner), 0o644); err != nil {
 		return err
 	}
-	_, _ = s.run(ctx, "systemctl", "restart", "issuegen.service")
-	_, _ = s.run(ctx, "agetty", "--reload")
+	_ = s.Systemctl(ctx, "restart", "issuegen.service")
+	_, _ = s.Run(ctx, "agetty", "--reload")
 	return nil
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/pilotlight/pilotlight/ignition"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
+	"github.com/pilotlight/pilotlight/platform/node"
 )
 
 func newKey(t *testing.T) string {
@@ -31,19 +32,19 @@ func newKey(t *testing.T) string {
 
 func TestConfigure(t *testing.T) {
 	var ran []string
-	s := system{t.TempDir(), func(_ context.Context, program string, _ ...string) ([]byte, error) {
+	s := system{node.Host{Root: t.TempDir(), Run: func(_ context.Context, program string, _ ...string) ([]byte, error) {
 		ran = append(ran, program)
 		return nil, nil
-	}}
+	}}}
 	const vlanSetting = "proc/sys/net/ipv4/conf/bond0.100/rp_filter"
 	for _, name := range []string{"home/core/" + ignitionKeys, "etc/sysctl.d/other", earlierSysctlsPath, vlanSetting} {
-		name = filepath.Join(s.root, name)
+		name = s.Path(name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, nil, 0o600)); err != nil {
 			t.Fatal(err)
 		}
 	}
 	read := func(name string) string {
-		content, err := os.ReadFile(filepath.Join(s.root, name))
+		content, err := os.ReadFile(s.Path(name))
 		if err != nil {
 			return "absent"
 		}
@@ -53,7 +54,7 @@ func TestConfigure(t *testing.T) {
 	// The fragment is as update-ssh-keys leaves it: a space for no comment, and one word of a longer one.
 	snippet, bare, worded, added := newKey(t)+" snippet\n", newKey(t), newKey(t), newKey(t)
 	installed, rewritten := []string{bare, worded + " my old laptop"}, snippet+bare+" \n"+worded+" my\n"
-	if err := os.WriteFile(filepath.Join(s.root, "home/core", ignitionKeys), []byte(rewritten), 0o600); err != nil {
+	if err := os.WriteFile(s.Path("home/core/"+ignitionKeys), []byte(rewritten), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	for runs, tc := range []struct {
@@ -81,8 +82,8 @@ func TestConfigure(t *testing.T) {
 }
 
 func TestOneLineOfHostsIsOurs(t *testing.T) {
-	s := system{root: t.TempDir()}
-	name := filepath.Join(s.root, "etc/hosts")
+	s := system{node.Host{Root: t.TempDir()}}
+	name := s.Path("etc/hosts")
 	if err := errors.Join(os.Mkdir(filepath.Dir(name), 0o700), os.WriteFile(name, []byte("::1 localhost"), 0o600)); err != nil {
 		t.Fatal(err)
 	}
@@ -116,7 +117,7 @@ func TestDownloadTrustsTheSnippetsCAAndKeepsItsHeadersHome(t *testing.T) {
 		{path: "/absent", fault: "404", cas: ca},
 		{path: "/", fault: "unknown authority"},
 	} {
-		got, err := download(t.Context(), ignition.Download{
+		got, err := fetchResource(t.Context(), ignition.Download{
 			URL: server.URL + tc.path, Header: http.Header{"Token": {"t"}}, CAs: tc.cas, MaxBytes: 100,
 		})
 		if string(got) != tc.want || (err == nil) != (tc.fault == "") || err != nil && !strings.Contains(err.Error(), tc.fault) {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory/protocol"
+	"github.com/pilotlight/pilotlight/platform/node"
 )
 
 const (
@@ -28,7 +29,7 @@ func (a *agent) connect(ctx context.Context) (*client, error) {
 			return nil, err
 		}
 	}
-	certificate, err := a.identity.load()
+	certificate, err := a.loadIdentity()
 	if errors.Is(err, fs.ErrNotExist) && a.report.Live {
 		certificate, err = a.enrol(ctx)
 	}
@@ -49,7 +50,7 @@ func (a *agent) enrol(ctx context.Context) (tls.Certificate, error) {
 		return tls.Certificate{}, err
 	}
 	defer anonymous.close()
-	csr, err := a.identity.request()
+	csr, err := a.certificateRequest()
 	if err != nil {
 		return tls.Certificate{}, err
 	}
@@ -58,24 +59,20 @@ func (a *agent) enrol(ctx context.Context) (tls.Certificate, error) {
 	if err := anonymous.call(ctx, protocol.EnrolPath, request, &enrolled); err != nil {
 		return tls.Certificate{}, err
 	}
-	if err := a.identity.save(enrolled.Certificate); err != nil {
+	if err := a.saveCertificate(enrolled.Certificate); err != nil {
 		return tls.Certificate{}, err
 	}
-	return a.identity.load()
+	return a.loadIdentity()
 }
 
 // ownAddresses leaves out those of links that are down, which reach nothing.
 func ownAddresses() (addrs []netip.Addr) {
-	interfaces, _ := net.Interfaces()
-	for _, iface := range interfaces {
-		assigned, _ := iface.Addrs()
-		for _, a := range assigned {
-			if prefix, err := netip.ParsePrefix(a.String()); err == nil && iface.Flags&net.FlagUp != 0 && prefix.Addr().IsGlobalUnicast() {
-				addrs = append(addrs, prefix.Addr())
-			}
+	for _, a := range node.Addresses() {
+		if a.Interface.Flags&net.FlagUp != 0 && len(addrs) < maxReportedAddresses {
+			addrs = append(addrs, a.IP)
 		}
 	}
-	return addrs[:min(len(addrs), maxReportedAddresses)]
+	return addrs
 }
 
 // setClock takes the appliance's time, which a dead battery makes necessary
@@ -101,7 +98,7 @@ func (a *agent) setClock(ctx context.Context) error {
 		return fmt.Errorf("set the clock: %w", err)
 	}
 	a.report.ClockSetBy = by
-	if _, err := a.run(ctx, "hwclock", "--systohc", "--utc"); err != nil {
+	if _, err := a.Run(ctx, "hwclock", "--systohc", "--utc"); err != nil {
 		a.log.Warn("the hardware clock stays wrong", "error", err)
 	}
 	return nil

@@ -10,7 +10,7 @@ import (
 // discover is a turn on a machine that is not in the rack file. That may be
 // someone else's, so not even its clock is set, and the only step is to restart.
 func (a *agent) discover(ctx context.Context) error {
-	hardware, err := install.Inspect(ctx, a.run)
+	hardware, err := install.Inspect(ctx, a.Run)
 	if err != nil {
 		return err
 	}

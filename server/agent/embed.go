@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
+	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/ignition"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
@@ -25,27 +26,20 @@ func embed(ctx context.Context, step protocol.InstallStep) ([]byte, error) {
 		if d.Proxy.HTTPS == "" {
 			d.Proxy = step.Proxy
 		}
-		return download(ctx, d)
+		return fetchResource(ctx, d)
 	})
 }
 
-func download(ctx context.Context, d ignition.Download) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, d.URL, nil)
+// fetchResource reads one byte more than there is room for, so that the caller can tell.
+func fetchResource(ctx context.Context, d ignition.Download) ([]byte, error) {
+	client := download.Client{HTTP: webClient(d)}
+	defer client.HTTP.CloseIdleConnections()
+	body, err := client.Get(ctx, download.Source{URL: d.URL, Header: d.Header})
 	if err != nil {
 		return nil, err
 	}
-	request.Header = d.Header
-	client := webClient(d)
-	defer client.CloseIdleConnections()
-	response, err := client.Do(request)
-	if err != nil {
-		return nil, errors.Unwrap(err) // Without the URL, which may hold a secret.
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK && response.StatusCode != http.StatusNoContent {
-		return nil, errors.New("the server answered " + response.Status)
-	}
-	return io.ReadAll(io.LimitReader(response.Body, d.MaxBytes+1))
+	defer body.Close()
+	return io.ReadAll(io.LimitReader(body, d.MaxBytes+1))
 }
 
 func webClient(d ignition.Download) *http.Client {
@@ -56,7 +50,8 @@ func webClient(d ignition.Download) *http.Client {
 	for _, ca := range d.CAs {
 		roots.AppendCertsFromPEM(ca)
 	}
-	proxy := (&httpproxy.Config{HTTPProxy: d.Proxy.HTTP, HTTPSProxy: d.Proxy.HTTPS, NoProxy: strings.Join(d.Proxy.NoProxy, ",")}).ProxyFunc()
+	settings := httpproxy.Config{HTTPProxy: d.Proxy.HTTP, HTTPSProxy: d.Proxy.HTTPS, NoProxy: strings.Join(d.Proxy.NoProxy, ",")}
+	proxy := settings.ProxyFunc()
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.Proxy = func(r *http.Request) (*url.URL, error) { return proxy(r.URL) }
 	transport.TLSClientConfig, transport.DisableCompression = &tls.Config{RootCAs: roots}, true

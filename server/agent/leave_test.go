@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/platform/node"
 )
 
 func writeFiles(t *testing.T, root string, files map[string]string) {
@@ -19,7 +20,7 @@ func writeFiles(t *testing.T, root string, files map[string]string) {
 }
 
 func TestASystemThatLeavesKeepsNoLogin(t *testing.T) {
-	root, identity := t.TempDir(), identity{inventory.AgentStateDir}.files()
+	root, identity := t.TempDir(), []string{inventory.AgentKeyPath, inventory.AgentCertificatePath}
 	files := map[string]string{"/oem/config.ign": "s3cret", "/etc/pilotlight/proxy.env": "s3cret", "/etc/containerd/config.toml": "s3cret"}
 	needed := append([]string{inventory.AgentConfigPath}, identity...) // To be told again, if it boots again.
 	for _, name := range needed {
@@ -29,13 +30,13 @@ func TestASystemThatLeavesKeepsNoLogin(t *testing.T) {
 
 	for range 2 {
 		ctx, poweredOff := context.WithCancel(t.Context())
-		s := system{root, func(_ context.Context, program string, args ...string) ([]byte, error) {
+		s := system{node.Host{Root: root, Run: func(_ context.Context, program string, args ...string) ([]byte, error) {
 			if command := program + " " + strings.Join(args, " "); command != "systemctl poweroff" {
 				t.Errorf("it ran %s", command)
 			}
 			poweredOff()
 			return nil, nil
-		}}
+		}}}
 		must(t, s.retire(ctx, "poweroff"))
 		if ctx.Err() == nil {
 			t.Error("it stays on")

@@ -15,7 +15,7 @@ import (
 // identifyToRegistry has containerd show the agent's certificate to the appliance, on a machine
 // that was installed without that. containerd reads these files at each pull, so it needs no restart.
 func (s system) identifyToRegistry(appliance netip.AddrPort) error {
-	names, err := filepath.Glob(filepath.Join(s.root, inventory.RegistriesDir, "*", "hosts.toml"))
+	names, err := filepath.Glob(filepath.Join(s.Path(inventory.RegistriesDir), "*", "hosts.toml"))
 	for _, name := range names {
 		before, readErr := os.ReadFile(name)
 		err = errors.Join(err, readErr)

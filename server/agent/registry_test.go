@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/platform/node"
 )
 
 func TestAnEarlierInstallsContainerdGetsTheCertificate(t *testing.T) {
@@ -16,14 +17,14 @@ func TestAnEarlierInstallsContainerdGetsTheCertificate(t *testing.T) {
 		mirror    = "[host.\"https://mirror.example.com\"]\n"
 		edited    = appliance + "  client = \"/etc/own.pem\"\n"
 	)
-	s := system{root: t.TempDir()}
+	s := system{node.Host{Root: t.TempDir()}}
 	for registry, text := range map[string]struct{ before, after string }{
 		"_default":  {appliance, appliance + client},
 		"docker.io": {"skip_verify = true\n" + appliance + mirror, "skip_verify = true\n" + appliance + client + mirror},
 		"quay.io":   {edited, edited},
 		"ghcr.io":   {mirror, mirror},
 	} {
-		name := filepath.Join(s.root, inventory.RegistriesDir, registry, "hosts.toml")
+		name := filepath.Join(s.Path(inventory.RegistriesDir), registry, "hosts.toml")
 		if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
 			t.Fatal(err)
 		}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -44,8 +43,8 @@ func (s system) setSysctls(sysctls map[string]string) (kept []string, err error)
 
 	encoded, _ := json.Marshal(earlier)
 	errs := []error{
-		renameio.WriteFile(filepath.Join(s.root, earlierSysctlsPath), encoded, 0o600),
-		renameio.WriteFile(filepath.Join(s.root, inventory.SysctlPath), []byte(ignition.SysctlFile(sysctls)), 0o644),
+		renameio.WriteFile(s.Path(earlierSysctlsPath), encoded, 0o600),
+		renameio.WriteFile(s.Path(inventory.SysctlPath), []byte(ignition.SysctlFile(sysctls)), 0o644),
 	}
 	for _, name := range slices.Sorted(maps.Keys(sysctls)) {
 		if err := s.writeSysctl(sysctlFile(name), sysctls[name]); err != nil {
@@ -58,8 +57,7 @@ func (s system) setSysctls(sysctls map[string]string) (kept []string, err error)
 // earlierSysctls knows none if its file is missing or damaged.
 func (s system) earlierSysctls() map[string]string {
 	var earlier map[string]string
-	text, _ := os.ReadFile(filepath.Join(s.root, earlierSysctlsPath))
-	if json.Unmarshal(text, &earlier) != nil || earlier == nil {
+	if json.Unmarshal([]byte(s.Read(earlierSysctlsPath)), &earlier) != nil || earlier == nil {
 		return map[string]string{}
 	}
 	return earlier
@@ -68,7 +66,7 @@ func (s system) earlierSysctls() map[string]string {
 // sysctlsOfBoot returns the names in [inventory.SysctlPath], by [sysctlFile].
 func (s system) sysctlsOfBoot() map[string]string {
 	names := map[string]string{}
-	text, _ := os.ReadFile(filepath.Join(s.root, inventory.SysctlPath))
+	text, _ := os.ReadFile(s.Path(inventory.SysctlPath))
 	for line := range strings.Lines(string(text)) {
 		if name, _, found := strings.Cut(line, " = "); found && name != "" {
 			names[sysctlFile(name)] = name
@@ -77,7 +75,7 @@ func (s system) sysctlsOfBoot() map[string]string {
 	return names
 }
 
-func (s system) procSys(file string) string { return filepath.Join(s.root, "proc/sys", file) }
+func (s system) procSys(file string) string { return s.Path("proc/sys/" + file) }
 
 func (s system) writeSysctl(file, value string) error {
 	out, err := os.OpenFile(s.procSys(file), os.O_WRONLY|os.O_TRUNC, 0)

@@ -2,24 +2,24 @@ package agent
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/pilotlight/pilotlight/ignition"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/platform/node"
 )
 
 func TestARemovedSysctlGetsItsEarlierValueBack(t *testing.T) {
 	const swappiness = "proc/sys/vm/swappiness"
-	s := system{root: t.TempDir()}
-	writeFiles(t, s.root, map[string]string{swappiness: "60\n", inventory.SysctlPath: ignition.SysctlFile(nil), earlierSysctlsPath: ""})
+	s := system{node.Host{Root: t.TempDir()}}
+	writeFiles(t, s.Root, map[string]string{swappiness: "60\n", inventory.SysctlPath: ignition.SysctlFile(nil), earlierSysctlsPath: ""})
 	expect := func(sysctls map[string]string, want string) {
 		t.Helper()
 		if kept, err := s.setSysctls(sysctls); len(kept) > 0 || err != nil {
 			t.Errorf("with %v: got %q, %v", sysctls, kept, err)
 		}
-		if got, _ := os.ReadFile(filepath.Join(s.root, swappiness)); strings.TrimSpace(string(got)) != want {
+		if got, _ := os.ReadFile(s.Path(swappiness)); strings.TrimSpace(string(got)) != want {
 			t.Errorf("with %v: got %q, want %s", sysctls, got, want)
 		}
 	}
@@ -28,7 +28,7 @@ func TestARemovedSysctlGetsItsEarlierValueBack(t *testing.T) {
 	expect(nil, "60")
 
 	// From then on it is someone else's.
-	writeFiles(t, s.root, map[string]string{swappiness: "30\n"})
+	writeFiles(t, s.Root, map[string]string{swappiness: "30\n"})
 	expect(nil, "30")
 	expect(map[string]string{"vm.swappiness": "1"}, "1")
 	expect(nil, "30")
@@ -41,8 +41,8 @@ func TestARemovedSysctlGetsItsEarlierValueBack(t *testing.T) {
 }
 
 func TestARemovedSysctlOfTheInstallIsReported(t *testing.T) {
-	s, installed := system{root: t.TempDir()}, map[string]string{"vm.swappiness": "1"}
-	writeFiles(t, s.root, map[string]string{
+	s, installed := system{node.Host{Root: t.TempDir()}}, map[string]string{"vm.swappiness": "1"}
+	writeFiles(t, s.Root, map[string]string{
 		"proc/sys/vm/swappiness": "1\n", inventory.SysctlPath: ignition.SysctlFile(installed), earlierSysctlsPath: "",
 	})
 	_, err := s.setSysctls(installed)

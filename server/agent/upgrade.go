@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/pilotlight/pilotlight/boot/install"
 	"github.com/pilotlight/pilotlight/boot/sysext"
@@ -25,14 +24,13 @@ func sysextPayloadPath(payload inventory.Asset) string {
 }
 
 func (a *agent) running(ctx context.Context) inventory.Running {
-	running := a.host.Running()
+	running := a.Running()
 	if a.containerd == "" {
-		a.containerd = a.host.ContainerdVersion(ctx)
+		a.containerd = a.ContainerdVersion(ctx)
 	}
 	running.Containerd = a.containerd
 	running.PullFailures, running.RestoreError = a.puller.failures()
-	bootID, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	running.OS, running.Agent, running.BootID = install.RunningVersion(), a.build, strings.TrimSpace(string(bootID))
+	running.OS, running.Agent, running.BootID = install.RunningVersion(), a.build, a.Read("/proc/sys/kernel/random/boot_id")
 	running.Sysexts = sysext.Running(os.DirFS("/"))
 	return running
 }
@@ -50,11 +48,11 @@ func (a *agent) prepare(ctx context.Context, step protocol.PrepareStep) error {
 			return err
 		}
 	}
-	if err := sysext.CheckOnNode(ctx, a.run, step.Sysext, step.Sysext.Path()); err != nil {
+	if err := sysext.CheckOnNode(ctx, a.Run, step.Sysext, step.Sysext.Path()); err != nil {
 		return err
 	}
 	for _, image := range step.Images {
-		if err := a.host.Pull(ctx, image); err != nil {
+		if err := a.Pull(ctx, image); err != nil {
 			return err
 		}
 	}
@@ -71,7 +69,7 @@ func (a *agent) updateOS(ctx context.Context, step protocol.UpdateStep) error {
 	for _, payload := range step.SysextPayloads {
 		sysextPayloads = append(sysextPayloads, sysextPayloadPath(payload))
 	}
-	return install.Update(ctx, a.run, step.Version, updatePayload, sysextPayloads...)
+	return install.Update(ctx, a.Run, step.Version, updatePayload, sysextPayloads...)
 }
 
 // replaceSelf tries the new binary first, since nothing could replace one that does not start.
@@ -82,7 +80,7 @@ func (a *agent) replaceSelf(ctx context.Context, build inventory.Asset) error {
 		return err
 	}
 	chmodErr := os.Chmod(next, 0o755)
-	if _, err := a.run(ctx, next, "version"); err != nil {
+	if _, err := a.Run(ctx, next, "version"); err != nil {
 		return fmt.Errorf("the new agent does not run here: %w", errors.Join(chmodErr, err))
 	}
 	if err := os.Rename(next, inventory.AgentPath); err != nil {

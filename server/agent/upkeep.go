@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"syscall"
 	"time"
 
@@ -26,12 +25,12 @@ func (a *agent) reissue(identity protocol.Identity) error {
 	config, err := json.MarshalIndent(a.config, "", "  ")
 	if err == nil {
 		err = errors.Join(
-			renameio.WriteFile(filepath.Join(a.root, inventory.ApplianceCAPath), []byte(identity.CA), 0o644),
-			renameio.WriteFile(filepath.Join(a.root, inventory.AgentConfigPath), append(config, '\n'), 0o644),
+			renameio.WriteFile(a.Path(inventory.ApplianceCAPath), []byte(identity.CA), 0o644),
+			renameio.WriteFile(a.Path(inventory.AgentConfigPath), append(config, '\n'), 0o644),
 		)
 	}
 	if err == nil {
-		err = a.identity.save(identity.Certificate)
+		err = a.saveCertificate(identity.Certificate)
 	}
 	a.appliance.close()
 	a.appliance = nil
@@ -44,36 +43,35 @@ func (a *agent) stageRestore(ctx context.Context, step protocol.RestoreStep) err
 		return err
 	}
 	defer snapshot.Close()
-	return a.host.StageRestore(ctx, step, snapshot)
+	return a.StageRestore(ctx, step, snapshot)
 }
 
 func (a *agent) leave(ctx context.Context, then string) error {
-	err := a.host.Leave(ctx)
+	err := a.Leave(ctx)
 	return errors.Join(err, a.retire(ctx, then))
 }
 
 // retire reboots only once, or a machine whose disk is first in its boot order would do nothing else.
 func (s system) retire(ctx context.Context, then string) error {
 	err := s.deleteLogins()
-	marker := filepath.Join(s.root, leftMarker)
-	if _, statErr := os.Stat(marker); statErr == nil && then == "reboot" {
+	if s.Has(leftMarker) && then == "reboot" {
 		sleep(ctx, 10*time.Second)
 		return err
 	}
-	err = errors.Join(err, os.WriteFile(marker, nil, 0o600))
+	err = errors.Join(err, os.WriteFile(s.Path(leftMarker), nil, 0o600))
 	syscall.Sync()
 	return errors.Join(err, s.shutDown(ctx, then))
 }
 
 // deleteLogins leaves the agent's identity and settings, by which a system that boots again is told to stop.
 func (s system) deleteLogins() error {
-	err := os.Remove(filepath.Join(s.root, ignition.DiskConfigPath))
+	err := os.Remove(s.Path(ignition.DiskConfigPath))
 	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
 	for _, name := range ignition.LoginFiles() {
 		// These are emptied, since units that name them would fail without them.
-		name = filepath.Join(s.root, name)
+		name = s.Path(name)
 		if info, statErr := os.Lstat(name); statErr == nil && info.Mode().IsRegular() {
 			err = errors.Join(err, os.Truncate(name, 0))
 		}

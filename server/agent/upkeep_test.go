@@ -78,21 +78,19 @@ func installedLongAgo(t *testing.T) (*agent, *machineapi.API) {
 
 	run := func(context.Context, string, ...string) ([]byte, error) { return nil, nil }
 	a := &agent{
-		config:   protocol.AgentConfig{Machine: "w1", Appliance: api.Address, CA: string(caPEM)},
-		identity: identity{t.TempDir()},
-		system:   system{t.TempDir(), run},
-		host:     node.Host{Root: "/", Run: run},
-		log:      log,
-		puller:   new(puller),
+		config: protocol.AgentConfig{Machine: "w1", Appliance: api.Address, CA: string(caPEM)},
+		system: system{node.Host{Root: t.TempDir(), Run: run}},
+		log:    log,
+		puller: new(puller),
 	}
-	request, err := a.identity.request()
+	request, err := a.certificateRequest()
 	must(t, err)
 	csr, err := x509.ParseCertificateRequest(request)
 	must(t, err)
 	own := &x509.Certificate{Subject: pkix.Name{CommonName: "w1"}, NotBefore: ca.NotBefore, NotAfter: ca.NotAfter}
 	der, err = x509.CreateCertificate(rand.Reader, own, ca, csr.PublicKey, caKey)
 	must(t, err)
-	must(t, a.identity.save(der))
+	must(t, a.saveCertificate(der))
 	must(t, db.Amend("w1", func(state *lifecycle.State) (err error) {
 		state.Phase, state.InstalledAt, state.DiskBootAt = inventory.PhaseInstalled, began, began
 		state.AgentKey, err = protocol.KeyID(csr.PublicKey)
@@ -137,7 +135,7 @@ func TestAnAgentTakesUpAnExtendedAuthority(t *testing.T) {
 		if got := timeline[len(timeline)-1].Message; !strings.Contains(got, want) {
 			t.Fatalf("the timeline ends with %q", got)
 		}
-		own, err := a.identity.load()
+		own, err := a.loadIdentity()
 		must(t, err)
 		return own.Leaf.NotAfter
 	}
@@ -146,16 +144,16 @@ func TestAnAgentTakesUpAnExtendedAuthority(t *testing.T) {
 	if endsAt := reissue("cannot renew its agent's certificate"); endsAt.After(time.Now()) {
 		t.Fatalf("the certificate was replaced without the authority, and ends on %s", endsAt)
 	}
-	must(t, os.MkdirAll(filepath.Dir(filepath.Join(a.root, inventory.AgentConfigPath)), 0o700))
+	must(t, os.MkdirAll(filepath.Dir(a.Path(inventory.AgentConfigPath)), 0o700))
 	if endsAt := reissue("its agent's certificate is renewed"); !endsAt.Equal(extendedTo) {
 		t.Errorf("the certificate ends on %s, and the authority on %s", endsAt, extendedTo)
 	}
-	if trusted, _ := os.ReadFile(filepath.Join(a.root, inventory.ApplianceCAPath)); string(trusted) != string(api.Authority.PEM()) {
+	if trusted, _ := os.ReadFile(a.Path(inventory.ApplianceCAPath)); string(trusted) != string(api.Authority.PEM()) {
 		t.Errorf("containerd is left with %q", trusted)
 	}
 
 	// What is on the disk serves the next start.
-	text, err := os.ReadFile(filepath.Join(a.root, inventory.AgentConfigPath))
+	text, err := os.ReadFile(a.Path(inventory.AgentConfigPath))
 	must(t, err)
 	a.config, a.appliance = protocol.AgentConfig{}, nil
 	must(t, json.Unmarshal(text, &a.config))
