@@ -112,7 +112,8 @@ func (m *mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		boot, _ := json.Marshal(m.boot)
 		allowed, _ := json.Marshal(m.resetTypes)
 		fmt.Fprintf(w, `{"@odata.id": %q, "PowerState": %q, "Boot": %s, "Actions": {"#ComputerSystem.Reset":
-			{"target": "%[1]s/Actions/ComputerSystem.Reset", "ResetType@Redfish.AllowableValues": %[4]s}}}`, r.URL.Path, m.power, boot, allowed)
+			{"target": "%[1]s/Actions/ComputerSystem.Reset", "ResetType@Redfish.AllowableValues": %[4]s}}}`,
+			r.URL.Path, m.power, boot, allowed)
 		m.power = strings.TrimPrefix(m.power, "Powering")
 	case r.Method == m.ignores:
 	case m.accepts(r.Header.Get("If-Match"), etag):

@@ -118,7 +118,8 @@ func (r *redfishSystem) netbootOnce(ctx context.Context, firmware Firmware) (sur
 	}
 	inForce := func() bool {
 		got := r.last.Boot
-		return got.BootSourceOverrideEnabled == want.BootSourceOverrideEnabled && got.BootSourceOverrideTarget == want.BootSourceOverrideTarget &&
+		return got.BootSourceOverrideEnabled == want.BootSourceOverrideEnabled &&
+			got.BootSourceOverrideTarget == want.BootSourceOverrideTarget &&
 			(want.BootSourceOverrideMode == "" || got.BootSourceOverrideMode == want.BootSourceOverrideMode)
 	}
 	if inForce() {

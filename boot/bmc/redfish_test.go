@@ -43,10 +43,12 @@ func TestRedfish(t *testing.T) {
 		"has no System":   {func(m *mock) { m.systems = nil }, off, "", "no System"},
 		"has two Systems": {func(m *mock) { m.systems = []string{"a", "b"} }, off, "", "/redfish/v1/Systems/a, /redfish/v1/Systems/b"},
 		"ignores the netboot": {
-			func(m *mock) { m.ignores, m.boot.Target = http.MethodPatch, "Pxe" }, netboot, "", "ignored it, and reads back Disabled/Pxe/Legacy",
+			func(m *mock) { m.ignores, m.boot.Target = http.MethodPatch, "Pxe" },
+			netboot, "", "ignored it, and reads back Disabled/Pxe/Legacy",
 		},
 		"ignores the mode": {
-			func(m *mock) { m.ignores, m.boot = http.MethodPatch, override{"Once", "Pxe", "Legacy"} }, netboot, "", "reads back Once/Pxe/Legacy",
+			func(m *mock) { m.ignores, m.boot = http.MethodPatch, override{"Once", "Pxe", "Legacy"} },
+			netboot, "", "reads back Once/Pxe/Legacy",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -127,11 +129,14 @@ func TestThePasswordGoesNowhereElse(t *testing.T) {
 		},
 		`400 Bad Request: "no use for xxxxx in Basic xxxxx"`: func(w http.ResponseWriter, r *http.Request) {
 			w.WriteHeader(http.StatusBadRequest)
-			fmt.Fprintf(w, `{"error": {"@Message.ExtendedInfo": [{"Message": "no use for %s in %s"}]}}`, password, r.Header.Get("Authorization"))
+			fmt.Fprintf(w, `{"error": {"@Message.ExtendedInfo": [{"Message": "no use for %s in %s"}]}}`,
+				password, r.Header.Get("Authorization"))
 		},
-		"500 Internal Server Error": func(w http.ResponseWriter, _ *http.Request) { http.Error(w, password, http.StatusInternalServerError) },
-		"not Redfish":               func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>") },
-		"too large":                 func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, strings.Repeat(" ", maxAnswerBytes+1)) },
+		"500 Internal Server Error": func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, password, http.StatusInternalServerError)
+		},
+		"not Redfish": func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>") },
+		"too large":   func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, strings.Repeat(" ", maxAnswerBytes+1)) },
 	} {
 		m := newMock()
 		m.instead = answer

@@ -78,9 +78,10 @@ func (x *exchange) bootable() (firmware, bool) {
 	case !x.listed:
 		return f, slices.Contains(x.rack.Arches(), f.Arch)
 	case f.Arch != x.machine.Arch:
-		x.stall(inventory.CauseWrongArch, "no boot file: its firmware is %s, but the rack file says arch: %s", f.Name, x.machine.Arch)
+		x.stall(inventory.CauseWrongArch,
+			"no boot file: the machine's firmware is %s, but the rack file says arch: %s", f.Name, x.machine.Arch)
 	case x.rack.BootOf(x.machine).FromDisk == inventory.DiskBootNoOffer && x.Store.BootsFromDisk(x.machine.Name):
-		x.note(inventory.EventDHCP, "no boot file, so that it goes on to its disk")
+		x.note(inventory.EventDHCP, "no boot file, so that the machine boots from its disk")
 	default:
 		return f, true
 	}

@@ -40,7 +40,7 @@ func firmwareOf(request *dhcpv4.DHCPv4) (firmware, error) {
 	code := architectureOf(request)
 	i := slices.IndexFunc(ipxe.Firmwares, func(f ipxe.Firmware) bool { return f.Code == code })
 	if i < 0 {
-		return firmware{}, fmt.Errorf("its firmware is of type %d (%s), which cannot be booted", code, iana.Arch(code))
+		return firmware{}, fmt.Errorf("the machine's firmware is of type %d (%s), which cannot be booted", code, iana.Arch(code))
 	}
 	f := firmware{Firmware: ipxe.Firmwares[i]}
 	switch {

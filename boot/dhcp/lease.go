@@ -19,7 +19,7 @@ func (x *exchange) asServer() *dhcpv4.DHCPv4 {
 	chosen := addrOf(x.request.ServerIdentifier())
 	if chosen.IsValid() && !slices.Contains(x.addresses, chosen) && kind != dhcpv4.MessageTypeDiscover {
 		if kind == dhcpv4.MessageTypeRequest && x.listed {
-			x.stall(inventory.CauseRivalDHCP, "it took the offer of another DHCP server, %s", chosen)
+			x.stall(inventory.CauseRivalDHCP, "the machine took the offer of another DHCP server, %s", chosen)
 		}
 		return nil
 	}
@@ -41,7 +41,8 @@ func (x *exchange) asServer() *dhcpv4.DHCPv4 {
 func (x *exchange) offer() *dhcpv4.DHCPv4 {
 	link := x.link()
 	if len(link) == 0 {
-		x.stall(inventory.CauseNoAddress, "no address to give: it asked from outside the rack's subnets, through %s", x.request.GatewayIPAddr)
+		x.stall(inventory.CauseNoAddress,
+			"no address to give: the machine asked from outside the rack's subnets, through %s", x.request.GatewayIPAddr)
 		return nil
 	}
 	addr, err := x.Store.Offer(x.mac, link)
@@ -89,9 +90,9 @@ func (x *exchange) inform() *dhcpv4.DHCPv4 {
 func (x *exchange) decline() {
 	addr := addrOf(x.request.RequestedIPAddress())
 	if x.Store.Decline(x.mac, addr) {
-		x.note(inventory.EventDHCP, "something else is using %s, so it will be offered another address", addr)
+		x.note(inventory.EventDHCP, "something else is using %s, so the machine will be offered another address", addr)
 	} else {
-		x.stall(inventory.CauseNoAddress, "something else is using its address, %s; find that device and move it", addr)
+		x.stall(inventory.CauseNoAddress, "something else is using the machine's address, %s; find that device and move it", addr)
 	}
 }
 

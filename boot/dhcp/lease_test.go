@@ -68,7 +68,8 @@ func TestAnUnlistedClientGetsNothingWithoutAPool(t *testing.T) {
 func TestOptions(t *testing.T) {
 	f := newFixture(t)
 	describe := func(r *dhcpv4.DHCPv4) string {
-		return fmt.Sprintf("%v %v %v %v %v %d %v", r.SubnetMask(), r.Router(), r.DNS(), r.NTPServers(), []string{r.HostName(), r.DomainName()},
+		return fmt.Sprintf("%v %v %v %v %v %d %v", r.SubnetMask(), r.Router(), r.DNS(), r.NTPServers(),
+			[]string{r.HostName(), r.DomainName()},
 			r.Options.Get(dhcpv4.OptionInterfaceMTU), r.IPAddressLeaseTime(0))
 	}
 	for want, reply := range map[string]*dhcpv4.DHCPv4{
@@ -120,7 +121,7 @@ func TestADeclinedAddressIsLeftAlone(t *testing.T) {
 	f.markInstalled("pooled")
 	decline(pooled, "198.51.100.11")
 	f.want("once it is on a disk", f.take(pooled), "ACK 198.51.100.11"+toRelay)
-	f.wantOnTimeline("pooled", "something else is using its address")
+	f.wantOnTimeline("pooled", "something else is using the machine's address")
 }
 
 func TestRelaysAndSharedLinksChooseTheSubnet(t *testing.T) {

@@ -2,6 +2,7 @@ package dhcp
 
 import (
 	"math/bits"
+	"slices"
 
 	"github.com/insomniacslk/dhcp/dhcpv4"
 
@@ -45,8 +46,9 @@ func (x *exchange) asProxy() *dhcpv4.DHCPv4 {
 
 	x.note(f.milestone(dhcpv4.MessageTypeOffer), "offered a boot file to %s (%s), as a proxy", x.mac, f.Name)
 	if secondsOf(x.request) >= stillDiscovering {
-		x.stall(inventory.CauseOfferIgnored, "it keeps discovering: either the site's DHCP server gives it no address, or its firmware ignores "+
-			"proxies. Then give that server next-server %s and the file %s, as `pilotlight doctor` prints them", x.address(), x.bootFile(f))
+		x.stall(inventory.CauseOfferIgnored, "the machine keeps discovering: either the site's DHCP server gives it no address, "+
+			"or its firmware ignores proxies. Then give that server next-server %s and the file %s, as `pilotlight doctor` prints them",
+			x.address(), x.bootFile(f))
 	}
 	return reply
 }
@@ -67,7 +69,8 @@ func (x *exchange) asBootServer() *dhcpv4.DHCPv4 {
 	vendor := dhcpv4.Options{}
 	readOptions(vendor, x.request.Options.Get(dhcpv4.OptionVendorSpecificInformation))
 	if item := vendor[bootItem]; len(item) == 4 {
-		reply.UpdateOption(dhcpv4.OptGeneric(dhcpv4.OptionVendorSpecificInformation, append(append([]byte{bootItem, 4}, item...), endOption)))
+		echoed := slices.Concat([]byte{bootItem, 4}, item, []byte{endOption})
+		reply.UpdateOption(dhcpv4.OptGeneric(dhcpv4.OptionVendorSpecificInformation, echoed))
 	}
 	x.Store.NoteProvenAddress(x.machine.Name, addrOf(x.request.ClientIPAddr))
 	x.note(f.milestone(dhcpv4.MessageTypeAck), "named %s to %s (%s) on port 4011", x.bootFile(f), x.mac, f.Name)

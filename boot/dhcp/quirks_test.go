@@ -73,7 +73,8 @@ func TestPort4011AnswersARequestAndItsBootItem(t *testing.T) {
 
 func TestFirmwareThatCannotBeBootedIsNamed(t *testing.T) {
 	f := newFixture(t)
-	for arch, want := range map[byte]string{6: "type 6 (EFI IA32)", 27: "type 27", 11: "arm64 UEFI PXE, but the rack file says arch: amd64"} {
+	for arch, want := range map[byte]string{6: "type 6 (EFI IA32)", 27: "type 27",
+		11: "arm64 UEFI PXE, but the rack file says arch: amd64"} {
 		if offer := f.discover(m1, pxe(arch)); offer.BootFileName != "" {
 			t.Errorf("type %d is told to boot %s", arch, offer.BootFileName)
 		}

@@ -63,7 +63,8 @@ func (s *sender) send(reply *dhcpv4.DHCPv4) (err error) {
 	server := reply.ServerIdentifier()
 	if direct && s.frames != nil {
 		from := &net.UDPAddr{IP: server, Port: dhcpv4.ServerPort}
-		_, err = nclient4.NewBroadcastUDPConn(toMAC{s.frames, reply.ClientHWAddr}, from).WriteTo(reply.ToBytes(), net.UDPAddrFromAddrPort(to))
+		raw := nclient4.NewBroadcastUDPConn(toMAC{s.frames, reply.ClientHWAddr}, from)
+		_, err = raw.WriteTo(reply.ToBytes(), net.UDPAddrFromAddrPort(to))
 		return err
 	}
 	if direct {

@@ -29,7 +29,7 @@ type rateLimitError struct {
 }
 
 func (e *rateLimitError) Error() string {
-	return fmt.Sprintf("%s limits its rate, and is left alone until %s; a login or a mirror may raise the limit",
+	return fmt.Sprintf("%s limits its rate, so no request is sent until %s; a login or a mirror may raise the limit",
 		e.host, e.until.UTC().Format(time.TimeOnly+" MST"))
 }
 

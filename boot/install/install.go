@@ -114,7 +114,8 @@ func (job Job) prepare(ctx context.Context, run protocol.Runner) (inventory.Disk
 // runHooks passes each command as one argument, and our own values only in its environment.
 func runHooks(ctx context.Context, run protocol.Runner, field string, commands []string, environment ...string) error {
 	for i, command := range commands {
-		if _, err := run(ctx, "env", slices.Concat(environment, []string{"bash", "-e", "-o", "pipefail", "-c", command, field})...); err != nil {
+		args := slices.Concat(environment, []string{"bash", "-e", "-o", "pipefail", "-c", command, field})
+		if _, err := run(ctx, "env", args...); err != nil {
 			// A read-only caller sees the first line, and bash may quote the command.
 			return fmt.Errorf("command %d of %s failed\n%w", i+1, field, err)
 		}
@@ -133,7 +134,7 @@ func confirmTarget(ctx context.Context, run protocol.Runner, step protocol.Insta
 	wiped := hardware.WipedBy(step.Ignition, disk)
 	switch {
 	case !found:
-		return inventory.Disk{}, fmt.Errorf("%s is gone, or no longer the only one of its kind", step.Disk)
+		return inventory.Disk{}, fmt.Errorf("%s is gone, or now matches more than one disk", step.Disk)
 	case !disk.Blank && !step.Erase:
 		return inventory.Disk{}, fmt.Errorf("%s now holds %s", disk, disk.Contents)
 	case len(wiped) > 0 && !step.Erase:

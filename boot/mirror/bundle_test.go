@@ -144,21 +144,21 @@ func TestABadBundleImportsNothing(t *testing.T) {
 	m, rack := synced(t)
 	bundle, image := bundleOf(t, m, rack), releaseOf(rack, inventory.AMD64).key(imageFile)
 	for want, spoil := range map[string]func(*repacked){
-		"is damaged; copy":    func(r *repacked) { r.members[bundleBlobs+r.Blobs[3].SHA256][0]++ },
-		"cut short":           func(r *repacked) { delete(r.members, bundleBlobs+r.Blobs[3].SHA256) },
-		"bad signature":       func(r *repacked) { r.put(image, "forged") },
-		"without its":         func(r *repacked) { delete(r.Names, image+".sig") },
-		`"../../escape"`:      func(r *repacked) { r.members["../../escape"] = []byte("x") },
-		`"/escape"`:           func(r *repacked) { r.members["/escape"] = []byte("x") },
-		"which is no SHA-256": func(r *repacked) { r.Blobs = append(r.Blobs, blobs.Blob{SHA256: "../escape", Size: 1}) },
-		"plain files":         func(r *repacked) { r.kind = tar.TypeSymlink },
-		"not a plain path":    func(r *repacked) { r.put("chart/../../escape", "x") },
-		"not the expected 01": func(r *repacked) { r.put(ipxeKey, "forged") },
-		"another iPXE":        func(r *repacked) { r.put(releasedKey("snponly.efi"), "forged") },
-		"not the expected aa": func(r *repacked) { r.put("sysext/"+strings.Repeat("a", 64)+"/own.raw", "forged") },
-		"not the expected bb": func(r *repacked) { r.put(manifestKey("docker.io/a/b@sha256:"+strings.Repeat("b", 64)), "forged") },
-		"is missing":          func(r *repacked) { r.Names[imageKey(busybox, inventory.ARM64)] = r.Names[manifestKey(busybox)] },
-		"has format 2":        func(r *repacked) { r.Format = 2 },
+		"is damaged; copy":       func(r *repacked) { r.members[bundleBlobs+r.Blobs[3].SHA256][0]++ },
+		"cut short":              func(r *repacked) { delete(r.members, bundleBlobs+r.Blobs[3].SHA256) },
+		"bad signature":          func(r *repacked) { r.put(image, "forged") },
+		"without its":            func(r *repacked) { delete(r.Names, image+".sig") },
+		`"../../escape"`:         func(r *repacked) { r.members["../../escape"] = []byte("x") },
+		`"/escape"`:              func(r *repacked) { r.members["/escape"] = []byte("x") },
+		"which is not a SHA-256": func(r *repacked) { r.Blobs = append(r.Blobs, blobs.Blob{SHA256: "../escape", Size: 1}) },
+		"plain files":            func(r *repacked) { r.kind = tar.TypeSymlink },
+		"not a plain path":       func(r *repacked) { r.put("chart/../../escape", "x") },
+		"not the expected 01":    func(r *repacked) { r.put(ipxeKey, "forged") },
+		"another iPXE":           func(r *repacked) { r.put(releasedKey("snponly.efi"), "forged") },
+		"not the expected aa":    func(r *repacked) { r.put("sysext/"+strings.Repeat("a", 64)+"/own.raw", "forged") },
+		"not the expected bb":    func(r *repacked) { r.put(manifestKey("docker.io/a/b@sha256:"+strings.Repeat("b", 64)), "forged") },
+		"is missing":             func(r *repacked) { r.Names[imageKey(busybox, inventory.ARM64)] = r.Names[manifestKey(busybox)] },
+		"has format 2":           func(r *repacked) { r.Format = 2 },
 	} {
 		t.Run(want, func(t *testing.T) {
 			parts, offline := takeApart(t, bundle), airGapped(t)

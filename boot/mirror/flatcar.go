@@ -59,8 +59,8 @@ func (r release) key(file string) string {
 }
 
 func (r release) source(upstreams inventory.Upstreams, file string) download.Source {
-	server := download.Source{URL: cmp.Or(upstreams.Flatcar, "https://"+r.Channel+".release.flatcar-linux.net"), Setting: "upstreams.flatcar"}
-	return server.Join(r.board, r.Version, file)
+	server := cmp.Or(upstreams.Flatcar, "https://"+r.Channel+".release.flatcar-linux.net")
+	return download.Source{URL: server, Setting: "upstreams.flatcar"}.Join(r.board, r.Version, file)
 }
 
 func (m *Mirror) flatcarNeed(rack *inventory.Rack, arch inventory.Arch) need {

@@ -82,7 +82,8 @@ func (in *stagedBundle) unpack(whole *bufio.Reader) error {
 	due := map[string]blobs.Blob{}
 	for _, b := range in.Blobs {
 		if !blobs.IsSHA256(b.SHA256) || b.Size < 0 || b.Size > blobs.MaxBytes {
-			return fmt.Errorf("it lists %.80q, of %d bytes, which is no SHA-256 or is over %d GiB", b.SHA256, b.Size, blobs.MaxBytes>>30)
+			return fmt.Errorf("it lists %.80q, of %d bytes, which is not a SHA-256 or is over %d GiB",
+				b.SHA256, b.Size, blobs.MaxBytes>>30)
 		}
 		due[bundleBlobs+b.SHA256] = b
 	}
@@ -110,7 +111,7 @@ func (in *stagedBundle) unpack(whole *bufio.Reader) error {
 
 func cutShort(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return errors.New("it is cut short; copy it again, and mind that FAT32 holds no file over 4 GiB")
+		return errors.New("it is cut short; copy it again, and note that FAT32 holds no file over 4 GiB")
 	}
 	return err
 }
@@ -126,7 +127,8 @@ func (in *stagedBundle) readContents(archive *tar.Reader) error {
 	}
 	err = json.Unmarshal(text, &in.contents)
 	if in.Format > bundleFormat {
-		return fmt.Errorf("it has format %d and this release reads format %d; import it with the release that wrote it", in.Format, bundleFormat)
+		return fmt.Errorf("it has format %d and this release reads format %d; import it with the release that wrote it",
+			in.Format, bundleFormat)
 	} else if err != nil || in.Format != bundleFormat {
 		return fmt.Errorf("its %s is damaged", bundleContents)
 	}

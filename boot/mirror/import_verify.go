@@ -29,7 +29,7 @@ func (in *stagedBundle) verifyName(name string, b blobs.Blob) error {
 	case !fs.ValidPath(name) || len(parts) < 2:
 		return errors.New("the name is not a plain path")
 	case !isComplete(in.dir, name, b):
-		return errors.New("a part of it is missing")
+		return errors.New("a part of the asset is missing")
 	}
 	switch parts[0] {
 	case "flatcar":
@@ -45,7 +45,7 @@ func (in *stagedBundle) verifyName(name string, b blobs.Blob) error {
 		}
 	case "image":
 		if len(parts) < 3 || in.Names[manifestKey(path.Join(parts[2:]...))] != b {
-			return errors.New("it is not the image that its tag names")
+			return errors.New("the image is not the one that its tag names")
 		}
 	case "manifest":
 		if _, sum, byDigest := strings.Cut(name, "@sha256:"); byDigest {
@@ -64,12 +64,12 @@ func (in *stagedBundle) verifyReleaseFile(name, fingerprint string, b blobs.Blob
 		if signed, isSignature := strings.CutSuffix(name, ".sig"); file == keyFile || isSignature && in.Names[signed] != (blobs.Blob{}) {
 			return nil // It is checked together with the file that it signs.
 		}
-		return errors.New("it is no part of a release")
+		return errors.New("the file is not part of a Flatcar release")
 	}
 	armored, keyErr := in.dir.ReadSmall(in.Names[path.Join(path.Dir(name), keyFile)])
 	signature, signatureErr := in.dir.ReadSmall(in.Names[name+".sig"])
 	if keyErr != nil || signatureErr != nil {
-		return errors.New("it comes without its signature or the key")
+		return errors.New("the file comes without its signature or the key")
 	}
 	key, err := pinnedKey(armored, fingerprint)
 	if err != nil {

@@ -55,7 +55,7 @@ func checkSigner(key *openpgp.Entity, signature []byte) error {
 	read, err := packet.Read(bytes.NewReader(signature))
 	sig, isSignature := read.(*packet.Signature)
 	if err != nil || !isSignature || sig.IssuerKeyId == nil {
-		return errors.New("its .sig file is not a binary OpenPGP signature")
+		return errors.New("the .sig file is not a binary OpenPGP signature")
 	}
 	return checkSignerValidity(key, sig)
 }
@@ -71,8 +71,9 @@ func checkSignerValidity(key *openpgp.Entity, sig *packet.Signature) error {
 	switch signer := signers[0]; {
 	case len(signer.Revocations) > 0 || len(key.Revocations) > 0 || slices.Contains(revokedSubkeys, *sig.IssuerKeyId):
 		return fmt.Errorf("%w %X", errRevoked, *sig.IssuerKeyId)
-	case signer.PublicKey.KeyExpired(signer.SelfSignature, sig.CreationTime) || key.PrimaryKey.KeyExpired(primarySignature, sig.CreationTime):
-		return fmt.Errorf("signed by the subkey %X after that had expired", *sig.IssuerKeyId)
+	case signer.PublicKey.KeyExpired(signer.SelfSignature, sig.CreationTime),
+		key.PrimaryKey.KeyExpired(primarySignature, sig.CreationTime):
+		return fmt.Errorf("signed by the subkey %X after the subkey had expired", *sig.IssuerKeyId)
 	}
 	return nil
 }

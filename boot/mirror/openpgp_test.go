@@ -54,14 +54,15 @@ func TestTheRightSubkeysOfFlatcarsKeyAreBelieved(t *testing.T) {
 		want   string
 	}{
 		{0x32DA80F91EF52974, 2026, ""},
-		{0x32DA80F91EF52974, 2028, "after that had expired"},
+		{0x32DA80F91EF52974, 2028, "after the subkey had expired"},
 		{0x85F7C8868837E271, 2024, ""},
-		{0x85F7C8868837E271, 2026, "after that had expired"},
+		{0x85F7C8868837E271, 2026, "after the subkey had expired"},
 		{0xB51DE377064D542D, 2018, "revoked"},
 		{0x603443A1D0FC498C, 2018, "revoked"},
 		{0x0123456789ABCDEF, 2026, "not signed by the key"},
 	} {
-		err := checkSignerValidity(key, &packet.Signature{IssuerKeyId: &c.subkey, CreationTime: time.Date(c.year, 6, 1, 0, 0, 0, 0, time.UTC)})
+		err := checkSignerValidity(key,
+			&packet.Signature{IssuerKeyId: &c.subkey, CreationTime: time.Date(c.year, 6, 1, 0, 0, 0, 0, time.UTC)})
 		if c.want == "" {
 			must(t, err)
 		} else {

@@ -107,7 +107,7 @@ func refusePrivateRedirect(request *http.Request, via []*http.Request) error {
 	addr = addr.Unmap()
 	inside := addr.IsPrivate() || addr.IsLoopback() || addr.IsLinkLocalUnicast() || addr.IsUnspecified()
 	if inside && host != via[0].URL.Hostname() {
-		return fmt.Errorf("it redirects to the private address %s", host)
+		return fmt.Errorf("the registry redirects to the private address %s", host)
 	} else if len(via) >= 10 {
 		return errors.New("too many redirects")
 	}

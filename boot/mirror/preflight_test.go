@@ -29,7 +29,8 @@ func TestPreflightNamesWhatCannotBeHad(t *testing.T) {
 
 	opts.Offline, u.requests = true, 0
 	must(t, os.Remove(opts.Executable))
-	if got := preflight(); !strings.Contains(got, "--offline forbids") || !strings.Contains(got, "no build of pilotlight") || u.requests > 0 {
+	if got := preflight(); !strings.Contains(got, "--offline forbids") ||
+		!strings.Contains(got, "no build of pilotlight") || u.requests > 0 {
 		t.Errorf("after %d requests offline: %s", u.requests, got)
 	}
 }

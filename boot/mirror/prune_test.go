@@ -25,7 +25,8 @@ func age(t *testing.T, m *Mirror) {
 }
 
 func pullFrom(t *testing.T, m *Mirror, ref string) error {
-	image, err := remote.Image(on(t, registryFor(t, m, &inventory.Rack{Images: []string{busybox}}, anonymousClient), ref), platformOf("amd64"))
+	image, err := remote.Image(on(t, registryFor(t, m, &inventory.Rack{Images: []string{busybox}}, anonymousClient), ref),
+		platformOf("amd64"))
 	if err != nil {
 		return err
 	}

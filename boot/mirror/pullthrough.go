@@ -50,7 +50,9 @@ type pulls struct {
 }
 
 // joinPull starts a pull, unless there is one. The pull outlives the request, since the node will ask again.
-func (q query) joinPull(ref reference.Named, key string, lifetime time.Duration, fetch func(context.Context, origin) error) (*pull, error) {
+func (q query) joinPull(
+	ref reference.Named, key string, lifetime time.Duration, fetch func(context.Context, origin) error,
+) (*pull, error) {
 	q.pulls.mu.Lock()
 	defer q.pulls.mu.Unlock()
 	if p, found := q.pulls.ended.Get(key); found {

@@ -111,7 +111,8 @@ func TestDockersLoginsAreUsed(t *testing.T) {
 	n := m.imageNeeds(u.rack, inventory.AMD64, []string{"team/app:1"})[0]
 	wantError(t, n.fetch(t.Context()), "401")
 
-	config := fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`, origin.Listener.Addr(), base64.StdEncoding.EncodeToString([]byte("robot:hunter2")))
+	config := fmt.Sprintf(`{"auths": {%q: {"auth": %q}}}`,
+		origin.Listener.Addr(), base64.StdEncoding.EncodeToString([]byte("robot:hunter2")))
 	must(t, os.WriteFile(filepath.Join(dir, "config.json"), []byte(config), 0o600))
 	must(t, n.fetch(t.Context()))
 

@@ -100,7 +100,8 @@ func (m *Mirror) agentNeed(arch inventory.Arch) need {
 		caveat: m.unfit[arch],
 		local:  true,
 		fetch: func(context.Context) error {
-			return fmt.Errorf("no build of pilotlight for %s; put one at %s and restart, or import a bundle that has it", arch, m.agentPath(arch))
+			return fmt.Errorf("no build of pilotlight for %s; put one at %s and restart, or import a bundle that has it",
+				arch, m.agentPath(arch))
 		},
 	}
 }

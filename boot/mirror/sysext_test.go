@@ -109,7 +109,8 @@ func TestASysextThatCanWorkIsAccepted(t *testing.T) {
 		},
 		"runc": {files: tree{releaseFile + "runc": anyOS, "usr/bin/runc": ""}},
 		"containerd": {
-			files: tree{releaseFile + "containerd": anyOS, "usr/bin/containerd": "", containerdUnit: ""}, replaces: []string{"containerd-flatcar"},
+			files:    tree{releaseFile + "containerd": anyOS, "usr/bin/containerd": "", containerdUnit: ""},
+			replaces: []string{"containerd-flatcar"},
 		},
 		"docker": {
 			files: tree{

@@ -79,10 +79,12 @@ func newUpstream(t *testing.T) *upstream {
 	for _, file := range []string{kernelFile, initrdFile, imageFile} {
 		u.files[releaseDir+file], u.files[releaseDir+file+".sig"] = []byte(releaseDir+file), sign(t, key, releaseDir+file, time.Now())
 	}
-	u.files["/extensions/kubernetes/SHA256SUMS"] = fmt.Appendf(nil, "%x  %s\n", sha256.Sum256([]byte(sysextPath)), filepath.Base(sysextPath))
+	u.files["/extensions/kubernetes/SHA256SUMS"] = fmt.Appendf(nil, "%x  %s\n",
+		sha256.Sum256([]byte(sysextPath)), filepath.Base(sysextPath))
 	u.files[releaseDir+updateFile] = []byte(updateFile)
 	u.files[releaseDir+updateFile+".sha256"] = fmt.Appendf(nil, "%x  %s\n", sha256.Sum256([]byte(updateFile)), updateFile)
-	u.files["/release/amd64-usr/current/version.txt"] = []byte("FLATCAR_BUILD=4593\nFLATCAR_VERSION=4593.2.5\nFLATCAR_VERSION_ID=4593.2.5\n")
+	u.files["/release/amd64-usr/current/version.txt"] =
+		[]byte("FLATCAR_BUILD=4593\nFLATCAR_VERSION=4593.2.5\nFLATCAR_VERSION_ID=4593.2.5\n")
 
 	server := httptest.NewServer(u)
 	t.Cleanup(server.Close)

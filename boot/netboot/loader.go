@@ -47,7 +47,7 @@ func (s *Server) LoaderSent(client netip.Addr, loader ipxe.Loader, protocol stri
 	earlier, _ := s.loads.Load(m.Name)
 	loads, _ := earlier.(int)
 	if s.loads.Store(m.Name, loads+1); loads+1 >= loopingLoads {
-		s.Store.TraceStall(m.Name, inventory.CauseLoaderLoop.Errorf("it keeps fetching %s, and never asks for its script", loader))
+		s.Store.TraceStall(m.Name, inventory.CauseLoaderLoop.Errorf("the machine keeps fetching %s, and never asks for its script", loader))
 	}
 }
 

@@ -42,7 +42,7 @@ func ReadSquashfs(raw *os.File) (Image, error) {
 	output, err := reader.Output()
 	if failed, ok := errors.AsType[*exec.ExitError](err); ok {
 		reason, _, _ := strings.Cut(string(bytes.TrimSpace(failed.Stderr)), "\n")
-		return Image{}, fmt.Errorf("not a sound squashfs (%w): %.200s", err, reason)
+		return Image{}, fmt.Errorf("not a valid squashfs (%w): %.200s", err, reason)
 	} else if err != nil {
 		return Image{}, err
 	}
@@ -69,7 +69,7 @@ func serveListing() error {
 		return err
 	}
 	if len(text) > maxListingBytes {
-		return fmt.Errorf("its listing takes more than %d MiB", maxListingBytes>>20)
+		return fmt.Errorf("the image's listing takes more than %d MiB", maxListingBytes>>20)
 	}
 	_, err = os.Stdout.Write(text)
 	return err

@@ -20,11 +20,13 @@ func TestAConfigurationThatFailsItsCheckIsNeverUsed(t *testing.T) {
 		return nil
 	}
 	for _, tc := range []struct{ config, told, inUse string }{
-		{"", "", ""}, {"a", "reload-or-restart", "a"}, {"a", "start", "a"}, {"bad", "", "a"}, {"b", "reload-or-restart", "b"}, {"", "stop", ""},
+		{"", "", ""}, {"a", "reload-or-restart", "a"}, {"a", "start", "a"},
+		{"bad", "", "a"}, {"b", "reload-or-restart", "b"}, {"", "stop", ""},
 	} {
 		told = ""
 		err := h.Serve(t.Context(), "unit", "/etc/config", tc.config, check)
-		if inUse, _ := os.ReadFile(h.Path("/etc/config")); string(inUse) != tc.inUse || told != tc.told || (err != nil) != (tc.config == "bad") {
+		if inUse, _ := os.ReadFile(h.Path("/etc/config")); string(inUse) != tc.inUse || told != tc.told ||
+			(err != nil) != (tc.config == "bad") {
 			t.Errorf("%+v: systemd was told %q, with %q in use: %v", tc, told, inUse, err)
 		}
 	}

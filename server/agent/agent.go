@@ -159,10 +159,10 @@ func (a *agent) inspect(ctx context.Context) {
 func (a *agent) perform(ctx context.Context, step protocol.Step) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	a.log.Info("starting", "step", step.Kind)
+	a.log.Info("step started", "step", step.Kind)
 	a.report.Result = &protocol.Result{Step: step.Kind, ID: step.ID}
 	if err := a.dispatch(ctx, step); err != nil {
-		a.log.Error("failed", "step", step.Kind, "error", err)
+		a.log.Error("step failed", "step", step.Kind, "error", err)
 		a.report.Result.Error = err.Error()
 		a.report.Result.Unwritten = !step.Install.Erase && errors.Is(err, install.ErrUnwritten)
 	}

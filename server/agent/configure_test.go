@@ -87,7 +87,8 @@ func TestOneLineOfHostsIsOurs(t *testing.T) {
 	if err := errors.Join(os.Mkdir(filepath.Dir(name), 0o700), os.WriteFile(name, []byte("::1 localhost"), 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	for _, tc := range [][2]string{{"192.0.2.9 a", "192.0.2.9 a # Pilotlight\n"}, {"192.0.2.10 b", "192.0.2.10 b # Pilotlight\n"}, {"", ""}} {
+	for _, tc := range [][2]string{{"192.0.2.9 a", "192.0.2.9 a # Pilotlight\n"}, {"192.0.2.10 b", "192.0.2.10 b # Pilotlight\n"},
+		{"", ""}} {
 		err := s.setHosts(tc[0])
 		if got, _ := os.ReadFile(name); err != nil || string(got) != tc[1]+"::1 localhost" {
 			t.Errorf("got %q and %v", got, err)

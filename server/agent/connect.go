@@ -99,7 +99,7 @@ func (a *agent) setClock(ctx context.Context) error {
 	}
 	a.report.ClockSetBy = by
 	if _, err := a.Run(ctx, "hwclock", "--systohc", "--utc"); err != nil {
-		a.log.Warn("the hardware clock stays wrong", "error", err)
+		a.log.Warn("cannot set the hardware clock", "error", err)
 	}
 	return nil
 }

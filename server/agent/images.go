@@ -86,7 +86,7 @@ func (p *puller) fetch(ctx context.Context, wanted protocol.ConfigureStep) (miss
 			continue
 		}
 		if !slices.ContainsFunc(earlier, func(f inventory.PullFailure) bool { return f.Image == image }) {
-			p.log.Warn("cannot pull ahead yet", "image", image, "error", err)
+			p.log.Warn("cannot pre-pull an image; will retry", "image", image, "error", err)
 		}
 		missing.Images, failed = append(missing.Images, image), append(failed, inventory.PullFailure{Image: image, Error: err.Error()})
 	}

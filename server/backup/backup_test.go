@@ -26,7 +26,8 @@ const newest = "snapshots/etcd-20260102T000000Z.db"
 
 var (
 	quiet    = slog.New(slog.DiscardHandler)
-	restored = []string{"admin.token", "assets/index.json", "inventory.db", "keys/appliance.pem", "keys/database.key", "keys/more/of.them", newest}
+	restored = []string{"admin.token", "assets/index.json", "inventory.db", "keys/appliance.pem", "keys/database.key",
+		"keys/more/of.them", newest}
 )
 
 func must(t *testing.T, err error) {
@@ -131,11 +132,13 @@ func TestARestoreBringsBackWhatMattersAndNoMore(t *testing.T) {
 	}))
 	about, err := Restore(bytes.NewReader(archiveOf(t, from)), dir)
 	must(t, err)
-	if about.Rack != "demo" || about.Version != "v1" || about.Snapshot != newest || len(about.Warnings) != 1 || !strings.Contains(about.Warnings[0], "controllers' image") {
+	if about.Rack != "demo" || about.Version != "v1" || about.Snapshot != newest || len(about.Warnings) != 1 ||
+		!strings.Contains(about.Warnings[0], "controllers' image") {
 		t.Errorf("got %+v", about)
 	}
 	wantFiles(t, dir, restored...)
-	wantFiles(t, from.DataDir, "admin.token", "ca.crt", "inventory.db", "inventory.db-leases", "keys/.half", "keys/appliance.pem", "keys/database.key", "keys/more/of.them")
+	wantFiles(t, from.DataDir, "admin.token", "ca.crt", "inventory.db", "inventory.db-leases", "keys/.half",
+		"keys/appliance.pem", "keys/database.key", "keys/more/of.them")
 	for _, name := range append([]string{".", backupfile.KeysDir}, restored...) {
 		if info, err := os.Stat(filepath.Join(dir, name)); err != nil || info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s is %v: %v", name, info, err)
@@ -170,16 +173,17 @@ func TestABadArchiveLeavesNothingBehind(t *testing.T) {
 		{good[:len(good)-1], "cut short"},
 		{append(slices.Clone(good), "and some more bytes"...), "damaged"},
 		{edit(func(m *backupfile.Manifest, _ *[]member) { m.Format = 2 }), "format 2 and this release reads format 1"},
-		{edit(func(m *backupfile.Manifest, _ *[]member) { m.Files[0].Size = backupfile.MaxFileBytes + 1 }), "the limit for it is 16384 MiB"},
+		{edit(func(m *backupfile.Manifest, _ *[]member) { m.Files[0].Size = backupfile.MaxFileBytes + 1 }),
+			"the limit for it is 16384 MiB"},
 		{edit(func(_ *backupfile.Manifest, all *[]member) { (*all)[1].content[0]++ }), "keys/appliance.pem has the SHA-256"},
 		{edit(func(_ *backupfile.Manifest, all *[]member) { *all = (*all)[:3] }), "cut short"},
 		{edit(func(_ *backupfile.Manifest, all *[]member) { *all = append(*all, (*all)[1]) }), "does not list"},
 		{edit(func(_ *backupfile.Manifest, all *[]member) {
 			(*all)[2] = member{Header: tar.Header{Name: (*all)[2].Name, Typeflag: tar.TypeSymlink, Linkname: "elsewhere"}}
 		}), "should have the plain file"},
-		{named("keys/../../outside"), "no path that a backup may hold"},
-		{named("/outside"), "no path that a backup may hold"},
-		{named("operator.url"), "no path that a backup may hold"},
+		{named("keys/../../outside"), "not a path that a backup may hold"},
+		{named("/outside"), "not a path that a backup may hold"},
+		{named("operator.url"), "not a path that a backup may hold"},
 		{named("keys/appliance.pem"), "twice"},
 		{without(0), "holds no inventory.db"},
 		{without(1), "keys/appliance.pem is missing"},
@@ -259,11 +263,12 @@ func TestARestoreThatIsKilledIsUndoneOrFinished(t *testing.T) {
 func TestARelayTellsAFullDiskFromABrokenStream(t *testing.T) {
 	archive := archiveOf(t, newSource(t))
 	var out bytes.Buffer
-	if about, err := backupfile.Relay(&out, bytes.NewReader(archive)); err != nil || about.Rack != "demo" || !bytes.Equal(out.Bytes(), archive) {
+	if about, err := backupfile.Relay(&out, bytes.NewReader(archive)); err != nil || about.Rack != "demo" ||
+		!bytes.Equal(out.Bytes(), archive) {
 		t.Errorf("relayed %d of %d bytes of %+v: %v", out.Len(), len(archive), about, err)
 	}
 	_, err := backupfile.Relay(io.Discard, bytes.NewReader(archive[:len(archive)-9]))
-	wantError(t, err, "the backup that the daemon sent: it is cut short")
+	wantError(t, err, "bad answer from the daemon: the backup is cut short")
 	reading, full := io.Pipe()
 	noSpace := errors.New("no space left")
 	reading.CloseWithError(noSpace)

@@ -106,7 +106,8 @@ func stage(r *backupfile.Reader, dataDir string) error {
 		return err
 	}
 	if _, err := os.Stat(filepath.Join(dataDir, backupfile.IndexFile)); err == nil {
-		r.Warnings = append(r.Warnings, backupfile.IndexFile+" was there already, so tags and charts stay what that has them to be")
+		r.Warnings = append(r.Warnings,
+			backupfile.IndexFile+" already exists and is kept, so tags and charts keep the digests that it records")
 	}
 	if err := create(filepath.Join(dir, backupfile.ManifestFile), func(out io.Writer) error {
 		return json.NewEncoder(out).Encode(r.Manifest)
@@ -144,7 +145,7 @@ func voidGrants(about *inventory.Backup, database string) (err error) {
 	}
 	defer func() { err = cmp.Or(err, db.Close()) }()
 	if db.Rack().Name == "" {
-		return errors.New("its database holds no rack")
+		return errors.New("the backup's database holds no rack")
 	}
 	unpermitted, err := db.MarkRestored(*about)
 	if len(unpermitted) > 0 {
@@ -160,10 +161,12 @@ func voidGrants(about *inventory.Backup, database string) (err error) {
 		}
 	}
 	if len(suspended) > 0 {
-		about.Warnings = append(about.Warnings, "these admin tokens may have been revoked since, so each is suspended until `pilotlight token resume NAME`: "+strings.Join(suspended, ", "))
+		about.Warnings = append(about.Warnings, "these admin tokens may have been revoked since, "+
+			"so each is suspended until `pilotlight token resume NAME`: "+strings.Join(suspended, ", "))
 	}
 	if len(working) > 0 {
-		about.Warnings = append(about.Warnings, "these read-only tokens work, even if they have been revoked since: "+strings.Join(working, ", "))
+		about.Warnings = append(about.Warnings,
+			"these read-only tokens work, even if they have been revoked since: "+strings.Join(working, ", "))
 	}
 	return cmp.Or(err, tokensErr)
 }

@@ -30,7 +30,7 @@ func Assets(statuses []inventory.AssetStatus) (checks []Check) {
 		}
 	}
 	if len(checks) == 0 {
-		return []Check{OK.Of(name, "all %d are at hand", len(statuses))}
+		return []Check{OK.Of(name, "all %d are stored", len(statuses))}
 	}
 	return checks
 }

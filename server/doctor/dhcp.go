@@ -54,7 +54,8 @@ func judgeOffers(mode inventory.DHCPMode, offers []sitedhcp.Offer) []Check {
 				Warn.Of(dhcpCheck, "%s is a proxyDHCP server, which firmware may follow; have it ignore the rack's MACs", offer.Server))
 		case mode == inventory.DHCPProxy && offer.BootFile != "":
 			rivals = append(rivals, Warn.Of(dhcpCheck,
-				"%s names the boot file %q, which firmware may prefer; have it name none for the rack's MACs", offer.Server, offer.BootFile))
+				"%s names the boot file %q, which firmware may prefer; have it name none for the rack's MACs",
+				offer.Server, offer.BootFile))
 		}
 	}
 	return append([]Check{judgeLeasing(mode, strings.Join(leasing, ", "))}, rivals...)
@@ -64,8 +65,8 @@ func judgeLeasing(mode inventory.DHCPMode, offers string) Check {
 	needed := mode == inventory.DHCPProxy || mode == inventory.DHCPNone
 	switch {
 	case offers == "" && needed:
-		return Fail.Of(dhcpCheck,
-			"no server offered an address, and dhcp: %s needs one; start it, have it answer this interface's MAC, or set network.dhcp: server", mode)
+		return Fail.Of(dhcpCheck, "no server offered an address, and dhcp: %s needs one; "+
+			"start it, have it answer this interface's MAC, or set network.dhcp: server", mode)
 	case offers == "":
 		return OK.Of(dhcpCheck, "no other server offered an address")
 	case needed:

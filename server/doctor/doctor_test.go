@@ -56,7 +56,8 @@ func TestDisk(t *testing.T) {
 func TestAssets(t *testing.T) {
 	expect(t, "ok all 1 ", Assets([]inventory.AssetStatus{{Name: "a", Ready: true}})...)
 	expect(t, "warn a, c, d and 2 more: queued; .*\nfail b: 404\nwarn g: being fetched", Assets([]inventory.AssetStatus{
-		{Name: "a", Message: "queued"}, {Name: "b", Failed: true, Message: "404"}, {Name: "c", Message: "queued"}, {Name: "d", Message: "queued"},
+		{Name: "a", Message: "queued"}, {Name: "b", Failed: true, Message: "404"},
+		{Name: "c", Message: "queued"}, {Name: "d", Message: "queued"},
 		{Name: "e", Message: "queued"}, {Name: "f", Message: "queued"}, {Name: "g", Message: "being fetched"}, {Name: "h", Ready: true},
 	})...)
 }
@@ -87,12 +88,12 @@ func TestAPortsHolderIsNamed(t *testing.T) {
 	defer listener.Close()
 	port := sockets.Port{Service: "DNS", Network: "tcp", Addr: listener.Addr().(*net.TCPAddr).AddrPort()}
 	host := Host{Database: filepath.Join(t.TempDir(), "db")}
-	expect(t, fmt.Sprintf(`fail \S+ \(pid %d\) has it: cannot serve DNS`, os.Getpid()), host.Port(port))
+	expect(t, fmt.Sprintf(`fail \S+ \(pid %d\) has this port: cannot serve DNS`, os.Getpid()), host.Port(port))
 
 	if err := os.WriteFile("/proc/self/comm", []byte("systemd-resolved"), 0); err != nil {
 		t.Fatal(err)
 	}
-	expect(t, "fail DNS needs it, but systemd-resolve .*DNSStubListenerExtra", host.Port(port))
+	expect(t, "fail DNS needs this port, but systemd-resolve .*DNSStubListenerExtra", host.Port(port))
 
 	database, err := os.Create(host.Database)
 	if err != nil {

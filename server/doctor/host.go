@@ -41,8 +41,8 @@ func judgeClock(now time.Time, synchronised bool) Check {
 	case synchronised:
 		return OK.Of(name, "%s, synchronised", reading)
 	case now.Year() < firstYear || now.Year() > lastYear:
-		return Fail.Of(name, "%s cannot be right, and certificates would carry it; set it with date --set, or run: timedatectl set-ntp true",
-			reading)
+		return Fail.Of(name, "%s cannot be right, and certificates would carry it; "+
+			"set it with date --set, or run: timedatectl set-ntp true", reading)
 	}
 	return Warn.Of(name, "%s, not synchronised; check it by hand on an isolated rack, else run: timedatectl set-ntp true", reading)
 }

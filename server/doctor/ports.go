@@ -20,15 +20,16 @@ type Host struct {
 // advice says how to move the usual holders aside, by their names in /proc,
 // which end at 15 bytes.
 var advice = map[string]string{
-	"systemd-resolve": "remove this address from DNSStubListenerExtra in resolved.conf (its stub on 127.0.0.53 may stay), or set network.serveDNS: false",
-	"dnsmasq":         "give it bind-interfaces and except-interface for this interface, or stop it",
-	"named":           "leave this address out of its listen-on, or set network.serveDNS: false",
-	"unbound":         "leave this address out of its interface lines, or set network.serveDNS: false",
-	"chronyd":         "give it port 0, or set network.serveNTP: false and name this host in the subnet's ntp",
-	"ntpd":            "have it ignore this interface, or set network.serveNTP: false and name this host in the subnet's ntp",
-	"dhcpd":           "stop it, or set network.dhcp: none and give it the settings from --settings dhcpd",
-	"kea-dhcp4":       "stop it, or set network.dhcp: none and give it the settings from --settings kea",
-	"pilotlight":      "stop that daemon, or give its --data-dir to check it",
+	"systemd-resolve": "remove this address from DNSStubListenerExtra in resolved.conf (its stub on 127.0.0.53 may stay), " +
+		"or set network.serveDNS: false",
+	"dnsmasq":    "give it bind-interfaces and except-interface for this interface, or stop it",
+	"named":      "leave this address out of its listen-on, or set network.serveDNS: false",
+	"unbound":    "leave this address out of its interface lines, or set network.serveDNS: false",
+	"chronyd":    "give it port 0, or set network.serveNTP: false and name this host in the subnet's ntp",
+	"ntpd":       "have it ignore this interface, or set network.serveNTP: false and name this host in the subnet's ntp",
+	"dhcpd":      "stop it, or set network.dhcp: none and give it the settings from --settings dhcpd",
+	"kea-dhcp4":  "stop it, or set network.dhcp: none and give it the settings from --settings kea",
+	"pilotlight": "stop that daemon, or give its --data-dir to check it",
 }
 
 // Port checks that a port is free, or the daemon's already.
@@ -53,9 +54,9 @@ func (h Host) Port(p sockets.Port) Check {
 	}
 	switch who := strings.Join(others, " and "); {
 	case fix != "":
-		return Fail.Of(name, "%s needs it, but %s has it; %s", p.Service, who, fix)
+		return Fail.Of(name, "%s needs this port, but %s has it; %s", p.Service, who, fix)
 	case who != "":
-		return Fail.Of(name, "%s has it: %v", who, refusal)
+		return Fail.Of(name, "%s has this port: %v", who, refusal)
 	}
 	return Fail.Of(name, "%v", refusal)
 }

@@ -23,8 +23,8 @@ const agentTimeout = 10 * time.Second
 
 // Errors that are not the BMC's doing.
 var (
-	ErrNoBMC = errors.New("it has no bmc in the rack file")
-	ErrBusy  = errors.New("its power is being switched already")
+	ErrNoBMC = errors.New("the machine has no bmc in the rack file")
+	ErrBusy  = errors.New("the machine's power is being switched already; try again shortly")
 )
 
 // Controller reaches every machine's BMC.
@@ -39,7 +39,7 @@ type Controller struct {
 	busy sync.Map
 }
 
-// New returns a switchboard that works until its Run ends.
+// New returns a controller that works until its Run ends.
 func New(db *store.Store) *Controller {
 	s := &Controller{store: db}
 	s.life, s.end = context.WithCancel(context.Background())
@@ -66,7 +66,7 @@ func (s *Controller) Status(m inventory.Machine) (status inventory.PowerStatus, 
 
 // Switch carries out a request.
 func (s *Controller) Switch(m inventory.Machine, request inventory.PowerRequest) (status inventory.PowerStatus, err error) {
-	err = s.with(m, string(request.Action), func(ctx context.Context, target bmc.Target) (err error) {
+	err = s.callAndRecord(m, string(request.Action), func(ctx context.Context, target bmc.Target) (err error) {
 		status, err = s.switchAlone(ctx, m.Name, target, request)
 		return err
 	})
@@ -76,7 +76,7 @@ func (s *Controller) Switch(m inventory.Machine, request inventory.PowerRequest)
 // Netboot brings a machine that has just been given a permit into the live
 // system, unless it is there.
 func (s *Controller) Netboot(m inventory.Machine) error {
-	return s.with(m, string(inventory.PowerCycle), func(ctx context.Context, target bmc.Target) error {
+	return s.callAndRecord(m, string(inventory.PowerCycle), func(ctx context.Context, target bmc.Target) error {
 		if before := s.store.State(m.Name); before.Phase != inventory.PhaseNew && !before.Installed() {
 			// It was there when last heard from, but may have been switched off or rebooted since.
 			if before.Phase == inventory.PhaseWaiting && s.takesUpPermit(ctx, m.Name) {
@@ -86,7 +86,8 @@ func (s *Controller) Netboot(m inventory.Machine) error {
 			if err != nil {
 				return err
 			}
-			if after := s.store.State(m.Name); state != inventory.PoweredOff && (after.Phase != inventory.PhaseWaiting || s.answered(m.Name)) {
+			after := s.store.State(m.Name)
+			if state != inventory.PoweredOff && (after.Phase != inventory.PhaseWaiting || s.answered(m.Name)) {
 				return nil
 			}
 		}
@@ -115,7 +116,8 @@ func (s *Controller) answered(name string) bool {
 		switch entry.Event {
 		case inventory.EventOperator:
 			return false
-		case inventory.EventInstall, inventory.EventHeld, inventory.EventDelayed, inventory.EventFailed, inventory.EventScript, inventory.EventIgnition, inventory.EventEnrolled:
+		case inventory.EventInstall, inventory.EventHeld, inventory.EventDelayed, inventory.EventFailed,
+			inventory.EventScript, inventory.EventIgnition, inventory.EventEnrolled:
 			return true
 		}
 	}
@@ -140,8 +142,8 @@ func (s *Controller) switchAlone(
 	return status, nil
 }
 
-// with is [Controller.call], and puts the BMC's failure on the timeline.
-func (s *Controller) with(m inventory.Machine, action string, use func(context.Context, bmc.Target) error) error {
+// callAndRecord is [Controller.call], and puts the BMC's failure on the timeline.
+func (s *Controller) callAndRecord(m inventory.Machine, action string, use func(context.Context, bmc.Target) error) error {
 	s.running.RLock()
 	defer s.running.RUnlock()
 	err := s.call(m, action, use)

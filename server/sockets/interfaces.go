@@ -24,8 +24,8 @@ func InterfaceAddresses(name string) ([]netip.Addr, error) {
 		}
 	}
 	if len(addrs) == 0 {
-		return nil, fmt.Errorf("%s has no IPv4 address; give it a fixed one in the rack's subnet, as in: ip address add 192.0.2.1/24 dev %[1]s",
-			name)
+		return nil, fmt.Errorf("%s has no IPv4 address; give it a fixed one in the rack's subnet, "+
+			"as in: ip address add 192.0.2.1/24 dev %[1]s", name)
 	}
 	return addrs, nil
 }

@@ -52,7 +52,8 @@ func (s Set) open(iface string, p Port) error {
 		config.Control = func(_, _ string, raw syscall.RawConn) (err error) {
 			controlErr := raw.Control(func(fd uintptr) {
 				// IP_PKTINFO says which address was asked, also of packets that come before the first read.
-				err = errors.Join(syscall.BindToDevice(int(fd), iface), syscall.SetsockoptInt(int(fd), syscall.IPPROTO_IP, syscall.IP_PKTINFO, 1))
+				err = errors.Join(syscall.BindToDevice(int(fd), iface),
+					syscall.SetsockoptInt(int(fd), syscall.IPPROTO_IP, syscall.IP_PKTINFO, 1))
 			})
 			return errors.Join(controlErr, err)
 		}
@@ -99,7 +100,7 @@ func Listen(service, addr string) (net.Listener, error) {
 func Claim(iface string) (io.Closer, error) {
 	claim, err := net.ListenPacket("unixgram", "@pilotlight/"+iface)
 	if errors.Is(err, syscall.EADDRINUSE) {
-		return nil, fmt.Errorf("another pilotlight is serving %s; stop that one first", iface)
+		return nil, fmt.Errorf("another pilotlight is serving %s; stop that daemon first", iface)
 	}
 	return claim, err
 }

@@ -16,7 +16,8 @@ func WatchInterfaces(ctx context.Context) (<-chan struct{}, error) {
 		return nil, os.NewSyscallError("socket", err)
 	}
 	events := os.NewFile(uintptr(fd), "netlink")
-	if err := unix.Bind(fd, &unix.SockaddrNetlink{Family: unix.AF_NETLINK, Groups: unix.RTMGRP_LINK | unix.RTMGRP_IPV4_IFADDR}); err != nil {
+	groups := &unix.SockaddrNetlink{Family: unix.AF_NETLINK, Groups: unix.RTMGRP_LINK | unix.RTMGRP_IPV4_IFADDR}
+	if err := unix.Bind(fd, groups); err != nil {
 		return nil, errors.Join(os.NewSyscallError("bind", err), events.Close())
 	}
 	context.AfterFunc(ctx, func() { events.Close() })

@@ -37,7 +37,8 @@ func TestAnExtendedAuthorityIsStillTheOldOne(t *testing.T) {
 	for root, at := range map[*x509.Certificate]time.Time{ca.Leaf: ca.Leaf.NotBefore, later.ca.Leaf: time.Now().AddDate(12, 0, 0)} {
 		roots := x509.NewCertPool()
 		roots.AddCert(root)
-		_, err := issued.Verify(x509.VerifyOptions{Roots: roots, CurrentTime: at, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}})
+		_, err := issued.Verify(x509.VerifyOptions{Roots: roots, CurrentTime: at,
+			KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}})
 		must(err)
 	}
 }

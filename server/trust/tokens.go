@@ -29,7 +29,7 @@ var (
 )
 
 // ErrBuiltIn is returned for a token that can be neither made nor revoked.
-var ErrBuiltIn = errors.New("it is built in; to replace the admin token, remove admin.token and restart the daemon")
+var ErrBuiltIn = errors.New("the token is built in; to replace the admin token, remove admin.token and restart the daemon")
 
 // Tokens are the operators' credentials. Secrets are random, so a plain hash keeps them safe.
 type Tokens struct {

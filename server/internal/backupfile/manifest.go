@@ -73,10 +73,10 @@ func ParseManifest(text []byte) (m Manifest, err error) {
 	err = json.Unmarshal(text, &m)
 	switch {
 	case m.Format > Format:
-		return m, fmt.Errorf("it has format %d and this release reads format %d; use the release that wrote it (%.64s), or a later one",
-			m.Format, Format, m.Version)
+		return m, fmt.Errorf("the backup has format %d and this release reads format %d; "+
+			"use the release that wrote it (%.64s), or a later one", m.Format, Format, m.Version)
 	case err != nil || m.Format != Format:
-		return m, fmt.Errorf("its %s is damaged", ManifestFile)
+		return m, fmt.Errorf("the backup's %s is damaged", ManifestFile)
 	}
 	return m, m.Check()
 }
@@ -88,9 +88,9 @@ func (m Manifest) Check() error {
 	for _, f := range m.Files {
 		switch limit := limitOf(f.Name); {
 		case limit == 0:
-			return fmt.Errorf("it lists %.200q, which is no path that a backup may hold", f.Name)
+			return fmt.Errorf("the backup lists %.200q, which is not a path that a backup may hold", f.Name)
 		case seen[f.Name]:
-			return fmt.Errorf("it lists %.200q twice", f.Name)
+			return fmt.Errorf("the backup lists %.200q twice", f.Name)
 		case f.Size < 0 || f.Size > limit:
 			return fmt.Errorf("%.200q has %d bytes, and the limit for it is %d MiB", f.Name, f.Size, limit>>20)
 		case blobName.MatchString(f.Name) && path.Base(f.Name) != f.SHA256:
@@ -100,9 +100,9 @@ func (m Manifest) Check() error {
 	}
 	switch {
 	case m.Size() > maxTotalBytes:
-		return fmt.Errorf("its files have %d bytes, and the limit is %d GiB", m.Size(), maxTotalBytes>>30)
+		return fmt.Errorf("the backup's files have %d bytes, and the limit is %d GiB", m.Size(), maxTotalBytes>>30)
 	case !seen[DatabaseFile]:
-		return errors.New("it holds no " + DatabaseFile)
+		return errors.New("the backup holds no " + DatabaseFile)
 	}
 	return nil
 }

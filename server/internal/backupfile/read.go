@@ -13,7 +13,7 @@ import (
 // maxPaddingBytes is more than any tar puts after its last file.
 const maxPaddingBytes = 1 << 20
 
-var errNotABackup = errors.New("it is not a backup that Pilotlight wrote")
+var errNotABackup = errors.New("the file is not a backup that Pilotlight wrote")
 
 // verify reads an archive to its end, and holds every file to the manifest.
 func verify(archive io.Reader) (inventory.Backup, error) {
@@ -52,7 +52,7 @@ func NewReader(archive io.Reader) (*Reader, error) {
 	case err != nil:
 		return nil, damaged(err)
 	case header.Size > maxManifestBytes:
-		return nil, fmt.Errorf("its %s has %d bytes, and the limit is %d MiB", ManifestFile, header.Size, maxManifestBytes>>20)
+		return nil, fmt.Errorf("the backup's %s has %d bytes, and the limit is %d MiB", ManifestFile, header.Size, maxManifestBytes>>20)
 	}
 	text, err := io.ReadAll(r.members)
 	if err != nil {
@@ -70,7 +70,8 @@ func (r *Reader) CopyNext(out io.Writer, want File) error {
 		return damaged(err)
 	}
 	if header.Name != want.Name || header.Typeflag != tar.TypeReg || header.Size != want.Size {
-		return fmt.Errorf("it holds %.200q where it should have the plain file %q, of %d bytes", header.Name, want.Name, want.Size)
+		return fmt.Errorf("the backup holds %.200q where it should have the plain file %q, of %d bytes",
+			header.Name, want.Name, want.Size)
 	}
 	sink := &watchedWriter{to: out}
 	got, err := Describe(want.Name, io.TeeReader(r.members, sink))
@@ -80,7 +81,7 @@ func (r *Reader) CopyNext(out io.Writer, want File) error {
 	case err != nil:
 		return damaged(err)
 	case got != want:
-		return fmt.Errorf("it is damaged: %s has the SHA-256 %s, not the expected %.64s", want.Name, got.SHA256, want.SHA256)
+		return fmt.Errorf("the backup is damaged: %s has the SHA-256 %s, not the expected %.64s", want.Name, got.SHA256, want.SHA256)
 	}
 	return nil
 }
@@ -88,12 +89,12 @@ func (r *Reader) CopyNext(out io.Writer, want File) error {
 // Finish reads on to the very end, since only there do gzip and the cipher verify the whole archive.
 func (r *Reader) Finish() error {
 	if header, err := r.members.Next(); err == nil {
-		return fmt.Errorf("it holds %.200q, which its manifest does not list", header.Name)
+		return fmt.Errorf("the backup holds %.200q, which its manifest does not list", header.Name)
 	} else if !errors.Is(err, io.EOF) {
 		return damaged(err)
 	}
 	if _, err := io.CopyN(io.Discard, r.plain, maxPaddingBytes); err == nil {
-		return errors.New("it goes on after its last file")
+		return errors.New("the backup has extra data after its last file")
 	} else if !errors.Is(err, io.EOF) {
 		return damaged(err)
 	}
@@ -102,9 +103,9 @@ func (r *Reader) Finish() error {
 
 func damaged(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return errors.New("it is cut short")
+		return errors.New("the backup is cut short")
 	}
-	return fmt.Errorf("it is damaged or cut short: %w", err)
+	return fmt.Errorf("the backup is damaged or cut short: %w", err)
 }
 
 // watchedWriter keeps a full disk from being taken for a damaged archive.
@@ -125,7 +126,7 @@ func Relay(out io.Writer, archive io.Reader) (inventory.Backup, error) {
 	if sink.err != nil {
 		return about, sink.err
 	} else if err != nil {
-		return about, fmt.Errorf("the backup that the daemon sent: %w", err)
+		return about, fmt.Errorf("bad answer from the daemon: %w", err)
 	}
 	return about, nil
 }

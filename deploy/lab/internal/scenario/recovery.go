@@ -36,7 +36,7 @@ var recovery = Scenario{
 					return err
 				}
 				refused := func(s rack.MachineStatus) bool {
-					return s.Phase == "failed" && strings.Contains(s.Message, "its SHA-256 is")
+					return s.Phase == "failed" && strings.Contains(s.Message, "SHA-256 is")
 				}
 				return errors.Join(r.Await(ctx, time.Minute, refused, cp1), prints(oldDisk)(cp1.DiskSum()))
 			}},
