@@ -37,14 +37,19 @@ var forbidden = []struct {
 		[]string{"server/agent"},
 		[]string{
 			"boot/mirror", "boot/blobs", "boot/dhcp", "boot/bmc",
-			"platform/kube", "platform/helm", "platform/controllers", "server/reconcile", "server/trust",
+			"platform/kube", "platform/helm", "platform/controllers", "server/fleet", "server/trust",
 		},
 		"the agent has nothing of the appliance's side",
 	},
 	{
-		[]string{"platform/kube", "platform/helm", "server/reconcile", "server/machineapi", "server/operatorapi"},
+		[]string{"platform/kube", "platform/helm", "server/upkeep", "server/machineapi", "server/operatorapi"},
 		[]string{"platform/node", "boot/install", "server/agent"},
 		"the appliance runs nothing of the node's side",
+	},
+	{
+		[]string{"server/fleet", "server/upkeep", "server/reconcile"},
+		[]string{"platform/kube", "platform/helm", "platform/controllers", "boot/mirror", "boot/bmc", "server/machineapi"},
+		"the planner and upkeep reach the outside only through fleet's interfaces, so that the simulation can run them",
 	},
 	{
 		[]string{"inventory/lifecycle", "inventory/plan", "inventory/protocol"}, []string{"inventory/store", "inventory/internal/boltfile"},

@@ -163,8 +163,8 @@ func TestApplyWarnsOfWhatTheRackWouldWaitFor(t *testing.T) {
 	got := preflight("1.34.3", "1.34.99", "name: w1", "name: w1\n    roles: control-plane")
 	for _, want := range []string{
 		"warning: kubernetes.version: kubernetes sysext v1.34.99 (amd64): ",
-		"cp1 would not join: it was installed without Kubernetes 1.34.99",
-		"edited.yaml:26: warning: machine w1: w1 would not join: the machine has 1.0 GiB of memory",
+		"machine cp1: it would not join: it was installed without Kubernetes 1.34.99",
+		"edited.yaml:26: warning: machine w1: it would not join: the machine has 1.0 GiB of memory",
 		"no cluster would be started: something answers at 192.0.2.10:6443",
 	} {
 		if !strings.Contains(got, want) {

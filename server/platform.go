@@ -11,6 +11,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/platform/controllers/packages"
 	"github.com/pilotlight/pilotlight/platform/helm"
 )
 
@@ -63,7 +64,7 @@ func OpenPlatform(kubeconfig string) (ClusterPlatform, error) {
 
 // RemovePackage has a Package uninstalled.
 func (p ClusterPlatform) RemovePackage(ctx context.Context, name string) error {
-	return helm.RemovePackage(ctx, p.api, name)
+	return packages.Remove(ctx, p.api, name)
 }
 
 // KeptCRDs lists the CRDs that removed Packages and components have left behind.

@@ -56,11 +56,6 @@ func CheckChartUpgrade(ctx context.Context, api *rest.Config, rack *inventory.Ra
 	return nil
 }
 
-// CheckPackagesApplied names a Package of the platform that the operator has not brought up to date, if there is one.
-func CheckPackagesApplied(ctx context.Context, api *rest.Config) error {
-	return packages.CheckApplied(ctx, api)
-}
-
 // chartMove is a release that is deployed with another version of its chart than this binary pins.
 type chartMove struct {
 	packages.Planned

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/platform/controllers/packages"
 	"github.com/pilotlight/pilotlight/platform/internal/apitest"
 	"github.com/pilotlight/pilotlight/platform/internal/charts"
 	"github.com/pilotlight/pilotlight/platform/internal/release"
@@ -43,7 +44,7 @@ func TestChartsMoveOnlyWhereThatIsSafe(t *testing.T) {
 	c.deploy("metallb", "0.1.0")
 	c.must(CheckChartUpgrade(ctx, c.api, rack))
 	c.push(o, true)
-	c.refused(CheckPackagesApplied(ctx, c.api), "has not acted on cozystack.cert-manager")
+	c.refused(packages.CheckApplied(ctx, c.api), "has not acted on cozystack.cert-manager")
 
 	rack.Platform.Values = values("bundles: {disabledPackages: [cozystack.metallb]}")
 	c.refused(CheckChartUpgrade(ctx, c.api, rack), "cozystack.metallb is turned off but still installed")

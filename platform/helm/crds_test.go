@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/platform/controllers/packages"
 	"github.com/pilotlight/pilotlight/platform/internal/apitest"
 	"github.com/pilotlight/pilotlight/platform/internal/charts"
 	"github.com/pilotlight/pilotlight/platform/internal/release"
@@ -39,7 +40,7 @@ func TestACRDOutlivesItsPackageUntilItIsNamed(t *testing.T) {
 		c.awaitPackages(fmt.Sprintf("networking: .*\nteam.lb: .*%s.*", map[bool]string{true: "healthy", false: "nothing to install"}[on]))
 	}
 	enable(true)
-	c.must(CheckPackagesApplied(ctx, c.api))
+	c.must(packages.CheckApplied(ctx, c.api))
 	for _, pool := range []string{"a", "b"} {
 		apitest.Eventually(t, func() error {
 			return apitest.Apply(ctx, c.api, "user", "{apiVersion: lb.example.com/v1, kind: Pool, metadata: {namespace: default, name: "+pool+"}}")
@@ -72,7 +73,7 @@ func TestACRDOutlivesItsPackageUntilItIsNamed(t *testing.T) {
 		t.Errorf("the CRD is not marked: %+v, %s", stored, live)
 	}
 
-	c.must(RemovePackage(ctx, c.api, "team.lb"))
+	c.must(packages.Remove(ctx, c.api, "team.lb"))
 	c.awaitPackages("networking: .*")
 	c.awaitKept(kept)
 	_, err = DeleteCRD(ctx, c.api, name, 1)

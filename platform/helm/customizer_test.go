@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/pilotlight/pilotlight/platform/controllers/packages"
 	"github.com/pilotlight/pilotlight/platform/internal/apitest"
 )
 
@@ -275,6 +276,6 @@ func (c customized) testOwnPackages() {
 	if err != nil || len(maps.Items) != 1 || maps.Items[0].Namespace != "cozy-customizer" {
 		c.Errorf("got %v, %v", maps, err)
 	}
-	c.must(RemovePackage(c.Context(), c.api, "team.app"))
+	c.must(packages.Remove(c.Context(), c.api, "team.app"))
 	c.awaitPackages("(by-hand: .*\n)?customizer: .*\nnetworking: .*")
 }

@@ -25,9 +25,3 @@ func Packages(ctx context.Context, api *rest.Config) ([]inventory.PackageStatus,
 	}
 	return statuses, nil
 }
-
-// RemovePackage deletes a Package, which the operator then uninstalls. It refuses
-// one that the next Push would bring back, or that others depend on.
-func RemovePackage(ctx context.Context, api *rest.Config, name string) error {
-	return packages.Remove(ctx, api, name)
-}

@@ -280,8 +280,8 @@ func TestInstallRemoveAndReinstall(t *testing.T) {
 	stop := c.runOperator()
 	c.awaitPackages(installed)
 	c.push(o, false)
-	c.refused(RemovePackage(ctx, c.api, "cozystack.networking"), "bundles.disabledPackages")
-	c.refused(RemovePackage(ctx, c.api, "networking"), "no such Package")
+	c.refused(packages.Remove(ctx, c.api, "cozystack.networking"), "bundles.disabledPackages")
+	c.refused(packages.Remove(ctx, c.api, "networking"), "no such Package")
 
 	off := o
 	off.Values = values(onlyBridge, `bundles: {disabledPackages: [cozystack.networking, cozystack.metallb, cozystack.cert-manager, cozystack.securitygroup-controller]}`)
@@ -295,9 +295,9 @@ func TestInstallRemoveAndReinstall(t *testing.T) {
 	// The source of a Package that is off still says what that needs.
 	c.must(apitest.Apply(ctx, c.api, "test", `{apiVersion: cozystack.io/v1alpha1, kind: Package, metadata: {name: cozystack.metallb}}`))
 	c.awaitPackages("metallb: waiting for cozystack.networking, which is not Ready\nnetworking: .*")
-	c.refused(RemovePackage(ctx, c.api, "cozystack.networking"), "depend on cozystack.networking: cozystack.metallb")
-	c.must(RemovePackage(ctx, c.api, "cozystack.metallb"))
-	c.must(RemovePackage(ctx, c.api, "cozystack.networking"))
+	c.refused(packages.Remove(ctx, c.api, "cozystack.networking"), "depend on cozystack.networking: cozystack.metallb")
+	c.must(packages.Remove(ctx, c.api, "cozystack.metallb"))
+	c.must(packages.Remove(ctx, c.api, "cozystack.networking"))
 	c.awaitPackages("")
 	if _, err := c.client.AppsV1().DaemonSets("cozy-bridge").Get(ctx, "bridge", metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 		t.Errorf("the bridge is still there: %v", err)

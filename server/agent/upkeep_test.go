@@ -28,7 +28,9 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/rackfile"
 	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/platform/node"
+	"github.com/pilotlight/pilotlight/server/fleet"
 	"github.com/pilotlight/pilotlight/server/machineapi"
+	"github.com/pilotlight/pilotlight/server/reconcile"
 	"github.com/pilotlight/pilotlight/server/trust"
 )
 
@@ -78,7 +80,7 @@ func installedLongAgo(t *testing.T) (*agent, *machineapi.API) {
 
 	run := func(context.Context, string, ...string) ([]byte, error) { return nil, nil }
 	a := &agent{
-		config: protocol.AgentConfig{Machine: "w1", Appliance: api.Address, CA: string(caPEM)},
+		config: protocol.AgentConfig{Machine: "w1", Appliance: api.Planner.Address, CA: string(caPEM)},
 		system: system{node.Host{Root: t.TempDir(), Run: run}},
 		log:    log,
 		puller: new(puller),
@@ -99,7 +101,7 @@ func installedLongAgo(t *testing.T) (*agent, *machineapi.API) {
 	return a, api
 }
 
-// serveMachineAPI has no reconcile loop behind it, and so answers at once.
+// serveMachineAPI has a planner, whose loop does not run.
 func serveMachineAPI(t *testing.T, db *store.Store, log *slog.Logger) *machineapi.API {
 	authority, err := trust.OpenAuthority(db)
 	must(t, err)
@@ -107,15 +109,12 @@ func serveMachineAPI(t *testing.T, db *store.Store, log *slog.Logger) *machineap
 	must(t, err)
 	assets, err := mirror.Open(mirror.Options{Dir: t.TempDir(), Executable: executable, Offline: true, Log: log})
 	must(t, err)
-	api := &machineapi.API{
-		Store: db, Assets: assets, Authority: authority, Log: log,
-		Await: func(context.Context, string, string, protocol.Report) protocol.Step {
-			return protocol.Step{Kind: protocol.Idle}
-		},
-	}
+	machines := fleet.New(db, assets, nil, "", log)
+	planner := &reconcile.Planner{Loop: reconcile.NewLoop(machines, nil, nil), Authority: authority}
+	api := &machineapi.API{Store: db, Assets: assets, Authority: authority, Planner: planner, Log: log}
 	server := httptest.NewUnstartedServer(api.Handler())
-	api.Address = netip.MustParseAddrPort(server.Listener.Addr().String())
-	server.TLS, err = authority.ServerConfig(api.Address.Addr().String())
+	api.Planner.Address = netip.MustParseAddrPort(server.Listener.Addr().String())
+	server.TLS, err = authority.ServerConfig(api.Planner.Address.Addr().String())
 	must(t, err)
 	server.StartTLS()
 	t.Cleanup(server.Close)
@@ -128,8 +127,8 @@ func TestAnAgentTakesUpAnExtendedAuthority(t *testing.T) {
 	// The first turn is given the step, and the second reports how it went.
 	reissue := func(want string) (endsAt time.Time) {
 		t.Helper()
-		must(t, a.turn(t.Context()))
-		must(t, a.turn(t.Context()))
+		must(t, a.turnAtOnce(t.Context()))
+		must(t, a.turnAtOnce(t.Context()))
 		timeline, err := api.Store.Timeline("w1")
 		must(t, err)
 		if got := timeline[len(timeline)-1].Message; !strings.Contains(got, want) {
@@ -157,10 +156,16 @@ func TestAnAgentTakesUpAnExtendedAuthority(t *testing.T) {
 	must(t, err)
 	a.config, a.appliance = protocol.AgentConfig{}, nil
 	must(t, json.Unmarshal(text, &a.config))
-	if must(t, a.turn(t.Context())); a.report.Result != nil || a.config.CA != string(api.Authority.PEM()) {
+	if must(t, a.turnAtOnce(t.Context())); a.report.Result != nil || a.config.CA != string(api.Authority.PEM()) {
 		t.Errorf("it then performed %+v, trusting %q", a.report.Result, a.config.CA)
 	}
 	if shown := api.Store.State("w1").Running.Certificates; !shown[len(shown)-1].NotAfter.Equal(extendedTo) {
 		t.Errorf("the daemon lists %+v", shown)
 	}
+}
+
+// turnAtOnce is answered even if there is no step, since the machine's console is out of date.
+func (a *agent) turnAtOnce(ctx context.Context) error {
+	a.report.Shown = unknown
+	return a.turn(ctx)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/platform/controllers/packages"
 	"github.com/pilotlight/pilotlight/platform/helm"
 	"github.com/pilotlight/pilotlight/server/fleet"
 )
@@ -88,5 +89,5 @@ func (p *Pusher) CheckApplied(ctx context.Context, rack *inventory.Rack) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
 	defer cancel()
-	return helm.CheckPackagesApplied(ctx, api)
+	return packages.CheckApplied(ctx, api)
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/platform/controllers/packages"
 	"github.com/pilotlight/pilotlight/platform/helm"
 	"github.com/pilotlight/pilotlight/platform/kube"
 	"github.com/pilotlight/pilotlight/server/fetch"
@@ -81,8 +82,8 @@ func (p *Pusher) Run(ctx context.Context) error {
 func (p *Pusher) followPackages(ctx context.Context, api *rest.Config) {
 	ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
 	defer cancel()
-	packages, err := helm.Packages(ctx, api)
-	status := inventory.PlatformStatus{Deployed: true, Message: "the charts are deployed", Packages: packages}
+	listed, err := helm.Packages(ctx, api)
+	status := inventory.PlatformStatus{Deployed: true, Message: "the charts are deployed", Packages: listed}
 	if err != nil {
 		status.Message = "cannot read the Packages: " + err.Error()
 	}
@@ -90,7 +91,7 @@ func (p *Pusher) followPackages(ctx context.Context, api *rest.Config) {
 	defer p.mu.Unlock()
 	// Push again if an enabled Package is gone: it was deleted, or its removal ended after the push that enabled it again.
 	if err == nil && slices.ContainsFunc(p.status.Packages, func(old inventory.PackageStatus) bool {
-		return !old.Orphaned && !slices.ContainsFunc(packages, func(pkg inventory.PackageStatus) bool { return pkg.Name == old.Name })
+		return !old.Orphaned && !slices.ContainsFunc(listed, func(pkg inventory.PackageStatus) bool { return pkg.Name == old.Name })
 	}) {
 		p.pushed = nil
 		p.Schedule.Push.Send()
@@ -177,7 +178,7 @@ func (p *Pusher) RemovePackage(ctx context.Context, name string) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
 	defer cancel()
-	return helm.RemovePackage(ctx, api, name)
+	return packages.Remove(ctx, api, name)
 }
 
 // crdTimeout allows for counting the objects of many CRDs.

@@ -2,6 +2,9 @@ package upkeep
 
 import (
 	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -9,6 +12,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
+	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/server/fleet"
 )
 
@@ -33,6 +37,30 @@ func TestEachStageHasATextAndAPlaceOfItsOwn(t *testing.T) {
 		for i, s := range w.stages {
 			if s.id.Text() == string(s.id) || w.index(s.id) != i {
 				t.Errorf("%s: the stage %q has no text, or stands twice", kind, s.id)
+			}
+		}
+	}
+}
+
+// The release of format 1 wrote this database, with a machine KIND-N at each stage of each chore. It never changes.
+func TestAChoreOfFormat1CarriesOnAtItsStage(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.CopyFS(dir, os.DirFS("testdata/format-1")))
+	db, err := store.Open(filepath.Join(dir, "inventory.db"), slog.New(slog.DiscardHandler))
+	must(t, err)
+	defer db.Close()
+	workflows := newFixture(t).workflows
+	for kind, stages := range map[inventory.ChoreKind]string{
+		inventory.ChoreUpgrade: "replace-agent download upgrade-etcd drain upgrade-kubernetes update-os reboot check-health",
+		inventory.ChoreRenew:   "renew check-health",
+		inventory.ChoreRepoint: "repoint check-health",
+		inventory.ChoreReplace: "drain leave-etcd delete-node",
+		inventory.ChoreRestore: "unpack-snapshot stop start restart-kubelet delete-old-nodes check-health",
+	} {
+		for i, want := range strings.Fields(stages) {
+			got := db.State(fmt.Sprintf("%s-%d", kind, i)).Chore
+			if string(got.Stage) != want || workflows[kind].index(got.Stage) < 0 || !got.Stepped {
+				t.Errorf("the %s at %s has become %+v", kind, want, got)
 			}
 		}
 	}
