@@ -8,12 +8,14 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/coreos/ignition/v2/config/v3_4"
 	"github.com/vincent-petithory/dataurl"
@@ -140,7 +142,11 @@ func (m *testMachine) expectWait(phase inventory.Phase, message string) {
 	ctx, cancel := context.WithCancel(t.Context())
 	given := make(chan protocol.StepKind)
 	go func() {
-		step, _ := m.next(ctx)
+		step, err := m.next(ctx)
+		// As a real agent does, it calls again if the port is not open yet.
+		for ; errors.As(err, new(*url.Error)) && ctx.Err() == nil; step, err = m.next(ctx) {
+			time.Sleep(50 * time.Millisecond)
+		}
 		given <- step.Kind
 	}()
 	m.rack.await(m.config.Machine, phase, message)

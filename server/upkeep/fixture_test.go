@@ -59,9 +59,11 @@ type assets struct{ fleet.Assets }
 func (assets) Agent(inventory.Arch) (inventory.Asset, error) {
 	return inventory.Asset{SHA256: "new"}, nil
 }
-func (assets) EtcdVersion(*inventory.Rack) string { return "3.6.5" }
-func (assets) OwnImage() (string, error)          { return "controllers", nil }
-func (assets) ChartImages() []string              { return nil }
+func (assets) EtcdVersion(*inventory.Rack) string                    { return "3.6.5" }
+func (assets) OwnImage() (string, error)                             { return "controllers", nil }
+func (assets) ChartImages() []string                                 { return nil }
+func (assets) CheckSysexts(*inventory.Rack, inventory.Machine) error { return nil }
+func (assets) RequireEtcd(*inventory.Rack, string) error             { return nil }
 
 type platform struct{ fleet.Platform }
 

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
@@ -16,7 +18,7 @@ import (
 // deleteDepartedNodes deletes the Nodes that a restore has brought back for machines that have left.
 func (s *Snapshots) deleteDepartedNodes(ctx context.Context, j job) error {
 	err := j.Unreachable
-	for name := range j.Nodes {
+	for _, name := range slices.Sorted(maps.Keys(j.Nodes)) {
 		state := s.Store.State(name)
 		successorJoined := state.InCluster || !state.BootstrapAt.IsZero() || state.Unmanaged()
 		if state.Phase == inventory.PhaseRetired || state.DismissedKey != "" && !successorJoined {
