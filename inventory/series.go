@@ -131,6 +131,9 @@ func (r *Rack) SkippedChecks(m Machine) []string {
 // Older reports whether one release of Flatcar or Kubernetes comes before another.
 // What is no release comes neither before nor after.
 func Older(a, b string) bool {
+	if a == b {
+		return false // The usual case, at every pass, needs no parsing.
+	}
 	first, firstErr := version.ParseGeneric(a)
 	second, secondErr := version.ParseGeneric(b)
 	return firstErr == nil && secondErr == nil && first.LessThan(second)

@@ -90,7 +90,7 @@ func Repeats(timeline []inventory.Entry, entry inventory.Entry) bool {
 	})
 }
 
-// Append returns the timeline with entry at its end. A full one gives up the oldest
+// Append returns a copy of the timeline with entry at its end. A full one gives up the oldest
 // of its most common kind, so that no loop or flood pushes out the install or an alarm.
 func Append(timeline []inventory.Entry, entry inventory.Entry) []inventory.Entry {
 	if len(timeline) >= MaxTimelineEntries {
@@ -101,7 +101,7 @@ func Append(timeline []inventory.Entry, entry inventory.Entry) []inventory.Entry
 			}
 		}
 		oldest := slices.IndexFunc(timeline, func(e inventory.Entry) bool { return e.Event == commonest })
-		timeline = slices.Delete(timeline, oldest, oldest+1)
+		return slices.Concat(timeline[:oldest], timeline[oldest+1:], []inventory.Entry{entry})
 	}
-	return append(timeline, entry)
+	return append(slices.Clip(timeline), entry)
 }

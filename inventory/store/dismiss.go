@@ -7,7 +7,6 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/inventory/internal/boltfile"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
@@ -44,11 +43,8 @@ func (s *Store) ResetForSuccessor(name string, replacement lifecycle.Chore) erro
 func (s *Store) dismiss(name string, entry inventory.Entry, keep func(before lifecycle.State, after *lifecycle.State)) error {
 	entry.Time = s.now()
 	return s.update(func(tx *bolt.Tx) error {
-		cluster, err := boltfile.Get[lifecycle.Cluster](tx, boltfile.Meta, clusterKey)
-		if err != nil {
-			return err
-		}
-		err = s.record(tx, name, entry, func(state *lifecycle.State) error {
+		cluster := *s.cluster.Load()
+		err := s.record(tx, name, entry, func(state *lifecycle.State) error {
 			before := *state
 			*state = before.Revoked()
 			state.DismissedKey = cmp.Or(before.AgentKey, before.DismissedKey)
@@ -61,6 +57,6 @@ func (s *Store) dismiss(name string, entry inventory.Entry, keep func(before lif
 		if cluster.Initialiser == name && !cluster.Initialised() {
 			cluster.Initialiser = "" // Its attempt failed, so another control plane may try.
 		}
-		return errors.Join(s.forgetDropped(tx, name), boltfile.Put(tx, boltfile.Meta, clusterKey, cluster))
+		return errors.Join(s.forgetDropped(tx, name), putKept(tx, clusterKey, &s.cluster, cluster))
 	})
 }

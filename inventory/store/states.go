@@ -40,7 +40,7 @@ func (s *Store) Amend(name string, change func(*lifecycle.State) error) error {
 			return errUnchanged
 		}
 		tx.OnCommit(func() { s.remember(name, state) })
-		return boltfile.Put(tx, statesBucket, name, state)
+		return boltfile.PutShared(tx, statesBucket, name, state)
 	})
 }
 
@@ -98,7 +98,7 @@ func (s *Store) RecordError(name string, event inventory.Event, err error, chang
 }
 
 func (s *Store) record(tx *bolt.Tx, name string, entry inventory.Entry, change func(*lifecycle.State) error) error {
-	before, err := boltfile.Get[lifecycle.State](tx, statesBucket, name)
+	before, err := boltfile.GetShared[lifecycle.State](tx, statesBucket, name)
 	if err != nil {
 		return err
 	}
@@ -113,7 +113,7 @@ func (s *Store) record(tx *bolt.Tx, name string, entry inventory.Entry, change f
 		return err
 	}
 
-	timeline, err := boltfile.Get[[]inventory.Entry](tx, timelinesBucket, name)
+	timeline, err := boltfile.GetShared[[]inventory.Entry](tx, timelinesBucket, name)
 	if err != nil {
 		return err
 	}
@@ -128,7 +128,7 @@ func (s *Store) record(tx *bolt.Tx, name string, entry inventory.Entry, change f
 		s.remember(name, state)
 	})
 	return errors.Join(
-		boltfile.Put(tx, statesBucket, name, state),
-		boltfile.Put(tx, timelinesBucket, name, lifecycle.Append(timeline, entry)),
+		boltfile.PutShared(tx, statesBucket, name, state),
+		boltfile.PutShared(tx, timelinesBucket, name, lifecycle.Append(timeline, entry)),
 	)
 }

@@ -2,6 +2,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
 	"reflect"
@@ -38,7 +39,7 @@ const (
 
 // Store is the inventory on disk. It is safe for concurrent use. A change is
 // durable by the time its method returns, unless the method says otherwise.
-// What packets look up is also kept in memory.
+// What packets and passes look up is also kept in memory.
 type Store struct {
 	db  *bolt.DB
 	log *slog.Logger
@@ -46,6 +47,8 @@ type Store struct {
 
 	rack    atomic.Pointer[inventory.Index]
 	dropped atomic.Pointer[inventory.Index]
+	cluster atomic.Pointer[lifecycle.Cluster]
+	upgrade atomic.Pointer[inventory.UpgradeRecord]
 	changed atomic.Pointer[chan struct{}]
 
 	// writeMu is held across each write and the update of its copy in memory,
@@ -106,7 +109,7 @@ func Open(path string, log *slog.Logger) (*Store, error) {
 		if s.states, err = boltfile.All[lifecycle.State](tx, statesBucket); err != nil {
 			return err
 		}
-		if err := s.loadDropped(tx); err != nil {
+		if err := cmp.Or(s.loadDropped(tx), loadKept(tx, clusterKey, &s.cluster), loadKept(tx, upgradeKey, &s.upgrade)); err != nil {
 			return err
 		}
 		if s.discovered, err = boltfile.All[discovered](tx, discoveredBucket); err != nil {
@@ -193,13 +196,35 @@ func (s *Store) MachineByMAC(mac inventory.MAC) (inventory.Machine, bool) {
 }
 
 // Cluster returns what is known of the cluster.
-func (s *Store) Cluster() (lifecycle.Cluster, error) {
-	return boltfile.Read[lifecycle.Cluster](s.db, boltfile.Meta, clusterKey)
-}
+func (s *Store) Cluster() (lifecycle.Cluster, error) { return *s.cluster.Load(), nil }
 
 // UpdateCluster changes the cluster's record, unless change fails.
 func (s *Store) UpdateCluster(change func(*lifecycle.Cluster) error) error {
-	return updateMeta(s, clusterKey, change)
+	return updateKept(s, clusterKey, &s.cluster, change)
+}
+
+// updateKept is updateMeta for a record that is kept in memory too.
+func updateKept[T any](s *Store, key string, kept *atomic.Pointer[T], change func(*T) error) error {
+	return s.update(func(tx *bolt.Tx) error {
+		record := *kept.Load()
+		if err := change(&record); err != nil {
+			return err
+		} else if reflect.DeepEqual(&record, kept.Load()) {
+			return errUnchanged
+		}
+		return putKept(tx, key, kept, record)
+	})
+}
+
+func putKept[T any](tx *bolt.Tx, key string, kept *atomic.Pointer[T], record T) error {
+	tx.OnCommit(func() { kept.Store(&record) })
+	return boltfile.Put(tx, boltfile.Meta, key, record)
+}
+
+func loadKept[T any](tx *bolt.Tx, key string, kept *atomic.Pointer[T]) error {
+	record, err := boltfile.Get[T](tx, boltfile.Meta, key)
+	kept.Store(&record)
+	return err
 }
 
 // updateMeta changes a record in the meta bucket. change must replace what that points at rather than edit it.

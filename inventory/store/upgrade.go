@@ -1,11 +1,11 @@
 package store
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/inventory/internal/boltfile"
 	"github.com/pilotlight/pilotlight/inventory/plan"
 )
 
@@ -51,14 +51,12 @@ func (s *Store) AwaitsUpgrade(m inventory.Machine) error {
 
 // Upgrade returns the record of the latest.
 func (s *Store) Upgrade() (inventory.UpgradeRecord, error) {
-	record, err := boltfile.Read[inventory.UpgradeRecord](s.db, boltfile.Meta, upgradeKey)
-	if record.State == "" {
-		record.State = inventory.UpgradeNone
-	}
-	return record, err
+	record := *s.upgrade.Load()
+	record.State = cmp.Or(record.State, inventory.UpgradeNone)
+	return record, nil
 }
 
 // UpdateUpgrade changes that record, unless change fails.
 func (s *Store) UpdateUpgrade(change func(*inventory.UpgradeRecord) error) error {
-	return updateMeta(s, upgradeKey, change)
+	return updateKept(s, upgradeKey, &s.upgrade, change)
 }

@@ -31,6 +31,11 @@ type member struct {
 	host *system
 }
 
+// joined is true of a member whose machine has finished joining, and has not been asked to go. It may be dead.
+func (m *member) joined() bool {
+	return m.host != nil && !m.host.discarded && (m.host.inEtcd || m.host.inCluster)
+}
+
 // etcdOf returns the group that these members form.
 func (w *world) etcdOf(token string, founders map[string]netip.Addr) *etcd {
 	id := token + protocol.EtcdInitialCluster(founders)

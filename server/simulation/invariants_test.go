@@ -55,7 +55,7 @@ func (w *world) disrupt(m *machine, what string, inTime bool, change func()) {
 
 	// With fewer than three members, an upgrade cannot keep the quorum, and its plan says so.
 	if hadQuorum && !e.hasQuorum() && inTime && e.find(func(m *member) bool { return m.host.kept() }) != nil {
-		if _, of := e.votes(e.runs); of >= 3 || what == "kubeadm reset" {
+		if joined, _ := e.votes((*member).joined); joined >= 3 || what == "kubeadm reset" {
 			w.violate("quorum: %s on %s leaves etcd without one", what, m.name)
 		}
 	}
@@ -108,7 +108,8 @@ func (w *world) checkEtcdUpgrade(s *system, version string) {
 	}
 	least := map[string]string{"3.6": "3.5.32", "3.7": "3.6.11"}[inventory.MinorOf(version)]
 	for _, m := range w.machines {
-		if other := m.system; other.kept() && other.etcd == s.etcd && least != "" && inventory.Older(other.etcdVersion, least) {
+		if other := m.system; other.kept() && (other.inEtcd || other.inCluster) && other.etcd == s.etcd &&
+			least != "" && inventory.Older(other.etcdVersion, least) {
 			w.violate("etcd's version: %s takes %s while %s runs %s", s.m.name, version, m.name, other.etcdVersion)
 		}
 	}

@@ -284,6 +284,8 @@ func (w *world) repairMachine(d *daemon, e entry) {
 	}
 	switch {
 	case state.Busy():
+	case state.Phase == inventory.PhaseRetired && w.api() == nil && !m.dead:
+		w.leave(d, e, inventory.ChoreReplace, false) // It was removed before there was a cluster that needed it.
 	case state.Phase == inventory.PhaseRetired && !m.dead:
 	case m.dead && state.Installed():
 		w.ask(d, "upgrade pause", d.upkeep.Upgrades.Pause)
@@ -310,7 +312,7 @@ func (w *world) repairMachine(d *daemon, e entry) {
 	case strings.Contains(advice, "pilotlight replace "+e.name), m.system.halfLeft() && state.Installed():
 		w.ask(d, "upgrade pause", d.upkeep.Upgrades.Pause)
 		w.leave(d, e, inventory.ChoreReplace, state.Failed(inventory.ChoreReplace))
-	case strings.Contains(advice, "pilotlight install "+e.name+" --erase") && !state.EraseArmed(time.Now()):
+	case strings.Contains(advice, "pilotlight install "+e.name+" --erase") && !view.Status.ErasePermitted:
 		w.erase(d, e)
 	}
 }

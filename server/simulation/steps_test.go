@@ -53,6 +53,9 @@ func (m *machine) perform(step protocol.Step, inTime bool) {
 				a.report.Result.Error = err.Error()
 				a.report.Result.Unwritten = step.Kind == protocol.Install && !step.Install.Erase && m.disk().Blank
 				m.recover()
+				if step.Kind == protocol.Configure {
+					m.then(time.Minute, func() { a.report.Configured = "unknown" })
+				}
 			}
 			m.callAfter(w.between(0, 300*time.Millisecond))
 		}

@@ -80,7 +80,11 @@ func (j job) failure(err error) string {
 func (j job) markFailed(err error) func(*lifecycle.State) error {
 	reason, _, _ := strings.Cut(err.Error(), "\n")
 	return j.ifStillCurrent(func(state *lifecycle.State) {
-		state.Chore, state.Setback = lifecycle.Chore{}, &inventory.Setback{Kind: j.chore.Kind, Reason: reason, Time: time.Now().UTC()}
+		// What a restore has already found out about the machine says more, and names the remedy.
+		if j.chore.Kind != inventory.ChoreRestore || !state.Failed(inventory.ChoreRestore) {
+			state.Setback = &inventory.Setback{Kind: j.chore.Kind, Reason: reason, Time: time.Now().UTC()}
+		}
+		state.Chore = lifecycle.Chore{}
 	})
 }
 

@@ -75,7 +75,7 @@ func (u *Upgrades) changesOf(rack *inventory.Rack, v machineUpgrade) (changes []
 	if k := rack.Kubernetes; k != nil {
 		path := u.EtcdPath(rack, v.State)
 		add(len(path) > 0, "etcd %s → %s", v.State.EtcdVersion, strings.Join(path, " → "))
-		add(v.node, "Kubernetes %s → %s", v.State.KubernetesVersion(), u.Version)
+		add(v.node, "Kubernetes %s → %s", v.State.KubernetesVersion(), k.Version)
 	}
 	add(v.os, "Flatcar %s → %s, with a restart", v.State.Running.OS, rack.OS.Version)
 	add(len(changes) == 0 && v.images, "a download of the platform's images")

@@ -33,7 +33,7 @@ func migrate(plain *bolt.DB, format Format, aead cipher.AEAD) error {
 	if err != nil {
 		return err
 	}
-	attach(sealed, handle{file, aead})
+	attach(sealed, file, aead)
 	err = plain.View(func(from *bolt.Tx) error {
 		return sealed.Update(func(to *bolt.Tx) error {
 			if err := copyRecords(from, to, format); err != nil {

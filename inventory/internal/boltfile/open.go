@@ -172,7 +172,7 @@ func prepare(db *bolt.DB, file *os.File, format Format, buckets []string) (migra
 	if err != nil {
 		return false, err
 	}
-	attach(db, handle{file, aead})
+	attach(db, file, aead)
 	switch found {
 	case format.Number:
 		return false, db.View(func(tx *bolt.Tx) error { return CheckKey(tx, key) })

@@ -10,6 +10,7 @@ import (
 	"weak"
 
 	bolt "go.etcd.io/bbolt"
+	"k8s.io/utils/lru"
 )
 
 // Every value but the format number is sealed with AES-256-GCM, so that no caller has to
@@ -27,16 +28,17 @@ const keyCheckKey = "key-check"
 
 // A handle is what this package keeps beside an open database.
 type handle struct {
-	file *os.File
-	aead cipher.AEAD
+	file   *os.File
+	aead   cipher.AEAD
+	shared *lru.Cache
 }
 
 // handles lets a transaction find its key, since bbolt has no field for a caller's data.
 var handles sync.Map // weak.Pointer[bolt.DB]: handle
 
-func attach(db *bolt.DB, h handle) {
+func attach(db *bolt.DB, file *os.File, aead cipher.AEAD) {
 	key := weak.Make(db)
-	handles.Store(key, h)
+	handles.Store(key, handle{file, aead, lru.New(sharedValues)})
 	runtime.AddCleanup(db, func(key weak.Pointer[bolt.DB]) { handles.Delete(key) }, key)
 }
 
