@@ -14,7 +14,7 @@ network:
 os: {channel: stable, version: 4593.2.5}
 ssh:
   authorizedKeys:
-    # Nobody holds this key's private half. Put your own here.
+    # An example key, whose private half nobody has. Replace it with your own.
     - ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIFDYWOCYXsx/YEGKrwzFq1h/QsJXCohAlanozKzQ9lRc example
 kubernetes:
   version: 1.35.12
@@ -24,12 +24,12 @@ groups:
     labels: {tier: storage}
     butane: [storage.bu]
 machines:
-  # A serial chooses the disk, and vouches for a machine that is to get the cluster's keys.
+  # The serial selects the disk. It also proves the machine's identity, so a control plane gets the cluster's keys without approval.
   - {name: cp1, macs: ["52:54:00:00:00:01"], address: 192.0.2.11, roles: [control-plane, load-balancer], disk: {serial: S4EVNX0N100001}}
   - {name: cp2, macs: ["52:54:00:00:00:02"], address: 192.0.2.12, roles: [control-plane, load-balancer], disk: {serial: S4EVNX0N100002}}
   - {name: cp3, macs: ["52:54:00:00:00:03"], address: 192.0.2.13, roles: [control-plane, load-balancer], disk: {serial: S4EVNX0N100003}}
 
-  # These have several disks, so each names the one for the system.
+  # The storage nodes have several disks, so each names the disk to install Flatcar on.
   - {name: s1, macs: ["52:54:00:00:01:01"], address: 192.0.2.21, groups: [storage], disk: {serial: S4EVNX0N200001}}
   - {name: s2, macs: ["52:54:00:00:01:02"], address: 192.0.2.22, groups: [storage], disk: {serial: S4EVNX0N200002}}
   - {name: s3, macs: ["52:54:00:00:01:03"], address: 192.0.2.23, groups: [storage], disk: {serial: S4EVNX0N200003}}
@@ -37,7 +37,7 @@ machines:
   - {name: s5, macs: ["52:54:00:00:01:05"], address: 192.0.2.25, groups: [storage], disk: {serial: S4EVNX0N200005}}
   - {name: s6, macs: ["52:54:00:00:01:06"], address: 192.0.2.26, groups: [storage], disk: {serial: S4EVNX0N200006}}
 
-  # These have one disk, and keep the address that they get from the pool.
+  # The workers have one disk each, and keep the address that they get from the pool.
   - {name: w01, macs: ["52:54:00:00:02:01"]}
   - {name: w02, macs: ["52:54:00:00:02:02"]}
   - {name: w03, macs: ["52:54:00:00:02:03"]}

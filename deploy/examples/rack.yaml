@@ -12,7 +12,7 @@ network:
 os: {channel: stable, version: 4593.2.5}
 ssh:
   authorizedKeys:
-    # Nobody holds this key's private half. Put your own here.
+    # An example key, whose private half nobody has. Replace it with your own.
     - ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIFDYWOCYXsx/YEGKrwzFq1h/QsJXCohAlanozKzQ9lRc example
 kubernetes:
   version: 1.35.12

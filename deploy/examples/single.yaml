@@ -11,7 +11,7 @@ network:
 os: {channel: stable, version: 4593.2.5}
 ssh:
   authorizedKeys:
-    # Nobody holds this key's private half. Put your own here.
+    # An example key, whose private half nobody has. Replace it with your own.
     - ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIFDYWOCYXsx/YEGKrwzFq1h/QsJXCohAlanozKzQ9lRc example
 kubernetes:
   version: 1.35.12
@@ -19,5 +19,5 @@ machines:
   - name: solo
     macs: ["52:54:00:00:00:01"]
     roles: [control-plane, worker]
-    address: 192.0.2.11 # outside that server's range
+    address: 192.0.2.11 # outside the other DHCP server's range
     disk: {serial: S4EVNX0N123456}
