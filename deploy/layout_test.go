@@ -14,7 +14,7 @@ import (
 
 // mayImport lists the other top-level folders that each one may use.
 var mayImport = map[string][]string{
-	"cmd":       {"server", "platform", "inventory"},
+	"cmd":       {"server", "boot", "ignition", "platform", "inventory"},
 	"server":    {"boot", "ignition", "platform", "web", "inventory"},
 	"boot":      {"inventory"},
 	"ignition":  {"inventory"},

@@ -36,10 +36,6 @@ func inline(text string) types.Resource {
 	return types.Resource{Source: new("data:," + dataurl.EscapeString(text))}
 }
 
-func (c *config) download(path string, mode int, url, sha256 string) {
-	c.resource(path, mode, types.Resource{Source: &url, Verification: types.Verification{Hash: new("sha256-" + sha256)}})
-}
-
 func (c *config) resource(path string, mode int, contents types.Resource) {
 	c.Storage.Files = append(c.Storage.Files, types.File{
 		Node:          replacing(path),

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 
 	"github.com/coreos/ignition/v2/config/v3_4"
+	"github.com/coreos/ignition/v2/config/v3_4/types"
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
@@ -41,7 +42,8 @@ type Node struct {
 // write those to whatever Flatcar it finds on a disk.
 func Live(n Node, agentURL string, agent inventory.Asset) ([]byte, error) {
 	c := common(n)
-	c.download(inventory.AgentPath, 0o755, agentURL, agent.SHA256)
+	verification := types.Verification{Hash: new("sha256-" + agent.SHA256)}
+	c.resource(inventory.AgentPath, 0o755, types.Resource{Source: &agentURL, Verification: verification})
 	return c.encode()
 }
 

@@ -22,7 +22,7 @@ const (
 // network writes networkd's files. The first that matches a link decides, so
 // NICs matched by MAC come before those matched by name, and the spare ones last.
 func (c *config) network(n Node) {
-	links := n.Rack.LinksOf(n.Machine, n.BootMAC, n.Address)
+	links := inventory.ResolveLinks(n.Rack.SettingsOf(n.Machine).Interfaces, n.Machine.MACs, n.BootMAC, n.Address)
 	spare := slices.Clone(n.Machine.MACs)
 	for _, name := range slices.Sorted(maps.Keys(links.ByName)) {
 		link := links.ByName[name]

@@ -18,11 +18,11 @@ import (
 )
 
 // Translate turns the Butane file called name into Ignition, which is nil if
-// any problem is more than a warning. dir is nil if there are no local files.
-func Translate(name string, text []byte, dir *inventory.Directory) ([]byte, inventory.Problems) {
+// any problem is more than a warning. Local files are below filesDir, if that is set.
+func Translate(name string, text []byte, filesDir string) ([]byte, inventory.Problems) {
 	var files butane.Files
-	if dir != nil {
-		files = dir
+	if filesDir != "" {
+		files = new(inventory.OpenDirectory(filesDir))
 	}
 	result := butane.Translate(text, files)
 	var problems inventory.Problems

@@ -6,6 +6,12 @@ import (
 	"strings"
 )
 
+// Where a daemon is, unless it is told otherwise.
+const (
+	DefaultDataDir = "/var/lib/pilotlight"
+	DefaultListen  = "127.0.0.1:7070"
+)
+
 // applyDefaults fills in what the file left out, and settles on one spelling
 // where there are several.
 func (r *Rack) applyDefaults() {

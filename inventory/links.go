@@ -15,12 +15,7 @@ type Links struct {
 	Primary string
 }
 
-// LinksOf resolves the interfaces of a machine that netboots by bootMAC and has addr.
-func (r *Rack) LinksOf(m Machine, bootMAC MAC, addr netip.Addr) Links {
-	return ResolveLinks(r.SettingsOf(m).Interfaces, m.MACs, bootMAC, addr)
-}
-
-// ResolveLinks is [Rack.LinksOf] for the given interfaces and MAC addresses.
+// ResolveLinks resolves the interfaces of a machine that has macs, netboots by bootMAC and has addr.
 func ResolveLinks(given map[string]Interface, macs []MAC, bootMAC MAC, addr netip.Addr) Links {
 	links := make(map[string]Interface, len(given)+1)
 	booting := BootInterface

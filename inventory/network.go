@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"errors"
+	"net"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -107,4 +108,13 @@ const MaxSubnetServers = 4
 // IsHost reports whether addr is in cidr, and is neither its first address nor its last.
 func IsHost(cidr netip.Prefix, addr netip.Addr) bool {
 	return cidr.Contains(addr.Prev()) && cidr.Contains(addr.Next())
+}
+
+// AddrOf converts an IPv4 address. It returns the zero Addr for 0.0.0.0, which is how DHCP says "none".
+func AddrOf(ip net.IP) netip.Addr {
+	if ip.IsUnspecified() {
+		return netip.Addr{}
+	}
+	addr, _ := netip.AddrFromSlice(ip.To4())
+	return addr
 }

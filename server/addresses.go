@@ -1,8 +1,8 @@
 package server
 
 import (
-	"cmp"
 	"fmt"
+	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -69,7 +69,9 @@ func (d *daemon) address() netip.Addr {
 // addressFaults names the addresses that machines call, and that the interface does not have.
 func (d *daemon) addressFaults(link linkState) (faults []string) {
 	if !link.has(d.address()) {
-		faults = append(faults, fmt.Sprintf("machines call the appliance at %s, which %s does not have; add it back, since installed machines call no other", d.address(), d.Interface))
+		faults = append(faults, fmt.Sprintf(
+			"machines call the appliance at %s, which %s does not have; add it back, since installed machines call no other",
+			d.address(), d.Interface))
 	}
 	for _, known := range d.store.ApplianceAddresses() {
 		if known.Address == d.address() || link.has(known.Address) || len(known.Machines) == 0 {
@@ -79,36 +81,65 @@ func (d *daemon) addressFaults(link linkState) (faults []string) {
 		if more := len(known.Machines) - 3; more > 0 {
 			names += fmt.Sprintf(" and %d more", more)
 		}
-		faults = append(faults, fmt.Sprintf("installed machines (%s) call the appliance at %s, which %s does not have; add it beside the others, or reinstall them", names, known.Address, d.Interface))
+		faults = append(faults, fmt.Sprintf(
+			"installed machines (%s) call the appliance at %s, which %s does not have; add that address to it, or reinstall them",
+			names, known.Address, d.Interface))
 	}
 	return faults
 }
 
-// fitsHost checks a rack against the addresses that the appliance has now.
+// fitsHost checks that a rack fits the addresses that the appliance has now, and gives none of them to a Service.
 func (d *daemon) fitsHost(rack *inventory.Rack) []inventory.Problem {
-	return fitsInterface(d.Interface, d.hostAddresses())(rack)
-}
-
-// apartFromHost checks that the platform gives none of those addresses to a Service.
-func (d *daemon) apartFromHost(rack *inventory.Rack) []inventory.Problem {
-	return helm.CheckApplianceAddresses(d.hostAddresses())(rack)
-}
-
-// hostAddresses begins with the one that is given out, even while that is gone.
-func (d *daemon) hostAddresses() []netip.Addr {
-	if d.ports == nil {
-		return nil
+	var addrs []netip.Addr
+	if d.ports != nil {
+		addrs = withFirst(d.ports.addr, readLink(d.Interface).addrs) // The advertised address counts even while it is gone.
 	}
-	return withFirst(d.ports.addr, readLink(d.Interface).addrs)
+	return append(fitsInterface(d.Interface, addrs)(rack), helm.CheckApplianceAddresses(addrs)(rack)...)
 }
 
-// backupAddress is the one that a restored appliance most needs to have.
-func (d *daemon) backupAddress() netip.Addr {
-	for _, known := range d.store.ApplianceAddresses() {
-		if len(known.Machines) > 0 {
-			return known.Address
+// applianceAddress is the first of an interface's addresses that is in the
+// rack's network or, while there is no rack, simply the first.
+func applianceAddress(rack *inventory.Rack, addrs []netip.Addr) netip.Addr {
+	for _, addr := range addrs {
+		if _, inside := rack.SubnetOf(addr); inside {
+			return addr
 		}
 	}
-	old, _ := d.store.Restored()
-	return cmp.Or(old, d.address())
+	return addrs[0]
+}
+
+// fitsInterface checks that the rack includes the appliance's network, and gives
+// none of its addresses away.
+func fitsInterface(iface string, addrs []netip.Addr) inventory.Check {
+	return func(rack *inventory.Rack) (problems []inventory.Problem) {
+		if len(addrs) == 0 || len(rack.Network.Subnets) == 0 {
+			return nil
+		}
+		taken := func(path string, addr netip.Addr) {
+			problems = append(problems, inventory.Problem{
+				Path: path, Message: fmt.Sprintf("takes %s, which is this host's address on %s", addr, iface),
+			})
+		}
+		for _, addr := range addrs {
+			for i, subnet := range rack.Network.Subnets {
+				if subnet.Pool.Contains(addr) {
+					taken(fmt.Sprintf("network.subnets[%d].pool", i), addr)
+				}
+			}
+			for i, m := range rack.Machines {
+				holds := func(link inventory.Interface) bool { return link.Holds(addr) }
+				if m.Address == addr || slices.ContainsFunc(slices.Collect(maps.Values(m.Interfaces)), holds) {
+					taken(fmt.Sprintf("machines[%d].address", i), addr)
+				}
+			}
+			if t := rack.Topology(); len(t.Holders) > 0 && t.Address == addr {
+				taken("kubernetes.endpoint", addr)
+			}
+		}
+		if _, inside := rack.SubnetOf(applianceAddress(rack, addrs)); !inside {
+			const format = "none contains %s, this host's address on %s; add that network, or choose another --interface"
+			problems = append(problems, inventory.Problem{Path: "network.subnets", Message: fmt.Sprintf(format, addrs[0], iface)})
+		}
+		return problems
+	}
 }

@@ -29,6 +29,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/inventory/store"
+	"github.com/pilotlight/pilotlight/server/backup"
 )
 
 func (r *testRack) backUp() *bytes.Buffer {
@@ -44,7 +45,7 @@ func (r *testRack) moveTo(archive io.Reader) inventory.Backup {
 	r.t.Helper()
 	r.stop()
 	r.opts.DataDir, r.opts.RackFile = r.t.TempDir(), ""
-	about, err := Restore(archive, r.opts.DataDir)
+	about, err := backup.Restore(archive, r.opts.DataDir)
 	must(r.t, err)
 	return about
 }
@@ -197,7 +198,7 @@ func TestABackupHasEveryWriteThatWasAnsweredBeforeIt(t *testing.T) {
 	for before := 0; before < writes; {
 		before = int(answered.Load())
 		dir := t.TempDir()
-		_, err := Restore(r.backUp(), dir)
+		_, err := backup.Restore(r.backUp(), dir)
 		must(t, err)
 		db, err := store.Open(filepath.Join(dir, "inventory.db"), r.opts.Log)
 		must(t, err)

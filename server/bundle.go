@@ -21,6 +21,7 @@ import (
 	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/platform/helm"
+	"github.com/pilotlight/pilotlight/server/fleet"
 )
 
 // BundleOptions say how a bundle is made.
@@ -41,7 +42,7 @@ const (
 // CreateBundle fetches all that a rack needs and writes it to one file, whose SHA-256 it returns. It needs no daemon.
 func CreateBundle(ctx context.Context, rack *inventory.Rack, path string, opts BundleOptions) (sum string, err error) {
 	if len(rack.Arches()) == 0 {
-		return "", errors.New("the rack lists no machine, so it needs nothing; list one, or turn discovery on")
+		return "", errors.New("the rack lists no machine, so a bundle would be empty; list one, or turn discovery on")
 	}
 	// The rename at the end would fail on a directory, and would replace a device or a pipe.
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
@@ -106,7 +107,8 @@ func claimDir(dir string) (io.Closer, error) {
 	}
 	// Any other error is that of a file system which cannot lock a directory.
 	if err := syscall.Flock(int(opened.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
-		return nil, errors.Join(fmt.Errorf("another pilotlight is using %s; wait for it, or choose another --cache-dir", dir), opened.Close())
+		opened.Close()
+		return nil, fmt.Errorf("another pilotlight is using %s; wait for it, or choose another --cache-dir", dir)
 	}
 	return opened, nil
 }
@@ -116,12 +118,12 @@ func fetchAll(ctx context.Context, assets *mirror.Mirror, rack *inventory.Rack, 
 	assets.RefreshTags() // The cache may be months old.
 	fetching, stop := context.WithCancel(ctx)
 	reporting.Go(func() {
-		for pause(fetching, progressInterval) {
+		for fleet.Await(fetching, nil, time.After(progressInterval)) {
 			progress(assets.Status(rack))
 		}
 	})
 	backoff := wait.Backoff{Duration: time.Second, Factor: 2, Steps: bundleTries}
-	for try := 1; !assets.Sync(ctx, rack) && try < bundleTries && pause(ctx, backoff.Step()); {
+	for try := 1; !assets.Sync(ctx, rack) && try < bundleTries && fleet.Await(ctx, nil, time.After(backoff.Step())); {
 		try++
 	}
 	stop()
@@ -142,13 +144,4 @@ func fetchAll(ctx context.Context, assets *mirror.Mirror, rack *inventory.Rack, 
 		return fmt.Errorf("no bundle was written; what has been fetched is kept for the next try:\n%s", strings.Join(reasons, "\n"))
 	}
 	return nil
-}
-
-// pause returns false if ctx ends first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"maps"
 	"net"
 	"net/netip"
@@ -18,6 +19,7 @@ import (
 	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/boot/sitedhcp"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
 	"github.com/pilotlight/pilotlight/platform/helm"
 	"github.com/pilotlight/pilotlight/server/client"
 	"github.com/pilotlight/pilotlight/server/doctor"
@@ -27,23 +29,15 @@ import (
 // Diagnosis says whether this host can serve a rack.
 type Diagnosis struct {
 	// Failures counts the checks whose result is "fail".
-	Failures int       `json:"failures"`
-	Checks   []Finding `json:"checks"`
+	Failures int            `json:"failures"`
+	Checks   []doctor.Check `json:"checks"`
 	// Settings holds [DHCPSettings] for each program, if another server has a part to play.
 	Settings map[string]string `json:"settings,omitempty"`
 }
 
-// Finding is how one check came out.
-type Finding struct {
-	Name string `json:"name"`
-	// Result is "ok", "warn" or "fail". Unless it is the first, Message ends with the fix.
-	Result  string `json:"result"`
-	Message string `json:"message"`
-}
-
 func (d *Diagnosis) add(checks ...doctor.Check) {
 	for _, check := range checks {
-		d.Checks = append(d.Checks, Finding{check.Name, string(check.Result), check.Message})
+		d.Checks = append(d.Checks, check)
 		if check.Result == doctor.Fail {
 			d.Failures++
 		}
@@ -53,7 +47,7 @@ func (d *Diagnosis) add(checks ...doctor.Check) {
 // Diagnose checks this host for a daemon with these options, whether or not one
 // runs, and changes nothing. Without a RackFile it takes the running daemon's rack.
 func Diagnose(ctx context.Context, opts Options) (Diagnosis, error) {
-	e, err := newExam(ctx, opts)
+	e, err := newCheckup(ctx, opts)
 	if err != nil {
 		return Diagnosis{}, err
 	}
@@ -72,7 +66,7 @@ func DHCPSettings(ctx context.Context, opts Options, program string) (string, er
 	if opts.Interface == "" {
 		return "", errors.New("the settings hold the appliance's address; give --interface")
 	}
-	e, err := newExam(ctx, opts)
+	e, err := newCheckup(ctx, opts)
 	if err != nil {
 		return "", err
 	}
@@ -87,21 +81,21 @@ func DHCPSettings(ctx context.Context, opts Options, program string) (string, er
 	return texts[program], err
 }
 
-// exam is what the checks share.
-type exam struct {
+// checkup is what the checks share.
+type checkup struct {
 	Options
-	// daemon is nil if none answers, and silence then says why.
-	daemon  *client.Client
-	silence error
+	// daemon is nil if none answers, and daemonErr then says why.
+	daemon    *client.Client
+	daemonErr error
 	// rack is nil if none is known.
 	rack *inventory.Rack
 	// served is nil unless a daemon answers machines.
 	served *inventory.NetworkStatus
 }
 
-func newExam(ctx context.Context, opts Options) (e exam, err error) {
+func newCheckup(ctx context.Context, opts Options) (e checkup, err error) {
 	e.Options = opts
-	e.daemon, e.rack, e.silence = findDaemon(ctx, opts.DataDir)
+	e.daemon, e.rack, e.daemonErr = findDaemon(ctx, opts.DataDir)
 	if e.daemon != nil {
 		status, _ := e.daemon.Status(ctx) // The check of the assets reports a failure.
 		e.served = status.Network
@@ -109,7 +103,7 @@ func newExam(ctx context.Context, opts Options) (e exam, err error) {
 	if opts.RackFile == "" {
 		return e, nil
 	}
-	file, err := ReadRackEdit(cmp.Or(e.rack, new(inventory.Rack)), opts.RackFile)
+	file, err := rackfile.EditRules(cmp.Or(e.rack, new(inventory.Rack)), RackChecks...).Read(opts.RackFile)
 	if err == nil {
 		e.rack = file.Rack
 	}
@@ -129,31 +123,30 @@ func findDaemon(ctx context.Context, dataDir string) (*client.Client, *inventory
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	rack, err := daemon.Rack(ctx)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, nil, err
-	case rack == nil || rack.Name == "":
+	} else if rack == nil || rack.Name == "" {
 		return daemon, nil, nil
 	}
 	return daemon, rack, nil
 }
 
-func (e exam) checkRack() doctor.Check {
+func (e checkup) checkRack() doctor.Check {
 	const name = "rack"
 	switch {
 	case e.rack != nil:
 		return doctor.OK.Of(name, "%s, from %s: dhcp: %s, %d machine(s)",
 			e.rack.Name, cmp.Or(e.RackFile, "the running daemon"), e.rack.Network.DHCP, len(e.rack.Machines))
 	case e.daemon != nil:
-		return doctor.Warn.Of(name, "the running daemon has none; give --rack")
-	case errors.Is(e.silence, fs.ErrNotExist):
+		return doctor.Warn.Of(name, "the running daemon has no rack; give --rack")
+	case errors.Is(e.daemonErr, fs.ErrNotExist):
 		return doctor.Warn.Of(name, "not known, since no daemon has run in %s; give --rack", e.DataDir)
 	}
-	return doctor.Warn.Of(name, "not known (%v); give --rack", e.silence)
+	return doctor.Warn.Of(name, "not known (%v); give --rack", e.daemonErr)
 }
 
 // checkDaemon passes on what the running daemon knows to be wrong with its interface.
-func (e exam) checkDaemon() (checks []doctor.Check) {
+func (e checkup) checkDaemon() (checks []doctor.Check) {
 	if e.served != nil {
 		for _, fault := range e.served.Faults {
 			checks = append(checks, doctor.Fail.Of("daemon", "%s", fault))
@@ -163,14 +156,14 @@ func (e exam) checkDaemon() (checks []doctor.Check) {
 }
 
 // address returns the one that the daemon gives out or would choose, or why it would not start.
-func (e exam) address() (netip.Addr, error) {
+func (e checkup) address() (netip.Addr, error) {
 	addrs, err := e.interfaceAddresses()
 	if err != nil {
 		return netip.Addr{}, err
 	}
 	if e.served != nil && e.served.Interface == e.Interface && !e.Address.IsValid() {
 		if !slices.Contains(addrs, e.served.Address) {
-			return netip.Addr{}, fmt.Errorf("the running daemon gives out %s; add it back to %s", e.served.Address, e.Interface)
+			return netip.Addr{}, fmt.Errorf("the running daemon advertises %s; add it back to %s", e.served.Address, e.Interface)
 		}
 		addrs = withFirst(e.served.Address, addrs)
 	}
@@ -182,21 +175,21 @@ func (e exam) address() (netip.Addr, error) {
 }
 
 // checkNetwork leaves out the checks that an earlier failure makes meaningless.
-func (e exam) checkNetwork(ctx context.Context) (checks []doctor.Check, settings map[string]string, err error) {
+func (e checkup) checkNetwork(ctx context.Context) (checks []doctor.Check, settings map[string]string, err error) {
 	if e.Interface == "" {
-		return []doctor.Check{doctor.Warn.Of("interface", "not checked, nor are the ports and other DHCP servers; give --interface")}, nil, nil
+		return []doctor.Check{doctor.Warn.Of("interface", "not checked, nor are ports and other DHCP servers; give --interface")}, nil, nil
 	}
-	addr, unfit := e.address()
+	addr, addrErr := e.address()
 	iface, err := net.InterfaceByName(e.Interface)
 	if err != nil {
-		return []doctor.Check{doctor.Fail.Of("interface", "%v", cmp.Or(unfit, err))}, nil, nil
+		return []doctor.Check{doctor.Fail.Of("interface", "%v", cmp.Or(addrErr, err))}, nil, nil
 	}
 	host := doctor.Host{Interface: e.Interface, Database: filepath.Join(e.DataDir, "inventory.db"), DaemonAnswers: e.daemon != nil}
 	network := cmp.Or(e.rack, new(inventory.Rack)).Network
 
 	link := doctor.Link(iface)
-	if unfit != nil {
-		checks = append(checks, link, doctor.Fail.Of("address", "%s", strings.ReplaceAll(unfit.Error(), "\n", "; ")))
+	if addrErr != nil {
+		checks = append(checks, link, doctor.Fail.Of("address", "%s", strings.ReplaceAll(addrErr.Error(), "\n", "; ")))
 	} else {
 		checks = append(checks, link, doctor.OK.Of("address", "machines reach this host at %s", addr))
 		for _, port := range portsFor(network, addr) {
@@ -208,14 +201,14 @@ func (e exam) checkNetwork(ctx context.Context) (checks []doctor.Check, settings
 		others, seen := host.DHCP(ctx, network.DHCP)
 		checks, shared = append(checks, others...), shared || seen
 	}
-	if shared && unfit == nil && e.rack != nil {
+	if shared && addrErr == nil && e.rack != nil {
 		settings, err = sitedhcp.Settings(netip.AddrPortFrom(addr, httpPort), e.rack)
 	}
 	return checks, settings, err
 }
 
 // checkAssets returns at least one check.
-func (e exam) checkAssets(ctx context.Context) []doctor.Check {
+func (e checkup) checkAssets(ctx context.Context) []doctor.Check {
 	if e.rack == nil {
 		return []doctor.Check{doctor.Warn.Of("assets", "not checked, since they depend on the rack; give --rack")}
 	}
@@ -226,8 +219,8 @@ func (e exam) checkAssets(ctx context.Context) []doctor.Check {
 	return doctor.Assets(statuses)
 }
 
-// assets prefers the daemon's word, which includes why a download fails.
-func (e exam) assets(ctx context.Context) ([]inventory.AssetStatus, error) {
+// assets prefers the daemon's report, which says why a download fails.
+func (e checkup) assets(ctx context.Context) ([]inventory.AssetStatus, error) {
 	if e.daemon != nil {
 		if status, err := e.daemon.Status(ctx); err != nil || status.Name == e.rack.Name {
 			return status.Assets, err
@@ -237,6 +230,57 @@ func (e exam) assets(ctx context.Context) ([]inventory.AssetStatus, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := mirror.Options{Dir: filepath.Join(e.DataDir, "assets"), Executable: executable, IPXEDir: e.IPXEDir, Charts: helm.ChartReader()}
-	return mirror.Inspect(ctx, options, e.rack)
+	dir := filepath.Join(e.DataDir, "assets")
+	return mirror.Inspect(ctx, mirror.Options{Dir: dir, Executable: executable, IPXEDir: e.IPXEDir, Charts: helm.ChartReader()}, e.rack)
+}
+
+const surveyTimeout = time.Minute
+
+// sampleRack calls on every default upstream.
+const sampleRack = `
+apiVersion: pilotlight/v1
+kind: Rack
+name: sample
+network: {subnets: [{cidr: 192.0.2.0/24, pool: 192.0.2.100-192.0.2.199}]}
+os: {version: current}
+kubernetes: {version: ` + inventory.SuggestedKubernetes + `, endpoint: 192.0.2.10}
+machines:
+  - {name: amd64, macs: ["02:00:00:00:00:01"], address: 192.0.2.11, roles: [control-plane, load-balancer]}
+  - {name: arm64, macs: ["02:00:00:00:00:02"], address: 192.0.2.12, roles: [control-plane, load-balancer], arch: arm64}
+`
+
+// DiagnoseUpstreams asks the upstreams for all that a rack needs, and downloads nothing large. Without
+// a RackFile it takes the running daemon's rack or, failing that, a sample with every default.
+func DiagnoseUpstreams(ctx context.Context, opts Options) (d Diagnosis, err error) {
+	e, err := newCheckup(ctx, opts)
+	if err != nil {
+		return d, err
+	}
+	if e.rack == nil {
+		sample, err := rackfile.Parse([]byte(sampleRack))
+		if err != nil {
+			return d, err
+		}
+		e.rack = sample.Rack
+	}
+	dir, err := os.MkdirTemp("", "pilotlight-doctor-")
+	if err != nil {
+		return d, err
+	}
+	defer os.RemoveAll(dir)
+	assets, err := openAssets(dir, Options{IPXEDir: opts.IPXEDir, Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return d, err
+	}
+
+	limited, cancel := context.WithTimeout(ctx, surveyTimeout)
+	defer cancel()
+	for _, status := range assets.Survey(limited, e.rack) {
+		if status.Ready {
+			d.add(doctor.OK.Of(status.Name, "is published"))
+		} else {
+			d.add(doctor.Fail.Of(status.Name, "%s", status.Message))
+		}
+	}
+	return d, ctx.Err()
 }

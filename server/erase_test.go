@@ -44,7 +44,7 @@ func TestAPermitChangesNothingAndCanBeWithdrawn(t *testing.T) {
 	if summary := r.status("w1").Summary(); !strings.Contains(summary, "ERASE ARMED by admin") {
 		t.Errorf("the summary is %q", summary)
 	}
-	if _, metrics := get(t, "http://"+DefaultListen+"/metrics"); !strings.Contains(metrics, "pilotlight_machines_erase_armed 1") {
+	if _, metrics := get(t, "http://"+inventory.DefaultListen+"/metrics"); !strings.Contains(metrics, "pilotlight_machines_erase_armed 1") {
 		t.Error("the metrics do not count the armed erase")
 	}
 

@@ -9,12 +9,13 @@ import (
 	"testing"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
 )
 
 // expectImport checks that a source imports and validates or, given a path, is refused there alone.
 func expectImport(t *testing.T, source []byte, path string) inventory.Problem {
 	t.Helper()
-	imported, err := Import("furyctl.yaml", bytes.NewReader(source), "")
+	imported, err := rackfile.Import("furyctl.yaml", bytes.NewReader(source), "", RackChecks...)
 	if path != "" {
 		problems, _ := errors.AsType[inventory.Problems](err)
 		if len(problems) != 1 || problems[0].Path != path || problems[0].Line == 0 {

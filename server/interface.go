@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/server/fleet"
 	"github.com/pilotlight/pilotlight/server/sockets"
 )
 
@@ -41,18 +42,13 @@ func (d *daemon) followInterface(ctx context.Context) error {
 	if err != nil {
 		log.log.Warn("cannot watch the interface, so it is polled", "every", recheckInterval, "error", err)
 	}
-	for recheck := time.Tick(recheckInterval); ; {
+	for recheck := time.Tick(recheckInterval); ctx.Err() == nil; fleet.Await(ctx, changed, recheck) {
 		d.applying.Lock()
 		d.ports.follow(d.store.Rack().Network)
 		d.applying.Unlock()
 		log.update(d.networkStatus().Faults)
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-changed:
-		case <-recheck:
-		}
 	}
+	return nil
 }
 
 // networkStatus looks at the interface itself, so that it is never out of date.
@@ -62,7 +58,7 @@ func (d *daemon) networkStatus() *inventory.NetworkStatus {
 	switch {
 	case link.index == 0:
 		faults = append(faults,
-			fmt.Sprintf("the interface %s is gone, so no machine is answered; make it again, with the address %s", d.Interface, d.address()))
+			fmt.Sprintf("the interface %s is gone, so no machine is answered; make it again with the address %s", d.Interface, d.address()))
 	case !link.up:
 		faults = append(faults, fmt.Sprintf("the interface %s is down, so no machine is answered; run: ip link set %[1]s up", d.Interface))
 	case !link.carrier:
@@ -75,6 +71,6 @@ func (d *daemon) networkStatus() *inventory.NetworkStatus {
 	for _, problem := range fitsInterface(d.Interface, withFirst(d.address(), link.addrs))(d.store.Rack()) {
 		faults = append(faults, fmt.Sprintf("%s: %s; change the rack file, or remove that address", problem.Path, problem.Message))
 	}
-	faults = append(faults, d.ports.failures()...)
+	faults = append(faults, *d.ports.failed.Load()...)
 	return &inventory.NetworkStatus{Interface: d.Interface, Address: d.address(), Addresses: link.addrs, Faults: faults}
 }

@@ -20,6 +20,8 @@ import (
 
 	"github.com/prometheus/procfs"
 
+	"github.com/pilotlight/pilotlight/ignition"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
 	"github.com/pilotlight/pilotlight/server"
 )
 
@@ -187,13 +189,13 @@ func verdictOn(path string) string {
 		_, err = server.ReadRackFile(path)
 	case ".bu":
 		text, _ := os.ReadFile(path)
-		if _, problems := server.Translate(path, text, ""); len(problems) > 0 {
+		if _, problems := ignition.Translate(path, text, ""); len(problems) > 0 {
 			err = problems
 		}
 	default:
 		source, _ := os.Open(path)
 		defer source.Close()
-		_, err = server.Import(path, source, "")
+		_, err = rackfile.Import(path, source, "", server.RackChecks...)
 	}
 	if err != nil {
 		return err.Error()

@@ -27,23 +27,23 @@ func (d *daemon) listenForMachines(rack *inventory.Rack, addrs []netip.Addr) err
 	}
 	d.ports = &machinePorts{iface: d.Interface, addr: addr, start: d.start, running: map[netip.AddrPort]func(){}}
 	d.ports.link.Store(new(readLink(d.Interface)))
+	d.ports.failed.Store(new([]string))
 	at := func(port uint16) netip.AddrPort { return netip.AddrPortFrom(addr, port) }
-	d.planner.Address = at(tlsPort)
-	d.pusher.Registry, d.pusher.RegistryCA, d.pusher.RegistryToken = at(tlsPort).String(), string(d.authority.PEM()), d.authority.ChartToken()
+	d.planner.Address, d.pusher.Registry = at(tlsPort), at(tlsPort).String()
+	d.pusher.RegistryCA, d.pusher.RegistryToken = string(d.authority.PEM()), d.authority.ChartToken()
 	api := &machineapi.API{
 		Store: d.store, Assets: d.assets, Authority: d.authority, Planner: d.planner, Log: d.Log.With("component", "machine-api"),
 	}
-	dropped := func(protocol string) func() { return func() { d.drops.count(protocol) } }
 	baseURL := "http://" + at(httpPort).String()
 	bootFiles := &netboot.Server{
-		Store: d.store, Mirror: d.assets, BaseURL: baseURL, LiveIgnition: d.planner.LiveIgnition, Dropped: dropped("http"),
+		Store: d.store, Mirror: d.assets, BaseURL: baseURL, LiveIgnition: d.planner.LiveIgnition, Dropped: d.drops.counter("http"),
 	}
 	dhcpServer := dhcp.New(dhcp.Config{
 		Store:       d.store,
 		Interface:   d.Interface,
 		Addresses:   d.ports.addresses,
 		BaseURL:     baseURL,
-		Dropped:     dropped("dhcp"),
+		Dropped:     d.drops.counter("dhcp"),
 		ScriptNamed: bootFiles.ScriptNamed,
 		Log:         d.Log.With("component", "dhcp"),
 	})
@@ -51,10 +51,10 @@ func (d *daemon) listenForMachines(rack *inventory.Rack, addrs []netip.Addr) err
 		Open:    d.assets.OpenLoader,
 		Listed:  d.store.IsMachine,
 		Sent:    func(client netip.Addr, loader ipxe.Loader) { bootFiles.LoaderSent(client, loader, "TFTP") },
-		Dropped: dropped("tftp"),
+		Dropped: d.drops.counter("tftp"),
 	}
-	dnsServer := &dns.Server{Store: d.store, Address: addr, ResolvConf: "/etc/resolv.conf", Dropped: dropped("dns")}
-	ntpServer := ntp.Server{Rack: d.store.Rack, Dropped: dropped("ntp")}
+	dnsServer := &dns.Server{Store: d.store, Address: addr, ResolvConf: "/etc/resolv.conf", Dropped: d.drops.counter("dns")}
+	ntpServer := ntp.Server{Rack: d.store.Rack, Dropped: d.drops.counter("ntp")}
 
 	claim, err := sockets.Claim(d.Interface)
 	if err != nil {
@@ -69,7 +69,7 @@ func (d *daemon) listenForMachines(rack *inventory.Rack, addrs []netip.Addr) err
 	}
 	// A port's limits are shared by all of its addresses.
 	guardDNS, guardHTTP, guardTLS := d.guard("dns"), d.guard("http"), d.guard("http")
-	files, machineAPI := bootFiles.Handler(), d.reclaiming(api.Handler())
+	files, machineAPI := bootFiles.Handler(), api.Handler()
 	d.ports.services = map[uint16]service{
 		dhcpPort:       udp(dhcpServer.Serve),
 		bootServerPort: udp(dhcpServer.ServeBootServer),
@@ -79,7 +79,8 @@ func (d *daemon) listenForMachines(rack *inventory.Rack, addrs []netip.Addr) err
 			return dnsServer.Serve(ctx, open.UDP[dnsPort], guardDNS.Wrap(open.TCP[dnsPort]))
 		},
 		httpPort: func(ctx context.Context, at netip.AddrPort, open sockets.Set) error {
-			d.Log.Info("answering machines", "interface", d.Interface, "address", at.Addr(), "advertised", addr, "dhcp", d.store.Rack().Network.DHCP)
+			d.Log.Info("answering machines",
+				"interface", d.Interface, "address", at.Addr(), "advertised", addr, "dhcp", d.store.Rack().Network.DHCP)
 			return d.serveMachines(ctx, guardHTTP.Wrap(open.TCP[httpPort]), files)
 		},
 		tlsPort: func(ctx context.Context, at netip.AddrPort, open sockets.Set) error {
@@ -96,12 +97,12 @@ func (d *daemon) listenForMachines(rack *inventory.Rack, addrs []netip.Addr) err
 
 func (d *daemon) serveMachines(ctx context.Context, listener net.Listener, handler http.Handler) error {
 	server := d.httpServer(handler)
-	countUnreadable(server, func() { d.drops.count("http") })
+	countUnreadable(server, d.drops.counter("http"))
 	return serveHTTP(ctx, listener, server)
 }
 
 func (d *daemon) guard(protocol string) *sockets.Guard {
-	return sockets.MachineGuard(d.store.IsMachine, func() { d.drops.count(protocol) })
+	return sockets.MachineGuard(d.store.IsMachine, d.drops.counter(protocol))
 }
 
 // drops counts what was malformed or refused, which is never worth a log line each.
@@ -110,13 +111,12 @@ type drops struct {
 	byProtocol map[string]uint64
 }
 
-func (d *drops) count(protocol string) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.byProtocol == nil {
-		d.byProtocol = map[string]uint64{}
+func (d *drops) counter(protocol string) func() {
+	return func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.byProtocol[protocol]++
 	}
-	d.byProtocol[protocol]++
 }
 
 func (d *drops) counts() map[string]uint64 {

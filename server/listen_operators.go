@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/server/backup"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 	"github.com/pilotlight/pilotlight/server/operatorapi"
 	"github.com/pilotlight/pilotlight/server/sockets"
@@ -24,7 +26,7 @@ func (d *daemon) listenForOperators() error {
 	if err != nil {
 		return err
 	}
-	listener = sockets.OperatorGuard(func() { d.drops.count("operator") }).Wrap(listener)
+	listener = sockets.OperatorGuard(d.drops.counter("operator")).Wrap(listener)
 	d.closers = append(d.closers, func() { listener.Close() })
 	bound := listener.Addr().(*net.TCPAddr).AddrPort()
 	url := "http://" + listener.Addr().String()
@@ -63,7 +65,7 @@ func (d *daemon) listenForOperators() error {
 		Pusher:       d.pusher,
 		Assets:       d.assets,
 		Power:        d.power,
-		Checks:       append([]inventory.Check{d.fitsHost, d.apartFromHost}, rackChecks...),
+		Checks:       append([]inventory.Check{d.fitsHost}, RackChecks...),
 		Apply:        d.apply,
 		Preflight:    d.preflight,
 		Status:       d.status,
@@ -102,4 +104,21 @@ func hostNames() []string {
 		}
 	}
 	return names
+}
+
+func (d *daemon) takeBackup() (*backup.Archive, error) {
+	return backup.Take(backup.Source{
+		DataDir: d.DataDir, Store: d.store, Assets: d.assets.Essentials, Version: d.Version, Address: d.backupAddress(),
+	})
+}
+
+// backupAddress is the one that a restored appliance most needs to have.
+func (d *daemon) backupAddress() netip.Addr {
+	for _, known := range d.store.ApplianceAddresses() {
+		if len(known.Machines) > 0 {
+			return known.Address
+		}
+	}
+	old, _ := d.store.Restored()
+	return cmp.Or(old, d.address())
 }

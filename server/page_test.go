@@ -18,7 +18,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
-const pageOrigin = "http://" + DefaultListen
+const pageOrigin = "http://" + inventory.DefaultListen
 
 // isolatedWithChromium looks for it outside, since a skip in the namespace would pass for a success.
 func isolatedWithChromium(t *testing.T) bool {

@@ -67,13 +67,6 @@ type machinePorts struct {
 // addresses returns the one that is given out, and then the interface's others.
 func (p *machinePorts) addresses() []netip.Addr { return withFirst(p.addr, p.link.Load().addrs) }
 
-func (p *machinePorts) failures() []string {
-	if failed := p.failed.Load(); failed != nil {
-		return *failed
-	}
-	return nil
-}
-
 // unopened lists the ports of addr that are not being served, and that the interface could have.
 func (p *machinePorts) unopened(network inventory.Network, addr netip.Addr) []sockets.Port {
 	link := p.link.Load()
@@ -91,7 +84,7 @@ func (p *machinePorts) open(rack *inventory.Rack) (sockets.Set, error) {
 		return sockets.Set{}, nil
 	}
 	if addr := applianceAddress(rack, p.addresses()); addr != p.addr {
-		return sockets.Set{}, fmt.Errorf("moves the appliance from %s to %s, which takes a restart with --rack", p.addr, addr)
+		return sockets.Set{}, fmt.Errorf("moves the appliance from %s to %s, which takes a restart of the daemon with --rack", p.addr, addr)
 	}
 	return sockets.Open(p.iface, p.unopened(rack.Network, p.addr)...)
 }

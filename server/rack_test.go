@@ -144,7 +144,7 @@ func newRack(t *testing.T, oldNew ...string) *testRack {
 		DataDir:   filepath.Join(dir, "data"),
 		Interface: "rack0",
 		RackFile:  filepath.Join(dir, "rack.yaml"),
-		Listen:    DefaultListen,
+		Listen:    inventory.DefaultListen,
 		IPXEDir:   dir,
 		Log:       slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}}

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"sigs.k8s.io/yaml"
+
+	"github.com/pilotlight/pilotlight/ignition"
 )
 
 var fencedYAML = regexp.MustCompile("(?ms)^```yaml\n(.*?)^```")
@@ -42,7 +44,7 @@ func TestEveryExampleIsValid(t *testing.T) {
 
 func checkExample(t *testing.T, text []byte) error {
 	if strings.HasPrefix(string(text), "variant:") {
-		if _, problems := Translate("block", text, "../deploy/examples"); len(problems) > 0 {
+		if _, problems := ignition.Translate("block", text, "../deploy/examples"); len(problems) > 0 {
 			return problems
 		}
 		return nil

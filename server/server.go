@@ -1,4 +1,4 @@
-// Package server joins the parts into the daemon, and runs the agent that talks to it.
+// Package server joins the parts into the daemon. It also has the commands that need several of them: doctor, render and bundle.
 package server
 
 import (
@@ -13,7 +13,9 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
+	systemd "github.com/coreos/go-systemd/v22/daemon"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pilotlight/pilotlight/boot/mirror"
@@ -21,21 +23,14 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/platform/helm"
 	"github.com/pilotlight/pilotlight/platform/kube"
-	"github.com/pilotlight/pilotlight/server/agent"
 	"github.com/pilotlight/pilotlight/server/backup"
 	"github.com/pilotlight/pilotlight/server/fetch"
-	"github.com/pilotlight/pilotlight/server/internal/wire"
+	"github.com/pilotlight/pilotlight/server/fleet"
 	"github.com/pilotlight/pilotlight/server/power"
 	"github.com/pilotlight/pilotlight/server/push"
 	"github.com/pilotlight/pilotlight/server/reconcile"
 	"github.com/pilotlight/pilotlight/server/trust"
 	"github.com/pilotlight/pilotlight/server/upkeep"
-)
-
-// Defaults for the daemon and its clients.
-const (
-	DefaultDataDir = wire.DefaultDataDir
-	DefaultListen  = wire.DefaultListen
 )
 
 // Options configure the daemon.
@@ -97,7 +92,7 @@ func (d *daemon) close() {
 
 // Run serves until ctx ends. If it cannot start, the stored rack is unchanged.
 func Run(ctx context.Context, opts Options) (err error) {
-	d := &daemon{Options: opts}
+	d := &daemon{Options: opts, drops: drops{byProtocol: map[string]uint64{}}}
 	d.Log = cmp.Or(d.Log, slog.Default())
 	addrs, err := d.interfaceAddresses()
 	if err != nil {
@@ -119,10 +114,9 @@ func Run(ctx context.Context, opts Options) (err error) {
 	if err := d.assemble(d.ifChanged(file), addrs); err != nil {
 		return err
 	}
-	for _, part := range d.parts {
+	for _, part := range append(d.parts, d.reportToSystemd) {
 		d.start(part)
 	}
-	d.start(d.reportToSystemd)
 	return group.Wait()
 }
 
@@ -145,7 +139,7 @@ func starter(ctx context.Context, group *errgroup.Group) func(part) func() {
 func (d *daemon) open(addrs []netip.Addr) (file *inventory.RackFile, err error) {
 	fits, apart := fitsInterface(d.Interface, addrs), helm.CheckApplianceAddresses(addrs)
 	if d.RackFile != "" {
-		file, err = readRackFile(d.RackFile, fits, apart)
+		file, err = ReadRackFile(d.RackFile, fits, apart)
 	}
 	// A stored rack may excuse the faults. Without one, no data directory is made for a bad file.
 	_, faulty := errors.AsType[inventory.Problems](err)
@@ -160,7 +154,7 @@ func (d *daemon) open(addrs []netip.Addr) (file *inventory.RackFile, err error) 
 	if !faulty {
 		return file, nil
 	}
-	if file, err = d.store.ReadRackFile(d.RackFile, append([]inventory.Check{apart}, rackChecks...)...); err != nil {
+	if file, err = d.store.ReadRackFile(d.RackFile, append([]inventory.Check{apart}, RackChecks...)...); err != nil {
 		return nil, err
 	}
 	if misfits := fits(file.Rack); len(misfits) > 0 {
@@ -223,14 +217,28 @@ func (d *daemon) assemble(file *inventory.RackFile, addrs []netip.Addr) (err err
 	}
 	if d.ports != nil {
 		if err := d.store.Advertise(d.address()); err != nil { // A full disk stops no start.
-			d.Log.Error("cannot record the address that is given out", "error", err)
+			d.Log.Error("cannot record the appliance's advertised address", "error", err)
 		}
 	}
 	d.ports.serve(opened, rack.Network)
 	return nil
 }
 
-// RunAgent runs a machine's agent until ctx ends.
-func RunAgent(ctx context.Context, version string, log *slog.Logger) error {
-	return agent.Run(ctx, version, log)
+// reportToSystemd says that every port is open, and then that the daemon is alive.
+// Outside a unit of Type=notify it does nothing.
+func (d *daemon) reportToSystemd(ctx context.Context) error {
+	tell := func(state string) {
+		if _, err := systemd.SdNotify(false, state); err != nil {
+			d.Log.Warn("cannot report to systemd", "component", "systemd", "error", err)
+		}
+	}
+	tell(systemd.SdNotifyReady)
+	defer tell(systemd.SdNotifyStopping)
+
+	limit, _ := systemd.SdWatchdogEnabled(false) // It is zero if there is no watchdog, which never ticks.
+	for due := time.Tick(limit / 4); fleet.Await(ctx, nil, due); {
+		d.store.Ping()
+		tell(systemd.SdNotifyWatchdog)
+	}
+	return nil
 }

@@ -161,7 +161,7 @@ func TestAMachinesOwnWordGetsItNoCertificate(t *testing.T) {
 	unapproved.report = protocol.Report{InCluster: true, InEtcd: true, Running: cp1.report.Running}
 	unapproved.expectWait(inventory.PhaseInstalled, "is not approved to receive")
 
-	_, metrics := get(t, "http://"+DefaultListen+"/metrics")
+	_, metrics := get(t, "http://"+inventory.DefaultListen+"/metrics")
 	for _, series := range []string{`{machine="cp1",name="apiserver"}`, `{machine="cp1",name="agent"}`, `{machine="",name="front-proxy authority"}`, "machines_set_back 1"} {
 		if !strings.Contains(metrics, series) {
 			t.Errorf("no %s among the metrics", series)

@@ -151,7 +151,7 @@ func (s *Store) NamesOf(sum string) (names []string) {
 
 // SetName points a name at a blob.
 func (s *Store) SetName(name string, b Blob) error {
-	return s.UpdateNames(func(names map[string]Blob) { names[name] = b })
+	return s.Update(func(i Index) { i.Names[name] = b })
 }
 
 // AddNamed stores and names what needs no verifying.
@@ -161,11 +161,6 @@ func (s *Store) AddNamed(name string, content io.Reader) error {
 		return err
 	}
 	return s.SetName(name, b)
-}
-
-// UpdateNames changes the names in one step.
-func (s *Store) UpdateNames(change func(names map[string]Blob)) error {
-	return s.Update(func(i Index) { change(i.Names) })
 }
 
 // Update edits a copy of the index, and then replaces the index with the copy.

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/insomniacslk/dhcp/dhcpv4"
+
+	"github.com/pilotlight/pilotlight/inventory"
 )
 
 // captured is a packet that real firmware, under QEMU, sent to a DHCP port.
@@ -98,7 +100,7 @@ func FuzzPackets(f *testing.F) {
 			return
 		}
 		fromProxy := proxy.answer(request, netip.Addr{})
-		if fromProxy != nil && addrOf(fromProxy.YourIPAddr).IsValid() {
+		if fromProxy != nil && inventory.AddrOf(fromProxy.YourIPAddr).IsValid() {
 			t.Errorf("a proxy gave out %s", fromProxy.YourIPAddr)
 		}
 		for _, reply := range []*dhcpv4.DHCPv4{server.answer(request, netip.Addr{}),

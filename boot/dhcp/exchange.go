@@ -3,7 +3,6 @@ package dhcp
 import (
 	"cmp"
 	"fmt"
-	"net"
 	"net/netip"
 	"slices"
 
@@ -29,7 +28,7 @@ func (s *Server) exchange(request *dhcpv4.DHCPv4, asked netip.Addr) *exchange {
 	x := &exchange{Server: s, request: request, rack: s.Store.Rack(), mac: inventory.MAC(request.ClientHWAddr)}
 	x.machine, x.listed = s.Store.MachineByMAC(x.mac)
 	x.addresses = s.Addresses()
-	switch chosen := addrOf(request.ServerIdentifier()); {
+	switch chosen := inventory.AddrOf(request.ServerIdentifier()); {
 	case slices.Contains(x.addresses, asked):
 		x.serverID = asked
 	case slices.Contains(x.addresses, chosen): // A broadcast names the server whose offer it takes.
@@ -47,9 +46,9 @@ func (x *exchange) address() netip.Addr { return x.addresses[0] }
 // that is, and so does a client that has an address; any other is on our own link.
 func (x *exchange) link() []inventory.Subnet {
 	at := x.addresses
-	if relay := addrOf(x.request.GatewayIPAddr); relay.IsValid() {
+	if relay := inventory.AddrOf(x.request.GatewayIPAddr); relay.IsValid() {
 		at = []netip.Addr{cmp.Or(x.selectedLink(), relay)}
-	} else if client := addrOf(x.request.ClientIPAddr); client.IsValid() {
+	} else if client := inventory.AddrOf(x.request.ClientIPAddr); client.IsValid() {
 		at = []netip.Addr{client}
 	}
 	return slices.DeleteFunc(slices.Clone(x.rack.Network.Subnets), func(subnet inventory.Subnet) bool {
@@ -62,7 +61,7 @@ func (x *exchange) link() []inventory.Subnet {
 func (x *exchange) selectedLink() netip.Addr {
 	relayOptions := dhcpv4.Options{}
 	readOptions(relayOptions, x.request.Options.Get(dhcpv4.OptionRelayAgentInformation))
-	return addrOf(relayOptions.Get(dhcpv4.LinkSelectionSubOption))
+	return inventory.AddrOf(relayOptions.Get(dhcpv4.LinkSelectionSubOption))
 }
 
 // bootable returns the client's firmware, if it should get a boot file.
@@ -104,12 +103,4 @@ func (x *exchange) stall(cause inventory.Cause, format string, args ...any) {
 	} else {
 		x.note(inventory.EventStalled, format, args...)
 	}
-}
-
-func addrOf(ip net.IP) netip.Addr {
-	addr, _ := netip.AddrFromSlice(ip.To4())
-	if addr.IsUnspecified() {
-		return netip.Addr{}
-	}
-	return addr
 }

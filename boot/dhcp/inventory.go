@@ -9,8 +9,6 @@ import (
 
 // Inventory is what the server asks about its clients, and tells of them.
 type Inventory interface {
-	Leases
-
 	Rack() *inventory.Rack
 	MachineByMAC(inventory.MAC) (inventory.Machine, bool)
 	Discovers(inventory.MAC) bool
@@ -19,10 +17,8 @@ type Inventory interface {
 	NoteProvenAddress(name string, addr netip.Addr)
 	Trace(name string, event inventory.Event, message string)
 	TraceStall(name string, err error)
-}
 
-// Leases allocates addresses. A lease may be acknowledged only once it is no longer pending.
-type Leases interface {
+	// The rest allocates addresses. A lease may be acknowledged only once it is no longer pending.
 	Knows(inventory.MAC) bool
 	Offer(mac inventory.MAC, link []inventory.Subnet) (netip.Addr, error)
 	Lease(mac inventory.MAC, addr netip.Addr, until time.Time) error

@@ -16,7 +16,7 @@ import (
 // where silence is right.
 func (x *exchange) asServer() *dhcpv4.DHCPv4 {
 	kind := x.request.MessageType()
-	chosen := addrOf(x.request.ServerIdentifier())
+	chosen := inventory.AddrOf(x.request.ServerIdentifier())
 	if chosen.IsValid() && !slices.Contains(x.addresses, chosen) && kind != dhcpv4.MessageTypeDiscover {
 		if kind == dhcpv4.MessageTypeRequest && x.listed {
 			x.stall(inventory.CauseRivalDHCP, "the machine took the offer of another DHCP server, %s", chosen)
@@ -33,7 +33,7 @@ func (x *exchange) asServer() *dhcpv4.DHCPv4 {
 	case dhcpv4.MessageTypeDecline:
 		x.decline()
 	case dhcpv4.MessageTypeRelease:
-		x.Store.Release(x.mac, addrOf(x.request.ClientIPAddr))
+		x.Store.Release(x.mac, inventory.AddrOf(x.request.ClientIPAddr))
 	}
 	return nil
 }
@@ -58,7 +58,7 @@ func (x *exchange) offer() *dhcpv4.DHCPv4 {
 
 // acknowledge serves all four of a client's states: selecting, rebooting, renewing and rebinding.
 func (x *exchange) acknowledge() *dhcpv4.DHCPv4 {
-	addr := cmp.Or(addrOf(x.request.RequestedIPAddress()), addrOf(x.request.ClientIPAddr))
+	addr := cmp.Or(inventory.AddrOf(x.request.RequestedIPAddress()), inventory.AddrOf(x.request.ClientIPAddr))
 	err := inventory.ErrNoAddress
 	if slices.ContainsFunc(x.link(), func(subnet inventory.Subnet) bool { return subnet.CIDR.Contains(addr) }) {
 		err = x.Store.Lease(x.mac, addr, time.Now().Add(inventory.LeaseTime))
@@ -78,7 +78,7 @@ func (x *exchange) acknowledge() *dhcpv4.DHCPv4 {
 
 // inform answers a client that has an address, and wants only the settings.
 func (x *exchange) inform() *dhcpv4.DHCPv4 {
-	subnet, found := x.rack.SubnetOf(addrOf(x.request.ClientIPAddr))
+	subnet, found := x.rack.SubnetOf(inventory.AddrOf(x.request.ClientIPAddr))
 	if !found || !x.listed && subnet.Pool == (inventory.Pool{}) {
 		return nil
 	}
@@ -88,7 +88,7 @@ func (x *exchange) inform() *dhcpv4.DHCPv4 {
 }
 
 func (x *exchange) decline() {
-	addr := addrOf(x.request.RequestedIPAddress())
+	addr := inventory.AddrOf(x.request.RequestedIPAddress())
 	if x.Store.Decline(x.mac, addr) {
 		x.note(inventory.EventDHCP, "something else is using %s, so the machine will be offered another address", addr)
 	} else {

@@ -23,7 +23,7 @@ const (
 // asProxy offers a boot file, and no address, beside the network's own server.
 func (x *exchange) asProxy() *dhcpv4.DHCPv4 {
 	if x.listed && x.request.MessageType() == dhcpv4.MessageTypeRequest {
-		x.Store.NoteProvenAddress(x.machine.Name, addrOf(x.request.RequestedIPAddress()))
+		x.Store.NoteProvenAddress(x.machine.Name, inventory.AddrOf(x.request.RequestedIPAddress()))
 	}
 	if x.request.MessageType() != dhcpv4.MessageTypeDiscover {
 		return nil
@@ -72,7 +72,7 @@ func (x *exchange) asBootServer() *dhcpv4.DHCPv4 {
 		echoed := slices.Concat([]byte{bootItem, 4}, item, []byte{endOption})
 		reply.UpdateOption(dhcpv4.OptGeneric(dhcpv4.OptionVendorSpecificInformation, echoed))
 	}
-	x.Store.NoteProvenAddress(x.machine.Name, addrOf(x.request.ClientIPAddr))
+	x.Store.NoteProvenAddress(x.machine.Name, inventory.AddrOf(x.request.ClientIPAddr))
 	x.note(f.milestone(dhcpv4.MessageTypeAck), "named %s to %s (%s) on port 4011", x.bootFile(f), x.mac, f.Name)
 	return reply
 }

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/insomniacslk/dhcp/dhcpv4"
+
+	"github.com/pilotlight/pilotlight/inventory"
 )
 
 // Each test here stands for a fault that people have met with real firmware.
@@ -66,7 +68,7 @@ func TestPort4011AnswersARequestAndItsBootItem(t *testing.T) {
 	if summary(ack) != "ACK PXEClient undionly.kpxe" || string(ack.Options[43]) != item {
 		t.Errorf("got %s", ack.Summary())
 	}
-	if m, _ := f.store().MachineByAddress(addrOf(ack.ClientIPAddr)); m.Name != "pooled" {
+	if m, _ := f.store().MachineByAddress(inventory.AddrOf(ack.ClientIPAddr)); m.Name != "pooled" {
 		t.Error("its TFTP transfer would not reach its timeline")
 	}
 }

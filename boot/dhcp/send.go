@@ -10,6 +10,8 @@ import (
 	"golang.org/x/net/bpf"
 	"golang.org/x/net/ipv4"
 	"golang.org/x/sys/unix"
+
+	"github.com/pilotlight/pilotlight/inventory"
 )
 
 var broadcast = netip.AddrPortFrom(netip.AddrFrom4([4]byte{255, 255, 255, 255}), dhcpv4.ClientPort)
@@ -17,13 +19,13 @@ var broadcast = netip.AddrPortFrom(netip.AddrFrom4([4]byte{255, 255, 255, 255}),
 // destination follows RFC 2131 4.1. direct means that the client does not have
 // the address yet, and so would not answer ARP for it.
 func destination(reply *dhcpv4.DHCPv4) (to netip.AddrPort, direct bool) {
-	if relay := addrOf(reply.GatewayIPAddr); relay.IsValid() {
+	if relay := inventory.AddrOf(reply.GatewayIPAddr); relay.IsValid() {
 		return netip.AddrPortFrom(relay, dhcpv4.ServerPort), false
 	}
-	if client := addrOf(reply.ClientIPAddr); client.IsValid() {
+	if client := inventory.AddrOf(reply.ClientIPAddr); client.IsValid() {
 		return netip.AddrPortFrom(client, dhcpv4.ClientPort), false
 	}
-	if offered := addrOf(reply.YourIPAddr); offered.IsValid() && !reply.IsBroadcast() {
+	if offered := inventory.AddrOf(reply.YourIPAddr); offered.IsValid() && !reply.IsBroadcast() {
 		return netip.AddrPortFrom(offered, dhcpv4.ClientPort), true
 	}
 	return broadcast, false

@@ -108,7 +108,7 @@ func (s *Server) commit(acks <-chan *dhcpv4.DHCPv4, send func(*dhcpv4.DHCPv4)) {
 		err := s.Store.SyncLeases()
 		s.warnOnError("cannot store leases, so only those that need no write are granted", err)
 		for _, ack := range batch {
-			if err == nil || !s.Store.LeasePending(addrOf(ack.YourIPAddr)) {
+			if err == nil || !s.Store.LeasePending(inventory.AddrOf(ack.YourIPAddr)) {
 				send(ack)
 			}
 		}
@@ -142,7 +142,7 @@ func (s *Server) receive(
 		if request, err := parse(packet[:n]); err == nil {
 			header := ipv4.ControlMessage{Dst: bound} // A wildcard socket is told by IP_PKTINFO.
 			_ = header.Parse(control[:controlSize])
-			handle(request, peer, addrOf(header.Dst))
+			handle(request, peer, inventory.AddrOf(header.Dst))
 		} else {
 			s.Dropped()
 		}

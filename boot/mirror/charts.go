@@ -113,7 +113,7 @@ func (m *Mirror) addChart(c inventory.Chart, archive []byte, private bool) error
 	if err := m.store.ClassifyAll(!private, top); err != nil {
 		return err
 	}
-	return m.store.UpdateNames(func(names map[string]blobs.Blob) { names[chartManifestKey(c)], names[chartKey(c)] = top, layer })
+	return m.store.Update(func(i blobs.Index) { i.Names[chartManifestKey(c)], i.Names[chartKey(c)] = top, layer })
 }
 
 // Chart returns the archive of one of the rack's charts, or says why it is missing.

@@ -87,8 +87,8 @@ func (m *Mirror) dropBrokenImages() (broken []string) {
 	if len(broken) == 0 {
 		return nil
 	}
-	err := m.store.UpdateNames(func(names map[string]blobs.Blob) {
-		maps.DeleteFunc(names, func(name string, _ blobs.Blob) bool { return slices.Contains(broken, name) })
+	err := m.store.Update(func(i blobs.Index) {
+		maps.DeleteFunc(i.Names, func(name string, _ blobs.Blob) bool { return slices.Contains(broken, name) })
 	})
 	if err != nil {
 		m.opts.Log.Error("cannot record that images are damaged", "error", err)
@@ -107,8 +107,8 @@ func (m *Mirror) fetchImage(ctx context.Context, o origin, ref reference.Named, 
 	if err != nil {
 		return err
 	}
-	return m.store.UpdateNames(func(names map[string]blobs.Blob) {
-		names[manifestKey(ref.String())], names[imageKey(ref.String(), arch)] = top, top
+	return m.store.Update(func(i blobs.Index) {
+		i.Names[manifestKey(ref.String())], i.Names[imageKey(ref.String(), arch)] = top, top
 	})
 }
 

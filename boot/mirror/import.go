@@ -3,7 +3,6 @@ package mirror
 import (
 	"archive/tar"
 	"bufio"
-	"cmp"
 	"compress/gzip"
 	"crypto/sha256"
 	"encoding/json"
@@ -19,6 +18,7 @@ import (
 	"github.com/pilotlight/pilotlight/boot/blobs"
 	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/fileutil"
 )
 
 // ErrBadBundle marks a bundle that is refused for what it holds.
@@ -136,16 +136,13 @@ func (in *stagedBundle) readContents(archive *tar.Reader) error {
 }
 
 func (in *stagedBundle) stage(content io.Reader, want blobs.Blob) error {
-	file, err := os.OpenFile(in.dir.Path(want.SHA256), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
+	return fileutil.Create(in.dir.Path(want.SHA256), os.O_EXCL, 0o600, 0o700, func(file io.Writer) error {
+		got, err := blobs.Hash(io.TeeReader(content, file))
+		if err == nil && got != want {
+			return fmt.Errorf("%s is damaged; copy the bundle again", bundleBlobs+want.SHA256)
+		}
 		return err
-	}
-	defer file.Close()
-	got, err := blobs.Hash(io.TeeReader(content, file))
-	if err == nil && got != want {
-		return fmt.Errorf("%s is damaged; copy the bundle again", bundleBlobs+want.SHA256)
-	}
-	return cmp.Or(err, file.Sync())
+	})
 }
 
 // commit returns the names that are left as they were: what has been trusted once does not move.

@@ -73,10 +73,10 @@ func (m *Mirror) allAgents() map[inventory.Arch]blobs.Blob {
 
 // keepAgents names each build as the other's companion, for a bundle.
 func (m *Mirror) keepAgents() error {
-	return m.store.UpdateNames(func(names map[string]blobs.Blob) {
+	return m.store.Update(func(i blobs.Index) {
 		for arch, b := range m.agents {
 			for _, key := range m.companionKeys(arch) {
-				names[key] = b
+				i.Names[key] = b
 			}
 		}
 	})

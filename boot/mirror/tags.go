@@ -173,13 +173,13 @@ func (m *Mirror) moveTag(ref string, image map[string]blobs.Blob) error {
 	if _, imported := m.store.Names()[importedKey(manifestKey(ref))]; !imported && len(image) == 0 {
 		return nil
 	}
-	return m.store.UpdateNames(func(names map[string]blobs.Blob) {
+	return m.store.Update(func(i blobs.Index) {
 		for _, key := range keysOf(ref) {
-			delete(names, importedKey(key))
+			delete(i.Names, importedKey(key))
 			if len(image) > 0 {
-				delete(names, key)
+				delete(i.Names, key)
 			}
 		}
-		maps.Copy(names, image)
+		maps.Copy(i.Names, image)
 	})
 }

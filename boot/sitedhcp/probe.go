@@ -16,6 +16,8 @@ import (
 	"github.com/insomniacslk/dhcp/dhcpv4"
 	"github.com/insomniacslk/dhcp/dhcpv4/nclient4"
 	"github.com/insomniacslk/dhcp/iana"
+
+	"github.com/pilotlight/pilotlight/inventory"
 )
 
 const (
@@ -106,17 +108,8 @@ func offerIn(packet []byte, from net.IP, transaction dhcpv4.TransactionID) (Offe
 		return Offer{}, false
 	}
 	return Offer{
-		Server:   cmp.Or(addrOf(reply.ServerIdentifier()), addrOf(from)), // The sender may be a relay.
-		Address:  addrOf(reply.YourIPAddr),
+		Server:   cmp.Or(inventory.AddrOf(reply.ServerIdentifier()), inventory.AddrOf(from)), // The sender may be a relay.
+		Address:  inventory.AddrOf(reply.YourIPAddr),
 		BootFile: cmp.Or(reply.BootFileName, strings.TrimRight(reply.BootFileNameOption(), "\x00")),
 	}, true
-}
-
-// addrOf returns the zero Addr for 0.0.0.0, which is how DHCP says "none".
-func addrOf(ip net.IP) netip.Addr {
-	if ip.IsUnspecified() {
-		return netip.Addr{}
-	}
-	addr, _ := netip.AddrFromSlice(ip.To4())
-	return addr
 }

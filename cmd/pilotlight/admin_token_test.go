@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/pilotlight/pilotlight/server"
+	"github.com/pilotlight/pilotlight/inventory"
 )
 
 const formatOne = "testdata/released/format-1"
@@ -46,7 +46,7 @@ func TestNoTokenGoesToAnotherProgramOnTheDaemonsPort(t *testing.T) {
 			check(t, os.Remove(filepath.Join(dataDir, c.removed)))
 		}
 		var requests atomic.Int32
-		listener, err := net.Listen("tcp", server.DefaultListen)
+		listener, err := net.Listen("tcp", inventory.DefaultListen)
 		check(t, err)
 		other := &httptest.Server{Listener: listener, Config: &http.Server{
 			Handler: http.HandlerFunc(func(http.ResponseWriter, *http.Request) { requests.Add(1) }),

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
 	"github.com/pilotlight/pilotlight/server"
 	"github.com/pilotlight/pilotlight/server/client"
 )
@@ -67,7 +68,7 @@ func readEdit(ctx context.Context, daemon *client.Client, path string) (*invento
 	file, readErr := server.ReadRackFile(path)
 	if _, invalid := errors.AsType[inventory.Problems](readErr); invalid {
 		if stored, err := daemon.Rack(ctx); err == nil {
-			return server.ReadRackEdit(stored, path)
+			return rackfile.EditRules(stored, server.RackChecks...).Read(path)
 		}
 	}
 	return file, readErr

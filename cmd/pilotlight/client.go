@@ -9,7 +9,6 @@ import (
 
 	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/server"
 	"github.com/pilotlight/pilotlight/server/client"
 )
 
@@ -72,7 +71,7 @@ func withList[T any](cmd *cobra.Command, get query[[]T], layout listLayout[T]) *
 }
 
 func dataDirFlag(cmd *cobra.Command) {
-	cmd.Flags().String("data-dir", server.DefaultDataDir,
+	cmd.Flags().String("data-dir", inventory.DefaultDataDir,
 		"the daemon's data directory, read for each of PILOTLIGHT_URL, PILOTLIGHT_TOKEN and PILOTLIGHT_CA that is unset")
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
+	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server"
 )
 
@@ -45,7 +46,7 @@ func doctorCommand() *cobra.Command {
 	flags.StringVar(&opts.Interface, "interface", "", "the network interface on which machines are answered; it is probed for DHCP servers")
 	flags.TextVar(&opts.Address, "address", netip.Addr{}, "the daemon's `address`, if serve is to be given --address")
 	flags.StringVar(&opts.RackFile, "rack", "", "the rack file (default: the running daemon's rack)")
-	flags.StringVar(&opts.DataDir, "data-dir", server.DefaultDataDir, "the daemon's data directory")
+	flags.StringVar(&opts.DataDir, "data-dir", inventory.DefaultDataDir, "the daemon's data directory")
 	flags.StringVar(&opts.IPXEDir, "ipxe-dir", "", "the daemon's directory of iPXE binaries, if serve is to be given --ipxe-dir")
 	flags.StringVar(&program, "settings", "", "check nothing, and print only the settings for dnsmasq, kea or dhcpd")
 	flags.BoolVar(&upstream, "upstream", false, "check instead that the download servers have all that the rack needs")
@@ -59,7 +60,7 @@ func doctorCommand() *cobra.Command {
 func showDiagnosis(cmd *cobra.Command, d server.Diagnosis) error {
 	err := show(cmd, d, func(t *term.Table) {
 		for _, check := range d.Checks {
-			t.Row(check.Result, check.Name, check.Message)
+			t.Row(string(check.Result), check.Name, check.Message)
 		}
 	})
 	if len(d.Settings) > 0 && !wantsData(cmd) {

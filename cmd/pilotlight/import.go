@@ -10,6 +10,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
 	"github.com/pilotlight/pilotlight/server"
 )
 
@@ -29,7 +30,7 @@ func importCommand() *cobra.Command {
 				return err
 			}
 			defer source.Close()
-			imported, err := server.Import(name, source, format)
+			imported, err := rackfile.Import(name, source, format, server.RackChecks...)
 			if problems, ok := errors.AsType[inventory.Problems](err); ok {
 				showProblems(cmd.ErrOrStderr(), problems)
 				return fmt.Errorf("%d problem(s) in the source; nothing was imported", problems.Errors())

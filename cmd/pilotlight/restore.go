@@ -14,7 +14,7 @@ import (
 	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/host"
 	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/server"
+	"github.com/pilotlight/pilotlight/server/backup"
 )
 
 func restoreCommand() *cobra.Command {
@@ -27,7 +27,7 @@ func restoreCommand() *cobra.Command {
 		Example: "  pilotlight restore demo.backup\n  pilotlight restore demo.backup --identity ~/.ssh/id_ed25519",
 		Args:    cobra.ExactArgs(1),
 	}
-	dataDir := cmd.Flags().String("data-dir", server.DefaultDataDir, "the data directory to fill")
+	dataDir := cmd.Flags().String("data-dir", inventory.DefaultDataDir, "the data directory to fill")
 	keyFiles := cmd.Flags().StringArrayP("identity", "i", nil, "a file with a recipient's private key, age or SSH; may be repeated")
 	passphrase := passphraseFlag(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
@@ -43,7 +43,7 @@ func restoreCommand() *cobra.Command {
 			err = host.ActAsOwnerOf(*dataDir)
 		}
 		if err == nil {
-			about, err = server.Restore(archive, *dataDir)
+			about, err = backup.Restore(archive, *dataDir)
 		}
 		if err != nil && cmd.Context().Err() != nil {
 			return errors.New("interrupted; run the restore again")

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/host"
+	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server"
 )
 
@@ -37,13 +38,13 @@ func serveCommand() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&opts.DataDir, "data-dir", server.DefaultDataDir, "where the inventory, keys and assets are kept")
+	flags.StringVar(&opts.DataDir, "data-dir", inventory.DefaultDataDir, "where the inventory, keys and assets are kept")
 	flags.StringVar(&opts.Interface, "interface", "", "the network interface on which to answer machines (default: none)")
 	flags.TextVar(&opts.Address, "address", netip.Addr{},
 		"the `address` on --interface that machines call (default: the one last used, else the first in the rack's subnets)")
 	flags.StringVar(&opts.RackFile, "rack", "", "a rack file to apply at the start (default: keep the stored rack)")
 	flags.BoolVar(&opts.Prune, "prune", false, "let the --rack file drop installed machines that are not retired")
-	flags.StringVar(&opts.Listen, "listen", server.DefaultListen, "the address of the status page and API; TLS unless it is loopback")
+	flags.StringVar(&opts.Listen, "listen", inventory.DefaultListen, "the address of the status page and API; TLS unless it is loopback")
 	flags.StringVar(&opts.IPXEDir, "ipxe-dir", "", "a directory of iPXE binaries (default: the pinned release, else the system's)")
 	flags.StringVar(&opts.PKIDir, "pki-dir", "",
 		"your own certificate authorities for a new cluster, laid out as in /etc/kubernetes/pki (default: generate them)")

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pilotlight/pilotlight/platform/controllers"
-	"github.com/pilotlight/pilotlight/server"
+	"github.com/pilotlight/pilotlight/server/agent"
 )
 
 // serviceCommand is a command that systemd or a pod runs, and that logs to standard error.
@@ -22,7 +22,7 @@ func serviceCommand(name, short string, run func(context.Context, *slog.Logger) 
 }
 
 func agentCommand() *cobra.Command {
-	run := func(ctx context.Context, log *slog.Logger) error { return server.RunAgent(ctx, version(), log) }
+	run := func(ctx context.Context, log *slog.Logger) error { return agent.Run(ctx, version(), log) }
 	cmd := serviceCommand("agent", "Run a node's agent, as its systemd unit does", run)
 	cmd.Hidden = true
 	return cmd

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pilotlight/pilotlight/ignition"
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/server"
 )
 
 func translateCommand() *cobra.Command {
@@ -31,7 +31,7 @@ func translateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		config, problems := server.Translate(args[0], text, *filesDir)
+		config, problems := ignition.Translate(args[0], text, *filesDir)
 		showProblems(cmd.ErrOrStderr(), problems)
 		if config == nil || *strict && len(problems) > 0 {
 			return fmt.Errorf("%d problem(s) in %s", len(problems), args[0])

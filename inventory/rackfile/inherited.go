@@ -28,19 +28,8 @@ func Faults(r *inventory.Rack, checks ...inventory.Check) inventory.Problems {
 	return r.MachineNames().In(problems.Sorted("")...)
 }
 
-// ReadEdit is [Read] for a file that is to replace the stored rack r.
-// The faults that r has too are only warnings.
-func ReadEdit(r *inventory.Rack, path string, checks ...inventory.Check) (*inventory.RackFile, error) {
-	return EditRules(r, checks).Read(path)
-}
-
-// ParseEdit is to [Parse] as [ReadEdit] is to [Read].
-func ParseEdit(r *inventory.Rack, text []byte, checks ...inventory.Check) (*inventory.RackFile, error) {
-	return EditRules(r, checks).Parse("", text)
-}
-
-// EditRules excuses the faults that the stored rack r has too.
-func EditRules(r *inventory.Rack, checks []inventory.Check) inventory.Rules {
+// EditRules are for a file that is to replace the stored rack r. The faults that r has too are only warnings.
+func EditRules(r *inventory.Rack, checks ...inventory.Check) inventory.Rules {
 	rules := RulesWith(checks)
 	rules.Excuse = func(file *inventory.RackFile) func(inventory.Problem) bool {
 		stored := map[string]bool{}

@@ -41,10 +41,7 @@ func (s *Store) Advertise(addr netip.Addr) error {
 	} else if history[len(history)-1].Address != addr {
 		history = append(history, advertisement{addr, s.now().UTC()})
 	}
-	return updateMeta(s, applianceKey, func(stored *[]advertisement) error {
-		*stored = history
-		return nil
-	})
+	return setMeta(s, applianceKey, history)
 }
 
 // ApplianceAddresses returns those that installed machines call, oldest first, and the one that was last given out.

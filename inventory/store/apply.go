@@ -7,6 +7,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/internal/boltfile"
+	"github.com/pilotlight/pilotlight/inventory/internal/collect"
 	"github.com/pilotlight/pilotlight/inventory/plan"
 	"github.com/pilotlight/pilotlight/inventory/rackfile"
 )
@@ -31,12 +32,8 @@ func (s *Store) Plan(file *inventory.RackFile) (changes []inventory.Change, err 
 }
 
 func (s *Store) planLocked(file *inventory.RackFile) ([]inventory.Change, inventory.Passwords, error) {
-	cluster, err := s.Cluster()
-	if err != nil {
-		return nil, nil, err
-	}
 	next := inventory.NewIndex(file.Rack)
-	changes := plan.Changes(s.rack.Load(), next, s.states, cluster, s.now(), file.Consent)
+	changes := plan.Changes(s.rack.Load(), next, s.states, s.Cluster(), s.now(), file.Consent)
 	logins, ofPasswords, err := s.planPasswords(file, s.droppedAfterLocked(next).Machines)
 	return append(changes, ofPasswords...), logins, err
 }
@@ -101,10 +98,10 @@ func (s *Store) HasApplied(file *inventory.RackFile) bool {
 	return s.source.File == file.Digest()
 }
 
-// ReadRackFile is [rackfile.ReadEdit] for the daemon's own file. If that is unchanged it will
+// ReadRackFile follows [rackfile.EditRules] for the daemon's own file. If that is unchanged it will
 // not be applied, so even a fault that has since been mended through the API is a warning.
 func (s *Store) ReadRackFile(path string, checks ...inventory.Check) (*inventory.RackFile, error) {
-	rules := rackfile.EditRules(s.Rack(), checks)
+	rules := rackfile.EditRules(s.Rack(), checks...)
 	shared := rules.Excuse
 	rules.Excuse = func(file *inventory.RackFile) func(inventory.Problem) bool {
 		if s.HasApplied(file) {
@@ -120,4 +117,30 @@ func (s *Store) Edited() bool {
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
 	return s.source.Edited
+}
+
+// Pin replaces "current" with a version, in the stored rack and in every later one of that channel.
+func (s *Store) Pin(channel, version string) error {
+	return s.update(func(tx *bolt.Tx) error {
+		rack, from := *s.Rack(), s.source
+		if rack.OS != (inventory.OS{Channel: channel, Version: inventory.CurrentVersion}) {
+			return errUnchanged
+		}
+		rack.OS.Version, from.Current = version, collect.Merge(from.Current, map[string]string{channel: version}, collect.Replace)
+		tx.OnCommit(func() {
+			s.source = from
+			s.rack.Store(inventory.NewIndex(&rack))
+		})
+		return errors.Join(boltfile.Put(tx, boltfile.Meta, rackKey, &rack), boltfile.Put(tx, boltfile.Meta, sourceKey, from))
+	})
+}
+
+// pinnedLocked fills in what a file leaves to the store: the version that "current" is, and withheld passwords.
+func (s *Store) pinnedLocked(file *inventory.RackFile) *inventory.RackFile {
+	pinned := *file
+	pinned.Rack = file.Rack.WithPasswordsOf(s.Rack())
+	if version, known := s.source.Current[file.Rack.OS.Channel]; known && file.Rack.OS.Version == inventory.CurrentVersion {
+		pinned.Rack.OS.Version = version
+	}
+	return &pinned
 }

@@ -39,7 +39,8 @@ func (s *Store) Copy(out io.Writer) (keys map[string][]byte, cluster lifecycle.C
 	}
 	defer func() { _ = tx.Rollback() }()
 	if err := boltfile.VerifySums(tx); err != nil {
-		return nil, cluster, fmt.Errorf("the database is damaged (%w), so no copy of it could be restored; keep your last backup, and `export` the rack", err)
+		return nil, cluster, fmt.Errorf(
+			"the database is damaged (%w), so no copy of it could be restored; keep your last backup, and `export` the rack", err)
 	}
 	if err := checkKeys(tx, keys); err != nil {
 		return nil, cluster, err
@@ -83,14 +84,16 @@ func (s *Store) readKeys() (map[string][]byte, error) {
 
 // checkKeys finds what [Store.Key] would refuse, perhaps months later.
 func checkKeys(tx *bolt.Tx, keys map[string][]byte) error {
-	if err := checkDatabaseKey(tx, keys); err != nil {
-		return err
-	}
-	known, err := boltfile.All[string](tx, keysBucket)
-	for _, name := range slices.Sorted(maps.Keys(known)) {
-		if content, found := keys[name]; !found {
+	fingerprints, err := boltfile.All[string](tx, keysBucket)
+	for _, name := range append([]string{DatabaseKey}, slices.Sorted(maps.Keys(fingerprints))...) {
+		content, found := keys[name]
+		matches := fingerprintOf(content) == fingerprints[name]
+		if name == DatabaseKey {
+			matches = boltfile.CheckKey(tx, decodeDatabaseKey(content)) == nil
+		}
+		if !found {
 			return fmt.Errorf("keys/%s is missing", name)
-		} else if fingerprintOf(content) != known[name] {
+		} else if !matches {
 			return fmt.Errorf("keys/%s is not the key that belongs to the database", name)
 		}
 	}
@@ -105,15 +108,13 @@ func (s *Store) MarkRestored(from inventory.Backup) (unpermitted []string, err e
 	if err != nil {
 		return nil, err
 	}
-	now := s.now().UTC()
+	now, message := s.now().UTC(), "the appliance was restored from a backup of "+from.Taken.Format(time.RFC3339)
 	err = s.update(func(tx *bolt.Tx) (err error) {
 		if err := checkKeys(tx, keys); err != nil {
 			return err
 		}
 		for _, name := range slices.Sorted(maps.Keys(s.states)) {
-			entry := inventory.Entry{
-				Time: now, Event: inventory.EventConfigured, Message: "the appliance was restored from a backup of " + from.Taken.Format(time.RFC3339),
-			}
+			entry := inventory.Entry{Time: now, Event: inventory.EventConfigured, Message: message}
 			if s.states[name].Permit != nil {
 				unpermitted = append(unpermitted, name)
 				entry.Event, entry.Message = inventory.EventOperator, entry.Message+", so the permit to erase its disk is void"

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"maps"
 	"sync"
 	"time"
 
@@ -67,18 +66,16 @@ func (s *Store) NoteNodesChecked(checked bool) {
 // SaveContacts writes what [Store.NoteCall] and [Store.NoteSwitch] have recorded, in one transaction.
 func (s *Store) SaveContacts() error {
 	current := map[string]lifecycle.Contact{}
-	s.withContacts(func(c *contacts) { maps.Copy(current, c.byName) })
+	s.withContacts(func(c *contacts) {
+		for name, known := range c.byName {
+			known.LastSeen, known.SwitchedAt = known.LastSeen.UTC(), known.SwitchedAt.UTC()
+			current[name] = known
+		}
+	})
 	if len(current) == 0 {
 		return nil
 	}
-	return updateMeta(s, contactsKey, func(stored *map[string]lifecycle.Contact) error {
-		*stored = map[string]lifecycle.Contact{}
-		for name, known := range current {
-			known.LastSeen, known.SwitchedAt = known.LastSeen.UTC(), known.SwitchedAt.UTC()
-			(*stored)[name] = known
-		}
-		return nil
-	})
+	return setMeta(s, contactsKey, current)
 }
 
 func (s *Store) observation(name string) (o lifecycle.Observation) {

@@ -92,7 +92,7 @@ func (s *Store) Discover(mac inventory.MAC, addr netip.Addr, hardware inventory.
 	now := s.now().UTC()
 	report := discovered{BootMAC: mac, Address: addr, Hardware: hardware, Since: now, Seen: now}
 	if m, listed := s.ownerOf(report); listed {
-		s.TraceStall(m.Name, inventory.CauseUnlistedNIC.Errorf("it has booted through %s, which the rack file does not list", mac))
+		s.TraceStall(m.Name, inventory.CauseUnlistedNIC.Errorf("%s has booted through %s, which the rack file does not list", m.Name, mac))
 		return m.Name, nil
 	}
 

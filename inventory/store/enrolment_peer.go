@@ -15,9 +15,9 @@ import (
 func (s *Store) CheckPeer(m inventory.Machine, peer inventory.Peer) error {
 	var reason string
 	if s.Rack().Network.ForeignDHCP() {
-		reason = s.objectUnderForeignDHCP(m, peer)
+		reason = s.mismatchUnderForeignDHCP(m, peer)
 	} else {
-		reason = s.objectByLease(m, peer.Addr)
+		reason = s.mismatchByLease(m, peer.Addr)
 	}
 	if reason == "" {
 		return nil
@@ -25,9 +25,9 @@ func (s *Store) CheckPeer(m inventory.Machine, peer inventory.Peer) error {
 	return fmt.Errorf("%w: %s is not %s: %s", lifecycle.ErrImpostor, peer.Addr, m.Name, reason)
 }
 
-// objectByLease needs no more than the address. Each of a machine's NICs is leased
+// mismatchByLease needs no more than the address. Each of a machine's NICs is leased
 // the same one, with or without a relay, and a live system has no bond or VLAN.
-func (s *Store) objectByLease(m inventory.Machine, addr netip.Addr) (reason string) {
+func (s *Store) mismatchByLease(m inventory.Machine, addr netip.Addr) (reason string) {
 	s.leaseMu.Lock()
 	defer s.leaseMu.Unlock()
 	switch own := s.ownAddress(m, m.Name); {
@@ -39,8 +39,8 @@ func (s *Store) objectByLease(m inventory.Machine, addr netip.Addr) (reason stri
 	return "it has not leased an address from the appliance; boot it from the network"
 }
 
-// objectUnderForeignDHCP cannot insist on a fixed address, since the site's server may lease the live system another.
-func (s *Store) objectUnderForeignDHCP(m inventory.Machine, peer inventory.Peer) (reason string) {
+// mismatchUnderForeignDHCP cannot insist on a fixed address, since the site's server may lease the live system another.
+func (s *Store) mismatchUnderForeignDHCP(m inventory.Machine, peer inventory.Peer) (reason string) {
 	rack, seen := s.rack.Load(), s.seenAt.recent(m.Name, s.now())
 	i := slices.IndexFunc(seen, func(at seenAt) bool { return at.addr == peer.Addr })
 	owner, taken := rack.ByAddress[peer.Addr]
@@ -62,7 +62,7 @@ func (s *Store) objectUnderForeignDHCP(m inventory.Machine, peer inventory.Peer)
 	case len(seen) > 0:
 		return "it was last seen at " + seen[len(seen)-1].addr.String()
 	case rack.Network.DHCP == inventory.DHCPProxy:
-		return "no DHCP request of its has been seen; relay its network's DHCP to the appliance, or set network.dhcp to none"
+		return "the appliance has seen no DHCP request from it; relay its network's DHCP to the appliance, or set network.dhcp to none"
 	case !inRack:
 		return "that address is in none of network.subnets"
 	}

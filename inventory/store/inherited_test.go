@@ -22,7 +22,7 @@ func TestARackThatWasAcceptedHasNoFaultsOnceStored(t *testing.T) {
 			t.Errorf("%s: %v", path, rackfile.Faults(f.Rack()))
 		}
 	}
-	_, err := rackfile.ParseEdit(new(inventory.Rack), []byte("kind: Rack"))
+	_, err := rackfile.EditRules(new(inventory.Rack)).Parse("", []byte("kind: Rack"))
 	wantError(t, err, "name: is required")
 }
 
@@ -36,10 +36,10 @@ func TestAnyCheckSparesWhatIsStored(t *testing.T) {
 		return problems
 	}
 	stored := newFixture(t).Rack()
-	file, err := rackfile.ParseEdit(stored, []byte(example(t, "  - name: w1", "  - {name: w0, macs: ['02:00:00:00:00:09'], address: 192.0.2.20}\n  - name: w1")), noPools)
+	file, err := rackfile.EditRules(stored, noPools).Parse("", []byte(example(t, "  - name: w1", "  - {name: w0, macs: ['02:00:00:00:00:09'], address: 192.0.2.20}\n  - name: w1")))
 	must(t, err)
 	wantError(t, file.Warnings, "warning: machine w2: takes a lease")
-	_, err = rackfile.ParseEdit(stored, []byte(example(t, "name: w2", "name: w3")), noPools)
+	_, err = rackfile.EditRules(stored, noPools).Parse("", []byte(example(t, "name: w2", "name: w3")))
 	wantError(t, err, "machine w3: takes a lease")
 }
 

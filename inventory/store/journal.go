@@ -102,7 +102,7 @@ func (s *Store) SyncLeases() error {
 	if err != nil || !s.inScopeLocked(batch) || s.journal.Append(record) != nil {
 		return s.foldLocked()
 	}
-	s.strike(batch, s.leases.unsynced)
+	s.markWritten(batch, s.leases.unsynced)
 	return nil
 }
 
@@ -128,8 +128,7 @@ func (s *Store) foldLocked() error {
 		return err
 	}
 	s.journalState.scope = scope
-	s.strike(batch, s.leases.unsynced)
-	s.strike(batch, s.leases.unfolded)
+	s.markWritten(batch, s.leases.unsynced, s.leases.unfolded)
 	return nil
 }
 
@@ -143,8 +142,7 @@ func (s *Store) closeJournalLocked() error {
 	if err := s.write(func(tx *bolt.Tx) error { return s.foldInto(tx, batch, journal.Closed) }); err != nil {
 		return err
 	}
-	s.strike(batch, s.leases.unsynced)
-	s.strike(batch, s.leases.unfolded)
+	s.markWritten(batch, s.leases.unsynced, s.leases.unfolded)
 	return nil
 }
 
@@ -154,9 +152,11 @@ func (s *Store) copyOf(leases map[netip.Addr]lease) map[netip.Addr]lease {
 	return maps.Clone(leases)
 }
 
-// strike takes the leases that were written off a list, unless they have changed since.
-func (s *Store) strike(written, from map[netip.Addr]lease) {
+// markWritten takes the leases that were written off the lists, unless they have changed since.
+func (s *Store) markWritten(written map[netip.Addr]lease, lists ...map[netip.Addr]lease) {
 	s.leaseMu.Lock()
 	defer s.leaseMu.Unlock()
-	maps.DeleteFunc(from, func(addr netip.Addr, l lease) bool { return written[addr] == l })
+	for _, list := range lists {
+		maps.DeleteFunc(list, func(addr netip.Addr, l lease) bool { return written[addr] == l })
+	}
 }

@@ -59,7 +59,7 @@ func (s *Store) recoverLeases(tx *bolt.Tx, rolledBackAt time.Time) error {
 	}
 	for _, l := range maps.Clone(s.leases.byAddress) {
 		if !l.forGood() && !l.expired(scope.Since) {
-			s.leases.extend(l.Address, now.Add(inventory.LeaseTime))
+			s.leases.setExpiry(l.Address, now.Add(inventory.LeaseTime))
 		}
 	}
 	for _, addr := range scope.Addresses {
@@ -85,5 +85,6 @@ func (s *Store) LeaseNotice() string {
 		return ""
 	}
 	return fmt.Sprintf("the lease journal was %s after an unclean stop, so the latest leases may be lost. "+
-		"The addresses that they could have are set aside until %s; see `pilotlight leases`, and check the disk", loss.Damage, until.Format(time.RFC3339))
+		"Addresses that may be in use are set aside until %s; see `pilotlight leases`, and check the disk",
+		loss.Damage, until.Format(time.RFC3339))
 }

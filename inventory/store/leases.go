@@ -34,7 +34,7 @@ func (s *Store) Offer(mac inventory.MAC, link []inventory.Subnet) (netip.Addr, e
 		}
 		return own, nil
 	case m.Address.IsValid() || held.forGood():
-		return netip.Addr{}, fmt.Errorf("%w: it asked on %s, but its address is %s", inventory.ErrNoAddress, link[0].CIDR, own)
+		return netip.Addr{}, fmt.Errorf("%w: %s asked on %s, but its address is %s", inventory.ErrNoAddress, holder, link[0].CIDR, own)
 	}
 
 	var full inventory.Pool

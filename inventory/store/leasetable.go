@@ -1,6 +1,7 @@
 package store
 
 import (
+	"maps"
 	"net/netip"
 	"time"
 
@@ -23,6 +24,7 @@ type lease struct {
 
 func (l lease) forGood() bool { return l.Address.IsValid() && l.Expires.IsZero() }
 
+// expired is also true of the zero lease, which an address that nobody holds has.
 func (l lease) expired(now time.Time) bool { return !l.forGood() && now.After(l.Expires) }
 
 // leaseTable holds the leases and offers. With one entry to an address, it
@@ -81,14 +83,17 @@ func (t leaseTable) store(l lease) {
 	t.unfolded[l.Address], t.unsynced[l.Address] = l, l
 }
 
-// extend makes a lease last until then, and leaves its holder's other leases as they are.
-func (t leaseTable) extend(addr netip.Addr, until time.Time) {
+// setExpiry makes a lease or an offer last until then, and leaves its holder's other leases as they are.
+func (t leaseTable) setExpiry(addr netip.Addr, until time.Time) {
 	l := t.byAddress[addr]
 	l.Expires = until
 	if t.byHolder[l.Holder].Address == addr {
 		t.byHolder[l.Holder] = l
 	}
-	t.byAddress[addr], t.unfolded[addr], t.unsynced[addr] = l, l, l
+	t.byAddress[addr] = l
+	if !l.offered {
+		t.unfolded[addr], t.unsynced[addr] = l, l
+	}
 }
 
 // upcoming returns up to limit addresses, in the order in which free would.
@@ -98,7 +103,7 @@ func (t leaseTable) upcoming(pool inventory.Pool, now time.Time, limit int) (add
 		if !pool.Contains(addr) {
 			addr = pool.First()
 		}
-		if l, held := t.byAddress[addr]; !held || l.expired(now) {
+		if t.byAddress[addr].expired(now) {
 			addrs = append(addrs, addr)
 		}
 		addr = addr.Next()
@@ -112,7 +117,7 @@ func (t leaseTable) free(pool inventory.Pool, now time.Time) (netip.Addr, bool) 
 	if now.Before(t.scans[pool].fullUntil) {
 		return netip.Addr{}, false
 	}
-	addr, found := t.search(pool, func(l lease, held bool) bool { return !held || l.expired(now) })
+	addr, found := t.search(pool, func(l lease) bool { return l.expired(now) })
 	if !found {
 		t.scans[pool] = scan{t.scans[pool].next, now.Add(time.Second)}
 	}
@@ -121,10 +126,10 @@ func (t leaseTable) free(pool inventory.Pool, now time.Time) (netip.Addr, bool) 
 
 // merelyOffered returns an address that its client has not taken up, or that has been set aside.
 func (t leaseTable) merelyOffered(pool inventory.Pool) (netip.Addr, bool) {
-	return t.search(pool, func(l lease, _ bool) bool { return l.offered || l.isSetAside() })
+	return t.search(pool, func(l lease) bool { return l.offered || l.isSetAside() })
 }
 
-func (t leaseTable) search(pool inventory.Pool, available func(l lease, held bool) bool) (netip.Addr, bool) {
+func (t leaseTable) search(pool inventory.Pool, available func(lease) bool) (netip.Addr, bool) {
 	position := t.scans[pool]
 	for range pool.Size() {
 		if !pool.Contains(position.next) {
@@ -132,10 +137,44 @@ func (t leaseTable) search(pool inventory.Pool, available func(l lease, held boo
 		}
 		addr := position.next
 		position.next = addr.Next()
-		if l, held := t.byAddress[addr]; available(l, held) {
+		if available(t.byAddress[addr]) {
 			t.scans[pool] = position
 			return addr, true
 		}
 	}
 	return netip.Addr{}, false
+}
+
+// minClockStep is more than any time service slews between two requests.
+const minClockStep = time.Minute
+
+// leaseTimeLocked returns the time by which to judge leases. A client counts its lease
+// down whatever our clock does, so when that has been set, the expiries follow.
+func (s *Store) leaseTimeLocked() time.Time {
+	now := s.now()
+	// Round drops the monotonic reading, and leaves what the wall clock says.
+	if step := now.Round(0).Sub(s.leasesJudged.Round(0)) - now.Sub(s.leasesJudged); step.Abs() >= minClockStep {
+		s.log.Warn("the system clock has jumped, and lease expiry times move with it", "component", "dhcp", "by", step.Round(time.Second))
+		s.leases.shift(step, now)
+	}
+	s.leasesJudged = now
+	return now
+}
+
+// shift errs towards holding an address. A lease from before this start may have been dated by
+// a clock that was right, and none has longer to run than a new one.
+func (t leaseTable) shift(by time.Duration, now time.Time) {
+	latest := now.UTC().Add(inventory.LeaseTime)
+	for addr, l := range maps.Clone(t.byAddress) {
+		if l.forGood() {
+			continue
+		}
+		if by > 0 || l.offered {
+			l.Expires = l.Expires.Round(0).Add(by)
+		}
+		if l.Expires.After(latest) {
+			l.Expires = latest
+		}
+		t.setExpiry(addr, l.Expires)
+	}
 }

@@ -22,11 +22,11 @@ func failWith(count int) inventory.Check {
 
 func TestAStoredRacksManyFaultsHideNoNewOne(t *testing.T) {
 	stored := newFixture(t).Rack()
-	_, err := rackfile.ParseEdit(stored, []byte(example(t)), failWith(5000))
+	_, err := rackfile.EditRules(stored, failWith(5000)).Parse("", []byte(example(t)))
 	must(t, err)
-	_, err = rackfile.ParseEdit(stored, []byte(example(t, "name: w2", "name: W2")), failWith(5000))
+	_, err = rackfile.EditRules(stored, failWith(5000)).Parse("", []byte(example(t, "name: w2", "name: W2")))
 	wantError(t, err, `"W2" must be a host name`)
-	_, err = rackfile.ParseEdit(stored, []byte(example(t)), failWith(yamldoc.MaxErrors))
+	_, err = rackfile.EditRules(stored, failWith(yamldoc.MaxErrors)).Parse("", []byte(example(t)))
 	wantError(t, err, "left out")
 }
 
@@ -40,6 +40,6 @@ func TestAStoredRackOverTheLimitsStillOpensAndCanBeMadeSmaller(t *testing.T) {
 		t.Error("the stored rack has changed")
 	}
 	wantError(t, rackfile.Faults(f.Rack()), "more than 1 MiB")
-	_, err = rackfile.ParseEdit(f.Rack(), []byte(example(t)))
+	_, err = rackfile.EditRules(f.Rack()).Parse("", []byte(example(t)))
 	must(t, err)
 }

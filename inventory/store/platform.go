@@ -19,10 +19,7 @@ func (s *Store) PlatformCharts() (inventory.PlatformCharts, error) {
 
 // SetPlatformCharts records those that the cluster has.
 func (s *Store) SetPlatformCharts(charts inventory.PlatformCharts) error {
-	return updateMeta(s, platformChartsKey, func(stored *inventory.PlatformCharts) error {
-		*stored = charts
-		return nil
-	})
+	return setMeta(s, platformChartsKey, charts)
 }
 
 // PlatformPull is a Node's latest download of the images that an upgrade takes the platform to.

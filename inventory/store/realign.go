@@ -2,7 +2,6 @@ package store
 
 import (
 	"errors"
-	"net/netip"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -19,20 +18,16 @@ func realignLeases(tx *bolt.Tx, before, after *inventory.Index, states map[strin
 	if err != nil {
 		return err
 	}
-	pooled := func(addr netip.Addr) bool {
-		subnet, _ := after.SubnetOf(addr)
-		return subnet.Pool.Contains(addr)
-	}
 	var errs []error
 	for key, l := range leases {
-		if !pooled(l.Address) {
+		if !pools(after.Rack, l.Address) {
 			errs = append(errs, boltfile.Delete(tx, leasesBucket, key))
 		} else if moved := l.carried(before, after, now); moved != l {
 			errs = append(errs, boltfile.Put(tx, leasesBucket, key, moved))
 		}
 	}
 	for name, state := range states {
-		if on := state.Installation; on != nil && pooled(on.Address) {
+		if on := state.Installation; on != nil && pools(after.Rack, on.Address) {
 			errs = append(errs, boltfile.Put(tx, leasesBucket, on.Address.String(), lease{Address: on.Address, Holder: name}))
 		}
 	}

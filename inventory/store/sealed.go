@@ -56,16 +56,6 @@ func decodeDatabaseKey(content []byte) []byte {
 	return key
 }
 
-// checkDatabaseKey takes the key files by name.
-func checkDatabaseKey(tx *bolt.Tx, keys map[string][]byte) error {
-	if content, found := keys[DatabaseKey]; !found {
-		return fmt.Errorf("keys/%s is missing", DatabaseKey)
-	} else if boltfile.CheckKey(tx, decodeDatabaseKey(content)) != nil {
-		return fmt.Errorf("keys/%s is not the key that belongs to the database", DatabaseKey)
-	}
-	return nil
-}
-
 // eraseReplacedLocked follows a write that may have dropped a secret, so that the secret leaves the file too.
 func (s *Store) eraseReplacedLocked() {
 	if err := boltfile.EraseFreePages(s.db); err != nil {

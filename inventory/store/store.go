@@ -196,7 +196,7 @@ func (s *Store) MachineByMAC(mac inventory.MAC) (inventory.Machine, bool) {
 }
 
 // Cluster returns what is known of the cluster.
-func (s *Store) Cluster() (lifecycle.Cluster, error) { return *s.cluster.Load(), nil }
+func (s *Store) Cluster() lifecycle.Cluster { return *s.cluster.Load() }
 
 // UpdateCluster changes the cluster's record, unless change fails.
 func (s *Store) UpdateCluster(change func(*lifecycle.Cluster) error) error {

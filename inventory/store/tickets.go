@@ -40,7 +40,8 @@ func (s *Store) CheckTicket(name, value string) error {
 // Enrol spends a ticket, which makes key the only one that speaks for the
 // machine. Repeating that with the same key changes nothing.
 func (s *Store) Enrol(name, value, key string) error {
-	return s.Record(name, inventory.EventEnrolled, fmt.Sprintf("the agent enrolled with key %.16s", key), func(state *lifecycle.State) error {
+	message := fmt.Sprintf("the agent enrolled with key %.16s", key)
+	return s.Record(name, inventory.EventEnrolled, message, func(state *lifecycle.State) error {
 		if err := state.Admit(value, key, s.now()); err != nil {
 			return err
 		}
@@ -50,7 +51,7 @@ func (s *Store) Enrol(name, value, key string) error {
 		_, macText, _ := strings.Cut(value, ".")
 		mac, _ := inventory.ParseMAC(macText)
 		if m, _ := s.MachineByMAC(mac); m.Name != name {
-			return fmt.Errorf("%w: it is for a NIC that the machine does not have", lifecycle.ErrBadTicket)
+			return fmt.Errorf("%w: the ticket is for a NIC that %s does not have", lifecycle.ErrBadTicket, name)
 		}
 		if state.Installed() {
 			state.SetAside()

@@ -41,9 +41,9 @@ func (s *Store) AddToken(token StoredToken) error {
 		case err != nil:
 			return err
 		case taken:
-			return fmt.Errorf("%w: there is one named %s; revoke it first", ErrTokenRefused, token.Name)
+			return fmt.Errorf("%w: a token named %s exists; revoke it first", ErrTokenRefused, token.Name)
 		case len(tokens) >= maxTokens:
-			return fmt.Errorf("%w: there are %d, which is the limit", ErrTokenRefused, maxTokens)
+			return fmt.Errorf("%w: there are %d tokens, which is the limit; revoke one", ErrTokenRefused, maxTokens)
 		}
 		return boltfile.Put(tx, tokensBucket, token.Name, token)
 	})

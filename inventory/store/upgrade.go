@@ -12,22 +12,20 @@ import (
 // CheckSkew returns nil if the cluster can be upgraded to the rack's version.
 func (s *Store) CheckSkew() error {
 	rack := s.Rack()
-	cluster, err := s.Cluster()
-	if err != nil || rack.Kubernetes == nil {
-		return err
+	if rack.Kubernetes == nil {
+		return nil
 	}
 	s.stateMu.RLock()
 	defer s.stateMu.RUnlock()
-	return plan.CheckSkew(rack, s.states, cluster)
+	return plan.CheckSkew(rack, s.states, s.Cluster())
 }
 
 // AwaitsUpgrade returns nil unless m, installed now, would be newer than the cluster that it is to join.
 func (s *Store) AwaitsUpgrade(m inventory.Machine) error {
-	rack := s.Rack()
-	cluster, err := s.Cluster()
+	rack, cluster := s.Rack(), s.Cluster()
 	k, topology := rack.Kubernetes, rack.Topology()
-	if err != nil || !cluster.Initialised() {
-		return err
+	if !cluster.Initialised() {
+		return nil
 	}
 	// A member of etcd alone may join as soon as any other has the new minor version.
 	upgraded := func(other inventory.Machine) bool {
@@ -49,11 +47,11 @@ func (s *Store) AwaitsUpgrade(m inventory.Machine) error {
 	return nil
 }
 
-// Upgrade returns the record of the latest.
-func (s *Store) Upgrade() (inventory.UpgradeRecord, error) {
+// Upgrade returns the record of the latest upgrade.
+func (s *Store) Upgrade() inventory.UpgradeRecord {
 	record := *s.upgrade.Load()
 	record.State = cmp.Or(record.State, inventory.UpgradeNone)
-	return record, nil
+	return record
 }
 
 // UpdateUpgrade changes that record, unless change fails.

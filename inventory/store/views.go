@@ -88,9 +88,5 @@ func (s *Store) drift(rack *inventory.Rack, m inventory.Machine, on *lifecycle.I
 
 // CheckInstall is [rackfile.CheckInstall] for the stored rack.
 func (s *Store) CheckInstall(m inventory.Machine, checkSnippets inventory.Check) error {
-	cluster, err := s.Cluster()
-	if err != nil {
-		return err
-	}
-	return rackfile.CheckInstall(s.Rack(), m, cluster.Started(), checkSnippets)
+	return rackfile.CheckInstall(s.Rack(), m, s.Cluster().Started(), checkSnippets)
 }

@@ -22,6 +22,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/platform/internal/etcd"
 	"github.com/pilotlight/pilotlight/platform/internal/pki"
 )
 
@@ -50,15 +51,23 @@ type Cluster struct {
 	keys     *pki.Keys
 	endpoint inventory.Endpoint
 	address  netip.Addr
+	// api and client are the appliance's own access. Their transport renews the certificate.
+	api    *rest.Config
+	client *kubernetes.Clientset
 	// listed has the Nodes by name, as last read.
 	listed atomic.Pointer[map[string]*corev1.Node]
 
-	mu       sync.Mutex
-	api      *rest.Config
-	dial     *rest.Config // api, but for a connection of its own
-	client   *kubernetes.Clientset
-	etcd     *tls.Config
+	mu  sync.Mutex
+	own credentials
+}
+
+// credentials are those with which the appliance calls the API and etcd.
+type credentials struct {
 	issuedAt time.Time
+	// dial is for a connection of its own. Every other call shares transport.
+	dial      *rest.Config
+	transport http.RoundTripper
+	etcd      *tls.Config
 }
 
 // OpenCluster takes what [NewKeys] returned. It does not contact the endpoint.
@@ -67,7 +76,13 @@ func OpenCluster(keyFile []byte, record lifecycle.Cluster) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Cluster{keys: keys, endpoint: record.Endpoint, address: record.Address}, nil
+	c := &Cluster{keys: keys, endpoint: record.Endpoint, address: record.Address}
+	host := "https://" + c.endpoint.At(c.address).HostPort() // The appliance may not know the name.
+	c.api = &rest.Config{Host: host, Transport: renewingTransport{c}, QPS: 50, Burst: 100}
+	if c.client, err = kubernetes.NewForConfig(c.api); err != nil {
+		return nil, err
+	}
+	return c, nil
 }
 
 // Kubeconfig returns a new kubeconfig, whose cluster and context have the given
@@ -76,7 +91,7 @@ func (c *Cluster) Kubeconfig(name, user string, groups []string, lifetime time.D
 	if user == "" {
 		user, groups = "admin", []string{adminGroup}
 	}
-	credential, err := c.keys.User(user, groups, lifetime)
+	cert, err := c.keys.User(user, groups, lifetime)
 	if err != nil {
 		return nil, err
 	}
@@ -85,75 +100,61 @@ func (c *Cluster) Kubeconfig(name, user string, groups []string, lifetime time.D
 		Clusters: map[string]*clientcmdapi.Cluster{
 			name: {Server: "https://" + c.endpoint.HostPort(), CertificateAuthorityData: c.keys.CA()},
 		},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{user: {ClientCertificateData: credential.Certificate, ClientKeyData: credential.Key}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{user: {ClientCertificateData: cert.Certificate, ClientKeyData: cert.Key}},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: user}},
 		CurrentContext: name,
 	})
 }
 
-// API returns the appliance's own access to the cluster, good for some hours.
-func (c *Cluster) API() (*rest.Config, error) {
-	api, _, err := c.connect()
-	return api, err
-}
+// renewingTransport sends each request with the cluster's current credentials.
+type renewingTransport struct{ cluster *Cluster }
 
-func (c *Cluster) connect() (*rest.Config, *kubernetes.Clientset, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	err := c.renewLocked()
-	return c.api, c.client, err
-}
-
-// apiAt returns settings for a new connection to one API server or balancer.
-func (c *Cluster) apiAt(at netip.AddrPort) (*rest.Config, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if err := c.renewLocked(); err != nil {
+func (t renewingTransport) RoundTrip(r *http.Request) (*http.Response, error) {
+	own, err := t.cluster.credentials()
+	if err != nil {
 		return nil, err
 	}
-	api := rest.CopyConfig(c.dial)
-	api.Host, api.ServerName = "https://"+at.String(), "kubernetes"
-	return api, nil
+	return own.transport.RoundTrip(r)
 }
 
-func (c *Cluster) etcdSettings() (*tls.Config, error) {
+// CancelRequest keeps client-go from logging at each timeout that it cannot cancel. The request's context does that.
+func (renewingTransport) CancelRequest(*http.Request) {}
+
+// Etcd returns a client of the cluster's etcd.
+func (c *Cluster) Etcd() etcd.Client {
+	return etcd.Client{TLS: func() (*tls.Config, error) {
+		own, err := c.credentials()
+		return own.etcd, err
+	}}
+}
+
+// credentials issues new ones when they are due.
+func (c *Cluster) credentials() (none credentials, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	err := c.renewLocked()
-	return c.etcd, err
-}
-
-func (c *Cluster) renewLocked() error {
 	// Round(0) goes by the wall clock, as the certificates do. Those from before it was set back are not valid yet.
 	now := time.Now().Round(0)
-	if age := now.Sub(c.issuedAt); age >= 0 && age < ownCredentialLifetime/2 {
-		return nil
+	if age := now.Sub(c.own.issuedAt); age >= 0 && age < ownCredentialLifetime/2 {
+		return c.own, nil
 	}
 	admin, adminErr := c.keys.User("pilotlight", []string{adminGroup}, ownCredentialLifetime)
 	forEtcd, etcdErr := c.keys.EtcdClient("pilotlight", ownCredentialLifetime)
 	if err := errors.Join(adminErr, etcdErr); err != nil {
-		return err
+		return none, err
 	}
 	dial := &rest.Config{
 		TLSClientConfig: rest.TLSClientConfig{CAData: c.keys.CA(), CertData: admin.Certificate, KeyData: admin.Key},
 		Proxy:           direct,
 	}
 	// client-go caches no transport that has a Proxy, so each client would dial anew.
-	shared, err := rest.TransportFor(dial)
-	if err != nil {
-		return err
-	}
-	host := "https://" + c.endpoint.At(c.address).HostPort() // The appliance may not know the name.
-	api := &rest.Config{Host: host, Transport: shared, QPS: 50, Burst: 100}
-	client, clientErr := kubernetes.NewForConfig(api)
+	shared, sharedErr := rest.TransportFor(dial)
 	pair, pairErr := tls.X509KeyPair(forEtcd.Certificate, forEtcd.Key)
-	if err := errors.Join(clientErr, pairErr); err != nil {
-		return err
+	if err := errors.Join(sharedErr, pairErr); err != nil {
+		return none, err
 	}
-	c.etcd = &tls.Config{RootCAs: x509.NewCertPool(), Certificates: []tls.Certificate{pair}}
-	c.etcd.RootCAs.AppendCertsFromPEM(c.keys.EtcdCA())
-	c.api, c.dial, c.client, c.issuedAt = api, dial, client, now
-	return nil
+	c.own = credentials{now, dial, shared, &tls.Config{RootCAs: x509.NewCertPool(), Certificates: []tls.Certificate{pair}}}
+	c.own.etcd.RootCAs.AppendCertsFromPEM(c.keys.EtcdCA())
+	return c.own, nil
 }
 
 // direct keeps the rack's own API clear of the proxy that leads to the upstreams.

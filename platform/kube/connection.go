@@ -16,7 +16,7 @@ import (
 
 // Store is where the cluster's record and keys are kept.
 type Store interface {
-	Cluster() (lifecycle.Cluster, error)
+	Cluster() lifecycle.Cluster
 	Key(name string, generate func() ([]byte, error)) ([]byte, error)
 }
 
@@ -32,9 +32,7 @@ type Connection struct {
 
 // Get returns the rack's cluster, or [lifecycle.ErrNoCluster].
 func (conn *Connection) Get() (*Cluster, error) {
-	if record, err := conn.Store.Cluster(); err != nil {
-		return nil, err
-	} else if !record.Initialised() {
+	if !conn.Store.Cluster().Initialised() {
 		return nil, lifecycle.ErrNoCluster
 	}
 	return conn.Open()
@@ -46,17 +44,14 @@ func (conn *Connection) API() (*rest.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return cluster.API()
+	return cluster.api, nil
 }
 
 // Open returns a cluster whose creation has begun, whether or not it runs yet. The first call makes the keys.
 func (conn *Connection) Open() (*Cluster, error) {
 	conn.mu.Lock()
 	defer conn.mu.Unlock()
-	record, err := conn.Store.Cluster()
-	if err != nil {
-		return nil, err
-	}
+	record := conn.Store.Cluster()
 	// Until kubeadm init has succeeded, the endpoint may change between attempts.
 	if c := conn.cluster; c != nil && c.endpoint == record.Endpoint && c.address == record.Address {
 		return c, nil

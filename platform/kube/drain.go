@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,15 +24,11 @@ const cordonKey = inventory.OwnRegistry + "/cordoned"
 // Drain cordons a Node and asks once for each pod's eviction, which the API
 // grants as disruption budgets allow. It returns nil when none is left.
 func (c *Cluster) Drain(ctx context.Context, node string, force bool) error {
-	_, client, err := c.connect()
-	if err != nil {
-		return err
-	}
-	if err := setCordon(ctx, client, node, true); err != nil {
+	if err := setCordon(ctx, c.client, node, true); err != nil {
 		return err
 	}
 	helper := drain.Helper{
-		Ctx: ctx, Client: client, Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true, Out: io.Discard, ErrOut: io.Discard,
+		Ctx: ctx, Client: c.client, Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true, Out: io.Discard, ErrOut: io.Discard,
 	}
 	list, errs := helper.GetPodsForDeletion(node)
 	if len(errs) > 0 {
@@ -50,16 +47,13 @@ func (c *Cluster) Drain(ctx context.Context, node string, force bool) error {
 		}
 		// Without retries of the client's own, which would wait 10 s for each pod that a budget holds.
 		eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace}}
-		err := client.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
+		err := c.client.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
 			SubResource("eviction").Body(eviction).MaxRetries(0).Do(ctx).Error()
 		if err != nil && !apierrors.IsNotFound(err) && held == nil {
 			held = fmt.Errorf("the pod %s/%s stays: %w", pod.Namespace, pod.Name, err)
 		}
 	}
-	if held != nil {
-		return held
-	}
-	return stopping
+	return cmp.Or(held, stopping)
 }
 
 // isBare reports whether evicting the pod would end it for good.
@@ -71,11 +65,7 @@ func finished(pod corev1.Pod) bool {
 
 // Uncordon lifts the cordon of a [Cluster.Drain].
 func (c *Cluster) Uncordon(ctx context.Context, node string) error {
-	_, client, err := c.connect()
-	if err != nil {
-		return err
-	}
-	return conflictOr(setCordon(ctx, client, node, false))
+	return conflictOr(setCordon(ctx, c.client, node, false))
 }
 
 func setCordon(ctx context.Context, client kubernetes.Interface, name string, on bool) error {

@@ -22,11 +22,7 @@ func (c *Cluster) ForecastDrains(ctx context.Context, nodes []string) (forecast 
 	if len(nodes) == 0 {
 		return forecast, nil
 	}
-	_, client, err := c.connect()
-	if err != nil {
-		return forecast, err
-	}
-	cluster, err := readWorkloads(ctx, client)
+	cluster, err := readWorkloads(ctx, c.client)
 	if err != nil {
 		return forecast, fmt.Errorf("cannot tell whether the drains can finish: %w", err)
 	}
@@ -74,7 +70,8 @@ func (w workloads) obstaclesOn(node string) (obstacles []drainObstacle) {
 		case len(budgets) == 1:
 			guarded[budgets[0]] = append(guarded[budgets[0]], pod)
 		case len(budgets) > 1:
-			reason := fmt.Sprintf("the PodDisruptionBudgets %s/%s and %s select the same pods, and Kubernetes evicts no such pod; delete one, or narrow its selector",
+			reason := fmt.Sprintf(
+				"the PodDisruptionBudgets %s/%s and %s select the same pods, and Kubernetes evicts no such pod; delete one, or narrow its selector",
 				pod.Namespace, budgets[0].Name, budgets[1].Name)
 			obstacles = append(obstacles, drainObstacle{reason: reason})
 		}
@@ -140,7 +137,8 @@ func (w workloads) judgeBudget(budget *policyv1.PodDisruptionBudget, pods []*cor
 		}
 	case status.DisruptionsAllowed == 0 || stranded > status.DisruptionsAllowed:
 		return drainObstacle{
-			reason:  fmt.Sprintf("allows too few evictions while only %d of its %d pods are Ready", status.CurrentHealthy, status.ExpectedPods),
+			reason: fmt.Sprintf("allows too few evictions while only %d of its %d pods are Ready",
+				status.CurrentHealthy, status.ExpectedPods),
 			mayPass: true,
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -28,7 +27,7 @@ func TestADrainIsForecast(t *testing.T) {
 		stranded  = cannot + "the PodDisruptionBudget default/b0 lets 1 of its pods be down, but 2 have no other Node"
 	)
 	c := newTestCluster(t)
-	cluster := &Cluster{api: c.api, client: c.client, issuedAt: time.Now()}
+	cluster := &Cluster{api: c.api, client: c.client}
 	for _, node := range []string{
 		`metadata: {name: w1, labels: {zone: a}}`,
 		`metadata: {name: w2, annotations: {` + cordonKey + `: "true"}}, spec: {unschedulable: true}`,

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -16,7 +15,7 @@ import (
 
 func TestADrainLosesNoPodAndLiftsOnlyItsOwnCordon(t *testing.T) {
 	c := newTestCluster(t)
-	ctx, cluster := t.Context(), &Cluster{api: c.api, client: c.client, issuedAt: time.Now()}
+	ctx, cluster := t.Context(), &Cluster{api: c.api, client: c.client}
 	nodes, pods, budgets := c.client.CoreV1().Nodes(), c.client.CoreV1().Pods("default"), c.client.PolicyV1().PodDisruptionBudgets("default")
 	for name, cordoned := range map[string]bool{"w1": false, "w2": true} {
 		_, err := nodes.Create(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.NodeSpec{Unschedulable: cordoned}}, metav1.CreateOptions{})

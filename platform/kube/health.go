@@ -10,11 +10,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/pager"
 
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
@@ -28,11 +26,12 @@ const (
 
 // Answers returns nil if the API is ready at one API server or balancer.
 func (c *Cluster) Answers(ctx context.Context, at netip.AddrPort) error {
-	api, err := c.apiAt(at)
+	own, err := c.credentials()
 	if err != nil {
 		return err
 	}
-	api.Timeout = probeTimeout
+	api := rest.CopyConfig(own.dial)
+	api.Host, api.ServerName, api.Timeout = "https://"+at.String(), "kubernetes", probeTimeout
 	connection, err := rest.HTTPClientFor(api)
 	if err != nil {
 		return err
@@ -45,7 +44,7 @@ func (c *Cluster) Answers(ctx context.Context, at netip.AddrPort) error {
 	checks, err := client.RESTClient().Get().AbsPath("/readyz").MaxRetries(0).DoRaw(ctx)
 	if _, failed, found := strings.Cut(string(checks), "[-]"); found {
 		name, _, _ := strings.Cut(failed, " ")
-		return fmt.Errorf("the API at %s fails its check %.100s", at, name)
+		return fmt.Errorf("the API at %s fails its readiness check %.100s", at, name)
 	} else if err != nil {
 		return fmt.Errorf("the API does not answer at %s: %w", at, err)
 	}
@@ -54,19 +53,13 @@ func (c *Cluster) Answers(ctx context.Context, at netip.AddrPort) error {
 
 // UnreadyPods lists the pods that should be serving and are not, on a Node or, if node is empty, in the cluster.
 func (c *Cluster) UnreadyPods(ctx context.Context, node string) (unready []lifecycle.UnreadyPod, err error) {
-	_, client, err := c.connect()
-	if err != nil {
-		return nil, err
+	list := func(ctx context.Context, options metav1.ListOptions) (*corev1.PodList, error) {
+		if node != "" {
+			options.FieldSelector = "spec.nodeName=" + node
+		}
+		return c.client.CoreV1().Pods("").List(ctx, options)
 	}
-	var options metav1.ListOptions
-	if node != "" {
-		options.FieldSelector = "spec.nodeName=" + node
-	}
-	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return client.CoreV1().Pods("").List(ctx, options)
-	})
-	err = pages.EachListItem(ctx, options, func(item runtime.Object) error {
-		pod := item.(*corev1.Pod)
+	err = eachItem(ctx, list, func(pod *corev1.Pod) {
 		owner := metav1.GetControllerOf(pod)
 		if owner == nil {
 			owner = &metav1.OwnerReference{Kind: "Pod", Name: pod.Name}
@@ -75,10 +68,10 @@ func (c *Cluster) UnreadyPods(ctx context.Context, node string) (unready []lifec
 		comesBack := owner.Kind == "Node" && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
 		if !isReady(pod) && (comesBack || !finished(*pod)) && pod.DeletionTimestamp == nil && owner.Kind != "Job" {
 			unready = append(unready, lifecycle.UnreadyPod{
-				Name: pod.Namespace + "/" + pod.Name, Workload: pod.Namespace + "/" + owner.Kind + "/" + owner.Name, Static: owner.Kind == "Node",
+				Name: pod.Namespace + "/" + pod.Name, Workload: pod.Namespace + "/" + owner.Kind + "/" + owner.Name,
+				Static: owner.Kind == "Node",
 			})
 		}
-		return nil
 	})
 	return unready, err
 }
@@ -92,12 +85,8 @@ func isReady(pod *corev1.Pod) bool {
 // Restarted returns nil once a Node's API server, and whatever else a
 // refresh step has stamped with it, has come back Ready.
 func (c *Cluster) Restarted(ctx context.Context, node, stamp string) error {
-	_, client, err := c.connect()
-	if err != nil {
-		return err
-	}
 	for _, name := range protocol.RestartedPods {
-		pod, err := client.CoreV1().Pods(metav1.NamespaceSystem).Get(ctx, name+"-"+node, metav1.GetOptions{})
+		pod, err := c.client.CoreV1().Pods(metav1.NamespaceSystem).Get(ctx, name+"-"+node, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}

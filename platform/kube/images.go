@@ -5,12 +5,9 @@ import (
 	"regexp"
 
 	"github.com/distribution/reference"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/tools/pager"
 )
 
 // runners are the kinds that name images. ReplicaSets stand for Deployments, and for what those can roll back to.
@@ -25,21 +22,13 @@ var runners = []schema.GroupVersionResource{
 
 // Images lists those that the cluster runs, or may come to run.
 func (c *Cluster) Images(ctx context.Context) (images []string, err error) {
-	api, err := c.API()
-	if err != nil {
-		return nil, err
-	}
-	client, err := dynamic.NewForConfig(api)
+	client, err := dynamic.NewForConfig(c.api)
 	if err != nil {
 		return nil, err
 	}
 	for _, kind := range runners {
-		pages := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-			return client.Resource(kind).List(ctx, opts)
-		})
-		err := pages.EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
-			images = AppendImages(images, item.(*unstructured.Unstructured).Object["spec"])
-			return nil
+		err := eachItem(ctx, client.Resource(kind).List, func(item *unstructured.Unstructured) {
+			images = AppendImages(images, item.Object["spec"])
 		})
 		if err != nil {
 			return nil, err

@@ -14,11 +14,7 @@ import (
 
 // Impact lists the pods on a Node, and the volumes whose data lies on that machine alone.
 func (c *Cluster) Impact(ctx context.Context, node string) (impact inventory.Impact, err error) {
-	_, client, err := c.connect()
-	if err != nil {
-		return impact, err
-	}
-	w, err := readWorkloads(ctx, client)
+	w, err := readWorkloads(ctx, c.client)
 	if err != nil {
 		return impact, err
 	}
@@ -32,7 +28,8 @@ func (c *Cluster) Impact(ctx context.Context, node string) (impact inventory.Imp
 			case v.PersistentVolumeClaim != nil:
 				claimed[pod.Namespace+"/"+v.PersistentVolumeClaim.ClaimName] = true
 			case v.HostPath != nil:
-				impact.Volumes = append(impact.Volumes, inventory.LocalVolume{Kind: "hostPath", Name: v.Name, User: name, Path: v.HostPath.Path})
+				impact.Volumes = append(impact.Volumes,
+					inventory.LocalVolume{Kind: "hostPath", Name: v.Name, User: name, Path: v.HostPath.Path})
 			case v.EmptyDir != nil && v.EmptyDir.Medium == corev1.StorageMediumDefault:
 				impact.Volumes = append(impact.Volumes, inventory.LocalVolume{Kind: "emptyDir", Name: v.Name, User: name})
 			}

@@ -3,7 +3,6 @@ package kube
 import (
 	"fmt"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -46,7 +45,7 @@ func TestTheImpactNamesWhatLiesOnOneMachineAlone(t *testing.T) {
 		c.must(apitest.Apply(t.Context(), c.api, "test", object))
 	}
 
-	cluster := &Cluster{api: c.api, client: c.client, issuedAt: time.Now()}
+	cluster := &Cluster{api: c.api, client: c.client}
 	for node, want := range map[string]inventory.Impact{
 		"w1": {
 			Pods: []inventory.PodImpact{{Name: "default/db-0", Owner: "StatefulSet"}, {Name: "default/debug"}},

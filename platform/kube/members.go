@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"path"
 	"strings"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
+	"github.com/pilotlight/pilotlight/platform/internal/etcd"
 	"github.com/pilotlight/pilotlight/platform/internal/kubeadm"
 )
 
@@ -56,14 +58,10 @@ func (c *Cluster) addEtcdClient(rack *inventory.Rack, files map[string][]byte) e
 // member now: any Node of its name is taken to be left from an earlier install
 // or attempt, and is deleted.
 func (c *Cluster) JoinStep(ctx context.Context, rack *inventory.Rack, m inventory.Machine, addr netip.Addr) (protocol.KubeadmStep, error) {
-	_, client, err := c.connect()
-	if err != nil {
-		return protocol.KubeadmStep{}, err
-	}
 	if err := c.DeleteNode(ctx, m.Name); err != nil {
 		return protocol.KubeadmStep{}, err
 	}
-	token, err := createToken(ctx, client, m.Name)
+	token, err := createToken(ctx, c.client, m.Name)
 	if err != nil {
 		return protocol.KubeadmStep{}, fmt.Errorf("create a join token: %w", err)
 	}
@@ -94,4 +92,22 @@ func createToken(ctx context.Context, client kubernetes.Interface, machine strin
 		},
 	}, metav1.CreateOptions{})
 	return token, err
+}
+
+// EtcdStep returns the step that starts m as a member of an etcd that is not stacked. members
+// includes m, and has either all the founders or the members of the running etcd. The step holds no authority's key.
+func (c *Cluster) EtcdStep(
+	rack *inventory.Rack, m inventory.Machine, version string, members map[string]netip.Addr, founding bool,
+) (protocol.EtcdStep, error) {
+	files, issueErr := c.memberFiles(rack, m)
+	config, err := etcd.Config(m, members, founding)
+	files[path.Base(inventory.EtcdConfigPath)] = config
+	return protocol.EtcdStep{Image: rack.Kubernetes.EtcdImage(version), Files: files}, errors.Join(issueErr, err)
+}
+
+func (c *Cluster) memberFiles(rack *inventory.Rack, m inventory.Machine) (map[string][]byte, error) {
+	credential, err := c.keys.EtcdMember(m.Name, m.Address, rack.Upkeep.Certificates())
+	return map[string][]byte{
+		protocol.EtcdCAFile: c.keys.EtcdCA(), protocol.EtcdCertFile: credential.Certificate, protocol.EtcdKeyFile: credential.Key,
+	}, err
 }

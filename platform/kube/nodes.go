@@ -15,6 +15,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/platform/controllers/packages"
 )
 
 // ownedKey is the annotation that lists what a Node has from the rack file, so
@@ -33,11 +34,7 @@ type owned struct {
 
 // Nodes returns every Node by its name.
 func (c *Cluster) Nodes(ctx context.Context) (map[string]lifecycle.Node, error) {
-	_, client, err := c.connect()
-	if err != nil {
-		return nil, err
-	}
-	list, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	list, err := c.client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +61,7 @@ func CheckReady(node corev1.Node) error {
 			return errors.New(condition.Message)
 		}
 	}
-	return errors.New("its kubelet has not reported yet")
+	return errors.New("the kubelet has not reported yet")
 }
 
 // conflictOr lets callers tell a conflict without client-go.
@@ -77,10 +74,7 @@ func conflictOr(err error) error {
 
 // DeleteNode does nothing if there is none of that name.
 func (c *Cluster) DeleteNode(ctx context.Context, name string) error {
-	_, client, err := c.connect()
-	if err == nil {
-		err = client.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{})
-	}
+	err := c.client.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return fmt.Errorf("delete the Node: %w", err)
 	}
@@ -112,10 +106,7 @@ func (c *Cluster) Label(ctx context.Context, rack *inventory.Rack, m inventory.M
 	if equality.Semantic.DeepEqual(node, listed) {
 		return false, nil
 	}
-	_, client, err := c.connect()
-	if err == nil {
-		_, err = client.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{})
-	}
+	_, err = c.client.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{})
 	return err == nil, conflictOr(err)
 }
 
@@ -156,4 +147,30 @@ func replaced(all map[string]string, old []string, current map[string]string) ma
 	}
 	maps.Copy(all, current)
 	return all
+}
+
+// WatchNodes calls notify whenever a Node or a kubelet's request changes, until the
+// API ends the watch or ctx ends.
+func (c *Cluster) WatchNodes(ctx context.Context, notify func()) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	nodes, nodesErr := c.client.CoreV1().Nodes().Watch(ctx, metav1.ListOptions{})
+	requests, err := c.client.CertificatesV1().CertificateSigningRequests().Watch(ctx, servingRequests)
+	if err := errors.Join(nodesErr, err); err != nil {
+		return err
+	}
+	defer nodes.Stop()
+	defer requests.Stop()
+	for open := true; open; notify() {
+		select {
+		case _, open = <-nodes.ResultChan():
+		case _, open = <-requests.ResultChan():
+		}
+	}
+	return nil
+}
+
+// WatchPackages is [Cluster.WatchNodes] for Packages. It fails before the first push of the platform chart.
+func (c *Cluster) WatchPackages(ctx context.Context, notify func()) error {
+	return packages.Watch(ctx, c.api, notify)
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,7 +14,7 @@ import (
 
 func TestANodeFollowsItsMachineAndKeepsWhatOthersGaveIt(t *testing.T) {
 	c := newTestCluster(t)
-	cluster := &Cluster{api: c.api, client: c.client, issuedAt: time.Now()}
+	cluster := &Cluster{api: c.api, client: c.client}
 	_, err := c.client.CoreV1().Nodes().Create(t.Context(), &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: "w1", Labels: map[string]string{"theirs": "x"}},
 		Spec:       corev1.NodeSpec{Taints: []corev1.Taint{{Key: "theirs", Effect: "NoSchedule"}}},
@@ -57,7 +56,7 @@ func TestANodeFollowsItsMachineAndKeepsWhatOthersGaveIt(t *testing.T) {
 
 func TestAControlPlaneThatRunsWorkloadsIsNotExcludedFromLoadBalancers(t *testing.T) {
 	c := newTestCluster(t)
-	cluster := &Cluster{api: c.api, client: c.client, issuedAt: time.Now()}
+	cluster := &Cluster{api: c.api, client: c.client}
 	for name, tc := range map[string]struct {
 		machines []string // the first is the Node's
 		label    string
@@ -88,7 +87,7 @@ func TestAControlPlaneThatRunsWorkloadsIsNotExcludedFromLoadBalancers(t *testing
 
 func TestAControlPlaneIsExcludedAgainOnceThereAreWorkers(t *testing.T) {
 	c := newTestCluster(t)
-	cluster := &Cluster{api: c.api, client: c.client, issuedAt: time.Now()}
+	cluster := &Cluster{api: c.api, client: c.client}
 	node, err := c.client.CoreV1().Nodes().Create(t.Context(), &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: "cp1", Labels: map[string]string{corev1.LabelNodeExcludeBalancers: ""}},
 	}, metav1.CreateOptions{})

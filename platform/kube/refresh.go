@@ -47,11 +47,7 @@ func (c *Cluster) KubeletCredential(rack *inventory.Rack, node string) ([]byte, 
 // Align brings what kubeadm reads at a join or an upgrade in line with the rack.
 // running is the release that the cluster has reached, and members are those of an etcd that is not stacked.
 func (c *Cluster) Align(ctx context.Context, rack *inventory.Rack, running, etcdVersion string, members []netip.Addr) error {
-	_, client, err := c.connect()
-	if err != nil {
-		return err
-	}
-	configMaps := client.CoreV1().ConfigMaps(metav1.NamespaceSystem)
+	configMaps := c.client.CoreV1().ConfigMaps(metav1.NamespaceSystem)
 	stored, err := configMaps.Get(ctx, "kubeadm-config", metav1.GetOptions{})
 	if err != nil {
 		return fmt.Errorf("kubeadm's configuration: %w", err)

@@ -25,11 +25,7 @@ var servingRequests = metav1.ListOptions{FieldSelector: "spec.signerName=" + cer
 // Node that is not the rack's, that returns none. Other requests are left pending,
 // for anyone else to judge. The reason for that, or for a failed approval, is returned by the Node's name.
 func (c *Cluster) ApproveKubelets(ctx context.Context, addressesOf func(node string) []netip.Addr) (pending map[string]error, err error) {
-	_, client, err := c.connect()
-	if err != nil {
-		return nil, err
-	}
-	requests := client.CertificatesV1().CertificateSigningRequests()
+	requests := c.client.CertificatesV1().CertificateSigningRequests()
 	list, err := requests.List(ctx, servingRequests)
 	if err != nil {
 		return nil, err
@@ -51,7 +47,7 @@ func (c *Cluster) ApproveKubelets(ctx context.Context, addressesOf func(node str
 		if _, err := requests.UpdateApproval(ctx, request.Name, &request, metav1.UpdateOptions{}); apierrors.IsConflict(err) {
 			return pending, lifecycle.ErrConflict
 		} else if err != nil {
-			pending[node] = fmt.Errorf("its request cannot be approved: %w", err)
+			pending[node] = fmt.Errorf("the request cannot be approved: %w", err)
 		}
 	}
 	return pending, nil
@@ -61,23 +57,23 @@ func (c *Cluster) ApproveKubelets(ctx context.Context, addressesOf func(node str
 func vetServing(spec certificatesv1.CertificateSigningRequestSpec, node string, addrs []netip.Addr) error {
 	block, _ := pem.Decode(spec.Request)
 	if block == nil || len(addrs) == 0 {
-		return errors.New("it is not a node of the rack")
+		return errors.New("the request is from a machine that is not a node of the rack")
 	}
 	request, err := x509.ParseCertificateRequest(block.Bytes)
 	if err != nil {
 		return err
 	}
 	if request.Subject.CommonName != spec.Username {
-		return fmt.Errorf("it asks to be %.80q", request.Subject.CommonName)
+		return fmt.Errorf("the request has the common name %.80q", request.Subject.CommonName)
 	}
 	for _, name := range request.DNSNames {
 		if name != node {
-			return fmt.Errorf("it asks for the name %.80q", name)
+			return fmt.Errorf("the request asks for the name %.80q", name)
 		}
 	}
 	for _, ip := range request.IPAddresses {
 		if addr, _ := netip.AddrFromSlice(ip); !slices.Contains(addrs, addr.Unmap()) {
-			return fmt.Errorf("it asks for %s, which is not its address", ip)
+			return fmt.Errorf("the request asks for %s, which is not the machine's address", ip)
 		}
 	}
 	return nil

@@ -8,7 +8,6 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
-	"time"
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,7 +18,7 @@ import (
 
 func TestOnlyTheRacksOwnKubeletsAreApproved(t *testing.T) {
 	c := newTestCluster(t)
-	cluster := &Cluster{api: c.api, client: c.client, issuedAt: time.Now()}
+	cluster := &Cluster{api: c.api, client: c.client}
 	for i, tc := range []struct{ user, subject, name, ip, refusal string }{
 		{"w1", "w1", "w1", "192.0.2.21", ""},
 		{"stranger", "stranger", "stranger", "192.0.2.21", "not a node of the rack"},

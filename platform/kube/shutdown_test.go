@@ -2,7 +2,6 @@ package kube
 
 import (
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,7 +9,7 @@ import (
 
 func TestAStaticPodThatAShutdownStoppedIsStillAwaited(t *testing.T) {
 	c := newTestCluster(t)
-	ctx, cluster := t.Context(), &Cluster{api: c.api, client: c.client, issuedAt: time.Now()}
+	ctx, cluster := t.Context(), &Cluster{api: c.api, client: c.client}
 	pods := c.client.CoreV1().Pods("default")
 	for name, owner := range map[string]string{"etcd": "Node", "web": "ReplicaSet"} {
 		pod, err := pods.Create(ctx, &corev1.Pod{

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/fileutil"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
@@ -66,7 +67,8 @@ func (h Host) PrepareRestore(ctx context.Context, image string) error {
 func (h Host) StageRestore(ctx context.Context, step protocol.RestoreStep, snapshot io.Reader) error {
 	file := h.dataPath("snapshot.db")
 	defer os.Remove(file)
-	if err := errors.Join(os.RemoveAll(h.dataPath(stagingDir)), save(file, snapshot)); err != nil {
+	removeErr := os.RemoveAll(h.dataPath(stagingDir))
+	if err := errors.Join(removeErr, fileutil.Create(file, os.O_TRUNC, 0o600, 0o700, fileutil.CopyFrom(snapshot))); err != nil {
 		return err
 	}
 	if err := h.PrepareRestore(ctx, step.Image); err != nil {
@@ -77,18 +79,6 @@ func (h Host) StageRestore(ctx context.Context, step protocol.RestoreStep, snaps
 		"--initial-cluster", protocol.EtcdInitialCluster(step.Members), "--initial-cluster-token", step.Token,
 		"--bump-revision", revisionBump, "--mark-compacted")
 	return err
-}
-
-func save(name string, content io.Reader) error {
-	if err := os.MkdirAll(path.Dir(name), 0o700); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(file, content)
-	return errors.Join(err, file.Close())
 }
 
 // swapEtcdData puts what was staged in place, and keeps what was there. etcd must be stopped.

@@ -18,6 +18,7 @@ import (
 	"github.com/pilotlight/pilotlight/boot/install"
 	"github.com/pilotlight/pilotlight/ignition"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/fileutil"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/platform/node"
 )
@@ -70,7 +71,7 @@ func Run(ctx context.Context, version string, log *slog.Logger) error {
 		report:  protocol.Report{Version: version, Started: true, Live: config.Ticket != "", Configured: unknown, Shown: unknown},
 	}
 	a.puller = newPuller(a.Host, log)
-	if a.build, err = hashFile("/proc/self/exe"); err != nil {
+	if a.build, err = fileutil.SHA256("/proc/self/exe"); err != nil {
 		return err
 	}
 	ctx, a.stop = context.WithCancel(ctx)

@@ -10,6 +10,7 @@ import (
 	"github.com/pilotlight/pilotlight/boot/install"
 	"github.com/pilotlight/pilotlight/boot/sysext"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/fileutil"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
@@ -41,7 +42,7 @@ func (a *agent) prepare(ctx context.Context, step protocol.PrepareStep) error {
 		files[sysextPayloadPath(payload)] = payload
 	}
 	for to, asset := range files {
-		if sum, _ := hashFile(to); asset.SHA256 == "" || sum == asset.SHA256 {
+		if sum, _ := fileutil.SHA256(to); asset.SHA256 == "" || sum == asset.SHA256 {
 			continue
 		}
 		if err := a.appliance.download(ctx, asset, to); err != nil {

@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 
 	"github.com/pilotlight/pilotlight/inventory/fileutil"
@@ -114,16 +112,8 @@ func publish(committed, dataDir, name string) error {
 }
 
 func sameContent(a, b string) bool {
-	read := func(path string) (backupfile.File, error) {
-		content, err := os.Open(path)
-		if err != nil {
-			return backupfile.File{}, err
-		}
-		defer content.Close()
-		return backupfile.Describe("", content)
-	}
-	first, firstErr := read(a)
-	second, secondErr := read(b)
+	first, firstErr := fileutil.SHA256(a)
+	second, secondErr := fileutil.SHA256(b)
 	return firstErr == nil && secondErr == nil && first == second
 }
 
@@ -133,13 +123,5 @@ func copyFile(from, to string) error {
 		return err
 	}
 	defer content.Close()
-	out, err := renameio.NewPendingFile(to, renameio.WithTempDir(filepath.Dir(to)), renameio.WithStaticPermissions(0o600))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = out.Cleanup() }()
-	if _, err := io.Copy(out, content); err != nil {
-		return err
-	}
-	return out.CloseAtomicallyReplace()
+	return fileutil.Replace(to, 0o600, func(out *os.File) error { return fileutil.CopyFrom(content)(out) })
 }

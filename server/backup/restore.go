@@ -94,8 +94,11 @@ func requireRoom(dataDir string, bytes int64) error {
 // stage leaves in the staging directory all that is to be published, verified and on disk.
 func stage(r *backupfile.Reader, dataDir string) error {
 	dir := filepath.Join(dataDir, stagingDir)
+	create := func(name string, fill func(io.Writer) error) error {
+		return fileutil.Create(filepath.Join(dir, name), os.O_EXCL, 0o600, 0o700, fill)
+	}
 	for _, f := range r.Files {
-		if err := create(filepath.Join(dir, f.Name), func(out io.Writer) error { return r.CopyNext(out, f) }); err != nil {
+		if err := create(f.Name, func(out io.Writer) error { return r.CopyNext(out, f) }); err != nil {
 			return err
 		}
 	}
@@ -109,9 +112,7 @@ func stage(r *backupfile.Reader, dataDir string) error {
 		r.Warnings = append(r.Warnings,
 			backupfile.IndexFile+" already exists and is kept, so tags and charts keep the digests that it records")
 	}
-	if err := create(filepath.Join(dir, backupfile.ManifestFile), func(out io.Writer) error {
-		return json.NewEncoder(out).Encode(r.Manifest)
-	}); err != nil {
+	if err := create(backupfile.ManifestFile, func(out io.Writer) error { return json.NewEncoder(out).Encode(r.Manifest) }); err != nil {
 		return err
 	}
 	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
@@ -120,20 +121,6 @@ func stage(r *backupfile.Reader, dataDir string) error {
 		}
 		return fileutil.SyncDir(path)
 	})
-}
-
-func create(path string, fill func(io.Writer) error) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	if err = fill(out); err == nil {
-		err = out.Sync()
-	}
-	return cmp.Or(err, out.Close())
 }
 
 // voidGrants marks the database as restored, which voids its permits and suspends its admin tokens, and adds warnings to about.

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
 
@@ -41,13 +42,13 @@ type Client struct {
 
 // New does not contact the daemon.
 func New(opts Options) (*Client, error) {
-	dataDir := cmp.Or(opts.DataDir, wire.DefaultDataDir)
+	dataDir := cmp.Or(opts.DataDir, inventory.DefaultDataDir)
 	local := func(name string) (string, error) {
 		content, err := os.ReadFile(filepath.Join(dataDir, name))
 		return strings.TrimSpace(string(content)), err
 	}
 	localURL, _ := local(wire.URLFile)
-	localURL = cmp.Or(localURL, "http://"+wire.DefaultListen)
+	localURL = cmp.Or(localURL, "http://"+inventory.DefaultListen)
 	opts.Token = strings.TrimSpace(opts.Token)
 	caFile := cmp.Or(opts.CAFile, filepath.Join(dataDir, wire.CAFile))
 	_, err := os.Stat(filepath.Join(dataDir, wire.CAFile))

@@ -3,10 +3,10 @@ package client
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
@@ -81,16 +81,13 @@ func (c *Client) RemovePackage(ctx context.Context, name string) error {
 	return err
 }
 
-// KubeconfigOptions say whom a kubeconfig is for. With no User, it is an administrator's.
-type KubeconfigOptions struct {
-	User     string
-	Groups   []string
-	Lifetime time.Duration
+// KeptCRDs lists the CRDs that removed Packages and components have left behind.
+func (c *Client) KeptCRDs(ctx context.Context) ([]inventory.KeptCRD, error) {
+	return list[inventory.KeptCRD](ctx, c, "/crds")
 }
 
-// Kubeconfig returns a new kubeconfig.
-func (c *Client) Kubeconfig(ctx context.Context, opts KubeconfigOptions) (string, error) {
-	body := wire.KubeconfigRequest{LifetimeSeconds: int64(opts.Lifetime.Seconds()), User: opts.User, Groups: opts.Groups}
-	issued, err := post[wire.Kubeconfig](ctx, c, "/kubeconfig", body)
-	return issued.Kubeconfig, err
+// DeleteCRD deletes a kept CRD and every object of its kind. It refuses if there are more than maxObjects.
+func (c *Client) DeleteCRD(ctx context.Context, name string, maxObjects int) (inventory.KeptCRD, error) {
+	path := fmt.Sprintf("/crds/%s?objects=%d", url.PathEscape(name), maxObjects)
+	return del[inventory.KeptCRD](ctx, c, path)
 }

@@ -2,7 +2,6 @@
 package fetch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,8 +57,7 @@ func (f *Fetcher) sync(ctx context.Context, rack *inventory.Rack) (complete bool
 			changed = f.Store.Changed()
 		}
 	}()
-	record, err := f.Store.Cluster()
-	if err = cmp.Or(err, f.Mirror.ClassifyOwnImage(record.ControllerImage)); err != nil {
+	if err := f.Mirror.ClassifyOwnImage(f.Store.Cluster().ControllerImage); err != nil {
 		f.Log.Error("cannot record that the controllers' image is public", "component", "assets", "error", err)
 	}
 	f.MirrorRecordedCharts(rack)
@@ -71,7 +69,7 @@ func (f *Fetcher) pinOSVersion(ctx context.Context) {
 	rack := f.Store.Rack()
 	if version, known := f.Mirror.Resolve(ctx, rack); known {
 		if err := f.Store.Pin(rack.OS.Channel, version); err != nil {
-			f.Log.Error("cannot pin the version", "component", "assets", "error", err)
+			f.Log.Error("cannot pin the Flatcar version", "component", "assets", "error", err)
 		}
 	}
 }
@@ -101,11 +99,9 @@ func (f *Fetcher) Prune(ctx context.Context, dryRun bool) (none inventory.AssetR
 
 // imagesInCluster lists the images that the cluster uses. It returns nil if no cluster has been started.
 func (f *Fetcher) imagesInCluster(ctx context.Context) ([]string, error) {
-	record, err := f.Store.Cluster()
-	if err != nil {
-		return nil, err
-	} else if record.ControllerImage == "" {
-		return nil, f.CheckNoUnknownCluster(f.Store.Rack(), record)
+	record := f.Store.Cluster()
+	if record.ControllerImage == "" {
+		return nil, f.CheckNoUnknownCluster(f.Store.Rack())
 	}
 	cluster, err := f.Cluster.Get()
 	if err != nil {

@@ -3,6 +3,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,9 +48,7 @@ func New(db *store.Store, assets Assets, open func() (*Cluster, error), version 
 
 // Cluster returns the rack's cluster, or [lifecycle.ErrNoCluster] until kubeadm init has succeeded.
 func (f *Fleet) Cluster() (*Cluster, error) {
-	if record, err := f.Store.Cluster(); err != nil {
-		return nil, err
-	} else if !record.Initialised() {
+	if !f.Store.Cluster().Initialised() {
 		return nil, lifecycle.ErrNoCluster
 	}
 	return f.Open()
@@ -70,13 +69,12 @@ func (v *View) NoCluster() bool { return errors.Is(v.Unreachable, lifecycle.ErrN
 // View lists the cluster's Nodes.
 func (f *Fleet) View(ctx context.Context, rack *inventory.Rack) *View {
 	view := &View{Rack: rack, Unreachable: lifecycle.ErrNoCluster}
-	record, err := f.Store.Cluster()
-	if err == nil && record.Started() {
-		view.Cluster, err = f.Open()
+	record := f.Store.Cluster()
+	if !record.Started() {
+		return view
 	}
-	if err != nil {
-		view.Unreachable = err
-	}
+	cluster, err := f.Open()
+	view.Cluster, view.Unreachable = cluster, cmp.Or(err, view.Unreachable)
 	if err != nil || !record.Initialised() {
 		return view
 	}
@@ -125,17 +123,13 @@ func (f *Fleet) JoinUnderWay(rack *inventory.Rack, name string) error {
 
 // AlignKubeadmConfig makes kubeadm's next join or upgrade follow the rack file.
 func (f *Fleet) AlignKubeadmConfig(ctx context.Context, view *View) error {
-	record, err := f.Store.Cluster()
-	if err != nil {
-		return err
-	}
 	_, members := f.EtcdMachines(view.Rack)
-	return view.Cluster.Align(ctx, view.Rack, record.Kubernetes, f.Assets.EtcdVersion(view.Rack), members)
+	return view.Cluster.Align(ctx, view.Rack, f.Store.Cluster().Kubernetes, f.Assets.EtcdVersion(view.Rack), members)
 }
 
 // CheckNoUnknownCluster returns an error if anything suggests a cluster that this database has not started.
-func (f *Fleet) CheckNoUnknownCluster(rack *inventory.Rack, record lifecycle.Cluster) error {
-	keys := f.Store.KeyPath(lifecycle.ClusterKeyFile)
+func (f *Fleet) CheckNoUnknownCluster(rack *inventory.Rack) error {
+	record, keys := f.Store.Cluster(), f.Store.KeyPath(lifecycle.ClusterKeyFile)
 	if _, err := os.Stat(keys); record.BeganAt.IsZero() && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s belongs to a cluster that this database does not know; "+
 			"put the database back or, if that cluster is gone, remove the file", keys)

@@ -24,8 +24,7 @@ func (f *Fleet) EtcdutlImage(rack *inventory.Rack, state lifecycle.State) string
 	runs := state.EtcdVersion
 	if runs == "" {
 		// The member has not answered since an earlier release built it, and so has that release's version.
-		record, _ := f.Store.Cluster()
-		runs = k.At(cmp.Or(state.KubernetesVersion(), record.Kubernetes, k.Version)).OldestEtcd()
+		runs = k.At(cmp.Or(state.KubernetesVersion(), f.Store.Cluster().Kubernetes, k.Version)).OldestEtcd()
 	}
 	through, _ := k.EtcdStepping()
 	for _, version := range []string{target, through} {
@@ -53,8 +52,8 @@ func (f *Fleet) Target(rack *inventory.Rack) (target inventory.UpgradeTarget) {
 
 // ControllersOutdated reports whether the cluster's controllers are of another build than the daemon.
 func (f *Fleet) ControllersOutdated(rack *inventory.Rack) bool {
-	record, err := f.Store.Cluster()
-	return err == nil && record.Initialised() && record.ControllerBuild != f.Target(rack).Build
+	record := f.Store.Cluster()
+	return record.Initialised() && record.ControllerBuild != f.Target(rack).Build
 }
 
 // KubeadmImages lists the images of a Kubernetes release that a Node may have to run, apart from etcd.

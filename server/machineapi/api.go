@@ -3,7 +3,7 @@
 package machineapi
 
 import (
-	"crypto/x509"
+	"crypto/subtle"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,7 +16,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/pilotlight/pilotlight/boot/mirror"
-	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/inventory/store"
@@ -48,7 +47,7 @@ func (a *API) Handler() http.Handler {
 	routes.Method(http.MethodPost, protocol.DiscoverPath, http.MaxBytesHandler(handle(a, a.discover), maxDiscoveryBytes))
 	routes.Get("/assets/{sha256}/{name}", a.Assets.Files().ServeHTTP)
 	routes.Handle("/v2/*", a.Assets.Registry(a.Store.Rack, a.registryClient))
-	return routes
+	return a.reclaiming(routes)
 }
 
 var errTooMany = errors.New("too many reports")
@@ -78,37 +77,8 @@ func (a *API) reply(w http.ResponseWriter, body any, err error) {
 		http.Error(w, err.Error(), http.StatusTooManyRequests)
 	default:
 		a.Log.Error("cannot answer an agent", "error", err)
-		http.Error(w, "the appliance failed; see its log", http.StatusInternalServerError)
+		http.Error(w, "the appliance had an internal error; see its log", http.StatusInternalServerError)
 	}
-}
-
-func (a *API) enrol(r *http.Request, request protocol.EnrolRequest) (none protocol.Enrolled, err error) {
-	csr, err := x509.ParseCertificateRequest(request.CSR)
-	if err == nil {
-		err = csr.CheckSignature()
-	}
-	if err != nil {
-		return none, fmt.Errorf("%w: %w", protocol.ErrBadRequest, err)
-	}
-	key, err := protocol.KeyID(csr.PublicKey)
-	if err != nil {
-		return none, fmt.Errorf("%w: %w", protocol.ErrBadRequest, err)
-	}
-	m, listed := a.Store.Machine(request.Machine)
-	if !listed {
-		return none, fmt.Errorf("%w: the machine is not in the rack file", lifecycle.ErrBadTicket)
-	}
-	if err := a.admit(m, peerOf(r), request.Ticket, key); err != nil {
-		if message := fmt.Sprintf("refused an enrolment from %s: %v", peerOf(r), err); errors.Is(err, lifecycle.ErrImpostor) {
-			a.Store.RaiseAlarm(request.Machine, message)
-		} else {
-			a.Store.Trace(request.Machine, inventory.EventRefused, message)
-		}
-		return none, err
-	}
-	a.Store.NoteCall(request.Machine)
-	certificate, err := a.Authority.SignAgent(request.Machine, csr.PublicKey)
-	return protocol.Enrolled{Certificate: certificate}, err
 }
 
 func peerOf(r *http.Request) netip.Addr {
@@ -149,4 +119,36 @@ func (a *API) serveSnapshot(w http.ResponseWriter, r *http.Request) {
 	defer file.Close()
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Hour))
 	http.ServeContent(w, r, "", time.Time{}, file)
+}
+
+// reclaiming has a restored daemon learn the addresses of machines that were installed after the
+// backup. It does not know their agents' keys, but their certificates are of its own authority.
+// A daemon that has lost its lease journal does the same for machines that are being installed.
+func (a *API) reclaiming(next http.Handler) http.Handler {
+	if _, restored := a.Store.Restored(); !restored && a.Store.LeaseNotice() == "" {
+		return next
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if agent, err := agentOf(r); err == nil {
+			if err := a.Store.Reclaim(agent.Name, peerOf(r)); err != nil {
+				a.Log.Error("cannot record the machine's address", "machine", agent.Name, "error", err)
+			}
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// registryClient says who is asking. A node's containerd shows the agent's certificate,
+// which is held to the inventory at each request, so a revoked key is refused at once.
+func (a *API) registryClient(r *http.Request) mirror.Client {
+	client := mirror.Client{AtMachine: a.Store.IsMachine(peerOf(r))}
+	if _, token, given := r.BasicAuth(); given {
+		client.PackageOperator = subtle.ConstantTimeCompare([]byte(token), []byte(a.Authority.ChartToken())) == 1
+	}
+	if agent, err := agentOf(r); err == nil {
+		m, listed := a.Store.Machine(agent.Name)
+		state := a.Store.State(agent.Name)
+		client.Enrolled = listed && state.AgentKey == agent.Key && (state.Installed() || lifecycle.CheckPins(m, state) == nil)
+	}
+	return client
 }

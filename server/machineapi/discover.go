@@ -8,6 +8,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/inventory/store"
+	"github.com/pilotlight/pilotlight/server/fleet"
 )
 
 // Anyone may claim to be a discovered machine, so what that can cost is bounded.
@@ -44,10 +45,7 @@ func (a *API) discover(r *http.Request, report protocol.Discovery) (none protoco
 		if !a.Store.Discovers(report.MAC) {
 			return restart, nil
 		}
-		select {
-		case <-ctx.Done():
-		case <-changed:
-		}
+		fleet.Await(ctx, changed, nil)
 	}
 	return step, nil
 }

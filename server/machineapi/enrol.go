@@ -1,6 +1,11 @@
 package machineapi
 
 import (
+	"cmp"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
 	"net/netip"
 
 	"github.com/pilotlight/pilotlight/boot/neighbor"
@@ -36,4 +41,30 @@ func (a *API) noteAddress(agent reconcile.Agent, addr netip.Addr, report protoco
 	default:
 		a.Store.NoteAddress(agent.Name, addr)
 	}
+}
+
+func (a *API) enrol(r *http.Request, request protocol.EnrolRequest) (none protocol.Enrolled, err error) {
+	csr, err := x509.ParseCertificateRequest(request.CSR)
+	if err != nil {
+		return none, fmt.Errorf("%w: %w", protocol.ErrBadRequest, err)
+	}
+	key, err := protocol.KeyID(csr.PublicKey)
+	if err := cmp.Or(csr.CheckSignature(), err); err != nil {
+		return none, fmt.Errorf("%w: %w", protocol.ErrBadRequest, err)
+	}
+	m, listed := a.Store.Machine(request.Machine)
+	if !listed {
+		return none, fmt.Errorf("%w: the machine is not in the rack file", lifecycle.ErrBadTicket)
+	}
+	if err := a.admit(m, peerOf(r), request.Ticket, key); err != nil {
+		if message := fmt.Sprintf("refused an enrolment from %s: %v", peerOf(r), err); errors.Is(err, lifecycle.ErrImpostor) {
+			a.Store.RaiseAlarm(request.Machine, message)
+		} else {
+			a.Store.Trace(request.Machine, inventory.EventRefused, message)
+		}
+		return none, err
+	}
+	a.Store.NoteCall(request.Machine)
+	certificate, err := a.Authority.SignAgent(request.Machine, csr.PublicKey)
+	return protocol.Enrolled{Certificate: certificate}, err
 }

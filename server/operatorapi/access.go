@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -55,7 +56,7 @@ func (a *API) authenticate(next http.Handler) http.Handler {
 		if !strings.EqualFold(scheme, "Bearer") || !valid {
 			a.metrics.unauthenticated.Inc()
 			w.Header().Set("WWW-Authenticate", "Bearer")
-			detail := "the bearer token is missing, wrong or revoked; the first is in admin.token, in the daemon's data directory"
+			detail := "the bearer token is missing, wrong or revoked; the first token is in admin.token, in the daemon's data directory"
 			if token.Suspended {
 				detail = "the token is suspended, since the appliance was restored from a backup; " +
 					"an admin can run `pilotlight token resume " + token.Name + "`"
@@ -85,7 +86,7 @@ func authorise(api huma.API) func(huma.Context, func(huma.Context)) {
 // account counts every request, and logs each that may change something with the token that made it.
 func (a *API) account(ctx huma.Context, next func(huma.Context)) {
 	next(ctx)
-	a.metrics.count(ctx.Operation().OperationID, ctx.Status())
+	a.metrics.requests.WithLabelValues(ctx.Operation().OperationID, strconv.Itoa(ctx.Status())).Inc()
 	if ctx.Method() != http.MethodGet {
 		requested := ctx.URL()
 		a.audit(ctx.Context(), ctx.Operation().Summary,

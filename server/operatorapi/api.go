@@ -3,7 +3,6 @@ package operatorapi
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"sync"
@@ -109,7 +108,8 @@ func (a *API) register(api huma.API) {
 	route(api, get, "/machines/{name}/power", "Get the power", a.powerStatus)
 	route(api, post, "/machines/{name}/power", "Switch the power", a.switchPower)
 
-	a.registerDiscovered(api)
+	route(api, del, "/discovered", "Forget all discovered machines", a.forgetAllDiscovered)
+	route(api, del, "/discovered/{name}", "Forget a discovered machine", a.forgetDiscovered)
 
 	route(api, get, "/groups", "List groups", a.listGroups)
 	tagged(api, get, "/groups/{name}", "Get a group", a.getGroup)
@@ -122,7 +122,8 @@ func (a *API) register(api huma.API) {
 	route(api, get, "/platform", "Get the platform", a.getPlatform, forReaders)
 	a.registerEvents(api)
 	route(api, del, "/packages/{name}", "Remove a Package", a.removePackage)
-	a.registerCRDs(api)
+	route(api, get, "/crds", "List kept CRDs", a.listCRDs)
+	route(api, del, "/crds/{name}", "Delete a kept CRD", a.deleteCRD)
 	route(api, post, "/kubeconfig", "Issue a kubeconfig", a.kubeconfig)
 
 	route(api, get, "/upgrade", "Get the upgrade", a.getUpgrade, forReaders)
@@ -181,7 +182,7 @@ func operation(method, path, summary string, options ...option) huma.Operation {
 func route[In, Out any](api huma.API, method, path, summary string, serve func(context.Context, *In) (Out, error), options ...option) {
 	huma.Register(api, operation(method, path, summary, options...), func(ctx context.Context, in *In) (*withBody[Out], error) {
 		out, err := serve(ctx, in)
-		return &withBody[Out]{out}, err
+		return &withBody[Out]{out}, withStatus(err)
 	})
 }
 
@@ -196,10 +197,6 @@ func tagged[In, Out any](
 		}
 		return &withETag[Out]{tag, out}, err
 	})
-}
-
-func conflictf(format string, args ...any) error {
-	return huma.Error409Conflict(fmt.Sprintf(format, args...))
 }
 
 // binary describes a body of that media type which is no JSON.

@@ -12,7 +12,6 @@ import (
 
 	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/server/fetch"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
 
@@ -49,11 +48,7 @@ func (a *API) pruneAssets(ctx context.Context, in *pruneRequest) (inventory.Asse
 	// No rack may come to need an asset between the look at it and its removal.
 	a.editing.Lock()
 	defer a.editing.Unlock()
-	report, err := a.Fetcher.Prune(ctx, in.DryRun)
-	if errors.Is(err, mirror.ErrBusy) || errors.Is(err, fetch.ErrUseUnknown) {
-		return report, conflictf("%v", err)
-	}
-	return report, err
+	return a.Fetcher.Prune(ctx, in.DryRun)
 }
 
 type bundleRequest struct {
@@ -73,9 +68,8 @@ func takesBundle(o *huma.Operation) {
 
 func (a *API) importBundle(_ context.Context, in *bundleRequest) (inventory.AssetReport, error) {
 	report, err := a.Assets.Import(in.body, in.SHA256)
-	if errors.Is(err, mirror.ErrBadBundle) {
-		return report, huma.Error422UnprocessableEntity(err.Error())
+	if !errors.Is(err, mirror.ErrBadBundle) {
+		a.Fetcher.Sync()
 	}
-	a.Fetcher.Sync()
 	return report, err
 }

@@ -48,10 +48,14 @@ func (in *editRequest) fields() (map[string]json.RawMessage, error) {
 	return fields, nil
 }
 
-// draft must be called, and the result applied, under the editing lock.
-func (a *API) draft() (*draft, error) {
+// edit validates and applies the rack as change leaves it. tag is the current ETag of what is edited, and
+// sent is the rack path of the request body, such as "groups.storage". The caller holds the editing lock.
+func (a *API) edit(conditions Conditions, tag, sent string, change func(*draft)) (wire.Applied, error) {
 	if a.Store.Rack().Name == "" {
-		return nil, conflictf("there is no rack yet; run `pilotlight apply -f FILE` first")
+		return wire.Applied{}, conflictf("there is no rack yet; run `pilotlight apply -f FILE` first")
+	}
+	if err := conditions.check(tag); err != nil {
+		return wire.Applied{}, err
 	}
 	d := &draft{Rack: a.Store.Rack().WithoutPasswords().Terse(), Groups: map[string]json.RawMessage{}}
 	for _, m := range d.Rack.Machines {
@@ -60,12 +64,8 @@ func (a *API) draft() (*draft, error) {
 	for name, group := range d.Rack.Groups {
 		d.Groups[name] = encode(group)
 	}
-	return d, nil
-}
-
-// applyDraft validates and applies d. sent is the rack path of the request body, such as "groups.storage".
-func (a *API) applyDraft(d *draft, sent string) (wire.Applied, error) {
-	file, err := rackfile.ParseEdit(a.Store.Rack(), encode(d), a.Checks...)
+	change(d)
+	file, err := rackfile.EditRules(a.Store.Rack(), a.Checks...).Parse("", encode(d))
 	if err != nil {
 		return wire.Applied{}, rackError(http.StatusUnprocessableEntity, err, sent)
 	}

@@ -3,7 +3,6 @@ package operatorapi
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/pilotlight/pilotlight/ignition"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
-	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 	"github.com/pilotlight/pilotlight/server/upkeep"
 )
@@ -26,10 +24,8 @@ func (a *API) installMachine(ctx context.Context, in *namedWith[wire.InstallRequ
 		}
 		erase := lifecycle.Erase{Disk: *m.Status.Disk, Others: a.wipedBySnippets(m), By: callerOf(ctx).Name}
 		leaves, err := a.Upkeep.Departures.Erase(ctx, m.Machine, erase, in.Body.Force, in.Body.Netboot)
-		if errors.Is(err, store.ErrCannotErase) {
-			return conflictf("%v", err)
-		} else if err != nil || leaves || !in.Body.Netboot || m.BMC == nil {
-			return declined(err)
+		if err != nil || leaves || !in.Body.Netboot || m.BMC == nil {
+			return err
 		}
 		armed := fmt.Sprintf("%s will be erased if it boots from the network within the hour, "+
 			"unless you run `pilotlight install %[1]s --cancel`", m.Name)
@@ -50,7 +46,7 @@ func checkErase(m inventory.MachineView, request wire.InstallRequest) error {
 		_, err := m.Disk.Select(*m.Status.Hardware)
 		return conflictf("%s has no target disk: %v", m.Name, err)
 	case request.Disk != nil && !disk.SameAs(*request.Disk):
-		return conflictf("the target disk of %s is now %s", m.Name, disk)
+		return conflictf("the target disk of %s is now %s; check it, and try again", m.Name, disk)
 	case request.Disk != nil && (disk.Contents != request.Disk.Contents || disk.System != request.Disk.System):
 		return conflictf("the disk of %s has changed since it was shown, and now holds %s", m.Name, cmp.Or(disk.Contents, "nothing"))
 	}
@@ -59,11 +55,7 @@ func checkErase(m inventory.MachineView, request wire.InstallRequest) error {
 
 func (a *API) cancelErase(ctx context.Context, in *named) (inventory.MachineView, error) {
 	return a.act(in.Name, func(m inventory.MachineView) error {
-		err := a.Upkeep.Departures.CancelErase(ctx, m.Name, callerOf(ctx).Name)
-		if errors.Is(err, store.ErrNotArmed) {
-			return conflictf("%v", err)
-		}
-		return declined(err)
+		return a.Upkeep.Departures.CancelErase(ctx, m.Name, callerOf(ctx).Name)
 	})
 }
 
@@ -72,11 +64,11 @@ func (a *API) getImpact(ctx context.Context, in *named) (inventory.Impact, error
 	if err != nil {
 		return inventory.Impact{}, err
 	}
-	impact, err := a.Upkeep.Departures.Impact(ctx, m.Machine)
+	impact := a.Upkeep.Departures.Impact(ctx, m.Machine)
 	for _, disk := range a.wipedBySnippets(m) {
 		impact.OtherDisks = append(impact.OtherDisks, inventory.DescribeContents([]inventory.Disk{disk}))
 	}
-	return impact, err
+	return impact, nil
 }
 
 // wipedBySnippets returns the other disks that may hold something, and that an install would erase.

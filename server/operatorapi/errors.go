@@ -1,13 +1,61 @@
 package operatorapi
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/pilotlight/pilotlight/boot/mirror"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/inventory/yamldoc"
+	"github.com/pilotlight/pilotlight/platform/controllers/packages"
+	"github.com/pilotlight/pilotlight/platform/helm"
+	"github.com/pilotlight/pilotlight/server/fetch"
+	"github.com/pilotlight/pilotlight/server/power"
+	"github.com/pilotlight/pilotlight/server/push"
+	"github.com/pilotlight/pilotlight/server/snapshots"
+	"github.com/pilotlight/pilotlight/server/trust"
+	"github.com/pilotlight/pilotlight/server/upkeep"
 )
+
+// statuses has the HTTP status of each error with which another package refuses a request. The first match counts.
+var statuses = []struct {
+	status int
+	errs   []error
+}{
+	{http.StatusNotFound, []error{store.ErrNoSuchToken, snapshots.ErrUnknown, packages.ErrNotFound, helm.ErrNoSuchCRD}},
+	{http.StatusUnprocessableEntity, []error{mirror.ErrBadBundle}},
+	{http.StatusConflict, []error{
+		upkeep.ErrRefused, store.ErrCannotErase, store.ErrNotArmed, store.ErrTokenRefused, trust.ErrBuiltIn, power.ErrNoBMC, power.ErrBusy,
+		mirror.ErrBusy, fetch.ErrUseUnknown, lifecycle.ErrNoCluster, push.ErrPushDue, packages.ErrInUse, helm.ErrCRDInUse,
+	}},
+}
+
+// withStatus gives a refusal its status. huma answers any other error that has none with 500.
+func withStatus(err error) error {
+	for _, s := range statuses {
+		if slices.ContainsFunc(s.errs, func(target error) bool { return errors.Is(err, target) }) {
+			return huma.NewError(s.status, err.Error())
+		}
+	}
+	return err
+}
+
+// badGateway is withStatus for a call to a BMC or the cluster, which any other error is blamed on.
+func badGateway(err error) error {
+	if err = withStatus(err); err == nil || errors.As(err, new(huma.StatusError)) {
+		return err
+	}
+	return huma.Error502BadGateway(err.Error())
+}
+
+func conflictf(format string, args ...any) error {
+	return huma.Error409Conflict(fmt.Sprintf(format, args...))
+}
 
 // Replacing NewError is huma's way to shape every error answer.
 func init() {

@@ -37,7 +37,7 @@ func (a *API) registerEvents(api huma.API) {
 		}
 		defer open.Add(-1)
 		if open.Add(1) > maxStreams {
-			_ = huma.WriteErr(api, ctx, http.StatusTooManyRequests, fmt.Sprintf("%d streams are open, which is the limit", maxStreams))
+			_ = huma.WriteErr(api, ctx, http.StatusTooManyRequests, fmt.Sprintf("%d event streams are open; that is the limit", maxStreams))
 			return
 		}
 		next(ctx)

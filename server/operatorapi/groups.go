@@ -1,7 +1,6 @@
 package operatorapi
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -37,12 +36,7 @@ func (a *API) putGroup(ctx context.Context, in *editRequest) (none wire.NamedGro
 	a.editing.Lock()
 	defer a.editing.Unlock()
 	_, tag, _ := a.getGroup(ctx, &named{in.Name})
-	d, err := a.draft()
-	if err := cmp.Or(err, in.check(tag)); err != nil {
-		return none, "", err
-	}
-	d.Groups[in.Name] = encode(fields)
-	if _, err := a.applyDraft(d, "groups."+in.Name); err != nil {
+	if _, err := a.edit(in.Conditions, tag, "groups."+in.Name, func(d *draft) { d.Groups[in.Name] = encode(fields) }); err != nil {
 		return none, "", err
 	}
 	return a.getGroup(ctx, &named{in.Name})
@@ -51,11 +45,9 @@ func (a *API) putGroup(ctx context.Context, in *editRequest) (none wire.NamedGro
 func (a *API) deleteGroup(ctx context.Context, in *deleteRequest) (wire.Applied, error) {
 	a.editing.Lock()
 	defer a.editing.Unlock()
-	_, tag, missing := a.getGroup(ctx, &named{in.Name})
-	d, err := a.draft()
-	if err := cmp.Or(missing, err, in.check(tag)); err != nil {
+	_, tag, err := a.getGroup(ctx, &named{in.Name})
+	if err != nil {
 		return wire.Applied{}, err
 	}
-	delete(d.Groups, in.Name)
-	return a.applyDraft(d, noBody)
+	return a.edit(in.Conditions, tag, noBody, func(d *draft) { delete(d.Groups, in.Name) })
 }

@@ -1,7 +1,6 @@
 package operatorapi
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -124,12 +123,8 @@ func (a *API) putMachine(_ context.Context, in *editRequest) (none inventory.Mac
 	a.editing.Lock()
 	defer a.editing.Unlock()
 	i, tag := a.place(in.Name)
-	d, err := a.draft()
-	if err := cmp.Or(err, in.check(tag)); err != nil {
-		return none, "", err
-	}
-	d.Machines = slices.Replace(d.Machines, i, min(i+1, len(d.Machines)), encode(fields))
-	if _, err := a.applyDraft(d, fmt.Sprintf("machines[%d]", i)); err != nil {
+	put := func(d *draft) { d.Machines = slices.Replace(d.Machines, i, min(i+1, len(d.Machines)), encode(fields)) }
+	if _, err := a.edit(in.Conditions, tag, inventory.MachinePath(i), put); err != nil {
 		return none, "", err
 	}
 	m, err := a.machine(in.Name)
@@ -146,15 +141,31 @@ type deleteMachineRequest struct {
 func (a *API) deleteMachine(_ context.Context, in *deleteMachineRequest) (wire.Applied, error) {
 	a.editing.Lock()
 	defer a.editing.Unlock()
-	m, missing := a.machine(in.Name)
-	if m.Status.Dropped {
-		missing = conflictf("%s is dropped already, and stays listed until `pilotlight remove %[1]s`", in.Name)
+	if m, err := a.machine(in.Name); err != nil {
+		return wire.Applied{}, err
+	} else if m.Status.Dropped {
+		return wire.Applied{}, conflictf("%s is dropped already, and stays listed until `pilotlight remove %[1]s`", in.Name)
 	}
 	i, tag := a.place(in.Name)
-	d, err := a.draft()
-	if err := cmp.Or(missing, err, in.check(tag)); err != nil {
-		return wire.Applied{}, err
+	return a.edit(in.Conditions, tag, noBody, func(d *draft) { d.Machines, d.consent.Prune = slices.Delete(d.Machines, i, i+1), in.Prune })
+}
+
+func (a *API) discoveredNames() []string {
+	names := []string{}
+	for _, m := range a.Store.Discovered() {
+		names = append(names, m.Name)
 	}
-	d.Machines, d.consent.Prune = slices.Delete(d.Machines, i, i+1), in.Prune
-	return a.applyDraft(d, noBody)
+	return names
+}
+
+func (a *API) forgetAllDiscovered(context.Context, *nothing) (wire.List[string], error) {
+	names := a.discoveredNames()
+	return wire.List[string]{Items: names}, a.Store.ForgetDiscovered(names...)
+}
+
+func (a *API) forgetDiscovered(_ context.Context, in *named) (wire.List[string], error) {
+	if !slices.Contains(a.discoveredNames(), in.Name) {
+		return wire.List[string]{}, huma.Error404NotFound(fmt.Sprintf("no discovered machine is named %q", in.Name))
+	}
+	return wire.List[string]{Items: []string{in.Name}}, a.Store.ForgetDiscovered(in.Name)
 }

@@ -2,7 +2,6 @@ package operatorapi
 
 import (
 	"net/http"
-	"strconv"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -64,10 +63,6 @@ func newMetrics(api *API) *metrics {
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	m.Handler = promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 	return m
-}
-
-func (m *metrics) count(operation string, status int) {
-	m.requests.WithLabelValues(operation, strconv.Itoa(status)).Inc()
 }
 
 // Describe sends nothing, since which series there are depends on the rack.

@@ -2,32 +2,19 @@ package operatorapi
 
 import (
 	"context"
-	"errors"
-	"net/http"
-
-	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/inventory/lifecycle"
-	"github.com/pilotlight/pilotlight/platform/controllers/packages"
-	"github.com/pilotlight/pilotlight/platform/helm"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
-	"github.com/pilotlight/pilotlight/server/push"
 )
-
-func (a *API) registerCRDs(api huma.API) {
-	route(api, http.MethodGet, "/crds", "List kept CRDs", a.listCRDs)
-	route(api, http.MethodDelete, "/crds/{name}", "Delete a kept CRD", a.deleteCRD)
-}
 
 func (a *API) removePackage(ctx context.Context, in *named) (inventory.PackageStatus, error) {
 	err := a.Pusher.RemovePackage(ctx, in.Name)
-	return inventory.PackageStatus{Name: in.Name, Message: "being uninstalled"}, platformError(err)
+	return inventory.PackageStatus{Name: in.Name, Message: "being uninstalled"}, badGateway(err)
 }
 
-func (a *API) listCRDs(ctx context.Context, _ *struct{}) (wire.List[inventory.KeptCRD], error) {
+func (a *API) listCRDs(ctx context.Context, _ *nothing) (wire.List[inventory.KeptCRD], error) {
 	kept, err := a.Pusher.KeptCRDs(ctx)
-	return wire.List[inventory.KeptCRD]{Items: kept}, platformError(err)
+	return wire.List[inventory.KeptCRD]{Items: kept}, badGateway(err)
 }
 
 type crdDeletion struct {
@@ -37,18 +24,5 @@ type crdDeletion struct {
 
 func (a *API) deleteCRD(ctx context.Context, in *crdDeletion) (inventory.KeptCRD, error) {
 	deleted, err := a.Pusher.DeleteCRD(ctx, in.Name, in.Objects)
-	return deleted, platformError(err)
-}
-
-func platformError(err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, packages.ErrNotFound), errors.Is(err, helm.ErrNoSuchCRD):
-		return huma.Error404NotFound(err.Error())
-	case errors.Is(err, packages.ErrInUse), errors.Is(err, helm.ErrCRDInUse),
-		errors.Is(err, lifecycle.ErrNoCluster), errors.Is(err, push.ErrPushDue):
-		return conflictf("%v", err)
-	}
-	return huma.Error502BadGateway(err.Error())
+	return deleted, badGateway(err)
 }

@@ -78,7 +78,7 @@ type rackRequest struct {
 }
 
 func (a *API) putRack(ctx context.Context, in *rackRequest) (wire.Applied, string, error) {
-	file, err := rackfile.ParseEdit(a.Store.Rack(), in.RawBody, a.Checks...)
+	file, err := rackfile.EditRules(a.Store.Rack(), a.Checks...).Parse("", in.RawBody)
 	if err != nil {
 		return wire.Applied{}, "", rackError(http.StatusUnprocessableEntity, err, "")
 	}

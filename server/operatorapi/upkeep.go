@@ -2,24 +2,11 @@ package operatorapi
 
 import (
 	"context"
-	"errors"
-
-	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
-	"github.com/pilotlight/pilotlight/server/snapshots"
-	"github.com/pilotlight/pilotlight/server/upkeep"
 )
-
-// declined turns upkeep's refusals into conflicts.
-func declined(err error) error {
-	if errors.Is(err, upkeep.ErrRefused) {
-		return conflictf("%v", err)
-	}
-	return err
-}
 
 func (a *API) replaceMachine(ctx context.Context, in *namedWith[wire.ReplaceRequest]) (inventory.MachineView, error) {
 	return a.act(in.Name, func(m inventory.MachineView) error {
@@ -30,20 +17,19 @@ func (a *API) replaceMachine(ctx context.Context, in *namedWith[wire.ReplaceRequ
 			}
 			chore.Others = a.wipedBySnippets(m)
 		}
-		return declined(a.Upkeep.Departures.Begin(ctx, m.Machine, chore))
+		return a.Upkeep.Departures.Begin(ctx, m.Machine, chore)
 	})
 }
 
 func (a *API) removeMachine(ctx context.Context, in *namedWith[wire.RemoveRequest]) (inventory.MachineView, error) {
 	return a.act(in.Name, func(m inventory.MachineView) error {
-		return declined(a.Upkeep.Departures.Begin(ctx, m.Machine, lifecycle.Chore{
-			Kind: inventory.ChoreRemove, By: callerOf(ctx).Name, Force: in.Body.Force,
-		}))
+		chore := lifecycle.Chore{Kind: inventory.ChoreRemove, By: callerOf(ctx).Name, Force: in.Body.Force}
+		return a.Upkeep.Departures.Begin(ctx, m.Machine, chore)
 	})
 }
 
 func (a *API) getUpgrade(context.Context, *nothing) (inventory.UpgradeStatus, error) {
-	return a.Upkeep.Upgrades.Status()
+	return a.Upkeep.Upgrades.Status(), nil
 }
 
 func (a *API) planUpgrade(ctx context.Context, _ *nothing) (inventory.UpgradePlan, error) {
@@ -52,16 +38,16 @@ func (a *API) planUpgrade(ctx context.Context, _ *nothing) (inventory.UpgradePla
 
 func (a *API) startUpgrade(ctx context.Context, in *withBody[wire.UpgradeRequest]) (inventory.UpgradeStatus, error) {
 	if err := a.Upkeep.Upgrades.Start(ctx, in.Body.Target, in.Body.UpgradeOptions); err != nil {
-		return inventory.UpgradeStatus{}, declined(err)
+		return inventory.UpgradeStatus{}, err
 	}
-	return a.Upkeep.Upgrades.Status()
+	return a.Upkeep.Upgrades.Status(), nil
 }
 
 func (a *API) pauseUpgrade(ctx context.Context, _ *nothing) (inventory.UpgradeStatus, error) {
 	if err := a.Upkeep.Upgrades.Pause(ctx); err != nil {
-		return inventory.UpgradeStatus{}, declined(err)
+		return inventory.UpgradeStatus{}, err
 	}
-	return a.Upkeep.Upgrades.Status()
+	return a.Upkeep.Upgrades.Status(), nil
 }
 
 func (a *API) listCertificates(context.Context, *nothing) (wire.List[inventory.Certificate], error) {
@@ -75,7 +61,7 @@ func (a *API) renewCertificates(_ context.Context, in *withBody[wire.RenewReques
 		}
 	}
 	names, err := a.Upkeep.Certificates.Renew(in.Body.Machines)
-	return wire.Affected{Machines: names}, declined(err)
+	return wire.Affected{Machines: names}, err
 }
 
 func (a *API) listSnapshots(context.Context, *nothing) (wire.List[inventory.Snapshot], error) {
@@ -84,14 +70,10 @@ func (a *API) listSnapshots(context.Context, *nothing) (wire.List[inventory.Snap
 }
 
 func (a *API) takeSnapshot(ctx context.Context, _ *nothing) (inventory.Snapshot, error) {
-	snapshot, err := a.Upkeep.Snapshots.Take(ctx)
-	return snapshot, declined(err)
+	return a.Upkeep.Snapshots.Take(ctx)
 }
 
 func (a *API) restoreSnapshot(ctx context.Context, in *namedWith[wire.RestoreRequest]) (wire.Affected, error) {
 	names, err := a.Upkeep.Snapshots.Restore(ctx, in.Name, in.Body.Without)
-	if errors.Is(err, snapshots.ErrUnknown) {
-		return wire.Affected{}, huma.Error404NotFound(err.Error())
-	}
-	return wire.Affected{Machines: names}, declined(err)
+	return wire.Affected{Machines: names}, err
 }

@@ -95,8 +95,7 @@ func (d newerDaemon) startEarlierCluster() *rest.Config {
 	d.must(err)
 	d.t.Cleanup(func() { d.must(env.Stop()) })
 
-	record, err := d.Store.Cluster()
-	d.must(err)
+	record := d.Store.Cluster()
 	options := helm.PushOptions{
 		Image: record.ControllerImage, APIServer: record.Endpoint.At(record.Address), PodCIDR: d.Store.Rack().Kubernetes.PodCIDR,
 	}

@@ -47,7 +47,8 @@ func (p *Pusher) Status(rack *inventory.Rack) inventory.PlatformStatus {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	status := p.status
-	status.Deployed, status.Message = status.Deployed && samePlatform(p.pushed, rack), cmp.Or(status.Message, "waiting for the Kubernetes API")
+	status.Deployed = status.Deployed && samePlatform(p.pushed, rack)
+	status.Message = cmp.Or(status.Message, "waiting for the Kubernetes API")
 	return status
 }
 
@@ -103,11 +104,8 @@ func (p *Pusher) followPackages(ctx context.Context, api *rest.Config) {
 	p.status = status
 }
 
-func (p *Pusher) push(ctx context.Context, rack *inventory.Rack, api *rest.Config) error {
-	record, err := p.Store.Cluster()
-	if err != nil {
-		return err
-	}
+func (p *Pusher) push(ctx context.Context, rack *inventory.Rack, api *rest.Config) (err error) {
+	record := p.Store.Cluster()
 	options := helm.PushOptions{
 		Image:       record.ControllerImage,
 		APIServer:   record.Endpoint.At(record.Address),
@@ -144,10 +142,9 @@ func (p *Pusher) push(ctx context.Context, rack *inventory.Rack, api *rest.Confi
 }
 
 func (p *Pusher) hasPushed(rack *inventory.Rack) bool {
-	record, err := p.Store.Cluster()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return err == nil && samePlatform(p.pushed, rack) && p.pushedImage == record.ControllerImage
+	return samePlatform(p.pushed, rack) && p.pushedImage == p.Store.Cluster().ControllerImage
 }
 
 func samePlatform(pushed, rack *inventory.Rack) bool {

@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/netip"
 
@@ -49,15 +48,14 @@ func (p *Planner) configuration(m inventory.Machine, state lifecycle.State) (pro
 	if addr.IsValid() && !endpoint.Addr().IsValid() {
 		step.Hosts = addr.String() + " " + endpoint.Host()
 	}
-	record, err := p.Store.Cluster()
 	// A Node keeps every image that it may have to run, so that it works with the appliance off.
 	if state.Has(inventory.DutyNode) {
 		step.Images = fleet.KubeadmImages(rack, state, state.KubernetesVersion())
 		if fleet.StacksEtcd(rack, state) {
 			step.Images = append(step.Images, p.EtcdutlImage(rack, state))
 		}
-		if record.ControllerImage != "" {
-			step.Images = append(step.Images, record.ControllerImage)
+		if image := p.Store.Cluster().ControllerImage; image != "" {
+			step.Images = append(step.Images, image)
 		}
 		step.Images = append(step.Images, p.Assets.ChartImages()...)
 	}
@@ -82,16 +80,16 @@ func (p *Planner) configuration(m inventory.Machine, state lifecycle.State) (pro
 		}
 	}
 	if state.Has(inventory.DutyKeepalived) && topology.Holds(m) {
-		secret, secretErr := p.vrrpSecret()
+		secret, err := p.vrrpSecret()
 		step.VRRP = protocol.VRRP{Virtual: topology.Address, Self: p.Store.Address(m), Secret: secret, Port: port}
 		for _, peer := range topology.Holders {
 			if addr := p.Store.Address(peer); peer.Name != m.Name && addr.IsValid() {
 				step.VRRP.Peers = append(step.VRRP.Peers, addr)
 			}
 		}
-		err = errors.Join(err, secretErr)
+		return step, err
 	}
-	return step, err
+	return step, nil
 }
 
 func (p *Planner) nodeAddresses(rack *inventory.Rack) map[string]netip.Addr {

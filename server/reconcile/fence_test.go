@@ -92,8 +92,8 @@ func TestAnUndrainedMachineIsPoweredOffBeforeItsNodeIsDeleted(t *testing.T) {
 			f.call(m.Name)
 		}
 
-		if impact, err := f.upkeep.Departures.Impact(ctx, m); err != nil || impact.Fencing != tc.wantFencing {
-			t.Errorf("%s: the prompt is told %q, %v", tc.name, impact.Fencing, err)
+		if impact := f.upkeep.Departures.Impact(ctx, m); impact.Fencing != tc.wantFencing {
+			t.Errorf("%s: the prompt is told %q", tc.name, impact.Fencing)
 		}
 		must(t, f.upkeep.Departures.Begin(ctx, m, lifecycle.Chore{Kind: inventory.ChoreRemove, Force: tc.force}))
 		eventually(t, func() error {

@@ -27,7 +27,7 @@ func (c *Call) initStep(ctx context.Context, p *pass, m fleet.Machine, record li
 	case p.initBlocked != nil:
 		return none, delay{p.initBlocked}
 	case record.Initialiser == "": // On a retry, what answers at the endpoint is the attempt that failed.
-		if err := c.claimCluster(ctx, rack, record, func(record *lifecycle.Cluster) { record.Initialiser = m.Name }); err != nil {
+		if err := c.claimCluster(ctx, rack, func(record *lifecycle.Cluster) { record.Initialiser = m.Name }); err != nil {
 			return none, err
 		}
 	}
@@ -43,13 +43,13 @@ func (c *Call) initStep(ctx context.Context, p *pass, m fleet.Machine, record li
 }
 
 // claimCluster records a claim to build the cluster, unless anything suggests that a cluster exists already.
-func (c *Call) claimCluster(ctx context.Context, rack *inventory.Rack, record lifecycle.Cluster, claim func(*lifecycle.Cluster)) error {
+func (c *Call) claimCluster(ctx context.Context, rack *inventory.Rack, claim func(*lifecycle.Cluster)) error {
 	endpoint, addr := c.Store.Endpoint()
 	if endpoint == (inventory.Endpoint{}) {
 		return errors.New("the endpoint is the load balancer's address, and the load balancer has no address yet")
 	}
 	// A silent endpoint proves nothing, so the store and the machines' reports are asked too.
-	err := c.CheckNoUnknownCluster(rack, record)
+	err := c.CheckNoUnknownCluster(rack)
 	if err == nil {
 		err = c.CheckUnused(ctx, endpoint.At(addr))
 	}

@@ -92,13 +92,11 @@ func (c *Call) readyToJoin(rack *inventory.Rack, m fleet.Machine) bool {
 
 // etcdStep starts a member of an external etcd. The founders are all named at once, so that they can start in any order.
 func (c *Call) etcdStep(ctx context.Context, p *pass, m fleet.Machine) (none protocol.Step, err error) {
-	rack := p.view.Rack
-	record, err := c.Store.Cluster()
-	if err == nil && !record.EtcdBegun {
-		err = c.claimCluster(ctx, rack, record, func(record *lifecycle.Cluster) { record.EtcdBegun = true })
-	}
-	if err != nil {
-		return none, err
+	rack, record := p.view.Rack, c.Store.Cluster()
+	if !record.EtcdBegun {
+		if err := c.claimCluster(ctx, rack, func(record *lifecycle.Cluster) { record.EtcdBegun = true }); err != nil {
+			return none, err
+		}
 	}
 	cluster, err := c.Open()
 	if err != nil {
@@ -125,10 +123,7 @@ func (c *Call) etcdStep(ctx context.Context, p *pass, m fleet.Machine) (none pro
 
 func (c *Call) kubeadmStep(ctx context.Context, p *pass, m fleet.Machine) (none protocol.Step, err error) {
 	rack, controlPlane := p.view.Rack, m.Has(inventory.ControlPlane)
-	record, err := c.Store.Cluster()
-	switch {
-	case err != nil:
-		return none, err
+	switch record := c.Store.Cluster(); {
 	case controlPlane && !record.Initialised():
 		return c.initStep(ctx, p, m, record)
 	case controlPlane && len(c.OtherControlPlanes(rack, m.Name)) == 0:

@@ -34,7 +34,7 @@ func (p *Planner) Preflight(ctx context.Context, rack *inventory.Rack) (warnings
 			warn(fmt.Sprintf("machines[%d]", i), "it would not join", preflight(rack, m))
 		}
 	}
-	if record, err := p.Store.Cluster(); err == nil && !record.Started() && topology.Endpoint != (inventory.Endpoint{}) {
+	if !p.Store.Cluster().Started() && topology.Endpoint != (inventory.Endpoint{}) {
 		warn("kubernetes.endpoint", "no cluster would be started", p.CheckUnused(ctx, topology.Endpoint.At(topology.Address)))
 	}
 	return warnings

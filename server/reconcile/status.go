@@ -11,10 +11,7 @@ import (
 func (l *Loop) Status() inventory.RackStatus {
 	rack, p := l.Store.Rack(), l.latest.Load()
 	status := inventory.RackStatus{Name: rack.Name, Silent: l.Store.Silent(), Notices: l.Failures.Notices(), Unrestorable: p.unrestorable}
-	upgrade, err := l.Store.Upgrade()
-	if err != nil {
-		status.Notices = append(status.Notices, "cannot read the upgrade's record: "+err.Error())
-	}
+	upgrade := l.Store.Upgrade()
 	status.Upgrade = upgrade.State
 	switch upgrade.State {
 	case inventory.UpgradeHalted:
@@ -22,6 +19,7 @@ func (l *Loop) Status() inventory.RackStatus {
 	case inventory.UpgradeRunning, inventory.UpgradePaused:
 		status.Notices = append(status.Notices, fmt.Sprintf("an upgrade is %s; see `pilotlight upgrade status`", upgrade.State))
 	}
+	var err error
 	if status.Snapshot, err = l.upkeep.Snapshots.Latest(); err != nil {
 		status.Notices = append(status.Notices, "the last snapshot of etcd failed: "+err.Error())
 	}

@@ -132,7 +132,7 @@ func (d *daemon) work() {
 			return
 		}
 		d.Pass(d.ctx)
-		if upgrade, _ := d.Store.Upgrade(); !d.crashed() && (upgrade.UnderWay() && upgrade.Snapshot == "" || d.w.chance(0.05)) {
+		if upgrade := d.Store.Upgrade(); !d.crashed() && (upgrade.UnderWay() && upgrade.Snapshot == "" || d.w.chance(0.05)) {
 			d.upkeep.Snapshots.TakeDue(d.ctx)
 		}
 		d.rest = min(2*d.rest+time.Second, 20*time.Second)

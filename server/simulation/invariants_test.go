@@ -153,10 +153,8 @@ func (w *world) checkTrusted(m *machine, id *identity, what string) {
 // unconverged says how the rack still differs from its file, or returns nil.
 func (w *world) unconverged(d *daemon) error {
 	o := w.api()
-	upgrade, err := d.upkeep.Upgrades.Status()
+	upgrade := d.upkeep.Upgrades.Status()
 	switch {
-	case err != nil:
-		return err
 	case o == nil:
 		return errors.New("the API does not answer")
 	case len(upgrade.Pending) > 0 || upgrade.UnderWay():

@@ -214,7 +214,7 @@ func (w *world) attend(d *daemon) {
 			return err
 		}) && !d.crashed()
 	}
-	if upgrade, _ := d.Store.Upgrade(); upgrade.State != inventory.UpgradeNone {
+	if upgrade := d.Store.Upgrade(); upgrade.State != inventory.UpgradeNone {
 		w.reached["upgrade-"+string(upgrade.State)] = true
 	}
 }
@@ -242,7 +242,7 @@ func (w *world) repair(d *daemon) {
 	for _, e := range w.rack.entries {
 		w.repairMachine(d, e)
 	}
-	if upgrade, err := d.upkeep.Upgrades.Status(); err == nil && upgrade.State != inventory.UpgradeRunning &&
+	if upgrade := d.upkeep.Upgrades.Status(); upgrade.State != inventory.UpgradeRunning &&
 		(len(upgrade.Pending) > 0 || upgrade.UnderWay()) {
 		w.upgrade(d)
 	}

@@ -172,8 +172,12 @@ func (s *system) startEtcd(step protocol.EtcdStep) {
 	s.issueCertificate()
 	if founders, founding := step.Files["founders"]; founding {
 		s.m.w.etcdByID(string(founders)).start(s)
-	} else {
-		slices.ContainsFunc(s.m.w.etcds, func(e *etcd) bool { return e.hasQuorum() && e.start(s) })
+		return
+	}
+	for _, e := range s.m.w.etcds {
+		if e.hasQuorum() && e.start(s) {
+			return
+		}
 	}
 }
 

@@ -12,20 +12,17 @@ import (
 
 // isMember reports whether the cluster may have a Node, a member of etcd or keys on the machine.
 // Such a machine is erased only by way of a replacement.
-func (d *Departures) isMember(m inventory.Machine) (bool, error) {
-	record, err := d.Store.Cluster()
-	state := d.Store.State(m.Name)
+func (d *Departures) isMember(m inventory.Machine) bool {
+	record, state := d.Store.Cluster(), d.Store.State(m.Name)
 	// Nothing is recorded about a system that was only found on a disk, so it may be a member.
 	found := state.Unmanaged() && record.Initialised()
-	return state.HasJoined() || found || record.Initialiser == m.Name && !record.Initialised(), err
+	return state.HasJoined() || found || record.Initialiser == m.Name && !record.Initialised()
 }
 
 // Erase has the machine's disk erased. A member of the cluster leaves the cluster first, as in a replacement.
 // Any other machine only gets a permit, which takes effect at its next network boot.
 func (d *Departures) Erase(ctx context.Context, m inventory.Machine, erase lifecycle.Erase, force, netboot bool) (leaves bool, err error) {
-	if leaves, err = d.isMember(m); err != nil {
-		return false, err
-	} else if !leaves {
+	if !d.isMember(m) {
 		return false, d.Store.PermitErase(m.Name, erase)
 	}
 	return true, d.Begin(ctx, m, lifecycle.Chore{
@@ -34,7 +31,7 @@ func (d *Departures) Erase(ctx context.Context, m inventory.Machine, erase lifec
 }
 
 // Impact says what the cluster would lose with the machine.
-func (d *Departures) Impact(ctx context.Context, m inventory.Machine) (impact inventory.Impact, err error) {
+func (d *Departures) Impact(ctx context.Context, m inventory.Machine) (impact inventory.Impact) {
 	cluster, err := d.Cluster()
 	if err == nil {
 		ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
@@ -44,9 +41,8 @@ func (d *Departures) Impact(ctx context.Context, m inventory.Machine) (impact in
 	if err != nil && !errors.Is(err, lifecycle.ErrNoCluster) {
 		impact.Unknown, _, _ = strings.Cut(err.Error(), "\n") // Each list that was asked for fails alike.
 	}
-	impact.Fencing = fencing(d.Machine(m))
-	impact.Member, err = d.isMember(m)
-	return impact, err
+	impact.Fencing, impact.Member = fencing(d.Machine(m)), d.isMember(m)
+	return impact
 }
 
 // CancelErase withdraws a permit, or takes the erase out of a replacement. A replacement

@@ -153,11 +153,7 @@ func (f *fixture) storeUpgrade(state inventory.UpgradeState) inventory.UpgradeRe
 	return f.upgrade()
 }
 
-func (f *fixture) upgrade() inventory.UpgradeRecord {
-	record, err := f.Store.Upgrade()
-	must(f.t, err)
-	return record
-}
+func (f *fixture) upgrade() inventory.UpgradeRecord { return f.Store.Upgrade() }
 
 // openGate returns a view in which an upgrade can go on. Half-upgraded machines are not asked for their health.
 func (f *fixture) openGate() *fleet.View {

@@ -51,11 +51,8 @@ func (d *Departures) Begin(ctx context.Context, m inventory.Machine, chore lifec
 }
 
 func (d *Departures) checkMayLeave(rack *inventory.Rack, c fleet.Machine, kind inventory.ChoreKind) error {
-	upgrade, err := d.Store.Upgrade()
 	otherChore := d.ChoreUnderWay(rack, func(m inventory.Machine) bool { return m.Name != c.Name && fleet.IsCore(m) })
 	switch {
-	case err != nil:
-		return err
 	case !c.State.Installed():
 		return errors.New("it is not installed, so it is in no cluster; boot it from the network, or drop it from the rack file")
 	case d.Store.IsDropped(c.Name) && kind == inventory.ChoreReplace:
@@ -64,7 +61,7 @@ func (d *Departures) checkMayLeave(rack *inventory.Rack, c fleet.Machine, kind i
 		return errors.New("it is retired already, and can be dropped from the rack file")
 	case c.State.Chore.Kind == inventory.ChoreRestore:
 		return errors.New("etcd is being restored")
-	case upgrade.State == inventory.UpgradeRunning:
+	case d.Store.Upgrade().State == inventory.UpgradeRunning:
 		return errors.New("an upgrade is running; run `pilotlight upgrade pause` first")
 	case otherChore != nil && fleet.IsCore(c.Machine):
 		return fmt.Errorf("%w; try again when that has ended", otherChore)

@@ -32,9 +32,9 @@ func (d *Departures) canLose(ctx context.Context, rack *inventory.Rack, m fleet.
 	if !mayBeControlPlane(m) && !mayHoldEtcd(rack, m) {
 		return nil
 	}
-	record, err := d.Store.Cluster()
-	if err != nil || m.State.Unmanaged() && !record.Initialised() {
-		return err
+	record := d.Store.Cluster()
+	if m.State.Unmanaged() && !record.Initialised() {
+		return nil
 	}
 	others := d.OtherControlPlanes(rack, m.Name)
 	if mayBeControlPlane(m) {

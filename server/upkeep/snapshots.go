@@ -78,10 +78,7 @@ func (s *Snapshots) Take(ctx context.Context) (none inventory.Snapshot, err erro
 		snapshot.Warning = err.Error()
 		s.Log.Error(snapshot.Warning, "component", "upkeep")
 	}
-	upgrade, err := s.Store.Upgrade()
-	if err != nil {
-		return snapshot, err
-	}
+	upgrade := s.Store.Upgrade()
 	s.filesMu.Lock()
 	defer s.filesMu.Unlock()
 	_, kept := rack.Upkeep.Snapshots()
@@ -131,8 +128,8 @@ func (s *Snapshots) TakeDue(ctx context.Context) (pause time.Duration) {
 func (s *Snapshots) isDue(latest *inventory.Snapshot) bool {
 	rack := s.Store.Rack()
 	interval, _ := rack.Upkeep.Snapshots()
-	record, err := s.Store.Cluster()
-	if err != nil || !record.Initialised() || len(s.restoring(rack)) > 0 {
+	record := s.Store.Cluster()
+	if !record.Initialised() || len(s.restoring(rack)) > 0 {
 		return false
 	}
 	if latest != nil {

@@ -91,9 +91,9 @@ func (u *Upgrades) setState(state inventory.UpgradeState, reason string) error {
 
 // reconcile starts the next machines once the last ones are done and the whole rack is healthy.
 func (u *Upgrades) reconcile(ctx context.Context, view *fleet.View) error {
-	record, err := u.Store.Upgrade()
-	if err != nil || record.State == inventory.UpgradeHalted {
-		return err
+	record := u.Store.Upgrade()
+	if record.State == inventory.UpgradeHalted {
+		return nil
 	} else if !record.UnderWay() {
 		return u.clearUpgradeSetbacks(view.Rack)
 	}
@@ -182,11 +182,10 @@ func (u *Upgrades) beginNextBatch(rack *inventory.Rack, record inventory.Upgrade
 
 // checkRunning returns nil if the upgrade is still running and its target is still the rack's.
 func (u *Upgrades) checkRunning(record inventory.UpgradeRecord) error {
-	current, err := u.Store.Upgrade()
-	if err == nil && (current.State != inventory.UpgradeRunning || record.Target != u.Target(u.Store.Rack())) {
+	if u.Store.Upgrade().State != inventory.UpgradeRunning || record.Target != u.Target(u.Store.Rack()) {
 		return errUpgradeInterrupted
 	}
-	return err
+	return nil
 }
 
 // ignoreInterrupted drops an error that the next pass deals with.

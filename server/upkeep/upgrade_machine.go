@@ -77,9 +77,7 @@ func (u *Upgrades) checkAgentReplaced(_ context.Context, j job) error {
 	if err != nil || j.State.Running.Agent == build.SHA256 {
 		return err
 	}
-	if record, err := u.Store.Upgrade(); err != nil {
-		return err
-	} else if record.Target != u.Target(j.Rack) {
+	if u.Store.Upgrade().Target != u.Target(j.Rack) {
 		return fatalError{errTargetChanged}
 	}
 	return cmp.Or(j.stepResult(), errAwaitingAgent)
@@ -127,13 +125,9 @@ func (u *Upgrades) upgradeEtcdStep(ctx context.Context, j job) (protocol.Step, e
 }
 
 func (u *Upgrades) upgradeNodeStep(ctx context.Context, j job) (none protocol.Step, err error) {
-	record, err := u.Store.Cluster()
-	if err != nil {
-		return none, err
-	}
 	k := j.Rack.Kubernetes
 	step := protocol.UpgradeStep{
-		Version: k.Version, First: j.State.IsControlPlane() && inventory.Older(record.Kubernetes, k.Version),
+		Version: k.Version, First: j.State.IsControlPlane() && inventory.Older(u.Store.Cluster().Kubernetes, k.Version),
 		SkipChecks: j.Rack.SkippedChecks(j.Machine.Machine),
 	}
 	// containerd goes on naming the pause image that the machine was installed with.
@@ -203,9 +197,5 @@ func (u *Upgrades) checkUpgraded(ctx context.Context, j job) error {
 	if err := u.CheckMachine(ctx, j.View, j.Machine); err != nil || !j.State.InCluster {
 		return err
 	}
-	record, err := u.Store.Upgrade()
-	if err != nil {
-		return err
-	}
-	return j.CheckPods(ctx, j.Name, record.Tolerated)
+	return j.CheckPods(ctx, j.Name, u.Store.Upgrade().Tolerated)
 }

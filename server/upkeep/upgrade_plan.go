@@ -213,10 +213,9 @@ func (u *Upgrades) checkDroppedSkew(rack *inventory.Rack) error {
 }
 
 // Status returns the latest upgrade, and what is left to do.
-func (u *Upgrades) Status() (inventory.UpgradeStatus, error) {
-	record, err := u.Store.Upgrade()
+func (u *Upgrades) Status() inventory.UpgradeStatus {
 	rack := u.Store.Rack()
-	return inventory.UpgradeStatus{UpgradeRecord: record, Pending: u.pending(rack), Unresolved: u.unresolved(rack)}, err
+	return inventory.UpgradeStatus{UpgradeRecord: u.Store.Upgrade(), Pending: u.pending(rack), Unresolved: u.unresolved(rack)}
 }
 
 // forecastDrains says what would keep the drains of an upgrade from finishing.

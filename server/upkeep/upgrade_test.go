@@ -150,10 +150,8 @@ func TestThePlanNamesEachVersionThatChanges(t *testing.T) {
 	f := newFixture(t)
 	f.amend("cp1", func(state *lifecycle.State) { state.AgentVersion, state.EtcdVersion = "v1", "3.6.4" })
 	f.apply("1.34.3", "1.35.12", "4593.2.5", "4593.2.6")
-	status, err := f.Upgrades.Status()
-	must(t, err)
 	const want = "{cp1 [agent v1 → v2 etcd 3.6.4 → 3.6.5 Kubernetes 1.34.3 → 1.35.12 Flatcar 4593.2.5 → 4593.2.6, with a restart]}"
-	if got := fmt.Sprint(status.Pending[0]); got != want {
+	if got := fmt.Sprint(f.Upgrades.Status().Pending[0]); got != want {
 		t.Errorf("got %s", got)
 	}
 }

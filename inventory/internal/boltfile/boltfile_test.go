@@ -82,7 +82,7 @@ func TestNoWrongBitInABranchHangsOrCrashesTheOpening(t *testing.T) {
 			must(t, db.Close())
 		}
 	}
-	if !strings.Contains(refusals.String(), "lead astray") {
+	if !strings.Contains(refusals.String(), "dangling child pointer") {
 		t.Error("no bit moved a child, so the file has the wrong shape for this test")
 	}
 }

@@ -38,7 +38,7 @@ func awaitReaders(db *bolt.DB) error {
 			return err
 		}
 	}
-	return errors.New("a long read, such as a backup's, is still using them")
+	return errors.New("a long read, such as a backup's, is still using the pages")
 }
 
 // zeroFreePages writes through bbolt's own descriptor, since the path may by now be another file's.

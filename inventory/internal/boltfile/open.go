@@ -17,8 +17,8 @@ const formatKey = "format"
 
 const lockTimeout = time.Second
 
-// unfit says why a sound file is not for this release.
-type unfit struct{ error }
+// formatError says why a sound file is not for this release.
+type formatError struct{ error }
 
 // Format says how a file's values are stored.
 type Format struct {
@@ -83,8 +83,8 @@ func openLocked(path string) (db *bolt.DB, file *os.File, err error) {
 func explain(path string, err error) error {
 	switch {
 	case errors.Is(err, bolterrors.ErrTimeout):
-		return fmt.Errorf("%s is locked by another pilotlight; stop that one, or choose another --data-dir", path)
-	case errors.As(err, new(unfit)):
+		return fmt.Errorf("%s is locked by another pilotlight; stop that process, or choose another --data-dir", path)
+	case errors.As(err, new(formatError)):
 		return fmt.Errorf("%s: %w", path, err)
 	case errors.As(err, new(syscall.Errno)):
 		return fmt.Errorf("open the database %s: %w", path, err)
@@ -148,8 +148,8 @@ func checkFormat(tx *bolt.Tx, format Format) error {
 	case format.Number, format.Plain:
 		return nil
 	}
-	return unfit{fmt.Errorf("the database has format %d and this release reads format %d; run the release that wrote it, or a later one",
-		found, format.Number)}
+	return formatError{fmt.Errorf(
+		"the database has format %d and this release reads format %d; run the release that wrote it, or a later one", found, format.Number)}
 }
 
 // prepare gives a sound file its key. If it has migrated the file, db is no longer the one at its path.

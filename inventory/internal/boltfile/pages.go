@@ -37,7 +37,7 @@ func verifyPages(tx *bolt.Tx) error {
 		switch {
 		case page.Type == "freelist":
 		case headerBytes+page.Count*elementBytes > (1+page.OverflowCount)*pageBytes:
-			return fmt.Errorf("page %d has more elements than room", page.ID)
+			return fmt.Errorf("page %d claims more elements than it can hold", page.ID)
 		case page.Type == "leaf":
 			tree[page.ID] = nil
 		default: // bbolt takes any other for a branch.
@@ -48,7 +48,7 @@ func verifyPages(tx *bolt.Tx) error {
 	}
 	for id := range tree {
 		if tree.hasBadPointer(id, nil) {
-			return fmt.Errorf("the pages under %d lead astray", id)
+			return fmt.Errorf("page %d has a cyclic or dangling child pointer", id)
 		}
 	}
 	return tx.ForEach(func(_ []byte, b *bolt.Bucket) error {

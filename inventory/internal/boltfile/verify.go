@@ -74,7 +74,7 @@ func verifyBucket(tx *bolt.Tx, name string) error {
 	err := b.ForEach(func(key, value []byte) error {
 		sum += checksum(name, key, value)
 		if !bytes.Equal(b.Get(key), value) {
-			return fmt.Errorf("the index of the bucket %s leads astray", name)
+			return fmt.Errorf("the index of the bucket %s does not match its records", name)
 		}
 		return nil
 	})

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/inventory/internal/macaddr"
 )
 
 const listSeparators = ",;|\n"
@@ -60,7 +59,7 @@ func (s *sheet) ambiguous(first, second Place) {
 
 // splitMACs tells spaces between MACs from spaces within one.
 func splitMACs(cell string) (macs []string) {
-	if macaddr.IsNumber(cell) {
+	if inventory.IsSpreadsheetNumber(cell) {
 		return []string{cell}
 	}
 	for _, item := range split(cell, listSeparators+"/") {
@@ -195,7 +194,7 @@ var (
 func (s *sheet) disk(cells record) *node {
 	serial, id, path := s.single(cells[colDiskSerial]), s.single(cells[colDiskWWN]), s.single(cells[colDisk])
 	for _, cell := range []*node{serial, id} {
-		if cell != nil && macaddr.IsNumber(cell.text) && strings.ContainsAny(cell.text, ".,+") {
+		if cell != nil && inventory.IsSpreadsheetNumber(cell.text) && strings.ContainsAny(cell.text, ".,+") {
 			s.faultf(cell.at, "a spreadsheet seems to have turned this into the number %s; format the column as text and enter it again", cell.text)
 		}
 	}

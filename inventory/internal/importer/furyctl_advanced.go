@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/internal/componentconfig"
 	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
@@ -49,7 +50,7 @@ func (f *furyctl) kubelet(fields map[string]any, path string) (settings []*node)
 	return settings
 }
 
-func (f *furyctl) eventRateLimits(in []furyEventRateLimit, path string) *node {
+func (f *furyctl) eventRateLimits(in []inventory.EventRateLimit, path string) *node {
 	var limits []*node
 	for i, limit := range in {
 		at := yamldoc.Item(path, i)

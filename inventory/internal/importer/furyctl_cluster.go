@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
@@ -86,11 +88,9 @@ func (f *furyctl) groupOf(members []*machine, name string, settings []*node, pat
 	}
 }
 
-var labelValue = regexp.MustCompile(`^[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$`)
-
 // withGroupLabels adds those that furyctl gives a group's nodes, which workloads select by.
 func withGroupLabels(labels map[string]string, group string) map[string]string {
-	if !labelValue.MatchString(group) {
+	if len(validation.IsValidLabelValue(group)) > 0 {
 		return labels
 	}
 	all := map[string]string{"node.kubernetes.io/role": group, "node-role.kubernetes.io/" + group: ""}
@@ -125,7 +125,7 @@ func (f *furyctl) kubernetes(in furyKubernetes, distribution string) {
 
 	// The distribution's minor version is that of Kubernetes, but its patch is its own.
 	if parts := release.FindStringSubmatch(distribution); parts != nil {
-		c.version = own(kubernetesVersion).
+		c.version = own(inventory.SuggestedKubernetes).
 			check("check the Kubernetes release, which is a default; the source's distribution comes with " + parts[2])
 	}
 	if given := f.word(in.Version, kubernetesPath+".version"); given != nil {

@@ -1,5 +1,7 @@
 package importer
 
+import "github.com/pilotlight/pilotlight/inventory"
+
 // These types follow furyctl's schema for the kind Immutable, so that a key it
 // would refuse is refused here. What is typed "any" is Butane's to judge, or is
 // not carried over.
@@ -129,14 +131,14 @@ type furyAdvanced struct {
 		TLSCipherSuites        []string `json:"tlsCipherSuites"`
 		TLSCipherSuitesKubelet []string `json:"tlsCipherSuitesKubelet"`
 	} `json:"encryption"`
-	Registry             string               `json:"registry"`
-	Containerd           furyContainerd       `json:"containerd"`
-	KubeletConfiguration map[string]any       `json:"kubeletConfiguration"`
-	KubeProxy            map[string]any       `json:"kubeProxy"`
-	OIDC                 furyOIDC             `json:"oidc"`
-	EventRateLimits      []furyEventRateLimit `json:"eventRateLimits"`
-	Cloud                any                  `json:"cloud"`
-	Users                any                  `json:"users"`
+	Registry             string                     `json:"registry"`
+	Containerd           furyContainerd             `json:"containerd"`
+	KubeletConfiguration map[string]any             `json:"kubeletConfiguration"`
+	KubeProxy            map[string]any             `json:"kubeProxy"`
+	OIDC                 furyOIDC                   `json:"oidc"`
+	EventRateLimits      []inventory.EventRateLimit `json:"eventRateLimits"`
+	Cloud                any                        `json:"cloud"`
+	Users                any                        `json:"users"`
 }
 
 type furyOIDC struct {
@@ -147,13 +149,6 @@ type furyOIDC struct {
 	UsernamePrefix string `json:"username_prefix"`
 	GroupsClaim    string `json:"groups_claim"`
 	GroupPrefix    string `json:"group_prefix"`
-}
-
-type furyEventRateLimit struct {
-	Type      string `json:"type"`
-	QPS       int    `json:"qps"`
-	Burst     int    `json:"burst"`
-	CacheSize int    `json:"cacheSize"`
 }
 
 type furyContainerd struct {
@@ -186,14 +181,10 @@ type furyRegistry struct {
 }
 
 type furyNodeSettings struct {
-	Labels      map[string]string `json:"labels"`
-	Annotations map[string]string `json:"annotations" text:"verbatim"`
-	Taints      []struct {
-		Key    string `json:"key"`
-		Value  string `json:"value"`
-		Effect string `json:"effect"`
-	} `json:"taints"`
-	KubeletConfiguration map[string]any `json:"kubeletConfiguration"`
+	Labels               map[string]string `json:"labels"`
+	Annotations          map[string]string `json:"annotations" text:"verbatim"`
+	Taints               []inventory.Taint `json:"taints"`
+	KubeletConfiguration map[string]any    `json:"kubeletConfiguration"`
 }
 
 type furyMember struct {

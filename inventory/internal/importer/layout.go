@@ -10,11 +10,8 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
-// The releases that a draft names when its source does not.
-const (
-	flatcarVersion    = "4593.2.5"
-	kubernetesVersion = "1.35.12"
-)
+// flatcarVersion is the release that a draft names.
+const flatcarVersion = "4593.2.5"
 
 // tree lays the rack out as a rack file. Nothing in it may depend on how the
 // source was saved, so comments name no file, line or column.
@@ -103,7 +100,7 @@ func (r *rack) kubernetesNode() *node {
 		c.pods, c.services = r.clusterRanges()
 	}
 	return mapping(append([]*node{
-		cmp.Or(c.version, own(kubernetesVersion).check("check the Kubernetes release, which is a default")).as("version"),
+		cmp.Or(c.version, own(inventory.SuggestedKubernetes).check("check the Kubernetes release, which is a default")).as("version"),
 		r.endpointNode().as("endpoint"),
 		c.balancer.as("balancer"),
 		c.pods.as("podCIDR"),

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pilotlight/pilotlight/inventory/internal/macaddr"
+	"github.com/pilotlight/pilotlight/inventory"
 )
 
 // address is an IP address of the source. Its bits are zero if it has no prefix length.
@@ -63,7 +63,7 @@ func (r *report) ip(text string, at Place) address {
 		return a
 	case err != nil && unpaddedErr == nil:
 		r.faultf(at, "%q has a leading zero, which some programs read as octal; remove it", text)
-	case macaddr.IsNumber(host) || bareNumber.MatchString(host):
+	case inventory.IsSpreadsheetNumber(host) || bareNumber.MatchString(host):
 		r.faultf(at, "%q is not an IP address: a spreadsheet seems to have turned it into a number; format the column as text and enter it again",
 			text)
 	default:
@@ -95,12 +95,12 @@ func (r *report) prefixLength(text string, most int, at Place) int {
 }
 
 func (r *report) addMAC(m *machine, text string, at Place) {
-	octets, err := macaddr.Parse(text)
+	mac, err := inventory.ParseMAC(text)
 	if err != nil {
 		r.faultf(at, "%v", err)
 		return
 	}
-	m.addMAC(word(net.HardwareAddr(octets[:]).String(), at))
+	m.addMAC(word(mac.String(), at))
 }
 
 func (m *machine) addMAC(mac *node) {
@@ -110,7 +110,7 @@ func (m *machine) addMAC(mac *node) {
 }
 
 func isMAC(text string) bool {
-	_, err := macaddr.Parse(text)
+	_, err := inventory.ParseMAC(text)
 	return err == nil
 }
 

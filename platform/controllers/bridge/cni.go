@@ -18,46 +18,20 @@ const configName = "10-pilotlight-bridge.conflist"
 // neededPlugins includes loopback, which containerd runs for every pod by itself.
 var neededPlugins = []string{"bridge", "host-local", "portmap", "loopback"}
 
-type configList struct {
-	CNIVersion string   `json:"cniVersion"`
-	Name       string   `json:"name"`
-	Plugins    []plugin `json:"plugins"`
-}
-
-type plugin struct {
-	Type             string          `json:"type"`
-	Bridge           string          `json:"bridge,omitempty"`
-	MTU              int             `json:"mtu,omitempty"`
-	IsDefaultGateway bool            `json:"isDefaultGateway,omitempty"`
-	ForceAddress     bool            `json:"forceAddress,omitempty"`
-	HairpinMode      bool            `json:"hairpinMode,omitempty"`
-	IPAM             ipam            `json:"ipam,omitzero"`
-	Capabilities     map[string]bool `json:"capabilities,omitempty"`
-}
-
-type ipam struct {
-	Type   string           `json:"type"`
-	Ranges [][]addressRange `json:"ranges"`
-}
-
-type addressRange struct {
-	Subnet netip.Prefix `json:"subnet"`
-}
-
-func cniConfig(pods netip.Prefix, mtu int) configList {
-	return configList{CNIVersion: "1.0.0", Name: "pilotlight", Plugins: []plugin{
-		{
-			Type:             "bridge",
-			Bridge:           "cni0", // a name that Flatcar's networkd leaves alone
-			MTU:              mtu,
-			IsDefaultGateway: true,
-			ForceAddress:     true, // a Node that registers anew may get another range
-			HairpinMode:      true, // a pod can reach itself through a Service
-			IPAM:             ipam{Type: "host-local", Ranges: [][]addressRange{{{Subnet: pods}}}},
-		},
-		{Type: "portmap", Capabilities: map[string]bool{"portMappings": true}},
-	}}
-}
+// cniConfig takes the MTU and the node's pod range. Flatcar's networkd leaves the name cni0 alone. forceAddress is for a
+// Node that registers anew, and may get another range. hairpinMode lets a pod reach itself through a Service.
+const cniConfig = `{"cniVersion": "1.0.0", "name": "pilotlight", "plugins": [
+	{
+		"type": "bridge",
+		"bridge": "cni0",
+		"mtu": %d,
+		"isDefaultGateway": true,
+		"forceAddress": true,
+		"hairpinMode": true,
+		"ipam": {"type": "host-local", "ranges": [[{"subnet": %q}]]}
+	},
+	{"type": "portmap", "capabilities": {"portMappings": true}}
+]}`
 
 // syncCNIConfig tells the container runtime how to connect pods. The runtime
 // calls the network ready as soon as the file exists, so it is held back until
@@ -73,7 +47,7 @@ func syncCNIConfig(self member, s Settings, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	want, err := json.MarshalIndent(cniConfig(self.pods, mtu), "", "  ")
+	want, err := json.MarshalIndent(json.RawMessage(fmt.Sprintf(cniConfig, mtu, self.pods)), "", "  ")
 	if err != nil {
 		return err
 	}

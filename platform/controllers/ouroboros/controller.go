@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -71,7 +72,7 @@ func RunController(ctx context.Context, api *rest.Config, s Settings, probes net
 	})
 	ready := func(context.Context) error { return *c.lastErr.Load() }
 	group.Go(func() error { return probe.Serve(ctx, probes, probe.Handler(ready, c.hosts, c.writes, missing)) })
-	for ctx.Err() == nil {
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		err := c.pass(ctx)
 		c.lastErr.Store(&err)
 		if err == nil {
@@ -80,11 +81,7 @@ func RunController(ctx context.Context, api *rest.Config, s Settings, probes net
 			case <-changed:
 			}
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
-	}
+	}, pause)
 	return group.Wait()
 }
 

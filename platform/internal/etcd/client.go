@@ -44,7 +44,7 @@ func (c Client) Probe(ctx context.Context, addr netip.Addr) (version string, err
 	err = c.with(ctx, []netip.Addr{addr}, func(client *clientv3.Client) error {
 		status, err := client.Status(ctx, protocol.EtcdClientURL(addr))
 		if ctx.Err() != nil {
-			return errors.New("it does not answer; either it is down, or most of the members are")
+			return errors.New("the etcd member does not answer; either it is down, or etcd has no quorum")
 		} else if err != nil {
 			return err
 		}

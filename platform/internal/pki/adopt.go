@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"path"
 	"time"
 
@@ -16,10 +15,6 @@ import (
 // Adopt returns a new key file with the keys in dir, which is laid out as
 // kubeadm's or furyctl's is. The pairs that dir lacks altogether are generated.
 func Adopt(dir fs.FS) ([]byte, error) {
-	file, err := generate()
-	if err != nil {
-		return nil, err
-	}
 	read := func(name string) ([]byte, error) {
 		content, err := fs.ReadFile(dir, name)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -56,8 +51,7 @@ func Adopt(dir fs.FS) ([]byte, error) {
 	if len(brought) == 0 {
 		return nil, errors.New("the directory has none of ca.crt, front-proxy-ca.crt, etcd/ca.crt and sa.pub")
 	}
-	maps.Copy(file.Files, brought)
-	return file.encode()
+	return generate(brought)
 }
 
 func checkAuthority(certificate, key []byte) error {

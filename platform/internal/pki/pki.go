@@ -12,6 +12,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"k8s.io/client-go/util/cert"
@@ -29,21 +30,14 @@ type keyFile struct {
 	EncryptionKey []byte            `json:"encryptionKey"`
 }
 
-func (f keyFile) encode() ([]byte, error) { return json.MarshalIndent(f, "", "  ") }
-
 const keyFileFormat = 1
 
 // Generate returns a new key file, with the three authorities and the service
 // account key from which kubeadm derives all the rest.
-func Generate() ([]byte, error) {
-	file, err := generate()
-	if err != nil {
-		return nil, err
-	}
-	return file.encode()
-}
+func Generate() ([]byte, error) { return generate(nil) }
 
-func generate() (*keyFile, error) {
+// generate lays the files that were brought over new ones.
+func generate(brought map[string]string) ([]byte, error) {
 	files := map[string]string{}
 	for path, commonName := range map[string]string{"ca": "kubernetes", "front-proxy-ca": "front-proxy-ca", "etcd/ca": "etcd-ca"} {
 		key, keyPEM, err := newKey()
@@ -66,9 +60,10 @@ func generate() (*keyFile, error) {
 		return nil, err
 	}
 	files["sa.key"], files["sa.pub"] = keyPEM, encode(keyutil.PublicKeyBlockType, public)
+	maps.Copy(files, brought)
 	encryptionKey := make([]byte, 32)
-	_, err = rand.Read(encryptionKey)
-	return &keyFile{keyFileFormat, files, encryptionKey}, err
+	_, _ = rand.Read(encryptionKey) // It never returns an error.
+	return json.MarshalIndent(keyFile{keyFileFormat, files, encryptionKey}, "", "  ")
 }
 
 // newKey makes the kind of key that kubeadm makes by default.

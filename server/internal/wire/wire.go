@@ -17,12 +17,6 @@ const (
 	CAFile    = "ca.crt"
 )
 
-// Where a daemon is, unless it is told otherwise.
-const (
-	DefaultDataDir = "/var/lib/pilotlight"
-	DefaultListen  = "127.0.0.1:7070"
-)
-
 // LongCall is the longest that a call may take which works on gigabytes: of assets, a backup or a snapshot.
 const LongCall = 6 * time.Hour
 

@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"filippo.io/age"
-	"github.com/google/renameio/v2"
 
 	"github.com/pilotlight/pilotlight/inventory/fileutil"
 )
@@ -49,22 +48,17 @@ func CheckReplaceable(path string) error {
 
 // Write encrypts what fill writes. The file at path is replaced only once the new one is complete.
 func Write(path string, recipients []age.Recipient, fill func(io.Writer) error) error {
-	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
+	err := fileutil.Replace(path, 0o600, func(file *os.File) error {
+		sealed, err := age.Encrypt(file, recipients...)
+		if err != nil {
+			return err
+		}
+		if err := fill(sealed); err != nil {
+			return err
+		}
+		return sealed.Close()
+	})
 	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Cleanup() }()
-	sealed, err := age.Encrypt(file, recipients...)
-	if err != nil {
-		return err
-	}
-	if err := fill(sealed); err != nil {
-		return err
-	}
-	if err := sealed.Close(); err != nil {
-		return err
-	}
-	if err := file.CloseAtomicallyReplace(); err != nil {
 		return err
 	}
 	_ = fileutil.SyncDir(filepath.Dir(path)) // Some network file systems cannot, and the file is whole under either name.

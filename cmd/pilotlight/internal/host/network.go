@@ -13,6 +13,8 @@ import (
 	"github.com/miekg/dns"
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"github.com/pilotlight/pilotlight/inventory"
 )
 
 // Network is what the kernel and the resolver already know of one interface.
@@ -91,7 +93,7 @@ func networkOf(link netlink.Link) (Network, error) {
 	}
 	for _, a := range addrs {
 		bits, _ := a.Mask.Size()
-		addr := addrOf(a.IP)
+		addr := inventory.AddrOf(a.IP)
 		n.InUse = append(n.InUse, addr)
 		if !n.Address.IsValid() && addr.IsGlobalUnicast() && bits <= 30 {
 			n.Address, n.Leased = netip.PrefixFrom(addr, bits), a.Flags&unix.IFA_F_PERMANENT == 0
@@ -102,7 +104,7 @@ func networkOf(link netlink.Link) (Network, error) {
 		return n, err
 	}
 	for _, route := range routes {
-		gateway := addrOf(route.Gw)
+		gateway := inventory.AddrOf(route.Gw)
 		isDefault := route.Dst == nil || route.Dst.String() == "0.0.0.0/0"
 		n.InUse = append(n.InUse, gateway)
 		if isDefault && n.defaultRoute == nil {
@@ -115,15 +117,10 @@ func networkOf(link netlink.Link) (Network, error) {
 	neighbours, _ := netlink.NeighList(link.Attrs().Index, unix.AF_INET) // They only improve a guess.
 	for _, neighbour := range neighbours {
 		if len(neighbour.HardwareAddr) > 0 {
-			n.InUse = append(n.InUse, addrOf(neighbour.IP))
+			n.InUse = append(n.InUse, inventory.AddrOf(neighbour.IP))
 		}
 	}
 	return n, nil
-}
-
-func addrOf(ip net.IP) netip.Addr {
-	addr, _ := netip.AddrFromSlice(ip)
-	return addr.Unmap()
 }
 
 // nameServers returns those that other machines could use, from the first file that has any.

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"net/url"
+	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
@@ -29,4 +30,18 @@ func (c *Client) RevokeToken(ctx context.Context, name string) error {
 func (c *Client) ResumeToken(ctx context.Context, name string) error {
 	_, err := post[inventory.Token](ctx, c, "/tokens/"+url.PathEscape(name)+"/resume", nil)
 	return err
+}
+
+// KubeconfigOptions say whom a kubeconfig is for. With no User, it is an administrator's.
+type KubeconfigOptions struct {
+	User     string
+	Groups   []string
+	Lifetime time.Duration
+}
+
+// Kubeconfig returns a new kubeconfig.
+func (c *Client) Kubeconfig(ctx context.Context, opts KubeconfigOptions) (string, error) {
+	body := wire.KubeconfigRequest{LifetimeSeconds: int64(opts.Lifetime.Seconds()), User: opts.User, Groups: opts.Groups}
+	issued, err := post[wire.Kubeconfig](ctx, c, "/kubeconfig", body)
+	return issued.Kubeconfig, err
 }
