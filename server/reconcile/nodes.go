@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
 
@@ -26,6 +27,9 @@ func (l *Loop) reconcileNode(ctx context.Context, view *fleet.View, m fleet.Mach
 	ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
 	defer cancel()
 	notReady := errors.New("the cluster has no Node of this name")
+	if m.State.Phase != inventory.PhaseJoining {
+		notReady = fmt.Errorf("%w; if `snapshots restore` has failed, run it again, and otherwise reboot the machine", notReady)
+	}
 	if node, registered := view.Nodes[m.Name]; registered {
 		// A machine must have its labels before it counts as ready, so a conflict with the kubelet is retried first.
 		if !l.Store.IsDropped(m.Name) && !l.labelNode(ctx, view, m) {

@@ -228,14 +228,17 @@ func (s *system) etcdListed() bool {
 // replaces no machine on a mere suspicion, since that would hide a workflow that is stuck.
 func (w *world) repair(d *daemon) {
 	var lost []string
+	var advised bool
 	for _, e := range w.rack.entries {
-		if state := d.Store.State(e.name); state.Chore.Kind == inventory.ChoreRestore {
+		state, dead := d.Store.State(e.name), w.hardwareOf(e).dead
+		if state.Chore.Kind == inventory.ChoreRestore {
 			return
-		} else if w.hardwareOf(e).dead && (state.IsControlPlane() || state.InEtcd) {
+		} else if dead && (state.IsControlPlane() || state.InEtcd) {
 			lost = append(lost, e.name)
 		}
+		advised = advised || !dead && state.Phase == inventory.PhaseFailed && strings.Contains(state.Obstacle.Reason, "`snapshots restore`")
 	}
-	if w.needsRestore() {
+	if advised || w.needsRestore() {
 		w.ask(d, "upgrade pause", d.upkeep.Upgrades.Pause)
 		w.restore(d, lost)
 	}

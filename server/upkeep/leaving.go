@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
@@ -59,8 +60,13 @@ func (d *Departures) checkMayLeave(rack *inventory.Rack, c fleet.Machine, kind i
 		return ErrDropped
 	case c.State.Phase == inventory.PhaseRetired && kind == inventory.ChoreRemove:
 		return errors.New("it is retired already, and can be dropped from the rack file")
+	case kind == inventory.ChoreRemove && rack.Topology().RunsEtcd(c.Machine) && !d.Store.Cluster().EtcdFormed:
+		return errors.New("it is one of etcd's founders; wait until etcd has a quorum or, before etcd has begun, drop it from the rack file")
 	case c.State.Chore.Kind == inventory.ChoreRestore:
 		return errors.New("etcd is being restored")
+	case c.Call == nil && c.State.Bootstrapping(time.Now()):
+		// kubeadm cannot be called back, and would add a Node and a member of etcd after they had been removed.
+		return errors.New("it is running kubeadm; try again when that has ended, in 15 minutes at most")
 	case d.Store.Upgrade().State == inventory.UpgradeRunning:
 		return errors.New("an upgrade is running; run `pilotlight upgrade pause` first")
 	case otherChore != nil && fleet.IsCore(c.Machine):
@@ -77,7 +83,9 @@ func (d *Departures) workflow() workflow {
 				applies: func(j job) bool { return (j.State.InCluster || mayBeUnmanagedNode(j)) && !j.chore.Force }},
 			{id: lifecycle.StageLeaveEtcd, timeout: inventory.Upkeep.Health, run: d.leaveEtcd,
 				applies: func(j job) bool {
-					return j.State.InEtcd || mayHoldEtcd(j.Rack, j.Machine) && !j.NoCluster()
+					// A founder is a member before it has ever started. A successor takes its place, and a removal must free it.
+					founder := j.chore.Kind == inventory.ChoreRemove && j.Rack.Topology().RunsEtcd(j.Machine.Machine)
+					return j.State.InEtcd || founder || mayHoldEtcd(j.Rack, j.Machine) && !j.NoCluster()
 				}},
 			// This follows etcd's stage, which may need the machine's own vote.
 			{id: lifecycle.StageFence, timeout: stepTimeout, run: d.fence, applies: needsFence},

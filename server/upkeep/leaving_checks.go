@@ -15,6 +15,8 @@ import (
 // These checks ask the live cluster whether it can do without a machine.
 // Stored phases cannot say, since they are not updated while the API is down.
 
+var errNoOtherAnswers = errors.New("no other control plane answers")
+
 // mayBeControlPlane is also true of a machine whose join was interrupted, and may have left a member in etcd.
 // For a system that was only found on a disk it goes by the roles, as does mayHoldEtcd.
 func mayBeControlPlane(m fleet.Machine) bool {
@@ -64,7 +66,7 @@ func (d *Departures) canLose(ctx context.Context, rack *inventory.Rack, m fleet.
 	}
 	serves := m.State.IsControlPlane() || m.State.Unmanaged() && m.Has(inventory.ControlPlane)
 	if serves && !anyAnswers(ctx, cluster, others, rack.Topology().BindPort) {
-		return errors.New("no other control plane answers")
+		return errNoOtherAnswers
 	}
 	return nil
 }

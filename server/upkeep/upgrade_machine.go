@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 
 	"github.com/pilotlight/pilotlight/inventory"
@@ -96,10 +97,18 @@ func (u *Upgrades) downloadStep(_ context.Context, j job) (protocol.Step, error)
 	return protocol.Step{Kind: protocol.Prepare, Prepare: step}, err
 }
 
-// checkCanStop runs just before a disruptive step, since another member may have died during the drain. With fewer
-// than three members the quorum cannot be kept, and the plan has warned of that.
+// checkCanStop runs just before a disruptive step, since another machine may have died during the drain. The only
+// control plane, or one of fewer than three members of etcd, has to stop regardless, and the plan has warned of that.
 func (e *engine) checkCanStop(ctx context.Context, j job) error {
-	if !lifecycle.HoldsEtcd(j.Rack.Topology(), j.State) || len(e.OtherEtcdMembers(j.Rack, j.Name)) < 2 || j.Cluster == nil {
+	if j.Cluster == nil {
+		return nil
+	}
+	topology, own := j.Rack.Topology(), []netip.Addr{e.Store.Address(j.Machine.Machine)}
+	if others := e.OtherControlPlanes(j.Rack, j.Name); j.State.IsControlPlane() && len(others) > 0 &&
+		!anyAnswers(ctx, j.Cluster, others, topology.BindPort) && anyAnswers(ctx, j.Cluster, own, topology.BindPort) {
+		return errNoOtherAnswers
+	}
+	if !lifecycle.HoldsEtcd(topology, j.State) || len(e.OtherEtcdMembers(j.Rack, j.Name)) < 2 {
 		return nil
 	}
 	return e.Etcd(j.View, j.Machine.Machine).CheckQuorum(ctx, fleet.Stopped)
