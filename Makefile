@@ -24,10 +24,11 @@ generate: ## Rewrite the generated docs, and promise whatever names are new
 	go run ./cmd/pilotlight schema >docs/rack.schema.json
 	go test ./cmd/pilotlight -run 'Promised|Generated' -update
 
-# The test of the memory cap is not built with the race detector, and so then runs apart.
+# The simulation and the test of the memory cap are not built with the race detector, and so then run apart.
 test: ## Run the tests, with or without root; RACE=1 adds the race detector
 	$(call with-tools,$(if $(shell command -v apt-get),ipmi_sim)) $(if $(RACE),CGO_ENABLED=1) go test -timeout 20m $(if $(RACE),-race) ./...
 	$(if $(RACE),go test ./server -run UnderAMemoryCap)
+	$(if $(RACE),go test ./server/simulation)
 	go test -C deploy/lab ./...
 
 # By default Go spends a minute on shrinking each new input, which leaves no time for the search.

@@ -154,7 +154,7 @@ func TestErasingTheControlPlaneThatCannotInitialiseLetsAnotherTry(t *testing.T) 
 	cp1 := r.bootLive("cp1", blank(pinnedSerial)).install()
 	cp1.expect(protocol.Init)
 	_, err := r.Erase(t.Context(), "cp1", nil)
-	wantError(t, err, "it is initialising the cluster")
+	wantError(t, err, "initialising the cluster")
 
 	cp1.report.Result.Error = "kubeadm gave up"
 	cp1.expectWait(inventory.PhaseFailed, "kubeadm gave up")

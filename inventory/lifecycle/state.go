@@ -128,6 +128,11 @@ func (s State) Bootstrapping(now time.Time) bool {
 	return !s.InCluster && s.Phase == inventory.PhaseJoining && now.Sub(s.BootstrapAt) < bootstrapTimeout
 }
 
+// StartingEtcd reports whether the machine may have started its member of an external etcd, and not said so yet.
+func (s State) StartingEtcd(now time.Time) bool {
+	return s.Has(inventory.DutyEtcd) && !s.InEtcd && s.Phase == inventory.PhaseJoining && now.Sub(s.Since) < bootstrapTimeout
+}
+
 // RetryAt is when a failed step may be tried again: after 10 seconds, doubling
 // to about 10 minutes. A clock that has been set back does not make that longer.
 func (s State) RetryAt() time.Time {

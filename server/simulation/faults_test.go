@@ -12,6 +12,42 @@ func (w *world) scheduleFaults() {
 	for range pick(w, 0, 2, 4, 8) {
 		w.after(w.between(0, time.Until(w.faultsEnd)), w.fault)
 	}
+	w.ambushes = pick(w, 0, 2, 4)
+}
+
+// ambush aims a fault or a command at the seconds in which m is busy, which a random time would seldom hit.
+func (w *world) ambush(m *machine) {
+	others := w.which(func(other *machine) bool { return other != m && other.core() && other.system.running() })
+	if w.ambushes == 0 || !w.faulty() || len(others) == 0 || !w.chance(0.15) {
+		return
+	}
+	w.ambushes--
+	other := pick(w, others...)
+	w.after(w.seconds(0, 3), func() {
+		switch w.rng.IntN(5) {
+		case 0:
+			w.commandOn(m.name, w.rng.IntN(7)+7)
+		case 1:
+			w.commandOn(other.name, w.rng.IntN(7)+7)
+		case 2:
+			w.after(w.seconds(0, 90), func() { w.commandOn(m.name, w.rng.IntN(14)) })
+			fallthrough
+		default:
+			w.faults++
+			w.cutPower(other)
+		}
+	})
+}
+
+func (m *machine) core() bool {
+	return strings.HasPrefix(m.name, "cp") || strings.HasPrefix(m.name, "etcd")
+}
+
+func (w *world) cutPower(m *machine) {
+	w.logf("fault: %s loses power", m.name)
+	m.powerOff()
+	m.disruption = ""
+	m.then(pick(w, w.seconds(1, 30), w.seconds(30, 400)), m.powerOn)
 }
 
 func (w *world) fault() {
@@ -23,10 +59,7 @@ func (w *world) fault() {
 	case kind < 4 && d != nil:
 		d.writesLeft = 1 + w.rng.IntN(6)
 	case kind < 7:
-		w.logf("fault: %s loses power", m.name)
-		m.powerOff()
-		m.disruption = ""
-		m.then(pick(w, w.seconds(1, 30), w.seconds(30, 400)), m.powerOn)
+		w.cutPower(m)
 	case kind < 9:
 		w.logf("fault: %s is cut off from the appliance", m.name)
 		m.cutOff = true
@@ -51,12 +84,11 @@ func (w *world) die(m *machine) {
 	survives := func(has func(*system) bool) bool {
 		return w.any(func(other *machine) bool { return other != m && other.system.kept() && has(other.system) })
 	}
-	core := strings.HasPrefix(m.name, "cp") || strings.HasPrefix(m.name, "etcd")
 	recoverable := w.hasSnapshot && m.address.String() != w.rack.endpoint &&
 		survives(func(s *system) bool { return s.inCluster && s.controlPlane }) &&
 		survives(func(s *system) bool { return s.etcd != nil && (s.inCluster || s.inEtcd) })
 	unbuilt := !w.any(func(m *machine) bool { return m.system != nil && (m.system.inCluster || m.system.inEtcd) })
-	if !core || recoverable || unbuilt {
+	if !m.core() || recoverable || unbuilt {
 		w.logf("fault: %s dies", m.name)
 		m.powerOff()
 		m.dead, m.disruption = true, ""

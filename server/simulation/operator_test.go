@@ -60,13 +60,16 @@ func (w *world) ask(d *daemon, what string, command func(context.Context) error)
 }
 
 // command is one that an operator might give at any moment, wise or not.
-func (w *world) command() {
+func (w *world) command() { w.commandOn(pick(w, w.rack.entries...).name, w.rng.IntN(16)) }
+
+// commandOn gives one of 16 commands. Those from 7 to 13 disturb a machine at once.
+func (w *world) commandOn(name string, command int) {
 	d := w.up()
-	if d == nil {
+	if d == nil || w.rack.entry(name) == nil {
 		return
 	}
-	e, edited := pick(w, w.rack.entries...), w.rack.edit()
-	switch w.rng.IntN(16) {
+	e, edited := *w.rack.entry(name), w.rack.edit()
+	switch command {
 	case 0, 1:
 		edited.kubernetes = cmp.Or(nextKubernetes[edited.kubernetes], edited.kubernetes)
 		if w.upgradedKubernetes || w.api() == nil || w.apply(edited) != nil {
@@ -97,7 +100,7 @@ func (w *world) command() {
 		w.leave(d, e, inventory.ChoreRemove, w.chance(0.2))
 	case 11, 12:
 		if w.erase(d, e) && w.chance(0.5) {
-			w.after(w.seconds(0, 60), func() { w.cancelErase(e) })
+			w.after(pick(w, w.seconds(0, 5), w.seconds(0, 60)), func() { w.cancelErase(e) })
 		}
 	case 13:
 		w.restore(d, nil)
@@ -139,6 +142,7 @@ func (w *world) leave(d *daemon, e entry, kind inventory.ChoreKind, force bool) 
 	if w.ask(d, fmt.Sprintf("%s of %s, force %t", kind, e.name, force), begin) {
 		m.mayErase = m.mayErase || chore.Disk != nil
 		w.discard(e.name, true)
+		w.ambush(m)
 	}
 }
 
@@ -199,7 +203,8 @@ func (w *world) attend(d *daemon) {
 		if s := m.system; s != nil && s.discarded && state.AgentKey == s.identity.key && !state.Busy() && s.etcdListed() {
 			s.discarded = false
 		}
-		if state.Obstacle.Cause == inventory.CauseNeedsApproval && m.agent != nil && m.agent.key == state.AgentKey && w.chance(0.7) {
+		if state.Obstacle.Cause == inventory.CauseNeedsApproval && m.agent != nil && m.agent.key == state.AgentKey &&
+			m.agent.lies == 0 && w.chance(0.7) {
 			m.agent.approved = true
 			w.logf("operator: approve %s", e.name)
 			w.must(d.Store.Amend(e.name, func(state *lifecycle.State) error {

@@ -27,6 +27,8 @@ func (m *machine) perform(step protocol.Step, inTime bool) {
 	w.reached[string(step.Kind)] = true
 	if step.Kind == protocol.Configure {
 		a.report.Configured = step.Digest
+	} else if !a.report.Live {
+		w.ambush(m)
 	}
 	parts := m.taskOf(step, inTime)
 	var next func()

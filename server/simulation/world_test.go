@@ -42,6 +42,8 @@ type world struct {
 	faultsEnd time.Time
 	// faults counts them, so that a check can tell whether one has come between a decision and its effect.
 	faults int
+	// ambushes is how many more faults or commands may be aimed at a busy machine.
+	ambushes int
 	// interrupting is true while something else happens in the middle of a call of the daemon's.
 	interrupting bool
 

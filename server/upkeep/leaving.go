@@ -64,9 +64,9 @@ func (d *Departures) checkMayLeave(rack *inventory.Rack, c fleet.Machine, kind i
 		return errors.New("it is one of etcd's founders; wait until etcd has a quorum or, before etcd has begun, drop it from the rack file")
 	case c.State.Chore.Kind == inventory.ChoreRestore:
 		return errors.New("etcd is being restored")
-	case c.Call == nil && c.State.Bootstrapping(time.Now()):
-		// kubeadm cannot be called back, and would add a Node and a member of etcd after they had been removed.
-		return errors.New("it is running kubeadm; try again when that has ended, in 15 minutes at most")
+	case c.Call == nil && (c.State.Bootstrapping(time.Now()) || c.State.StartingEtcd(time.Now())):
+		// The step cannot be called back, and would add a Node or a member of etcd after they had been removed.
+		return errors.New("it is joining or initialising the cluster; try again when that has ended, in 15 minutes at most")
 	case d.Store.Upgrade().State == inventory.UpgradeRunning:
 		return errors.New("an upgrade is running; run `pilotlight upgrade pause` first")
 	case otherChore != nil && fleet.IsCore(c.Machine):
