@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"fmt"
+	"path"
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
@@ -38,6 +39,9 @@ type Chore struct {
 
 // StepID ties an agent's result to the stage that asked for it.
 func (c Chore) StepID() string { return fmt.Sprintf("%s/%s/%d", c.Kind, c.Stage, c.Since.UnixNano()) }
+
+// Gave reports whether the present stage gave the step. It goes by the time, since a migration may have renamed the stage.
+func (c Chore) Gave(stepID string) bool { return path.Base(stepID) == path.Base(c.StepID()) }
 
 // Busy reports whether a chore is under way on the machine.
 func (s State) Busy() bool { return s.Chore.Kind != "" }

@@ -22,9 +22,9 @@ func TestOnlyTheRacksOwnKubeletsAreApproved(t *testing.T) {
 	for i, tc := range []struct{ user, subject, name, ip, refusal string }{
 		{"w1", "w1", "w1", "192.0.2.21", ""},
 		{"stranger", "stranger", "stranger", "192.0.2.21", "not a node of the rack"},
-		{"w1", "w2", "w1", "192.0.2.21", "asks to be"},
+		{"w1", "w2", "w1", "192.0.2.21", "has the common name"},
 		{"w1", "w1", "kubernetes.default", "192.0.2.21", "asks for the name"},
-		{"w1", "w1", "w1", "192.0.2.10", "not its address"},
+		{"w1", "w1", "w1", "192.0.2.10", "which is not the machine's"},
 	} {
 		subject := &pkix.Name{CommonName: "system:node:" + tc.subject, Organization: []string{"system:nodes"}}
 		request, err := cert.MakeCSR(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), subject, []string{tc.name}, []net.IP{net.ParseIP(tc.ip)})

@@ -56,8 +56,9 @@ func (c *Call) claimCluster(ctx context.Context, rack *inventory.Rack, claim fun
 	if err != nil {
 		return inventory.CauseSecondCluster.Errorf("refusing to start a second cluster: %v", err)
 	}
+	// If the agent has hung up, the probe may have been cut short, and it is never made again.
 	image, err := c.Assets.OwnImage()
-	if err != nil {
+	if err := cmp.Or(ctx.Err(), err); err != nil {
 		return err
 	}
 	return c.Store.UpdateCluster(func(record *lifecycle.Cluster) error {
@@ -72,7 +73,7 @@ func (c *Call) claimCluster(ctx context.Context, rack *inventory.Rack, claim fun
 	})
 }
 
-// sameClusterSettings ignores workers and groups, so that frequent edits to them do not delay the cluster's creation.
+// sameClusterSettings ignores workers and groups, so that frequent edits to them delay no join and no upkeep.
 func sameClusterSettings(a, b *inventory.Rack) bool {
 	settings := func(r *inventory.Rack) []any {
 		return []any{r.Name, r.Enrolment, r.Network, r.Kubernetes, r.Topology()}

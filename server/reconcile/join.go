@@ -14,6 +14,9 @@ import (
 	"github.com/pilotlight/pilotlight/server/fleet"
 )
 
+// maxWorkerJoins is how many joins are prepared at once. More would crowd the loop out of the API client's rate limit.
+const maxWorkerJoins = 4
+
 var (
 	errNoOtherControlPlane = errors.New("it has left the cluster, which has no other control plane and is never initialised twice")
 	errRackChanged         = errors.New("the rack has just changed")
@@ -40,7 +43,7 @@ func (c *Call) joinStep(ctx context.Context, p *pass, m fleet.Machine) protocol.
 		switch {
 		case err == nil:
 			step = planned
-			c.End() // From here on, the others see that this machine is joining.
+		case errors.Is(err, context.Canceled): // The agent has hung up, and will call again.
 		case errors.As(err, new(delay)):
 			c.Store.Note(c.Name, inventory.EventDelayed, err.Error())
 		default:
@@ -50,7 +53,8 @@ func (c *Call) joinStep(ctx context.Context, p *pass, m fleet.Machine) protocol.
 	}
 	if fleet.IsCore(m.Machine) {
 		c.upkeep.Exclusively(ctx, decide)
-	} else {
+	} else if c.workerJoins.Acquire(ctx, 1) == nil {
+		defer c.workerJoins.Release(1)
 		decide()
 	}
 	return step
@@ -179,6 +183,7 @@ func (c *Call) recordJoin(rack *inventory.Rack, m fleet.Machine, kind protocol.S
 		if kind != protocol.Etcd {
 			state.BootstrapAt = time.Now().UTC()
 		}
+		c.End() // Whoever sees this record must also see that the agent is busy.
 		return nil
 	})
 }

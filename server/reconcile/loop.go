@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/server/fleet"
@@ -31,7 +33,8 @@ type Loop struct {
 	upkeep   *upkeep.Upkeep
 	platform fleet.Platform
 
-	latest atomic.Pointer[pass]
+	workerJoins *semaphore.Weighted
+	latest      atomic.Pointer[pass]
 	// etcdProbedAt is when the stacked etcd members were last asked for their versions.
 	etcdProbedAt time.Time
 }
@@ -51,7 +54,7 @@ type pass struct {
 
 // NewLoop returns a loop that is not yet running.
 func NewLoop(f *fleet.Fleet, u *upkeep.Upkeep, platform fleet.Platform) *Loop {
-	l := &Loop{Fleet: f, upkeep: u, platform: platform}
+	l := &Loop{Fleet: f, upkeep: u, platform: platform, workerJoins: semaphore.NewWeighted(maxWorkerJoins)}
 	l.latest.Store(&pass{superseded: make(chan struct{})})
 	return l
 }

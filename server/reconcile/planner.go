@@ -102,10 +102,15 @@ func (c *Call) Next(ctx context.Context) (protocol.Step, error) {
 		return step, nil
 	}
 	p := c.latest.Load()
-	if m.Call != &c.Call || p == c.tried || p.view == nil || p.view.Rack != rack {
+	if m.Call != &c.Call || p == c.tried || p.view == nil || p.view.Rack.OS.Version != rack.OS.Version || !sameClusterSettings(p.view.Rack, rack) {
 		return idle, nil
 	}
-	c.tried = p
+	// The step is built from the pass's rack, so the machine's entry must be from there too.
+	at := slices.IndexFunc(p.view.Rack.Machines, func(entry inventory.Machine) bool { return entry.Name == c.Name })
+	if at < 0 {
+		return idle, nil
+	}
+	c.tried, m.Machine = p, p.view.Rack.Machines[at]
 	if m.State.Busy() {
 		return c.upkeep.Step(ctx, p.view, m.Machine), nil
 	}

@@ -122,7 +122,7 @@ func (c *Call) recordUpkeep(result protocol.Result) error {
 		return c.update(inventory.EventConfigured, "its agent's certificate is renewed", nil)
 	}
 	return c.Store.Amend(c.Name, c.whileEnrolled(func(state *lifecycle.State) {
-		if state.Chore.StepID() == result.ID {
+		if state.Chore.Gave(result.ID) {
 			state.Chore.Stepped, state.Chore.StepError = true, fmt.Sprintf("%.4000s", result.Error)
 		}
 	}))

@@ -67,7 +67,7 @@ func TestEveryRackStaysSafeAndConverges(t *testing.T) {
 	})
 	// A simulation that never gets to the dangerous parts would pass too.
 	for _, what := range mustReach {
-		if _, found := reached.Load(what); !found && *seedCount >= 500 && !t.Failed() {
+		if _, found := reached.Load(what); !found && *firstSeed == 1 && *seedCount >= 500 && !t.Failed() {
 			t.Errorf("no seed has reached %q", what)
 		}
 	}

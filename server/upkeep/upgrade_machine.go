@@ -194,6 +194,8 @@ func checkRebooted(_ context.Context, j job) error {
 		return nil
 	case running.BootID != j.chore.BootID:
 		return fatalError{fmt.Errorf("the update to Flatcar %s was rolled back, and it runs %s again", j.Rack.OS.Version, running.OS)}
+	case j.Call == nil && j.chore.StepError == "":
+		return errors.New("the machine has not come back yet")
 	}
 	return cmp.Or(j.stepResult(), errors.New("the machine has not rebooted"))
 }

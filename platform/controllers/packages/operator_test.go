@@ -113,7 +113,7 @@ variants:
 	f.await(t, "site", reasonSucceeded, "")
 
 	f.remove(t, "base")
-	f.await(t, "base", reasonDependents, "no longer depend on it: site")
+	f.await(t, "base", reasonDependents, "that depend on it: site")
 	f.expect(t, "stack", "app db web app.v1 db.v1 web.v1")
 	f.remove(t, "site")
 	f.awaitGone(t, "base")
