@@ -13,6 +13,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/ignition/internal/butane"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
@@ -224,8 +225,8 @@ func pathsOf(c types.Config) (paths []string) {
 // plannedNode has as much as is known before the machine has booted.
 func plannedNode(rack *inventory.Rack, m inventory.Machine) Node {
 	n := Node{Rack: rack, Machine: m}
-	for _, name := range slices.Sorted(maps.Keys(rack.SysextsOf(m))) {
-		n.Sysexts = append(n.Sysexts, inventory.Sysext{Extension: name, Official: rack.SysextsOf(m)[name].Official})
+	for name, extension := range collect.InOrder(rack.SysextsOf(m)) {
+		n.Sysexts = append(n.Sysexts, inventory.Sysext{Extension: name, Official: extension.Official})
 	}
 	return n
 }

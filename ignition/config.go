@@ -4,11 +4,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/coreos/ignition/v2/config/v3_4"
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 	"github.com/vincent-petithory/dataurl"
+
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // config builds an Ignition config of spec 3.4.0, the newest that every
@@ -51,15 +52,10 @@ func (c *config) link(path, target string) {
 }
 
 func (c *config) authorize(user string, keys []string) {
-	entry := types.PasswdUser{Name: user}
-	for _, text := range keys {
-		// Ignition refuses a key that is listed twice.
-		if key := types.SSHAuthorizedKey(text); !slices.Contains(entry.SSHAuthorizedKeys, key) {
-			entry.SSHAuthorizedKeys = append(entry.SSHAuthorizedKeys, key)
-		}
-	}
-	if len(keys) > 0 {
-		c.Passwd.Users = append(c.Passwd.Users, entry)
+	// Ignition refuses a key that is listed twice.
+	unique := collect.Map(collect.Unique(keys), func(key string) types.SSHAuthorizedKey { return types.SSHAuthorizedKey(key) })
+	if len(unique) > 0 {
+		c.Passwd.Users = append(c.Passwd.Users, types.PasswdUser{Name: user, SSHAuthorizedKeys: unique})
 	}
 }
 

@@ -3,7 +3,6 @@ package ignition
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -11,6 +10,7 @@ import (
 	"github.com/coreos/go-systemd/v22/unit"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 const (
@@ -24,8 +24,7 @@ const (
 func (c *config) network(n Node) {
 	links := inventory.ResolveLinks(n.Rack.SettingsOf(n.Machine).Interfaces, n.Machine.MACs, n.BootMAC, n.Address)
 	spare := slices.Clone(n.Machine.MACs)
-	for _, name := range slices.Sorted(maps.Keys(links.ByName)) {
-		link := links.ByName[name]
+	for name, link := range collect.InOrder(links.ByName) {
 		var ntp []netip.Addr
 		if name == links.Primary {
 			link, ntp = c.primary(n, link, hasDefaultRoute(links))

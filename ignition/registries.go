@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // anyRegistry is the directory that containerd reads for a registry without one of its own.
@@ -85,9 +86,8 @@ func mirrorOptions(mirror *url.URL, insecure bool) (options []string) {
 // logins returns the part of containerd's config that has them, in base64, in which any password is plain text.
 func logins(n Node) string {
 	var text strings.Builder
-	registries := n.Rack.SettingsOf(n.Machine).Containerd.Registries
-	for _, name := range slices.Sorted(maps.Keys(registries)) {
-		if r := registries[name]; r.Username != "" {
+	for name, r := range collect.InOrder(n.Rack.SettingsOf(n.Machine).Containerd.Registries) {
+		if r.Username != "" {
 			if name == "docker.io" {
 				name = "registry-1.docker.io" // containerd looks a login up by the host that it calls.
 			}

@@ -3,6 +3,7 @@ package inventory
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -55,10 +56,6 @@ func (b sizeBound) admits(size int64) bool {
 
 func sizeMatches(text string, size int64) bool {
 	bounds, err := parseSizeBounds(text)
-	for _, bound := range bounds {
-		if !bound.admits(size) {
-			return false
-		}
-	}
-	return err == nil
+	refuses := func(bound sizeBound) bool { return !bound.admits(size) }
+	return err == nil && !slices.ContainsFunc(bounds, refuses)
 }

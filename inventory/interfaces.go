@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pilotlight/pilotlight/inventory/internal/collect"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // BootInterface is the name under [Settings].Interfaces of whichever NIC netboots.

@@ -5,7 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/pilotlight/pilotlight/inventory/internal/collect"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // Links are a machine's interfaces with nothing left to a default.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pilotlight/pilotlight/inventory/internal/collect"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // The passwords of proxies and registries stay in the daemon's [Rack], since machines' configs

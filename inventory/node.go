@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pilotlight/pilotlight/inventory/internal/collect"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // KubernetesSysext is the extension that holds kubeadm and the kubelet.

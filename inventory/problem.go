@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
@@ -55,11 +56,7 @@ type Problems []Problem
 
 // Error lists the problems, one to a line.
 func (ps Problems) Error() string {
-	lines := make([]string, len(ps))
-	for i, p := range ps {
-		lines[i] = p.String()
-	}
-	return strings.Join(lines, "\n")
+	return strings.Join(collect.Map(ps, Problem.String), "\n")
 }
 
 // Addf adds an error at a path, unless the list is full.
@@ -106,13 +103,8 @@ func (ps Problems) Capped() Problems {
 }
 
 // Errors counts the problems that are more than warnings.
-func (ps Problems) Errors() (faults int) {
-	for _, p := range ps {
-		if !p.Warning && p.Message != moreLeftOut {
-			faults++
-		}
-	}
-	return faults
+func (ps Problems) Errors() int {
+	return collect.Count(ps, func(p Problem) bool { return !p.Warning && p.Message != moreLeftOut })
 }
 
 // Sorted puts the problems of the named file before those of its snippets, and says each thing once.
@@ -124,12 +116,7 @@ func (ps Problems) Sorted(file string) Problems {
 		return p.File
 	}
 	slices.SortStableFunc(ps, func(a, b Problem) int { return cmp.Or(cmp.Compare(other(a), other(b)), a.Line-b.Line) })
-	said := map[Problem]bool{}
-	return slices.DeleteFunc(ps, func(p Problem) bool {
-		repeat := said[p]
-		said[p] = true
-		return repeat
-	})
+	return collect.Unique(ps)
 }
 
 // maxNameBytes is the length of a DNS label.

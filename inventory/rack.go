@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // Rack is the content of a rack file, with defaults filled in.
@@ -133,12 +135,9 @@ func (r *Rack) SubnetOf(addr netip.Addr) (Subnet, bool) {
 
 // Arches lists the architectures in use, sorted. Discovery adds the rack's own.
 func (r *Rack) Arches() []Arch {
-	var arches []Arch
+	arches := collect.Map(r.Machines, func(m Machine) Arch { return m.Arch })
 	if r.Discovery {
 		arches = append(arches, cmp.Or(r.Arch, AMD64))
-	}
-	for _, m := range r.Machines {
-		arches = append(arches, m.Arch)
 	}
 	slices.Sort(arches)
 	return slices.Compact(arches)

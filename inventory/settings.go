@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/pilotlight/pilotlight/inventory/internal/collect"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // Settings can be given for the rack, for a group and for a machine.
@@ -137,11 +137,6 @@ func (s Settings) over(base Settings) Settings {
 }
 
 func union[T comparable](base, more []T) []T {
-	all := slices.Clip(base)
-	for _, item := range more {
-		if !slices.Contains(base, item) {
-			all = append(all, item)
-		}
-	}
-	return all
+	added := collect.Filter(more, func(item T) bool { return !slices.Contains(base, item) })
+	return append(slices.Clip(base), added...)
 }

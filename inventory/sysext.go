@@ -4,7 +4,7 @@ import (
 	"path"
 	"regexp"
 
-	"github.com/pilotlight/pilotlight/inventory/internal/collect"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 const (
@@ -66,11 +66,9 @@ type RunningSysexts struct {
 
 // Clipped returns a report cut down to a size that is safe to store.
 func (r RunningSysexts) Clipped() RunningSysexts {
-	clip := func(names []string) (clipped []string) {
-		for _, name := range names[:min(len(names), maxReportedSysexts)] {
-			clipped = append(clipped, name[:min(len(name), 64)])
-		}
-		return clipped
+	clip := func(names []string) []string {
+		kept := names[:min(len(names), maxReportedSysexts)]
+		return collect.Map(kept, func(name string) string { return name[:min(len(name), 64)] })
 	}
 	return RunningSysexts{clip(r.Official), clip(r.VersionBound)}
 }

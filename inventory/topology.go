@@ -5,7 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/pilotlight/pilotlight/inventory/internal/collect"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // Topology is what the machines' roles and the endpoint add up to.
@@ -78,13 +78,8 @@ func (t Topology) Holds(m Machine) bool {
 // RunsEtcd reports whether m is a member of an etcd that is not stacked.
 func (t Topology) RunsEtcd(m Machine) bool { return len(t.Etcd) > 0 && m.Has(Etcd) }
 
-func (r *Rack) withRole(role Role) (machines []Machine) {
-	for _, m := range r.Machines {
-		if m.Has(role) {
-			machines = append(machines, m)
-		}
-	}
-	return machines
+func (r *Rack) withRole(role Role) []Machine {
+	return collect.Filter(r.Machines, func(m Machine) bool { return m.Has(role) })
 }
 
 // Settle caches the topology, which is asked for once per machine. The rack must not change afterwards.

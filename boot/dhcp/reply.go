@@ -10,6 +10,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/boot/ipxe"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // reply starts an answer with what every kind carries.
@@ -60,11 +61,8 @@ func (x *exchange) describeNetwork(reply *dhcpv4.DHCPv4, subnet inventory.Subnet
 	}
 }
 
-func packed(addrs []netip.Addr) (octets []byte) {
-	for _, addr := range addrs {
-		octets = append(octets, addr.AsSlice()...)
-	}
-	return octets
+func packed(addrs []netip.Addr) []byte {
+	return slices.Concat(collect.Map(addrs, netip.Addr.AsSlice)...)
 }
 
 // bootFile is the loader, or the script once a loader is running.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
@@ -52,21 +53,16 @@ func signaturesOn(ctx context.Context, run protocol.Runner, path string) ([]stri
 	if err != nil || len(bytes.TrimSpace(output)) == 0 {
 		return nil, err
 	}
+	type signature struct {
+		Type string `json:"type"`
+	}
 	var found struct {
-		Signatures []struct {
-			Type string `json:"type"`
-		} `json:"signatures"`
+		Signatures []signature `json:"signatures"`
 	}
 	if err := json.Unmarshal(output, &found); err != nil {
 		return nil, fmt.Errorf("wipefs's output: %w", err)
 	}
-	var types []string
-	for _, signature := range found.Signatures {
-		if !slices.Contains(types, signature.Type) {
-			types = append(types, signature.Type)
-		}
-	}
-	return types, nil
+	return collect.Unique(collect.Map(found.Signatures, func(s signature) string { return s.Type })), nil
 }
 
 func looksErased(disk io.ReaderAt, size int64) (bool, error) {

@@ -19,6 +19,7 @@ import (
 	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/boot/ipxe"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 const (
@@ -88,9 +89,7 @@ func (m *Mirror) hasLoader(arch inventory.Arch) bool {
 
 func (m *Mirror) ipxeNeed(rack *inventory.Rack, arch inventory.Arch) need {
 	n := need{name: fmt.Sprintf("iPXE (%s)", arch), field: "upstreams.ipxe", met: func() bool { return m.hasLoader(arch) }}
-	for _, loader := range ipxe.LoadersFor(arch) {
-		n.extras = append(n.extras, givenKey(loader))
-	}
+	n.extras = collect.Map(ipxe.LoadersFor(arch), givenKey)
 	if m.opts.IPXEDir != "" {
 		n.local = true
 		n.fetch = func(context.Context) error {

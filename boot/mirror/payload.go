@@ -1,6 +1,9 @@
 package mirror
 
-import "github.com/pilotlight/pilotlight/inventory"
+import (
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
+)
 
 // Payload returns what a machine needs to boot live and write its disk, or says what is missing.
 func (m *Mirror) Payload(rack *inventory.Rack, arch inventory.Arch) (inventory.Payload, error) {
@@ -43,11 +46,8 @@ func (m *Mirror) Sysexts(rack *inventory.Rack, machine inventory.Machine) (sysex
 }
 
 // SysextsByName is [Mirror.Sysexts] without a mirror: the assets have names only.
-func SysextsByName(rack *inventory.Rack, machine inventory.Machine) (sysexts []inventory.Sysext) {
-	for _, s := range extensionsOf(rack, machine, releaseOf(rack, machine.Arch)) {
-		sysexts = append(sysexts, s.byName())
-	}
-	return sysexts
+func SysextsByName(rack *inventory.Rack, machine inventory.Machine) []inventory.Sysext {
+	return collect.Map(extensionsOf(rack, machine, releaseOf(rack, machine.Arch)), extension.byName)
 }
 
 // RequireImages says which of kubeadm's images is still missing, if any.

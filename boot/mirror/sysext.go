@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/boot/sysext"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 const bakeryURL = "https://extensions.flatcar.org/extensions"
@@ -26,9 +25,8 @@ type extension struct {
 }
 
 func extensionsOf(rack *inventory.Rack, m inventory.Machine, r release) (sysexts []extension) {
-	wanted := rack.SysextsOf(m)
-	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		sysexts = append(sysexts, extension{name, wanted[name], m.Arch, r})
+	for name, wanted := range collect.InOrder(rack.SysextsOf(m)) {
+		sysexts = append(sysexts, extension{name, wanted, m.Arch, r})
 	}
 	return sysexts
 }

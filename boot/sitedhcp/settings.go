@@ -9,6 +9,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/boot/ipxe"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // templates has one file for each program, under the program's name.
@@ -38,9 +39,7 @@ func Settings(http netip.AddrPort, rack *inventory.Rack) (map[string]string, err
 	}
 	base := "http://" + http.String()
 	s := site{Appliance: http.Addr(), ScriptURL: base + ipxe.EntryPath, Rack: rack}
-	for _, f := range ipxe.Firmwares {
-		s.Firmwares = append(s.Firmwares, firmware{f, f.BootFile(base)})
-	}
+	s.Firmwares = collect.Map(ipxe.Firmwares, func(f ipxe.Firmware) firmware { return firmware{f, f.BootFile(base)} })
 	for _, m := range rack.Machines {
 		s.MACs = append(s.MACs, m.MACs...)
 	}

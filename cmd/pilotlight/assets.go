@@ -11,6 +11,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/server/client"
 )
 
@@ -82,7 +83,7 @@ func assetsSyncCommand() *cobra.Command {
 }
 
 func missingAssets(assets []inventory.AssetStatus) []inventory.AssetStatus {
-	return filtered(assets, func(a inventory.AssetStatus) bool { return !a.Ready })
+	return collect.Filter(assets, func(a inventory.AssetStatus) bool { return !a.Ready })
 }
 
 func assetsVerifyCommand() *cobra.Command {

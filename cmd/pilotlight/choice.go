@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // choiceFlag adds a flag that takes one of a few words, and completes them.
@@ -58,5 +60,5 @@ func (c *choice) complete(_ *cobra.Command, _ []string, typed string) ([]string,
 	if c.several {
 		earlier = typed[:strings.LastIndex(typed, ",")+1]
 	}
-	return offer(mapped(c.words, func(word string) string { return earlier + word }), nil, typed)
+	return offer(collect.Map(c.words, func(word string) string { return earlier + word }), nil, typed)
 }

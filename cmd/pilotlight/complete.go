@@ -11,6 +11,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/server/client"
 )
 
@@ -23,7 +24,7 @@ func completeFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc
 
 // offer returns the words that begin as typed, less those that have been given.
 func offer(words, given []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return filtered(words, func(word string) bool {
+	return collect.Filter(words, func(word string) bool {
 		return strings.HasPrefix(word, typed) && !slices.Contains(given, word) && word == term.Printable(word)
 	}), cobra.ShellCompDirectiveNoFileComp
 }
@@ -54,19 +55,21 @@ func oneArgument(cmd *cobra.Command, complete cobra.CompletionFunc) {
 }
 
 func machineNames(matches machineTest) cobra.CompletionFunc {
-	return fromDaemon((*client.Client).Machines, func(all []inventory.MachineView) []string { return namesOf(filtered(all, matches)) })
+	return fromDaemon((*client.Client).Machines, func(all []inventory.MachineView) []string {
+		return namesOf(collect.Filter(all, matches))
+	})
 }
 
 func groupNames(machines []inventory.MachineView) []string {
-	names := slices.Concat(mapped(machines, func(m inventory.MachineView) []string { return m.Groups })...)
+	names := slices.Concat(collect.Map(machines, func(m inventory.MachineView) []string { return m.Groups })...)
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
 func interfaceNames(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	interfaces, _ := net.Interfaces()
-	interfaces = filtered(interfaces, func(i net.Interface) bool { return i.Flags&net.FlagLoopback == 0 })
-	return offer(mapped(interfaces, func(i net.Interface) string { return i.Name }), nil, typed)
+	interfaces = collect.Filter(interfaces, func(i net.Interface) bool { return i.Flags&net.FlagLoopback == 0 })
+	return offer(collect.Map(interfaces, func(i net.Interface) string { return i.Name }), nil, typed)
 }
 
 // addCommonCompletions adds the completions that are the same in every command.

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/server/client"
 )
 
@@ -30,7 +31,7 @@ func discoveredCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		machines = filtered(machines, func(m inventory.MachineView) bool { return isDiscovered(m) && allows(names, m.Name) })
+		machines = collect.Filter(machines, func(m inventory.MachineView) bool { return isDiscovered(m) && allows(names, m.Name) })
 		for _, name := range names {
 			if !slices.Contains(namesOf(machines), name) {
 				return fmt.Errorf("no discovered machine is named %q; see `pilotlight machines`", name)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/server/client"
 )
@@ -62,7 +63,7 @@ func listMachines(cmd *cobra.Command, filter machineFilter) error {
 	if len(all) == 0 {
 		ifEmpty = "The rack has no machines. List some in the rack file, and run `pilotlight apply -f FILE`."
 	}
-	return showList(cmd, filtered(all, filter.passes), listLayout[inventory.MachineView]{machineHeader(cmd), machineRow, ifEmpty})
+	return showList(cmd, collect.Filter(all, filter.passes), listLayout[inventory.MachineView]{machineHeader(cmd), machineRow, ifEmpty})
 }
 
 type machineTest = func(inventory.MachineView) bool
@@ -78,7 +79,7 @@ func isNode(m inventory.MachineView) bool {
 }
 
 func namesOf(machines []inventory.MachineView) []string {
-	return mapped(machines, func(m inventory.MachineView) string { return m.Name })
+	return collect.Map(machines, func(m inventory.MachineView) string { return m.Name })
 }
 
 type machineFilter struct {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/platform/controllers/packages"
 	"github.com/pilotlight/pilotlight/platform/helm"
 	"github.com/pilotlight/pilotlight/server/client"
@@ -159,5 +160,5 @@ func withPlatform(cmd *cobra.Command, run func(cluster platformClient, args []st
 }
 
 func orphanNames(status inventory.RackStatus) []string {
-	return mapped(filtered(partsOf(status), func(p part) bool { return p.orphaned }), func(p part) string { return p.name })
+	return collect.Map(collect.Filter(partsOf(status), func(p part) bool { return p.orphaned }), func(p part) string { return p.name })
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 func platformCRDsCommand() *cobra.Command {
@@ -59,7 +60,8 @@ func platformCRDsDeleteCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if err := confirm(cmd, "Delete these CRDs, and their objects?", "nothing is deleted", mapped(chosen, describeCRD)...); err != nil {
+		details := collect.Map(chosen, describeCRD)
+		if err := confirm(cmd, "Delete these CRDs, and their objects?", "nothing is deleted", details...); err != nil {
 			return err
 		}
 		for _, crd := range chosen {

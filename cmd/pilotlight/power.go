@@ -13,6 +13,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/server/client"
 )
 
@@ -63,10 +64,7 @@ func completePower(cmd *cobra.Command, args []string, typed string) ([]string, c
 
 // withBMCs looks every name up first, so that a mistake in one switches no machine.
 func withBMCs(ctx context.Context, daemon *client.Client, names []string) (machines []inventory.MachineView, err error) {
-	for i, name := range names {
-		if slices.Contains(names[:i], name) {
-			continue
-		}
+	for _, name := range collect.Unique(names) {
 		m, err := daemon.Machine(ctx, name)
 		if err != nil {
 			return nil, err
@@ -80,7 +78,7 @@ func withBMCs(ctx context.Context, daemon *client.Client, names []string) (machi
 }
 
 func confirmCut(cmd *cobra.Command, machines ...inventory.MachineView) error {
-	names := mapped(machines, func(m inventory.MachineView) string { return m.Name + " (" + phaseOf(m.Status) + ")" })
+	names := collect.Map(machines, func(m inventory.MachineView) string { return m.Name + " (" + phaseOf(m.Status) + ")" })
 	return confirm(cmd, "Cut the power of "+strings.Join(names, ", ")+", with no shutdown?", "the power was left alone")
 }
 
@@ -120,7 +118,7 @@ func showPower(cmd *cobra.Command, results []powerResult) error {
 			t.Row(r.Name, cmp.Or(string(r.State), "unknown"), cmp.Or(r.Error, r.Message))
 		},
 	})
-	if failed := filtered(results, func(r powerResult) bool { return r.Error != "" }); len(failed) > 0 {
+	if failed := collect.Filter(results, func(r powerResult) bool { return r.Error != "" }); len(failed) > 0 {
 		return fmt.Errorf("%d of %d machine(s) failed", len(failed), len(results))
 	}
 	return err

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/server"
 )
 
@@ -33,7 +34,7 @@ func renderCommand() *cobra.Command {
 func namesInRackFile(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	var names []string
 	if file, err := server.ReadRackFile(cmd.Flag("file").Value.String()); err == nil {
-		names = mapped(file.Rack.Machines, func(m inventory.Machine) string { return m.Name })
+		names = collect.Map(file.Rack.Machines, func(m inventory.Machine) string { return m.Name })
 	}
 	return offer(names, nil, typed)
 }

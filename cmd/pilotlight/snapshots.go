@@ -10,6 +10,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/server/client"
 )
 
@@ -99,11 +100,11 @@ func confirmRestore(cmd *cobra.Command, daemon *client.Client, snapshot inventor
 }
 
 func nodesInstalledAfter(taken time.Time, machines []inventory.MachineView) []string {
-	return namesOf(filtered(machines, func(m inventory.MachineView) bool {
+	return namesOf(collect.Filter(machines, func(m inventory.MachineView) bool {
 		return isNode(m) && m.Status.InstalledAt.After(taken) && m.Status.Phase != inventory.PhaseRetired
 	}))
 }
 
 func snapshotNames(snapshots []inventory.Snapshot) []string {
-	return mapped(snapshots, func(s inventory.Snapshot) string { return s.Name })
+	return collect.Map(snapshots, func(s inventory.Snapshot) string { return s.Name })
 }

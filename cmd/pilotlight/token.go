@@ -8,6 +8,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/server/client"
 )
 
@@ -116,5 +117,5 @@ func tokenResumeCommand() *cobra.Command {
 func isBuiltIn(token inventory.Token) bool { return token.Created.IsZero() }
 
 func revocableTokens(tokens []inventory.Token) []string {
-	return mapped(slices.DeleteFunc(tokens, isBuiltIn), func(token inventory.Token) string { return token.Name })
+	return collect.Map(slices.DeleteFunc(tokens, isBuiltIn), func(token inventory.Token) string { return token.Name })
 }

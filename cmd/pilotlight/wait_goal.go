@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // firmwareTime is how long a server that was switched on as the wait began may take to ask DHCP.
@@ -121,5 +122,5 @@ func (s goalStatus) isStuck(m inventory.MachineView) bool {
 }
 
 func (s goalStatus) stuck() []inventory.MachineView {
-	return filtered(s.machines, s.isStuck)
+	return collect.Filter(s.machines, s.isStuck)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
@@ -76,7 +77,7 @@ func fitRows[T any](t *term.Table, items []T, room int, urgent func(T) bool, sho
 
 // stableFirst moves the matching items to the front.
 func stableFirst[T any](items []T, first func(T) bool) []T {
-	return append(filtered(items, first), slices.DeleteFunc(slices.Clone(items), first)...)
+	return append(collect.Filter(items, first), slices.DeleteFunc(slices.Clone(items), first)...)
 }
 
 func headline(s goalStatus) string {

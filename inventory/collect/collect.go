@@ -1,4 +1,4 @@
-// Package collect merges and orders maps and lists.
+// Package collect merges, filters and orders maps and lists.
 package collect
 
 import (
@@ -29,6 +29,45 @@ func Or[T any](list, fallback []T) []T {
 		return fallback
 	}
 	return list
+}
+
+// Map converts each item. It returns nil if there are none.
+func Map[T, U any](items []T, convert func(T) U) []U {
+	converted := slices.Grow([]U(nil), len(items))
+	for _, item := range items {
+		converted = append(converted, convert(item))
+	}
+	return converted
+}
+
+// Filter returns the items that match in a new list, which is nil if none does.
+func Filter[T any](items []T, matches func(T) bool) (kept []T) {
+	for _, item := range items {
+		if matches(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+// Count returns how many items match.
+func Count[T any](items []T, matches func(T) bool) (n int) {
+	for _, item := range items {
+		if matches(item) {
+			n++
+		}
+	}
+	return n
+}
+
+// Unique is a [Filter] that keeps the first of each set of equal items.
+func Unique[T comparable](items []T) []T {
+	seen := map[T]bool{}
+	return Filter(items, func(item T) bool {
+		first := !seen[item]
+		seen[item] = true
+		return first
+	})
 }
 
 // InOrder iterates over a map in the order of its keys.

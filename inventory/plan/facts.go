@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/inventory/internal/collect"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // facts is a rack or a machine laid flat, so that two can be compared: the path
@@ -42,10 +42,7 @@ func (f facts) addTopology(t inventory.Topology) {
 	} else if len(t.Holders) > 0 {
 		f["topology.virtualAddress"] = []string{"on the control planes"}
 	}
-	var members []string
-	for _, m := range t.Etcd {
-		members = append(members, m.Name+" at "+m.Address.String())
-	}
+	members := collect.Map(t.Etcd, func(m inventory.Machine) string { return m.Name + " at " + m.Address.String() })
 	slices.Sort(members)
 	f["topology.etcd"] = collect.Or(members, []string{"stacked"})
 }

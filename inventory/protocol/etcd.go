@@ -1,10 +1,11 @@
 package protocol
 
 import (
-	"maps"
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // The names of a member's files.
@@ -25,8 +26,8 @@ func EtcdPeerURL(addr netip.Addr) string {
 // EtcdInitialCluster returns etcd's initial-cluster setting for the members, sorted by name.
 func EtcdInitialCluster(members map[string]netip.Addr) string {
 	var pairs []string
-	for _, name := range slices.Sorted(maps.Keys(members)) {
-		pairs = append(pairs, name+"="+EtcdPeerURL(members[name]))
+	for name, addr := range collect.InOrder(members) {
+		pairs = append(pairs, name+"="+EtcdPeerURL(addr))
 	}
 	return strings.Join(pairs, ",")
 }
@@ -36,10 +37,7 @@ func EtcdClientURL(addr netip.Addr) string { return "https://" + addr.String() +
 
 // EtcdServers lists members as an API server's flag does, sorted.
 func EtcdServers(addrs []netip.Addr) string {
-	var urls []string
-	for _, addr := range addrs {
-		urls = append(urls, EtcdClientURL(addr))
-	}
+	urls := collect.Map(addrs, EtcdClientURL)
 	slices.Sort(urls)
 	return strings.Join(urls, ",")
 }

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/inventory/internal/collect"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
@@ -88,10 +88,7 @@ func oneOf[T ~string](v *validator, path string, got T, allowed ...T) {
 	if slices.Contains(allowed, got) {
 		return
 	}
-	quoted := make([]string, len(allowed))
-	for i, word := range allowed {
-		quoted[i] = fmt.Sprintf("%q", word)
-	}
+	quoted := collect.Map(allowed, func(word T) string { return fmt.Sprintf("%q", word) })
 	if choices := strings.Join(quoted, " or "); got == "" {
 		v.Addf(path, "is required; use %s", choices)
 	} else {

@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/internal/componentconfig"
 	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
@@ -58,10 +59,7 @@ func (v *validator) eventRateLimits(limits []inventory.EventRateLimit) {
 }
 
 func (v *validator) cipherSuites(names []string) {
-	var secure []string
-	for _, suite := range tls.CipherSuites() {
-		secure = append(secure, suite.Name)
-	}
+	secure := collect.Map(tls.CipherSuites(), func(suite *tls.CipherSuite) string { return suite.Name })
 	for i, name := range names {
 		if !slices.Contains(secure, name) {
 			v.Addf(yamldoc.Item("kubernetes.tlsCipherSuites", i), "%q is not one of %s", name, strings.Join(secure, ", "))

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/inventory/internal/collect"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 const (
@@ -117,12 +117,7 @@ func (v *validator) podRange(path string, k *inventory.Kubernetes) {
 	}
 	v.apart(path, k.PodCIDR, v.rack.Network.Subnets)
 
-	nodes := 0
-	for _, m := range v.rack.Machines {
-		if v.rack.KubernetesOf(m) != nil {
-			nodes++
-		}
-	}
+	nodes := collect.Count(v.rack.Machines, func(m inventory.Machine) bool { return v.rack.KubernetesOf(m) != nil })
 	switch room := 1 << (bits - k.PodCIDR.Bits()); {
 	case !allocated:
 	case k.PodCIDR.Bits() > kubeadmBits:

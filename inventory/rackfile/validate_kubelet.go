@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/inventory/internal/collect"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/internal/componentconfig"
 	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )

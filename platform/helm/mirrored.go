@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/platform/controllers/packages"
 	"github.com/pilotlight/pilotlight/platform/internal/charts"
 	"github.com/pilotlight/pilotlight/platform/internal/release"
@@ -68,13 +69,8 @@ func mirrored(rack *inventory.Rack, recorded inventory.PlatformCharts) (planned 
 	return planned
 }
 
-func chartsOf(planned []packages.Planned) (needed []inventory.Chart) {
-	for _, p := range planned {
-		if !slices.Contains(needed, *p.From) {
-			needed = append(needed, *p.From)
-		}
-	}
-	return needed
+func chartsOf(planned []packages.Planned) []inventory.Chart {
+	return collect.Unique(collect.Map(planned, func(p packages.Planned) inventory.Chart { return *p.From }))
 }
 
 func chartImages(rack *inventory.Rack, planned []packages.Planned, chart inventory.Chart, archive []byte) ([]string, error) {

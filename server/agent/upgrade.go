@@ -10,6 +10,7 @@ import (
 	"github.com/pilotlight/pilotlight/boot/install"
 	"github.com/pilotlight/pilotlight/boot/sysext"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/fileutil"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
@@ -66,11 +67,7 @@ func (a *agent) updateOS(ctx context.Context, step protocol.UpdateStep) error {
 		return err
 	}
 	defer os.RemoveAll(updateDir)
-	var sysextPayloads []string
-	for _, payload := range step.SysextPayloads {
-		sysextPayloads = append(sysextPayloads, sysextPayloadPath(payload))
-	}
-	return install.Update(ctx, a.Run, step.Version, updatePayload, sysextPayloads...)
+	return install.Update(ctx, a.Run, step.Version, updatePayload, collect.Map(step.SysextPayloads, sysextPayloadPath)...)
 }
 
 // replaceSelf tries the new binary first, since nothing could replace one that does not start.

@@ -9,6 +9,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
 
@@ -94,9 +95,7 @@ func (a *API) timeline(ctx context.Context, in *named) (list wire.List[inventory
 	}
 	entries, err := a.Store.Timeline(in.Name)
 	if callerOf(ctx).Role != inventory.Admin {
-		for i, entry := range entries {
-			entries[i] = entry.Redacted()
-		}
+		entries = collect.Map(entries, inventory.Entry.Redacted)
 	}
 	list.Items = append([]inventory.Entry{}, entries...)
 	return list, err

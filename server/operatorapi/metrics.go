@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
@@ -100,18 +101,18 @@ func collectMachines(gauge gaugeFunc, views []inventory.MachineView) {
 	for cause, count := range causes {
 		gauge(machinesStuck, count, string(cause))
 	}
-	gauge(machinesOverdue, count(views, func(m inventory.MachineView) bool { return m.Status.Overdue }))
-	gauge(machinesEraseArmed, count(views, func(m inventory.MachineView) bool { return m.Status.Erase != nil }))
-	gauge(machinesDropped, count(views, func(m inventory.MachineView) bool { return m.Status.Dropped }))
-	gauge(machinesAlarmed, count(views, func(m inventory.MachineView) bool { return m.Status.Alarm != nil }))
+	gauge(machinesOverdue, collect.Count(views, func(m inventory.MachineView) bool { return m.Status.Overdue }))
+	gauge(machinesEraseArmed, collect.Count(views, func(m inventory.MachineView) bool { return m.Status.Erase != nil }))
+	gauge(machinesDropped, collect.Count(views, func(m inventory.MachineView) bool { return m.Status.Dropped }))
+	gauge(machinesAlarmed, collect.Count(views, func(m inventory.MachineView) bool { return m.Status.Alarm != nil }))
 	gauge(machinesSetBack,
-		count(views, func(m inventory.MachineView) bool { return m.Status.Setback != nil && !m.Status.Setback.CalledOff() }))
-	gauge(machinesDrifted, count(views, func(m inventory.MachineView) bool { return len(m.Status.Drift) > 0 }))
+		collect.Count(views, func(m inventory.MachineView) bool { return m.Status.Setback != nil && !m.Status.Setback.CalledOff() }))
+	gauge(machinesDrifted, collect.Count(views, func(m inventory.MachineView) bool { return len(m.Status.Drift) > 0 }))
 }
 
 func collectRack(gauge gaugeFunc, status inventory.RackStatus) {
-	ready := count(status.Assets, func(a inventory.AssetStatus) bool { return a.Ready })
-	failed := count(status.Assets, func(a inventory.AssetStatus) bool { return a.Failed })
+	ready := collect.Count(status.Assets, func(a inventory.AssetStatus) bool { return a.Ready })
+	failed := collect.Count(status.Assets, func(a inventory.AssetStatus) bool { return a.Failed })
 	gauge(assetsByState, ready, "ready")
 	gauge(assetsByState, failed, "failed")
 	gauge(assetsByState, len(status.Assets)-ready-failed, "pending")
@@ -128,16 +129,7 @@ func collectRack(gauge gaugeFunc, status inventory.RackStatus) {
 	} else {
 		gauge(lastSnapshot, int(status.Snapshot.Time.Unix()))
 	}
-	healthy := count(status.Platform.Packages, func(p inventory.PackageStatus) bool { return p.Ready })
+	healthy := collect.Count(status.Platform.Packages, func(p inventory.PackageStatus) bool { return p.Ready })
 	gauge(packagesByHealth, healthy, "true")
 	gauge(packagesByHealth, len(status.Platform.Packages)-healthy, "false")
-}
-
-func count[T any](items []T, counts func(T) bool) (n int) {
-	for _, item := range items {
-		if counts(item) {
-			n++
-		}
-	}
-	return n
 }

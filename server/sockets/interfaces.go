@@ -5,6 +5,8 @@ import (
 	"net"
 	"net/netip"
 	"strings"
+
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // InterfaceAddresses returns the IPv4 addresses of a network interface.
@@ -32,9 +34,6 @@ func InterfaceAddresses(name string) ([]netip.Addr, error) {
 
 func interfaceNames() string {
 	interfaces, _ := net.Interfaces()
-	names := make([]string, len(interfaces))
-	for i, iface := range interfaces {
-		names[i] = iface.Name
-	}
+	names := collect.Map(interfaces, func(iface net.Interface) string { return iface.Name })
 	return strings.Join(names, ", ")
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
@@ -38,10 +39,7 @@ func (t *translator) fields(v reflect.Value, extra sugar) []field {
 }
 
 func suggest(typo string, fields []field) string {
-	keys := make([]string, len(fields))
-	for i, f := range fields {
-		keys[i] = f.key
-	}
+	keys := collect.Map(fields, func(f field) string { return f.key })
 	if best := yamldoc.Closest(typo, keys); best != "" {
 		return fmt.Sprintf("did you mean %q?", best)
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // DHCP options, by their numbers in RFC 2132.
@@ -39,9 +40,7 @@ func (d *dnsmasq) option(parts []string, at Place) {
 	var values []string
 	if i := slices.IndexFunc(parts, optionName.MatchString); i >= 0 {
 		o.number, values = cmp.Or(optionNumbers[parts[i]], parts[i]), parts[i+1:]
-		for _, tag := range parts[:i] {
-			o.tags = append(o.tags, tagPrefix.ReplaceAllString(tag, ""))
-		}
+		o.tags = collect.Map(parts[:i], func(tag string) string { return tagPrefix.ReplaceAllString(tag, "") })
 	}
 	switch o.number {
 	case optionDomain:

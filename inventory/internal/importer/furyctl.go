@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
@@ -184,9 +185,7 @@ func (f *furyctl) site(in furyInfrastructure) {
 	const proxy, server = infrastructurePath + ".proxy", infrastructurePath + ".ipxeServer"
 	var direct []*node
 	if all := f.word(in.Proxy.NoProxy, proxy+".noProxy"); all != nil {
-		for _, host := range split(all.text, ", ") {
-			direct = append(direct, word(host, all.at))
-		}
+		direct = collect.Map(split(all.text, ", "), func(host string) *node { return word(host, all.at) })
 	}
 	f.proxy = mapping(
 		f.field(in.Proxy.HTTP, proxy+".http").as("http"),

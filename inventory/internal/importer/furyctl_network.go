@@ -2,12 +2,12 @@ package importer
 
 import (
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
@@ -15,8 +15,8 @@ func (f *furyctl) ethernets(m *machine, ethernets map[string]furyEthernet, path 
 	if len(ethernets) == 0 {
 		f.missing(path, "needs at least one interface under ethernets")
 	}
-	for _, name := range slices.Sorted(maps.Keys(ethernets)) {
-		m.nics = append(m.nics, f.ethernet(name, ethernets[name], path+".ethernets."+name))
+	for name, ethernet := range collect.InOrder(ethernets) {
+		m.nics = append(m.nics, f.ethernet(name, ethernet, path+".ethernets."+name))
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // flatcarVersion is the release that a draft names.
@@ -18,13 +19,11 @@ const flatcarVersion = "4593.2.5"
 func (r *rack) tree() *node {
 	hostname := r.settleNames()
 	network := r.networkNode()
-	var groups, machines []*node
+	var groups []*node
 	for _, g := range r.groups {
 		groups = append(groups, cmp.Or(mapping(g.settings...), &node{kind: kindMapping}).as(g.name).from(g.at))
 	}
-	for _, m := range r.machines {
-		machines = append(machines, r.machineNode(m))
-	}
+	machines := collect.Map(r.machines, r.machineNode)
 	key := "add your public SSH key, if you want to log in as core"
 	if r.keyFile != "" {
 		key = fmt.Sprintf("add the public SSH key from %q, if you want to log in as core", r.keyFile)
@@ -131,10 +130,7 @@ func (r *rack) endpointNode() *node {
 
 // clusterRanges returns nothing where the rack file's default, the first choice, will do.
 func (r *rack) clusterRanges() (pods, services *node) {
-	var taken []netip.Prefix
-	for _, s := range r.subnets {
-		taken = append(taken, s.cidr)
-	}
+	taken := collect.Map(r.subnets, func(s *subnet) netip.Prefix { return s.cidr })
 	pick := func(length int, choices ...string) *node {
 		for i, choice := range choices {
 			cidr := netip.PrefixFrom(netip.MustParseAddr(choice), length).Masked()
@@ -187,10 +183,7 @@ func (n *nic) node() *node {
 	if n.dhcp {
 		dhcp = literal("true", n.at)
 	}
-	var addresses []*node
-	for _, a := range n.addresses {
-		addresses = append(addresses, word(a.prefix().String(), a.at))
-	}
+	addresses := collect.Map(n.addresses, func(a address) *node { return word(a.prefix().String(), a.at) })
 	return mapping(
 		n.device.as("device"),
 		mapping(n.vlan.as("id")).inline().as("vlan"),

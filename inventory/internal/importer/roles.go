@@ -8,6 +8,7 @@ import (
 	"github.com/agnivade/levenshtein"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 var roleWords = byWord(map[inventory.Role]string{
@@ -41,15 +42,12 @@ func misspeltRole(text string) (inventory.Role, bool) {
 func (m *machine) has(r inventory.Role) bool { return slices.Contains(m.roles, r) }
 
 func (r *rack) withRole(wanted inventory.Role) []*machine {
-	return slices.DeleteFunc(slices.Clone(r.machines), func(m *machine) bool { return !m.has(wanted) })
+	return collect.Filter(r.machines, func(m *machine) bool { return m.has(wanted) })
 }
 
 // front lists the machines that clients of the API reach first.
 func (r *rack) front() []*machine {
-	if balancers := r.withRole(inventory.LoadBalancer); len(balancers) > 0 {
-		return balancers
-	}
-	return r.withRole(inventory.ControlPlane)
+	return collect.Or(r.withRole(inventory.LoadBalancer), r.withRole(inventory.ControlPlane))
 }
 
 func (m *machine) addRole(r inventory.Role, at Place) {

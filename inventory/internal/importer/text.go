@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/encoding/charmap"
 	widths "golang.org/x/text/width"
 
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/fileutil"
 )
 
@@ -59,14 +60,8 @@ func plain(text string) string {
 
 // split cuts a list at any of the separators, and drops padding and empty items.
 func split(list, separators string) []string {
-	var items []string
-	for item := range strings.FieldsFuncSeq(list, func(r rune) bool { return strings.ContainsRune(separators, r) }) {
-		item = strings.TrimSpace(item)
-		if item != "" {
-			items = append(items, item)
-		}
-	}
-	return items
+	items := strings.FieldsFunc(list, func(r rune) bool { return strings.ContainsRune(separators, r) })
+	return collect.Filter(collect.Map(items, strings.TrimSpace), func(item string) bool { return item != "" })
 }
 
 // squash leaves only letters and digits, in lower case.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // address is an IP address of the source. Its bits are zero if it has no prefix length.
@@ -32,11 +33,7 @@ func (a address) prefix() netip.Prefix { return netip.PrefixFrom(a.Addr, a.bits)
 func (a address) is(other address) bool { return a.Addr == other.Addr }
 
 func addressList(addresses []address) *node {
-	var items []*node
-	for _, a := range addresses {
-		items = append(items, a.node())
-	}
-	return list(items...).inline()
+	return list(collect.Map(addresses, address.node)...).inline()
 }
 
 var (
@@ -72,13 +69,9 @@ func (r *report) ip(text string, at Place) address {
 	return address{}
 }
 
-func (r *report) ips(texts []string, at Place) (addresses []address) {
-	for _, text := range texts {
-		if a := r.ip(text, at); a.IsValid() {
-			addresses = append(addresses, a)
-		}
-	}
-	return addresses
+func (r *report) ips(texts []string, at Place) []address {
+	addresses := collect.Map(texts, func(text string) address { return r.ip(text, at) })
+	return collect.Filter(addresses, address.IsValid)
 }
 
 // prefixLength reads "24" or "255.255.255.0". It returns zero if text has a fault.

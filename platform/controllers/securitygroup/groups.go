@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // reconcileGroup keeps a group's policy and status. Its pods' labels are right already.
@@ -84,11 +86,7 @@ func countMembers(attached []application, pods []*metav1.PartialObjectMetadata) 
 			status.Members++
 		}
 	}
-	for _, app := range attached {
-		if !found[app] {
-			status.UnresolvedAttachments = append(status.UnresolvedAttachments, app)
-		}
-	}
+	status.UnresolvedAttachments = collect.Filter(attached, func(app application) bool { return !found[app] })
 	return status
 }
 

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // policy is the part of a CiliumNetworkPolicy that we read. Others' specs have more than these types hold.
@@ -126,14 +128,9 @@ func membersOf(group string) selector {
 	return selector{map[string]string{membershipPrefix + group: ""}}
 }
 
-func selectors(applications []application, groups []string) (all []selector) {
-	for _, a := range applications {
-		all = append(all, selector{a.withDefault().labels()})
-	}
-	for _, group := range groups {
-		all = append(all, membersOf(group))
-	}
-	return all
+func selectors(applications []application, groups []string) []selector {
+	all := collect.Map(applications, func(a application) selector { return selector{a.withDefault().labels()} })
+	return append(all, collect.Map(groups, membersOf)...)
 }
 
 // networks gives a bare address the prefix length that Cilium's CRD demands.

@@ -19,6 +19,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // Violations are the ways in which values break a chart's schema, in order of path.
@@ -26,10 +27,7 @@ import (
 type Violations []inventory.Problem
 
 func (vs Violations) Error() string {
-	lines := make([]string, len(vs))
-	for i, v := range vs {
-		lines[i] = cmp.Or(v.Path, "values") + ": " + v.Message
-	}
+	lines := collect.Map(vs, func(v inventory.Problem) string { return cmp.Or(v.Path, "values") + ": " + v.Message })
 	return strings.Join(lines, "; ")
 }
 

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
@@ -28,9 +29,7 @@ func (c Client) with(ctx context.Context, through []netip.Addr, use func(*client
 		return err
 	}
 	config := clientv3.Config{Context: ctx, TLS: settings, Logger: zap.NewNop(), DialOptions: []grpc.DialOption{grpc.WithNoProxy()}}
-	for _, addr := range through {
-		config.Endpoints = append(config.Endpoints, protocol.EtcdClientURL(addr))
-	}
+	config.Endpoints = collect.Map(through, protocol.EtcdClientURL)
 	client, err := clientv3.New(config)
 	if err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
@@ -186,10 +187,7 @@ func (m Member) step(documents ...any) (protocol.KubeadmStep, error) {
 		errs = append(errs, err)
 		return text
 	}
-	var texts []string
-	for _, document := range documents {
-		texts = append(texts, string(encode(document)))
-	}
+	texts := collect.Map(documents, func(document any) string { return string(encode(document)) })
 	files := map[string][]byte{}
 	if m.Machine.Has(inventory.ControlPlane) {
 		files = apiServerFiles(m.Rack.Kubernetes, encode)

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/fileutil"
 )
 
@@ -187,8 +188,5 @@ func readLines(path string) ([]string, error) {
 		return nil, fmt.Errorf("%s is not text in UTF-8; save it as UTF-8", path)
 	}
 	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n")
-	for i, line := range lines {
-		lines[i] = strings.TrimSpace(line)
-	}
-	return lines, nil
+	return collect.Map(lines, strings.TrimSpace), nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/vbauerster/mpb/v8/decor"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 const (
@@ -88,12 +89,7 @@ func (d *Downloads) Warn() {
 
 // DownloadRows adds a count, a bar for each download that is under way, and the failures.
 func DownloadRows(t *Table, assets []inventory.AssetStatus) {
-	ready := 0
-	for _, asset := range assets {
-		if asset.Ready {
-			ready++
-		}
-	}
+	ready := collect.Count(assets, func(asset inventory.AssetStatus) bool { return asset.Ready })
 	t.Header(fmt.Sprintf("Assets: %d of %d ready", ready, len(assets)))
 	for _, asset := range assets {
 		if IsDownloading(asset) {

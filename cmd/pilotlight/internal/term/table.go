@@ -10,6 +10,8 @@ import (
 	"github.com/mattn/go-runewidth"
 	"github.com/mitchellh/go-wordwrap"
 	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 const (
@@ -114,9 +116,7 @@ func (t *Table) lines() (lines []string) {
 		for _, r := range t.Rows[:end] {
 			t.widen(r)
 		}
-		for _, r := range t.Rows[:end] {
-			lines = append(lines, t.line(r))
-		}
+		lines = append(lines, collect.Map(t.Rows[:end], t.line)...)
 		t.Rows = t.Rows[end:]
 	}
 	return lines
