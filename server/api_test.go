@@ -108,7 +108,7 @@ func TestReadersCannotTakeAnAdminsStream(t *testing.T) {
 	for range 64 {
 		must(t, first(reader))
 	}
-	wantError(t, first(reader), "which is the limit")
+	wantError(t, first(reader), "that is the limit")
 	must(t, first(r.Client))
 }
 
