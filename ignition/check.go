@@ -163,10 +163,7 @@ func (c *checker) reportPaths(s *listed, problems inventory.Problems) {
 
 // checkMerged finds what is wrong only once the i-th machine's snippets are merged.
 func (c *checker) checkMerged(snippets []*listed, i int) {
-	work := []string{"together"}
-	for _, s := range snippets {
-		work = append(work, s.at)
-	}
+	work := append([]string{"together"}, collect.Map(snippets, func(s *listed) string { return s.at })...)
 	if len(snippets) < 2 || !c.first(work...) || !mayConflict(snippets) {
 		return
 	}
@@ -192,21 +189,14 @@ func (c *checker) checkMerged(snippets []*listed, i int) {
 // mayConflict spares the usual case, of files and units that have nothing to do
 // with each other, the cost of Ignition's validator.
 func mayConflict(snippets []*listed) bool {
-	var paths []string
-	described := 0
-	for _, s := range snippets {
-		if namesDevices(s.Storage) {
-			described++
-		}
-		paths = append(paths, pathsOf(s.Config)...)
-	}
+	paths := collect.Flat(snippets, func(s *listed) []string { return pathsOf(s.Config) })
 	slices.Sort(paths)
 	for i := 1; i < len(paths); i++ {
 		if strings.HasPrefix(paths[i], paths[i-1]) {
 			return true
 		}
 	}
-	return described > 1
+	return collect.Count(snippets, func(s *listed) bool { return namesDevices(s.Storage) }) > 1
 }
 
 func namesDevices(s types.Storage) bool {

@@ -12,6 +12,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // unknownID is that of an account whose ID is chosen at boot, or differs between releases.
@@ -125,8 +126,8 @@ func (a *accounts) addUser(user types.PasswdUser, own []types.PasswdUser) {
 }
 
 func (a *accounts) uniqueID(at, kind, name string, id *int, taken map[string]int) {
-	for _, other := range slices.Sorted(maps.Keys(taken)) {
-		if other != name && taken[other] == *id {
+	for other, otherID := range collect.InOrder(taken) {
+		if other != name && otherID == *id {
 			a.Addf(at, "%d is the ID of the %s %s, so the first boot would fail; use another", *id, kind, other)
 		}
 	}

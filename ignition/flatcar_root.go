@@ -12,6 +12,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // entryKind is what Flatcar has at a path when Ignition runs.
@@ -108,10 +109,8 @@ func (r root) touchedBy(c types.Config) (touched bool) {
 }
 
 func volatileDir(name string) string {
-	if i := slices.IndexFunc(volatileDirs, func(dir string) bool { return under(name, dir) }); i >= 0 {
-		return volatileDirs[i]
-	}
-	return ""
+	found, _ := collect.Find(volatileDirs, func(dir string) bool { return under(name, dir) })
+	return found
 }
 
 // faults finds the paths of own at which Ignition would stop, given all of the machine's snippets.

@@ -114,14 +114,9 @@ func (c *config) primary(n Node, link inventory.Interface, routed bool) (_ inven
 
 	appliance := n.Agent.Appliance.Addr()
 	dns, ntp := n.Rack.Network.ServersOf(subnet, appliance)
-	switch {
-	case len(link.DNS) > 0:
-	case len(dns) == 0:
-		// Flatcar has no fallback, and CoreDNS will not start without a server.
-		link.DNS = []netip.Addr{cmp.Or(subnet.Gateway, appliance)}
-	default:
-		link.DNS = dns
-	}
+	// Flatcar has no fallback, and CoreDNS will not start without a server.
+	dns = collect.Or(dns, []netip.Addr{cmp.Or(subnet.Gateway, appliance)})
+	link.DNS = collect.Or(link.DNS, dns)
 	if slices.Contains(link.DNS, appliance) && n.Rack.Network.HasDNS() {
 		link.Search = append(slices.Clip(link.Search), n.Rack.Network.Domain)
 	}
@@ -167,11 +162,10 @@ func addressing(link inventory.Interface, ntp []netip.Addr, vlans []string, prim
 		sections = append(sections, section("Link", "MTUBytes", strconv.Itoa(link.MTU)))
 	}
 
-	routes := link.Routes
 	if link.Gateway.IsValid() {
-		routes = append([]inventory.Route{{Via: link.Gateway}}, routes...)
+		sections = append(sections, routeSection(link, inventory.Route{Via: link.Gateway}))
 	}
-	for _, route := range routes {
+	for _, route := range link.Routes {
 		sections = append(sections, routeSection(link, route))
 	}
 	return sections

@@ -29,8 +29,7 @@ func (c *config) registries(n Node) {
 	c.file(inventory.ApplianceCAPath, n.Agent.CA)
 	given := n.Rack.SettingsOf(n.Machine).Containerd.Registries
 	names := slices.AppendSeq([]string{anyRegistry}, maps.Keys(given))
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
+	for _, name := range collect.Sorted(names) {
 		var hosts strings.Builder
 		registry := given[name]
 		if registry.Insecure {

@@ -3,12 +3,11 @@ package ignition
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
@@ -44,8 +43,8 @@ func Banner(agent protocol.AgentConfig, doing string) string {
 func SysctlFile(sysctls map[string]string) string {
 	var text strings.Builder
 	text.WriteString("# Pilotlight rewrites this file from the rack file.\n")
-	for _, name := range slices.Sorted(maps.Keys(sysctls)) {
-		fmt.Fprintf(&text, "%s = %s\n", name, sysctls[name])
+	for name, value := range collect.InOrder(sysctls) {
+		fmt.Fprintf(&text, "%s = %s\n", name, value)
 	}
 	return text.String()
 }

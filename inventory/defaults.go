@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"net/netip"
 	"strings"
+
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // Where a daemon is, unless it is told otherwise.
@@ -45,9 +47,7 @@ func (r *Rack) applyDefaults() {
 			m.Arch = ARM64
 		}
 		m.Arch = cmp.Or(m.Arch, AMD64)
-		if len(m.Roles) == 0 {
-			m.Roles = []Role{Worker}
-		}
+		m.Roles = collect.Or(m.Roles, []Role{Worker})
 		if m.BMC != nil {
 			m.BMC.normalise()
 		}

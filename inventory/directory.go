@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -47,10 +48,7 @@ func OpenDirectory(dir string) Directory {
 // checks, whatever is read through them is added to the rack's Files. At any
 // other time they read nothing but those.
 func (r *Rack) Open(s Snippet) ([]byte, Directory, error) {
-	files := r.gathering
-	if files == nil {
-		files = &fileSet{byPath: &r.Files}
-	}
+	files := cmp.Or(r.gathering, &fileSet{byPath: &r.Files})
 	dir := Directory{files, ".", sha256.New()}
 	if files.digests != nil {
 		files.digests[s] = dir.digest.(hash.Hash)

@@ -1,6 +1,10 @@
 package inventory
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/pilotlight/pilotlight/inventory/collect"
+)
 
 // OwnRegistry is the registry name under which nodes find the image that the
 // appliance builds of itself. No public DNS will ever resolve it.
@@ -39,9 +43,7 @@ func (k *Kubernetes) NodeImages() []string {
 
 // Images lists what kubeadm pulls, apart from etcd, whose version is the cluster's own matter.
 func (k *Kubernetes) Images() []string {
-	var images []string
-	for _, component := range []string{"apiserver", "controller-manager", "scheduler"} {
-		images = append(images, k.image("kube-"+component, "v"+k.Version))
-	}
+	components := []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"}
+	images := collect.Map(components, func(name string) string { return k.image(name, "v"+k.Version) })
 	return append(images, k.NodeImages()...)
 }

@@ -125,12 +125,7 @@ func (m Machine) Has(role Role) bool { return slices.Contains(m.Roles, role) }
 
 // SubnetOf returns the subnet that contains addr.
 func (r *Rack) SubnetOf(addr netip.Addr) (Subnet, bool) {
-	for _, subnet := range r.Network.Subnets {
-		if subnet.CIDR.Contains(addr) {
-			return subnet, true
-		}
-	}
-	return Subnet{}, false
+	return collect.Find(r.Network.Subnets, func(subnet Subnet) bool { return subnet.CIDR.Contains(addr) })
 }
 
 // Arches lists the architectures in use, sorted. Discovery adds the rack's own.
@@ -139,6 +134,5 @@ func (r *Rack) Arches() []Arch {
 	if r.Discovery {
 		arches = append(arches, cmp.Or(r.Arch, AMD64))
 	}
-	slices.Sort(arches)
-	return slices.Compact(arches)
+	return collect.Sorted(arches)
 }

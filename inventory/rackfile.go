@@ -8,14 +8,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash"
-	"io"
 	"iter"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 
 	"github.com/pilotlight/pilotlight/inventory/collect"
+	"github.com/pilotlight/pilotlight/inventory/fileutil"
 	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
@@ -51,20 +50,11 @@ type Rules struct {
 
 // Read reads a rack file. If it has faults, the error is a [Problems] with as many of them as [Problems.Capped] keeps.
 func (rules Rules) Read(path string) (*RackFile, error) {
-	text, err := readAtMost(path, MaxRackBytes+1)
+	text, err := fileutil.ReadAtMost(path, MaxRackBytes+1)
 	if err != nil {
 		return nil, err
 	}
 	return rules.Parse(path, text)
-}
-
-func readAtMost(path string, limit int64) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, limit))
 }
 
 // Parse is [Rules.Read] for a file's text. If path is empty, it reads nothing from the disk.

@@ -3,13 +3,14 @@ package inventory
 import (
 	"fmt"
 
+	"github.com/pilotlight/pilotlight/inventory/fileutil"
 	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // ReadValuesFile reads what a rack file has under platform.values, from a file
 // of its own. Faults in it, and those that check finds, are a [Problems].
 func ReadValuesFile(path string, check func(map[string]any) []Problem) (values map[string]any, err error) {
-	text, err := readAtMost(path, maxValuesBytes+1)
+	text, err := fileutil.ReadAtMost(path, maxValuesBytes+1)
 	if err != nil {
 		return nil, err
 	} else if len(text) > maxValuesBytes {

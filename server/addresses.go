@@ -9,6 +9,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/platform/helm"
+	"github.com/pilotlight/pilotlight/server/doctor"
 	"github.com/pilotlight/pilotlight/server/sockets"
 )
 
@@ -77,13 +78,9 @@ func (d *daemon) addressFaults(link linkState) (faults []string) {
 		if known.Address == d.address() || link.has(known.Address) || len(known.Machines) == 0 {
 			continue
 		}
-		names := strings.Join(known.Machines[:min(len(known.Machines), 3)], ", ")
-		if more := len(known.Machines) - 3; more > 0 {
-			names += fmt.Sprintf(" and %d more", more)
-		}
 		faults = append(faults, fmt.Sprintf(
 			"installed machines (%s) call the appliance at %s, which %s does not have; add that address to it, or reinstall them",
-			names, known.Address, d.Interface))
+			doctor.Abridge(known.Machines), known.Address, d.Interface))
 	}
 	return faults
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/boot/sitedhcp"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/rackfile"
 	"github.com/pilotlight/pilotlight/platform/helm"
 	"github.com/pilotlight/pilotlight/server/client"
@@ -36,12 +37,8 @@ type Diagnosis struct {
 }
 
 func (d *Diagnosis) add(checks ...doctor.Check) {
-	for _, check := range checks {
-		d.Checks = append(d.Checks, check)
-		if check.Result == doctor.Fail {
-			d.Failures++
-		}
-	}
+	d.Checks = append(d.Checks, checks...)
+	d.Failures += collect.Count(checks, func(check doctor.Check) bool { return check.Result == doctor.Fail })
 }
 
 // Diagnose checks this host for a daemon with these options, whether or not one
@@ -146,13 +143,11 @@ func (e checkup) checkRack() doctor.Check {
 }
 
 // checkDaemon passes on what the running daemon knows to be wrong with its interface.
-func (e checkup) checkDaemon() (checks []doctor.Check) {
-	if e.served != nil {
-		for _, fault := range e.served.Faults {
-			checks = append(checks, doctor.Fail.Of("daemon", "%s", fault))
-		}
+func (e checkup) checkDaemon() []doctor.Check {
+	if e.served == nil {
+		return nil
 	}
-	return checks
+	return collect.Map(e.served.Faults, func(fault string) doctor.Check { return doctor.Fail.Of("daemon", "%s", fault) })
 }
 
 // address returns the one that the daemon gives out or would choose, or why it would not start.
@@ -192,9 +187,7 @@ func (e checkup) checkNetwork(ctx context.Context) (checks []doctor.Check, setti
 		checks = append(checks, link, doctor.Fail.Of("address", "%s", strings.ReplaceAll(addrErr.Error(), "\n", "; ")))
 	} else {
 		checks = append(checks, link, doctor.OK.Of("address", "machines reach this host at %s", addr))
-		for _, port := range portsFor(network, addr) {
-			checks = append(checks, host.Port(port))
-		}
+		checks = append(checks, collect.Map(portsFor(network, addr), host.Port)...)
 	}
 	shared := network.DHCP == inventory.DHCPProxy || network.DHCP == inventory.DHCPNone
 	if link.Result == doctor.OK {

@@ -1,14 +1,15 @@
 package server
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
-	"slices"
 	"strings"
 
 	"github.com/pilotlight/pilotlight/boot/mirror"
 	"github.com/pilotlight/pilotlight/ignition"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/inventory/rackfile"
 	"github.com/pilotlight/pilotlight/platform/helm"
@@ -45,14 +46,11 @@ func checkPlatformValues(rack *inventory.Rack) []inventory.Problem {
 // netbooted by its first MAC. What only a daemon knows is filled in: its CA is
 // left out, and appliance, if it is zero, is the first address of the first subnet.
 func Render(rack *inventory.Rack, name string, appliance netip.Addr) ([]byte, error) {
-	i := slices.IndexFunc(rack.Machines, func(m inventory.Machine) bool { return m.Name == name })
-	if i < 0 {
+	m, listed := collect.Find(rack.Machines, func(m inventory.Machine) bool { return m.Name == name })
+	if !listed {
 		return nil, fmt.Errorf("the rack has no machine named %q", name)
 	}
-	m := rack.Machines[i]
-	if !appliance.IsValid() {
-		appliance = rack.Network.Subnets[0].CIDR.Addr().Next()
-	}
+	appliance = cmp.Or(appliance, rack.Network.Subnets[0].CIDR.Addr().Next())
 	node := ignition.Node{
 		Rack:    rack,
 		Machine: m,
@@ -62,9 +60,7 @@ func Render(rack *inventory.Rack, name string, appliance netip.Addr) ([]byte, er
 		Sysexts: mirror.SysextsByName(rack, m),
 	}
 	for _, subnet := range rack.Network.Subnets {
-		if !node.Address.IsValid() {
-			node.Address = subnet.Pool.First() // In place of its lease.
-		}
+		node.Address = cmp.Or(node.Address, subnet.Pool.First()) // In place of its lease.
 	}
 	return ignition.Disk(node)
 }

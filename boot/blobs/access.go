@@ -5,32 +5,25 @@ import (
 	"slices"
 )
 
-// access says, by SHA-256, whether a blob is public. Callers must not change it.
-func (s *Store) access() map[string]bool {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.public
-}
-
 // IsPublic reports whether a blob is known to be available without a login.
-func (s *Store) IsPublic(sum string) bool { return s.access()[sum] }
+func (s *Store) IsPublic(sum string) bool { return s.current().Public[sum] }
 
 // IsClassified is false for what was stored with no record of how it was fetched.
 func (s *Store) IsClassified(sum string) bool {
-	_, known := s.access()[sum]
+	_, known := s.current().Public[sum]
 	return known
 }
 
 // AccessOf returns the entries of [Index.Public] for those blobs.
 func (s *Store) AccessOf(blobs map[string]Blob) map[string]bool {
-	access := maps.Clone(s.access())
+	access := maps.Clone(s.current().Public)
 	maps.DeleteFunc(access, func(sum string, _ bool) bool { return blobs[sum] == Blob{} })
 	return access
 }
 
 // Classify records how blobs were fetched. One that is public stays so, even as a part of a private image.
 func (s *Store) Classify(public bool, sums ...string) error {
-	known := s.access()
+	known := s.current().Public
 	isNews := func(sum string) bool {
 		was, classified := known[sum]
 		return !classified || public && !was

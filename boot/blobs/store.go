@@ -21,6 +21,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // IndexFormat is the format of index.json that this release reads and writes.
@@ -57,13 +58,12 @@ type Store struct {
 	root      string
 	downloads singleflight.Group
 
-	mu     sync.RWMutex
-	names  map[string]Blob
-	public map[string]bool
+	mu    sync.RWMutex
+	index Index
 }
 
 func newStore(root string) *Store {
-	return &Store{Dir: Dir(filepath.Join(root, "sha256")), root: root, names: map[string]Blob{}}
+	return &Store{Dir: Dir(filepath.Join(root, "sha256")), root: root, index: Index{Names: map[string]Blob{}}}
 }
 
 // Load reads a store's index and writes nothing, so it is safe beside a daemon.
@@ -102,8 +102,8 @@ func (s *Store) readIndex() error {
 	if stored.Format != IndexFormat {
 		return fmt.Errorf("%s has format %d and this release reads format %d", s.indexPath(), stored.Format, IndexFormat)
 	}
-	maps.Copy(s.names, stored.Names)
-	s.public = stored.Public
+	maps.Copy(s.index.Names, stored.Names)
+	s.index.Public = stored.Public
 	return nil
 }
 
@@ -117,9 +117,7 @@ func (s *Store) PartialDir() string { return filepath.Join(s.root, "partial") }
 
 // Lookup returns the blob with that name, if its file is still there.
 func (s *Store) Lookup(name string) (Blob, bool) {
-	s.mu.RLock()
-	b, ok := s.names[name]
-	s.mu.RUnlock()
+	b, ok := s.Names()[name]
 	return b, ok && s.Holds(b)
 }
 
@@ -129,12 +127,15 @@ func (s *Store) Exists(sum string) bool {
 	return err == nil
 }
 
-// Names returns every name, whether or not its file is there. Callers must not change the map.
-func (s *Store) Names() map[string]Blob {
+// current returns the index, which callers must not change.
+func (s *Store) current() Index {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return s.names
+	return s.index
 }
+
+// Names returns every name, whether or not its file is there. Callers must not change the map.
+func (s *Store) Names() map[string]Blob { return s.current().Names }
 
 // NamesOf returns the names of a file or, for a part of an image, its digest.
 func (s *Store) NamesOf(sum string) (names []string) {
@@ -143,10 +144,7 @@ func (s *Store) NamesOf(sum string) (names []string) {
 			names = append(names, name)
 		}
 	}
-	if len(names) == 0 {
-		return []string{"sha256:" + sum}
-	}
-	return names
+	return collect.Or(names, []string{"sha256:" + sum})
 }
 
 // SetName points a name at a blob.
@@ -167,8 +165,8 @@ func (s *Store) AddNamed(name string, content io.Reader) error {
 func (s *Store) Update(edit func(Index)) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	next := Index{IndexFormat, maps.Clone(s.names), map[string]bool{}}
-	maps.Copy(next.Public, s.public)
+	next := Index{IndexFormat, maps.Clone(s.index.Names), map[string]bool{}}
+	maps.Copy(next.Public, s.index.Public)
 	edit(next)
 	text, err := json.MarshalIndent(next, "", "  ")
 	if err != nil {
@@ -177,7 +175,7 @@ func (s *Store) Update(edit func(Index)) error {
 	if err := renameio.WriteFile(s.indexPath(), text, 0o600, renameio.WithTempDir(s.IncomingDir())); err != nil {
 		return s.ExplainDiskFull(err)
 	}
-	s.names, s.public = next.Names, next.Public
+	s.index = next
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/insomniacslk/dhcp/dhcpv4"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // exchange is one request, and what the inventory knows of its sender.
@@ -51,9 +52,7 @@ func (x *exchange) link() []inventory.Subnet {
 	} else if client := inventory.AddrOf(x.request.ClientIPAddr); client.IsValid() {
 		at = []netip.Addr{client}
 	}
-	return slices.DeleteFunc(slices.Clone(x.rack.Network.Subnets), func(subnet inventory.Subnet) bool {
-		return !slices.ContainsFunc(at, subnet.CIDR.Contains)
-	})
+	return collect.Filter(x.rack.Network.Subnets, func(s inventory.Subnet) bool { return slices.ContainsFunc(at, s.CIDR.Contains) })
 }
 
 // selectedLink is set by a relay whose own address is not on the client's

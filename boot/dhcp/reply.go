@@ -62,7 +62,7 @@ func (x *exchange) describeNetwork(reply *dhcpv4.DHCPv4, subnet inventory.Subnet
 }
 
 func packed(addrs []netip.Addr) []byte {
-	return slices.Concat(collect.Map(addrs, netip.Addr.AsSlice)...)
+	return collect.Flat(addrs, netip.Addr.AsSlice)
 }
 
 // bootFile is the loader, or the script once a loader is running.

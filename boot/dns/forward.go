@@ -72,7 +72,7 @@ func (s *Server) upstreams(subnet inventory.Subnet) []netip.Addr {
 	}
 	servers := slices.DeleteFunc(slices.Clone(subnet.DNS), isSelf)
 	if len(servers) == 0 {
-		servers = slices.DeleteFunc(nameservers(s.ResolvConf), isSelf)
+		servers = slices.DeleteFunc(NameServers(s.ResolvConf), isSelf)
 	}
 	if last := s.responsive.Load(); last != nil {
 		if i := slices.Index(servers, *last); i > 0 {
@@ -82,8 +82,8 @@ func (s *Server) upstreams(subnet inventory.Subnet) []netip.Addr {
 	return servers
 }
 
-// nameservers reads the file each time, since the host's DHCP client may rewrite it.
-func nameservers(resolvConf string) (servers []netip.Addr) {
+// NameServers reads a resolv.conf. It does so each time, since the host's DHCP client may rewrite it.
+func NameServers(resolvConf string) (servers []netip.Addr) {
 	config, err := dns.ClientConfigFromFile(resolvConf)
 	if err != nil {
 		return nil

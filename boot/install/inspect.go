@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
@@ -45,7 +46,7 @@ func Inspect(ctx context.Context, run protocol.Runner) (inventory.Hardware, erro
 
 // inspectDisks reads all disks at once, since a blank one that spins takes seconds to sample.
 func inspectDisks(ctx context.Context, run protocol.Runner, devices []blockDevice) []inventory.Disk {
-	fixed := slices.DeleteFunc(slices.Clone(devices), func(d blockDevice) bool { return !d.installable() })
+	fixed := collect.Filter(devices, blockDevice.installable)
 	disks := make([]inventory.Disk, len(fixed))
 	var reading sync.WaitGroup
 	for i, d := range fixed {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // ethernet is ARPHRD_ETHER, as sysfs prints it.
@@ -39,10 +40,7 @@ func listNICs(dir string) []inventory.NIC {
 			ports = append(ports, nic)
 		}
 	}
-	if len(ports) == 0 {
-		return fallbacks
-	}
-	return ports
+	return collect.Or(ports, fallbacks)
 }
 
 // isVirtual knows SR-IOV functions, and all that has a type of its own: bonds, bridges, VLANs, tunnels and radios.

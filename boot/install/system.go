@@ -25,12 +25,11 @@ var regularInode = regexp.MustCompile(`\AInode: \d+ +Type: regular .*\n.*\nUser:
 func systemOn(ctx context.Context, run protocol.Runner, partition string) inventory.System {
 	ctx, cancel := context.WithTimeout(ctx, readLimit)
 	defer cancel()
-	root := unmounted{run, partition}
-	size := root.sizeOf(ctx, inventory.AgentCertificatePath)
-	if size == 0 || size > maxCertificateBytes || root.sizeOf(ctx, inventory.AgentConfigPath) == 0 {
+	size := fileSize(ctx, run, partition, inventory.AgentCertificatePath)
+	if size == 0 || size > maxCertificateBytes || fileSize(ctx, run, partition, inventory.AgentConfigPath) == 0 {
 		return inventory.System{}
 	}
-	chain, err := cert.ParseCertsPEM(root.ask(ctx, "cat "+inventory.AgentCertificatePath))
+	chain, err := cert.ParseCertsPEM(debugfs(ctx, run, partition, "cat "+inventory.AgentCertificatePath))
 	if err != nil || chain[0].Subject.CommonName == "" {
 		return inventory.System{}
 	}
@@ -38,24 +37,18 @@ func systemOn(ctx context.Context, run protocol.Runner, partition string) invent
 	return inventory.System{Machine: chain[0].Subject.CommonName, Key: key}
 }
 
-// unmounted reads an ext4 file system through debugfs, which opens it read-only,
-// leaves its journal alone and keeps its symbolic links inside it. Even a mount
-// with ro,noload writes, to clear away orphaned inodes.
-type unmounted struct {
-	run       protocol.Runner
-	partition string
-}
-
-// ask returns nothing if the request fails.
-func (u unmounted) ask(ctx context.Context, request string) []byte {
+// debugfs asks about an ext4 file system that is not mounted, and returns nothing if the request fails.
+// That program opens it read-only, leaves its journal alone and keeps its symbolic links inside it.
+// Even a mount with ro,noload writes, to clear away orphaned inodes.
+func debugfs(ctx context.Context, run protocol.Runner, partition, request string) []byte {
 	// -c skips the bitmaps, which are large, and after a power cut may fail their checksums.
-	output, _ := u.run(ctx, "debugfs", "-c", "-R", request, u.partition)
+	output, _ := run(ctx, "debugfs", "-c", "-R", request, partition)
 	return output
 }
 
-// sizeOf returns 0 for anything but a regular file.
-func (u unmounted) sizeOf(ctx context.Context, path string) uint64 {
-	match := regularInode.FindSubmatch(u.ask(ctx, "stat "+path))
+// fileSize returns 0 for anything but a regular file.
+func fileSize(ctx context.Context, run protocol.Runner, partition, path string) uint64 {
+	match := regularInode.FindSubmatch(debugfs(ctx, run, partition, "stat "+path))
 	if match == nil {
 		return 0
 	}

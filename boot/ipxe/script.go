@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // EntryPath is where [Entry] is served.
@@ -55,10 +56,7 @@ func platformArguments(arch inventory.Arch, consoles []string) (arguments []stri
 	if arch == inventory.ARM64 {
 		arguments, defaults = []string{"acpi=force"}, []string{"ttyAMA0,115200n8"}
 	}
-	if len(consoles) == 0 {
-		consoles = defaults
-	}
-	for _, console := range consoles {
+	for _, console := range collect.Or(consoles, defaults) {
 		arguments = append(arguments, "console="+console)
 	}
 	return arguments

@@ -15,6 +15,7 @@ import (
 	"github.com/pilotlight/pilotlight/boot/blobs"
 	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // Helm's media types.
@@ -168,9 +169,7 @@ func (m *Mirror) hasUnreadCharts(rack *inventory.Rack) bool {
 
 // ChartImages lists what the charts of the rack that was last synced name.
 func (m *Mirror) ChartImages() []string {
-	images := slices.Concat(slices.Collect(maps.Values(m.lastChartUse().images))...)
-	slices.Sort(images)
-	return slices.Compact(images)
+	return collect.Sorted(slices.Concat(slices.Collect(maps.Values(m.lastChartUse().images))...))
 }
 
 // RequireCharts returns the images that some of the rack's charts name, or says which chart or image is missing.
@@ -186,8 +185,7 @@ func (m *Mirror) RequireCharts(rack *inventory.Rack, charts []inventory.Chart) (
 		}
 		images = append(images, named...)
 	}
-	slices.Sort(images)
-	images = slices.Compact(images)
+	images = collect.Sorted(images)
 	for _, arch := range rack.Arches() {
 		if err := m.require(m.workloadNeeds(rack, arch, images)); err != nil {
 			return nil, err

@@ -1,16 +1,17 @@
 package mirror
 
-import "github.com/pilotlight/pilotlight/inventory"
+import (
+	"cmp"
+
+	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
+)
 
 // EtcdVersion returns the rack's pinned version of etcd or, while only an earlier release's is stored, that one.
 func (m *Mirror) EtcdVersion(rack *inventory.Rack) string {
 	versions := rack.Kubernetes.EtcdVersions()
-	for _, version := range versions {
-		if m.RequireEtcd(rack, version) == nil {
-			return version
-		}
-	}
-	return versions[0]
+	mirrored, _ := collect.Find(versions, func(version string) bool { return m.RequireEtcd(rack, version) == nil })
+	return cmp.Or(mirrored, versions[0])
 }
 
 // RequireEtcd says why the image of a version of etcd is missing, if it is.
@@ -18,11 +19,9 @@ func (m *Mirror) RequireEtcd(rack *inventory.Rack, version string) error {
 	return m.require(m.etcdNeeds(rack, version))
 }
 
-func (m *Mirror) etcdNeeds(rack *inventory.Rack, version string) (needs []need) {
-	for _, arch := range rack.Arches() {
-		needs = append(needs, m.imageNeeds(rack, arch, []string{rack.Kubernetes.EtcdImage(version)})...)
-	}
-	return needs
+func (m *Mirror) etcdNeeds(rack *inventory.Rack, version string) []need {
+	images := []string{rack.Kubernetes.EtcdImage(version)}
+	return collect.Flat(rack.Arches(), func(arch inventory.Arch) []need { return m.imageNeeds(rack, arch, images) })
 }
 
 // kubeadmNeeds lists the images that a cluster is built from.

@@ -18,6 +18,7 @@ import (
 	"github.com/pilotlight/pilotlight/boot/blobs"
 	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/fileutil"
 )
 
@@ -183,8 +184,7 @@ func (in *stagedBundle) commit() (kept []string, err error) {
 		}
 	})
 	kept = slices.DeleteFunc(kept, func(name string) bool { return path.Base(name) == keyFile })
-	slices.Sort(kept)
-	return slices.Compact(kept), err
+	return collect.Sorted(kept), err
 }
 
 // stillHolds reports whether what a name was first trusted to be is of any use. If it is lost, another may take its place.

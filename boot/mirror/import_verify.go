@@ -4,19 +4,19 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/pilotlight/pilotlight/boot/blobs"
 	"github.com/pilotlight/pilotlight/boot/download"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // verify checks each name in a bundle as a download of it would have been checked.
 func (in *stagedBundle) verify() error {
-	for _, name := range slices.Sorted(maps.Keys(in.Names)) {
-		if err := in.verifyName(name, in.Names[name]); err != nil {
+	for name, b := range collect.InOrder(in.Names) {
+		if err := in.verifyName(name, b); err != nil {
 			return fmt.Errorf("%.300q: %w", name, err)
 		}
 	}

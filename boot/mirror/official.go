@@ -9,6 +9,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // An official extension has two files in each release. An install stages the
@@ -54,8 +55,7 @@ func (m *Mirror) officialUpdateNeeds(rack *inventory.Rack, arch inventory.Arch, 
 	m.mu.Lock()
 	names := slices.Concat(listed, m.enabledSysexts[arch])
 	m.mu.Unlock()
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
+	for _, name := range collect.Sorted(names) {
 		// These come partly from agents, and go into a URL.
 		if inventory.ValidSysextName(name) {
 			needs = append(needs, m.officialUpdateNeed(rack, arch, name))

@@ -12,6 +12,7 @@ import (
 	"github.com/ProtonMail/go-crypto/openpgp/packet"
 
 	"github.com/pilotlight/pilotlight/boot/blobs"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // revokedSubkeys are Flatcar's. They are refused even by a copy of the key from before their end.
@@ -25,10 +26,9 @@ func pinnedKey(armored []byte, fingerprint string) (*openpgp.Entity, error) {
 	if err != nil {
 		return nil, fmt.Errorf("not an OpenPGP public key: %w", err)
 	}
-	for _, key := range keys {
-		if fmt.Sprintf("%X", key.PrimaryKey.Fingerprint) == fingerprint {
-			return key, nil
-		}
+	isPinned := func(key *openpgp.Entity) bool { return fmt.Sprintf("%X", key.PrimaryKey.Fingerprint) == fingerprint }
+	if key, found := collect.Find(keys, isPinned); found {
+		return key, nil
 	}
 	return nil, fmt.Errorf("holds no key with the pinned fingerprint %s", fingerprint)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // defaultsPath lists the official extensions that a release enables by itself.
@@ -41,6 +42,5 @@ func enabled(root fs.FS) (names []string) {
 			names = append(names, strings.Fields(line)...)
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return collect.Sorted(names)
 }

@@ -46,28 +46,26 @@ func withMachine(cmd *cobra.Command, matches machineTest, run func(*client.Clien
 // A query is a method of the client that takes no arguments, such as (*client.Client).Leases.
 type query[T any] func(*client.Client, context.Context) (T, error)
 
-// withReport makes cmd a command that prints the answer to one query, in the format that -o names.
-func withReport[T any](cmd *cobra.Command, get query[T], text func(*term.Table, T)) *cobra.Command {
+// withAnswer makes cmd a command that asks one query, and has present print the answer in the format that -o names.
+func withAnswer[T any](cmd *cobra.Command, get query[T], present func(T) error) *cobra.Command {
 	formatFlag(cmd)
 	return withClient(cmd, func(daemon *client.Client, _ []string) error {
 		answer, err := get(daemon, cmd.Context())
 		if err != nil {
 			return err
 		}
-		return show(cmd, answer, func(t *term.Table) { text(t, answer) })
+		return present(answer)
 	})
 }
 
-// withList is withReport for a list.
+// withReport is withAnswer for one thing, which text lays out.
+func withReport[T any](cmd *cobra.Command, get query[T], text func(*term.Table, T)) *cobra.Command {
+	return withAnswer(cmd, get, func(answer T) error { return show(cmd, answer, func(t *term.Table) { text(t, answer) }) })
+}
+
+// withList is withAnswer for a list.
 func withList[T any](cmd *cobra.Command, get query[[]T], layout listLayout[T]) *cobra.Command {
-	formatFlag(cmd)
-	return withClient(cmd, func(daemon *client.Client, _ []string) error {
-		items, err := get(daemon, cmd.Context())
-		if err != nil {
-			return err
-		}
-		return showList(cmd, items, layout)
-	})
+	return withAnswer(cmd, get, func(items []T) error { return showList(cmd, items, layout) })
 }
 
 func dataDirFlag(cmd *cobra.Command) {

@@ -61,9 +61,7 @@ func machineNames(matches machineTest) cobra.CompletionFunc {
 }
 
 func groupNames(machines []inventory.MachineView) []string {
-	names := slices.Concat(collect.Map(machines, func(m inventory.MachineView) []string { return m.Groups })...)
-	slices.Sort(names)
-	return slices.Compact(names)
+	return collect.Sorted(collect.Flat(machines, func(m inventory.MachineView) []string { return m.Groups }))
 }
 
 func interfaceNames(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {

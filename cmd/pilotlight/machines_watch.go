@@ -2,15 +2,14 @@ package main
 
 import (
 	"fmt"
-	"maps"
 	"reflect"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // machineChange is what --watch prints for programs.
@@ -87,8 +86,8 @@ func (w *machineWatch) changes(machines []inventory.MachineView) (changes []mach
 			changes = append(changes, machineChange{MachineView: m})
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(gone)) {
-		changes = append(changes, machineChange{gone[name], true})
+	for _, m := range collect.InOrder(gone) {
+		changes = append(changes, machineChange{m, true})
 	}
 	return changes
 }

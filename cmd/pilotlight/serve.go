@@ -25,9 +25,7 @@ func serveCommand() *cobra.Command {
 				return err
 			}
 			var level slog.Level
-			if err := level.UnmarshalText([]byte(logLevel)); err != nil {
-				return err
-			}
+			_ = level.UnmarshalText([]byte(logLevel)) // The flag takes only the names of levels.
 			settings := &slog.HandlerOptions{Level: level}
 			if logFormat == "json" {
 				opts.Log = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), settings))

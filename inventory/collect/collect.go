@@ -2,6 +2,7 @@
 package collect
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"slices"
@@ -40,6 +41,9 @@ func Map[T, U any](items []T, convert func(T) U) []U {
 	return converted
 }
 
+// Flat joins the lists that each item converts to. It returns nil if all are empty.
+func Flat[T, U any](items []T, convert func(T) []U) []U { return slices.Concat(Map(items, convert)...) }
+
 // Filter returns the items that match in a new list, which is nil if none does.
 func Filter[T any](items []T, matches func(T) bool) (kept []T) {
 	for _, item := range items {
@@ -48,6 +52,14 @@ func Filter[T any](items []T, matches func(T) bool) (kept []T) {
 		}
 	}
 	return kept
+}
+
+// Find returns the first item that matches.
+func Find[T any](items []T, matches func(T) bool) (first T, found bool) {
+	if i := slices.IndexFunc(items, matches); i >= 0 {
+		return items[i], true
+	}
+	return first, false
 }
 
 // Count returns how many items match.
@@ -68,6 +80,12 @@ func Unique[T comparable](items []T) []T {
 		seen[item] = true
 		return first
 	})
+}
+
+// Sorted sorts the items in place, and drops those that repeat.
+func Sorted[T cmp.Ordered](items []T) []T {
+	slices.Sort(items)
+	return slices.Compact(items)
 }
 
 // InOrder iterates over a map in the order of its keys.

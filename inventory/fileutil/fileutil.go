@@ -86,6 +86,16 @@ func CopyFrom(content io.Reader) func(io.Writer) error {
 	}
 }
 
+// ReadAtMost returns the first limit bytes of a file, or all of a shorter one.
+func ReadAtMost(path string, limit int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, limit))
+}
+
 // SHA256 returns a file's hash, in hex.
 func SHA256(name string) (string, error) {
 	file, err := os.Open(name)

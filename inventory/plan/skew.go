@@ -2,12 +2,11 @@ package plan
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
@@ -53,8 +52,8 @@ func CheckSkew(rack *inventory.Rack, states map[string]lifecycle.State, cluster 
 
 // versionRefusal says why a change to a version cannot be taken, if it cannot.
 func (p plan) versionRefusal(field string) error {
-	for _, name := range slices.Sorted(maps.Keys(p.states)) {
-		if _, listed := p.before.ByName[name]; listed && p.states[name].Chore.Kind == inventory.ChoreUpgrade {
+	for name, state := range collect.InOrder(p.states) {
+		if _, listed := p.before.ByName[name]; listed && state.Chore.Kind == inventory.ChoreUpgrade {
 			return fmt.Errorf("cannot change while %s is being upgraded; run `pilotlight upgrade pause`, and let it finish", name)
 		}
 	}

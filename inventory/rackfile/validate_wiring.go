@@ -44,12 +44,8 @@ func (v *validator) wiring(i int, given map[string]inventory.Interface) {
 }
 
 func (w wiring) kind(path, name string, link inventory.Interface) {
-	kinds := 0
-	for _, is := range []bool{link.MAC != inventory.MAC{}, link.Device != "", link.Bond != nil, link.VLAN != nil} {
-		if is {
-			kinds++
-		}
-	}
+	given := []bool{link.MAC != inventory.MAC{}, link.Device != "", link.Bond != nil, link.VLAN != nil}
+	kinds := collect.Count(given, func(is bool) bool { return is })
 	switch {
 	case name == inventory.BootInterface && kinds > 0:
 		w.Addf(path, "is whichever NIC netboots, so it takes no mac, device, bond or vlan; give this interface another name")

@@ -3,12 +3,12 @@ package store
 import (
 	"cmp"
 	"errors"
-	"maps"
 	"slices"
 
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/internal/boltfile"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
@@ -22,13 +22,12 @@ const droppedKey = "dropped"
 // droppedFrom indexes the machines that rack leaves out. known has whatever entries they had.
 func droppedFrom(rack *inventory.Index, states map[string]lifecycle.State, known []inventory.Machine) *inventory.Index {
 	var machines []inventory.Machine
-	for _, name := range slices.Sorted(maps.Keys(states)) {
-		if _, listed := rack.ByName[name]; listed || !states[name].InService() {
+	for name, state := range collect.InOrder(states) {
+		if _, listed := rack.ByName[name]; listed || !state.InService() {
 			continue
 		}
-		m := entry(states[name], name)
-		if i := slices.IndexFunc(known, func(m inventory.Machine) bool { return m.Name == name }); i >= 0 {
-			was := known[i]
+		m := entry(state, name)
+		if was, found := collect.Find(known, func(m inventory.Machine) bool { return m.Name == name }); found {
 			m.MACs, m.Roles, m.Address, m.Arch, m.BMC = was.MACs, was.Roles, cmp.Or(m.Address, was.Address), was.Arch, was.BMC
 			m.Serial, m.Disk = was.Serial, was.Disk
 		}

@@ -112,17 +112,11 @@ func (s *Store) Decline(mac inventory.MAC, addr netip.Addr) bool {
 }
 
 func (s *Store) ownAddress(m inventory.Machine, holder string) netip.Addr {
-	if m.Address.IsValid() {
-		return m.Address
-	}
-	return s.leases.byHolder[holder].Address
+	return cmp.Or(m.Address, s.leases.byHolder[holder].Address)
 }
 
 // holderOf keys a lease on the machine, so that all its NICs and every DHCP
 // client it runs get one address. A name cannot be mistaken for a MAC.
 func holderOf(m inventory.Machine, mac inventory.MAC) string {
-	if m.Name != "" {
-		return m.Name
-	}
-	return mac.String()
+	return cmp.Or(m.Name, mac.String())
 }

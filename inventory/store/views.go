@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/plan"
 	"github.com/pilotlight/pilotlight/inventory/rackfile"
@@ -20,11 +21,8 @@ func (s *Store) View(name string) (inventory.MachineView, bool) {
 
 // Views returns the listed machines in the rack file's order, then the dropped ones, and then the discovered ones.
 func (s *Store) Views() []inventory.MachineView {
-	rack, machines := s.Rack(), s.Machines()
-	views := make([]inventory.MachineView, len(machines))
-	for i, m := range machines {
-		views[i] = s.view(rack, m)
-	}
+	rack := s.Rack()
+	views := collect.Map(s.Machines(), func(m inventory.Machine) inventory.MachineView { return s.view(rack, m) })
 	return append(views, s.Discovered()...)
 }
 

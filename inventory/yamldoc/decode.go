@@ -10,7 +10,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"unicode"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -114,7 +113,7 @@ func (d *decoder) text(n *yaml.Node, v reflect.Value, path string) {
 		text = strings.TrimSpace(text)
 	}
 	if v.Type() == reflect.TypeFor[[]byte]() {
-		content, err := base64.StdEncoding.DecodeString(strings.Map(dropSpace, text))
+		content, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(text), ""))
 		if v.SetBytes(content); err != nil {
 			d.faultf(n.Line, path, "is not base64: %v", err)
 		}
@@ -141,13 +140,6 @@ func (d *decoder) text(n *yaml.Node, v reflect.Value, path string) {
 	default:
 		d.faultf(n.Line, path, "%v", err)
 	}
-}
-
-func dropSpace(r rune) rune {
-	if unicode.IsSpace(r) {
-		return -1
-	}
-	return r
 }
 
 func (d *decoder) joinLines(n *yaml.Node, v reflect.Value, path string) {

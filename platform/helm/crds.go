@@ -14,10 +14,10 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/pager"
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/platform/internal/release"
+	"github.com/pilotlight/pilotlight/platform/kube"
 )
 
 // Why [DeleteCRD] refuses.
@@ -110,12 +110,6 @@ func countObjects(ctx context.Context, api *rest.Config, crd *unstructured.Unstr
 	if err != nil {
 		return 0, err
 	}
-	pages := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
-		return client.Resource(resource).List(ctx, opts)
-	})
-	err = pages.EachListItem(ctx, metav1.ListOptions{}, func(runtime.Object) error {
-		count++
-		return nil
-	})
+	err = kube.EachItem(ctx, client.Resource(resource).List, func(runtime.Object) { count++ })
 	return count, err
 }

@@ -88,6 +88,5 @@ func chartImages(rack *inventory.Rack, planned []packages.Planned, chart invento
 			images = kube.AppendImages(images, object.Object)
 		}
 	}
-	slices.Sort(images)
-	return slices.Compact(images), nil
+	return collect.Sorted(images), nil
 }

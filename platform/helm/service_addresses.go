@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/platform/internal/charts"
 )
 
@@ -39,12 +40,7 @@ func CheckServiceAddresses(rack *inventory.Rack) (problems []inventory.Problem) 
 func CheckApplianceAddresses(addrs []netip.Addr) inventory.Check {
 	var used usedAddresses
 	used.addAddrs("this host's address", addrs...)
-	return func(rack *inventory.Rack) (problems []inventory.Problem) {
-		for _, pool := range servicePools(rack) {
-			problems = append(problems, used.overlaps(pool)...)
-		}
-		return problems
-	}
+	return func(rack *inventory.Rack) []inventory.Problem { return collect.Flat(servicePools(rack), used.overlaps) }
 }
 
 // servicePools returns the entries of metallb.addresses, less those that the chart's schema refuses.
@@ -173,8 +169,8 @@ func addressesOf(rack *inventory.Rack) (used usedAddresses) {
 }
 
 func (u *usedAddresses) addSettings(at string, s inventory.Settings) {
-	for _, name := range slices.Sorted(maps.Keys(s.Interfaces)) {
-		link, path := s.Interfaces[name], at+"interfaces."+name
+	for name, link := range collect.InOrder(s.Interfaces) {
+		path := at + "interfaces." + name
 		for _, prefix := range link.Addresses {
 			u.addAddrs(path+".addresses", prefix.Addr())
 		}
@@ -185,10 +181,10 @@ func (u *usedAddresses) addSettings(at string, s inventory.Settings) {
 		}
 	}
 	u.addURLs(at+"proxy", s.Proxy.HTTP, s.Proxy.HTTPS)
-	for _, name := range slices.Sorted(maps.Keys(s.Sysexts)) {
-		u.addURLs(at+"sysexts."+name, s.Sysexts[name].URL)
+	for name, extension := range collect.InOrder(s.Sysexts) {
+		u.addURLs(at+"sysexts."+name, extension.URL)
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.Containerd.Registries)) {
-		u.addURLs(at+"containerd.registries."+name, append([]string{"//" + name}, s.Containerd.Registries[name].Mirrors...)...)
+	for name, registry := range collect.InOrder(s.Containerd.Registries) {
+		u.addURLs(at+"containerd.registries."+name, append([]string{"//" + name}, registry.Mirrors...)...)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
+	"slices"
 
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/platform/controllers/packages"
 	"github.com/pilotlight/pilotlight/platform/kube"
 )
@@ -56,15 +58,11 @@ func networkingOf(ctx context.Context, api *rest.Config, nodes []corev1.Node) (v
 	if err != nil {
 		return "", err
 	}
-	for _, pkg := range installed {
-		if pkg.Name == inventory.NetworkingPackage {
-			return pkg.Variant(), nil
-		}
+	if pkg, found := collect.Find(installed, func(p packages.Package) bool { return p.Name == inventory.NetworkingPackage }); found {
+		return pkg.Variant(), nil
 	}
-	for _, node := range nodes {
-		if kube.CheckReady(node) == nil { // No kubelet is Ready without one.
-			return "noop", nil
-		}
+	if slices.ContainsFunc(nodes, func(node corev1.Node) bool { return kube.CheckReady(node) == nil }) {
+		return "noop", nil // No kubelet is Ready without one.
 	}
 	return "", nil
 }

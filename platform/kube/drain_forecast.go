@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
@@ -91,16 +92,14 @@ func (w workloads) obstaclesOn(node string) (obstacles []drainObstacle) {
 	return obstacles
 }
 
-func (w workloads) budgetsOf(pod *corev1.Pod) (budgets []*policyv1.PodDisruptionBudget) {
-	for _, budget := range w.budgets {
+func (w workloads) budgetsOf(pod *corev1.Pod) []*policyv1.PodDisruptionBudget {
+	return collect.Filter(w.budgets, func(budget *policyv1.PodDisruptionBudget) bool {
 		if budget.Namespace != pod.Namespace {
-			continue
+			return false
 		}
-		if selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector); err == nil && selector.Matches(labels.Set(pod.Labels)) {
-			budgets = append(budgets, budget)
-		}
-	}
-	return budgets
+		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+		return err == nil && selector.Matches(labels.Set(pod.Labels))
+	})
 }
 
 // judgeBudget is given the budget's pods on one Node. It returns the zero value if they can all be evicted.

@@ -34,18 +34,18 @@ func readWorkloads(ctx context.Context, client kubernetes.Interface) (workloads,
 	w := workloads{evictable: map[string][]*corev1.Pod{}, volumes: map[types.NamespacedName]*corev1.PersistentVolume{}}
 	core := client.CoreV1()
 	err := errors.Join(
-		eachItem(ctx, core.Nodes().List, func(node *corev1.Node) { w.nodes = append(w.nodes, node) }),
-		eachItem(ctx, client.PolicyV1().PodDisruptionBudgets("").List, func(budget *policyv1.PodDisruptionBudget) {
+		EachItem(ctx, core.Nodes().List, func(node *corev1.Node) { w.nodes = append(w.nodes, node) }),
+		EachItem(ctx, client.PolicyV1().PodDisruptionBudgets("").List, func(budget *policyv1.PodDisruptionBudget) {
 			w.budgets = append(w.budgets, budget)
 		}),
-		eachItem(ctx, core.Pods("").List, func(pod *corev1.Pod) {
+		EachItem(ctx, core.Pods("").List, func(pod *corev1.Pod) {
 			owner := metav1.GetControllerOf(pod)
 			stays := metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey) || owner != nil && owner.Kind == "DaemonSet"
 			if !stays && !finished(*pod) {
 				w.evictable[pod.Spec.NodeName] = append(w.evictable[pod.Spec.NodeName], pod)
 			}
 		}),
-		eachItem(ctx, core.PersistentVolumes().List, func(pv *corev1.PersistentVolume) {
+		EachItem(ctx, core.PersistentVolumes().List, func(pv *corev1.PersistentVolume) {
 			w.allVolumes = append(w.allVolumes, pv)
 			if claim := pv.Spec.ClaimRef; claim != nil && pv.Status.Phase == corev1.VolumeBound {
 				w.volumes[types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}] = pv
@@ -55,7 +55,8 @@ func readWorkloads(ctx context.Context, client kubernetes.Interface) (workloads,
 	return w, err
 }
 
-func eachItem[List, Item runtime.Object](
+// EachItem lists a resource page by page, and visits each of its objects.
+func EachItem[List, Item runtime.Object](
 	ctx context.Context, list func(context.Context, metav1.ListOptions) (List, error), visit func(Item),
 ) error {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {

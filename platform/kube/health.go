@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -59,11 +60,8 @@ func (c *Cluster) UnreadyPods(ctx context.Context, node string) (unready []lifec
 		}
 		return c.client.CoreV1().Pods("").List(ctx, options)
 	}
-	err = eachItem(ctx, list, func(pod *corev1.Pod) {
-		owner := metav1.GetControllerOf(pod)
-		if owner == nil {
-			owner = &metav1.OwnerReference{Kind: "Pod", Name: pod.Name}
-		}
+	err = EachItem(ctx, list, func(pod *corev1.Pod) {
+		owner := cmp.Or(metav1.GetControllerOf(pod), &metav1.OwnerReference{Kind: "Pod", Name: pod.Name})
 		// A graceful shutdown marks static pods as finished, until the kubelet starts them again.
 		comesBack := owner.Kind == "Node" && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
 		if !isReady(pod) && (comesBack || !finished(*pod)) && pod.DeletionTimestamp == nil && owner.Kind != "Job" {

@@ -27,7 +27,7 @@ func (c *Cluster) Images(ctx context.Context) (images []string, err error) {
 		return nil, err
 	}
 	for _, kind := range runners {
-		err := eachItem(ctx, client.Resource(kind).List, func(item *unstructured.Unstructured) {
+		err := EachItem(ctx, client.Resource(kind).List, func(item *unstructured.Unstructured) {
 			images = AppendImages(images, item.Object["spec"])
 		})
 		if err != nil {

@@ -23,7 +23,7 @@ func Assets(statuses []inventory.AssetStatus) (checks []Check) {
 		missing[status.Message] = append(missing[status.Message], status.Name)
 	}
 	for _, reason := range reasons {
-		if names := abridge(missing[reason.Message]); reason.Failed {
+		if names := Abridge(missing[reason.Message]); reason.Failed {
 			checks = append(checks, Fail.Of(name, "%s: %s", names, reason.Message))
 		} else {
 			checks = append(checks, Warn.Of(name, "%s: %s; let the daemon run where it can reach the upstreams", names, reason.Message))
@@ -35,7 +35,8 @@ func Assets(statuses []inventory.AssetStatus) (checks []Check) {
 	return checks
 }
 
-func abridge(names []string) string {
+// Abridge lists a few names, and counts the rest.
+func Abridge(names []string) string {
 	const most = 3
 	if len(names) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)

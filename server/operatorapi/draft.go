@@ -7,6 +7,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/rackfile"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
@@ -58,9 +59,7 @@ func (a *API) edit(conditions Conditions, tag, sent string, change func(*draft))
 		return wire.Applied{}, err
 	}
 	d := &draft{Rack: a.Store.Rack().WithoutPasswords().Terse(), Groups: map[string]json.RawMessage{}}
-	for _, m := range d.Rack.Machines {
-		d.Machines = append(d.Machines, encode(m))
-	}
+	d.Machines = collect.Map(d.Rack.Machines, func(m inventory.Machine) json.RawMessage { return encode(m) })
 	for name, group := range d.Rack.Groups {
 		d.Groups[name] = encode(group)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/sse"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/server/fleet"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
 
@@ -59,11 +60,8 @@ func (a *API) stream(ctx context.Context, _ *nothing, send sse.Sender) {
 			return
 		}
 		time.Sleep(streamPause)
-		select {
-		case <-ctx.Done():
+		if !fleet.Await(ctx, changed, time.After(streamTick)) {
 			return
-		case <-changed:
-		case <-time.After(streamTick):
 		}
 	}
 }

@@ -3,18 +3,17 @@ package operatorapi
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
 
 func (a *API) listGroups(context.Context, *nothing) (wire.List[wire.NamedGroup], error) {
-	groups, items := a.Store.Rack().WithoutPasswords().Groups, []wire.NamedGroup{}
-	for _, name := range slices.Sorted(maps.Keys(groups)) {
-		items = append(items, wire.NamedGroup{Name: name, Group: groups[name]})
+	items := []wire.NamedGroup{}
+	for name, group := range collect.InOrder(a.Store.Rack().WithoutPasswords().Groups) {
+		items = append(items, wire.NamedGroup{Name: name, Group: group})
 	}
 	return wire.List[wire.NamedGroup]{Items: items}, nil
 }

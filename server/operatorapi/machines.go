@@ -70,10 +70,8 @@ func (a *API) machine(name string) (inventory.MachineView, error) {
 func (a *API) anyMachine(name string) (inventory.MachineView, error) {
 	m, err := a.machine(name)
 	if err != nil {
-		for _, found := range a.Store.Discovered() {
-			if found.Name == name {
-				return found, nil
-			}
+		if discovered, found := collect.Find(a.Store.Discovered(), func(m inventory.MachineView) bool { return m.Name == name }); found {
+			return discovered, nil
 		}
 	}
 	return m, err

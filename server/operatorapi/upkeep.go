@@ -37,17 +37,13 @@ func (a *API) planUpgrade(ctx context.Context, _ *nothing) (inventory.UpgradePla
 }
 
 func (a *API) startUpgrade(ctx context.Context, in *withBody[wire.UpgradeRequest]) (inventory.UpgradeStatus, error) {
-	if err := a.Upkeep.Upgrades.Start(ctx, in.Body.Target, in.Body.UpgradeOptions); err != nil {
-		return inventory.UpgradeStatus{}, err
-	}
-	return a.Upkeep.Upgrades.Status(), nil
+	err := a.Upkeep.Upgrades.Start(ctx, in.Body.Target, in.Body.UpgradeOptions)
+	return a.Upkeep.Upgrades.Status(), err
 }
 
 func (a *API) pauseUpgrade(ctx context.Context, _ *nothing) (inventory.UpgradeStatus, error) {
-	if err := a.Upkeep.Upgrades.Pause(ctx); err != nil {
-		return inventory.UpgradeStatus{}, err
-	}
-	return a.Upkeep.Upgrades.Status(), nil
+	err := a.Upkeep.Upgrades.Pause(ctx)
+	return a.Upkeep.Upgrades.Status(), err
 }
 
 func (a *API) listCertificates(context.Context, *nothing) (wire.List[inventory.Certificate], error) {

@@ -65,16 +65,12 @@ func (p *Pusher) CheckUpgrade(ctx context.Context, rack *inventory.Rack) error {
 	if err != nil {
 		return err
 	}
-	return p.checkUpgrade(ctx, rack, api)
-}
-
-func (p *Pusher) checkUpgrade(ctx context.Context, rack *inventory.Rack, api *rest.Config) error {
 	ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
 	defer cancel()
 	if err := helm.CheckChartUpgrade(ctx, api, rack); err != nil {
 		return err
 	}
-	_, err := p.Images(rack)
+	_, err = p.Images(rack)
 	return err
 }
 

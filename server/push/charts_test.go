@@ -157,7 +157,9 @@ func TestANewerDaemonMovesTheChartsOnlyInAnUpgrade(t *testing.T) {
 	d.expect("the plan", plan, true, "cilium 1.18.9 → "+own)
 	d.expect("the plan", plan, true, "new defaults for metallb")
 	d.expect("the plan", plan, false, "cert-manager")
-	d.expect("the blocker", fmt.Sprint(d.checkUpgrade(ctx, rack, api)), true, "waiting for chart ")
+	d.must(helm.CheckChartUpgrade(ctx, api, rack))
+	_, blocker := d.Images(rack)
+	d.expect("the blocker", fmt.Sprint(blocker), true, "waiting for chart ")
 
 	d.must(d.Store.UpdateCluster(func(record *lifecycle.Cluster) error {
 		record.ControllerBuild = d.Target(rack).Build // An upgrade's last act.

@@ -12,9 +12,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/fileutil"
 )
 
 // nameLayout sorts by time.
@@ -101,19 +100,16 @@ func (s Store) Add(now time.Time, write func(io.Writer) error) (none inventory.S
 	for _, leftover := range leftovers {
 		_ = os.Remove(leftover)
 	}
-	file, err := renameio.NewPendingFile(filepath.Join(s.Dir, snapshot.Name), renameio.WithTempDir(s.Dir),
-		renameio.WithStaticPermissions(0o600))
+	err = fileutil.Replace(filepath.Join(s.Dir, snapshot.Name), 0o600, func(file *os.File) (err error) {
+		if err = write(file); err == nil {
+			snapshot.Size, err = verify(file)
+		}
+		return err
+	})
 	if err != nil {
 		return none, err
 	}
-	defer func() { _ = file.Cleanup() }()
-	if err := write(file); err != nil {
-		return none, err
-	}
-	if snapshot.Size, err = verify(file.File); err != nil {
-		return none, err
-	}
-	return snapshot, file.CloseAtomicallyReplace()
+	return snapshot, nil
 }
 
 // Prune removes all but the latest few, and those that are held.

@@ -67,13 +67,10 @@ func (s *filesystemSugar) expand(t *translator, at *origin) {
 		return value
 	}
 	var options strings.Builder
+	separator := "\nOptions="
 	for i, option := range fs.MountOptions {
-		if i == 0 {
-			options.WriteString("\nOptions=")
-		} else {
-			options.WriteByte(',')
-		}
-		options.WriteString(setting(string(option), at.child("mountOptions").childItem(i)))
+		options.WriteString(separator + setting(string(option), at.child("mountOptions").childItem(i)))
+		separator = ","
 	}
 	device := setting(fs.Device, at.child("device"))
 

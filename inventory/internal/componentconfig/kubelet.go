@@ -3,7 +3,6 @@ package componentconfig
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -13,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	kubelet "k8s.io/kubelet/config/v1beta1"
 
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
@@ -133,9 +133,9 @@ func (k *Kubelet) images() {
 
 func (k *Kubelet) reservations() {
 	reserved := func(field string, amounts map[string]string) {
-		for _, name := range slices.Sorted(maps.Keys(amounts)) {
+		for name, amount := range collect.InOrder(amounts) {
 			k.oneOf(field+"."+name, name, "cpu", "memory", "ephemeral-storage", "pid")
-			k.quantity(field+"."+name, amounts[name])
+			k.quantity(field+"."+name, amount)
 		}
 	}
 	reserved("kubeReserved", k.KubeReserved)
@@ -173,17 +173,17 @@ var evictionSignals = []string{
 
 func (k *Kubelet) evictions() {
 	thresholds := func(field string, bySignal map[string]string) {
-		for _, signal := range slices.Sorted(maps.Keys(bySignal)) {
+		for signal, threshold := range collect.InOrder(bySignal) {
 			k.oneOf(field+"."+signal, signal, evictionSignals...)
-			if !isThreshold(bySignal[signal]) {
-				k.refuse(field+"."+signal, "%q is neither a quantity such as 100Mi nor a share such as 10%%; 0%% turns it off", bySignal[signal])
+			if !isThreshold(threshold) {
+				k.refuse(field+"."+signal, "%q is neither a quantity such as 100Mi nor a share such as 10%%; 0%% turns it off", threshold)
 			}
 		}
 	}
 	thresholds("evictionHard", k.EvictionHard)
 	thresholds("evictionSoft", k.EvictionSoft)
-	for _, signal := range slices.Sorted(maps.Keys(k.EvictionSoft)) {
-		off := k.EvictionSoft[signal] == "0%" || k.EvictionSoft[signal] == "100%"
+	for signal, threshold := range collect.InOrder(k.EvictionSoft) {
+		off := threshold == "0%" || threshold == "100%"
 		if _, err := time.ParseDuration(k.EvictionSoftGracePeriod[signal]); err != nil && !off {
 			k.refuse("evictionSoft."+signal, "needs a duration such as 90s under evictionSoftGracePeriod")
 		}

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // column is what a spreadsheet's column holds.
@@ -142,13 +144,8 @@ func asHeader(r row, separator byte) header {
 		return header{}
 	}
 	h := header{row: r, separator: separator}
-	for _, cell := range r.cells {
-		c := columnOf(cell[:min(len(cell), 4*maxHeading)])
-		h.columns = append(h.columns, c)
-		if c >= colName {
-			h.score++
-		}
-	}
+	h.columns = collect.Map(r.cells, func(cell string) column { return columnOf(cell[:min(len(cell), 4*maxHeading)]) })
+	h.score = collect.Count(h.columns, func(c column) bool { return c >= colName })
 	named := h.has(colName) || h.has(colHostname) || h.has(colDevice)
 	onlyMACs := slices.ContainsFunc(r.cells, func(cell string) bool { return columnsByHeading[squash(cell)] == colMAC })
 	if onlyMACs || h.score > 1 && h.has(colMAC) || named && h.has(colAddress) {

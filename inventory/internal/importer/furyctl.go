@@ -3,7 +3,6 @@ package importer
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -160,8 +159,8 @@ func (f *furyctl) words(texts []string, path string) (items []*node) {
 }
 
 func (f *furyctl) textMap(values map[string]string, path string) (fields []*node) {
-	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if value := values[key]; value == "" || f.word(value, path+"."+key) != nil {
+	for key, value := range collect.InOrder(values) {
+		if value == "" || f.word(value, path+"."+key) != nil {
 			fields = append(fields, pair(key, value, f.at(path+"."+key)))
 		}
 	}

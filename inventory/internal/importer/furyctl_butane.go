@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
@@ -40,8 +41,8 @@ func (f *furyctl) butane(in furyNode, path string) *node {
 			return f.freeForm(value, at)
 		}
 		var lists []*node
-		for _, key := range slices.Sorted(maps.Keys(fields)) {
-			lists = append(lists, entries(fields[key], at+"."+key).as(key))
+		for key, value := range collect.InOrder(fields) {
+			lists = append(lists, entries(value, at+"."+key).as(key))
 		}
 		return mapping(lists...).from(f.at(at))
 	}

@@ -62,11 +62,9 @@ func (f *furyctl) members(members []furyMember, path string, r inventory.Role) (
 
 func (f *furyctl) controlPlanes(members []*machine, in furyNodeSettings) {
 	// A list of taints replaces the usual one, which in a rack goes with not being a worker.
-	schedulable := in.Taints != nil
+	usual := func(t inventory.Taint) bool { return isControlPlaneTaint(t.Key, t.Effect) }
+	schedulable := in.Taints != nil && !slices.ContainsFunc(in.Taints, usual)
 	settings := f.nodeSettings(in, controlPlanePath)
-	for _, t := range in.Taints {
-		schedulable = schedulable && !isControlPlaneTaint(t.Key, t.Effect)
-	}
 	for _, m := range members {
 		if schedulable {
 			m.addRole(inventory.Worker, m.rolesAt)

@@ -47,12 +47,8 @@ func (r *rack) tree() *node {
 }
 
 func (r *rack) networkNode() *node {
-	var subnets []*node
-	hasPool := false
-	for _, s := range r.subnets {
-		subnets = append(subnets, s.node())
-		hasPool = hasPool || s.pool.first.IsValid()
-	}
+	subnets := collect.Map(r.subnets, (*subnet).node)
+	hasPool := slices.ContainsFunc(r.subnets, func(s *subnet) bool { return s.pool.first.IsValid() })
 	if len(subnets) == 0 {
 		// No appliance is on this network, so none serves the rack until it is changed.
 		subnets = append(subnets, mapping(own("192.0.2.0/24").as("cidr")).check("replace this example with the machines' network"))

@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -31,9 +30,9 @@ func roleOf(text string) (inventory.Role, bool) {
 
 // misspeltRole finds the role that text is a slip of the finger from.
 func misspeltRole(text string) (inventory.Role, bool) {
-	for _, name := range slices.Sorted(maps.Keys(roleWords)) {
+	for name, role := range collect.InOrder(roleWords) {
 		if len(name) > 5 && levenshtein.ComputeDistance(squash(text), name) <= len(name)/6 {
-			return roleWords[name], true
+			return role, true
 		}
 	}
 	return "", false

@@ -3,10 +3,12 @@ package importer
 import (
 	"cmp"
 	"encoding/binary"
+	"fmt"
 	"net/netip"
 	"slices"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 const (
@@ -57,19 +59,13 @@ func (r *rack) planNetwork() bool {
 }
 
 func (r *rack) subnetOf(addr netip.Addr) *subnet {
-	for _, s := range r.subnets {
-		if s.cidr.Contains(addr) {
-			return s
-		}
-	}
-	return nil
+	found, _ := collect.Find(r.subnets, func(s *subnet) bool { return s.cidr.Contains(addr) })
+	return found
 }
 
 func (r *rack) declare(cidr netip.Prefix, at Place) *subnet {
-	for _, s := range r.subnets {
-		if s.cidr == cidr.Masked() {
-			return s
-		}
+	if known, found := collect.Find(r.subnets, func(s *subnet) bool { return s.cidr == cidr.Masked() }); found {
+		return known
 	}
 	s := &subnet{cidr: cidr.Masked(), at: at}
 	r.subnets = append(r.subnets, s)
@@ -114,12 +110,6 @@ func (r *rack) shareCommonest() {
 		dns     string
 	}
 	votes := map[ballot]int{}
-	names := func(servers []address) (all string) {
-		for _, server := range servers {
-			all += server.String() + " "
-		}
-		return all
-	}
 	for _, m := range r.machines {
 		s := m.subnet
 		if s == nil {
@@ -133,9 +123,9 @@ func (r *rack) shareCommonest() {
 			}
 		}
 		if len(m.dns) > 0 && len(m.dns) <= inventory.MaxSubnetServers && !slices.ContainsFunc(m.dns, address.Is6) {
-			b := ballot{subnet: s, dns: names(m.dns)}
+			b := ballot{subnet: s, dns: fmt.Sprint(m.dns)}
 			votes[b]++
-			if votes[b] > votes[ballot{subnet: s, dns: names(s.dns)}] {
+			if votes[b] > votes[ballot{subnet: s, dns: fmt.Sprint(s.dns)}] {
 				s.dns = m.dns
 			}
 		}

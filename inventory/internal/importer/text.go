@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -61,7 +62,7 @@ func plain(text string) string {
 // split cuts a list at any of the separators, and drops padding and empty items.
 func split(list, separators string) []string {
 	items := strings.FieldsFunc(list, func(r rune) bool { return strings.ContainsRune(separators, r) })
-	return collect.Filter(collect.Map(items, strings.TrimSpace), func(item string) bool { return item != "" })
+	return slices.DeleteFunc(collect.Map(items, strings.TrimSpace), func(item string) bool { return item == "" })
 }
 
 // squash leaves only letters and digits, in lower case.

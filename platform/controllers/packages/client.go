@@ -3,7 +3,6 @@ package packages
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -15,6 +14,8 @@ import (
 	"k8s.io/client-go/dynamic"
 	appsv1client "k8s.io/client-go/kubernetes/typed/apps/v1"
 	"k8s.io/client-go/rest"
+
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // List returns every Package in order of name: none, before the API is installed.
@@ -61,8 +62,7 @@ func CheckApplied(ctx context.Context, api *rest.Config) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range slices.Sorted(maps.Keys(g.packages)) {
-		pkg := g.packages[name]
+	for name, pkg := range collect.InOrder(g.packages) {
 		switch c := pkg.readyCondition(); {
 		case !ofPlatform(pkg):
 		case c == nil || pkg.Status.SourceGeneration != g.sourceGeneration(name):

@@ -85,11 +85,11 @@ func (r rollout) prune(ctx context.Context) error {
 func (p *pass) uninstall(ctx context.Context, releases []Release, account string) error {
 	for _, old := range slices.Backward(slices.Clone(releases)) {
 		// The install may never have happened, for want of rights or because the name was taken.
-		owner, err := release.PackageOf(ctx, p.API, old.id())
+		stored, err := release.Read(ctx, p.API, old.id())
 		if err != nil {
 			return err
 		}
-		if owner == p.pkg.Name {
+		if stored.Package == p.pkg.Name {
 			if err := p.progress(ctx, "uninstalling release "+old.id().String()); err != nil {
 				return err
 			}

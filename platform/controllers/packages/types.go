@@ -15,6 +15,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/platform/internal/release"
 )
 
@@ -129,13 +130,10 @@ type Install struct {
 }
 
 func (s *PackageSource) variant(name string) (Variant, error) {
-	var names []string
-	for _, v := range s.Spec.Variants {
-		if v.Name == name {
-			return v, nil
-		}
-		names = append(names, v.Name)
+	if v, found := collect.Find(s.Spec.Variants, func(v Variant) bool { return v.Name == name }); found {
+		return v, nil
 	}
+	names := collect.Map(s.Spec.Variants, func(v Variant) string { return v.Name })
 	return Variant{}, fmt.Errorf("there is no variant %q; the variants are: %s", name, strings.Join(names, ", "))
 }
 

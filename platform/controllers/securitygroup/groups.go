@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 
 	apiequality "k8s.io/apimachinery/pkg/api/equality"
@@ -91,9 +90,8 @@ func countMembers(attached []application, pods []*metav1.PartialObjectMetadata) 
 }
 
 func (c *controller) putStatus(ctx context.Context, group *securityGroup, status groupStatus) error {
-	encoded, err := json.Marshal(status)
+	patch, err := json.Marshal(map[string]any{"status": status})
 	if err == nil {
-		patch := fmt.Appendf(nil, `{"status": %s}`, encoded)
 		_, err = c.dynamic.Resource(groupsResource).Namespace(group.Namespace).Patch(ctx, group.Name, types.MergePatchType, patch,
 			metav1.PatchOptions{}, "status")
 	}

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // scope is the groups of one namespace.
@@ -28,12 +30,6 @@ func (c *controller) scopeOf(namespace string) (scope, error) {
 	groups, groupsErr := c.groups.List(namespace)
 	policies, err := c.policies.List(namespace)
 	s := scope{groups, map[string]*policy{}, map[string][]application{}, map[string]error{}}
-	attach := func(name string, applications []application) {
-		s.attached[name] = make([]application, len(applications))
-		for i, a := range applications {
-			s.attached[name][i] = a.withDefault()
-		}
-	}
 	for _, p := range policies {
 		s.policies[p.Name] = p
 		if p.DeletionTimestamp != nil || backsAGroup(p) {
@@ -45,12 +41,12 @@ func (c *controller) scopeOf(namespace string) (scope, error) {
 		} else if err := json.Unmarshal([]byte(text), &applications); err != nil && text != "" {
 			s.unreadable[p.Name] = fmt.Errorf("annotation %s: %w", attachmentsAnnotation, err)
 		} else {
-			attach(p.Name, applications)
+			s.attached[p.Name] = collect.Map(applications, application.withDefault)
 		}
 	}
 	for _, group := range groups {
 		if group.DeletionTimestamp == nil && !s.othersOwn(group.Name) {
-			attach(group.Name, group.Spec.Attachments)
+			s.attached[group.Name] = collect.Map(group.Spec.Attachments, application.withDefault)
 		}
 	}
 	return s, errors.Join(groupsErr, err)

@@ -178,9 +178,8 @@ func (c *controller) relabel(ctx context.Context, pods []*metav1.PartialObjectMe
 
 // patchLabels sets labels, and removes those that are nil. It touches nothing else.
 func patchLabels(ctx context.Context, resource metadata.ResourceInterface, name string, changes map[string]*string) error {
-	encoded, err := json.Marshal(changes)
+	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"labels": changes}})
 	if err == nil {
-		patch := fmt.Appendf(nil, `{"metadata": {"labels": %s}}`, encoded)
 		_, err = resource.Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
 	}
 	return client.IgnoreNotFound(err)

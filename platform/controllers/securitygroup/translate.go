@@ -116,10 +116,7 @@ func translatePorts(rules []portRule) (translated []policyPorts) {
 			}
 			ports = append(ports, policyPort{port, cmp.Or(strings.ToUpper(p.Protocol), "ANY")})
 		}
-		if len(ports) == 0 {
-			ports = []policyPort{{everyPort, "ANY"}}
-		}
-		translated = append(translated, policyPorts{Ports: ports})
+		translated = append(translated, policyPorts{Ports: collect.Or(ports, []policyPort{{everyPort, "ANY"}})})
 	}
 	return translated
 }

@@ -42,12 +42,9 @@ func FromDir(fsys fs.FS, dir string) (Source, error) {
 	if _, err := fs.Stat(fsys, path.Join(dir, "Chart.yaml")); err != nil {
 		return Source{}, fmt.Errorf("no chart is built in at %q", dir)
 	}
-	root, err := fs.Sub(fsys, path.Clean(dir))
-	if err != nil {
-		return Source{}, fmt.Errorf("chart %s: %w", dir, err)
-	}
+	root, _ := fs.Sub(fsys, path.Clean(dir)) // The path is valid, since a file is below it.
 	var files []*archive.BufferedFile
-	err = fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
+	err := fs.WalkDir(root, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}

@@ -32,9 +32,27 @@ const (
 // Download returns a chart's archive, from an OCI registry or a Helm repository,
 // and whether one of Docker's logins was used for it.
 func Download(ctx context.Context, c inventory.Chart) (tgz []byte, usedLogin bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
+	defer cancel()
+	repository := strings.TrimSuffix(c.Repository, "/")
 	logins := new(dockerLogins)
-	tgz, err = download(ctx, c, remote.WithAuthFromKeychain(logins))
-	return tgz, logins.used, err
+	auth := remote.WithAuthFromKeychain(logins)
+	if location, isOCI := strings.CutPrefix(repository, "oci://"); isOCI {
+		tgz, err = pull(ctx, location+"/"+c.Name+":"+c.Tag(), auth)
+	} else {
+		tgz, err = fromIndex(ctx, repository+"/index.yaml", c, auth)
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	loaded, err := loader.LoadArchive(bytes.NewReader(tgz))
+	if err != nil {
+		return nil, false, fmt.Errorf("the download from %s is not a Helm chart: %w", repository, err)
+	}
+	if loaded.Name() != c.Name || !SameVersion(loaded.Metadata.Version, c.Version) {
+		return nil, false, fmt.Errorf("%s sent %s %s instead of %s", repository, loaded.Name(), loaded.Metadata.Version, c)
+	}
+	return tgz, logins.used, nil
 }
 
 // dockerLogins is Docker's keychain, and notes whether that had a login for a registry.
@@ -44,30 +62,6 @@ func (d *dockerLogins) Resolve(target authn.Resource) (authn.Authenticator, erro
 	login, err := authn.DefaultKeychain.Resolve(target)
 	d.used = d.used || login != authn.Anonymous
 	return login, err
-}
-
-func download(ctx context.Context, c inventory.Chart, logins remote.Option) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
-	defer cancel()
-	repository := strings.TrimSuffix(c.Repository, "/")
-	var tgz []byte
-	var err error
-	if location, isOCI := strings.CutPrefix(repository, "oci://"); isOCI {
-		tgz, err = pull(ctx, location+"/"+c.Name+":"+c.Tag(), logins)
-	} else {
-		tgz, err = fromIndex(ctx, repository+"/index.yaml", c, logins)
-	}
-	if err != nil {
-		return nil, err
-	}
-	loaded, err := loader.LoadArchive(bytes.NewReader(tgz))
-	if err != nil {
-		return nil, fmt.Errorf("the download from %s is not a Helm chart: %w", repository, err)
-	}
-	if loaded.Name() != c.Name || !SameVersion(loaded.Metadata.Version, c.Version) {
-		return nil, fmt.Errorf("%s sent %s %s instead of %s", repository, loaded.Name(), loaded.Metadata.Version, c)
-	}
-	return tgz, nil
 }
 
 // SameVersion compares two versions of a chart, with or without their leading "v".

@@ -6,13 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	"sigs.k8s.io/yaml"
+
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // Files takes apart a chart that Helm has stored with a release. The chart must have only text files, and no subcharts.
@@ -32,8 +33,8 @@ func Files(c *chart.Chart) (map[string]string, error) {
 // FromFiles is the chart that [Files] took apart.
 func FromFiles(texts map[string]string) (Source, error) {
 	var files []*archive.BufferedFile
-	for _, name := range slices.Sorted(maps.Keys(texts)) {
-		files = append(files, &archive.BufferedFile{Name: name, Data: []byte(texts[name])})
+	for name, text := range collect.InOrder(texts) {
+		files = append(files, &archive.BufferedFile{Name: name, Data: []byte(text)})
 	}
 	return fromBuffered(files)
 }

@@ -90,10 +90,7 @@ func checkAddressRange(value any) error {
 
 // flatten turns the leaves of the validator's tree of errors into Violations.
 func flatten(compiler *jsonschema.Compiler, e *jsonschema.ValidationError) Violations {
-	var found Violations
-	for _, cause := range e.Causes {
-		found = append(found, flatten(compiler, cause)...)
-	}
+	found := collect.Flat(e.Causes, func(cause *jsonschema.ValidationError) []inventory.Problem { return flatten(compiler, cause) })
 	if len(found) > 0 {
 		return found
 	}

@@ -140,9 +140,7 @@ func (m Member) etcd() etcd {
 		CertFile: protocol.KubernetesDir + "pki/apiserver-etcd-client.crt",
 		KeyFile:  protocol.KubernetesDir + "pki/apiserver-etcd-client.key",
 	}
-	for _, member := range members {
-		external.Endpoints = append(external.Endpoints, "https://"+member.Address.String()+":2379")
-	}
+	external.Endpoints = collect.Map(members, func(member inventory.Machine) string { return protocol.EtcdClientURL(member.Address) })
 	return etcd{External: external}
 }
 

@@ -17,15 +17,6 @@ import (
 // packageLabel, on each revision of a release, names the Package that it belongs to.
 const packageLabel = "cozystack.io/package"
 
-// PackageOf names the Package that a release belongs to, if it exists and has one.
-func PackageOf(ctx context.Context, api *rest.Config, id ID) (string, error) {
-	revisions, err := readHistory(ctx, api, id)
-	if len(revisions) == 0 {
-		return "", err
-	}
-	return revisions[len(revisions)-1].Labels[packageLabel], nil
-}
-
 // Stored is what Helm keeps of a release. It is zero for one that does not exist.
 type Stored struct {
 	// Chart and Values are those of the last revision, which may have failed.
@@ -33,13 +24,15 @@ type Stored struct {
 	Values map[string]any
 	// DeployedVersion is the chart's version in the last revision that succeeded.
 	DeployedVersion string
+	// Package names the one that the release belongs to, if any.
+	Package string
 }
 
 // Read returns what is stored of a release.
 func Read(ctx context.Context, api *rest.Config, id ID) (stored Stored, err error) {
 	revisions, err := readHistory(ctx, api, id)
 	for _, r := range revisions {
-		stored.Chart, stored.Values = r.Chart, r.Config
+		stored.Chart, stored.Values, stored.Package = r.Chart, r.Config, r.Labels[packageLabel]
 		if r.Info.Status == common.StatusDeployed {
 			stored.DeployedVersion = r.Chart.Metadata.Version
 		}

@@ -34,12 +34,7 @@ func CheckReplaceable(path string) error {
 	case !info.Mode().IsRegular():
 		return fmt.Errorf("%s is not a plain file; give --output a file name", path)
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	start, err := io.ReadAll(io.LimitReader(file, int64(len(ageMagic))))
+	start, err := fileutil.ReadAtMost(path, int64(len(ageMagic)))
 	if err == nil && len(start) > 0 && string(start) != ageMagic {
 		return fmt.Errorf("%s is not a backup, and so is not replaced; remove it, or choose another name", path)
 	}

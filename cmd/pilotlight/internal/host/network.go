@@ -10,11 +10,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/miekg/dns"
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
+	"github.com/pilotlight/pilotlight/boot/dns"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // Network is what the kernel and the resolver already know of one interface.
@@ -126,16 +127,9 @@ func networkOf(link netlink.Link) (Network, error) {
 // nameServers returns those that other machines could use, from the first file that has any.
 func nameServers(paths ...string) (servers []netip.Addr) {
 	const most = 3 // as many as a resolver asks
+	usable := func(addr netip.Addr) bool { return addr.Is4() && addr.IsGlobalUnicast() }
 	for _, path := range paths {
-		config, err := dns.ClientConfigFromFile(path)
-		if err != nil {
-			continue
-		}
-		for _, server := range config.Servers {
-			if addr, _ := netip.ParseAddr(server); addr.Is4() && addr.IsGlobalUnicast() && !slices.Contains(servers, addr) {
-				servers = append(servers, addr)
-			}
-		}
+		servers = collect.Unique(collect.Filter(dns.NameServers(path), usable))
 		if len(servers) > 0 {
 			break
 		}

@@ -57,10 +57,7 @@ func NewTable(dest io.Writer) *Table {
 
 // Row adds a row, with one cell for each text.
 func (t *Table) Row(texts ...string) Row {
-	r := make(Row, len(texts))
-	for i, text := range texts {
-		r[i].text = Printable(text)
-	}
+	r := collect.Map(texts, func(text string) cell { return cell{text: Printable(text)} })
 	t.Rows = append(t.Rows, r)
 	return r
 }
