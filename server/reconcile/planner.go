@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/server/fleet"
@@ -106,11 +107,11 @@ func (c *Call) Next(ctx context.Context) (protocol.Step, error) {
 		return idle, nil
 	}
 	// The step is built from the pass's rack, so the machine's entry must be from there too.
-	at := slices.IndexFunc(p.view.Rack.Machines, func(entry inventory.Machine) bool { return entry.Name == c.Name })
-	if at < 0 {
+	entry, listed := collect.Find(p.view.Rack.Machines, func(entry inventory.Machine) bool { return entry.Name == c.Name })
+	if !listed {
 		return idle, nil
 	}
-	c.tried, m.Machine = p, p.view.Rack.Machines[at]
+	c.tried, m.Machine = p, entry
 	if m.State.Busy() {
 		return c.upkeep.Step(ctx, p.view, m.Machine), nil
 	}
