@@ -31,7 +31,9 @@ func (k countedJoins) JoinStep(context.Context, *inventory.Rack, inventory.Machi
 // waiting returns the call of a machine that is outside the cluster, after a pass that has seen the API answer.
 func (f *fixture) waiting(name string) (call *Call, joins *int) {
 	f.Assets, joins = allImages{f.Assets}, new(int)
-	f.amend(name, func(state *lifecycle.State) { state.Phase, state.InCluster, state.Approved = inventory.PhaseJoining, false, true })
+	f.amend(name, func(state *lifecycle.State) {
+		state.Phase, state.InCluster, state.Approved = inventory.PhaseJoining, false, true
+	})
 	view := &fleet.View{Rack: f.Store.Rack(), Cluster: &fleet.Cluster{Keys: countedJoins{count: joins}}}
 	f.latest.Store(&pass{view: view, cluster: inventory.ClusterStatus{Ready: true}})
 	call = &Call{Planner: f.Planner, Call: fleet.Call{Name: name, Key: "key"}}

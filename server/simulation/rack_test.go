@@ -1,7 +1,6 @@
 package simulation
 
 import (
-	"bytes"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -132,6 +131,6 @@ func (w *world) apply(r rackFile) error {
 	if err == nil && !d.crashed() {
 		w.rack = r
 	}
-	w.logf("operator: apply, %v\n%s", err, r.text()[bytes.Index(r.text(), []byte("enrolment")):])
+	w.logf("operator: apply, %v\n%s", err, r.text())
 	return err
 }
