@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/spf13/cobra"
+
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/termtest"
 )
 
 func TestANewPassphraseIsAskedForTwice(t *testing.T) {
@@ -12,7 +14,7 @@ func TestANewPassphraseIsAskedForTwice(t *testing.T) {
 	for typed, want := range map[string]string{
 		"secret\nsecret\n": "secret", "secret\nsecrte\n": "the passphrases differ", "\n": "the passphrase is empty",
 	} {
-		master, slave, err := openTerminal(80, 24)
+		master, slave, err := termtest.Open(80, 24)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"golang.org/x/sys/unix"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/termtest"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/store"
@@ -85,7 +86,7 @@ func scriptStart(ts *testscript.TestScript, _ bool, args []string) {
 	}
 	drain := func() {}
 	if onTerminal {
-		master, slave, err := openTerminal(80, 24)
+		master, slave, err := termtest.Open(80, 24)
 		ts.Check(err)
 		defer slave.Close()
 		j.cmd.Stdout, j.cmd.Stderr = slave, slave
@@ -155,7 +156,7 @@ func scriptExits(ts *testscript.TestScript, _ bool, args []string) {
 
 // screen JOB prints what a job has left on its terminal.
 func scriptScreen(ts *testscript.TestScript, _ bool, args []string) {
-	fmt.Fprint(ts.Stdout(), leftOnScreen(ts.ReadFile(args[0]+".out")))
+	fmt.Fprint(ts.Stdout(), termtest.Replay(ts.ReadFile(args[0]+".out")))
 }
 
 // hostile would retitle and clear a terminal, and reverse its text.

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/termtest"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -111,7 +112,7 @@ func TestLiveViewOfALargeRackKeepsWhatMatters(t *testing.T) {
 		rack.Machines = append([]inventory.MachineView{m}, rack.Machines...)
 	}
 	s, _ := goalReady.assess(rack, nil)
-	got := onTerminal(t, 80, 24, func(out io.Writer) {
+	got := termtest.Shown(t, 80, 24, func(out io.Writer) {
 		show, _ := newWaitView(out)
 		show(s)
 	})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/termtest"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -49,7 +50,7 @@ func TestDownloadsAsBars(t *testing.T) {
 		4: "Assets: 1 of 4 ready\n[=========>----------]   2.0 MiB of 4.0 MiB   Flatcar\n" + failure,
 		5: "Assets: 2 of 4 ready\n" + failure,
 	} {
-		got := onTerminal(t, 80, 24, func(out io.Writer) { fetchInSteps(steps, NewDownloads(out).Update) })
+		got := termtest.Shown(t, 80, 24, func(out io.Writer) { fetchInSteps(steps, NewDownloads(out).Update) })
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Error(diff)
 		}

@@ -1,4 +1,5 @@
-package main
+// Package termtest gives tests a real pseudo-terminal.
+package termtest
 
 import (
 	"fmt"
@@ -12,7 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func openTerminal(width, height uint16) (master, slave *os.File, err error) {
+// Open returns both ends of a new terminal.
+func Open(width, height uint16) (master, slave *os.File, err error) {
 	if master, err = os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0); err != nil {
 		return nil, nil, err
 	}
@@ -30,12 +32,12 @@ func openTerminal(width, height uint16) (master, slave *os.File, err error) {
 	return master, slave, err
 }
 
-// onTerminal returns what a terminal of that size shows after write.
-func onTerminal(t *testing.T, width, height uint16, write func(io.Writer)) string {
+// Shown returns what a terminal of that size shows after write.
+func Shown(t *testing.T, width, height uint16, write func(io.Writer)) string {
 	t.Helper()
 	t.Setenv("TERM", "xterm")
 	t.Setenv("NO_COLOR", "")
-	master, slave, err := openTerminal(width, height)
+	master, slave, err := Open(width, height)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -45,13 +47,13 @@ func onTerminal(t *testing.T, width, height uint16, write func(io.Writer)) strin
 		write(slave)
 	}()
 	output, _ := io.ReadAll(master) // It ends with EIO.
-	return leftOnScreen(string(output))
+	return Replay(string(output))
 }
 
 var terminalToken = regexp.MustCompile(`(?s)\x1b\[(\d*)([AJKm])|.`)
 
-// leftOnScreen plays the few escape sequences that we send. Any other stays in the text.
-func leftOnScreen(output string) string {
+// Replay plays the few escape sequences that we send. Any other stays in the text.
+func Replay(output string) string {
 	lines, y, x := [][]string{nil}, 0, 0
 	for _, token := range terminalToken.FindAllStringSubmatch(output, -1) {
 		switch count, _ := strconv.Atoi(token[1]); {
