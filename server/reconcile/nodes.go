@@ -17,12 +17,21 @@ func (l *Loop) reconcileNodes(ctx context.Context, view *fleet.View) {
 	for _, entry := range slices.Concat(view.Rack.Machines, l.Store.Dropped()) {
 		if m := l.Machine(entry); m.State.InCluster {
 			l.reconcileNode(ctx, view, m)
+		} else if m.State.Phase == inventory.PhaseRetired && view.Nodes[m.Name].NotReady != nil {
+			l.deleteRetiredNode(ctx, view, m.Name)
 		}
 	}
 	l.approveKubelets(ctx, view.Cluster)
 }
 
 // reconcileNode updates a member's Node from the rack file, and the member's phase from the Node.
+// deleteRetiredNode deletes a Node that has come back, with a restore or because its machine was powered on once more.
+func (l *Loop) deleteRetiredNode(ctx context.Context, view *fleet.View, name string) {
+	ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
+	defer cancel()
+	l.Failures.Report(name, "cannot delete its Node", view.Cluster.DeleteNode(ctx, name))
+}
+
 func (l *Loop) reconcileNode(ctx context.Context, view *fleet.View, m fleet.Machine) {
 	ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
 	defer cancel()

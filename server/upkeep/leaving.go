@@ -83,8 +83,8 @@ func (d *Departures) workflow() workflow {
 				applies: func(j job) bool { return (j.State.InCluster || mayBeUnmanagedNode(j)) && !j.chore.Force }},
 			{id: lifecycle.StageLeaveEtcd, timeout: inventory.Upkeep.Health, run: d.leaveEtcd,
 				applies: func(j job) bool {
-					// A founder is a member before it has ever started. A successor takes its place, and a removal must free it.
-					founder := j.chore.Kind == inventory.ChoreRemove && j.Rack.Topology().RunsEtcd(j.Machine.Machine)
+					// A founder is a member before it has ever started. It would count as a member that is down.
+					founder := d.Store.Cluster().EtcdFormed && j.Rack.Topology().RunsEtcd(j.Machine.Machine)
 					return j.State.InEtcd || founder || mayHoldEtcd(j.Rack, j.Machine) && !j.NoCluster()
 				}},
 			// This follows etcd's stage, which may need the machine's own vote.
