@@ -25,7 +25,8 @@ func TestAMachineIsEditedByTheRackFilesRules(t *testing.T) {
 		return
 	}
 	r := newRack(t).start()
-	r.api("PUT", "/machines/w9", `{"macs": ["nonsense"], "roles": ["king"], "colour": 1}`).want(t, 422, `"body.macs[0]"`, `"body.roles[0]"`, `"body.colour"`)
+	r.api("PUT", "/machines/w9", `{"macs": ["nonsense"], "roles": ["king"], "colour": 1}`).want(t, 422, `"body.macs[0]"`, `"body.roles[0]"`,
+		`"body.colour"`)
 	r.api("PUT", "/machines/w9", `{"name": "w8"}`).want(t, 422, `"body.name"`)
 	r.api("PUT", "/machines/w9", `[]`).want(t, 400)
 	r.api("PUT", "/machines/w9", `{"macs": ["`+macs["w1"]+`"]}`).want(t, 422, "already used")

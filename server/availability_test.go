@@ -42,7 +42,8 @@ func TestTheDiscoveryListCanBeEmptied(t *testing.T) {
 	r := newRack(t, "name: demo", "name: demo\ndiscovery: true").start()
 	m := r.bootLive("w1")
 	report := func(n int) error {
-		return m.post(t.Context(), protocol.DiscoverPath, protocol.Discovery{MAC: inventory.MAC{2, 0, 0, 0, byte(n >> 8), byte(n)}}, new(protocol.Step))
+		return m.post(t.Context(), protocol.DiscoverPath, protocol.Discovery{MAC: inventory.MAC{2, 0, 0, 0, byte(n >> 8), byte(n)}},
+			new(protocol.Step))
 	}
 	for n := range 256 {
 		must(t, report(n))

@@ -215,7 +215,8 @@ func TestBalancersFollowTheControlPlanes(t *testing.T) {
 
 	must(t, r.apply("  values:\n", "  values:\n    publishing: {proxyProtocol: true}\n    components: {ouroboros: {values: {ouroboros: {controller: {domains: [example.com]}, proxy: {target: {namespace: a, serviceName: b}}}}}}\n"))
 	published := balancer.expect(protocol.Configure).Configure.HAProxy
-	if strings.Contains(again.HAProxy, "send-proxy") || !strings.Contains(published, "send-proxy") || !strings.Contains(published, "cp1 192.0.2.11:30443") || strings.Contains(published, "server w1") {
+	if strings.Contains(again.HAProxy, "send-proxy") || !strings.Contains(published, "send-proxy") ||
+		!strings.Contains(published, "cp1 192.0.2.11:30443") || strings.Contains(published, "server w1") {
 		t.Errorf("got %s", published)
 	}
 }

@@ -28,7 +28,8 @@ func TestAnUnlistedMachineIsOnlyLookedAt(t *testing.T) {
 	machines, err := r.Machines(t.Context())
 	must(t, err)
 	found := machines[len(machines)-1]
-	if step.Kind != protocol.Idle || !strings.Contains(step.Status, found.Name) || r.status(found.Name).Phase != inventory.PhaseDiscovered || found.Serial != "CZ123" {
+	if step.Kind != protocol.Idle || !strings.Contains(step.Status, found.Name) ||
+		r.status(found.Name).Phase != inventory.PhaseDiscovered || found.Serial != "CZ123" {
 		t.Fatalf("got %+v and %+v", step, found)
 	}
 	_, err = r.Erase(t.Context(), found.Name, nil)

@@ -176,7 +176,8 @@ func (r *testRack) expectService(n neighbour, host, advertised string) {
 		return errors.Join(tftpErr, ntpErr, dnsErr,
 			dhcp(67, ":67", dhcpv4.MessageTypeDiscover, relayed),
 			dhcp(67, ":67", dhcpv4.MessageTypeRequest, relayed,
-				dhcpv4.WithOption(dhcpv4.OptServerIdentifier(net.ParseIP(host))), dhcpv4.WithOption(dhcpv4.OptRequestedIPAddress(net.IPv4(192, 0, 2, 11)))),
+				dhcpv4.WithOption(dhcpv4.OptServerIdentifier(net.ParseIP(host))),
+				dhcpv4.WithOption(dhcpv4.OptRequestedIPAddress(net.IPv4(192, 0, 2, 11)))),
 			dhcp(4011, ":4011", dhcpv4.MessageTypeRequest),
 		)
 	})

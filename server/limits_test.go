@@ -75,10 +75,12 @@ var largeInputs = []largeInput{
 		return clusterHead + "platform: {values: {metallb: {addresses: [" + fill("a,", 700_000) + "]}}}"
 	}, "platform.values"},
 	{"long-platform-patch.yaml", func() string {
-		return clusterHead + "platform: {values: {components: {securitygroup-controller: {patches: [{patch: '[" + fill("a,", 1_000_000) + "]'}]}}}}"
+		return clusterHead + "platform: {values: {components: {securitygroup-controller: {patches: [{patch: '[" + fill("a,",
+			1_000_000) + "]'}]}}}}"
 	}, "values"},
 	{"many-swelling-snippets.yaml", func() string {
-		snippet := butaneHead + "passwd: {users: [{name: u%d, groups: &g [" + fill("a,", 400) + "]}" + strings.Repeat(", {name: v, groups: *g}", 200) + "]}"
+		snippet := butaneHead + "passwd: {users: [{name: u%d, groups: &g [" + fill("a,",
+			400) + "]}" + strings.Repeat(", {name: v, groups: *g}", 200) + "]}"
 		return rackHead + "butane:\n" + numbered("- "+fmt.Sprintf("%q", snippet)+"\n", 1000)
 	}, "together"},
 	{"one-file-included-often.yaml", func() string {

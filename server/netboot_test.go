@@ -123,7 +123,8 @@ func TestWhatIsTurnedOffTakesNoPort(t *testing.T) {
 	if !isolated(t) {
 		return
 	}
-	r := newRack(t, "dhcp: server", "dhcp: none\n  serveDNS: false\n  serveNTP: false", "pool: 192.0.2.100-192.0.2.199", "", "    address: 192.0.2.21\n", "")
+	r := newRack(t, "dhcp: server", "dhcp: none\n  serveDNS: false\n  serveNTP: false", "pool: 192.0.2.100-192.0.2.199", "",
+		"    address: 192.0.2.21\n", "")
 	for _, port := range []string{":67", ":53", ":123"} {
 		conn, err := net.ListenPacket("udp", port)
 		must(t, err)

@@ -44,7 +44,8 @@ func (r *testRack) fetch(method, url, body string, headers ...string) answer {
 // api is fetch as the admin, unless the headers say otherwise.
 func (r *testRack) api(method, path, body string, headers ...string) answer {
 	r.t.Helper()
-	return r.fetch(method, r.url+wire.Prefix+path, body, append([]string{"Authorization", "Bearer " + r.token, "Content-Type", "application/json"}, headers...)...)
+	return r.fetch(method, r.url+wire.Prefix+path, body,
+		append([]string{"Authorization", "Bearer " + r.token, "Content-Type", "application/json"}, headers...)...)
 }
 
 func (a answer) want(t *testing.T, status int, texts ...string) answer {
@@ -196,7 +197,8 @@ func TestEveryAnswerIsAsTheOpenAPIDocumentSays(t *testing.T) {
 
 	event := []string{"paths", "/events", "get", "responses", "200", "content", "text/event-stream", "schema", "items"}
 	for kind, data := range map[string]string{
-		"status": r.api("GET", "/status", "").body, "machines": `{"items": [` + r.api("GET", "/machines/w1", "").body + `]}`, "removed": `{"names": ["w9"]}`,
+		"status": r.api("GET", "/status", "").body, "machines": `{"items": [` + r.api("GET", "/machines/w1", "").body + `]}`,
+		"removed": `{"names": ["w9"]}`,
 	} {
 		must(t, c.check(fmt.Appendf(nil, `{"event": %q, "data": %s}`, kind, data), event...))
 	}

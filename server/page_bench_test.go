@@ -97,7 +97,8 @@ func BenchmarkPageWith1000Machines(b *testing.B) {
 	url := serveLargeRack(b)
 	run(tab, chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
 		_, cacheErr := chromedp.Call(ctx, network.SetCacheDisabled, network.SetCacheDisabledParams{CacheDisabled: true})
-		_, err := chromedp.Call(ctx, page.AddScriptToEvaluateOnNewDocument, page.AddScriptToEvaluateOnNewDocumentParams{Source: fmt.Sprintf(noteWhenUsable, largeRack)})
+		_, err := chromedp.Call(ctx, page.AddScriptToEvaluateOnNewDocument,
+			page.AddScriptToEvaluateOnNewDocumentParams{Source: fmt.Sprintf(noteWhenUsable, largeRack)})
 		return errors.Join(cacheErr, err)
 	}))
 	var total, worst float64

@@ -51,7 +51,8 @@ func (r *testRack) addBMC(name string) *testBMC {
 	text, err := os.ReadFile(r.opts.RackFile)
 	must(r.t, err)
 	entry := "name: " + name + "\n"
-	bmc := fmt.Sprintf("    bmc: {address: '%s/redfish/v1/Systems/1', username: admin, passwordFile: bmc.password, fingerprint: '%x'}\n", server.URL, sha256.Sum256(server.Certificate().Raw))
+	bmc := fmt.Sprintf("    bmc: {address: '%s/redfish/v1/Systems/1', username: admin, passwordFile: bmc.password, fingerprint: '%x'}\n",
+		server.URL, sha256.Sum256(server.Certificate().Raw))
 	must(r.t, os.WriteFile(r.opts.RackFile, []byte(strings.Replace(string(text), entry, entry+bmc, 1)), 0o600))
 	r.setBMCPassword(bmcPassword)
 	return b

@@ -268,7 +268,8 @@ func serveUpstream(t *testing.T) string {
 			".sig":    signature.String(),
 			".txt":    "FLATCAR_VERSION=4593.2.5\n",
 			".sha256": fmt.Sprintf("%x", sha256.Sum256([]byte(content))),
-			"":        fmt.Sprintf("%x  kubernetes-v1.34.3-x86-64.raw\n%[1]x  keepalived-v2.3.1-x86-64.raw\n%[1]x  haproxy-3.4.2-x86-64.raw\n", sha256.Sum256([]byte(content))),
+			"": fmt.Sprintf("%x  kubernetes-v1.34.3-x86-64.raw\n%[1]x  keepalived-v2.3.1-x86-64.raw\n%[1]x  haproxy-3.4.2-x86-64.raw\n",
+				sha256.Sum256([]byte(content))),
 		}[path.Ext(r.URL.Path)], content))
 	})
 	server := httptest.NewServer(routes)

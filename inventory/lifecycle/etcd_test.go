@@ -26,7 +26,8 @@ func TestEtcdPassesThroughThePatchThatItsRulesDemand(t *testing.T) {
 		k, versions := &inventory.Kubernetes{Version: tc.to}, strings.Fields(tc.members)
 		var given []string
 		for i := 0; i < len(versions); i++ {
-			member := State{EtcdVersion: versions[i], InEtcd: !tc.stacked, InstalledAt: time.Now(), Installation: &Installation{Kubernetes: tc.from, Duties: []inventory.Duty{inventory.DutyNode}}}
+			member := State{EtcdVersion: versions[i], InEtcd: !tc.stacked, InstalledAt: time.Now(),
+				Installation: &Installation{Kubernetes: tc.from, Duties: []inventory.Duty{inventory.DutyNode}}}
 			// An upgrade always goes to the first member that is due.
 			if next := NextEtcd(k, member, k.EtcdVersions()[0], versions); next != "" {
 				given, versions[i], i = append(given, next), next, -1

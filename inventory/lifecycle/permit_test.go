@@ -45,7 +45,8 @@ func TestAPermitIsForOneDiskOfOneMachineForAnHour(t *testing.T) {
 	if !state.Permits(m, nameless, now) {
 		t.Error("it does not hold at all")
 	}
-	if state.Permits(other, nameless, now) || state.Permits(m, inventory.Disk{SizeBytes: 2}, now) || state.Permits(m, nameless, now.Add(2*time.Hour)) {
+	if state.Permits(other, nameless, now) || state.Permits(m, inventory.Disk{SizeBytes: 2}, now) ||
+		state.Permits(m, nameless, now.Add(2*time.Hour)) {
 		t.Error("it holds for another machine, another disk or too long")
 	}
 }

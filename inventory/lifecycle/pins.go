@@ -26,7 +26,8 @@ func CheckPins(m inventory.Machine, state State) error {
 	case state.Hardware == nil:
 		return inventory.CauseWrongSerial.Errorf("its agent has not reported its serials")
 	case m.Serial != "" && !hasPinnedChassis(m, state):
-		return inventory.CauseWrongSerial.Errorf("its chassis serial is not the one that the rack file pins; correct serial there, or run `pilotlight approve %s`", m.Name)
+		return inventory.CauseWrongSerial.Errorf(
+			"its chassis serial is not the one that the rack file pins; correct serial there, or run `pilotlight approve %s`", m.Name)
 	}
 	pinned := inventory.DiskSelector{Serial: m.Disk.Serial, WWN: m.Disk.WWN}
 	if pinned == (inventory.DiskSelector{}) || slices.ContainsFunc(state.Hardware.Disks, pinned.Matches) {

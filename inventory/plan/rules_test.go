@@ -11,7 +11,8 @@ import (
 
 func TestEveryFieldHasARule(t *testing.T) {
 	for prefix, kind := range map[string]reflect.Type{
-		"": reflect.TypeFor[inventory.Machine](), ".": reflect.TypeFor[inventory.Rack](), "network.": reflect.TypeFor[inventory.Network](), "kubernetes.": reflect.TypeFor[inventory.Kubernetes](),
+		"": reflect.TypeFor[inventory.Machine](), ".": reflect.TypeFor[inventory.Rack](), "network.": reflect.TypeFor[inventory.Network](),
+		"kubernetes.": reflect.TypeFor[inventory.Kubernetes](),
 	} {
 		for _, field := range reflect.VisibleFields(kind) {
 			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")

@@ -16,7 +16,8 @@ import (
 func awkwardText(random *rand.Rand) string {
 	pieces := []string{
 		" ", "  ", "\t", "\n", "\r\n", "#", ": ", "- ", "'", `"`, `\`, "|", ">", "*a", "&a", "<<", "---", "...", "~", "null", "yes",
-		"0x1F", "1e3", "12:34", "2001-01-01", "é", "😀", "\u0085", "\u2028", "\u00a0", "\ufeff", "\x7f", "\x1b", "word", ",", "{", "]", "!!int", "%",
+		"0x1F", "1e3", "12:34", "2001-01-01", "é", "😀", "\u0085", "\u2028", "\u00a0", "\ufeff", "\x7f", "\x1b", "word", ",", "{", "]",
+		"!!int", "%",
 	}
 	var text strings.Builder
 	for range 1 + random.IntN(5) {

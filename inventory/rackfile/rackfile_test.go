@@ -174,7 +174,8 @@ groups:
   b: {boot: {console: ["ttyS1,115200n8"], kernelArguments: [b]}}
 os:`,
 		"name: w2", "name: w2\n    groups: [a, b]\n    boot: {kernelArguments: [own], fromDisk: sanboot}")).Rack
-	want := inventory.Boot{Console: []string{"ttyS1,115200n8"}, KernelArguments: []string{"rack", "a", "b", "own"}, FromDisk: inventory.DiskBootSAN}
+	want := inventory.Boot{Console: []string{"ttyS1,115200n8"}, KernelArguments: []string{"rack", "a", "b", "own"},
+		FromDisk: inventory.DiskBootSAN}
 	if diff := cmp.Diff(want, rack.BootOf(rack.Machines[2])) + cmp.Diff(rack.Boot, rack.BootOf(rack.Machines[1])); diff != "" {
 		t.Error(diff)
 	}

@@ -47,7 +47,8 @@ func checkVerdicts(t *testing.T, verdicts []verdict) {
 func TestComponentFieldsAreHeldToKubernetesTypes(t *testing.T) {
 	checkVerdicts(t, []verdict{
 		{"kubelet: {maxPodz: 200}", "", `kubernetes.kubelet.maxPodz: is not a field of KubeletConfiguration; did you mean "maxPods"?`},
-		{"", "kubelet: {image-gc-high-threshold-percent: 90}", `machine w1: kubelet.image-gc-high-threshold-percent: is not a field of KubeletConfiguration; did you mean "imageGCHighThresholdPercent"?`},
+		{"", "kubelet: {image-gc-high-threshold-percent: 90}",
+			`machine w1: kubelet.image-gc-high-threshold-percent: is not a field of KubeletConfiguration; did you mean "imageGCHighThresholdPercent"?`},
 		{"", "kubelet: {authentication: {anonymus: {}}}",
 			`machine w1: kubelet.authentication.anonymus: is not a field of KubeletAuthentication; did you mean "anonymous"?`},
 		{"kubelet: {nodeLabels: {a: b}}", "", "kubernetes.kubelet.nodeLabels: is not a field of KubeletConfiguration; see"},

@@ -123,10 +123,13 @@ func TestARefusedRackChangesNothing(t *testing.T) {
 		"kubernetes.audit: cannot change":                                        {"  endpoint:", "  audit: {}\n  endpoint:"},
 		"machines: cp1 cannot be dropped":                                        {"name: cp1", "name: cp2"},
 		"machine cp1: address: cannot change, since the cluster runs on cp1":     {"192.0.2.11", "192.0.2.12"},
-		"machine cp1: roles: cannot change":                                      {"[control-plane]", "[worker]", "name: w2", "name: w2\n    roles: control-plane"},
-		"machine w9: macs[0]: 52:54:00:00:00:02 is installed as w1":              {"name: w1", "name: w9"},
-		"machine w2: interfaces: w1 is installed with":                           {"192.0.2.21", "192.0.2.22", "name: w2", "name: w2\n    interfaces: {boot: {addresses: 192.0.2.21/24}}"},
-		"machine w2: address: w1 is installed with 192.0.2.21":                   {"192.0.2.21", "192.0.2.22", "name: w2", "name: w2\n    address: 192.0.2.21"},
+		"machine cp1: roles: cannot change": {"[control-plane]", "[worker]", "name: w2",
+			"name: w2\n    roles: control-plane"},
+		"machine w9: macs[0]: 52:54:00:00:00:02 is installed as w1": {"name: w1", "name: w9"},
+		"machine w2: interfaces: w1 is installed with": {"192.0.2.21", "192.0.2.22", "name: w2",
+			"name: w2\n    interfaces: {boot: {addresses: 192.0.2.21/24}}"},
+		"machine w2: address: w1 is installed with 192.0.2.21": {"192.0.2.21", "192.0.2.22", "name: w2",
+			"name: w2\n    address: 192.0.2.21"},
 	} {
 		wantError(t, f.apply(append(change, "machines:", "machines: # and one harmless change", "-192.0.2.199", "-192.0.2.198")...), want)
 	}

@@ -7,7 +7,8 @@ func withValues(values string) []string {
 }
 
 func TestThePodNetworkOfARunningClusterChangesOnlyWithConsent(t *testing.T) {
-	const noop, bridge, disabled = "networking: {variant: noop}", "networking: {variant: bridge}", "bundles: {disabledPackages: [cozystack.networking]}"
+	const noop, bridge, disabled = "networking: {variant: noop}", "networking: {variant: bridge}",
+		"bundles: {disabledPackages: [cozystack.networking]}"
 	for _, tc := range []struct{ from, to, want string }{
 		{"", bridge, "from cilium to bridge"},
 		{noop, "", "from none to cilium"},

@@ -14,7 +14,8 @@ import (
 // address and MACs. It stays installed, so that no boot of it writes to a disk.
 func (s *Store) Retire(name, message string) error {
 	dropped := s.IsDropped(name)
-	err := s.dismiss(name, inventory.Entry{Event: inventory.EventRetired, Message: message}, func(before lifecycle.State, after *lifecycle.State) {
+	entry := inventory.Entry{Event: inventory.EventRetired, Message: message}
+	err := s.dismiss(name, entry, func(before lifecycle.State, after *lifecycle.State) {
 		after.InstalledAt = before.InstalledAt
 	})
 	if dropped {

@@ -36,7 +36,8 @@ func TestAnyCheckSparesWhatIsStored(t *testing.T) {
 		return problems
 	}
 	stored := newFixture(t).Rack()
-	file, err := rackfile.EditRules(stored, noPools).Parse("", []byte(example(t, "  - name: w1", "  - {name: w0, macs: ['02:00:00:00:00:09'], address: 192.0.2.20}\n  - name: w1")))
+	file, err := rackfile.EditRules(stored, noPools).Parse("",
+		[]byte(example(t, "  - name: w1", "  - {name: w0, macs: ['02:00:00:00:00:09'], address: 192.0.2.20}\n  - name: w1")))
 	must(t, err)
 	wantError(t, file.Warnings, "warning: machine w2: takes a lease")
 	_, err = rackfile.EditRules(stored, noPools).Parse("", []byte(example(t, "name: w2", "name: w3")))

@@ -145,7 +145,8 @@ func TestTimelineIsBoundedAndSkipsRepeats(t *testing.T) {
 	}
 	f.Note("w1", inventory.EventDelayed, strings.Repeat("é", lifecycle.MaxMessageBytes))
 	timeline, _ := f.Timeline("w1")
-	if len(timeline) != lifecycle.MaxTimelineEntries || timeline[0].Message != "offered" || len(timeline[len(timeline)-1].Message) != lifecycle.MaxMessageBytes {
+	if len(timeline) != lifecycle.MaxTimelineEntries || timeline[0].Message != "offered" ||
+		len(timeline[len(timeline)-1].Message) != lifecycle.MaxMessageBytes {
 		t.Errorf("got %d entries, starting with %q", len(timeline), timeline[0].Message)
 	}
 }

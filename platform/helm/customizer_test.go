@@ -150,7 +150,8 @@ func (c customized) testRefusals() {
 	}
 	patch := func(path, body string) func(*rest.Config) error {
 		return func(who *rest.Config) error {
-			return kubernetes.NewForConfigOrDie(who).RESTClient().Patch(types.MergePatchType).AbsPath(path).Param("dryRun", "All").Body([]byte(body)).Do(ctx).Error()
+			return kubernetes.NewForConfigOrDie(who).RESTClient().Patch(types.MergePatchType).AbsPath(path).Param("dryRun",
+				"All").Body([]byte(body)).Do(ctx).Error()
 		}
 	}
 	remove := func(path string) func(*rest.Config) error {
@@ -175,13 +176,15 @@ func (c customized) testRefusals() {
 		{patch(networking, `{"metadata": {"annotations": {"helm.sh/resource-policy": null}}}`), "helm.sh/resource-policy"},
 		{patch(networking, `{"metadata": {"labels": {"cozystack.io/orphaned": "true"}}}`), "marks of its owner"},
 		{patch(networking, `{"metadata": {"finalizers": null}}`), "owners or the finalizers"},
-		{apply("Package", "name: cozystack.networking, ownerReferences: [{apiVersion: v1, kind: Namespace, name: a, uid: a}]", ""), "owners or the finalizers"},
+		{apply("Package", "name: cozystack.networking, ownerReferences: [{apiVersion: v1, kind: Namespace, name: a, uid: a}]", ""),
+			"owners or the finalizers"},
 		{apply("Package", "name: cozystack.networking", "components: {bridge: {patches: [{patch: text}]}}"), "but not patches"},
 		{apply("Package", "name: cozystack.customizer", "components: {customizer-policy: {enabled: false}}"), "sets its own limits"},
 		{apply("Package", "name: cozystack.ingress-nginx, "+annotated, ""), "is a name of the platform's"},
 		{apply("Package", "name: bare", ""), "must have the annotation"},
 		{apply("PackageSource", "name: bare", variants), "must have the annotation"},
-		{apply("PackageSource", "name: bare, annotations: {cozystack.io/install-as: cozy-system/package-operator}", variants), "must have the annotation"},
+		{apply("PackageSource", "name: bare, annotations: {cozystack.io/install-as: cozy-system/package-operator}", variants),
+			"must have the annotation"},
 		{apply("PackageSource", "name: cozystack.metallb, "+annotated, variants), "belong to the platform"},
 		{apply("PackageSource", "name: cozystack.new, "+annotated, variants), "belong to the platform"},
 		{remove(packagesPath + "packagesources/cozystack.metallb"), "belong to the platform"},
@@ -264,7 +267,8 @@ func (c customized) testOwnPackages() {
 	c.must(c.commit("Package", "name: team.app, "+annotated, ""))
 	for _, step := range []struct{ component, want string }{
 		{"install: {namespace: kube-system}", `.*cozystack-customizer" cannot list resource "secrets" .*"kube-system".*`},
-		{"install: {namespace: cozy-customizer}, values: {into: kube-system}", `.*cozystack-customizer" cannot get resource "configmaps" .*"kube-system".*`},
+		{"install: {namespace: cozy-customizer}, values: {into: kube-system}",
+			`.*cozystack-customizer" cannot get resource "configmaps" .*"kube-system".*`},
 		{"install: {namespace: cozy-customizer, privileged: true}", "component app cannot be privileged.*"},
 		{"install: {namespace: cozy-customizer}", "every component is healthy"},
 	} {

@@ -211,7 +211,8 @@ func TestPushToReady(t *testing.T) {
 
 	o.Image += "2"
 	c.push(o, true)
-	c.expectRevisions("installer 1 superseded", "installer 2 deployed", "platform 1 superseded", "platform 2 superseded", "platform 3 deployed")
+	c.expectRevisions("installer 1 superseded", "installer 2 deployed", "platform 1 superseded", "platform 2 superseded",
+		"platform 3 deployed")
 }
 
 func TestPushResumes(t *testing.T) {
@@ -354,14 +355,16 @@ func TestSurveyKeepsThePodNetwork(t *testing.T) {
 	c, ctx := newPushTarget(t), t.Context()
 	expect := func(given, want string) {
 		t.Helper()
-		o, err := Survey(ctx, c.api, PushOptions{APIServer: pushOptions().APIServer, Values: values(given)}, inventory.Consent{ReplacePodNetwork: true})
+		o, err := Survey(ctx, c.api, PushOptions{APIServer: pushOptions().APIServer, Values: values(given)},
+			inventory.Consent{ReplacePodNetwork: true})
 		if diff := cmp.Diff(values(want), o.Values); err != nil || diff != "" {
 			t.Errorf("got %v (-want +got):\n%s", err, diff)
 		}
 	}
 	expect(``, ``)
 	ready := corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}}
-	_, err := c.client.CoreV1().Nodes().Create(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "w1"}, Status: ready}, metav1.CreateOptions{})
+	_, err := c.client.CoreV1().Nodes().Create(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "w1"}, Status: ready},
+		metav1.CreateOptions{})
 	c.must(err)
 	expect(``, `networking: {variant: noop}`)
 	expect(`networking: {variant: cilium}`, `networking: {variant: cilium}`)

@@ -38,7 +38,8 @@ func TestUpstreamPodsRunOnControlPlanesWhenThereIsNoWorker(t *testing.T) {
 	for _, p := range thirdPartyReleases(t, kube.NoWorkers) {
 		for name, template := range (pushTarget{T: t}).podTemplates(p) {
 			if !slices.ContainsFunc(template.Spec.Tolerations, func(toleration corev1.Toleration) bool {
-				return toleration.Operator == corev1.TolerationOpExists && (toleration.Key == "" || toleration.Key == "node-role.kubernetes.io/control-plane")
+				return toleration.Operator == corev1.TolerationOpExists &&
+					(toleration.Key == "" || toleration.Key == "node-role.kubernetes.io/control-plane")
 			}) {
 				t.Errorf("%s would stay Pending", name)
 			}
@@ -77,7 +78,8 @@ func TestUpstreamIngressBudgetLetsTheOnlyWorkerDrain(t *testing.T) {
 		c.must(err)
 		budget, err := c.client.PolicyV1().PodDisruptionBudgets(p.Namespace).Get(t.Context(), "ingress-nginx-controller", metav1.GetOptions{})
 		c.must(err)
-		want := policyv1.PodDisruptionBudgetSpec{Selector: budget.Spec.Selector, MinAvailable: new(intstr.FromInt32(1)), UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow)}
+		want := policyv1.PodDisruptionBudgetSpec{Selector: budget.Spec.Selector, MinAvailable: new(intstr.FromInt32(1)),
+			UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow)}
 		if workers == kube.OneWorker {
 			want.MinAvailable, want.MaxUnavailable = nil, new(intstr.FromString("100%"))
 		}

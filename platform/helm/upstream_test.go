@@ -34,7 +34,8 @@ func TestUpstreamCharts(t *testing.T) {
 	everything := `{bundles: {enabledPackages: [cozystack.ingress-nginx]}, metallb: {addresses: [192.0.2.240/28]}}`
 	var planned []packages.Planned
 	for _, variant := range []string{"default", "haproxy"} {
-		more, err := preview(t.Context(), builtinCharts, cluster, values(everything, withCustomizer, withProxyProtocol, "ingress: {variant: "+variant+"}"))
+		more, err := preview(t.Context(), builtinCharts, cluster,
+			values(everything, withCustomizer, withProxyProtocol, "ingress: {variant: "+variant+"}"))
 		c.must(err)
 		planned = append(planned, more...)
 	}
@@ -70,7 +71,8 @@ func TestUpstreamIngressesDemandTheHeaderWhereOuroborosSendsIt(t *testing.T) {
 		}
 		target, _, _ := unstructured.NestedMap(proxy.Values, "proxy", "target")
 		service := found[fmt.Sprint(target)]
-		if !strings.Contains(found["ConfigMap"], setting) || !strings.Contains(service, "nodePort:30080 port:80 ") || !strings.Contains(service, "nodePort:30443 port:443 ") {
+		if !strings.Contains(found["ConfigMap"], setting) || !strings.Contains(service, "nodePort:30080 port:80 ") ||
+			!strings.Contains(service, "nodePort:30443 port:443 ") {
 			t.Errorf("%s has the settings %s, and at %v the Service %q", variant, found["ConfigMap"], target, service)
 		}
 	}
@@ -132,7 +134,8 @@ func (c pushTarget) expectAccepted(spec release.Spec) {
 	if slices.Contains([]string{"cozy-cilium", "cozy-metallb", "cozy-system"}, spec.Namespace) {
 		level = "privileged"
 	}
-	namespace := fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {pod-security.kubernetes.io/enforce: %s}}}", spec.Namespace, level)
+	namespace := fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {pod-security.kubernetes.io/enforce: %s}}}",
+		spec.Namespace, level)
 	c.must(apitest.Apply(c.Context(), c.api, "test", namespace))
 	var images []string
 	objects := c.render(spec)

@@ -34,7 +34,8 @@ func TestCheckValues(t *testing.T) {
 		`bundles: {disabledPackages: [metallb]}`: `bundles.disabledPackages[0]: value must be one of 'cozystack.networking'`,
 		`customizer: {enabled: true}`:            "customizer.kustomization: missing property 'path'\ncustomizer.source: missing property 'url'",
 
-		`networking: {variant: flannel, mtu: 9000}`:           "networking.mtu: unknown key; the keys here are: variant\nnetworking.variant: value must be one of 'cilium'",
+		`networking: {variant: flannel, mtu: 9000}`: "networking.mtu: unknown key; the keys here are: variant\nnetworking.variant: " +
+			"value must be one of 'cilium'",
 		`components: {cilum: {}}`:                             `components.cilum: unknown key; the keys here are: bridge, cert-manager, cilium`,
 		`components: {cilium: {values: {hubble: {}}}}`:        `components.cilium.values.hubble: unknown key; the keys here are: cilium`,
 		onlyBridge + `components: {bridge: {values: {x: 1}}}`: `: cozystack.networking: component bridge: x: unknown key; the keys here are: healthPort`,
@@ -48,7 +49,8 @@ func TestCheckValues(t *testing.T) {
 		`metallb: {addresses: [192.0.2.9-192.0.2.1]}`:                                  `metallb.addresses[0]: '192.0.2.9-192.0.2.1' is not valid address-range: write a network`,
 		`metallb: {addresses: ["192.0.2.1-2001:db8::1"]}`:                              `metallb.addresses[0]: '192.0.2.1-2001:db8::1' is not valid address-range: write a network`,
 
-		strings.Replace(withCustomizer, "{", "{rbac: {ownedNamespaces: [kube-system]}, ", 1): `: customizer.rbac.ownedNamespaces cannot have kube-system`,
+		strings.Replace(withCustomizer, "{", "{rbac: {ownedNamespaces: [kube-system]}, ",
+			1): `: customizer.rbac.ownedNamespaces cannot have kube-system`,
 	} {
 		var lines []string
 		for _, p := range CheckValues(values(text)) {
@@ -78,9 +80,11 @@ func TestWhichPackagesAreOn(t *testing.T) {
 	for want, texts := range map[string][]string{
 		defaults: {``},
 		"cert-manager customizer fluxcd metallb networking/cilium securitygroup-controller": {withCustomizer},
-		"cert-manager customizer metallb networking/cilium securitygroup-controller":        {withCustomizer, `bundles: {disabledPackages: [cozystack.fluxcd]}`},
-		"ingress-nginx networking/bridge ouroboros":                                         {onlyBridge, withProxyProtocol},
-		"networking/bridge ouroboros":                                                       {onlyBridge, ownIngress, `bundles: {enabledPackages: [cozystack.ouroboros]}`},
+		"cert-manager customizer metallb networking/cilium securitygroup-controller": {withCustomizer,
+			`bundles: {disabledPackages: [cozystack.fluxcd]}`},
+		"ingress-nginx networking/bridge ouroboros": {onlyBridge, withProxyProtocol},
+		"networking/bridge ouroboros": {onlyBridge, ownIngress,
+			`bundles: {enabledPackages: [cozystack.ouroboros]}`},
 		"ingress-nginx/haproxy networking/noop securitygroup-controller": {`{networking: {variant: noop}, ingress: {variant: haproxy}}`,
 			`bundles: {enabledPackages: [cozystack.ingress-nginx, cozystack.metallb], disabledPackages: [cozystack.metallb, cozystack.cert-manager]}`},
 	} {
@@ -134,9 +138,10 @@ components:
 		}
 	}
 	for name, wants := range map[string][]string{
-		"cert-manager":      {"crds:map[enabled:false]", "replicaCount:0", "leaderElection"},
-		"cilium":            {"k8sServiceHost:192.0.2.1 k8sServicePort:6443", "{text <nil>}"},
-		"ingress-nginx":     {"config:map[enable-real-ip:true real-ip-header:proxy_protocol use-proxy-protocol:true]", "nodePorts:map[http:30080 https:30443]"},
+		"cert-manager": {"crds:map[enabled:false]", "replicaCount:0", "leaderElection"},
+		"cilium":       {"k8sServiceHost:192.0.2.1 k8sServicePort:6443", "{text <nil>}"},
+		"ingress-nginx": {"config:map[enable-real-ip:true real-ip-header:proxy_protocol use-proxy-protocol:true]",
+			"nodePorts:map[http:30080 https:30443]"},
 		"ouroboros":         {`{"header":true,"http":"ingress-nginx-controller.cozy-ingress-nginx.svc:80"`},
 		"metallb-addresses": {"addresses:[192.0.2.240/28]"},
 		"customizer": {

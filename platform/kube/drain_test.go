@@ -18,13 +18,15 @@ func TestADrainLosesNoPodAndLiftsOnlyItsOwnCordon(t *testing.T) {
 	ctx, cluster := t.Context(), &Cluster{api: c.api, client: c.client}
 	nodes, pods, budgets := c.client.CoreV1().Nodes(), c.client.CoreV1().Pods("default"), c.client.PolicyV1().PodDisruptionBudgets("default")
 	for name, cordoned := range map[string]bool{"w1": false, "w2": true} {
-		_, err := nodes.Create(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.NodeSpec{Unschedulable: cordoned}}, metav1.CreateOptions{})
+		_, err := nodes.Create(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.NodeSpec{Unschedulable: cordoned}},
+			metav1.CreateOptions{})
 		c.must(err)
 	}
 	for name, owner := range map[string]string{"web": "ReplicaSet", "bare": ""} {
 		pod := &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"app": name}},
-			Spec:       corev1.PodSpec{NodeName: "w1", TerminationGracePeriodSeconds: new(int64(0)), Containers: []corev1.Container{{Name: "c", Image: "i"}}},
+			Spec: corev1.PodSpec{NodeName: "w1", TerminationGracePeriodSeconds: new(int64(0)),
+				Containers: []corev1.Container{{Name: "c", Image: "i"}}},
 		}
 		if owner != "" {
 			pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: owner, Name: name, UID: "1", Controller: new(true)}}

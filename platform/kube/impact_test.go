@@ -16,7 +16,8 @@ func TestTheImpactNamesWhatLiesOnOneMachineAlone(t *testing.T) {
 		return fmt.Sprintf(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: %s}, spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], %s}}`, name, spec)
 	}
 	on := func(key, value string) string {
-		return fmt.Sprintf(`nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: %s, operator: In, values: [%s]}]}]}}`, key, value)
+		return fmt.Sprintf(`nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: %s, operator: In, values: [%s]}]}]}}`,
+			key, value)
 	}
 	pod := func(name, node, owner, volumes string) string {
 		if owner != "" {

@@ -27,7 +27,8 @@ func TestOnlyTheRacksOwnKubeletsAreApproved(t *testing.T) {
 		{"w1", "w1", "w1", "192.0.2.10", "which is not the machine's"},
 	} {
 		subject := &pkix.Name{CommonName: "system:node:" + tc.subject, Organization: []string{"system:nodes"}}
-		request, err := cert.MakeCSR(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), subject, []string{tc.name}, []net.IP{net.ParseIP(tc.ip)})
+		request, err := cert.MakeCSR(ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)), subject, []string{tc.name},
+			[]net.IP{net.ParseIP(tc.ip)})
 		c.must(err)
 		kubelet := rest.CopyConfig(c.api)
 		kubelet.Impersonate = rest.ImpersonationConfig{UserName: "system:node:" + tc.user, Groups: []string{"system:masters"}}

@@ -103,7 +103,8 @@ func (c *Call) Next(ctx context.Context) (protocol.Step, error) {
 		return step, nil
 	}
 	p := c.latest.Load()
-	if m.Call != &c.Call || p == c.tried || p.view == nil || p.view.Rack.OS.Version != rack.OS.Version || !sameClusterSettings(p.view.Rack, rack) {
+	if m.Call != &c.Call || p == c.tried || p.view == nil ||
+		p.view.Rack.OS.Version != rack.OS.Version || !sameClusterSettings(p.view.Rack, rack) {
 		return idle, nil
 	}
 	// The step is built from the pass's rack, so the machine's entry must be from there too.

@@ -65,7 +65,8 @@ func (s *Snapshots) Take(ctx context.Context) (none inventory.Snapshot, err erro
 	ctx, cancel := context.WithTimeout(ctx, snapshotTimeout)
 	defer cancel()
 	rack := s.Store.Rack()
-	snapshot, err := s.Files.Add(time.Now(), func(out io.Writer) error { return copyData(ctx, cluster.Etcd, s.OtherEtcdMembers(rack, ""), out) })
+	members := s.OtherEtcdMembers(rack, "")
+	snapshot, err := s.Files.Add(time.Now(), func(out io.Writer) error { return copyData(ctx, cluster.Etcd, members, out) })
 	s.lastMu.Lock()
 	s.lastErr = err
 	s.lastMu.Unlock()

@@ -80,7 +80,8 @@ func TestSamples(t *testing.T) {
 
 func TestWhatIsCarriedOver(t *testing.T) {
 	const mac1, mac2 = "52:54:00:00:00:01", "52:54:00:00:00:02"
-	const threeControlPlanes = "name,mac,ip,role\na,52:54:00:00:00:01,192.0.2.1,Master\nb,52:54:00:00:00:02,192.0.2.2,cp\nc,52:54:00:00:00:03,192.0.2.3,control plane + etcd"
+	const threeControlPlanes = "name,mac,ip,role\na,52:54:00:00:00:01,192.0.2.1,Master\nb,52:54:00:00:00:02,192.0.2.2,cp\n" +
+		"c,52:54:00:00:00:03,192.0.2.3,control plane + etcd"
 	furyctl := func(edits ...string) string { return sample(t, "furyctl.yaml", edits...) }
 	const api, keepalived, noKeepalived = "api.example.com:6443", "enabled: true", "enabled: false"
 	for _, tc := range []struct{ name, source, want string }{
@@ -172,7 +173,8 @@ func TestWhatIsCarriedOver(t *testing.T) {
 		{"the system's authorities", furyctl("/etc/ssl/id.pem", "/etc/ssl/certs/ca-certificates.crt"), `clientID: edge\n    usernameClaim`},
 		{"a password from the environment", furyctl("swordfish", `"{env://PULL}"`), `:5000:\n.*"{env://PULL}"\n +password:\n +insecure`},
 		{"the balancers' registries", furyctl("      keepalived:", "      containerd: {registryConfigs: [{registry: quay.io, "+
-			"insecureSkipVerify: true}]}\n      keepalived:"), `load-balancer:\n    containerd:\n      registries:\n        quay.io:\n(?s).*groups: \[load-balancer\]`},
+			"insecureSkipVerify: true}]}\n      keepalived:"),
+			`load-balancer:\n    containerd:\n      registries:\n        quay.io:\n(?s).*groups: \[load-balancer\]`},
 		{
 			"HAProxy's configuration",
 			furyctl("      keepalived:", "      haproxy: {configuration: global}\n      keepalived:"),

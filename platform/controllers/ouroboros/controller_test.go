@@ -122,7 +122,8 @@ func (f fixture) cleanup(wantAsked string) {
 		}
 		return []string{"10.96.0.99"}, nil
 	}, f.log))
-	controller, err := kubernetes.NewForConfigOrDie(f.api).AppsV1().Deployments("default").Get(f.Context(), controllerName, metav1.GetOptions{})
+	controller, err := kubernetes.NewForConfigOrDie(f.api).AppsV1().Deployments("default").Get(f.Context(), controllerName,
+		metav1.GetOptions{})
 	if must(f, err); stale > -cleanAnswers || *controller.Spec.Replicas != 0 {
 		f.Errorf("it ended after %d clean answers, with %d replicas of the controller", -stale, *controller.Spec.Replicas)
 	}

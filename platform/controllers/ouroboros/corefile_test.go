@@ -143,7 +143,8 @@ func TestCoreDNSAnswersByTheRules(t *testing.T) {
 	must(t, err)
 	path := filepath.Join(t.TempDir(), "Corefile")
 	must(t, os.WriteFile(path, []byte(text), 0o600))
-	server := exec.CommandContext(t.Context(), apitest.Program(t, "coredns"), "-conf", path, "-dns.port", fmt.Sprint(free.Addr().(*net.TCPAddr).Port))
+	server := exec.CommandContext(t.Context(), apitest.Program(t, "coredns"), "-conf", path, "-dns.port",
+		fmt.Sprint(free.Addr().(*net.TCPAddr).Port))
 	server.Stderr = t.Output()
 	must(t, server.Start())
 	t.Cleanup(func() { _ = server.Wait() })

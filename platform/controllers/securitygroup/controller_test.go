@@ -89,7 +89,8 @@ func (f fixture) testMembership() {
 		return f.try(pod("b", "picky", "apps/v1 ReplicaSet picky", nameLabel+": x"), client.DryRunAll)
 	})
 
-	const named = "labels: {apps.cozystack.io/application.group: apps.cozystack.io, apps.cozystack.io/application.kind: Postgres, apps.cozystack.io/application.name: main}"
+	const named = "labels: {apps.cozystack.io/application.group: apps.cozystack.io, apps.cozystack.io/application.kind: Postgres, " +
+		"apps.cozystack.io/application.name: main}"
 	f.workload("b", "named", named)
 	for owner, want := range map[string]string{
 		"apps/v1 ReplicaSet named-1":                     "apps.cozystack.io Postgres main",
@@ -100,7 +101,8 @@ func (f fixture) testMembership() {
 	} {
 		var object unstructured.Unstructured
 		must(f, yaml.Unmarshal([]byte(pod("b", "trial", owner, "")), &object))
-		created, err := f.dynamic.Resource(podsResource).Namespace("b").Create(f.Context(), &object, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		created, err := f.dynamic.Resource(podsResource).Namespace("b").Create(f.Context(), &object,
+			metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		must(f, err)
 		if got := fmt.Sprint(applicationOf(created.GetLabels())); got != "{"+want+"}" {
 			f.Errorf("a pod of %q belongs to %s", owner, got)
@@ -136,7 +138,8 @@ func (f fixture) testPolicies() {
 }
 
 func (f fixture) merge(who *rest.Config, resource schema.GroupVersionResource, name, patch string, subresources ...string) error {
-	_, err := dynamic.NewForConfigOrDie(who).Resource(resource).Namespace("a").Patch(f.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{}, subresources...)
+	_, err := dynamic.NewForConfigOrDie(who).Resource(resource).Namespace("a").Patch(f.Context(), name, types.MergePatchType, []byte(patch),
+		metav1.PatchOptions{}, subresources...)
 	return err
 }
 

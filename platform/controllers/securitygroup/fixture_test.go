@@ -57,7 +57,8 @@ func install(t testing.TB) fixture {
 	chart, err := charts.FromDir(charts.Builtin, "system/securitygroup-controller")
 	must(t, err)
 	ca := base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}))
-	spec := release.Spec{ID: release.ID{Namespace: ownNamespace, Name: "groups"}, Chart: chart, Values: charts.Cluster{Image: "image"}.Values()}
+	spec := release.Spec{ID: release.ID{Namespace: ownNamespace, Name: "groups"}, Chart: chart,
+		Values: charts.Cluster{Image: "image"}.Values()}
 	for i := range 2 {
 		spec.Patches = append(spec.Patches, release.Patch{
 			Target: &release.Target{Kind: "MutatingWebhookConfiguration"},
@@ -117,7 +118,8 @@ func (f fixture) namespace(name string) {
 }
 
 func group(namespace, name, spec string) string {
-	return fmt.Sprintf("{apiVersion: sdn.cozystack.io/v1alpha1, kind: SecurityGroup, metadata: {namespace: %s, name: %s}, spec: {%s}}", namespace, name, spec)
+	return fmt.Sprintf("{apiVersion: sdn.cozystack.io/v1alpha1, kind: SecurityGroup, metadata: {namespace: %s, name: %s}, spec: {%s}}",
+		namespace, name, spec)
 }
 
 // pod is one whose controller is owner, given as "apiVersion kind name".
@@ -136,7 +138,8 @@ func ownedBy(owner string) string {
 
 // workload makes a Deployment and its ReplicaSet, NAME-1, as the controller manager would.
 func (f fixture) workload(namespace, name, metadata string) {
-	const spec = "spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: app, image: app}]}}}"
+	const spec = "spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: app, " +
+		"image: app}]}}}"
 	f.apply(fmt.Sprintf("{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: %s, name: %s, %s}, %s}", namespace, name, metadata, spec))
 	f.apply(fmt.Sprintf("{apiVersion: apps/v1, kind: ReplicaSet, metadata: {namespace: %s, name: %s-1%s}, %s}", namespace, name, ownedBy("apps/v1 Deployment "+name), spec))
 }

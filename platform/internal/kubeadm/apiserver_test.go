@@ -38,11 +38,13 @@ func identityProvider(t *testing.T) (setting, token string) {
 	encode := base64.RawURLEncoding.EncodeToString
 	provider := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprintf(w, `{"issuer": "https://%s", "jwks_uri": "https://%[1]s/keys", "keys": [{"kty": "RSA", "e": "AQAB", "n": %q}]}`, r.Host, encode(key.N.Bytes()))
+		fmt.Fprintf(w, `{"issuer": "https://%s", "jwks_uri": "https://%[1]s/keys", "keys": [{"kty": "RSA", "e": "AQAB", "n": %q}]}`, r.Host,
+			encode(key.N.Bytes()))
 	}))
 	t.Cleanup(provider.Close)
 
-	claims := fmt.Sprintf(`{"iss": %q, "aud": "rack", "exp": %d, "email": "ops@example.com", "groups": ["system:masters"]}`, provider.URL, time.Now().Add(time.Hour).Unix())
+	claims := fmt.Sprintf(`{"iss": %q, "aud": "rack", "exp": %d, "email": "ops@example.com", "groups": ["system:masters"]}`, provider.URL,
+		time.Now().Add(time.Hour).Unix())
 	token = encode([]byte(`{"alg": "RS256"}`)) + "." + encode([]byte(claims))
 	sum := sha256.Sum256([]byte(token))
 	signature, err := rsa.SignPKCS1v15(nil, key, crypto.SHA256, sum[:])
@@ -96,7 +98,8 @@ func TestTheSettingsTakeEffectOnARealAPIServer(t *testing.T) {
 		user := rest.AnonymousClientConfig(api)
 		user.BearerToken = token
 		apitest.Eventually(t, func() error {
-			review, err := kubernetes.NewForConfigOrDie(user).AuthenticationV1().SelfSubjectReviews().Create(t.Context(), &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+			review, err := kubernetes.NewForConfigOrDie(user).AuthenticationV1().SelfSubjectReviews().Create(t.Context(),
+				&authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
 			if who := review.Status.UserInfo; err == nil && fmt.Sprint(who.Username, who.Groups) != "oidc:ops@example.com[oidc:system:masters system:authenticated]" {
 				t.Fatalf("got %+v", who)
 			}
@@ -105,7 +108,8 @@ func TestTheSettingsTakeEffectOnARealAPIServer(t *testing.T) {
 	})
 	t.Run("event rate limits", func(t *testing.T) {
 		apitest.Eventually(t, func() error {
-			event := &corev1.Event{ObjectMeta: metav1.ObjectMeta{GenerateName: "e"}, InvolvedObject: corev1.ObjectReference{Namespace: "kube-system"}}
+			event := &corev1.Event{ObjectMeta: metav1.ObjectMeta{GenerateName: "e"},
+				InvolvedObject: corev1.ObjectReference{Namespace: "kube-system"}}
 			if _, err := client.CoreV1().Events("kube-system").Create(t.Context(), event, metav1.CreateOptions{}); !apierrors.IsTooManyRequests(err) {
 				return errors.Join(errors.New("no event is refused"), err)
 			}

@@ -29,7 +29,8 @@ func dryRun(t *testing.T, m Member, file string, phase ...string) []byte {
 	}
 	config := filepath.Join(dir, "kubeadm.yaml")
 	must(t, os.WriteFile(config, []byte(strings.ReplaceAll(step.Config, protocol.KubernetesDir+protocol.PatchDir, filepath.Join(dir, protocol.PatchDir))), 0o600))
-	command := exec.Command(apitest.Program(t, "kubeadm"), slices.Concat([]string{"init", "phase"}, phase, []string{"--dry-run", "--config", config})...)
+	command := exec.Command(apitest.Program(t, "kubeadm"),
+		slices.Concat([]string{"init", "phase"}, phase, []string{"--dry-run", "--config", config})...)
 	command.Env = append(os.Environ(), "KUBEADM_INIT_DRYRUN_DIR="+dir)
 	if output, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
@@ -51,9 +52,11 @@ func TestKubeletDefaultsGiveWayToTheUsersSettings(t *testing.T) {
 		{"kubelet: {shutdownGracePeriod: 0s}", "", abrupt, reserved},
 		{"kubelet: {featureGates: {GracefulNodeShutdown: false}}", "", abrupt, reserved},
 		{"", "kubelet: {shutdownGracePeriodByPodPriority: [{priority: 0, shutdownGracePeriodSeconds: 5}]}", abrupt, reserved},
-		{"patches: {kubeletconfiguration.yaml: 'shutdownGracePeriod: 5s'}", "", `"ShutdownGracePeriod":"5s","ShutdownGracePeriodCriticalPods":"0s"`, reserved},
+		{"patches: {kubeletconfiguration.yaml: 'shutdownGracePeriod: 5s'}", "",
+			`"ShutdownGracePeriod":"5s","ShutdownGracePeriodCriticalPods":"0s"`, reserved},
 		{"", "kubelet: {kubeReserved: {memory: 1Gi}}", graceful, `"KubeReserved":{"memory":"1Gi"},"SystemReserved":null`},
-		{"kubelet: {systemReserved: {cpu: '1'}}", "kubelet: {kubeReserved: {cpu: '2'}}", graceful, `"KubeReserved":{"cpu":"2"},"SystemReserved":{"cpu":"1"}`},
+		{"kubelet: {systemReserved: {cpu: '1'}}", "kubelet: {kubeReserved: {cpu: '2'}}", graceful,
+			`"KubeReserved":{"cpu":"2"},"SystemReserved":{"cpu":"1"}`},
 	} {
 		m := memberOf(t, 0, lastSetting, lastSetting+"  "+tc.cluster+"\n", "name: cp1", "name: cp1\n    "+tc.machine)
 		config := struct {
@@ -69,9 +72,10 @@ func TestKubeletDefaultsGiveWayToTheUsersSettings(t *testing.T) {
 
 func TestTheAPIServerGetsTheUsersFlags(t *testing.T) {
 	for flags, want := range map[string]string{
-		"service-account-issuer: ['https://a.example.com', 'https://b.example.com']": "- --service-account-issuer=https://a.example.com - --service-account-issuer=https://b.example.com -",
-		"enable-admission-plugins: [A, B]":                                           "--enable-admission-plugins=NodeRestriction,A,B -",
-		"disable-admission-plugins: 'A,NodeRestriction'":                             "--enable-admission-plugins= -",
+		"service-account-issuer: ['https://a.example.com', 'https://b.example.com']": "- --service-account-issuer=https://a.example.com - " +
+			"--service-account-issuer=https://b.example.com -",
+		"enable-admission-plugins: [A, B]":               "--enable-admission-plugins=NodeRestriction,A,B -",
+		"disable-admission-plugins: 'A,NodeRestriction'": "--enable-admission-plugins= -",
 	} {
 		manifest := dryRun(t, withSetting(t, "apiServerArgs: {"+flags+"}"), "kube-apiserver.yaml", "control-plane", "apiserver")
 		if !strings.Contains(strings.Join(strings.Fields(string(manifest)), " "), want) {

@@ -214,7 +214,8 @@ func (c cluster) testPatches(t *testing.T) {
 	c.apply(t, patched(merge, release.Patch{Patch: replace, Target: &release.Target{Kind: "ConfigMap", Name: ".*-b"}}))
 	c.expect(t, "patched", "merged", "replaced")
 
-	c.refuse(t, patched(merge, release.Patch{Patch: replace, Target: &release.Target{Kind: "Secret"}}), "patch 2: the target matches none of the chart's objects")
+	c.refuse(t, patched(merge, release.Patch{Patch: replace, Target: &release.Target{Kind: "Secret"}}),
+		"patch 2: the target matches none of the chart's objects")
 	c.refuse(t, patched(release.Patch{Patch: strings.Replace(merge.Patch, "-a", "-z", 1)}), "patched-z")
 	c.refuse(t, patched(release.Patch{Patch: "/etc/hostname"}), "patch 1: ")
 	c.expect(t, "patched", "merged", "replaced")
@@ -232,8 +233,10 @@ func (c cluster) testForeignAPIs(t *testing.T) {
 		}
 	}
 	for _, dir := range []string{"crds", "templates"} {
-		c.refuse(t, withFiles("apis", dir+"/crd.yaml", theirs), "the CRD widgets.example.com belongs to something else (written by their-operator)")
-		c.refuse(t, withFiles("apis", dir+"/crd.yaml", apitest.CRD("served.example.com", "Gadget", "gadgets")), "belongs to the aggregated server their-server")
+		c.refuse(t, withFiles("apis", dir+"/crd.yaml", theirs),
+			"the CRD widgets.example.com belongs to something else (written by their-operator)")
+		c.refuse(t, withFiles("apis", dir+"/crd.yaml", apitest.CRD("served.example.com", "Gadget", "gadgets")),
+			"belongs to the aggregated server their-server")
 		c.expect(t, "apis")
 
 		// Its own, which an uninstall may leave behind, are no obstacle.
@@ -244,7 +247,8 @@ func (c cluster) testForeignAPIs(t *testing.T) {
 		}
 		c.apply(t, own)
 	}
-	c.refuse(t, withFiles("apis", "crds/crd.yaml", apitest.CRD("templates.example.com", "Gizmo", "gizmos")), "belongs to the Helm release kube-public/own-templates")
+	c.refuse(t, withFiles("apis", "crds/crd.yaml", apitest.CRD("templates.example.com", "Gizmo", "gizmos")),
+		"belongs to the Helm release kube-public/own-templates")
 }
 
 func (c cluster) testHooks(t *testing.T) {

@@ -48,7 +48,8 @@ func awaitNodes(ctx context.Context, s *session) error {
 	}
 	return eventually(ctx, func(ctx context.Context) error {
 		for _, m := range s.lab.Machines {
-			got, err := s.lab.Kubectl(ctx, "get", "node", m.Name, `--output=jsonpath={.status.conditions[?(@.type=="Ready")].status} {.status.nodeInfo.kubeletVersion}`)
+			got, err := s.lab.Kubectl(ctx, "get", "node", m.Name,
+				`--output=jsonpath={.status.conditions[?(@.type=="Ready")].status} {.status.nodeInfo.kubeletVersion}`)
 			if err := expect(got, err, "True v"+s.Contents.Versions.Kubernetes); err != nil {
 				return fmt.Errorf("node %s: %w", m.Name, err)
 			}

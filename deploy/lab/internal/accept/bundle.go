@@ -44,7 +44,8 @@ func (r *run) bundleFromLab(ctx context.Context, box *sandbox.Sandbox) error {
 	if err != nil {
 		return err
 	}
-	file := rackFile{Versions: r.Versions, Features: features{TestImage: images.Busybox}, Fingerprint: addresses.FlatcarFingerprint, Upstream: &addresses}
+	file := rackFile{Versions: r.Versions, Features: features{TestImage: images.Busybox}, Fingerprint: addresses.FlatcarFingerprint,
+		Upstream: &addresses}
 	return r.createBundle(ctx, file, "--cache-dir", filepath.Join(box.Dir, "downloads"), "--ipxe-dir", r.Supplies.IPXE)
 }
 

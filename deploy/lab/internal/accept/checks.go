@@ -67,13 +67,15 @@ var checks = []check{
 
 	{claim: networkingReady, after: []string{nodesReady}, timeout: 10 * time.Minute, do: packageReady(networkingPackage)},
 	{claim: metalLBReady, after: []string{nodesReady}, needs: hasMetalLB, timeout: 10 * time.Minute, do: packageReady(metalLBPackage)},
-	{claim: certManagerReady, after: []string{nodesReady}, needs: hasCertManager, timeout: 10 * time.Minute, do: packageReady(certManagerPackage)},
+	{claim: certManagerReady, after: []string{nodesReady}, needs: hasCertManager, timeout: 10 * time.Minute,
+		do: packageReady(certManagerPackage)},
 	{claim: groupsReady, after: []string{nodesReady}, timeout: 10 * time.Minute, do: packageReady(groupsPackage)},
 
 	{claim: podsRun, after: []string{nodesReady}, needs: hasTestImage, timeout: 5 * time.Minute, do: startPods},
 	{claim: serviceWorks, after: []string{podsRun}, timeout: 3 * time.Minute, do: onPods(workloads.serviceAnswers)},
 	{claim: podsCross, after: []string{podsRun}, needs: hasTwoMachines, timeout: 3 * time.Minute, do: onPods(workloads.clientReachesWeb)},
-	{claim: loadBalancerWorks, after: []string{podsRun, metalLBReady}, needs: hasMetalLB, timeout: 3 * time.Minute, do: onPods(workloads.loadBalancerAnswers)},
+	{claim: loadBalancerWorks, after: []string{podsRun, metalLBReady}, needs: hasMetalLB, timeout: 3 * time.Minute,
+		do: onPods(workloads.loadBalancerAnswers)},
 	{claim: groupAttached, after: []string{podsRun, groupsReady}, timeout: 3 * time.Minute, do: onPods(workloads.attachGroup)},
 	{claim: groupEnforced, after: []string{groupAttached}, needs: hasCilium, timeout: 5 * time.Minute, do: onPods(workloads.groupIsEnforced)},
 }

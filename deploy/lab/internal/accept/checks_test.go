@@ -47,7 +47,8 @@ func TestOnlyWhatCannotBeCheckedIsSkipped(t *testing.T) {
 			metalLBReady: hasMetalLB.otherwise, loadBalancerWorks: hasMetalLB.otherwise, certManagerReady: hasCertManager.otherwise,
 			groupEnforced: hasCilium.otherwise, podsCross: hasTwoMachines.otherwise,
 		}},
-		"a failure": {has: defaultFeatures, machines: 2, failing: groupsReady, want: map[string]string{groupAttached: groupsFailed, groupEnforced: groupsFailed}},
+		"a failure": {has: defaultFeatures, machines: 2, failing: groupsReady,
+			want: map[string]string{groupAttached: groupsFailed, groupEnforced: groupsFailed}},
 	} {
 		if got := skips(t, test.has, test.machines, test.failing); !maps.Equal(got, test.want) {
 			t.Errorf("%s: got %q", name, got)

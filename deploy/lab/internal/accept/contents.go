@@ -33,7 +33,8 @@ type features struct {
 
 // defaultFeatures are those of a bundle from the real upstreams. The busybox is
 // that of Kubernetes' own tests, whose registry the rack needs anyway.
-var defaultFeatures = features{Cilium: true, MetalLB: true, CertManager: true, TestImage: "registry.k8s.io/e2e-test-images/busybox:1.37.0-1"}
+var defaultFeatures = features{Cilium: true, MetalLB: true, CertManager: true,
+	TestImage: "registry.k8s.io/e2e-test-images/busybox:1.37.0-1"}
 
 // contents say what rack a bundle was made for, since it holds no rack file.
 type contents struct {

@@ -73,7 +73,8 @@ func TestABundleTellsWhatRackItIsFor(t *testing.T) {
 			t.Fatal(err)
 		}
 		c := r.Contents
-		if c.Features != defaultFeatures || c.Versions != (Versions{Flatcar: "4593.2.5", Kubernetes: "1.35.4"}) || c.Fingerprint != "F88C" || c.IPXE != "v2.0.0" {
+		if c.Features != defaultFeatures || c.Versions != (Versions{Flatcar: "4593.2.5", Kubernetes: "1.35.4"}) || c.Fingerprint != "F88C" ||
+			c.IPXE != "v2.0.0" {
 			t.Errorf("got %+v", c)
 		}
 		if c.SHA256 != fmt.Sprintf("%x", sha256.Sum256(bundle)) || c.Size != int64(len(bundle)) {

@@ -40,8 +40,10 @@ func (r *run) describeHost(ctx context.Context, cacheDir string) {
 	r.Report.fact("Pilotlight", "%s", strings.TrimPrefix(ask(r.Pilotlight, "version"), "pilotlight "))
 	r.Report.fact("Host", "%s, Linux %s, %d CPUs, %.0f GiB of memory, %s", ask("sh", "-c", `. /etc/os-release && echo "$PRETTY_NAME"`),
 		ask("uname", "--kernel-release"), runtime.NumCPU(), hostMemoryGiB(), freeSpace(cacheDir))
-	r.Report.fact("Tools", "QEMU %s, OVMF %s, kubectl %s", strings.TrimPrefix(ask("qemu-system-x86_64", "--version"), "QEMU emulator version "),
-		ask("dpkg-query", "--show", "--showformat=${Version}", "ovmf"), strings.TrimPrefix(ask(r.Supplies.Kubectl, "version", "--client"), "Client Version: "))
+	r.Report.fact("Tools", "QEMU %s, OVMF %s, kubectl %s",
+		strings.TrimPrefix(ask("qemu-system-x86_64", "--version"), "QEMU emulator version "),
+		ask("dpkg-query", "--show", "--showformat=${Version}", "ovmf"),
+		strings.TrimPrefix(ask(r.Supplies.Kubectl, "version", "--client"), "Client Version: "))
 }
 
 func freeSpace(dir string) string {

@@ -21,7 +21,8 @@ func (r *Report) Markdown() string {
 	if r.Failed() {
 		verdict = failed
 	}
-	fmt.Fprintf(&out, "## `make accept` %s\n\n%d passed, %d failed, %d skipped.\n\n", verdict, r.count(passed), r.count(failed), r.count(skipped))
+	fmt.Fprintf(&out, "## `make accept` %s\n\n%d passed, %d failed, %d skipped.\n\n", verdict, r.count(passed), r.count(failed),
+		r.count(skipped))
 	for _, f := range r.Facts {
 		fmt.Fprintf(&out, "- **%s:** %s\n", f.Name, shorten(strings.Join(strings.Fields(redact(f.Value)), " ")))
 	}

@@ -23,7 +23,8 @@ func (w workloads) attachGroup(ctx context.Context) error {
 	if err := w.await(ctx, "1", "get", "securitygroup/web", "--output=jsonpath={.status.members}"); err != nil {
 		return fmt.Errorf("its number of members: %w", err)
 	}
-	return w.await(ctx, web, "get", "pods", "--selector=securitygroup.sdn.cozystack.io/web", "--output=jsonpath={.items[*].metadata.labels.app}")
+	return w.await(ctx, web, "get", "pods", "--selector=securitygroup.sdn.cozystack.io/web",
+		"--output=jsonpath={.items[*].metadata.labels.app}")
 }
 
 // groupIsEnforced counts silence as a refusal only if the client gets through

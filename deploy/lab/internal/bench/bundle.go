@@ -49,7 +49,8 @@ func (s *stage) bundle(ctx context.Context) (Table, error) {
 		return nil, err
 	}
 
-	creating, said, err := s.peakOf(ctx, nil, "bundle", "create", "-f", daemon.path("rack.yaml"), "--cache-dir", cache, "--ipxe-dir", daemon.path("ipxe"), bundle)
+	creating, said, err := s.peakOf(ctx, nil, "bundle", "create", "-f", daemon.path("rack.yaml"), "--cache-dir", cache, "--ipxe-dir",
+		daemon.path("ipxe"), bundle)
 	if err := errors.Join(err, os.RemoveAll(cache), os.RemoveAll(layoutDir), os.Remove(r.imageFile)); err != nil {
 		return nil, err
 	}

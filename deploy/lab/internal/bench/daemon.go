@@ -31,7 +31,8 @@ func (s *stage) daemon(ctx context.Context, l *link, c settings) (*server, error
 		return nil, err
 	}
 	err = server.start(nil, s.Pilotlight, "serve", "--data-dir", server.path("data"), "--rack", server.path("rack.yaml"),
-		"--interface", l.name(), "--ipxe-dir", server.path("ipxe"), "--listen", l.operator(), fmt.Sprint("--offline=", c.Offline || c.Upstream == nil))
+		"--interface", l.name(), "--ipxe-dir", server.path("ipxe"), "--listen", l.operator(),
+		fmt.Sprint("--offline=", c.Offline || c.Upstream == nil))
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +81,8 @@ func (s *stage) serveRelease(ctx context.Context, imageSize int64, images string
 		}
 	}
 	// The last benchmark's upstream may still be closing, so each has its own address.
-	r.Addresses, err = upstream.Serve(ctx, netip.AddrFrom4([4]byte{127, 0, 1, s.number}), upstream.Content{Version: standin.Version, Release: dir, Images: images})
+	r.Addresses, err = upstream.Serve(ctx, netip.AddrFrom4([4]byte{127, 0, 1, s.number}),
+		upstream.Content{Version: standin.Version, Release: dir, Images: images})
 	return r, err
 }
 

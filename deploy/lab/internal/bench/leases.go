@@ -54,7 +54,8 @@ func (s *stage) raceLeases(ctx context.Context, listed bool) ([]figure, error) {
 		}
 	}
 	daemon := func(ctx context.Context, c settings) (*server, error) { return s.daemon(ctx, s.link, c) }
-	return race(ctx, s.Rounds, contestant{"Pilotlight", fresh(daemon)}, contestant{"dnsmasq", fresh(s.dnsmasq)}, contestant{"Kea", fresh(s.kea)})
+	return race(ctx, s.Rounds, contestant{"Pilotlight", fresh(daemon)}, contestant{"dnsmasq", fresh(s.dnsmasq)},
+		contestant{"Kea", fresh(s.kea)})
 }
 
 // leaseTurn warms the server up with a few strangers, then times the machines

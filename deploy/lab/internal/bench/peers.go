@@ -112,7 +112,8 @@ func (s *stage) nginx(ctx context.Context, files string) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = server.start([]string{s.Peers.libraries()}, s.Peers.program("nginx"), "-p", server.dir, "-e", "stderr", "-c", server.path("nginx.conf"))
+	err = server.start([]string{s.Peers.libraries()}, s.Peers.program("nginx"), "-p", server.dir, "-e", "stderr", "-c",
+		server.path("nginx.conf"))
 	if err != nil {
 		return nil, err
 	}

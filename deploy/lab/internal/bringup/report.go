@@ -89,7 +89,8 @@ func (r Report) String() string {
 			verdict = "**missed**"
 		}
 		// Rounded up, so that a miss never reads as its target.
-		fmt.Fprintf(&text, "\nFrom the first disk boot, %.2fx the time of bare kubeadm; the target of %gx is %s.\n", math.Ceil(100*ratio)/100, target, verdict)
+		fmt.Fprintf(&text, "\nFrom the first disk boot, %.2fx the time of bare kubeadm; the target of %gx is %s.\n", math.Ceil(100*ratio)/100,
+			target, verdict)
 	}
 	return text.String()
 }

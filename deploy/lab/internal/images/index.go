@@ -34,7 +34,8 @@ func multiPlatform(name string, image v1.Image) (v1.ImageIndex, error) {
 	if err != nil {
 		return nil, err
 	}
-	attestation.Annotations = map[string]string{"vnd.docker.reference.type": "attestation-manifest", "vnd.docker.reference.digest": digest.String()}
+	attestation.Annotations = map[string]string{"vnd.docker.reference.type": "attestation-manifest",
+		"vnd.docker.reference.digest": digest.String()}
 	return mutate.AppendManifests(empty.Index, append(entries, attestation)...), nil
 }
 

@@ -69,7 +69,8 @@ func (m *Machine) model(ctx context.Context) (model, error) {
 func (m *Machine) biosModel() (model, error) {
 	port, script := filepath.Join(m.dir, "serial-port"), filepath.Join(m.dir, "rom.ipxe")
 	// Told of the serial port's address, SeaBIOS copies the screen to it.
-	bios := model{emulator: "qemu-system-x86_64", nic: "virtio-net-pci", options: []string{"-machine", "q35", "-fw_cfg", "name=etc/sercon-port,file=" + port}}
+	bios := model{emulator: "qemu-system-x86_64", nic: "virtio-net-pci",
+		options: []string{"-machine", "q35", "-fw_cfg", "name=etc/sercon-port,file=" + port}}
 	if m.Kind == BIOS {
 		bios.nic = "e1000,romfile="
 		bios.options = append(bios.options, "-kernel", m.IPXEKernel, "-initrd", script)

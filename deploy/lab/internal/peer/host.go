@@ -22,7 +22,8 @@ import (
 )
 
 // Packages are the Debian packages in a host's root.
-var Packages = []string{"bind9-dnsutils", "busybox-static", "chrony", "dnsmasq-base", "isc-dhcp-client", "isc-dhcp-relay", "nftables", "tftp-hpa"}
+var Packages = []string{"bind9-dnsutils", "busybox-static", "chrony", "dnsmasq-base", "isc-dhcp-client", "isc-dhcp-relay", "nftables",
+	"tftp-hpa"}
 
 // A Host has one NIC, eth0, and lasts as long as the sandbox.
 type Host struct {

@@ -67,7 +67,8 @@ func (h *Host) Dnsmasq(ctx context.Context, settings string) (*Process, error) {
 	if err := h.WriteFile("/run/dnsmasq.conf", settings); err != nil {
 		return nil, err
 	}
-	p, err := h.Start(ctx, "dnsmasq", "--no-daemon", "--conf-file=/run/dnsmasq.conf", "--no-resolv", "--no-hosts", "--no-ping", "--dhcp-leasefile=/run/leases")
+	p, err := h.Start(ctx, "dnsmasq", "--no-daemon", "--conf-file=/run/dnsmasq.conf", "--no-resolv", "--no-hosts", "--no-ping",
+		"--dhcp-leasefile=/run/leases")
 	if err == nil {
 		_, err = p.Expect(ctx, "started, version")
 	}

@@ -23,7 +23,8 @@ func (r *Rack) SaveKubeconfig(ctx context.Context, name string, flags ...string)
 	if err != nil {
 		return "", err
 	}
-	kubeconfig = namedServer.ReplaceAllString(kubeconfig, "${1}tls-server-name: "+EndpointName+"\n${1}server: https://"+Endpoint.Addr().String())
+	kubeconfig = namedServer.ReplaceAllString(kubeconfig,
+		"${1}tls-server-name: "+EndpointName+"\n${1}server: https://"+Endpoint.Addr().String())
 	return r.path(name), os.WriteFile(r.path(name), []byte(kubeconfig), 0o600)
 }
 

@@ -47,7 +47,8 @@ func JoinVLAN(ctx context.Context, id uint16, addresses ...netip.Prefix) error {
 }
 
 func newTap(name string) *netlink.Tuntap {
-	tap := &netlink.Tuntap{LinkAttrs: netlink.NewLinkAttrs(), Mode: netlink.TUNTAP_MODE_TAP, Flags: netlink.TUNTAP_NO_PI, Queues: 1, NonPersist: true}
+	tap := &netlink.Tuntap{LinkAttrs: netlink.NewLinkAttrs(), Mode: netlink.TUNTAP_MODE_TAP, Flags: netlink.TUNTAP_NO_PI, Queues: 1,
+		NonPersist: true}
 	tap.Name = name
 	return tap
 }

@@ -15,7 +15,8 @@ import (
 
 const (
 	proxyProtocol = "publishing: {proxyProtocol: true}"
-	everything    = "cozystack.customizer=True cozystack.fluxcd=True cozystack.networking=True cozystack.ouroboros=True cozystack.securitygroup-controller=True"
+	everything    = "cozystack.customizer=True cozystack.fluxcd=True cozystack.networking=True cozystack.ouroboros=True " +
+		"cozystack.securitygroup-controller=True"
 )
 
 // addons proves ouroboros and SecurityGroups, in a cluster that has the customizer too.
@@ -99,7 +100,8 @@ func addAddons(ctx context.Context, r *rack.Rack) error {
 	if err := c.start(ctx); err != nil {
 		return err
 	}
-	const target = "ouroboros: {values: {ouroboros: {controller: {domains: [lab.internal, apps.example.com]}, proxy: {target: {namespace: default, serviceName: ingress}}}}}"
+	const target = "ouroboros: {values: {ouroboros: {controller: {domains: [lab.internal, apps.example.com]}, proxy: {target: {namespace: " +
+		"default, serviceName: ingress}}}}}"
 	values := strings.Replace(c.file("values.yaml"), "components:\n", "components:\n  "+target+"\n", 1)
 	return r.Edit(rack.AddToPlatform(values), rack.Edit{Old: "images: [", New: "images: [" + images.Nginx + ", "})
 }

@@ -70,7 +70,8 @@ var airgap = Scenario{
 				return errors.Join(nodesReady(ctx, r, solo), awaitPackages(ctx, r, customized))
 			}},
 			{"helm pulls a chart from the appliance, and crane an image", func() error {
-				chart := fmt.Sprintf("oci://%s/pilotlight.internal/charts/%.6x/flux2", rack.Registry, sha256.Sum256([]byte("https://fluxcd-community.github.io/helm-charts")))
+				chart := fmt.Sprintf("oci://%s/pilotlight.internal/charts/%.6x/flux2", rack.Registry,
+					sha256.Sum256([]byte("https://fluxcd-community.github.io/helm-charts")))
 				if _, err := r.Pull(ctx, "helm", "pull", chart); err != nil {
 					return err
 				}
@@ -87,10 +88,12 @@ var airgap = Scenario{
 				if err := errors.Join(platformReady(ctx, r), r.AgeAssets(48*time.Hour)); err != nil {
 					return err
 				}
-				return errors.Join(contains(images.Busybox)(r.Pilotlight(ctx, "assets", "prune", "--yes")), failsWith("not mirrored")("", crane(images.Busybox)))
+				return errors.Join(contains(images.Busybox)(r.Pilotlight(ctx, "assets", "prune", "--yes")),
+					failsWith("not mirrored")("", crane(images.Busybox)))
 			}},
 			{"it keeps the image of a Deployment with no replicas, the controllers' image, and every asset", func() error {
-				own, err := r.Kubectl(ctx, "get", "daemonset/bridge", "--namespace=cozy-bridge", "--output=jsonpath={.spec.template.spec.containers[0].image}")
+				own, err := r.Kubectl(ctx, "get", "daemonset/bridge", "--namespace=cozy-bridge",
+					"--output=jsonpath={.spec.template.spec.containers[0].image}")
 				// Its tag is answered only while the rack lists it, and offline it can come from nowhere but the store.
 				unlisted := failsWith("not mirrored")("", crane(images.Nginx))
 				listed := editAndApply(ctx, r, rack.Edit{Old: "\nupstreams:\n", New: "\nimages: [" + images.Nginx + "]\nupstreams:\n"})

@@ -93,7 +93,8 @@ func confined(ctx context.Context, r *rack.Rack, m rack.Machine) error {
 func labelReturns(ctx context.Context, r *rack.Rack) error {
 	const label = "pod-security.kubernetes.io/enforce"
 	value := func(ctx context.Context) (string, error) {
-		return r.Kubectl(ctx, "get", "namespace", systemNamespace, fmt.Sprintf(`--output=go-template={{or (index .metadata.labels %q) ""}}`, label))
+		return r.Kubectl(ctx, "get", "namespace", systemNamespace,
+			fmt.Sprintf(`--output=go-template={{or (index .metadata.labels %q) ""}}`, label))
 	}
 	if err := prints("privileged")(value(ctx)); err != nil {
 		return err

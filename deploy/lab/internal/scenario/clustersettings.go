@@ -115,7 +115,8 @@ func ciphersAreLimited(ctx context.Context, r *rack.Rack) error {
 	if err := offer(tls.TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256, tls.TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256); err != nil {
 		return fmt.Errorf("a listed cipher: %w", err)
 	}
-	return failsWith("handshake failure")("a connection", offer(tls.TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384, tls.TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384))
+	return failsWith("handshake failure")("a connection",
+		offer(tls.TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384, tls.TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384))
 }
 
 func maxPods(ctx context.Context, r *rack.Rack, m rack.Machine) (string, error) {

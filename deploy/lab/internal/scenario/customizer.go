@@ -84,7 +84,8 @@ func (c *customizer) cannotChangeTheVariant(ctx context.Context) error {
 		return err
 	}
 	return errors.Join(
-		awaitKubectl(ctx, c.r, contains("spec.variant of cozystack.networking belongs to the platform"), "get", packages, "cozystack.customizer", readyMessage),
+		awaitKubectl(ctx, c.r, contains("spec.variant of cozystack.networking belongs to the platform"), "get", packages,
+			"cozystack.customizer", readyMessage),
 		c.packageSays(ctx, "bridge by-hand 9702"),
 		failsWith("not found")(c.r.Kubectl(ctx, "get", "configmap/second", ownNamespace)),
 	)
@@ -95,7 +96,8 @@ func (c *customizer) prunesNoPackage(ctx context.Context) error {
 		return err
 	}
 	return errors.Join(
-		awaitKubectl(ctx, c.r, prints("kube-root-ca.crt second stays"), "get", "configmaps", ownNamespace, "--output=jsonpath={.items[*].metadata.name}"),
+		awaitKubectl(ctx, c.r, prints("kube-root-ca.crt second stays"), "get", "configmaps", ownNamespace,
+			"--output=jsonpath={.items[*].metadata.name}"),
 		awaitPackages(ctx, c.r, customized),
 		c.packageSays(ctx, "bridge by-hand 9702"),
 	)
@@ -115,7 +117,8 @@ func (c *customizer) ownsAPackage(ctx context.Context) error {
 	if err == nil {
 		_, err = c.r.Pilotlight(ctx, "platform", "remove", "--yes", "team.greeting")
 	}
-	return errors.Join(err, awaitPackages(ctx, c.r, customized), failsWith("not found")(c.r.Kubectl(ctx, "get", "configmap/greeting", ownNamespace)))
+	return errors.Join(err, awaitPackages(ctx, c.r, customized),
+		failsWith("not found")(c.r.Kubectl(ctx, "get", "configmap/greeting", ownNamespace)))
 }
 
 // nestsFlux applies with kubectl, since the customizer would wait for the two that must fail.

@@ -70,7 +70,8 @@ var extensions = Scenario{
 				if err := errors.Join(err, r.Edit(rack.AddLines(spare, entry))); err != nil {
 					return err
 				}
-				return errors.Join(succeeds(bundle(standin.Version)), succeeds(bundle(standin.UnbootableVersion)), succeeds(bundle(standin.GoodVersion)), r.StopUpstream(ctx))
+				return errors.Join(succeeds(bundle(standin.Version)), succeeds(bundle(standin.UnbootableVersion)),
+					succeeds(bundle(standin.GoodVersion)), r.StopUpstream(ctx))
 			}},
 			{"from the first, an offline daemon takes a node to Ready with the official extension merged", func() error {
 				r.ServeFlags = []string{"--offline", "--ipxe-dir="}

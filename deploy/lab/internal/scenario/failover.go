@@ -92,7 +92,8 @@ func writesOutlive(ctx context.Context, r *rack.Rack, m rack.Machine, limit time
 	running.Wait()
 	gap = max(gap, time.Since(lastSuccess))
 
-	progress.Printf("    without %s, writes stopped for %.1f s, and none failed that was sent after %.1f s", m.Name, gap.Seconds(), lastFailure.Seconds())
+	progress.Printf("    without %s, writes stopped for %.1f s, and none failed that was sent after %.1f s", m.Name, gap.Seconds(),
+		lastFailure.Seconds())
 	if gap >= limit {
 		return fmt.Errorf("no write succeeded for %s", gap.Round(writeInterval))
 	}

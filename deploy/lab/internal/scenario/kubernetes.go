@@ -88,7 +88,8 @@ func podsTalk(ctx context.Context, r *rack.Rack, client, server rack.Machine) er
 
 // logsArrive needs the kubelet to have a serving certificate that the API server accepts.
 func logsArrive(ctx context.Context, r *rack.Rack, server rack.Machine) error {
-	flags, err := r.Kubectl(ctx, "get", "pods", "--namespace=kube-system", "--selector=component=kube-apiserver", "--output=jsonpath={..command}")
+	flags, err := r.Kubectl(ctx, "get", "pods", "--namespace=kube-system", "--selector=component=kube-apiserver",
+		"--output=jsonpath={..command}")
 	if err := contains("--kubelet-certificate-authority=")(flags, err); err != nil {
 		return err
 	}

@@ -149,7 +149,8 @@ func (l *leasing) relaySteps() []Step {
 			if router, err = l.rack.Peer(l.ctx, "router", unlisted(3), nil); err != nil {
 				return err
 			}
-			err = errors.Join(router.AddAddress(l.ctx, near), sandbox.Route(far.Masked(), near.Addr()), router.Relay(l.ctx, far, sandbox.Appliance.Addr()))
+			err = errors.Join(router.AddAddress(l.ctx, near), sandbox.Route(far.Masked(), near.Addr()),
+				router.Relay(l.ctx, far, sandbox.Appliance.Addr()))
 			if err != nil {
 				return err
 			}

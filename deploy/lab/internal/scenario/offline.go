@@ -138,7 +138,8 @@ const hostsDir = "/etc/containerd/certs.d"
 
 // nodesHoldImages wants each image whole, unpacked and pinned. Only the agent pins, so this tells its pulls from the kubelet's.
 func nodesHoldImages(ctx context.Context, r *rack.Rack, nodes []rack.Machine, version string) error {
-	own, err := r.Kubectl(ctx, "get", "daemonset/bridge", "--namespace=cozy-bridge", "--output=jsonpath={.spec.template.spec.containers[0].image}")
+	own, err := r.Kubectl(ctx, "get", "daemonset/bridge", "--namespace=cozy-bridge",
+		"--output=jsonpath={.spec.template.spec.containers[0].image}")
 	if err != nil {
 		return err
 	}

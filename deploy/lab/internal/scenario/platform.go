@@ -89,7 +89,8 @@ var platform = Scenario{
 }
 
 func awaitPackages(ctx context.Context, r *rack.Rack, want string) error {
-	err := awaitKubectl(ctx, r, prints(want), "get", packages, `--output=jsonpath={range .items[*]}{.metadata.name}={.status.conditions[?(@.type=="Ready")].status} {end}`)
+	err := awaitKubectl(ctx, r, prints(want), "get", packages,
+		`--output=jsonpath={range .items[*]}{.metadata.name}={.status.conditions[?(@.type=="Ready")].status} {end}`)
 	if err != nil {
 		table, _ := r.Kubectl(ctx, "get", packages)
 		return fmt.Errorf("%w\n%s", err, table)
@@ -116,7 +117,8 @@ func installsAnywhere(ctx context.Context, r *rack.Rack) error {
 	}
 	// Only the new operator would give the bridge that image. It has no way to Flux's chart, and needs none.
 	return errors.Join(
-		awaitKubectl(ctx, r, contains(repository+"@sha256:"), "get", "daemonset/bridge", "--namespace=cozy-bridge", "--output=jsonpath={..image}"),
+		awaitKubectl(ctx, r, contains(repository+"@sha256:"), "get", "daemonset/bridge", "--namespace=cozy-bridge",
+			"--output=jsonpath={..image}"),
 		awaitPackages(ctx, r, customized),
 	)
 }

@@ -35,7 +35,8 @@ type Step struct {
 
 // Tests are the end-to-end tests.
 var Tests = []Scenario{
-	vm, disks, recovery, bond, cluster, single, small, ha, five, dedicated, outside, platform, addons, airgap, firmware, proxy, proxyInstall, dhcpNone, clients, stuck, stuckVM,
+	vm, disks, recovery, bond, cluster, single, small, ha, five, dedicated, outside, platform, addons, airgap, firmware, proxy,
+	proxyInstall, dhcpNone, clients, stuck, stuckVM,
 	lts, badInstall, offline, offlineStacked,
 	upgrade, badUpgrade, extensions, replace, erase, certs, etcdUpkeep, lostQuorum, deb, appliance, tortureTest,
 }

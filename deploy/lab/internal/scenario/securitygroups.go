@@ -29,7 +29,8 @@ func securityGroupSteps(ctx context.Context, r *rack.Rack) []Step {
 			group, strings.Join(applications, ", ")))
 	}
 	replicas := func(n int) error {
-		_, err := r.Kubectl(ctx, "patch", packages, groupsPackage, "--type=merge", fmt.Sprintf(`--patch={"spec": {"components": {"securitygroup-controller": {"values": {"replicas": %d}}}}}`, n))
+		_, err := r.Kubectl(ctx, "patch", packages, groupsPackage, "--type=merge",
+			fmt.Sprintf(`--patch={"spec": {"components": {"securitygroup-controller": {"values": {"replicas": %d}}}}}`, n))
 		return err
 	}
 	tryPod := func(namespace string) (string, error) {
@@ -49,7 +50,8 @@ func securityGroupSteps(ctx context.Context, r *rack.Rack) []Step {
 				"--output=jsonpath={.status.members} {..unresolvedAttachments[*].name} {..conditions[0].status} {..conditions[0].reason}")
 		}},
 		{"a Helm release's pod is in two groups, and in none that its author wrote", func() error {
-			return errors.Join(attach("all", webApp, shopApp), r.Apply(ctx, forgingDeployment("a", "db", "meta.helm.sh/release-name: shop")), members("a", "db:all,front, web:all,front,"))
+			return errors.Join(attach("all", webApp, shopApp), r.Apply(ctx, forgingDeployment("a", "db", "meta.helm.sh/release-name: shop")),
+				members("a", "db:all,front, web:all,front,"))
 		}},
 		{"a detached application leaves that group alone", func() error { return errors.Join(attach("front", webApp), members("a", "db:all, web:all,front,")) }},
 		{"with the controller down, pods are refused only where there are groups", func() error {

@@ -50,7 +50,8 @@ var small = Scenario{
 				)
 			}},
 			{"the plan is blocked by a budget that allows no eviction", func() error {
-				return budgetBlocks(ctx, r, "maxUnavailable: 0", "the drain of w1 cannot finish: the PodDisruptionBudget default/web requires 2 of 2 pods")
+				return budgetBlocks(ctx, r, "maxUnavailable: 0",
+					"the drain of w1 cannot finish: the PodDisruptionBudget default/web requires 2 of 2 pods")
 			}},
 			{"and by one that wants a replica on another Node, so the upgrade does not start", func() error {
 				const reason = "2 have no other Node"

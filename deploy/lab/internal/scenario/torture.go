@@ -75,14 +75,15 @@ var tortureTest = Scenario{
 			}
 		}
 		return []Step{
-			{fmt.Sprintf("with seed %d, the daemon starts afresh on a disk of its own, and one machine's disk holds data", r.Seed), func() (err error) {
-				err = errors.Join(r.StopDaemon(), r.Edit(rack.SetEndpoint(nodes[0].Address.String())), r.MountDataDisk(ctx), t.connect(ctx),
-					command.Run(ctx, "mkfs.ext4", "-q", "-L", "precious", keep.Disk()))
-				if err == nil {
-					precious, err = keep.DiskSum()
-				}
-				return errors.Join(err, r.StartDaemon(ctx))
-			}},
+			{fmt.Sprintf("with seed %d, the daemon starts afresh on a disk of its own, and one machine's disk holds data", r.Seed),
+				func() (err error) {
+					err = errors.Join(r.StopDaemon(), r.Edit(rack.SetEndpoint(nodes[0].Address.String())), r.MountDataDisk(ctx), t.connect(ctx),
+						command.Run(ctx, "mkfs.ext4", "-q", "-L", "precious", keep.Disk()))
+					if err == nil {
+						precious, err = keep.DiskSum()
+					}
+					return errors.Join(err, r.StartDaemon(ctx))
+				}},
 			{fmt.Sprintf("it is killed %d times while it mirrors, leases, stores and installs, and the rack converges", kills), func() error {
 				return t.underLoad(ctx, func(ctx context.Context) error {
 					return inOrder(func() error { return t.kill(ctx) }, afterwards)

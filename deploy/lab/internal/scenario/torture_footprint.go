@@ -14,7 +14,8 @@ import (
 type footprint struct{ goroutines, descriptors, heapMiB, residentMiB float64 }
 
 func (f footprint) String() string {
-	return fmt.Sprintf("%.0f goroutines, %.0f descriptors, %.1f MiB of live heap, %.0f MiB resident", f.goroutines, f.descriptors, f.heapMiB, f.residentMiB)
+	return fmt.Sprintf("%.0f goroutines, %.0f descriptors, %.1f MiB of live heap, %.0f MiB resident", f.goroutines, f.descriptors,
+		f.heapMiB, f.residentMiB)
 }
 
 func footprintOf(ctx context.Context, r *rack.Rack) (footprint, error) {
@@ -27,7 +28,8 @@ func footprintOf(ctx context.Context, r *rack.Rack) (footprint, error) {
 		return v
 	}
 	// The next collection is due at twice what the last one left.
-	f := footprint{value("go_goroutines"), value("process_open_fds"), value("go_memstats_next_gc_bytes") / 2 / (1 << 20), value("process_resident_memory_bytes") / (1 << 20)}
+	f := footprint{value("go_goroutines"), value("process_open_fds"), value("go_memstats_next_gc_bytes") / 2 / (1 << 20),
+		value("process_resident_memory_bytes") / (1 << 20)}
 	return f, err
 }
 
@@ -43,7 +45,8 @@ func settledFootprint(ctx context.Context, r *rack.Rack) (footprint, error) {
 		if err != nil {
 			return f, err
 		}
-		least = footprint{min(least.goroutines, f.goroutines), min(least.descriptors, f.descriptors), min(least.heapMiB, f.heapMiB), min(least.residentMiB, f.residentMiB)}
+		least = footprint{min(least.goroutines, f.goroutines), min(least.descriptors, f.descriptors), min(least.heapMiB, f.heapMiB),
+			min(least.residentMiB, f.residentMiB)}
 	}
 	progress.Printf("    %s", least)
 	return least, nil
@@ -58,7 +61,8 @@ func (f footprint) returns(ctx context.Context, r *rack.Rack) error {
 		if err != nil {
 			return err
 		}
-		if now.goroutines > limit.goroutines || now.descriptors > limit.descriptors || now.heapMiB > limit.heapMiB || now.residentMiB > limit.residentMiB {
+		if now.goroutines > limit.goroutines || now.descriptors > limit.descriptors || now.heapMiB > limit.heapMiB ||
+			now.residentMiB > limit.residentMiB {
 			return fmt.Errorf("it has %s, and had %s", now, f)
 		}
 		progress.Printf("    %s", now)

@@ -71,7 +71,8 @@ func (t *torturer) underLoad(ctx context.Context, work func(context.Context) err
 
 func (t *torturer) tally() string {
 	acks, addresses := t.leases.Acks()
-	return fmt.Sprintf("so far %d ACKs for %d addresses, %d writes acknowledged and %d refused", acks, addresses, t.writes.Acknowledged.Load(), t.writes.Refused.Load())
+	return fmt.Sprintf("so far %d ACKs for %d addresses, %d writes acknowledged and %d refused", acks, addresses,
+		t.writes.Acknowledged.Load(), t.writes.Refused.Load())
 }
 
 func (t *torturer) audit(ctx context.Context) error {

@@ -54,7 +54,8 @@ func (p debianPackage) download(ctx context.Context, dir string) ([]string, erro
 	if err := os.WriteFile(settings, []byte("#clear APT::Update::Post-Invoke;\n#clear APT::Update::Post-Invoke-Success;\n"), 0o644); err != nil {
 		return nil, err
 	}
-	private := []string{"-c", settings, "-o", "Dir::State::Lists=" + filepath.Join(dir, "lists"), "-o", "Dir::Cache=" + dir, "-o", "Debug::NoLocking=true"}
+	private := []string{"-c", settings, "-o", "Dir::State::Lists=" + filepath.Join(dir, "lists"), "-o", "Dir::Cache=" + dir, "-o",
+		"Debug::NoLocking=true"}
 	updateErr := command.Run(ctx, "apt-get", append(private, "update")...) // A source that fails may not be the one needed.
 	if err := command.Run(ctx, "apt-get", append(private, "install", "--download-only", "--reinstall", "--yes", "--no-install-recommends", string(p))...); err != nil {
 		return nil, errors.Join(updateErr, err)

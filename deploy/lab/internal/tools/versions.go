@@ -24,7 +24,8 @@ const (
 // onCondaForge lists the releases that need no compiling.
 var onCondaForge = []string{OldKubernetesVersion, KubernetesVersion}
 
-var kubernetesPrograms = []string{"kube-apiserver", "kube-controller-manager", "kube-proxy", "kube-scheduler", "kubeadm", "kubectl", "kubelet"}
+var kubernetesPrograms = []string{"kube-apiserver", "kube-controller-manager", "kube-proxy", "kube-scheduler", "kubeadm", "kubectl",
+	"kubelet"}
 
 // PathsFor is Paths, with Kubernetes' programs at any release.
 func PathsFor(ctx context.Context, version string, names ...string) (map[string]string, error) {

@@ -52,7 +52,8 @@ func (l *Leases) Run(ctx context.Context, random *rand.Rand) error {
 		if offer == nil {
 			continue
 		}
-		ack := l.ask(c, dhcpv4.MessageTypeRequest, dhcpv4.OptRequestedIPAddress(offer.YourIPAddr), dhcpv4.OptServerIdentifier(offer.ServerIdentifier()))
+		ack := l.ask(c, dhcpv4.MessageTypeRequest, dhcpv4.OptRequestedIPAddress(offer.YourIPAddr),
+			dhcpv4.OptServerIdentifier(offer.ServerIdentifier()))
 		if ack == nil || ack.MessageType() != dhcpv4.MessageTypeAck {
 			continue // An offer is no promise.
 		}

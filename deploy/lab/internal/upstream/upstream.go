@@ -40,7 +40,8 @@ func Serve(ctx context.Context, host netip.Addr, content Content) (Addresses, er
 	filesURL, registryURL := "http://"+files.String(), "http://"+registry.String()
 
 	mux := http.NewServeMux()
-	fingerprint, err := addReleases(ctx, mux, append([]string{content.Version}, content.Updates...), map[string]string{"amd64-usr": content.Release, "arm64-usr": content.ARM64})
+	fingerprint, err := addReleases(ctx, mux, append([]string{content.Version}, content.Updates...),
+		map[string]string{"amd64-usr": content.Release, "arm64-usr": content.ARM64})
 	if err != nil {
 		return Addresses{}, err
 	}
