@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
@@ -29,8 +31,8 @@ type engine struct {
 	workflows map[inventory.ChoreKind]workflow
 	started   time.Time
 
-	// mu is held while chores are begun or advanced, and guards the maps.
-	mu mutex
+	// mu is held while chores are begun or advanced, and guards the maps. A caller can stop waiting for it.
+	mu *semaphore.Weighted
 	// lastNoted is when the reason for a wait was last recorded, and healthySince is when health checks began to pass.
 	// Both are keyed by machine, with the empty name for the whole rack.
 	lastNoted, healthySince map[string]time.Time
@@ -112,10 +114,10 @@ var idle = protocol.Step{Kind: protocol.Idle}
 // Step returns what the stage of a machine's chore asks of the waiting agent now, or else the idle step.
 // A step is due until the agent reports its result, so a lost step is repeated.
 func (e *engine) Step(ctx context.Context, view *fleet.View, entry inventory.Machine) protocol.Step {
-	if e.mu.lock(ctx) != nil {
+	if e.mu.Acquire(ctx, 1) != nil {
 		return idle
 	}
-	defer e.mu.unlock()
+	defer e.mu.Release(1)
 	j := e.jobOf(view, entry)
 	w := e.workflows[j.chore.Kind]
 	at := w.index(j.chore.Stage)

@@ -51,7 +51,7 @@ func (d *Departures) CancelErase(ctx context.Context, name, by string) error {
 	if err := d.lockForCommand(ctx); err != nil {
 		return err
 	}
-	defer d.mu.unlock()
+	defer d.mu.Release(1)
 	chore := d.Store.State(name).Chore
 	switch {
 	case chore.Kind == inventory.ChoreReplace && (chore.Stage == "" || chore.Stage == lifecycle.StageDrain):

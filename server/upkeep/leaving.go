@@ -28,7 +28,7 @@ func (d *Departures) Begin(ctx context.Context, m inventory.Machine, chore lifec
 	if err := d.lockForCommand(ctx); err != nil {
 		return err
 	}
-	defer d.mu.unlock()
+	defer d.mu.Release(1)
 	rack, c := d.Store.Rack(), d.Machine(m)
 	if err := d.checkMayLeave(rack, c, chore.Kind); err != nil {
 		return refusef("%s: %w", m.Name, err)

@@ -26,7 +26,7 @@ func (s *Snapshots) Restore(ctx context.Context, snapshot string, without []stri
 	if err := s.lockForCommand(ctx); err != nil {
 		return nil, err
 	}
-	defer s.mu.unlock()
+	defer s.mu.Release(1)
 	s.filesMu.Lock()
 	defer s.filesMu.Unlock()
 	file, err := s.Files.Open(snapshot) // It may have been pruned meanwhile.

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server/fleet"
 	"github.com/pilotlight/pilotlight/server/snapshots"
@@ -33,7 +35,7 @@ type Snapshots struct {
 	platform fleet.Platform
 
 	// takeMu is held while a snapshot is taken. That can take minutes, so no pass waits for this lock.
-	takeMu mutex
+	takeMu *semaphore.Weighted
 	// filesMu is held while snapshots are listed or pruned, and while a restore reserves one.
 	filesMu sync.Mutex
 	// upgradeWaiting is true from when an upgrade signals requested until its snapshot has been taken or has failed.
@@ -58,10 +60,10 @@ func (s *Snapshots) Take(ctx context.Context) (none inventory.Snapshot, err erro
 	if err != nil {
 		return none, refusal{err}
 	}
-	if err := s.takeMu.lock(ctx); err != nil {
+	if err := s.takeMu.Acquire(ctx, 1); err != nil {
 		return none, err
 	}
-	defer s.takeMu.unlock()
+	defer s.takeMu.Release(1)
 	ctx, cancel := context.WithTimeout(ctx, snapshotTimeout)
 	defer cancel()
 	rack := s.Store.Rack()

@@ -33,7 +33,7 @@ func (u *Upgrades) Start(ctx context.Context, planned inventory.UpgradeTarget, o
 	if err := u.lockForCommand(ctx); err != nil {
 		return err
 	}
-	defer u.mu.unlock()
+	defer u.mu.Release(1)
 	return u.Store.UpdateUpgrade(func(record *inventory.UpgradeRecord) error {
 		switch same := record.Target == plan.Target; {
 		case ctx.Err() != nil:

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/server/fleet"
 	"github.com/pilotlight/pilotlight/server/snapshots"
@@ -33,12 +35,12 @@ type BMC interface {
 // New returns an upkeep that carries on with any stored chores at its first [Upkeep.Reconcile].
 func New(f *fleet.Fleet, platform fleet.Platform, bmc BMC, files snapshots.Store) *Upkeep {
 	e := &engine{
-		Fleet: f, mu: newMutex(), started: time.Now(),
+		Fleet: f, mu: semaphore.NewWeighted(1), started: time.Now(),
 		lastNoted: map[string]time.Time{}, healthySince: map[string]time.Time{}, blocked: map[string]blockedStep{},
 	}
 	u := &Upkeep{engine: e, Certificates: &Certificates{e}}
 	u.Departures = &Departures{engine: e, bmc: bmc, fences: map[string]fenceAttempt{}}
-	u.Snapshots = &Snapshots{Files: files, engine: e, platform: platform, takeMu: newMutex(), requested: fleet.NewSignal()}
+	u.Snapshots = &Snapshots{Files: files, engine: e, platform: platform, takeMu: semaphore.NewWeighted(1), requested: fleet.NewSignal()}
 	u.Upgrades = &Upgrades{engine: e, platform: platform, snapshots: u.Snapshots}
 	e.workflows = map[inventory.ChoreKind]workflow{
 		inventory.ChoreUpgrade: u.Upgrades.workflow(),
@@ -54,10 +56,10 @@ func New(f *fleet.Fleet, platform fleet.Platform, bmc BMC, files snapshots.Store
 
 // Reconcile advances each chore as far as possible, and then begins the chores that are due.
 func (u *Upkeep) Reconcile(ctx context.Context, view *fleet.View) {
-	if u.mu.lock(ctx) != nil {
+	if u.mu.Acquire(ctx, 1) != nil {
 		return
 	}
-	defer u.mu.unlock()
+	defer u.mu.Release(1)
 	err := u.advanceAll(ctx, view)
 	if ctx.Err() == nil {
 		err = errors.Join(err, u.Certificates.beginDue(view), u.beginRepointing(ctx, view), u.Upgrades.reconcile(ctx, view))
@@ -67,8 +69,8 @@ func (u *Upkeep) Reconcile(ctx context.Context, view *fleet.View) {
 
 // Exclusively runs decide while no chore can begin or advance, unless ctx ends first.
 func (u *Upkeep) Exclusively(ctx context.Context, decide func()) {
-	if u.mu.lock(ctx) == nil {
-		defer u.mu.unlock()
+	if u.mu.Acquire(ctx, 1) == nil {
+		defer u.mu.Release(1)
 		decide()
 	}
 }
@@ -92,28 +94,8 @@ const commandLockTimeout = 30 * time.Second
 func (e *engine) lockForCommand(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, commandLockTimeout)
 	defer cancel()
-	if e.mu.lock(ctx) != nil {
+	if e.mu.Acquire(ctx, 1) != nil {
 		return refusef("the daemon is busy with upkeep, and nothing was changed; try again")
 	}
 	return nil
 }
-
-// A mutex is one for which a caller can stop waiting.
-type mutex chan struct{}
-
-func newMutex() mutex { return make(mutex, 1) }
-
-// lock fails, and holds nothing, if ctx has ended.
-func (m mutex) lock(ctx context.Context) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	select {
-	case m <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (m mutex) unlock() { <-m }
