@@ -105,6 +105,9 @@ func (c *Call) recordFailure(result protocol.Result) error {
 // recordStranger notes an agent that we once enrolled, and no longer know.
 func (c *Call) recordStranger() error {
 	message := fmt.Sprintf("refused the agent with key %.16s, which is not the one enrolled", c.Key)
+	if !c.Report.Live && !c.Report.InCluster && !c.Store.State(c.Name).Installed() {
+		message += "; the machine runs an unrecorded install from its disk, so boot it from the network"
+	}
 	return c.Store.Record(c.Name, inventory.EventRefused, message, func(state *lifecycle.State) error {
 		// It runs an install that this database has not heard of, as after a
 		// restore. Whatever permit the database holds has been used.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -314,7 +315,7 @@ func (w *world) repairMachine(d *daemon, e entry) {
 		_ = w.apply(edited)
 	case !m.on:
 		m.powerOn()
-	case state.Phase == inventory.PhaseNew && m.agent != nil && !m.agent.report.Live:
+	case m.agent != nil && !m.agent.report.Live && (state.Phase == inventory.PhaseNew || w.toldToNetboot(d, e)):
 		w.logf("operator: boot %s from the network", e.name)
 		m.reboot()
 	case strings.Contains(advice, "pilotlight replace "+e.name), m.system.halfLeft() && state.Installed():
@@ -323,6 +324,14 @@ func (w *world) repairMachine(d *daemon, e entry) {
 	case strings.Contains(advice, "pilotlight install "+e.name+" --erase") && !view.Status.ErasePermitted:
 		w.erase(d, e)
 	}
+}
+
+func (w *world) toldToNetboot(d *daemon, e entry) bool {
+	timeline, err := d.Store.Timeline(e.name)
+	w.must(err)
+	return !d.Store.State(e.name).Installed() && slices.ContainsFunc(timeline[max(len(timeline)-3, 0):], func(entry inventory.Entry) bool {
+		return strings.Contains(entry.Message, "boot it from the network")
+	})
 }
 
 // halfLeft is true of a system whose replacement or removal has failed after it left etcd, and must be asked for again.
