@@ -111,6 +111,16 @@ func (f *Fleet) ChoreUnderWay(rack *inventory.Rack, counts func(inventory.Machin
 	return nil
 }
 
+// Restoring lists the machines that take part in a restore.
+func (f *Fleet) Restoring(rack *inventory.Rack) (names []string) {
+	for _, m := range rack.Machines {
+		if f.Store.State(m.Name).Chore.Kind == inventory.ChoreRestore {
+			names = append(names, m.Name)
+		}
+	}
+	return names
+}
+
 // JoinUnderWay returns an error that names a joining control plane other than name, or nil if there is none.
 func (f *Fleet) JoinUnderWay(rack *inventory.Rack, name string) error {
 	for _, m := range rack.Topology().ControlPlanes {

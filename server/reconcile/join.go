@@ -134,6 +134,8 @@ func (c *Call) kubeadmStep(ctx context.Context, p *pass, m fleet.Machine) (none 
 		return none, errNoOtherControlPlane
 	case !p.cluster.Ready:
 		return none, delay{errors.New("waiting for the Kubernetes API")}
+	case len(c.Restoring(rack)) > 0:
+		return none, delay{errors.New("waiting for the restore of etcd, which would lose its Node")}
 	case controlPlane:
 		// etcd takes one new member at a time.
 		if err := cmp.Or(c.JoinUnderWay(rack, m.Name), c.ChoreUnderWay(rack, fleet.IsCore)); err != nil {

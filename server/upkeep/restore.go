@@ -53,7 +53,7 @@ func (s *Snapshots) Restore(ctx context.Context, snapshot string, without []stri
 func (s *Snapshots) restoreParticipants(rack *inventory.Rack, without []string) (names []string, err error) {
 	if s.Store.Upgrade().State == inventory.UpgradeRunning {
 		return nil, errors.New("an upgrade is running; run `pilotlight upgrade pause` first")
-	} else if len(s.restoring(rack)) > 0 {
+	} else if len(s.Restoring(rack)) > 0 {
 		return nil, errors.New("etcd is being restored already")
 	}
 	_, endpoint := s.Store.Endpoint()
@@ -63,7 +63,7 @@ func (s *Snapshots) restoreParticipants(rack *inventory.Rack, without []string) 
 		state := s.Store.State(m.Name)
 		needed, leftOut := state.IsControlPlane() || state.InEtcd, slices.Contains(without, m.Name)
 		switch {
-		case state.Has(inventory.DutyControlPlane) && state.Bootstrapping(time.Now()):
+		case state.Bootstrapping(time.Now()):
 			return nil, fmt.Errorf("%s is joining; try again when that has ended", m.Name)
 		case leftOut && needed && s.Agents.SeenRecently(m.Name):
 			return nil, fmt.Errorf("%s is alive, so it takes part; to do without it, power it off and wait a minute", m.Name)
@@ -85,16 +85,6 @@ func (s *Snapshots) restoreParticipants(rack *inventory.Rack, without []string) 
 		return nil, errors.New("a restore needs a member of etcd and a control plane")
 	}
 	return names, nil
-}
-
-// restoring lists the machines that take part in a restore.
-func (s *Snapshots) restoring(rack *inventory.Rack) (names []string) {
-	for _, m := range rack.Machines {
-		if s.Store.State(m.Name).Chore.Kind == inventory.ChoreRestore {
-			names = append(names, m.Name)
-		}
-	}
-	return names
 }
 
 // restoreWorkflow stops nothing until every member has its new data, and starts nothing until all have stopped.
@@ -128,7 +118,7 @@ func (s *Snapshots) restoreWorkflow() workflow {
 			return s.failChore(j, err)
 		}
 		err = fmt.Errorf("%s: %w", j.Name, err)
-		return s.Store.RecordAll(s.restoring(j.Rack), inventory.EventChore, j.failure(err), j.markFailed(err))
+		return s.Store.RecordAll(s.Restoring(j.Rack), inventory.EventChore, j.failure(err), j.markFailed(err))
 	}
 	return w
 }

@@ -132,7 +132,7 @@ func (s *Snapshots) isDue(latest *inventory.Snapshot) bool {
 	rack := s.Store.Rack()
 	interval, _ := rack.Upkeep.Snapshots()
 	record := s.Store.Cluster()
-	if !record.Initialised() || len(s.restoring(rack)) > 0 {
+	if !record.Initialised() || len(s.Restoring(rack)) > 0 {
 		return false
 	}
 	if latest != nil {
