@@ -38,6 +38,8 @@ func serveRackFile(t *testing.T, dataDir, rackFile string) (stop func() string) 
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
+	// The port is open before the file is applied, and answers only afterwards.
+	run(ctx, []string{"status", "--data-dir", dataDir}, nil, io.Discard, io.Discard)
 	return stop
 }
 
