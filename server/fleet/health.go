@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
@@ -103,6 +104,9 @@ func (f *Fleet) CheckRack(ctx context.Context, view *View, tolerated []string) e
 		case m.State.HalfUpgraded || m.State.Busy() || m.State.Phase == inventory.PhaseRetired:
 		case !InService(view.Rack, m.State) && IsCore(entry) && view.Rack.Kubernetes != nil && f.Store.AwaitsUpgrade(entry) == nil:
 			return fmt.Errorf("%s is not in service yet", m.Name)
+		case !InService(view.Rack, m.State) && m.State.Entrusted && (m.State.Bootstrapping(time.Now()) || !f.Agents.SeenRecently(m.Name)):
+			// It may be a member of etcd by now, and nobody knows of which version.
+			return fmt.Errorf("%s has been told to join, and has not reported back", m.Name)
 		case !InService(view.Rack, m.State):
 		case view.Nodes[m.Name].Cordoned:
 			return fmt.Errorf("%s is still cordoned", m.Name)

@@ -251,7 +251,14 @@ func (w *world) repair(d *daemon) {
 	for _, e := range w.rack.entries {
 		w.repairMachine(d, e)
 	}
-	if upgrade := d.upkeep.Upgrades.Status(); upgrade.State != inventory.UpgradeRunning &&
+	// A member that etcd needs for the upgrade may itself be waiting for the upgrade. Its advice is to put the version back.
+	upgrade, runs := d.upkeep.Upgrades.Status(), d.Store.Cluster().Kubernetes
+	if upgrade.State == inventory.UpgradeHalted && strings.Contains(upgrade.Reason, "no quorum") && runs != w.rack.kubernetes {
+		edited := w.rack.edit()
+		edited.kubernetes = runs
+		_ = w.apply(edited)
+	}
+	if upgrade.State != inventory.UpgradeRunning &&
 		(len(upgrade.Pending) > 0 || upgrade.UnderWay()) {
 		w.upgrade(d)
 	}
