@@ -336,9 +336,12 @@ func (w *world) repairMachine(d *daemon, e entry) {
 func (w *world) toldToNetboot(d *daemon, e entry) bool {
 	timeline, err := d.Store.Timeline(e.name)
 	w.must(err)
-	return !d.Store.State(e.name).Installed() && slices.ContainsFunc(timeline[max(len(timeline)-3, 0):], func(entry inventory.Entry) bool {
+	view, _ := d.Store.View(e.name)
+	told := slices.ContainsFunc(timeline[max(len(timeline)-3, 0):], func(entry inventory.Entry) bool {
 		return strings.Contains(entry.Message, "boot it from the network")
 	})
+	silent := view.Status.Diagnosis != nil && view.Status.Diagnosis.Cause == inventory.CauseAgentSilent
+	return !d.Store.State(e.name).Installed() && (told || silent)
 }
 
 // halfLeft is true of a system whose replacement or removal has failed after it left etcd, and must be asked for again.
