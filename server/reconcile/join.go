@@ -37,6 +37,10 @@ func (c *Call) joinStep(ctx context.Context, p *pass, m fleet.Machine) protocol.
 		return idle
 	}
 	decide := func() {
+		// While this call waited for its turn, the agent may have repeated it, and joined. A second join would undo the first.
+		if m = c.Machine(m.Machine); m.Call != &c.Call || !m.Idle {
+			return
+		}
 		ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
 		defer cancel()
 		planned, err := plan(ctx, p, m)

@@ -78,6 +78,16 @@ func TestAWorkerWaitsWhileOthersHaveAllTheTurnsToJoin(t *testing.T) {
 	}
 }
 
+func TestACallThatWasRepeatedMeanwhilePreparesNoJoin(t *testing.T) {
+	f := newFixture(t)
+	first, joins := f.waiting("w1")
+	p, m := f.latest.Load(), f.Machine(f.machine("w1"))
+	f.call("w1")
+	if step := first.joinStep(t.Context(), p, m); step.Kind != protocol.Idle || *joins != 0 {
+		t.Errorf("the step is %s, after %d calls to the API", step.Kind, *joins)
+	}
+}
+
 func TestAProbeThatWasCutShortClaimsNoCluster(t *testing.T) {
 	f := newFixture(t)
 	for _, name := range []string{"cp1", "cp2", "w1"} {
