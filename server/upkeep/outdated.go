@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
@@ -13,10 +14,7 @@ func (u *Upgrades) nextEtcd(rack *inventory.Rack, state lifecycle.State) string 
 	if rack.Kubernetes == nil || !lifecycle.HoldsEtcd(rack.Topology(), state) {
 		return ""
 	}
-	var running []string
-	for _, m := range rack.Machines {
-		running = append(running, u.Store.State(m.Name).EtcdVersion)
-	}
+	running := collect.Map(rack.Machines, func(m inventory.Machine) string { return u.Store.State(m.Name).EtcdVersion })
 	return lifecycle.NextEtcd(rack.Kubernetes, state, u.Assets.EtcdVersion(rack), running)
 }
 
