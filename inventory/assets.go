@@ -15,5 +15,5 @@ func (a Asset) URLPath() string { return path.Join("/assets", a.SHA256, a.Name) 
 
 // Payload is every file that an architecture needs to boot live and install.
 type Payload struct {
-	Kernel, Initrd, Image, Agent Asset
+	Kernel, Initrd, Agent Asset
 }

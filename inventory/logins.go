@@ -75,7 +75,7 @@ func (r *Rack) replaceLogins(replace func(at, owner string, l login) string) *Ra
 	for i, m := range r.Machines {
 		rack.Machines[i].Settings = level(MachinePath(i)+".", "machine "+m.Name, m.Settings)
 	}
-	rack.topology = nil // It has copies of the machines.
+	rack.settled = nil // It has copies of the machines.
 	rack.Settle()
 	return &rack
 }

@@ -34,7 +34,7 @@ type Rack struct {
 
 	// gathering is set while the files that snippets refer to may be read from the disk.
 	gathering *fileSet
-	topology  *Topology
+	settled   *settled
 	// digests change when a snippet does, or anything that it includes.
 	digests map[Snippet]string
 }
@@ -130,7 +130,7 @@ func (r *Rack) SubnetOf(addr netip.Addr) (Subnet, bool) {
 
 // Arches lists the architectures in use, sorted. Discovery adds the rack's own.
 func (r *Rack) Arches() []Arch {
-	arches := collect.Map(r.Machines, func(m Machine) Arch { return m.Arch })
+	arches := collect.Map(r.Kinds(), func(m Machine) Arch { return m.Arch })
 	if r.Discovery {
 		arches = append(arches, cmp.Or(r.Arch, AMD64))
 	}

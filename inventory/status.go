@@ -48,6 +48,8 @@ type AssetStatus struct {
 	// Failed is true if the last try to get it did, and Message then says why.
 	Failed  bool   `json:"failed,omitempty"`
 	Message string `json:"message,omitempty"`
+	// Derived is true of what the daemon makes from another asset, and no bundle holds.
+	Derived bool `json:"derived,omitempty"`
 	// DoneBytes and TotalBytes count the files whose download has begun, so both can grow.
 	DoneBytes  int64 `json:"doneBytes,omitempty"`
 	TotalBytes int64 `json:"totalBytes,omitempty"`

@@ -28,8 +28,8 @@ type Topology struct {
 
 // Topology returns the zero Topology for a rack without Kubernetes. Callers must not change it.
 func (r *Rack) Topology() Topology {
-	if r.topology != nil {
-		return *r.topology
+	if r.settled != nil {
+		return r.settled.topology
 	}
 	k := r.Kubernetes
 	if k == nil {
@@ -80,11 +80,4 @@ func (t Topology) RunsEtcd(m Machine) bool { return len(t.Etcd) > 0 && m.Has(Etc
 
 func (r *Rack) withRole(role Role) []Machine {
 	return collect.Filter(r.Machines, func(m Machine) bool { return m.Has(role) })
-}
-
-// Settle caches the topology, which is asked for once per machine. The rack must not change afterwards.
-func (r *Rack) Settle() {
-	if r.topology == nil {
-		r.topology = new(r.Topology())
-	}
 }

@@ -114,12 +114,15 @@ func claimDir(dir string) (io.Closer, error) {
 }
 
 func fetchAll(ctx context.Context, assets *mirror.Mirror, rack *inventory.Rack, progress func([]inventory.AssetStatus)) error {
+	downloads := func() []inventory.AssetStatus {
+		return slices.DeleteFunc(assets.Status(rack), func(a inventory.AssetStatus) bool { return a.Derived })
+	}
 	var reporting sync.WaitGroup
 	assets.RefreshTags() // The cache may be months old.
 	fetching, stop := context.WithCancel(ctx)
 	reporting.Go(func() {
 		for fleet.Await(fetching, nil, time.After(progressInterval)) {
-			progress(assets.Status(rack))
+			progress(downloads())
 		}
 	})
 	backoff := wait.Backoff{Duration: time.Second, Factor: 2, Steps: bundleTries}
@@ -132,7 +135,7 @@ func fetchAll(ctx context.Context, assets *mirror.Mirror, rack *inventory.Rack, 
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	statuses := assets.Status(rack)
+	statuses := downloads()
 	progress(statuses)
 	var reasons []string
 	for _, status := range statuses {

@@ -36,6 +36,15 @@ func TestABlankDiskIsInstalledExactlyOnce(t *testing.T) {
 	}
 }
 
+func TestAnAgentThatCannotWriteExtentsIsNotToldToInstall(t *testing.T) {
+	if !isolated(t) {
+		return
+	}
+	w1 := newRack(t).start().bootLive("w1", blank("A"))
+	w1.report.WritesExtents = false
+	w1.expectWait(inventory.PhaseWaiting, "netboot it again")
+}
+
 func TestADiskWithDataWaitsForItsOwnPermit(t *testing.T) {
 	if !isolated(t) {
 		return

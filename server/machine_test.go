@@ -63,7 +63,7 @@ func (r *testRack) follow(script string, disks ...inventory.Disk) *testMachine {
 	config, _, err := v3_4.Parse([]byte(text))
 	must(r.t, err)
 
-	m := &testMachine{rack: r, report: protocol.Report{Live: true, Hardware: &inventory.Hardware{Disks: disks}}}
+	m := &testMachine{rack: r, report: protocol.Report{Live: true, WritesExtents: true, Hardware: &inventory.Hardware{Disks: disks}}}
 	for _, file := range config.Storage.Files {
 		if file.Path == inventory.AgentConfigPath {
 			inline, err := dataurl.DecodeString(*file.Contents.Source)

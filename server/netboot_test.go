@@ -30,8 +30,8 @@ func TestHeadAndRange(t *testing.T) {
 	for _, tc := range []struct{ method, url, byteRange, want string }{
 		{http.MethodHead, bootURL + "/loaders/snponly.efi", "", "200 application/efi 4 "},
 		{http.MethodGet, bootURL + "/loaders/snponly.efi", "", "200 application/efi 4 iPXE"},
-		{http.MethodHead, kernel, "", "200 application/octet-stream 7 "},
-		{http.MethodGet, kernel, "bytes=3-", "206 application/octet-stream 4 tent"},
+		{http.MethodHead, kernel, "", "200 application/octet-stream 44 "},
+		{http.MethodGet, kernel, "bytes=3-6", "206 application/octet-stream 4 91AY"},
 		{http.MethodGet, bootURL + "/loaders/rack.yaml", "", "404"},
 	} {
 		request, _ := http.NewRequest(tc.method, tc.url, nil)

@@ -253,7 +253,8 @@ func get(t *testing.T, url string) (int, string) {
 // serveUpstream publishes a release, a sysext and images that are signed and
 // summed properly but hold nothing. It returns the rack file's lines for them.
 func serveUpstream(t *testing.T) string {
-	const content = "content"
+	// This is "an image" in bzip2, since the daemon unpacks one of the files.
+	const content = "BZh91AY&SY\x02@\x94\n\x00\x00\x01\x11\x00@\x00\"\xa3 \x001\x0c\x01\x01\xb2\x8b\x00w\xc5\xdc\x91N\x14$\x00\x90%\x02\x80"
 	key, err := openpgp.NewEntity("Test", "", "", &packet.Config{Algorithm: packet.PubKeyAlgoEdDSA})
 	must(t, err)
 	var public, signature bytes.Buffer

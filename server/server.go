@@ -73,6 +73,8 @@ type daemon struct {
 	statusPage string
 	notice     notice
 	faults     storedFaults
+	// ofMachines is the part of the status that takes a look at each of them.
+	ofMachines store.Memo[inventory.RackStatus]
 	applying   sync.Mutex
 
 	// start runs a part until it is stopped. When one fails, all stop.

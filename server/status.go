@@ -11,12 +11,15 @@ func (d *daemon) status() inventory.RackStatus {
 	status := d.planner.Status()
 	status.Assets = d.assets.Status(d.store.Rack())
 	status.Dropped, status.FullPools = d.drops.counts(), d.store.FullPools()
-	status.Certificates = notable(d.certificates())
+	ofMachines := d.ofMachines.Get(d.store, func() inventory.RackStatus {
+		return inventory.RackStatus{Certificates: notable(d.certificates()), Notices: d.machineNotices()}
+	})
+	status.Certificates = ofMachines.Certificates
 	status.Notices = append(status.Notices, d.store.RollbackNotices()...)
 	if d.notice.rack == d.store.Rack() {
 		status.Notices = append(status.Notices, d.notice.text)
 	}
-	status.Notices = slices.Concat(status.Notices, d.faultNotices(), d.machineNotices())
+	status.Notices = slices.Concat(status.Notices, d.faultNotices(), ofMachines.Notices)
 	if d.Interface == "" && len(d.store.Rack().Machines) > 0 {
 		status.Notices = append(status.Notices,
 			"no machine is answered, since the daemon has no --interface; the service's flags are in /etc/default/pilotlight")

@@ -106,18 +106,13 @@ func TestAVersionBoundSysextBlocksThePlan(t *testing.T) {
 	r.awaitPlan("cp1 has the sysext driver, which works only on Flatcar 4593.2.5")
 }
 
-func TestAnOfficialSysextIsStagedOnlyByAnAgentThatKnowsWhere(t *testing.T) {
+func TestAnOfficialSysextIsStagedWhereFlatcarLooks(t *testing.T) {
 	if !isolated(t) {
 		return
 	}
-	r := newFlatcarRack(t)
-	r.opts.Version = "new"
-	r.start()
+	r := newFlatcarRack(t).start()
 	must(t, r.apply("\nmachines:", "\nsysexts: {zfs: {official: true}}\nmachines:"))
-	r.bootLive("cp1", blank(pinnedSerial)).expectWait(inventory.PhaseWaiting, "netboot it again")
-
 	m := r.bootLive("cp1", blank(pinnedSerial))
-	m.report.Version = "new"
 	m.expect(protocol.Fetch)
 	if step := m.expect(protocol.Install).Install; len(step.Sysexts) != 1 || step.Sysexts[0].Path() != "/etc/flatcar/sysext/flatcar-zfs-4593.2.5.raw" {
 		t.Errorf("it stages %+v", step.Sysexts)

@@ -19,9 +19,7 @@ var (
 	ourEntries  = regexp.MustCompile(`(?m)^Boot(\w{4})\*? +` + regexp.QuoteMeta(bootEntryLabel))
 )
 
-// addBootEntry tells UEFI of the disk. flatcar-install -u would do so before the
-// agent is on the disk, wipe the disk if it failed, and displace a network boot
-// that the operator has put first.
+// addBootEntry tells UEFI of the disk, without displacing a network boot that the operator has put first.
 func addBootEntry(ctx context.Context, run protocol.Runner, disk string) error {
 	listing, err := run(ctx, "efibootmgr")
 	if err != nil {

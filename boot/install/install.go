@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/pilotlight/pilotlight/boot/extents"
 	"github.com/pilotlight/pilotlight/boot/sysext"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/fileutil"
@@ -37,25 +38,24 @@ func Install(ctx context.Context, run protocol.Runner, job Job) error {
 	if err != nil {
 		return unwritten(err)
 	}
-	scratch, err := os.MkdirTemp("", "pilotlight-install-")
+	image, err := extents.Open(job.Staged(job.Step.Image))
 	if err != nil {
 		return unwritten(err)
 	}
-	// Never RemoveAll: after a failed unmount, the new system would be under it.
-	config, root := filepath.Join(scratch, "config.ign"), filepath.Join(scratch, "root")
-	defer os.Remove(scratch)
-	defer os.Remove(root)
-	defer os.Remove(config)
-	if err := errors.Join(os.WriteFile(config, job.Step.Ignition, 0o600), os.Mkdir(root, 0o700)); err != nil {
+	defer image.Close()
+	if err := image.CheckFits(disk.SizeBytes); err != nil {
+		return unwritten(err)
+	}
+	device, err := claim(ctx, run, disk.Path)
+	if err != nil {
 		return unwritten(err)
 	}
 
-	if _, err := run(ctx, "flatcar-install", "-d", disk.Path, "-f", job.Staged(job.Step.Image), "-i", config); err != nil {
-		return err
+	if err = writeImage(ctx, run, image, device); err == nil {
+		err = job.complete(ctx, run, disk.Path)
 	}
-
-	if err := job.complete(ctx, run, disk.Path, root); err != nil {
-		// As it is, the disk would boot a system with no agent, in place of the network.
+	if err != nil {
+		// As it is, the disk might boot a system with no agent, in place of the network.
 		_, wipeErr := run(context.WithoutCancel(ctx), "wipefs", "--all", "--force", disk.Path)
 		return errors.Join(err, wipeErr)
 	}
@@ -68,26 +68,26 @@ func Install(ctx context.Context, run protocol.Runner, job Job) error {
 	return nil
 }
 
-// complete adds the job's files to a disk that Flatcar has been written to, by way of the mount point root.
-func (job Job) complete(ctx context.Context, run protocol.Runner, disk, root string) error {
-	partition, err := rootPartition(ctx, run, disk)
+// complete adds the Ignition config and the job's files to a disk that Flatcar has been written to.
+func (job Job) complete(ctx context.Context, run protocol.Runner, disk string) error {
+	err := withMounted(ctx, run, disk, "OEM", func(oem string) error {
+		return os.WriteFile(filepath.Join(oem, "config.ign"), job.Step.Ignition, 0o600)
+	})
 	if err != nil {
 		return err
 	}
-	if _, err := run(ctx, "mount", "-t", "ext4", partition, root); err != nil {
-		return err
-	}
-	// Hooks go first, since the last file that is copied marks the disk as complete.
-	copyErr := runHooks(ctx, run, "install.after", job.Step.Hooks.After, "PILOTLIGHT_DISK="+disk, "PILOTLIGHT_ROOT="+root)
-	if copyErr == nil {
-		copyErr = job.copyTo(root)
-	}
-	_, err = run(context.WithoutCancel(ctx), "umount", root)
-	// flatcar-install leaves data in the kernel's and the disk's write caches. A device is synced as a directory is.
-	return errors.Join(copyErr, err, fileutil.SyncDir(disk))
+	err = withMounted(ctx, run, disk, "ROOT", func(root string) error {
+		// Hooks go first, since the last file that is copied marks the disk as complete.
+		if err := runHooks(ctx, run, "install.after", job.Step.Hooks.After, "PILOTLIGHT_DISK="+disk, "PILOTLIGHT_ROOT="+root); err != nil {
+			return err
+		}
+		return job.copyTo(root)
+	})
+	// This empties the drive's own write cache. A device is synced as a directory is.
+	return errors.Join(err, fileutil.SyncDir(disk))
 }
 
-// prepare returns the disk, ready to be written.
+// prepare runs the first hooks, and returns the disk that may be written.
 func (job Job) prepare(ctx context.Context, run protocol.Runner) (inventory.Disk, error) {
 	for _, s := range job.Step.Sysexts {
 		if err := sysext.CheckOnNode(ctx, run, s, job.Staged(s.Asset)); err != nil {
@@ -103,11 +103,9 @@ func (job Job) prepare(ctx context.Context, run protocol.Runner) (inventory.Disk
 			return disk, err
 		}
 		// They may have moved devices about, or written to this one.
-		if disk, err = confirmTarget(ctx, run, job.Step); err != nil {
-			return disk, err
-		}
+		return confirmTarget(ctx, run, job.Step)
 	}
-	return disk, release(ctx, run, disk.Path)
+	return disk, nil
 }
 
 // runHooks passes each command as one argument, and our own values only in its environment.
@@ -142,22 +140,6 @@ func confirmTarget(ctx context.Context, run protocol.Runner, step protocol.Insta
 	default:
 		return disk, nil
 	}
-}
-
-// rootPartition searches one disk only, since a label alone could be on any.
-func rootPartition(ctx context.Context, run protocol.Runner, disk string) (string, error) {
-	devices, err := listBlockDevices(ctx, run, disk)
-	if err != nil {
-		return "", err
-	}
-	for _, device := range devices {
-		for _, partition := range device.Children {
-			if partition.tags(ctx, run)["LABEL"] == "ROOT" {
-				return partition.Path, nil
-			}
-		}
-	}
-	return "", fmt.Errorf("%s has no ROOT partition after the install", disk)
 }
 
 func (job Job) copyTo(root string) error {

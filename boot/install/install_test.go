@@ -12,7 +12,12 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/pilotlight/pilotlight/boot/extents"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
+	"github.com/pilotlight/pilotlight/inventory/fileutil"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
@@ -48,6 +53,32 @@ func newDisk(t *testing.T, writes map[int64][]byte) string {
 	return disk.Name()
 }
 
+const imageText = "an image"
+
+// packed returns an image of that size, which begins with imageText.
+func packed(t *testing.T, size int) string {
+	raw, path := make([]byte, size), filepath.Join(t.TempDir(), "image")
+	copy(raw, imageText)
+	must(t, fileutil.Replace(path, 0o600, func(file *os.File) error { return extents.Pack(file, bytes.NewReader(raw)) }))
+	return path
+}
+
+func hasImage(disk string) bool {
+	start, _ := fileutil.ReadAtMost(disk, int64(len(imageText)))
+	return string(start) == imageText
+}
+
+func newJob(t *testing.T, step protocol.InstallStep) Job {
+	probe, err := os.OpenFile(newDisk(t, nil), os.O_RDWR, 0)
+	must(t, err)
+	defer probe.Close()
+	if unix.Fallocate(int(probe.Fd()), unix.FALLOC_FL_ZERO_RANGE, 0, 1) != nil && os.Getenv("CI") == "" {
+		t.Skip("TMPDIR is on a file system that cannot zero a range, as a disk can")
+	}
+	image := packed(t, 1<<20)
+	return Job{Step: step, Staged: func(inventory.Asset) string { return image }}
+}
+
 func TestContents(t *testing.T) {
 	run := runReal(t)
 	formatted := newDisk(t, nil)
@@ -78,7 +109,12 @@ func machine(t *testing.T, ran *[]string, rows ...string) protocol.Runner {
 		case "lsblk":
 			return []byte(`{"blockdevices": [` + strings.Join(rows, ",") + `]}`), nil
 		case "wipefs":
+			if args[0] == "--all" {
+				*ran = append([]string{program}, args...)
+			}
 			return run(ctx, program, args...)
+		case "blockdev":
+			return nil, nil
 		case "blkid":
 			if strings.HasPrefix(args[len(args)-1], "/dev/") {
 				return nil, os.ErrNotExist
@@ -110,7 +146,8 @@ func TestOnlyFixedDisksAreReported(t *testing.T) {
 }
 
 func TestTheDiskIsCheckedAgainBeforeItIsWritten(t *testing.T) {
-	blank, used := newDisk(t, nil), newDisk(t, map[int64][]byte{0: []byte("data")})
+	data := map[int64][]byte{0: []byte("data")}
+	blank, used := newDisk(t, nil), newDisk(t, data)
 	chosen := inventory.Disk{Path: used, Serial: "S1", SizeBytes: diskSize, Blank: true}
 	for name, tc := range map[string]struct {
 		rows    []string
@@ -123,25 +160,34 @@ func TestTheDiskIsCheckedAgainBeforeItIsWritten(t *testing.T) {
 		"it was swapped":                {rows: []string{row(used, "S2", "")}, erase: true},
 		"it has a twin":                 {rows: []string{row(used, "S1", ""), row(blank, "S1", "")}, erase: true},
 	} {
-		var ran []string
-		job := Job{Step: protocol.InstallStep{Disk: chosen, Erase: tc.erase}, Staged: func(inventory.Asset) string { return "image" }}
-		err := Install(t.Context(), machine(t, &ran, tc.rows...), job)
-		var written string
-		if i := slices.Index(ran, "-d"); i >= 0 {
-			written = ran[i+1]
-		}
-		if err == nil || written != tc.written {
+		err := Install(t.Context(), machine(t, new([]string), tc.rows...), newJob(t, protocol.InstallStep{Disk: chosen, Erase: tc.erase}))
+		if written := strings.Join(collect.Filter([]string{blank, used}, hasImage), " "); err == nil || written != tc.written {
 			t.Errorf("%s: wrote to %q, want %q (%v)", name, written, tc.written, err)
+		}
+		must(t, os.Rename(newDisk(t, nil), blank))
+		must(t, os.Rename(newDisk(t, data), used))
+	}
+}
+
+func TestAnImageThatIsOfNoUseCostsTheDiskNothing(t *testing.T) {
+	for want, image := range map[string]string{"not a valid zip file": newDisk(t, nil), "name a larger disk": packed(t, diskSize+512)} {
+		disk := newDisk(t, nil)
+		job := Job{
+			Step: protocol.InstallStep{Disk: inventory.Disk{Serial: "S1", SizeBytes: diskSize}}, Staged: func(inventory.Asset) string { return image },
+		}
+		err := Install(t.Context(), machine(t, new([]string), row(disk, "S1", "")), job)
+		if !errors.Is(err, ErrUnwritten) || !strings.Contains(err.Error(), want) || hasImage(disk) {
+			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 }
 
-func TestAnInstallWithNoRoomForItsConfigHasWrittenNothing(t *testing.T) {
+func TestAnInstallThatFailsAfterTheImageWipesItsDisk(t *testing.T) {
 	var ran []string
-	run := machine(t, &ran, row(newDisk(t, nil), "S1", ""))
-	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "absent"))
-	err := Install(t.Context(), run, Job{Step: protocol.InstallStep{Disk: inventory.Disk{Serial: "S1", SizeBytes: diskSize}}})
-	if !errors.Is(err, ErrUnwritten) || !errors.Is(err, os.ErrNotExist) || slices.Contains(ran, "flatcar-install") {
+	disk := newDisk(t, nil)
+	job := newJob(t, protocol.InstallStep{Disk: inventory.Disk{Serial: "S1", SizeBytes: diskSize}})
+	err := Install(t.Context(), machine(t, &ran, row(disk, "S1", "")), job)
+	if err == nil || errors.Is(err, ErrUnwritten) || !slices.Equal(ran, []string{"wipefs", "--all", "--force", disk}) {
 		t.Errorf("got %v, after %q", err, ran)
 	}
 }
@@ -159,7 +205,8 @@ func TestOldVolumesAreStoppedFromTheTopDown(t *testing.T) {
 	disk := newDisk(t, nil)
 	stack := `{"blockdevices": [{"name": "/dev/sda1", "type": "part", "children": [
 		{"name": "/dev/md0", "type": "raid1", "children": [{"name": "/dev/mapper/vg-lv", "type": "lvm"}]}]}]}`
-	must(t, release(t.Context(), recorder(&ran, map[string]string{"lsblk --json": stack}), disk))
+	claimed, err := claim(t.Context(), recorder(&ran, map[string]string{"lsblk --json": stack}), disk)
+	must(t, errors.Join(err, claimed.Close()))
 	want := []string{
 		"umount --all-targets /dev/mapper/vg-lv", "dmsetup remove /dev/mapper/vg-lv",
 		"umount --all-targets /dev/md0", "mdadm --stop /dev/md0",
@@ -193,7 +240,7 @@ func TestHooksRunOnlyOnADiskThatMayBeWritten(t *testing.T) {
 		hook, fault string
 		ran         bool
 	}{
-		"a blank disk":         {hook: `test -f "$PILOTLIGHT_DISK"`, fault: "stopped by the test", ran: true},
+		"a blank disk":         {hook: `test -f "$PILOTLIGHT_DISK"`, fault: "has no OEM partition", ran: true},
 		"a disk with data":     {data: "data", hook: "true", fault: "nothing was written"},
 		"a hook that fails":    {hook: "false | true\ntrue", fault: "nothing was written: command 2 of install.before failed\n", ran: true},
 		"one that writes data": {hook: `echo data 1<>"$PILOTLIGHT_DISK"`, fault: "now holds", ran: true},
@@ -208,7 +255,7 @@ func TestHooksRunOnlyOnADiskThatMayBeWritten(t *testing.T) {
 		step := protocol.InstallStep{
 			Disk: inventory.Disk{Serial: "S1", SizeBytes: diskSize}, Hooks: inventory.Hooks{Before: []string{"touch " + witness, tc.hook}},
 		}
-		err := Install(t.Context(), run, Job{Step: step, Staged: func(inventory.Asset) string { return "image" }})
+		err := Install(t.Context(), run, newJob(t, step))
 		if _, absent := os.Stat(witness); err == nil || !strings.Contains(err.Error(), tc.fault) || (absent == nil) != tc.ran {
 			t.Errorf("%s: got %v, and for the witness %v", name, err, absent)
 		}

@@ -85,14 +85,12 @@ func TestAStickWithFlatcarsLabelsHoldsTheInstallUp(t *testing.T) {
 func TestASnippetErasesNoOtherDiskWithoutAPermit(t *testing.T) {
 	target, data := newDisk(t, nil), newDisk(t, map[int64][]byte{0: []byte("data")})
 	for _, permitted := range []bool{false, true} {
-		var ran []string
 		step := protocol.InstallStep{
 			Disk: inventory.Disk{Serial: "S1", SizeBytes: diskSize}, Erase: permitted,
 			Ignition: fmt.Appendf(nil, `{"storage": {"disks": [{"device": %q, "wipeTable": true}]}}`, data),
 		}
-		job := Job{Step: step, Staged: func(inventory.Asset) string { return "image" }}
-		err := Install(t.Context(), machine(t, &ran, row(target, "S1", ""), row(data, "S2", "")), job)
-		if written := slices.Contains(ran, "flatcar-install"); written != permitted || errors.Is(err, ErrUnwritten) == permitted {
+		err := Install(t.Context(), machine(t, new([]string), row(target, "S1", ""), row(data, "S2", "")), newJob(t, step))
+		if written := hasImage(target); written != permitted || errors.Is(err, ErrUnwritten) == permitted {
 			t.Errorf("permitted: %t, written: %t (%v)", permitted, written, err)
 		}
 	}

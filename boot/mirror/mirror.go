@@ -40,7 +40,8 @@ type Mirror struct {
 	// unfit says why one of those would not run.
 	unfit map[inventory.Arch]string
 
-	pulls pulls
+	pulls    pulls
+	arrivals chan struct{}
 	// pruning is held for reading by whatever adds to the store.
 	pruning sync.RWMutex
 	// reading is held while charts are rendered.
@@ -74,6 +75,7 @@ func Open(opts Options) (*Mirror, error) {
 		store:    store,
 		client:   download.NewUpstreamClient(),
 		pulls:    pulls{running: map[string]*pull{}, ended: cache.NewLRUExpireCache(maxRemembered)},
+		arrivals: make(chan struct{}, 1),
 		progress: map[string]inventory.AssetStatus{},
 		meters:   map[string]*download.Meter{},
 	}

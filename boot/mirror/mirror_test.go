@@ -45,7 +45,7 @@ func TestWhatIsFetchedOnceIsServedOffline(t *testing.T) {
 	m = open(t, opts)
 	payload, err := m.Payload(u.rack, inventory.AMD64)
 	must(t, err)
-	for _, asset := range []inventory.Asset{payload.Kernel, payload.Initrd, payload.Image} {
+	for _, asset := range []inventory.Asset{payload.Kernel, payload.Initrd} {
 		if _, body := served(m, asset.URLPath()); body != releaseDir+asset.Name {
 			t.Errorf("%s: got %q", asset.Name, body)
 		}

@@ -35,7 +35,7 @@ type need struct {
 	canWait bool
 	// probe fails if fetch would, as far as that can be told at once.
 	fetch, probe func(context.Context) error
-	// local is true if fetch can only say why it is missing. It then needs no probe.
+	// local is true if fetch asks no upstream. It then needs no probe.
 	local bool
 }
 
@@ -43,7 +43,7 @@ type need struct {
 func (m *Mirror) needs(rack *inventory.Rack) []need {
 	var needs, sysexts, updates []need
 	seen, official := map[string]bool{}, map[inventory.Arch][]string{}
-	for _, machine := range rack.Machines {
+	for _, machine := range rack.Kinds() {
 		for _, s := range m.sysextsOf(rack, machine) {
 			if awaitsVersion := s.Official && s.release.Version == inventory.CurrentVersion; seen[s.key()] || awaitsVersion {
 				continue

@@ -40,22 +40,32 @@ func (m *Mirror) optionalNeeds(rack *inventory.Rack) (needs []need) {
 
 func (m *Mirror) meetOptional(ctx context.Context, rack *inventory.Rack) {
 	for _, n := range m.optionalNeeds(rack) {
-		last := m.lastAttempt(n)
-		if m.meets(n) || last.rack == rack && time.Since(last.at).Abs() < optionalRetry {
+		if m.meets(n) || m.triedLately(rack, n) {
 			continue
 		}
-		err := m.meet(ctx, n)
-		if ctx.Err() != nil {
-			return
-		} else if err != nil {
-			m.setProgress(inventory.AssetStatus{Name: n.name, Failed: true, Message: err.Error()})
-		}
-		m.attempts.Store(n.name, attempt{rack, time.Now(), err})
+		err := m.attempt(ctx, rack, n)
 		// With no way out, each try takes a whole timeout, and a new rack's needs wait meanwhile.
-		if _, unreachable := errors.AsType[*download.UnreachableError](err); unreachable {
+		if _, unreachable := errors.AsType[*download.UnreachableError](err); unreachable || ctx.Err() != nil {
 			return
 		}
 	}
+}
+
+func (m *Mirror) triedLately(rack *inventory.Rack, n need) bool {
+	last := m.lastAttempt(n)
+	return last.rack == rack && time.Since(last.at).Abs() < optionalRetry
+}
+
+// attempt tries to meet a need, and remembers how that went.
+func (m *Mirror) attempt(ctx context.Context, rack *inventory.Rack, n need) error {
+	err := m.meet(ctx, n)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	} else if err != nil {
+		m.setProgress(inventory.AssetStatus{Name: n.name, Failed: true, Message: err.Error()})
+	}
+	m.attempts.Store(n.name, attempt{rack, time.Now(), err})
+	return err
 }
 
 func (m *Mirror) lastAttempt(n need) attempt {

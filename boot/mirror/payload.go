@@ -5,7 +5,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
-// Payload returns what a machine needs to boot live and write its disk, or says what is missing.
+// Payload returns what a machine needs to boot live, or says what is missing.
 func (m *Mirror) Payload(rack *inventory.Rack, arch inventory.Arch) (inventory.Payload, error) {
 	if err := m.require(m.installNeeds(rack, arch)); err != nil {
 		return inventory.Payload{}, err
@@ -14,7 +14,6 @@ func (m *Mirror) Payload(rack *inventory.Rack, arch inventory.Arch) (inventory.P
 	return inventory.Payload{
 		Kernel: m.asset(release.key(kernelFile), kernelFile),
 		Initrd: m.asset(release.key(initrdFile), initrdFile),
-		Image:  m.asset(release.key(imageFile), imageFile),
 		Agent:  m.agent(arch).Asset("pilotlight"),
 	}, nil
 }

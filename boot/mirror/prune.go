@@ -116,7 +116,7 @@ func (m *Mirror) recent(sum string, info os.FileInfo) bool {
 
 func (m *Mirror) inUse(rack *inventory.Rack, inCluster []string) (names map[string]bool, used map[string]blobs.Blob) {
 	names, used = map[string]bool{}, map[string]blobs.Blob{}
-	for _, n := range slices.Concat(m.needs(rack), m.optionalNeeds(rack)) {
+	for _, n := range slices.Concat(m.needs(rack), m.unpackNeeds(rack), m.optionalNeeds(rack)) {
 		for _, key := range slices.Concat(n.keys, n.extras) {
 			names[key], names[importedKey(key)] = true, true
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/pilotlight/pilotlight/boot/blobs"
 	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // Sync tries once to fetch whatever the rack lacks, and reports whether
@@ -17,6 +18,7 @@ import (
 func (m *Mirror) Sync(ctx context.Context, rack *inventory.Rack) (complete bool) {
 	tried := map[string]bool{}
 	var failures []string
+	m.announce() // A bundle may have been imported, or a damaged file removed.
 	m.dropBrokenImages()
 	m.classifyOffline(ctx, rack)
 	m.refreshTags(ctx, rack)
@@ -53,6 +55,7 @@ func (m *Mirror) meetAll(ctx context.Context, needs []need, tried map[string]boo
 		if err == nil {
 			m.setProgress(inventory.AssetStatus{Name: n.name, Message: "queued"}) // For if it is ever lost.
 			m.opts.Log.Info("verified and stored", "asset", n.name)
+			m.announce()
 			continue
 		}
 		// Many needs can share one dead upstream, which deserves one message.
@@ -116,9 +119,11 @@ func (m *Mirror) Status(rack *inventory.Rack) []inventory.AssetStatus {
 }
 
 func (m *Mirror) statuses(rack *inventory.Rack, describe func(need) inventory.AssetStatus) []inventory.AssetStatus {
-	statuses := []inventory.AssetStatus{}
-	for _, n := range m.needs(rack) {
-		statuses = append(statuses, describe(n))
+	statuses := append([]inventory.AssetStatus{}, collect.Map(m.needs(rack), describe)...)
+	for _, n := range m.unpackNeeds(rack) {
+		status := describe(n)
+		status.Derived = true
+		statuses = append(statuses, status)
 	}
 	if m.hasUnreadCharts(rack) {
 		statuses = append(statuses, inventory.AssetStatus{Name: "the images that the charts name", Message: "being looked up"})

@@ -114,8 +114,13 @@ func showMissingAssets(cmd *cobra.Command, daemon *client.Client) error {
 	if err != nil {
 		return err
 	}
-	missing := missingAssets(assets)
-	for _, asset := range missing {
+	var missing []inventory.AssetStatus
+	for _, asset := range missingAssets(assets) {
+		if asset.Derived && !asset.Failed {
+			term.Linef(cmd.OutOrStdout(), "the daemon is making %s; machines can boot meanwhile", asset.Name)
+			continue
+		}
+		missing = append(missing, asset)
 		term.Linef(cmd.OutOrStdout(), "the rack still lacks %s", asset.Name)
 	}
 	switch {

@@ -77,6 +77,8 @@ type Report struct {
 	Hardware *inventory.Hardware `json:"hardware,omitempty"`
 	// Staged lists the SHA-256 of each asset that is downloaded and verified.
 	Staged []string `json:"staged,omitempty"`
+	// WritesExtents is false of an earlier release's agent, which would copy the image's file to the disk as it is.
+	WritesExtents bool `json:"writesExtents,omitempty"`
 
 	InCluster bool `json:"inCluster,omitempty"`
 	InEtcd    bool `json:"inEtcd,omitempty"`

@@ -60,34 +60,47 @@ func (s *Store) Apply(file *inventory.RackFile) ([]inventory.Change, error) {
 	}
 
 	defer s.eraseReplacedLocked()
-	s.leaseMu.Lock()
-	defer s.leaseMu.Unlock()
-	next, now := inventory.NewIndex(file.Rack), s.leaseTimeLocked()
-	dropped := s.droppedAfterLocked(next)
-	var leases leaseTable
-	err = s.db.Update(func(tx *bolt.Tx) (err error) {
-		if err := s.fold(tx, s.leases.unfolded); err != nil {
-			return err
-		}
-		if err := realignLeases(tx, s.rack.Load(), next, s.states, now); err != nil {
-			return err
-		}
-		leases, err = loadLeases(tx, nil)
-		return errors.Join(err,
-			boltfile.Put(tx, boltfile.Meta, rackKey, file.Rack),
+	return changes, s.replaceRackLocked(inventory.NewIndex(file.Rack), from, logins)
+}
+
+func (s *Store) replaceRackLocked(next *inventory.Index, from source, logins inventory.Passwords) error {
+	dropped, leases := s.droppedAfterLocked(next), (*leaseTable)(nil)
+	unlock := func() {}
+	defer func() { unlock() }()
+	err := s.db.Update(func(tx *bolt.Tx) error {
+		err := errors.Join(
+			boltfile.Put(tx, boltfile.Meta, rackKey, next.Rack),
 			boltfile.Put(tx, boltfile.Meta, sourceKey, from),
 			boltfile.Put(tx, boltfile.Meta, droppedKey, dropped.Machines),
 			boltfile.Put(tx, boltfile.Meta, passwordsKey, logins),
 		)
+		if err != nil || leasesAlike(s.Rack(), next.Rack) {
+			return err
+		}
+		// From here until the new rack is in force no address may be given out, so all that is slow has come first.
+		s.leaseMu.Lock()
+		unlock = s.leaseMu.Unlock
+		if err := s.fold(tx, s.leases.unfolded); err != nil {
+			return err
+		}
+		if err := realignLeases(tx, s.rack.Load(), next, s.states, s.leaseTimeLocked()); err != nil {
+			return err
+		}
+		realigned, err := loadLeases(tx, nil)
+		leases = &realigned
+		return err
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	s.leases, s.source = leases, from
+	if leases != nil {
+		s.leases = *leases
+	}
+	s.source = from
 	s.dropped.Store(dropped)
 	s.rack.Store(next)
-	s.announce()
-	return changes, nil
+	s.announceLocked()
+	return nil
 }
 
 // HasApplied reports whether this is, unchanged, the last file that was applied

@@ -2,6 +2,7 @@ package store
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
@@ -18,6 +19,8 @@ type contacts struct {
 	byName       map[string]lifecycle.Contact
 	started      time.Time
 	nodesChecked bool
+	// news counts the changes that may make a machine stale, or end that.
+	news atomic.Uint64
 }
 
 func (s *Store) withContacts(use func(*contacts)) {
@@ -43,7 +46,13 @@ func (s *Store) withContacts(use func(*contacts)) {
 
 // NoteCall records, in memory, that the machine's enrolled agent has called.
 func (s *Store) NoteCall(name string) {
-	s.withContacts(func(c *contacts) { c.byName[name] = lifecycle.Contact{LastSeen: s.now()} })
+	s.withContacts(func(c *contacts) {
+		was, now := c.byName[name], s.now()
+		if was.Switched != "" || was.LastSeen.Before(c.started) || now.Sub(was.LastSeen) > lifecycle.SilenceLimit {
+			c.news.Add(1)
+		}
+		c.byName[name] = lifecycle.Contact{LastSeen: now}
+	})
 }
 
 // NoteSwitch records, in memory, that the machine's BMC has carried an action out.
@@ -55,12 +64,18 @@ func (s *Store) NoteSwitch(name string, action inventory.PowerAction) {
 		}
 		known.Switched, known.SwitchedAt = action, s.now()
 		c.byName[name] = known
+		c.news.Add(1)
 	})
 }
 
 // NoteNodesChecked records whether the Nodes' phases have just been brought up to date.
 func (s *Store) NoteNodesChecked(checked bool) {
-	s.withContacts(func(c *contacts) { c.nodesChecked = checked })
+	s.withContacts(func(c *contacts) {
+		if c.nodesChecked != checked {
+			c.nodesChecked = checked
+			c.news.Add(1)
+		}
+	})
 }
 
 // SaveContacts writes what [Store.NoteCall] and [Store.NoteSwitch] have recorded, in one transaction.
@@ -85,8 +100,10 @@ func (s *Store) observation(name string) (o lifecycle.Observation) {
 	return o
 }
 
-// Silent lists the machines whose agents should be calling, and are not.
-func (s *Store) Silent() (names []string) {
+// Silent lists the machines whose agents should be calling, and are not. Callers must not change the list.
+func (s *Store) Silent() []string { return s.silent.Get(s, s.findSilent) }
+
+func (s *Store) findSilent() (names []string) {
 	rack, now := s.Rack(), s.now()
 	for _, m := range s.Machines() {
 		state, o := s.State(m.Name), s.observation(m.Name)

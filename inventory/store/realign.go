@@ -2,6 +2,8 @@ package store
 
 import (
 	"errors"
+	"reflect"
+	"slices"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -10,6 +12,13 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/internal/boltfile"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
+
+// leasesAlike reports whether two racks would give every client the same address.
+func leasesAlike(a, b *inventory.Rack) bool {
+	return reflect.DeepEqual(a.Network, b.Network) && slices.EqualFunc(a.Machines, b.Machines, func(a, b inventory.Machine) bool {
+		return a.Name == b.Name && a.Address == b.Address && slices.Equal(a.MACs, b.MACs)
+	})
+}
 
 // realignLeases fits the leases to a new rack, and keeps the pools off every
 // address that is written on a disk.

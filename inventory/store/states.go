@@ -46,8 +46,9 @@ func (s *Store) Amend(name string, change func(*lifecycle.State) error) error {
 
 func (s *Store) remember(name string, state lifecycle.State) {
 	s.stateMu.Lock()
-	defer s.stateMu.Unlock()
 	s.states[name] = state
+	s.stateMu.Unlock()
+	s.announceState(name)
 }
 
 // Note records an event on which nothing depends, so a failure is only logged.

@@ -49,7 +49,8 @@ type Store struct {
 	dropped atomic.Pointer[inventory.Index]
 	cluster atomic.Pointer[lifecycle.Cluster]
 	upgrade atomic.Pointer[inventory.UpgradeRecord]
-	changed atomic.Pointer[chan struct{}]
+
+	watchers watchers
 
 	// writeMu is held across each write and the update of its copy in memory,
 	// and is taken before any other lock.
@@ -66,6 +67,7 @@ type Store struct {
 	drifts     sync.Map // machine name: knownDrift
 	traces     traceQueue
 	contacts   contacts
+	silent     Memo[[]string]
 
 	leaseMu       sync.Mutex
 	leases        leaseTable
@@ -90,7 +92,8 @@ func Open(path string, log *slog.Logger) (*Store, error) {
 		log.Warn(notice)
 	}
 	s.traces.recent = map[string]recentTraces{}
-	s.changed.Store(new(make(chan struct{})))
+	s.watchers.anything.fire()
+	s.watchers.shared.fire()
 	rolledBackAt, _ := boltfile.DamagedMetaAt(db) // If the record cannot be read, neither can those below.
 	journalled, err := s.openJournal()
 	if err != nil {
@@ -124,6 +127,7 @@ func Open(path string, log *slog.Logger) (*Store, error) {
 		s.journal.Close()
 		return nil, errors.Join(err, db.Close())
 	}
+	s.announceLocked()
 	return s, nil
 }
 
@@ -146,12 +150,6 @@ func (s *Store) Ping() {
 	s.State("")
 }
 
-// Changed returns a channel that is closed at the next change to the rack, a
-// machine's state or the cluster. Take it before reading what it guards.
-func (s *Store) Changed() <-chan struct{} { return *s.changed.Load() }
-
-func (s *Store) announce() { close(*s.changed.Swap(new(make(chan struct{})))) }
-
 // errUnchanged ends a transaction that has nothing to write, without a sync.
 var errUnchanged = errors.New("unchanged")
 
@@ -170,12 +168,15 @@ func (s *Store) commitLocked(change func(*bolt.Tx) error) error {
 	case err != nil:
 		return err
 	}
-	s.announce()
+	s.announceLocked()
 	return nil
 }
 
 // Rack returns the rack last applied, or an empty one. Callers must not change it.
 func (s *Store) Rack() *inventory.Rack { return s.rack.Load().Rack }
+
+// Index returns that rack with its lookups.
+func (s *Store) Index() *inventory.Index { return s.rack.Load() }
 
 // Machine returns the machine with that name, listed or dropped.
 func (s *Store) Machine(name string) (inventory.Machine, bool) {

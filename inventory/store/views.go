@@ -4,7 +4,6 @@ import (
 	"cmp"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/plan"
 	"github.com/pilotlight/pilotlight/inventory/rackfile"
@@ -19,11 +18,57 @@ func (s *Store) View(name string) (inventory.MachineView, bool) {
 	return s.view(s.Rack(), m), true
 }
 
-// Views returns the listed machines in the rack file's order, then the dropped ones, and then the discovered ones.
+// A Listing is the listed machines in the rack file's order, then the dropped ones, and then the discovered ones.
+// It works out only the views that are asked for.
+type Listing struct {
+	store      *Store
+	rack       *inventory.Rack
+	dropped    []inventory.Machine
+	discovered []inventory.MachineView
+}
+
+// Listing returns all machines.
+func (s *Store) Listing() Listing { return Listing{s, s.Rack(), s.Dropped(), s.Discovered()} }
+
+// Len returns the number of machines.
+func (l Listing) Len() int { return len(l.rack.Machines) + len(l.dropped) + len(l.discovered) }
+
+func (l Listing) entry(i int) *inventory.Machine {
+	if i < len(l.rack.Machines) {
+		return &l.rack.Machines[i]
+	}
+	if i -= len(l.rack.Machines); i < len(l.dropped) {
+		return &l.dropped[i]
+	}
+	return &l.discovered[i-len(l.dropped)].Machine
+}
+
+// Index returns the place of the named machine, or -1.
+func (l Listing) Index(name string) int {
+	for i := range l.Len() {
+		if l.entry(i).Name == name {
+			return i
+		}
+	}
+	return -1
+}
+
+// View returns the machine at a place.
+func (l Listing) View(i int) inventory.MachineView {
+	if known := l.Len() - len(l.discovered); i >= known {
+		return l.discovered[i-known]
+	}
+	return l.store.view(l.rack, *l.entry(i))
+}
+
+// Views returns the whole [Listing].
 func (s *Store) Views() []inventory.MachineView {
-	rack := s.Rack()
-	views := collect.Map(s.Machines(), func(m inventory.Machine) inventory.MachineView { return s.view(rack, m) })
-	return append(views, s.Discovered()...)
+	all := s.Listing()
+	views := make([]inventory.MachineView, all.Len())
+	for i := range views {
+		views[i] = all.View(i)
+	}
+	return views
 }
 
 func (s *Store) view(rack *inventory.Rack, m inventory.Machine) inventory.MachineView {

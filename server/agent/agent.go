@@ -148,7 +148,7 @@ func (a *agent) showStatus(ctx context.Context, status string) {
 }
 
 func (a *agent) inspect(ctx context.Context) {
-	a.report.Staged, a.report.Hardware = a.staging.verified, nil
+	a.report.Staged, a.report.Hardware, a.report.WritesExtents = a.staging.verified, nil, true
 	hardware, err := install.Inspect(ctx, a.Run)
 	if err == nil {
 		a.report.Hardware = &hardware

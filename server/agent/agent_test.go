@@ -79,14 +79,6 @@ func TestAFailedPreflightIsSummedUpByItsCheck(t *testing.T) {
 	}
 }
 
-func TestAFailedInstallIsSummedUpByTheLineBeforeItsTrap(t *testing.T) {
-	stdout := "Writing image.bin.bz2...\n/dev/sda: 8 bytes were erased at offset 0x00000200 (gpt): 45 46 49 20 50 41 52 54\n"
-	stderr := "dd: error writing '/dev/sda': No space left on device\nError: return code 1 from write_to_disk\n"
-	if got := digest(stdout, stderr); !strings.HasPrefix(got, ": dd: error writing '/dev/sda': No space left on device\n") {
-		t.Errorf("got %q", got)
-	}
-}
-
 func TestProgramsHaveAHome(t *testing.T) {
 	t.Setenv("HOME", "")
 	if home, err := runProgram(t.Context(), "printenv", "HOME"); err != nil || string(home) != "/root\n" {

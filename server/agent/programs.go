@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"regexp"
-	"slices"
 	"strings"
 	"time"
 )
@@ -21,7 +19,7 @@ func runProgram(ctx context.Context, program string, args ...string) ([]byte, er
 	var stdout, stderr bytes.Buffer
 	command := exec.CommandContext(ctx, program, args...)
 	command.Stdout, command.Stderr = &stdout, &stderr
-	// systemd gives a service none, and without one flatcar-install does not wipe a disk that it has failed on.
+	// systemd gives a service none, and a hook that runs `wipefs --backup` would then do nothing.
 	command.Env = append(os.Environ(), "HOME=/root")
 	command.WaitDelay = 5 * time.Second // A child may keep the pipes open.
 	if err := command.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
@@ -43,14 +41,8 @@ func digest(stdout, stderr string) string {
 	return fmt.Sprintf(": %.300s\n%s", causeIn(cmp.Or(tail(stderr), output)), output)
 }
 
-// exitTrap begins the last words of flatcar-install, which name the command that failed and not why.
-var exitTrap = regexp.MustCompile(`^Error: return code \d+ from `)
-
 func causeIn(output string) string {
 	lines := strings.Split(output, "\n")
-	if i := slices.IndexFunc(lines, exitTrap.MatchString); i > 0 {
-		return strings.TrimSpace(lines[i-1])
-	}
 	cause := lines[len(lines)-1]
 	for _, line := range lines {
 		if strings.HasPrefix(strings.ToLower(strings.TrimLeft(line, "\t [")), "error") {

@@ -15,7 +15,6 @@ type staging struct {
 	verified []string
 }
 
-// path keeps the asset's name, by whose ending flatcar-install knows to unpack it.
 func (s *staging) path(asset inventory.Asset) string {
 	return filepath.Join(s.dir, filepath.Base(asset.SHA256+"-"+asset.Name))
 }

@@ -47,6 +47,18 @@ func (f *Fetcher) Run(ctx context.Context) error {
 	return nil
 }
 
+// Unpack keeps the rack's disk images ready to be written. Each takes a core for a minute, so it runs beside the downloads.
+func (f *Fetcher) Unpack(ctx context.Context) error {
+	for ctx.Err() == nil {
+		rack := f.Store.Rack()
+		if f.Mirror.Unpack(ctx, rack) {
+			f.Schedule.PassNow()
+		}
+		f.AwaitNewRack(ctx, rack, recheckInterval, f.Mirror.Arrivals())
+	}
+	return nil
+}
+
 // sync is cancelled when the rack's upstreams change, since the operator may be replacing a slow upstream.
 func (f *Fetcher) sync(ctx context.Context, rack *inventory.Rack) (complete bool) {
 	ctx, cancel := context.WithCancel(ctx)

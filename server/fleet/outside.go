@@ -63,7 +63,7 @@ type EtcdAPI interface {
 // Assets are the files and images on the appliance. An error says what is missing.
 type Assets interface {
 	Agent(arch inventory.Arch) (inventory.Asset, error)
-	Payload(rack *inventory.Rack, arch inventory.Arch) (inventory.Payload, error)
+	Image(rack *inventory.Rack, arch inventory.Arch) (inventory.Asset, error)
 	Update(rack *inventory.Rack, arch inventory.Arch) (inventory.Asset, error)
 	Sysexts(rack *inventory.Rack, m inventory.Machine) ([]inventory.Sysext, error)
 	CheckSysexts(rack *inventory.Rack, m inventory.Machine) error

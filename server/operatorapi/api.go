@@ -53,6 +53,7 @@ type API struct {
 	editing sync.Mutex
 	// Streams are counted apart, so that readers cannot lock an admin out.
 	adminStreams, readerStreams atomic.Int32
+	feed                        feed
 	metrics                     *metrics
 }
 

@@ -33,22 +33,34 @@ func (q *machineQuery) matches(m inventory.MachineView) bool {
 			slices.ContainsFunc(m.MACs, func(mac inventory.MAC) bool { return strings.Contains(mac.String(), search) }))
 }
 
+func (q *machineQuery) filters() bool {
+	return len(q.Phases) > 0 || q.Role != "" || q.Group != "" || q.Stuck || q.Search != ""
+}
+
 func (a *API) listMachines(ctx context.Context, q *machineQuery) (wire.MachinePage, error) {
-	views, page := a.Store.Views(), wire.MachinePage{Items: []inventory.MachineView{}}
+	all, page := a.Store.Listing(), wire.MachinePage{Items: []inventory.MachineView{}}
+	after, filters := -1, q.filters()
 	// The place is found before filtering, since the machine may have left the filter meanwhile.
-	after := slices.IndexFunc(views, func(m inventory.MachineView) bool { return m.Name == q.After })
-	if q.After != "" && after < 0 {
-		return page, huma.Error410Gone(fmt.Sprintf("%q is no longer in the rack; start from the first page", q.After))
+	if q.After != "" {
+		if after = all.Index(q.After); after < 0 {
+			return page, huma.Error410Gone(fmt.Sprintf("%q is no longer in the rack; start from the first page", q.After))
+		}
 	}
-	for i, m := range views {
-		if !q.matches(m) {
-			continue
+	for i := range all.Len() {
+		var m *inventory.MachineView
+		if filters {
+			if m = new(all.View(i)); !q.matches(*m) {
+				continue
+			}
 		}
 		page.Total++
 		switch {
 		case i <= after:
 		case q.Limit == 0 || len(page.Items) < q.Limit:
-			page.Items = append(page.Items, callerOf(ctx).sees(m))
+			if m == nil {
+				m = new(all.View(i))
+			}
+			page.Items = append(page.Items, callerOf(ctx).sees(*m))
 		default:
 			page.Next = page.Items[len(page.Items)-1].Name
 		}

@@ -29,10 +29,11 @@ func (p *Planner) node(rack *inventory.Rack, m inventory.Machine) ignition.Node 
 
 // installStep is the only place that decides to write to a disk.
 func (c *Call) installStep(rack *inventory.Rack, m inventory.Machine, state lifecycle.State) (protocol.Step, error) {
+	c.recheck = time.Now().Before(state.RetryAt())
 	switch {
 	case state.Installed():
 		return protocol.Step{Kind: protocol.Reboot}, nil
-	case state.Hardware == nil || time.Now().Before(state.RetryAt()):
+	case state.Hardware == nil || c.recheck:
 		return idle, nil
 	}
 
@@ -51,11 +52,12 @@ func (c *Call) installStep(rack *inventory.Rack, m inventory.Machine, state life
 		return idle, c.hold(err)
 	}
 
+	c.recheck = true
 	if err := c.Store.AwaitsUpgrade(m); err != nil {
 		return idle, c.hold(err)
 	}
 
-	payload, err := c.Assets.Payload(rack, m.Arch)
+	image, err := c.Assets.Image(rack, m.Arch)
 	var sysexts []inventory.Sysext
 	if err == nil {
 		sysexts, err = c.Assets.Sysexts(rack, m)
@@ -63,16 +65,14 @@ func (c *Call) installStep(rack *inventory.Rack, m inventory.Machine, state life
 	if err != nil {
 		return idle, c.obstruct(inventory.EventDelayed, inventory.CauseAssetMissing.Errorf("%v", err), nil)
 	}
-	// An agent that was netbooted before the daemon was upgraded may stage these where Flatcar does not look.
-	if state.AgentVersion != c.Version && len(rack.OfficialSysextsOf(m)) > 0 {
-		return idle, c.hold(errors.New(
-			"its live system has the agent of another release, which may not stage official extensions; netboot it again"))
+	if !c.Report.WritesExtents {
+		return idle, c.hold(errors.New("its live system has the agent of an earlier release, which cannot write the image; netboot it again"))
 	}
 	if err := c.Store.CheckInstall(m, ignition.CheckSnippets); err != nil {
 		return idle, c.hold(err)
 	}
 	// Everything is verified on the machine before the first byte is written.
-	if missing := unstaged(payload.Image, sysexts, c.Report.Staged); len(missing) > 0 {
+	if missing := unstaged(image, sysexts, c.Report.Staged); len(missing) > 0 {
 		step := protocol.Step{Kind: protocol.Fetch, Fetch: missing}
 		return step, c.update(inventory.EventInstall, "downloading Flatcar "+rack.OS.Version, nil)
 	}
@@ -91,7 +91,7 @@ func (c *Call) installStep(rack *inventory.Rack, m inventory.Machine, state life
 		return idle, c.hold(inventory.CauseDiskNotBlank.Errorf(message, inventory.DescribeContents(wiped), m.Name))
 	}
 	step := protocol.Step{Kind: protocol.Install, Install: protocol.InstallStep{
-		Disk: disk, Erase: erase, Image: payload.Image, Sysexts: sysexts, Ignition: config,
+		Disk: disk, Erase: erase, Image: image, Sysexts: sysexts, Ignition: config,
 		Hooks: rack.SettingsOf(m).Install, Proxy: rack.ProxyOf(m), Reserved: ignition.Reserved(node),
 	}}
 	err = c.Store.Record(c.Name, inventory.EventInstall, "writing Flatcar to "+disk.String(), func(state *lifecycle.State) error {

@@ -137,6 +137,7 @@ func (c *Call) kubeadmStep(ctx context.Context, p *pass, m fleet.Machine) (none 
 	case controlPlane && len(c.OtherControlPlanes(rack, m.Name)) == 0:
 		return none, errNoOtherControlPlane
 	case !p.cluster.Ready:
+		c.awaitsAPI = true
 		return none, delay{errors.New("waiting for the Kubernetes API")}
 	case len(c.Restoring(rack)) > 0:
 		return none, delay{errors.New("waiting for the restore of etcd, which would lose its Node")}

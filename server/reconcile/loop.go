@@ -21,8 +21,9 @@ import (
 )
 
 const (
-	// debounceDelay gathers a burst of changes into one pass.
-	debounceDelay = 100 * time.Millisecond
+	// debounceDelay gathers a burst of changes into one pass. A pass looks at every machine, so a large rack gets fewer.
+	debounceDelay      = 100 * time.Millisecond
+	debouncePerMachine = 250 * time.Microsecond
 	// contactsInterval bounds how much of the agents' last calls a crash can lose.
 	contactsInterval = 10 * time.Minute
 )
@@ -42,20 +43,23 @@ type Loop struct {
 // A pass is what the loop has seen in one round. It does not change.
 type pass struct {
 	// view is nil before the first pass.
-	view *fleet.View
+	view  *fleet.View
+	index *inventory.Index
 	// initBlocked says what the cluster's first control plane has to wait for.
 	initBlocked  error
 	cluster      inventory.ClusterStatus
 	warnings     []string
 	unrestorable bool
-	// superseded is closed at the end of the next pass.
-	superseded chan struct{}
+	chartImages  []string
+	// superseded is closed at the end of the next pass, and outdated at the end of
+	// the next one that is news to an idle worker: the API has come or gone, or there are other images to pull.
+	superseded, outdated chan struct{}
 }
 
 // NewLoop returns a loop that is not yet running.
 func NewLoop(f *fleet.Fleet, u *upkeep.Upkeep, platform fleet.Platform) *Loop {
 	l := &Loop{Fleet: f, upkeep: u, platform: platform, workerJoins: semaphore.NewWeighted(maxWorkerJoins)}
-	l.latest.Store(&pass{superseded: make(chan struct{})})
+	l.latest.Store(&pass{superseded: make(chan struct{}), outdated: make(chan struct{})})
 	return l
 }
 
@@ -70,7 +74,7 @@ func (l *Loop) Run(ctx context.Context) error {
 		if !fleet.Await(ctx, changed, l.Schedule.Pass.C) {
 			return nil
 		}
-		time.Sleep(debounceDelay)
+		fleet.Await(ctx, nil, time.After(debounceDelay+debouncePerMachine*time.Duration(len(l.Store.Rack().Machines))))
 	}
 }
 
@@ -87,8 +91,10 @@ func (l *Loop) saveContacts(ctx context.Context) {
 // Pass looks at the cluster, advances upkeep, and has the waiting agents' steps planned again. Calls must not overlap.
 func (l *Loop) Pass(ctx context.Context) {
 	l.Schedule.BeginPass()
-	began, rack, before := time.Now(), l.Store.Rack(), l.latest.Load()
-	p := &pass{view: &fleet.View{Rack: rack, Unreachable: lifecycle.ErrNoCluster}, superseded: make(chan struct{})}
+	began, index, before := time.Now(), l.Store.Index(), l.latest.Load()
+	rack := index.Rack
+	p := &pass{index: index, superseded: make(chan struct{}), outdated: before.outdated}
+	p.view = &fleet.View{Rack: rack, Unreachable: lifecycle.ErrNoCluster}
 	if rack.Kubernetes != nil {
 		l.reconcileCluster(ctx, p)
 	}
@@ -101,6 +107,10 @@ func (l *Loop) Pass(ctx context.Context) {
 	l.Failures.ForgetBefore(began.Add(-fleet.HealthInterval))
 	if p.cluster.Ready != before.cluster.Ready {
 		l.Log.Info(p.cluster.Message, "component", "cluster")
+	}
+	if p.chartImages = l.Assets.ChartImages(); p.cluster.Ready != before.cluster.Ready || !slices.Equal(p.chartImages, before.chartImages) {
+		p.outdated = make(chan struct{})
+		defer close(before.outdated)
 	}
 	l.latest.Store(p)
 	close(before.superseded)

@@ -24,7 +24,6 @@ func (l *Loop) reconcileNodes(ctx context.Context, view *fleet.View) {
 	l.approveKubelets(ctx, view.Cluster)
 }
 
-// reconcileNode updates a member's Node from the rack file, and the member's phase from the Node.
 // deleteRetiredNode deletes a Node that has come back, with a restore or because its machine was powered on once more.
 func (l *Loop) deleteRetiredNode(ctx context.Context, view *fleet.View, name string) {
 	ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
@@ -32,6 +31,7 @@ func (l *Loop) deleteRetiredNode(ctx context.Context, view *fleet.View, name str
 	l.Failures.Report(name, "cannot delete its Node", view.Cluster.DeleteNode(ctx, name))
 }
 
+// reconcileNode updates a member's Node from the rack file, and the member's phase from the Node.
 func (l *Loop) reconcileNode(ctx context.Context, view *fleet.View, m fleet.Machine) {
 	ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
 	defer cancel()

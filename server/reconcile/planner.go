@@ -13,14 +13,13 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/server/fleet"
 	"github.com/pilotlight/pilotlight/server/trust"
 )
 
-// recheckInterval catches what changes for a live machine outside the store: time, and assets.
+// recheckInterval catches what a live machine may wait for outside its own state: time, assets, and an upgrade.
 const recheckInterval = 2 * time.Second
 
 var idle = protocol.Step{Kind: protocol.Idle}
@@ -55,6 +54,8 @@ type Call struct {
 	certificate *x509.Certificate
 	// tried is the pass after which the cluster was last asked about this call. A failure is retried only after another.
 	tried *pass
+	// recheck and awaitsAPI say what else the last answer waits for, so that no other machine's progress need wake the call.
+	recheck, awaitsAPI bool
 }
 
 // Receive records a report. An installed machine's agent then counts as waiting, until [Call.End].
@@ -72,7 +73,7 @@ func (p *Planner) Receive(agent Agent, report protocol.Report) (*Call, error) {
 	if !report.Live {
 		p.Agents.Arrive(&c.Call)
 		// An idle member calls twice a minute, and those calls need no pass.
-		if !report.InCluster || p.Store.State(c.Name).Busy() {
+		if !report.InCluster && p.Store.Rack().Kubernetes != nil || p.Store.State(c.Name).Busy() {
 			p.Schedule.PassNow()
 		}
 	}
@@ -108,11 +109,11 @@ func (c *Call) Next(ctx context.Context) (protocol.Step, error) {
 		return idle, nil
 	}
 	// The step is built from the pass's rack, so the machine's entry must be from there too.
-	entry, listed := collect.Find(p.view.Rack.Machines, func(entry inventory.Machine) bool { return entry.Name == c.Name })
+	entry, listed := p.index.ByName[c.Name]
 	if !listed {
 		return idle, nil
 	}
-	c.tried, m.Machine = p, entry
+	c.tried, c.awaitsAPI, m.Machine = p, false, entry
 	if m.State.Busy() {
 		return c.upkeep.Step(ctx, p.view, m.Machine), nil
 	}
@@ -124,19 +125,23 @@ func (c *Call) Await(ctx context.Context) (protocol.Step, error) {
 	defer c.End()
 	timeout := time.After(protocol.MaxWait)
 	for {
-		changed, passed := c.Store.Changed(), c.latest.Load().superseded
+		own, shared, latest := c.Store.StateChanged(c.Name), c.Store.SharedChanged(), c.latest.Load()
+		if m, _ := c.Store.Machine(c.Name); fleet.IsCore(m) {
+			shared = c.Store.Changed() // A balancer's settings have the other machines' addresses.
+		}
 		step, err := c.Next(ctx)
 		step.Status = cmp.Or(step.Status, c.status())
 		if err != nil || step.Kind != protocol.Idle || c.Report.Shown != "" && c.Report.Shown != step.Status {
 			return step, err
 		}
 		var recheck <-chan time.Time
-		if c.Report.Live {
-			recheck, passed = time.After(recheckInterval), nil
+		if c.recheck {
+			recheck = time.After(recheckInterval)
 		}
 		select {
-		case <-changed:
-		case <-passed:
+		case <-own:
+		case <-shared:
+		case <-c.passOfInterest(latest):
 		case <-recheck:
 		case <-timeout:
 			return step, nil
@@ -144,6 +149,20 @@ func (c *Call) Await(ctx context.Context) (protocol.Step, error) {
 			return step, nil
 		}
 	}
+}
+
+// passOfInterest returns a channel that is closed by the first pass after p that may have a step for the call, or nil if none may.
+func (c *Call) passOfInterest(p *pass) <-chan struct{} {
+	m, _ := c.Store.Machine(c.Name)
+	switch state := c.Store.State(c.Name); {
+	case c.Report.Live:
+		return nil
+	case fleet.IsCore(m) || state.Busy():
+		return p.superseded
+	case state.InCluster || c.Store.Rack().KubernetesOf(m) == nil || c.awaitsAPI && !p.cluster.Ready:
+		return p.outdated
+	}
+	return p.superseded
 }
 
 func (c *Call) machine() (fleet.Machine, error) {

@@ -28,14 +28,15 @@ func (k countedJoins) JoinStep(context.Context, *inventory.Rack, inventory.Machi
 	return protocol.KubeadmStep{}, nil
 }
 
-// waiting returns the call of a machine that is outside the cluster, after a pass that has seen the API answer.
-func (f *fixture) waiting(name string) (call *Call, joins *int) {
+// waitingWorker returns the call of a machine that is outside the cluster, after a pass that has seen the API answer.
+func (f *fixture) waitingWorker() (call *Call, joins *int) {
+	const name = "w1"
 	f.Assets, joins = allImages{f.Assets}, new(int)
 	f.amend(name, func(state *lifecycle.State) {
 		state.Phase, state.InCluster, state.Approved = inventory.PhaseJoining, false, true
 	})
 	view := &fleet.View{Rack: f.Store.Rack(), Cluster: &fleet.Cluster{Keys: countedJoins{count: joins}}}
-	f.latest.Store(&pass{view: view, cluster: inventory.ClusterStatus{Ready: true}})
+	f.latest.Store(&pass{view: view, index: f.Store.Index(), cluster: inventory.ClusterStatus{Ready: true}})
 	call = &Call{Planner: f.Planner, Call: fleet.Call{Name: name, Key: "key"}}
 	f.Agents.Arrive(&call.Call)
 	return call, joins
@@ -51,7 +52,7 @@ func TestOnlyAnEditOfTheClusterWaitsForAnotherPass(t *testing.T) {
 		{"4593.2.5", "4593.2.6", protocol.Idle},
 	} {
 		f := newFixture(t)
-		call, _ := f.waiting("w1")
+		call, _ := f.waitingWorker()
 		f.apply(edit.old, edit.new)
 		if step, err := call.Next(t.Context()); err != nil || step.Kind != edit.want {
 			t.Errorf("after %q, the step is %s, %v", edit.new, step.Kind, err)
@@ -61,7 +62,7 @@ func TestOnlyAnEditOfTheClusterWaitsForAnotherPass(t *testing.T) {
 
 func TestAWorkerWaitsWhileOthersHaveAllTheTurnsToJoin(t *testing.T) {
 	f := newFixture(t)
-	call, joins := f.waiting("w1")
+	call, joins := f.waitingWorker()
 	must(t, f.workerJoins.Acquire(t.Context(), maxWorkerJoins))
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()
@@ -71,7 +72,7 @@ func TestAWorkerWaitsWhileOthersHaveAllTheTurnsToJoin(t *testing.T) {
 
 	f.workerJoins.Release(1)
 	for range 2 {
-		call, _ = f.waiting("w1")
+		call, _ = f.waitingWorker()
 		if step, err := call.Next(t.Context()); err != nil || step.Kind != protocol.Join {
 			t.Errorf("with a turn free, the step is %s, %v", step.Kind, err)
 		}
@@ -80,7 +81,7 @@ func TestAWorkerWaitsWhileOthersHaveAllTheTurnsToJoin(t *testing.T) {
 
 func TestACallThatWasRepeatedMeanwhilePreparesNoJoin(t *testing.T) {
 	f := newFixture(t)
-	first, joins := f.waiting("w1")
+	first, joins := f.waitingWorker()
 	p, m := f.latest.Load(), f.Machine(f.machine("w1"))
 	f.call("w1")
 	if step := first.joinStep(t.Context(), p, m); step.Kind != protocol.Idle || *joins != 0 {
@@ -118,5 +119,26 @@ func TestAStepThatTheLastReleaseGaveKeepsItsResult(t *testing.T) {
 		if chore := f.Store.State("w1").Chore; chore.Stepped != began.Equal(since) {
 			t.Errorf("after the result of %s, the chore is %+v", result.ID, chore)
 		}
+	}
+}
+
+func TestAWaitingWorkerIsWokenOnlyByAPassThatMayHaveAStepForIt(t *testing.T) {
+	f := newFixture(t)
+	joining, _ := f.waitingWorker()
+	p := f.latest.Load()
+	p.cluster.Ready, p.superseded, p.outdated = false, make(chan struct{}), make(chan struct{})
+	if step, err := joining.Next(t.Context()); err != nil || step.Kind != protocol.Idle || joining.passOfInterest(p) != p.outdated {
+		t.Errorf("with the API down, the step is %s, %v, or each pass wakes it", step.Kind, err)
+	}
+	if p.cluster.Ready = true; joining.passOfInterest(p) != p.superseded {
+		t.Error("with the API up, a join that has failed is not tried again")
+	}
+	f.amend("w1", func(state *lifecycle.State) { state.InCluster = true })
+	if joining.passOfInterest(p) != p.outdated {
+		t.Error("each pass wakes an idle member")
+	}
+	f.amend("w1", func(state *lifecycle.State) { state.Chore.Kind = inventory.ChoreUpgrade })
+	if joining.passOfInterest(p) != p.superseded {
+		t.Error("a chore's next stage does not wake it")
 	}
 }

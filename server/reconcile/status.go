@@ -7,7 +7,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
-// Status returns what the last pass saw. Every open stream calls it each second, so it looks at no machine.
+// Status returns what the last pass saw. It is asked for every second while a stream is open, so it looks at no machine.
 func (l *Loop) Status() inventory.RackStatus {
 	rack, p := l.Store.Rack(), l.latest.Load()
 	status := inventory.RackStatus{Name: rack.Name, Silent: l.Store.Silent(), Notices: l.Failures.Notices(), Unrestorable: p.unrestorable}

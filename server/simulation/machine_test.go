@@ -164,7 +164,7 @@ func (m *machine) enrol(ticket string, build int) {
 }
 
 func (m *machine) startAgent(id *identity, build string, live bool) {
-	m.agent = &agent{identity: id, report: protocol.Report{Version: build, Started: true, Live: live}}
+	m.agent = &agent{identity: id, report: protocol.Report{Version: build, Started: true, Live: live, WritesExtents: live}}
 	// An agent can do without its settings, which spares the planner a digest at each call.
 	if e := m.w.rack.entry(m.name); e != nil && strings.Contains(e.roles, "load-balancer") || m.w.chance(0.1) {
 		m.agent.report.Configured = "unknown"

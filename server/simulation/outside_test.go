@@ -20,8 +20,8 @@ func (a assets) Agent(inventory.Arch) (inventory.Asset, error) {
 
 func buildName(build int) string { return "build-" + strconv.Itoa(build) }
 
-func (a assets) Payload(rack *inventory.Rack, _ inventory.Arch) (inventory.Payload, error) {
-	return inventory.Payload{Image: inventory.Asset{SHA256: rack.OS.Version}}, a.d.reach(a.d.ctx, netip.Addr{})
+func (a assets) Image(rack *inventory.Rack, _ inventory.Arch) (inventory.Asset, error) {
+	return inventory.Asset{SHA256: rack.OS.Version}, a.d.reach(a.d.ctx, netip.Addr{})
 }
 
 func (a assets) Sysexts(rack *inventory.Rack, m inventory.Machine) ([]inventory.Sysext, error) {

@@ -38,6 +38,9 @@ var benchmarks = []benchmark{
 	{"script", (*stage).scripts},
 	{"ignition", (*stage).ignitions},
 	{"tftp", (*stage).tftp},
+	{"requests", (*stage).requests},
+	{"installs", (*stage).installs},
+	{"streams", (*stage).streams},
 	{"memory", (*stage).memory},
 	{"bundle", (*stage).bundle},
 }

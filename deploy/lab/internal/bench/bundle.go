@@ -23,7 +23,7 @@ import (
 	"github.com/pilotlight/pilotlight/deploy/lab/internal/progress"
 )
 
-// The bundle has a disk image and a container image, since the two are fetched and verified in different ways.
+// The bundle has an initrd and a container image, since the two are fetched and verified in different ways.
 const (
 	bundleSize  = 5 << 30
 	layers      = 4

@@ -60,25 +60,25 @@ func (s *stage) liveDaemon(ctx context.Context, l *link, machines int, r release
 	})
 }
 
-// A release is noise under the names of Flatcar's files, properly signed.
+// A release has Flatcar's files, properly signed. Its initrd is noise, which the daemon serves as it is.
 type release struct {
 	upstream.Addresses
 	imageFile string
 	imageSum  [sha256.Size]byte
 }
 
-// serveRelease serves a release whose last file, the image, has the given size, and the OCI layout in images, if any.
+// smallDisk is "an image" in bzip2.
+const smallDisk = "BZh91AY&SY\x02@\x94\n\x00\x00\x01\x11\x00@\x00\"\xa3 \x001\x0c\x01\x01\xb2\x8b\x00w\xc5\xdc\x91N\x14$\x00\x90%\x02\x80"
+
+// serveRelease serves a release whose initrd has the given size, and the OCI layout in images, if any.
 func (s *stage) serveRelease(ctx context.Context, imageSize int64, images string) (r release, err error) {
 	dir := filepath.Join(s.dir, "release")
-	for i, name := range standin.ReleaseFiles {
-		size := int64(4096)
-		if i == len(standin.ReleaseFiles)-1 {
-			size = imageSize
-		}
-		r.imageFile = filepath.Join(dir, name)
-		if r.imageSum, err = writeNoise(r.imageFile, size); err != nil {
-			return r, err
-		}
+	kernel, initrd := filepath.Join(dir, standin.ReleaseFiles[0]), filepath.Join(dir, standin.ReleaseFiles[1])
+	_, kernelErr := writeNoise(kernel, 4096)
+	r.imageFile = initrd
+	r.imageSum, err = writeNoise(initrd, imageSize)
+	if err := errors.Join(kernelErr, err, os.WriteFile(filepath.Join(dir, standin.ImageFile), []byte(smallDisk), 0o644)); err != nil {
+		return r, err
 	}
 	// The last benchmark's upstream may still be closing, so each has its own address.
 	r.Addresses, err = upstream.Serve(ctx, netip.AddrFrom4([4]byte{127, 0, 1, s.number}),

@@ -139,5 +139,5 @@ func (s *stage) tftp(ctx context.Context) (Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Table{{work: "TFTP, 1 MiB to 100 clients", unit: "MiB/s", ours: f[0].value, beside: f[1], atLeast: 0.75}}, nil
+	return Table{{work: "TFTP, 1 MiB to 100 clients", unit: "MiB/s", ours: f[0].value, beside: f[1], atLeast: 1}}, nil
 }

@@ -36,6 +36,9 @@ func (l *link) relay() netip.Addr              { return l.address(2) }
 func (l *link) machine(i int) netip.Addr       { return l.address(1<<8 + i) }
 func (l *link) pool() (first, last netip.Addr) { return l.address(128 << 8), l.address(192<<8 - 1) }
 
+// routed is the address of a machine behind the relay. The kernel keeps too few neighbours for thousands on the link.
+func (l *link) routed(i int) netip.Addr { return l.address(64<<8 + 1 + i) }
+
 func (l *link) port(port uint16) netip.AddrPort { return netip.AddrPortFrom(l.server(), port) }
 
 func newLink(index byte) (*link, error) {
@@ -59,12 +62,14 @@ func newLink(index byte) (*link, error) {
 	for i := range hosts {
 		far = append(far, l.machine(i))
 	}
+	routed := &net.IPNet{IP: l.routed(-1).AsSlice(), Mask: net.CIDRMask(19, 32)}
+	own := netlink.Route{Dst: routed, Type: unix.RTN_LOCAL, Table: unix.RT_TABLE_LOCAL, Scope: netlink.SCOPE_HOST}
 	return l, errors.Join(
-		l.raise(l.name(), l.server()),
-		l.inside(func() error { return l.raise(cable.PeerName, far...) }))
+		l.raise(l.name(), netlink.Route{Dst: routed, Gw: l.relay().AsSlice()}, l.server()),
+		l.inside(func() error { return l.raise(cable.PeerName, own, far...) }))
 }
 
-func (l *link) raise(name string, addresses ...netip.Addr) error {
+func (l *link) raise(name string, route netlink.Route, addresses ...netip.Addr) error {
 	end, err := netlink.LinkByName(name)
 	if err != nil {
 		return err
@@ -75,7 +80,8 @@ func (l *link) raise(name string, addresses ...netip.Addr) error {
 			return err
 		}
 	}
-	return netlink.LinkSetUp(end)
+	route.LinkIndex = end.Attrs().Index
+	return errors.Join(netlink.LinkSetUp(end), netlink.RouteAdd(&route))
 }
 
 // from returns the load generators' view of the far end.

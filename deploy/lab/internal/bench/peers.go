@@ -5,6 +5,7 @@ import (
 	"embed"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
 	"os"
@@ -45,6 +46,8 @@ type machine struct {
 	MAC     net.HardwareAddr
 	Address netip.Addr
 }
+
+func machineName(i int) string { return fmt.Sprintf("m%05d", i) }
 
 func listedMAC(i int) net.HardwareAddr   { return scatteredMAC(1, i) }
 func unlistedMAC(i int) net.HardwareAddr { return scatteredMAC(2, i) }

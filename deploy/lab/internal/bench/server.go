@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/pilotlight/pilotlight/deploy/lab/internal/command"
 )
 
@@ -79,7 +81,7 @@ func (s *server) alone(ctx context.Context, f func(context.Context) error) error
 		case <-ctx.Done():
 		}
 	}()
-	s.signal(syscall.SIGCONT)
+	s.thaw()
 	err := f(ctx)
 	s.signal(syscall.SIGSTOP)
 
@@ -135,16 +137,33 @@ func (s *server) awaitPort(ctx context.Context, protocol string, port uint16) er
 	})
 }
 
+// thaw lets the server run until it is next measured [server.alone].
+func (s *server) thaw() { s.signal(syscall.SIGCONT) }
+
+// cpu returns the time that the server has spent on all cores.
+func (s *server) cpu() time.Duration {
+	const scheduledTime = 2 // This is how clock_getcpuclockid(3) names a process's clock.
+	var spent unix.Timespec
+	_ = unix.ClockGettime(int32(^s.cmd.Process.Pid<<3|scheduledTime), &spent) // If the server has ended, its answers will tell.
+	return time.Duration(spent.Nano())
+}
+
 // peakMiB returns the most memory that the server has had resident.
-func (s *server) peakMiB() (float64, error) {
+func (s *server) peakMiB() (float64, error) { return s.memoryMiB("VmHWM") }
+
+func (s *server) resetPeak() error {
+	return os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", s.cmd.Process.Pid), []byte("5"), 0)
+}
+
+func (s *server) memoryMiB(field string) (float64, error) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.cmd.Process.Pid))
 	if err != nil {
 		return 0, err
 	}
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	_, rest, _ := strings.Cut(string(status), field+":")
 	var kib float64
 	if _, err := fmt.Sscanf(rest, "%f kB", &kib); err != nil {
-		return 0, fmt.Errorf("VmHWM of %s: %w", s.name, err)
+		return 0, fmt.Errorf("%s of %s: %w", field, s.name, err)
 	}
 	return kib / 1024, nil
 }

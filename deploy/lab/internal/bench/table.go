@@ -18,6 +18,7 @@ type row struct {
 	ours       float64
 	beside     figure
 	atLeast    float64 // times the figure beside; zero for no target
+	atMost     float64 // the same, for a cost
 	under      float64 // for a row with nothing beside it
 }
 
@@ -25,7 +26,7 @@ func (r row) missed() bool {
 	if r.under > 0 {
 		return r.ours >= r.under
 	}
-	return r.ours < r.atLeast*r.beside.value
+	return r.ours < r.atLeast*r.beside.value || r.atMost > 0 && r.ours > r.atMost*r.beside.value
 }
 
 func (r row) String() string {
@@ -34,15 +35,18 @@ func (r row) String() string {
 		target = fmt.Sprintf("under %g %s", r.under, r.unit)
 	} else {
 		beside = fmt.Sprintf("%s: %.0f", r.beside.name, r.beside.value)
-		// Rounded down, so that a miss never reads as its target.
-		ratio = fmt.Sprintf("%.2fx", math.Floor(100*r.ours/r.beside.value)/100)
+		round := math.Floor // A miss must never read as its target.
+		if r.atMost > 0 {
+			round, target = math.Ceil, fmt.Sprintf("at most %gx", r.atMost)
+		}
+		ratio = fmt.Sprintf("%.2fx", round(100*r.ours/r.beside.value)/100)
 	}
 	if r.atLeast > 0 {
 		target = fmt.Sprintf("%gx", r.atLeast)
 	}
 	if r.missed() {
 		verdict = "**missed**"
-	} else if r.under > 0 || r.atLeast > 0 {
+	} else if target != "none" {
 		verdict = "met"
 	}
 	return fmt.Sprintf("| %s | %.0f %s | %s | %s | %s | %s |\n", r.work, r.ours, r.unit, beside, ratio, target, verdict)

@@ -3,6 +3,8 @@ package rack
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -121,6 +123,17 @@ func (r *Rack) Build() (string, error) {
 func (r *Rack) StoredImage() (string, error) {
 	image, err := os.ReadFile(filepath.Join(r.supplies.Upstream.Release, standin.ImageFile))
 	return r.path(fmt.Sprintf("data/assets/sha256/%x", sha256.Sum256(image))), err
+}
+
+// UnpackedImage returns the path of the file that the daemon has made of that, and gives to machines.
+func (r *Rack) UnpackedImage() (string, error) {
+	var index struct {
+		Names map[string]struct{ SHA256 string }
+	}
+	stored, storedErr := r.StoredImage()
+	text, err := os.ReadFile(r.path("data/assets/index.json"))
+	err = errors.Join(storedErr, err, json.Unmarshal(text, &index))
+	return r.path("data/assets/sha256/" + index.Names["extents/"+filepath.Base(stored)].SHA256), err
 }
 
 // DaemonLog returns all that the daemon has logged, over all its starts.

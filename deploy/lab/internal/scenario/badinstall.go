@@ -13,7 +13,7 @@ import (
 var badInstall = Scenario{
 	Name: "bad-install",
 	Plan: rack.Plan{
-		{Name: "image", Settings: []string{`install: {before: ["truncate --size=40M /var/lib/pilotlight/staging/*.bz2"]}`}},
+		{Name: "image", Settings: []string{`install: {before: ["echo damage | dd of=$(ls /var/lib/pilotlight/staging/*.zip) bs=1M seek=40 conv=notrunc"]}`}},
 		{Name: "hook", Settings: []string{`install: {after: ["false"]}`}},
 	},
 	Steps: func(ctx context.Context, r *rack.Rack) []Step {
@@ -26,8 +26,8 @@ var badInstall = Scenario{
 			return errors.Join(contains(cause)(message, err), signatures)
 		}
 		return []Step{
-			{"flatcar-install fails on an image that is cut short; the status has lbzip2's line, and the disk no partition table", func() error {
-				return fails(r.Machines[0], "lbzip2")
+			{"the image is damaged in memory after it was verified; the status says so, and the disk has no partition table", func() error {
+				return fails(r.Machines[0], "checksum error")
 			}},
 			{"a hook fails after the disk is written, which then has no partition table either", func() error {
 				return fails(r.Machines[1], "install.after")

@@ -5,12 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
-	"syscall"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/pilotlight/pilotlight/deploy/lab/internal/command"
 	"github.com/pilotlight/pilotlight/deploy/lab/internal/machine"
-	"github.com/pilotlight/pilotlight/deploy/lab/internal/progress"
 	"github.com/pilotlight/pilotlight/deploy/lab/internal/rack"
 )
 
@@ -51,7 +51,7 @@ var disks = Scenario{
 				if err := editAndApply(ctx, r, rack.AddLines(m, selector)); err != nil {
 					return err
 				}
-				return cutMidImage(ctx, r, m)
+				return cutMidImage(ctx, m)
 			}},
 			{"with its disks in another order at each boot, it is installed without a question, and boots", func() error {
 				m.WriteRate = 0
@@ -86,30 +86,21 @@ func diagnosed(ctx context.Context, r *rack.Rack, m rack.Machine, cause string) 
 	})
 }
 
-// cutMidImage pulls the plug once m's blank disk has the start of the image, and checks that it lacks the rest.
-func cutMidImage(ctx context.Context, r *rack.Rack, m rack.Machine) error {
-	path, err := r.StoredImage()
-	if err != nil {
-		return err
-	}
-	packed, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	var disk syscall.Stat_t
-	err = rack.Eventually(ctx, 5*time.Minute, func(context.Context) error {
-		if err := syscall.Stat(m.Disk(), &disk); err != nil || disk.Blocks*512 > 8<<20 {
-			return err
-		}
-		return errors.New("the image is not being written")
-	})
+// cutMidImage pulls the plug once m's blank disk has the start of /usr, and checks that it lacks the partition table, which comes last.
+func cutMidImage(ctx context.Context, m rack.Machine) error {
+	const inUsr = 32 << 20
+	err := rack.Eventually(ctx, 5*time.Minute, func(context.Context) error { return prints("true")(hasDataAt(m.Disk(), inUsr)) })
 	m.PowerOff()
-	if err := errors.Join(err, syscall.Stat(m.Disk(), &disk)); err != nil {
-		return err
+	return errors.Join(err, prints("false")(hasDataAt(m.Disk(), 0)))
+}
+
+func hasDataAt(disk string, offset int64) (string, error) {
+	file, err := os.Open(disk)
+	if err != nil {
+		return "", err
 	}
-	progress.Printf("    %d MiB are written, of an image that has %d when packed", disk.Blocks*512>>20, packed.Size()>>20)
-	if disk.Blocks*512 >= packed.Size() {
-		return errors.New("the cut may have come too late")
-	}
-	return nil
+	defer file.Close()
+	block := make([]byte, 4096)
+	_, err = file.ReadAt(block, offset)
+	return strconv.FormatBool(slices.Max(block) != 0), err
 }

@@ -91,7 +91,7 @@ var recovery = Scenario{
 
 // flipImageBit damages the appliance's copy of the image as a bad disk would, or undoes that.
 func flipImageBit(r *rack.Rack) error {
-	path, err := r.StoredImage()
+	path, err := r.UnpackedImage()
 	if err != nil {
 		return err
 	}

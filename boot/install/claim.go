@@ -9,23 +9,23 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
-// release has the kernel let go of a disk that is about to be overwritten. The
+// claim opens a disk for writing, once the kernel has let go of it. The
 // live system assembles old arrays and volumes by itself, and an attempt that was
 // killed leaves its mounts; either would keep the new partitions from appearing.
-func release(ctx context.Context, run protocol.Runner, disk string) error {
+func claim(ctx context.Context, run protocol.Runner, disk string) (*os.File, error) {
 	devices, err := listBlockDevices(ctx, run, disk)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, device := range devices {
 		stopUsers(ctx, run, device)
 	}
 	// An exclusive open succeeds only if nothing holds the disk or any part of it.
-	file, err := os.OpenFile(disk, os.O_RDONLY|os.O_EXCL, 0)
+	file, err := os.OpenFile(disk, os.O_RDWR|os.O_EXCL, 0)
 	if err != nil {
-		return fmt.Errorf("the disk is still in use: %w", err)
+		return nil, fmt.Errorf("the disk is still in use: %w", err)
 	}
-	return file.Close()
+	return file, nil
 }
 
 // stopUsers works from the top of the stack down. Most of these commands find
