@@ -3,11 +3,13 @@ package upkeep
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/server/fleet"
 )
 
 // These are the only writes to a stored chore, apart from its agent's result and a cancelled erase.
@@ -94,6 +96,16 @@ func cooldownOver(rack *inventory.Rack, state lifecycle.State, kind inventory.Ch
 		lastDone = state.Setback.Time
 	}
 	return time.Since(lastDone).Abs() > min(rack.Upkeep.Certificates()/10, 10*time.Minute)
+}
+
+// coreAtRest reports whether a chore that nobody has asked for may restart a part of the control plane. A restore takes
+// over from any chore, so after one has failed, a machine may still be restarting with no chore to say so.
+func (e *engine) coreAtRest(rack *inventory.Rack) bool {
+	return !slices.ContainsFunc(rack.Machines, func(m inventory.Machine) bool {
+		state := e.Store.State(m.Name)
+		justFailed := state.Failed(inventory.ChoreRestore) && time.Since(state.Setback.Time).Abs() < rack.Upkeep.Health()
+		return fleet.IsCore(m) && (state.Busy() || justFailed)
+	})
 }
 
 // stamp tells what this chore has made from what an earlier one did.

@@ -45,7 +45,7 @@ func (d *Departures) Impact(ctx context.Context, m inventory.Machine) (impact in
 	return impact
 }
 
-// CancelErase withdraws a permit, or takes the erase out of a replacement. A replacement
+// CancelErase withdraws a permit, and takes the erase out of a replacement. A replacement
 // that has not got past its drain is called off, and the next pass lifts the cordon.
 func (d *Departures) CancelErase(ctx context.Context, name, by string) error {
 	if err := d.lockForCommand(ctx); err != nil {
@@ -57,13 +57,13 @@ func (d *Departures) CancelErase(ctx context.Context, name, by string) error {
 	case chore.Kind == inventory.ChoreReplace && (chore.Stage == "" || chore.Stage == lifecycle.StageDrain):
 		message := by + " called its replacement off, so nothing is erased and it stays in the cluster"
 		return d.Store.Record(name, inventory.EventOperator, message, func(state *lifecycle.State) error {
-			state.Chore = lifecycle.Chore{}
+			state.Chore, state.Permit = lifecycle.Chore{}, nil
 			return nil
 		})
 	case chore.Kind == inventory.ChoreReplace && chore.Disk != nil:
 		message := by + " withdrew the permit to erase its disk; it has begun to leave the cluster, and that goes on"
 		return d.Store.Record(name, inventory.EventOperator, message, func(state *lifecycle.State) error {
-			state.Chore.Disk, state.Chore.KeepPower = nil, true
+			state.Chore.Disk, state.Chore.KeepPower, state.Permit = nil, true, nil
 			return nil
 		})
 	}

@@ -122,9 +122,8 @@ func (r *Certificates) beginDue(view *fleet.View) (err error) {
 		if c.Call == nil || !c.State.InCluster && !c.State.InEtcd || view.Cluster == nil || !mayRenew(view.Rack, c.State, e) {
 			continue
 		}
-		busy := r.ChoreUnderWay(view.Rack, fleet.IsCore) != nil
-		hasTurn := !busy && (!anotherFailed || c.State.Failed(inventory.ChoreRenew) || e.left < lifetime/10)
-		if e.kubelet && !c.State.IsControlPlane() || e.left <= 0 || e.due && hasTurn {
+		hasTurn := e.due && r.coreAtRest(view.Rack) && (!anotherFailed || c.State.Failed(inventory.ChoreRenew) || e.left < lifetime/10)
+		if e.kubelet && !c.State.IsControlPlane() || e.left <= 0 || hasTurn {
 			chore := lifecycle.Chore{Kind: inventory.ChoreRenew}
 			err = errors.Join(err, r.beginChore(nil, chore, inventory.EventChore, "its certificates are due", m.Name))
 		}

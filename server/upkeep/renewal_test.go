@@ -6,6 +6,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/server/fleet"
 )
 
 func TestWhenCertificatesAreDue(t *testing.T) {
@@ -52,6 +53,20 @@ func TestARenewalThatAnOutageOutlastsBeginsAgain(t *testing.T) {
 	} {
 		if got := mayRenew(new(inventory.Rack), lifecycle.State{Chore: c.chore}, expiry{left: c.left}); got != c.want {
 			t.Errorf("%+v with %s left: got %t", c.chore, c.left, got)
+		}
+	}
+}
+
+// The restore may have taken over from a renewal, whose control plane is still restarting.
+func TestNoRenewalBeginsJustAfterARestoreHasFailed(t *testing.T) {
+	for ago, want := range map[time.Duration]bool{time.Second: false, time.Hour: true} {
+		f := newFixture(t)
+		f.amend("cp1", func(state *lifecycle.State) {
+			state.RenewalDue, state.Setback = true, &inventory.Setback{Kind: inventory.ChoreRestore, Time: time.Now().Add(-ago)}
+		})
+		f.Agents.Arrive(&fleet.Call{Name: "cp1", Key: "key"})
+		if must(t, f.Certificates.beginDue(f.view())); f.Store.State("cp1").Busy() != want {
+			t.Errorf("%s after it, a renewal has begun: %t", ago, !want)
 		}
 	}
 }

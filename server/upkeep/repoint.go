@@ -16,7 +16,7 @@ import (
 // beginRepointing gives one API server at a time the current list of etcd's members, once all the members are healthy.
 func (e *engine) beginRepointing(ctx context.Context, view *fleet.View) error {
 	machines, members := e.EtcdMachines(view.Rack)
-	if e.ChoreUnderWay(view.Rack, fleet.IsCore) != nil || len(members) == 0 || view.Cluster == nil {
+	if len(members) == 0 || view.Cluster == nil || !e.coreAtRest(view.Rack) {
 		return nil
 	}
 	for _, entry := range view.Rack.Topology().ControlPlanes {
