@@ -25,3 +25,18 @@ func TestACancelLeavesNoPermitFromBeforeTheReplacement(t *testing.T) {
 		}
 	}
 }
+
+func TestBeforeThereIsAClusterOnlyATrustedMachineIsKeptForItsClaim(t *testing.T) {
+	for _, approved := range []bool{false, true} {
+		f := newFixture(t)
+		must(t, f.Store.UpdateCluster(func(record *lifecycle.Cluster) error {
+			*record = lifecycle.Cluster{}
+			return nil
+		}))
+		f.amend("cp1", func(state *lifecycle.State) { state.Approved = approved })
+		rack := f.Store.Rack()
+		if err := f.Departures.canLose(t.Context(), rack, f.Machine(rack.Machines[0])); (err != nil) != approved {
+			t.Errorf("approved: %t, and got %v", approved, err)
+		}
+	}
+}

@@ -35,7 +35,9 @@ func (d *Departures) canLose(ctx context.Context, rack *inventory.Rack, m fleet.
 		return nil
 	}
 	record := d.Store.Cluster()
-	if m.State.Unmanaged() && !record.Initialised() {
+	// A machine that was never given the keys can only claim to be in a cluster.
+	neverTrusted := !m.State.Entrusted && record.Initialiser != m.Name && !lifecycle.MayHaveKeys(rack, m.Machine, m.State)
+	if (m.State.Unmanaged() || neverTrusted && !record.EtcdBegun) && !record.Initialised() {
 		return nil
 	}
 	others := d.OtherControlPlanes(rack, m.Name)
