@@ -32,14 +32,16 @@ type bareNode struct {
 	Token, CertificateKey string
 }
 
-// bareKubeadm has the daemon install the machines, stops it, and does the rest by SSH.
+// bareKubeadm installs the machines as a user of Matchbox would, and does the rest by SSH.
 func bareKubeadm(ctx context.Context, r *rack.Rack) (t Timing, err error) {
-	start := time.Now()
-	released, err := installTogether(ctx, r, func() error {
+	if err := serveNetboot(ctx, r); err != nil {
+		return t, err
+	}
+	start, cpuBefore := time.Now(), busyTime()
+	released, err := installTogether(ctx, r, func() {
 		for _, m := range r.Machines {
 			m.DiskFirst = true
 		}
-		return r.StopDaemon()
 	})
 	if err != nil {
 		return t, err
@@ -88,7 +90,7 @@ func bareKubeadm(ctx context.Context, r *rack.Rack) (t Timing, err error) {
 	if _, err := r.SSH(ctx, r.Machines[0], kubectl+"wait nodes --all --for=condition=Ready --timeout=10m"); err != nil {
 		return t, err
 	}
-	t.Ready = time.Since(start)
+	t.Ready, t.CPU = time.Since(start), busyTime()-cpuBefore
 	return t, allReady(len(nodes))(r.SSH(ctx, r.Machines[0], kubectl+"get nodes '"+readiness+"'"))
 }
 
@@ -121,10 +123,10 @@ func (n bareNode) prepare(ctx context.Context, r *rack.Rack) error {
 }
 
 func (n bareNode) run(ctx context.Context, r *rack.Rack, name string) error {
-	var script strings.Builder
-	if err := bareScripts.ExecuteTemplate(&script, name, n); err != nil {
+	script, err := render(name, n)
+	if err != nil {
 		return err
 	}
-	_, err := r.SSH(ctx, n.Machine, "sudo bash -euo pipefail <<'SCRIPT'\n"+script.String()+"SCRIPT")
+	_, err = r.SSH(ctx, n.Machine, "sudo bash -euo pipefail <<'SCRIPT'\n"+script+"SCRIPT")
 	return err
 }

@@ -1,4 +1,4 @@
-// Package bringup times a rack from power-on to Ready, beside bare kubeadm on
+// Package bringup times a rack from power-on to Ready, beside flatcar-install and bare kubeadm on
 // the same nodes. deploy/lab/README.md gives the method.
 package bringup
 
@@ -32,20 +32,20 @@ type Course struct {
 
 var (
 	ours = Course{"Pilotlight, 5 machines", 5, func(ctx context.Context, r *rack.Rack) (Timing, error) {
-		start := time.Now()
-		released, err := installTogether(ctx, r, func() error { return nil })
+		start, cpuBefore := time.Now(), busyTime()
+		released, err := installTogether(ctx, r, func() {})
 		if err != nil {
 			return Timing{}, err
 		}
-		timing, err := converge(ctx, r, start)
+		timing, err := converge(ctx, r, start, cpuBefore)
 		timing.DiskBoot = released.Sub(start)
 		return timing, err
 	}}
-	bare = Course{"Bare kubeadm, 5 machines", 5, bareKubeadm}
+	bare = Course{"flatcar-install and kubeadm, 5 machines", 5, bareKubeadm}
 	full = Course{"Pilotlight, 40 machines", 40, func(ctx context.Context, r *rack.Rack) (Timing, error) {
-		start := time.Now()
+		start, cpuBefore := time.Now(), busyTime()
 		r.PowerOn(ctx, r.Machines...)
-		return converge(ctx, r, start)
+		return converge(ctx, r, start, cpuBefore)
 	}}
 
 	// Courses are all that there are.
@@ -63,7 +63,7 @@ func (c Course) Scenario(result string) scenario.Scenario {
 		}
 		plan = append(plan, slot)
 	}
-	return scenario.Scenario{Name: c.Name, Plan: plan, Steps: func(ctx context.Context, r *rack.Rack) []scenario.Step {
+	return scenario.Scenario{Name: c.Name, Plan: plan, Peers: true, Steps: func(ctx context.Context, r *rack.Rack) []scenario.Step {
 		return []scenario.Step{
 			{Claim: "the appliance has its assets", Do: func() error { return prepare(ctx, r) }},
 			{Claim: "every Node is Ready", Do: func() error {
@@ -98,7 +98,7 @@ func prepare(ctx context.Context, r *rack.Rack) error {
 
 // installTogether powers the machines on, and holds each at the restart that ends
 // its install. Once all are there it calls between, and lets them go at one moment.
-func installTogether(ctx context.Context, r *rack.Rack, between func() error) (released time.Time, err error) {
+func installTogether(ctx context.Context, r *rack.Rack, between func()) (released time.Time, err error) {
 	arrived, release := make(chan struct{}, len(r.Machines)), make(chan struct{})
 	defer close(release)
 	for _, m := range r.Machines {
@@ -115,6 +115,15 @@ func installTogether(ctx context.Context, r *rack.Rack, between func() error) (r
 			return released, fmt.Errorf("not every machine has been installed: %w", context.Cause(ctx))
 		}
 	}
-	err = between()
-	return time.Now(), err
+	between()
+	return time.Now(), nil
+}
+
+// busyTime returns how long the host's cores have worked since it started, for anyone.
+func busyTime() time.Duration {
+	const tick = 10 * time.Millisecond
+	var user, nice, system, idle, waiting, interrupts, deferred time.Duration
+	text, _ := os.ReadFile("/proc/stat")
+	_, _ = fmt.Sscanf(string(text), "cpu %d %d %d %d %d %d %d", &user, &nice, &system, &idle, &waiting, &interrupts, &deferred)
+	return (user + nice + system + interrupts + deferred) * tick
 }

@@ -11,7 +11,7 @@ import (
 
 // converge waits, and does nothing else, until the daemon has made every machine
 // ready. The times are those on the machines' timelines.
-func converge(ctx context.Context, r *rack.Rack, start time.Time) (timing Timing, err error) {
+func converge(ctx context.Context, r *rack.Rack, start time.Time, cpuBefore time.Duration) (timing Timing, err error) {
 	// Unlike Rack.Await, this sits a failure out, since recovering is the daemon's job.
 	err = rack.Eventually(ctx, limit, func(ctx context.Context) error {
 		statuses, err := r.MachineStatuses(ctx)
@@ -25,6 +25,7 @@ func converge(ctx context.Context, r *rack.Rack, start time.Time) (timing Timing
 	if err != nil {
 		return timing, err
 	}
+	cpu := busyTime() - cpuBefore
 	var timelines [][]rack.Entry
 	for _, m := range r.Machines {
 		timeline, err := r.Timeline(ctx, m)
@@ -33,7 +34,9 @@ func converge(ctx context.Context, r *rack.Rack, start time.Time) (timing Timing
 		}
 		timelines = append(timelines, timeline)
 	}
-	return timingOf(timelines, start), confirmReady(ctx, r)
+	timing = timingOf(timelines, start)
+	timing.CPU = cpu
+	return timing, confirmReady(ctx, r)
 }
 
 func timingOf(timelines [][]rack.Entry, start time.Time) (t Timing) {

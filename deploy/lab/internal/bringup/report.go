@@ -17,17 +17,31 @@ const (
 	Rack    = "rack"
 )
 
-// target is the most that we may take, from the first disk boot, in times of bare kubeadm.
-const target = 1.1
-
 // A Timing says how long after power-on each phase had ended on every machine.
 type Timing struct {
 	DiskBoot, Initialised, Joined, Ready time.Duration
+	// CPU is what the whole host has spent meanwhile.
+	CPU time.Duration
 	// Failures counts the steps that failed, and the times that a Node stopped being Ready.
 	Failures int
 }
 
-func (t Timing) fromDisk() time.Duration { return t.Ready - t.DiskBoot }
+func (t Timing) fromDisk() time.Duration    { return t.Ready - t.DiskBoot }
+func (t Timing) fromPowerOn() time.Duration { return t.Ready }
+
+// A target is the most that one course may take, in times of another.
+type target struct {
+	text       string
+	of, beside Course
+	time       func(Timing) time.Duration
+	atMost     float64
+}
+
+var targets = []target{
+	{"From power-on, %.2fx the time of the plain tools", ours, bare, Timing.fromPowerOn, 0.5},
+	{"From the first disk boot, %.2fx the time of the plain tools", ours, bare, Timing.fromDisk, 0.6},
+	{"Forty machines take %.2fx the time of five", full, ours, Timing.fromPowerOn, 4},
+}
 
 // A Report holds each course's runs, by its name, and prints as Markdown.
 type Report map[string][]Timing
@@ -64,40 +78,51 @@ func (r Report) median(c Course) Timing {
 	return runs[len(runs)/2]
 }
 
-// ratio is zero unless both have run.
-func (r Report) ratio() float64 {
-	if len(r[ours.Name]) == 0 || len(r[bare.Name]) == 0 {
+// ratio is the median over the pairs of runs that followed each other, since the host's speed drifts.
+// It is zero unless both have run.
+func (r Report) ratio(t target) float64 {
+	of, beside := r[t.of.Name], r[t.beside.Name]
+	if of = of[:min(len(of), len(beside))]; len(of) == 0 {
 		return 0
 	}
-	return r.median(ours).fromDisk().Seconds() / r.median(bare).fromDisk().Seconds()
+	var ratios []float64
+	for i, run := range of {
+		ratios = append(ratios, t.time(run).Seconds()/t.time(beside[i]).Seconds())
+	}
+	slices.Sort(ratios)
+	return ratios[len(ratios)/2]
 }
 
-// Missed reports whether the target was.
-func (r Report) Missed() bool { return r.ratio() > target }
+// Missed reports whether any target was.
+func (r Report) Missed() bool {
+	return slices.ContainsFunc(targets, func(t target) bool { return r.ratio(t) > t.atMost })
+}
 
 func (r Report) String() string {
 	var text strings.Builder
-	text.WriteString("| Rack | All installed | Initialised | All joined | All Ready | From installed to Ready | Failures |\n|---|---|---|---|---|---|---|\n")
+	text.WriteString("| Rack | All installed | Initialised | All joined | All Ready | From installed to Ready | CPU | Failures |\n")
+	text.WriteString("|---|---|---|---|---|---|---|---|\n")
 	for _, c := range Courses {
 		if len(r[c.Name]) > 0 {
 			text.WriteString(line(c.Name, r.median(c)))
 		}
 	}
-	if ratio := r.ratio(); ratio > 0 {
-		verdict := "met"
-		if r.Missed() {
+	for _, t := range targets {
+		ratio, verdict := r.ratio(t), "met"
+		if ratio > t.atMost {
 			verdict = "**missed**"
 		}
-		// Rounded up, so that a miss never reads as its target.
-		fmt.Fprintf(&text, "\nFrom the first disk boot, %.2fx the time of bare kubeadm; the target of %gx is %s.\n", math.Ceil(100*ratio)/100,
-			target, verdict)
+		if ratio > 0 {
+			// Rounded up, so that a miss never reads as its target.
+			fmt.Fprintf(&text, "\n"+t.text+"; the target of %gx is %s.\n", math.Ceil(100*ratio)/100, t.atMost, verdict)
+		}
 	}
 	return text.String()
 }
 
 func line(name string, t Timing) string {
 	text := "| " + name
-	for _, d := range []time.Duration{t.DiskBoot, t.Initialised, t.Joined, t.Ready, t.fromDisk()} {
+	for _, d := range []time.Duration{t.DiskBoot, t.Initialised, t.Joined, t.Ready, t.fromDisk(), t.CPU} {
 		text += fmt.Sprintf(" | %.0f s", d.Seconds())
 	}
 	return fmt.Sprintf("%s | %d |\n", text, t.Failures)

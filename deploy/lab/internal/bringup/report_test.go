@@ -8,21 +8,23 @@ import (
 	"github.com/pilotlight/pilotlight/deploy/lab/internal/rack"
 )
 
-func TestTheMediansFromDiskBootDecide(t *testing.T) {
+func TestTheMedianOfThePairsDecides(t *testing.T) {
 	for want, oursTook := range map[string][]time.Duration{
-		"1.10x the time of bare kubeadm; the target of 1.1x is met":        {500, 1099, 9000},
-		"1.11x the time of bare kubeadm; the target of 1.1x is **missed**": {9000, 500, 1101},
+		"power-on, 0.50x the time of the plain tools; the target of 0.5x is met":        {100, 990, 9000},
+		"power-on, 0.51x the time of the plain tools; the target of 0.5x is **missed**": {900, 100, 2010},
 	} {
 		var order string
+		theyTook := []time.Duration{1000, 2000, 4000}
 		report, err := Run([]string{Cluster}, 3, func(c Course) (Timing, error) {
+			times := &oursTook
 			if order += c.Name[:1]; c.Name == bare.Name {
-				return Timing{DiskBoot: 5000, Ready: 6000}, nil
+				times = &theyTook
 			}
-			took := oursTook[0]
-			oursTook = oursTook[1:]
-			return Timing{DiskBoot: 100, Ready: 100 + took}, nil
+			took := (*times)[0]
+			*times = (*times)[1:]
+			return Timing{Ready: took}, nil
 		})
-		if err != nil || order != "PBBPPB" || !strings.Contains(report.String(), want) || report.Missed() != strings.Contains(want, "missed") {
+		if err != nil || order != "PffPPf" || !strings.Contains(report.String(), want) || report.Missed() != strings.Contains(want, "missed") {
 			t.Errorf("played %s, and got %v:\n%s", order, err, report)
 		}
 	}
