@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -49,7 +49,7 @@ func save(t *testing.T, content []byte) string {
 	return path
 }
 
-func open(t *testing.T, path string) *Image {
+func open(t testing.TB, path string) *Image {
 	image, err := Open(path)
 	must(t, err)
 	t.Cleanup(func() { _ = image.Close() })
