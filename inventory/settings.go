@@ -19,7 +19,7 @@ type Settings struct {
 	Proxy      Proxy                `json:"proxy,omitzero" doc:"The HTTP proxy for image pulls, and for what snippets download."`
 	Sysctls    map[string]string    `json:"sysctls,omitempty" doc:"Kernel parameters, such as vm.max_map_count."`
 	Sysexts    map[string]Extension `json:"sysexts,omitempty" doc:"More system extensions, by the name that each image declares."`
-	Install    Hooks                `json:"install,omitzero" doc:"Shell commands that run around the install."`
+	Install    Hooks                `json:"install,omitzero" doc:"Shell commands that run around the install, and how the new system is started."`
 
 	Containerd  Containerd        `json:"containerd,omitzero"`
 	Kubelet     map[string]any    `json:"kubelet,omitempty" doc:"Fields of KubeletConfiguration, laid over those of kubernetes.kubelet."`
@@ -75,10 +75,18 @@ type Registry struct {
 	PasswordEnv  string `json:"passwordEnv,omitempty" writeOnly:"true" doc:"An environment variable that holds the password. The API reads none."`
 }
 
-// Hooks are shell commands that the live system runs as root.
+// Hooks are what the live system does around an install. It runs the commands in a shell, as root.
 type Hooks struct {
 	Before []string `json:"before,omitempty" doc:"Run before the disk $PILOTLIGHT_DISK is written." text:"verbatim"`
 	After  []string `json:"after,omitempty" doc:"Run with the new system mounted at $PILOTLIGHT_ROOT." text:"verbatim"`
+	Kexec  *bool    `json:"kexec,omitempty" doc:"Start the new system directly, without the firmware. Some hardware does not survive that."`
+}
+
+// UsesKexec is false by default.
+func (h Hooks) UsesKexec() bool { return h.Kexec != nil && *h.Kexec }
+
+func (h Hooks) over(base Hooks) Hooks {
+	return Hooks{slices.Concat(base.Before, h.Before), slices.Concat(base.After, h.After), cmp.Or(h.Kexec, base.Kexec)}
 }
 
 // Taint keeps pods off a Node.
@@ -125,7 +133,7 @@ func (s Settings) over(base Settings) Settings {
 		},
 		Sysctls:     collect.Merge(base.Sysctls, s.Sysctls, collect.Replace),
 		Sysexts:     collect.Merge(base.Sysexts, s.Sysexts, collect.Replace),
-		Install:     Hooks{slices.Concat(base.Install.Before, s.Install.Before), slices.Concat(base.Install.After, s.Install.After)},
+		Install:     s.Install.over(base.Install),
 		Containerd:  Containerd{collect.Merge(base.Containerd.Registries, s.Containerd.Registries, collect.Replace)},
 		Kubelet:     collect.Merge(base.Kubelet, s.Kubelet, collect.Replace),
 		Labels:      collect.Merge(base.Labels, s.Labels, collect.Replace),

@@ -52,7 +52,7 @@ var rules = map[string]rule{
 	"kubernetes.version": {upgrades: true, inCluster: true}, "kubernetes.imageRepository": inBoth, "kubernetes.serviceCIDR": inBoth,
 
 	"ssh": live, "sysctls": live, "labels": live, "annotations": live, "taints": live,
-	"boot": live, "groups": live,
+	"boot": live, "install.kexec": live, "groups": live,
 	"arch": onDisk, "hostname": onDisk, "interfaces": onDisk, "proxy": onDisk,
 	"containerd": onDisk, "kubelet": onDisk, "sysexts": onDisk, "install": onDisk, "butane": onDisk, "ignition": onDisk,
 

@@ -26,3 +26,12 @@ func TestEveryFieldHasARule(t *testing.T) {
 		}
 	}
 }
+
+func TestHowASystemWasFirstStartedIsNoDrift(t *testing.T) {
+	m := inventory.Machine{Name: "w1", MACs: []inventory.MAC{{2}}}
+	installed := InstallationOf(new(inventory.Rack), m, inventory.Disk{}, m.Address, m.MACs[0])
+	m.Install = inventory.Hooks{Kexec: new(true), After: []string{"true"}}
+	if drift := Drift(new(inventory.Rack), m, *installed); !slices.Equal(drift, []string{"install.after"}) {
+		t.Errorf("got %v", drift)
+	}
+}

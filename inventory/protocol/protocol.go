@@ -103,6 +103,8 @@ type Result struct {
 	ID string `json:"id,omitempty"`
 	// Unwritten is true if an install on a disk that was blank failed before it wrote.
 	Unwritten bool `json:"unwritten,omitempty"`
+	// KexecError says why an install that has succeeded will be followed by a reboot, and not by the kexec that it asked for.
+	KexecError string `json:"kexecError,omitempty"`
 	// KeptSysctls were removed by a Configure step, and keep their values until the next boot.
 	KeptSysctls []string `json:"keptSysctls,omitempty"`
 }

@@ -45,6 +45,8 @@ type agent struct {
 	report protocol.Report
 	// reconfigureAt is set while the last Configure step has failed.
 	reconfigureAt time.Time
+	// kernelLoaded is true once an install has readied its system for a kexec.
+	kernelLoaded bool
 	// build is the SHA-256 of the running binary.
 	build string
 	// stop ends the process, which systemd then starts again.
@@ -186,7 +188,7 @@ func (a *agent) liveSteps(ctx context.Context, step protocol.Step) map[protocol.
 	return map[protocol.StepKind]func() error{
 		protocol.Fetch:   func() error { return a.staging.fetch(ctx, a.appliance, step.Fetch) },
 		protocol.Install: func() error { return a.install(ctx, step.Install) },
-		protocol.Reboot:  func() error { return a.shutDown(ctx, "reboot") },
+		protocol.Reboot:  func() error { return a.leaveLiveSystem(ctx) },
 	}
 }
 
@@ -221,14 +223,6 @@ func (s system) shutDown(ctx context.Context, how string) error {
 	err := s.Systemctl(ctx, how)
 	sleep(ctx, time.Minute) // Either systemd stops us, or it is worth another try.
 	return err
-}
-
-func (a *agent) install(ctx context.Context, step protocol.InstallStep) (err error) {
-	if step.Ignition, err = embed(ctx, step); err != nil {
-		return fmt.Errorf("%w: %w", install.ErrUnwritten, err)
-	}
-	own := []string{inventory.AgentPath, inventory.AgentKeyPath, inventory.AgentCertificatePath}
-	return install.Install(ctx, a.Run, install.Job{Step: step, Staged: a.staging.path, Own: own, Log: a.log})
 }
 
 // reconfigure counts a failure as tried, so that a bad sysctl keeps no machine from the cluster.

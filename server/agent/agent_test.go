@@ -79,6 +79,13 @@ func TestAFailedPreflightIsSummedUpByItsCheck(t *testing.T) {
 	}
 }
 
+func TestAFailedMountIsSummedUpByItsFirstLine(t *testing.T) {
+	const cause = "mount: /mnt: unknown filesystem type 'vfat'."
+	if got := digest("", cause+"\n       dmesg(1) may have more information.\n"); !strings.HasPrefix(got, ": "+cause+"\n") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestProgramsHaveAHome(t *testing.T) {
 	t.Setenv("HOME", "")
 	if home, err := runProgram(t.Context(), "printenv", "HOME"); err != nil || string(home) != "/root\n" {

@@ -44,6 +44,9 @@ func digest(stdout, stderr string) string {
 func causeIn(output string) string {
 	lines := strings.Split(output, "\n")
 	cause := lines[len(lines)-1]
+	if strings.HasPrefix(lines[0], "mount: ") {
+		return lines[0] // The next line only points to dmesg.
+	}
 	for _, line := range lines {
 		if strings.HasPrefix(strings.ToLower(strings.TrimLeft(line, "\t [")), "error") {
 			cause = strings.TrimSpace(line)

@@ -159,7 +159,11 @@ func (c *Call) recordInstalled(state lifecycle.State) error {
 	if err := lifecycle.CheckPins(m, state); err != nil {
 		return errors.Join(fmt.Errorf("%w: %w", protocol.ErrBadRequest, err), c.hold(err))
 	}
-	return c.update(inventory.EventInstalled, "installed to "+state.Installation.Disk.String(), func(state *lifecycle.State) {
+	message := "installed to " + state.Installation.Disk.String()
+	if why := c.Report.Result.KexecError; why != "" {
+		message += "; it reboots, since kexec failed: " + why
+	}
+	return c.update(inventory.EventInstalled, message, func(state *lifecycle.State) {
 		state.FinishInstall(time.Now())
 	})
 }

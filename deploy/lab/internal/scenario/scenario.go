@@ -35,7 +35,7 @@ type Step struct {
 
 // Tests are the end-to-end tests.
 var Tests = []Scenario{
-	vm, disks, recovery, bond, cluster, single, small, ha, five, dedicated, outside, platform, addons, airgap, firmware, proxy,
+	vm, disks, kexec, recovery, bond, cluster, single, small, ha, five, dedicated, outside, platform, addons, airgap, firmware, proxy,
 	proxyInstall, dhcpNone, clients, stuck, stuckVM,
 	lts, badInstall, offline, offlineStacked,
 	upgrade, badUpgrade, extensions, replace, erase, certs, etcdUpkeep, lostQuorum, deb, appliance, tortureTest,

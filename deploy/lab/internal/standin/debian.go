@@ -17,7 +17,7 @@ const suite = "trixie"
 var packages = []string{
 	"systemd", "systemd-sysv", "systemd-resolved", "udev", "dbus", "kmod", "passwd", "sudo", "openssh-server",
 	"containerd", "runc", "iptables", "nftables", "iproute2", "procps", "curl", "busybox-static",
-	"fdisk", "e2fsprogs", "btrfs-progs", "dosfstools", "mtools", "squashfs-tools", "cpio", "lbzip2", "efibootmgr",
+	"fdisk", "e2fsprogs", "btrfs-progs", "dosfstools", "mtools", "squashfs-tools", "cpio", "lbzip2", "efibootmgr", "kexec-tools",
 }
 
 //go:embed build/unpack
