@@ -45,11 +45,13 @@ func maskProxy(address string) (masked string, hasLogin bool) {
 
 // replaceLogins returns a copy in which each login's field has the value that replace gives.
 func (s Settings) replaceLogins(replace func(login) string) Settings {
-	for field, address := range collect.InOrder(map[string]*string{"proxy.http": &s.Proxy.HTTP, "proxy.https": &s.Proxy.HTTPS}) {
-		if masked, hasLogin := maskProxy(*address); hasLogin {
-			*address = replace(login{field: field, value: *address, masked: masked})
+	proxy := func(field, address string) string {
+		if masked, hasLogin := maskProxy(address); hasLogin {
+			return replace(login{field: field, value: address, masked: masked})
 		}
+		return address
 	}
+	s.Proxy.HTTP, s.Proxy.HTTPS = proxy("proxy.http", s.Proxy.HTTP), proxy("proxy.https", s.Proxy.HTTPS)
 	s.Containerd.Registries = maps.Clone(s.Containerd.Registries)
 	for name, r := range collect.InOrder(s.Containerd.Registries) {
 		if r.Username+r.Password != "" {
@@ -61,21 +63,24 @@ func (s Settings) replaceLogins(replace func(login) string) Settings {
 	return s
 }
 
-// replaceLogins does so at every level. at is the level's path, and owner names the level wherever it stands in the file.
+// replaceLogins does so at every level, and shares the machines if none has a login. at is the level's path, and owner names the level wherever it stands in the file.
 func (r *Rack) replaceLogins(replace func(at, owner string, l login) string) *Rack {
 	level := func(at, owner string, s Settings) Settings {
 		return s.replaceLogins(func(l login) string { return replace(at, owner, l) })
 	}
 	rack := *r
-	rack.Settings, rack.Groups, rack.Machines = level("", "rack", r.Settings), maps.Clone(r.Groups), slices.Clone(r.Machines)
+	rack.Settings, rack.Groups = level("", "rack", r.Settings), maps.Clone(r.Groups)
 	for name, group := range collect.InOrder(r.Groups) {
 		group.Settings = level("groups."+name+".", "group "+name, group.Settings)
 		rack.Groups[name] = group
 	}
-	for i, m := range r.Machines {
-		rack.Machines[i].Settings = level(MachinePath(i)+".", "machine "+m.Name, m.Settings)
+	mayHaveLogin := func(m Machine) bool { return m.Proxy.HTTP+m.Proxy.HTTPS != "" || len(m.Containerd.Registries) > 0 }
+	if slices.ContainsFunc(r.Machines, mayHaveLogin) {
+		rack.Machines, rack.settled = slices.Clone(r.Machines), nil // What is settled has copies of the machines.
+		for i, m := range r.Machines {
+			rack.Machines[i].Settings = level(MachinePath(i)+".", "machine "+m.Name, m.Settings)
+		}
 	}
-	rack.settled = nil // It has copies of the machines.
 	rack.Settle()
 	return &rack
 }

@@ -123,9 +123,10 @@ func fitsInterface(iface string, addrs []netip.Addr) inventory.Check {
 					taken(fmt.Sprintf("network.subnets[%d].pool", i), addr)
 				}
 			}
-			for i, m := range rack.Machines {
-				holds := func(link inventory.Interface) bool { return link.Holds(addr) }
-				if m.Address == addr || slices.ContainsFunc(slices.Collect(maps.Values(m.Interfaces)), holds) {
+			holds := func(link inventory.Interface) bool { return link.Holds(addr) }
+			for i := range rack.Machines {
+				m := &rack.Machines[i]
+				if m.Address == addr || len(m.Interfaces) > 0 && slices.ContainsFunc(slices.Collect(maps.Values(m.Interfaces)), holds) {
 					taken(fmt.Sprintf("machines[%d].address", i), addr)
 				}
 			}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -118,14 +119,19 @@ func (p plan) machineChanges() (changes []inventory.Change) {
 			record(name, c)
 		}
 	}
+	sameSurroundings := inheritAlike(p.before.Rack, p.after.Rack)
 	for _, m := range p.after.Machines {
+		former, known := p.before.ByName[m.Name]
+		if known && sameSurroundings && reflect.DeepEqual(former, m) {
+			continue
+		}
 		var addr netip.Addr
 		on := p.installation(m.Name)
 		if on != nil {
 			addr = on.Address
 		}
 		differences := []inventory.Change{{Field: "machines", Added: []string{"listed"}, Effect: inventory.EffectInPlace}}
-		if former, known := p.before.ByName[m.Name]; known {
+		if known {
 			differences = compare(factsOfMachine(p.before.Rack, former, addr), factsOfMachine(p.after.Rack, m, addr))
 		}
 		var drift []string

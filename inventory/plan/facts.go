@@ -92,6 +92,16 @@ func factsOfMachine(r *inventory.Rack, m inventory.Machine, addr netip.Addr) fac
 	return f
 }
 
+// inheritAlike reports whether one entry has the same facts in both racks, which is much quicker than working those out.
+func inheritAlike(a, b *inventory.Rack) bool {
+	shared := func(r *inventory.Rack) string {
+		bare := *r
+		bare.Machines, bare.Files = nil, nil
+		return inventory.DigestOf([]any{bare, r.SnippetDigests(), len(r.Topology().Etcd) > 0})
+	}
+	return shared(a) == shared(b)
+}
+
 func (f facts) addSubnet(subnet inventory.Subnet) {
 	f.add("network.subnets["+subnet.CIDR.String()+"]", reflect.ValueOf(subnet))
 }

@@ -47,7 +47,7 @@ func entry(s lifecycle.State, name string) inventory.Machine {
 
 // droppedAfterLocked returns the machines that are dropped once next is the rack.
 func (s *Store) droppedAfterLocked(next *inventory.Index) *inventory.Index {
-	return droppedFrom(next, s.states, slices.Concat(s.Rack().Machines, s.Dropped()))
+	return droppedFrom(next, s.states, s.Machines())
 }
 
 func (s *Store) loadDropped(tx *bolt.Tx) error {
@@ -79,5 +79,5 @@ func (s *Store) IsDropped(name string) bool {
 	return dropped
 }
 
-// Machines returns the rack's machines, and then the dropped ones.
-func (s *Store) Machines() []inventory.Machine { return slices.Concat(s.Rack().Machines, s.Dropped()) }
+// Machines returns the rack's machines, and then the dropped ones. Callers must not change them.
+func (s *Store) Machines() []inventory.Machine { return s.Rack().MachinesWith(s.Dropped()) }

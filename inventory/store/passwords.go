@@ -41,7 +41,7 @@ func (s *Store) planPasswords(
 ) (next inventory.Passwords, changes []inventory.Change, err error) {
 	stored, err := boltfile.Read[inventory.Passwords](s.db, boltfile.Meta, passwordsKey)
 	next, changes = inventory.Passwords{}, file.Rack.MissingPasswords()
-	for _, bmc := range keptBMCs(slices.Concat(file.Rack.Machines, dropped)) {
+	for _, bmc := range keptBMCs(file.Rack.MachinesWith(dropped)) {
 		next[bmc.Login()] = cmp.Or(file.BMCPassword(bmc), stored[bmc.Login()])
 	}
 	changed := inventory.Change{

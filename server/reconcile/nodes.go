@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"slices"
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
@@ -14,7 +13,7 @@ import (
 
 // reconcileNodes brings the members' Nodes and phases in line with each other.
 func (l *Loop) reconcileNodes(ctx context.Context, view *fleet.View) {
-	for _, entry := range slices.Concat(view.Rack.Machines, l.Store.Dropped()) {
+	for _, entry := range view.Rack.MachinesWith(l.Store.Dropped()) {
 		if m := l.Machine(entry); m.State.InCluster {
 			l.reconcileNode(ctx, view, m)
 		} else if m.State.Phase == inventory.PhaseRetired && view.Nodes[m.Name].NotReady != nil {

@@ -142,7 +142,7 @@ func (e *engine) Step(ctx context.Context, view *fleet.View, entry inventory.Mac
 }
 
 func (e *engine) advanceAll(ctx context.Context, view *fleet.View) (failed error) {
-	for _, m := range slices.Concat(view.Rack.Machines, e.Store.Dropped()) {
+	for _, m := range view.Rack.MachinesWith(e.Store.Dropped()) {
 		for e.Store.State(m.Name).Busy() && ctx.Err() == nil {
 			if moved, err := e.advance(ctx, e.jobOf(view, m)); err != nil || !moved {
 				failed = errors.Join(failed, err)

@@ -112,6 +112,9 @@ func mayRenew(rack *inventory.Rack, state lifecycle.State, e expiry) bool {
 // beginDue renews one machine at a time. After a failure, the other machines wait until their certificates
 // are nearly expired. A machine with expired certificates is renewed at once.
 func (r *Certificates) beginDue(view *fleet.View) (err error) {
+	if view.Cluster == nil {
+		return nil
+	}
 	lifetime := view.Rack.Upkeep.Certificates()
 	anotherFailed := slices.ContainsFunc(view.Rack.Machines, func(m inventory.Machine) bool {
 		return fleet.IsCore(m) && r.Store.State(m.Name).Failed(inventory.ChoreRenew) && r.Agents.SeenRecently(m.Name)
@@ -119,7 +122,7 @@ func (r *Certificates) beginDue(view *fleet.View) (err error) {
 	for _, m := range view.Rack.Machines {
 		c := r.Machine(m)
 		e := expiryOf(c.State, lifetime, time.Now())
-		if c.Call == nil || !c.State.InCluster && !c.State.InEtcd || view.Cluster == nil || !mayRenew(view.Rack, c.State, e) {
+		if c.Call == nil || !c.State.InCluster && !c.State.InEtcd || !mayRenew(view.Rack, c.State, e) {
 			continue
 		}
 		hasTurn := e.due && r.coreAtRest(view.Rack) && (!anotherFailed || c.State.Failed(inventory.ChoreRenew) || e.left < lifetime/10)
