@@ -65,7 +65,7 @@ func (c *Cluster) JoinStep(ctx context.Context, rack *inventory.Rack, m inventor
 	if err != nil {
 		return protocol.KubeadmStep{}, fmt.Errorf("create a join token: %w", err)
 	}
-	step, err := c.member(rack, m, addr).Join(token, c.keys.CAPin())
+	step, err := c.member(rack, m, addr).Join(token, c.keys.CA())
 	if err == nil && m.Has(inventory.ControlPlane) {
 		err = c.addKeys(rack, step.Files)
 	}
@@ -87,7 +87,6 @@ func createToken(ctx context.Context, client kubernetes.Interface, machine strin
 			bootstrap.BootstrapTokenDescriptionKey:      "Made by Pilotlight for " + machine,
 			bootstrap.BootstrapTokenExpirationKey:       time.Now().Add(joinTokenLifetime).UTC().Format(time.RFC3339),
 			bootstrap.BootstrapTokenUsageAuthentication: "true",
-			bootstrap.BootstrapTokenUsageSigningKey:     "true",
 			bootstrap.BootstrapTokenExtraGroupsKey:      "system:bootstrappers:kubeadm:default-node-token",
 		},
 	}, metav1.CreateOptions{})

@@ -26,7 +26,15 @@ func (h Host) Init(ctx context.Context, step protocol.KubeadmStep) error {
 
 // Join adds the machine to the cluster.
 func (h Host) Join(ctx context.Context, step protocol.KubeadmStep) error {
-	return h.bootstrap(ctx, step, "join")
+	if err := h.bootstrap(ctx, step, "join"); err != nil {
+		return err
+	}
+	// A control plane's kubelet has backed off from its own API server while that was starting, and
+	// would start no pod for ten seconds more. It gets there in the end, so a failure here is none of the join's.
+	if h.Has(manifestDir + "kube-apiserver.yaml") {
+		_ = h.Systemctl(ctx, "restart", "kubelet")
+	}
+	return nil
 }
 
 // InCluster reports whether kubeadm has finished here, run by us or by hand.

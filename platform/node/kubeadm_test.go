@@ -54,3 +54,16 @@ func TestOnlyAnUnfinishedAttemptIsReset(t *testing.T) {
 		t.Error("a cluster that someone else joined could be reset")
 	}
 }
+
+func TestOnlyAControlPlanesKubeletIsRestartedAfterItsJoin(t *testing.T) {
+	for name, want := range map[string]bool{"manifests/kube-apiserver.yaml": true, "discovery.conf": false} {
+		var restarted bool
+		n := Host{Root: t.TempDir(), Run: func(_ context.Context, _ string, args ...string) ([]byte, error) {
+			restarted = restarted || slices.Equal(args, []string{"restart", "kubelet"})
+			return nil, nil
+		}}
+		if must(t, n.Join(t.Context(), protocol.KubeadmStep{Files: map[string][]byte{name: nil}})); restarted != want {
+			t.Errorf("with %s: restarted: %t", name, restarted)
+		}
+	}
+}

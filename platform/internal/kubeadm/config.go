@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/yaml"
 
 	"github.com/pilotlight/pilotlight/inventory"
@@ -63,17 +65,29 @@ func kubeProxy(k *inventory.Kubernetes) map[string]any {
 	return proxy
 }
 
-// Join returns the step with which the member joins, less a control plane's keys.
-func (m Member) Join(token, caPin string) (protocol.KubeadmStep, error) {
+// discoveryFile names the cluster and its authority. Discovery by the token would wait, in
+// rounds of 5 s, for the controller manager to sign cluster-info with a token that is so new.
+const discoveryFile = "discovery.conf"
+
+// Join returns the step with which the member joins, less a control plane's keys. ca is in PEM.
+func (m Member) Join(token string, ca []byte) (protocol.KubeadmStep, error) {
 	join := joinConfiguration{
 		typeMeta:  typeMeta{apiVersion, "JoinConfiguration"},
-		Discovery: discovery{tokenDiscovery{m.Endpoint.HostPort(), token, []string{caPin}}},
+		Discovery: discovery{fileDiscovery{protocol.KubernetesDir + discoveryFile}, token},
 		common:    m.common(),
 	}
 	if m.Machine.Has(inventory.ControlPlane) {
 		join.ControlPlane = &joinControlPlane{m.localEndpoint()}
 	}
-	return m.step(join)
+	step, err := m.step(join)
+	cluster, writeErr := clientcmd.Write(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{"cluster": {Server: "https://" + m.Endpoint.HostPort(), CertificateAuthorityData: ca}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"anonymous": {}},
+		Contexts:       map[string]*clientcmdapi.Context{"join": {Cluster: "cluster", AuthInfo: "anonymous"}},
+		CurrentContext: "join",
+	})
+	step.Files[discoveryFile] = cluster
+	return step, errors.Join(err, writeErr)
 }
 
 // Renewal returns the configuration with which the kubeadm of a release renews a control plane's certificates.

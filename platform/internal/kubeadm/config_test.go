@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/inventory/rackfile"
 	"github.com/pilotlight/pilotlight/platform/internal/apitest"
 )
@@ -98,13 +99,16 @@ func TestKubeadmAcceptsEachTopology(t *testing.T) {
 		"api.example.com:443":                  memberOf(t, 1, "192.0.2.10\n", "api.example.com:443\n"),
 		"value: storage":                       memberOf(t, 1, as("worker\n    taints: [{key: tier, value: storage, effect: NoSchedule}]")...),
 	} {
-		step, err := m.Join("abcdef.0123456789abcdef", "sha256:"+strings.Repeat("0", 64))
+		step, err := m.Join("abcdef.0123456789abcdef", []byte("authority"))
 		if m.Machine.Name == "cp1" {
 			step, err = m.Init()
 		}
 		must(t, err)
-		if kubeadmSays(t, step.Config, "config", "validate"); !strings.Contains(strings.Join(strings.Fields(step.Config), " "), want) {
-			t.Errorf("want %q in:\n%s", want, step.Config)
+		discovery := filepath.Join(t.TempDir(), discoveryFile)
+		must(t, os.WriteFile(discovery, step.Files[discoveryFile], 0o600))
+		kubeadmSays(t, strings.Replace(step.Config, protocol.KubernetesDir+discoveryFile, discovery, 1), "config", "validate")
+		if text := step.Config + string(step.Files[discoveryFile]); !strings.Contains(strings.Join(strings.Fields(text), " "), want) {
+			t.Errorf("want %q in:\n%s", want, text)
 		}
 	}
 }

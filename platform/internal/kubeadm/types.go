@@ -128,11 +128,10 @@ type joinControlPlane struct {
 }
 
 type discovery struct {
-	BootstrapToken tokenDiscovery `json:"bootstrapToken"`
+	File              fileDiscovery `json:"file"`
+	TLSBootstrapToken string        `json:"tlsBootstrapToken"`
 }
 
-type tokenDiscovery struct {
-	APIServerEndpoint string   `json:"apiServerEndpoint"`
-	Token             string   `json:"token"`
-	CACertHashes      []string `json:"caCertHashes"`
+type fileDiscovery struct {
+	KubeConfigPath string `json:"kubeConfigPath"`
 }

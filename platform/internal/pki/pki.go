@@ -5,7 +5,6 @@ import (
 	"crypto"
 	"crypto/rand"
 	"crypto/rsa"
-	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
@@ -114,11 +113,6 @@ func (k *Keys) Files() map[string][]byte {
 
 // CA returns the cluster's CA certificate, in PEM.
 func (k *Keys) CA() []byte { return []byte(k.files["ca.crt"]) }
-
-// CAPin identifies the CA to a joining node.
-func (k *Keys) CAPin() string {
-	return fmt.Sprintf("sha256:%x", sha256.Sum256(k.ca.Leaf.RawSubjectPublicKeyInfo))
-}
 
 // EtcdCA returns etcd's CA certificate, in PEM.
 func (k *Keys) EtcdCA() []byte { return []byte(k.files["etcd/ca.crt"]) }

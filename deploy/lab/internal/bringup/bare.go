@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/pilotlight/pilotlight/deploy/lab/internal/images"
 	"github.com/pilotlight/pilotlight/deploy/lab/internal/rack"
 	"github.com/pilotlight/pilotlight/deploy/lab/internal/tools"
 )
@@ -28,7 +29,8 @@ type bareNode struct {
 	First, ControlPlane   bool
 	Planes                []rack.Machine
 	Endpoint              netip.AddrPort
-	Version               string
+	Version, Etcd         string
+	Registry              string
 	Token, CertificateKey string
 }
 
@@ -102,6 +104,8 @@ func bareNodes(r *rack.Rack) (nodes []bareNode) {
 			Planes:         r.Machines[:controlPlanes],
 			Endpoint:       netip.AddrPortFrom(rack.Endpoint.Addr(), apiPort),
 			Version:        tools.KubernetesVersion,
+			Registry:       r.Upstreams.OpenRegistry,
+			Etcd:           images.Etcd(tools.KubernetesVersion),
 			Token:          secret[:6] + "." + secret[6:22],
 			CertificateKey: fmt.Sprintf("%064x", secret),
 		})

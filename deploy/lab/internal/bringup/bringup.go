@@ -80,12 +80,10 @@ func (c Course) Scenario(result string) scenario.Scenario {
 	}}
 }
 
-// prepare gives the nodes a second registry, for the course that has no appliance.
 func prepare(ctx context.Context, r *rack.Rack) error {
 	err := r.Edit(
 		rack.SetEndpoint(fmt.Sprintf("%s:%d", rack.Endpoint.Addr(), apiPort)),
 		rack.Edit{Old: "disabledPackages: [", New: "disabledPackages: [cozystack.securitygroup-controller, "}, // Bare kubeadm has only a pod network.
-		rack.AddSections(fmt.Sprintf("containerd: {registries: {registry.k8s.io: {mirrors: [%q]}}}", r.Upstreams.Registry)),
 	)
 	if err != nil {
 		return err

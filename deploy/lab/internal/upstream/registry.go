@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -33,23 +34,27 @@ type publicRegistry struct {
 	manifests  map[string]v1.Descriptor
 	secret     string
 	storageURL string
+	// open has it play a site's own mirror, which wants no token and serves its blobs itself.
+	open bool
 }
 
-// serveRegistry serves the layout in dir at address, and its blobs on another port.
-func serveRegistry(ctx context.Context, address netip.AddrPort, dir string) error {
+// serveRegistry serves the layout in dir at address, its blobs on another port, and an open mirror of it at mirror.
+func serveRegistry(ctx context.Context, address, mirror netip.AddrPort, dir string) error {
 	manifests, err := readManifests(dir)
 	if err != nil {
 		return err
 	}
 	storage := netip.AddrPortFrom(address.Addr(), address.Port()+100)
-	r := publicRegistry{filepath.Join(dir, "blobs", "sha256"), manifests, rand.Text(), "http://" + storage.String()}
+	r := publicRegistry{filepath.Join(dir, "blobs", "sha256"), manifests, rand.Text(), "http://" + storage.String(), false}
 	if err := serve(ctx, storage, http.HandlerFunc(r.serveBlob)); err != nil {
 		return err
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /token", r.serveToken)
 	mux.HandleFunc("GET /v2/", r.serveAPI)
-	return serve(ctx, address, mux)
+	open := r
+	open.open = true
+	return errors.Join(serve(ctx, address, mux), serve(ctx, mirror, http.HandlerFunc(open.serveAPI)))
 }
 
 func readManifests(dir string) (map[string]v1.Descriptor, error) {
@@ -95,7 +100,9 @@ func (r publicRegistry) serveAPI(w http.ResponseWriter, request *http.Request) {
 	}
 	manifest, found := r.manifests[repository+"/"+reference]
 	switch {
-	case request.Header.Get("Authorization") != "Bearer "+r.secret+":"+scope:
+	case r.open && kind == "blobs":
+		http.ServeFile(w, request, filepath.Join(r.blobDir, strings.TrimPrefix(reference, "sha256:")))
+	case !r.open && request.Header.Get("Authorization") != "Bearer "+r.secret+":"+scope:
 		w.Header().Set("WWW-Authenticate", fmt.Sprintf(`Bearer realm="http://%s/token",service="lab",scope=%q`, request.Host, scope))
 		http.Error(w, `{"errors":[{"code":"UNAUTHORIZED","message":"authentication required"}]}`, http.StatusUnauthorized)
 	case kind == "blobs":

@@ -31,12 +31,13 @@ type Addresses struct {
 	FlatcarFingerprint string
 	Sysexts            string
 	Registry           string
+	OpenRegistry       string
 	Charts             string
 }
 
 // Serve serves content on host until ctx ends.
 func Serve(ctx context.Context, host netip.Addr, content Content) (Addresses, error) {
-	files, registry := netip.AddrPortFrom(host, 9000), netip.AddrPortFrom(host, 5000)
+	files, registry, mirror := netip.AddrPortFrom(host, 9000), netip.AddrPortFrom(host, 5000), netip.AddrPortFrom(host, 5001)
 	filesURL, registryURL := "http://"+files.String(), "http://"+registry.String()
 
 	mux := http.NewServeMux()
@@ -55,7 +56,7 @@ func Serve(ctx context.Context, host netip.Addr, content Content) (Addresses, er
 		return Addresses{}, err
 	}
 	if content.Images != "" {
-		if err := serveRegistry(ctx, registry, content.Images); err != nil {
+		if err := serveRegistry(ctx, registry, mirror, content.Images); err != nil {
 			return Addresses{}, err
 		}
 	}
@@ -65,6 +66,7 @@ func Serve(ctx context.Context, host netip.Addr, content Content) (Addresses, er
 		FlatcarFingerprint: fingerprint,
 		Sysexts:            filesURL + "/extensions",
 		Registry:           registryURL,
+		OpenRegistry:       "http://" + mirror.String(),
 		Charts:             filesURL + "/charts",
 	}, nil
 }
