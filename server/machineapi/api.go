@@ -96,14 +96,14 @@ func agentOf(r *http.Request) (reconcile.Agent, error) {
 	return reconcile.Agent{Name: certificate.Subject.CommonName, Key: key, Certificate: certificate}, err
 }
 
-func (a *API) next(r *http.Request, report protocol.Report) (none protocol.Step, err error) {
+func (a *API) next(r *http.Request, report protocol.Report) (*protocol.Step, error) {
 	agent, err := agentOf(r)
 	if err != nil {
-		return none, err
+		return nil, err
 	}
 	call, err := a.Planner.Receive(agent, report)
 	if err != nil {
-		return none, err
+		return nil, err
 	}
 	a.noteAddress(agent, peerOf(r), report)
 	return call.Await(r.Context())

@@ -121,16 +121,13 @@ func (c *Call) Next(ctx context.Context) (protocol.Step, error) {
 }
 
 // Await blocks until there is a step, or a new status for the machine's console, for [protocol.MaxWait] at most.
-func (c *Call) Await(ctx context.Context) (protocol.Step, error) {
+// It holds no large value itself: with those, each waiting agent would keep 64 KiB of stack.
+func (c *Call) Await(ctx context.Context) (*protocol.Step, error) {
 	defer c.End()
 	timeout := time.After(protocol.MaxWait)
 	for {
-		own, shared, latest := c.Store.StateChanged(c.Name), c.Store.SharedChanged(), c.latest.Load()
-		if m, _ := c.Store.Machine(c.Name); fleet.IsCore(m) {
-			shared = c.Store.Changed() // A balancer's settings have the other machines' addresses.
-		}
-		step, err := c.Next(ctx)
-		step.Status = cmp.Or(step.Status, c.status())
+		own, shared, latest := c.Store.StateChanged(c.Name), c.sharedChanged(), c.latest.Load()
+		step, err := c.nextWithStatus(ctx)
 		if err != nil || step.Kind != protocol.Idle || c.Report.Shown != "" && c.Report.Shown != step.Status {
 			return step, err
 		}
@@ -149,6 +146,20 @@ func (c *Call) Await(ctx context.Context) (protocol.Step, error) {
 			return step, nil
 		}
 	}
+}
+
+func (c *Call) nextWithStatus(ctx context.Context) (*protocol.Step, error) {
+	step, err := c.Next(ctx)
+	step.Status = cmp.Or(step.Status, c.status())
+	return &step, err
+}
+
+// sharedChanged returns a channel that is closed at the next change, beyond the machine's own state, that may concern it.
+func (c *Call) sharedChanged() <-chan struct{} {
+	if m, _ := c.Store.Machine(c.Name); fleet.IsCore(m) {
+		return c.Store.Changed() // A balancer's settings have the other machines' addresses.
+	}
+	return c.Store.SharedChanged()
 }
 
 // passOfInterest returns a channel that is closed by the first pass after p that may have a step for the call, or nil if none may.
