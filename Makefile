@@ -67,7 +67,8 @@ accept: build lab ## Boot the real Flatcar and Packages in QEMU, or BUNDLE=FILE,
 		$(call option,machines,MACHINES) $(call option,accel,ACCEL) $(if $(HOLD),--hold))
 
 bench: build lab ## Measure the daemon beside dnsmasq, Kea, nginx and bare kubeadm, or one row with BENCH=tftp (needs root)
-	bin/lab bench --pilotlight bin/pilotlight $(BENCH)
+	$(if $(filter write,$(or $(BENCH),write)),go test ./boot/extents -run '^$$' -bench Write -benchtime 3x -timeout 0)
+	$(if $(filter-out write,$(or $(BENCH),all)),bin/lab bench --pilotlight bin/pilotlight $(filter-out write,$(BENCH)))
 
 clean: ## Remove what was built, but not the lab's cache
 	rm -rf bin dist

@@ -138,4 +138,6 @@ func (r *Rack) Arches() []Arch {
 }
 
 // MachinesWith returns the rack's machines followed by others, and copies nothing if there are no others.
-func (r *Rack) MachinesWith(others []Machine) []Machine { return append(slices.Clip(r.Machines), others...) }
+func (r *Rack) MachinesWith(others []Machine) []Machine {
+	return append(slices.Clip(r.Machines), others...)
+}

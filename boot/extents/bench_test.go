@@ -74,7 +74,9 @@ func BenchmarkWrite(b *testing.B) {
 
 	var ours, theirs, ratios []float64
 	for b.Loop() {
-		peer := cpuOf(func() { shell(b, `lbzip2 -cd "$1" | dd bs=1M conv=nocreat,fsync of="$2" status=none`, compressed.Name(), device) })
+		peer := cpuOf(func() {
+			shell(b, `lbzip2 -cd "$1" | dd bs=1M conv=nocreat,fsync of="$2" status=none`, compressed.Name(), device)
+		})
 		own := cpuOf(func() {
 			disk, err := os.OpenFile(device, os.O_RDWR|os.O_EXCL, 0)
 			must(b, err)

@@ -47,7 +47,7 @@ func (f *Fetcher) Run(ctx context.Context) error {
 	return nil
 }
 
-// Unpack keeps the rack's disk images ready to be written. Each takes a core for a minute, so it runs beside the downloads.
+// Unpack keeps the rack's disk images ready to be written. Each takes a core for a minute or two, so it runs beside the downloads.
 func (f *Fetcher) Unpack(ctx context.Context) error {
 	for ctx.Err() == nil {
 		rack := f.Store.Rack()
