@@ -45,7 +45,14 @@ func withMounted(ctx context.Context, run protocol.Runner, disk, label string, u
 	}
 	// Never RemoveAll: after a failed unmount, the new system would be under it.
 	defer os.Remove(dir)
-	if _, err := run(ctx, "mount", "-t", kind, partition, dir); err != nil {
+	_, err = run(ctx, "mount", "-t", kind, partition, dir)
+	// Every copy of an image has the same UUID, and the kernel refuses a btrfs whose twin it has seen since it booted.
+	if err != nil && kind == "btrfs" {
+		if _, tuneErr := run(ctx, "btrfstune", "-f", "-u", partition); tuneErr == nil {
+			_, err = run(ctx, "mount", "-t", kind, partition, dir)
+		}
+	}
+	if err != nil {
 		return err
 	}
 	err = use(dir)

@@ -200,6 +200,20 @@ func recorder(ran *[]string, outputs map[string]string) protocol.Runner {
 	}
 }
 
+func TestABtrfsWhoseUUIDTheKernelKnowsGetsAnother(t *testing.T) {
+	var ran []string
+	record := recorder(&ran, map[string]string{
+		"lsblk --json": `{"blockdevices": [{"name": "/dev/sda", "children": [{"name": "/dev/sda6"}]}]}`, "blkid -p": "LABEL=OEM\nTYPE=btrfs\n",
+	})
+	run := func(ctx context.Context, program string, args ...string) ([]byte, error) {
+		if program == "mount" && !slices.Contains(ran, "btrfstune -f -u /dev/sda6") {
+			return nil, os.ErrExist
+		}
+		return record(ctx, program, args...)
+	}
+	must(t, withMounted(t.Context(), run, "/dev/sda", "OEM", func(string) error { return nil }))
+}
+
 func TestOldVolumesAreStoppedFromTheTopDown(t *testing.T) {
 	var ran []string
 	disk := newDisk(t, nil)

@@ -35,6 +35,9 @@ func (m *Mirror) Unpack(ctx context.Context, rack *inventory.Rack) (made bool) {
 		} else if ctx.Err() == nil {
 			m.opts.Log.Error(err.Error(), "asset", n.name)
 		}
+		if !m.has(n.extras...) {
+			m.attempts.Delete(n.name) // The original was damaged, and the next copy of it deserves a try at once.
+		}
 	}
 	return made
 }
@@ -63,7 +66,7 @@ func (m *Mirror) unpackNeed(rack *inventory.Rack, arch inventory.Arch) need {
 	source, _ := m.store.Lookup(r.key(imageFile))
 	name, key := fmt.Sprintf("the unpacked image of Flatcar %s (%s)", r.Version, arch), path.Join("extents", source.SHA256)
 	return need{
-		name: name, keys: []string{key}, local: true,
+		name: name, keys: []string{key}, extras: []string{r.key(imageFile)}, local: true,
 		fetch: func(ctx context.Context) error {
 			m.setProgress(inventory.AssetStatus{Name: name, Message: "being unpacked"})
 			return m.unpack(ctx, source, key)

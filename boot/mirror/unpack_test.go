@@ -88,4 +88,7 @@ func TestAnImageThatHasChangedSinceItWasVerifiedIsNotUnpacked(t *testing.T) {
 	if m.Unpack(t.Context(), u.rack) || m.store.Holds(stored) {
 		t.Errorf("it is unpacked, or kept: %v", m.Status(u.rack))
 	}
+	if !m.Sync(t.Context(), u.rack) || !m.Unpack(t.Context(), u.rack) {
+		t.Errorf("a fresh copy is not unpacked: %v", m.Status(u.rack))
+	}
 }

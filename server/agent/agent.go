@@ -102,6 +102,7 @@ func (a *agent) loop(ctx context.Context) {
 
 		// A live system has nothing to lose, and its next boot brings a new ticket.
 		if errors.Is(err, errRefused) && a.report.Live && backoff.Duration == backoff.Cap {
+			a.unloadKernel(ctx)
 			a.perform(ctx, protocol.Step{Kind: protocol.Reboot})
 		}
 	}

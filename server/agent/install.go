@@ -19,9 +19,10 @@ func (a *agent) install(ctx context.Context, step protocol.InstallStep) (err err
 		return err
 	}
 	if step.Hooks.UsesKexec() {
-		err := install.LoadKernel(ctx, a.Run, step.Disk)
-		if a.kernelLoaded = err == nil; err != nil {
+		a.kernelLoaded = true // A failure may come after the load.
+		if err := install.LoadKernel(ctx, a.Run, step.Disk); err != nil {
 			a.report.Result.KexecError = err.Error()
+			a.unloadKernel(ctx)
 		}
 	}
 	return nil
