@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,13 +16,30 @@ import (
 // their own, by their size.
 func (d *daemon) httpServer(handler http.Handler) *http.Server {
 	return &http.Server{
-		Handler:        handler,
+		Handler:        d.loggingPanics(handler),
 		ReadTimeout:    30 * time.Second,
 		WriteTimeout:   2 * time.Minute,
 		IdleTimeout:    time.Minute,
 		MaxHeaderBytes: 16 << 10,
 		ErrorLog:       slog.NewLogLogger(d.Log.Handler(), slog.LevelDebug),
 	}
+}
+
+// loggingPanics keeps a panic from hiding among net/http's complaints about clients, which are logged only for debugging.
+func (d *daemon) loggingPanics(handler http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		defer func() {
+			cause := recover()
+			if cause == nil {
+				return
+			}
+			if err, _ := cause.(error); !errors.Is(err, http.ErrAbortHandler) {
+				d.Log.Error("a request has met a bug; please report it", "path", r.URL.Path, "panic", cause, "stack", string(debug.Stack()))
+			}
+			panic(http.ErrAbortHandler)
+		}()
+		handler.ServeHTTP(w, r)
+	})
 }
 
 // serveHTTP stops without draining, since every client retries.

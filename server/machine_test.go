@@ -13,7 +13,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"regexp"
 	"strings"
 	"time"
@@ -102,12 +101,14 @@ func (m *testMachine) transport() *http.Transport {
 	return &http.Transport{TLSClientConfig: settings, DialContext: m.dial, DisableKeepAlives: true}
 }
 
+var errNoAnswer = errors.New("no answer")
+
 func (m *testMachine) post(ctx context.Context, path string, in, out any) error {
 	body, _ := json.Marshal(in)
 	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+m.config.Appliance.String()+path, bytes.NewReader(body))
 	response, err := m.transport().RoundTrip(request)
 	if err != nil {
-		return err
+		return fmt.Errorf("%w: %w", errNoAnswer, err)
 	}
 	defer response.Body.Close()
 	if body, _ = io.ReadAll(response.Body); response.StatusCode != http.StatusOK {
@@ -144,9 +145,13 @@ func (m *testMachine) expectWait(phase inventory.Phase, message string) {
 	given := make(chan protocol.StepKind)
 	go func() {
 		step, err := m.next(ctx)
-		// As a real agent does, it calls again if the port is not open yet.
-		for ; errors.As(err, new(*url.Error)) && ctx.Err() == nil; step, err = m.next(ctx) {
+		// As a real agent does, it calls again if it gets no answer.
+		for ; errors.Is(err, errNoAnswer) && ctx.Err() == nil; step, err = m.next(ctx) {
+			t.Log(err)
 			time.Sleep(50 * time.Millisecond)
+		}
+		if err != nil && ctx.Err() == nil {
+			t.Log(err)
 		}
 		given <- step.Kind
 	}()

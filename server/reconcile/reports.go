@@ -160,8 +160,8 @@ func (c *Call) recordInstalled(state lifecycle.State) error {
 		return errors.Join(fmt.Errorf("%w: %w", protocol.ErrBadRequest, err), c.hold(err))
 	}
 	message := "installed to " + state.Installation.Disk.String()
-	if why := c.Report.Result.KexecError; why != "" {
-		message += "; it reboots, since kexec failed: " + why
+	if result := c.Report.Result; result != nil && result.KexecError != "" {
+		message += "; it reboots, since kexec failed: " + result.KexecError
 	}
 	return c.update(inventory.EventInstalled, message, func(state *lifecycle.State) {
 		state.FinishInstall(time.Now())

@@ -126,7 +126,13 @@ func writeLargeImage(dir string) error {
 		}
 		manifest.Layers = append(manifest.Layers, v1.Descriptor{MediaType: types.OCILayer, Size: layerSize, Digest: digest})
 	}
-	top, err := writeJSON(store, manifest, manifest.MediaType)
+	image, err := writeJSON(store, manifest, manifest.MediaType)
+	if err != nil {
+		return err
+	}
+	image.Platform = &v1.Platform{OS: "linux", Architecture: "amd64"}
+	index := v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex, Manifests: []v1.Descriptor{image}}
+	top, err := writeJSON(store, index, index.MediaType)
 	top.Annotations = map[string]string{images.NameAnnotation: largeImage}
 	return errors.Join(err, store.AppendDescriptor(top))
 }

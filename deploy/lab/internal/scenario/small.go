@@ -33,7 +33,7 @@ var small = Scenario{
 				if err := r.Await(ctx, 10*time.Minute, rack.Phase("joining"), r.Machines...); err != nil {
 					return err
 				}
-				return awaitCause(ctx, r, cp1, "pod-network", "cozystack.networking", "keeps crashing", "no-such-command")
+				return awaitCause(ctx, r, cp1, "pod-network", "cozystack.networking", "keeps crashing", "exit code 1")
 			}},
 			{"with that mended, both Nodes are Ready", func() error {
 				if err := editAndApply(ctx, r, rack.Edit{Old: crashingNetwork}); err != nil {
