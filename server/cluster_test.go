@@ -165,7 +165,7 @@ func TestAControlPlaneIsErasedOnlyIfAnotherAnswers(t *testing.T) {
 	endpoint, addr := db.Endpoint()
 	must(t, db.UpdateCluster(func(record *lifecycle.Cluster) error {
 		record.Endpoint, record.Address = endpoint, addr
-		record.Initialiser, record.BeganAt, record.InitialisedAt = "cp1", time.Now(), time.Now()
+		record.Founders, record.BeganAt, record.InitialisedAt = []string{"cp1"}, time.Now(), time.Now()
 		return nil
 	}))
 	must(t, db.Close())

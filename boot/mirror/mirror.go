@@ -48,6 +48,8 @@ type Mirror struct {
 	reading  sync.Mutex
 	served   sync.Map // SHA-256: time.Time
 	attempts sync.Map // an optional need's name: attempt
+	// ownLayers spares copying a binary into its layer again.
+	ownLayers sync.Map // the binary's blobs.Blob: the layer's
 	// sysextImages spares reading an image at every status.
 	sysextImages sync.Map // storedCopy: func() (sysext.Image, error)
 

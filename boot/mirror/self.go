@@ -147,6 +147,9 @@ func (m *Mirror) addOwnManifest(arch inventory.Arch) (v1.Descriptor, error) {
 // addOwnLayer stores a tar of the binary alone. It is left uncompressed, which
 // on a rack's own network is the faster way.
 func (m *Mirror) addOwnLayer(binary blobs.Blob) (v1.Descriptor, error) {
+	if made, found := m.ownLayers.Load(binary); found && m.store.Holds(made.(blobs.Blob)) {
+		return made.(blobs.Blob).Descriptor(types.OCIUncompressedLayer), nil
+	}
 	file, err := m.store.Open(binary.SHA256)
 	if err != nil {
 		return v1.Descriptor{}, err
@@ -160,5 +163,8 @@ func (m *Mirror) addOwnLayer(binary blobs.Blob) (v1.Descriptor, error) {
 	const block = 512
 	trailer := strings.Repeat("\x00", int(-binary.Size&(block-1))+2*block)
 	b, err := m.store.Add(io.MultiReader(&header, file, strings.NewReader(trailer)), blobs.Trusted)
+	if err == nil {
+		m.ownLayers.Store(binary, b)
+	}
 	return b.Descriptor(types.OCIUncompressedLayer), err
 }

@@ -54,6 +54,11 @@ func Filter[T any](items []T, matches func(T) bool) (kept []T) {
 	return kept
 }
 
+// Without returns a copy of the items that lacks one.
+func Without[T comparable](items []T, unwanted T) []T {
+	return Filter(items, func(item T) bool { return item != unwanted })
+}
+
 // Find returns the first item that matches.
 func Find[T any](items []T, matches func(T) bool) (first T, found bool) {
 	if i := slices.IndexFunc(items, matches); i >= 0 {

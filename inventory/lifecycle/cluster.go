@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
@@ -14,8 +15,11 @@ const ClusterKeyFile = "cluster.json"
 type Cluster struct {
 	// BeganAt is set before the cluster's keys are first made, and never cleared.
 	BeganAt time.Time `json:"beganAt,omitzero"`
-	// Initialiser is the only machine that may run kubeadm init.
-	Initialiser   string    `json:"initialiser,omitempty"`
+	// Founders are the only machines that may run kubeadm init, which they do together.
+	Founders []string `json:"founders,omitempty"`
+	// Attempt counts how often they have begun, and InitDue lists those that have not been sent this attempt's step.
+	Attempt       int       `json:"attempt,omitempty"`
+	InitDue       []string  `json:"initDue,omitempty"`
 	InitialisedAt time.Time `json:"initialisedAt,omitzero"`
 
 	// EtcdBegun is set before any member of an etcd that is not stacked is started.
@@ -37,7 +41,19 @@ type Cluster struct {
 }
 
 // Started reports whether any machine has been told to build the cluster.
-func (c Cluster) Started() bool { return c.Initialiser != "" || c.EtcdBegun }
+func (c Cluster) Started() bool { return len(c.Founders) > 0 || c.EtcdBegun || c.Initialised() }
+
+// Founding reports whether the machine is to initialise the cluster, and none has done so yet.
+func (c Cluster) Founding(name string) bool {
+	return !c.Initialised() && slices.Contains(c.Founders, name)
+}
+
+// A Founding is one attempt at starting a stacked etcd with several members.
+type Founding struct {
+	Members map[string]netip.Addr
+	// Token keeps what is left of another attempt from taking part.
+	Token string
+}
 
 // Initialised reports whether kubeadm init has succeeded.
 func (c Cluster) Initialised() bool { return !c.InitialisedAt.IsZero() }

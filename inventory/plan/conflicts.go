@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/yamldoc"
@@ -93,7 +94,7 @@ func (p plan) dropRefusal(name string) error {
 
 // runsCluster reports whether the machine is a control plane or a member of etcd, or is to start the cluster.
 func (p plan) runsCluster(name string) bool {
-	return p.states[name].IsControlPlane() || p.states[name].InEtcd || name == p.cluster.Initialiser && !p.cluster.Initialised()
+	return p.states[name].IsControlPlane() || p.states[name].InEtcd || p.cluster.Founding(name)
 }
 
 // frozen reports whether it is too late to change a field of the cluster.
@@ -101,6 +102,7 @@ func (p plan) frozen(r rule) bool {
 	if !r.untilInit || p.cluster.Initialised() {
 		return r.inCluster && p.cluster.Started()
 	}
-	initialiser := p.states[p.cluster.Initialiser]
-	return initialiser.InCluster || initialiser.Bootstrapping(p.now)
+	return slices.ContainsFunc(p.cluster.Founders, func(name string) bool {
+		return p.states[name].InCluster || p.states[name].Bootstrapping(p.now)
+	})
 }

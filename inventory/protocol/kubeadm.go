@@ -9,6 +9,8 @@ const (
 	KubernetesDir = "/etc/kubernetes/"
 	// PatchDir holds kubeadm's patches, below [KubernetesDir].
 	PatchDir = "patches/"
+	// FoundingPatchDir holds those and the list of etcd's founders, which no later join or upgrade may see.
+	FoundingPatchDir = "patches-init/"
 	// APITimeout covers a balancer that is still to notice the first API server.
 	APITimeout = "3m"
 	// StartTimeout is above kubeadm's 4m. A retry starts from nothing, so a slow machine would never get further.

@@ -30,7 +30,7 @@ func (f *fixture) startCluster() {
 		}))
 	}
 	must(f.t, f.UpdateCluster(func(c *lifecycle.Cluster) error {
-		*c = lifecycle.Cluster{Initialiser: "cp1", InitialisedAt: f.clock, Endpoint: f.Rack().Kubernetes.Endpoint}
+		*c = lifecycle.Cluster{Founders: []string{"cp1"}, InitialisedAt: f.clock, Endpoint: f.Rack().Kubernetes.Endpoint}
 		return nil
 	}))
 }
@@ -151,7 +151,7 @@ func TestASettingThatFailsTheInitCanBeCorrected(t *testing.T) {
 	f := newFixture(t)
 	f.installAll()
 	must(t, f.UpdateCluster(func(c *lifecycle.Cluster) error {
-		c.Initialiser = "cp1"
+		c.Founders = []string{"cp1"}
 		return nil
 	}))
 	must(t, f.Record("cp1", inventory.EventJoin, "initialising", func(s *lifecycle.State) error {

@@ -3,10 +3,12 @@ package store
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
@@ -55,8 +57,9 @@ func (s *Store) dismiss(name string, entry inventory.Entry, keep func(before lif
 		if err != nil {
 			return err
 		}
-		if cluster.Initialiser == name && !cluster.Initialised() {
-			cluster.Initialiser = "" // Its attempt failed, so another control plane may try.
+		if slices.Contains(cluster.Founders, name) {
+			// The others begin again without it. If there are none, any control plane may.
+			cluster.Founders, cluster.InitDue = collect.Without(cluster.Founders, name), nil
 		}
 		return errors.Join(s.forgetDropped(tx, name), putKept(tx, clusterKey, &s.cluster, cluster))
 	})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 
+	"github.com/pilotlight/pilotlight/inventory/internal/boltfile"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
@@ -28,11 +29,34 @@ var format1Stages = map[lifecycle.Stage]lifecycle.Stage{
 	"deleting retired machines' Nodes": lifecycle.StageDeleteOldNodes,
 }
 
-// fromFormat1 converts a value of format 1. A stage that it does not know is kept, for the engine to refuse.
-func fromFormat1(bucket string, value []byte) ([]byte, error) {
-	if bucket != statesBucket {
-		return value, nil
+// fromFormat1 converts a value of format 1.
+func fromFormat1(bucket, key string, value []byte) ([]byte, error) {
+	switch {
+	case bucket == statesBucket:
+		return stateFromFormat1(value)
+	case bucket == boltfile.Meta && key == clusterKey:
+		return clusterFromFormat1(value)
 	}
+	return value, nil
+}
+
+// clusterFromFormat1 makes the one machine that could initialise the cluster its only founder.
+func clusterFromFormat1(value []byte) ([]byte, error) {
+	var old struct {
+		lifecycle.Cluster
+		Initialiser string `json:"initialiser"`
+	}
+	if err := json.Unmarshal(value, &old); err != nil {
+		return nil, err
+	}
+	if old.Initialiser != "" {
+		old.Founders = []string{old.Initialiser}
+	}
+	return json.Marshal(old.Cluster)
+}
+
+// stateFromFormat1 keeps a stage that it does not know, for the engine to refuse.
+func stateFromFormat1(value []byte) ([]byte, error) {
 	var state lifecycle.State
 	if err := json.Unmarshal(value, &state); err != nil {
 		return nil, err

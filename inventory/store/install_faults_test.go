@@ -37,6 +37,6 @@ machines:
 		}
 	}
 	expectHeld(true, true, false)
-	must(t, f.UpdateCluster(func(c *lifecycle.Cluster) error { c.Initialiser = "cp1"; return nil }))
+	must(t, f.UpdateCluster(func(c *lifecycle.Cluster) error { c.Founders = []string{"cp1"}; return nil }))
 	expectHeld(false, true, false)
 }

@@ -219,7 +219,7 @@ func TestReplacingTheControlPlaneThatDiedInitialisingFreesTheRack(t *testing.T) 
 		return nil
 	}))
 	must(t, f.UpdateCluster(func(c *lifecycle.Cluster) error {
-		c.Initialiser = "cp1"
+		c.Founders = []string{"cp1"}
 		return nil
 	}))
 	wantError(t, f.PermitErase("cp1", lifecycle.Erase{}), "nothing was armed")

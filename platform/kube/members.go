@@ -16,6 +16,7 @@ import (
 	tokens "k8s.io/cluster-bootstrap/token/util"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/platform/internal/etcd"
 	"github.com/pilotlight/pilotlight/platform/internal/kubeadm"
@@ -28,10 +29,12 @@ func (c *Cluster) member(rack *inventory.Rack, m inventory.Machine, addr netip.A
 }
 
 // InitStep returns the step with which m, at addr, starts the cluster. It holds all the cluster's keys.
-func (c *Cluster) InitStep(rack *inventory.Rack, m inventory.Machine, addr netip.Addr, etcdVersion string) (protocol.KubeadmStep, error) {
+func (c *Cluster) InitStep(
+	rack *inventory.Rack, m inventory.Machine, addr netip.Addr, etcdVersion string, founding lifecycle.Founding,
+) (protocol.KubeadmStep, error) {
 	member := c.member(rack, m, addr)
 	member.Etcd = etcdVersion
-	step, err := member.Init()
+	step, err := member.Init(founding)
 	return step, errors.Join(err, c.addKeys(rack, step.Files))
 }
 

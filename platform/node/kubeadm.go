@@ -19,7 +19,7 @@ const (
 	kubeletConfig = "etc/kubernetes/kubelet.conf"
 )
 
-// Init makes the machine the first control plane.
+// Init makes the machine one of the first control planes.
 func (h Host) Init(ctx context.Context, step protocol.KubeadmStep) error {
 	return h.bootstrap(ctx, step, "init", "--skip-token-print")
 }
@@ -86,7 +86,9 @@ func (h Host) reset(ctx context.Context) error {
 		return err
 	}
 	_, resetErr := h.Run(ctx, "kubeadm", "reset", "--force")
-	return errors.Join(resetErr, h.Systemctl(ctx, "unmask", "--runtime", "kubelet"))
+	// kubeadm leaves the patches, and the one that made it fail may have gone from the rack file.
+	return errors.Join(resetErr, os.RemoveAll(h.Path(protocol.KubernetesDir+protocol.PatchDir)),
+		os.RemoveAll(h.Path(protocol.KubernetesDir+protocol.FoundingPatchDir)), h.Systemctl(ctx, "unmask", "--runtime", "kubelet"))
 }
 
 // mark makes a marker durable, after all that was written before it.

@@ -74,7 +74,11 @@ func (f *Fetcher) sync(ctx context.Context, rack *inventory.Rack) (complete bool
 	}
 	f.MirrorRecordedCharts(rack)
 	f.Mirror.SetEnabledSysexts(f.enabledSysexts(rack))
-	return f.Mirror.Sync(ctx, rack)
+	complete = f.Mirror.Sync(ctx, rack)
+	if complete && rack.Kubernetes != nil && !f.Store.Cluster().Started() {
+		_, _ = f.Mirror.OwnImage() // The cluster's start would wait for it, and reports any failure.
+	}
+	return complete
 }
 
 func (f *Fetcher) pinOSVersion(ctx context.Context) {

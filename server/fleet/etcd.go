@@ -141,12 +141,12 @@ func (e Etcd) remove(ctx context.Context, member lifecycle.EtcdMember) error {
 }
 
 // MakeRoom removes what would keep the machine from joining a stacked etcd: the member that it was in an earlier
-// attempt or install; any learner, of which etcd allows one; and any member that is gone for good, since
-// etcd adds none while another is down. No other join may be under way.
+// attempt or install; any learner, of which etcd allows one; and any member that has never started
+// or is gone for good, since etcd adds none while another is down. No other join may be under way.
 func (e Etcd) MakeRoom(ctx context.Context, gone func(name string) bool) error {
 	members, _, err := e.members(ctx)
 	for _, member := range members {
-		if err == nil && (member.Learner || member.Address == e.addr || gone(member.Name)) {
+		if err == nil && (member.Learner || !member.Started || member.Address == e.addr || gone(member.Name)) {
 			err = e.remove(ctx, member)
 		}
 	}

@@ -24,7 +24,7 @@ type Cluster struct {
 // Keys makes the steps that carry the cluster's keys, or certificates signed by them.
 type Keys interface {
 	Authorities() []inventory.Certificate
-	InitStep(rack *inventory.Rack, m inventory.Machine, addr netip.Addr, etcdVersion string) (protocol.KubeadmStep, error)
+	InitStep(_ *inventory.Rack, m inventory.Machine, addr netip.Addr, etcdVersion string, _ lifecycle.Founding) (protocol.KubeadmStep, error)
 	// JoinStep also deletes any Node of m's name.
 	JoinStep(ctx context.Context, rack *inventory.Rack, m inventory.Machine, addr netip.Addr) (protocol.KubeadmStep, error)
 	EtcdStep(_ *inventory.Rack, m inventory.Machine, version string, members map[string]netip.Addr, founding bool) (protocol.EtcdStep, error)

@@ -158,7 +158,7 @@ func newFixture(t *testing.T) *fixture {
 	}
 	endpoint, addr := db.Endpoint()
 	must(t, db.UpdateCluster(func(record *lifecycle.Cluster) error {
-		record.Endpoint, record.Address, record.Initialiser = endpoint, addr, "cp1"
+		record.Endpoint, record.Address, record.Founders = endpoint, addr, []string{"cp1"}
 		record.BeganAt, record.InitialisedAt = time.Now(), time.Now()
 		return nil
 	}))
@@ -265,7 +265,7 @@ func (f *fixture) startAPI() *kubernetes.Clientset {
 	f.startEtcd("cp1", "")
 	cluster, err := f.conn.Open()
 	must(f.t, err)
-	step, err := cluster.InitStep(f.Store.Rack(), f.machine("cp1"), f.machine("cp1").Address, "3.6.5")
+	step, err := cluster.InitStep(f.Store.Rack(), f.machine("cp1"), f.machine("cp1").Address, "3.6.5", lifecycle.Founding{})
 	must(f.t, err)
 	file := func(name string) string { return f.write(name, step.Files[name]) }
 	certificate, key := servingCertificate(f.t, step.Files["pki/ca.crt"], step.Files["pki/ca.key"])

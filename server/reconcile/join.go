@@ -131,9 +131,9 @@ func (c *Call) etcdStep(ctx context.Context, p *pass, m fleet.Machine) (none pro
 
 func (c *Call) kubeadmStep(ctx context.Context, p *pass, m fleet.Machine) (none protocol.Step, err error) {
 	rack, controlPlane := p.view.Rack, m.Has(inventory.ControlPlane)
-	switch record := c.Store.Cluster(); {
-	case controlPlane && !record.Initialised():
-		return c.initStep(ctx, p, m, record)
+	switch {
+	case controlPlane && !c.Store.Cluster().Initialised():
+		return c.initStep(ctx, p, m)
 	case controlPlane && len(c.OtherControlPlanes(rack, m.Name)) == 0:
 		return none, errNoOtherControlPlane
 	case !p.cluster.Ready:

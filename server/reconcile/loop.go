@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -45,7 +46,7 @@ type pass struct {
 	// view is nil before the first pass.
 	view  *fleet.View
 	index *inventory.Index
-	// initBlocked says what the cluster's first control plane has to wait for.
+	// initBlocked says what the cluster's founders have to wait for.
 	initBlocked  error
 	cluster      inventory.ClusterStatus
 	warnings     []string
@@ -154,10 +155,11 @@ func (l *Loop) checkBalancerUp(rack *inventory.Rack) error {
 // also corrects a restored database. Until the cluster is initialised, it returns what that is waiting for.
 func (l *Loop) updateClusterRecord(rack *inventory.Rack, initBlocked error) (waiting error) {
 	err := l.Store.UpdateCluster(func(record *lifecycle.Cluster) error {
-		if !record.Initialised() && l.Store.State(record.Initialiser).InCluster {
-			record.InitialisedAt = time.Now().UTC()
+		if !record.Initialised() && slices.ContainsFunc(record.Founders, func(name string) bool { return l.Store.State(name).InCluster }) {
+			record.InitialisedAt, record.InitDue = time.Now().UTC(), nil
 		} else if !record.Initialised() {
-			waiting = cmp.Or(initBlocked, fmt.Errorf("waiting for %s to initialise the cluster", cmp.Or(record.Initialiser, "a control plane")))
+			founders := cmp.Or(strings.Join(record.Founders, ", "), "a control plane")
+			waiting = cmp.Or(initBlocked, fmt.Errorf("waiting for %s to initialise the cluster", founders))
 		}
 		for _, m := range rack.Topology().ControlPlanes {
 			state := l.Store.State(m.Name)

@@ -18,12 +18,24 @@ func (s *system) kept() bool {
 	return s != nil && s.m.system == s && !s.discarded && !s.left && !s.m.dead
 }
 
-// checkInit: one cluster at most.
-func (w *world) checkInit(s *system) {
+// checkInit: no attempt begins while another can still succeed, or after it has.
+func (w *world) checkInit(s *system, attempt string) {
+	if s.attempt != "" && s.founder && w.any(func(m *machine) bool { return m != s.m && m.system.kept() && m.system.attempt == s.attempt }) {
+		w.reached["found-again"] = true
+	}
 	for _, m := range w.machines {
-		if other := m.system; other != s && other.kept() && (other.founder || other.inCluster) {
+		other := m.system
+		if other != s && other.kept() && other.attempt != attempt && (other.inCluster || m.agent != nil && m.agent.initialising) {
 			w.violate("one cluster: %s runs kubeadm init, and %s has a cluster already", s.m.name, m.name)
 		}
+	}
+}
+
+// checkInitialised: a founder finishes only with its own cluster, which is that of all who have finished.
+func (w *world) checkInitialised(s *system, atEndpoint *objects) {
+	elsewhere := func(m *machine) bool { return m.system.kept() && m.system.api() != nil && m.system.api() != atEndpoint }
+	if w.any(elsewhere) {
+		w.violate("one cluster: %s finishes kubeadm init while two clusters answer", s.m.name)
 	}
 }
 

@@ -50,8 +50,9 @@ type system struct {
 
 	kubernetes, upgradedTo    string
 	kubeadmStarted, inCluster bool
-	// founder is true from the start of kubeadm init until a reset.
+	// founder is true from the start of kubeadm init until a reset. attempt names the last that it took part in.
 	founder                        bool
+	attempt                        string
 	kubelet, registering           bool
 	controlPlane, balancer, inEtcd bool
 	apiRestarting, etcdRestarting  bool
@@ -77,8 +78,8 @@ type agent struct {
 	call   *call
 	// lies is how many more reports will claim that the machine is a control plane whose certificates have expired.
 	lies int
-	// joining is true while kubeadm makes the machine a control plane.
-	joining bool
+	// joining and initialising are true while kubeadm makes the machine a control plane.
+	joining, initialising bool
 }
 
 func (s *system) running() bool {

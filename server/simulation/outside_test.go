@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"context"
+	"fmt"
 	"net/netip"
 	"strconv"
 	"time"
@@ -98,8 +99,14 @@ const secret = "secret"
 
 func (keys) Authorities() []inventory.Certificate { return nil }
 
-func (keys) InitStep(_ *inventory.Rack, _ inventory.Machine, _ netip.Addr, etcdVersion string) (protocol.KubeadmStep, error) {
-	return protocol.KubeadmStep{Config: etcdVersion, Files: map[string][]byte{secret: nil}}, nil
+func (k keys) InitStep(
+	_ *inventory.Rack, _ inventory.Machine, _ netip.Addr, etcdVersion string, founding lifecycle.Founding,
+) (protocol.KubeadmStep, error) {
+	step := protocol.KubeadmStep{Config: etcdVersion, Files: map[string][]byte{secret: nil, "attempt": fmt.Append(nil, k.d.Store.Cluster().Attempt)}}
+	if len(founding.Members) > 0 {
+		step.Files["founders"] = []byte(k.d.w.etcdOf(founding.Token, founding.Members).id)
+	}
+	return step, nil
 }
 
 func (k keys) JoinStep(ctx context.Context, _ *inventory.Rack, m inventory.Machine, _ netip.Addr) (step protocol.KubeadmStep, err error) {

@@ -16,6 +16,9 @@ import (
 // A task is what a step does on a machine, in parts. Time passes between them, and the step can fail or be cut short at each.
 type task []func() error
 
+// errWaiting has a part run again.
+var errWaiting = errors.New("waiting")
+
 // perform follows server/agent and platform/node.
 func (m *machine) perform(step protocol.Step, inTime bool) {
 	w, a := m.w, m.agent
@@ -36,9 +39,12 @@ func (m *machine) perform(step protocol.Step, inTime bool) {
 		var err error
 		if w.goesWrong() {
 			err = errors.New("an injected failure")
+		} else if err = parts[0](); errors.Is(err, errWaiting) {
+			err = nil
 		} else {
-			err, parts = parts[0](), parts[1:]
+			parts = parts[1:]
 		}
+		a.initialising = a.initialising && err == nil && len(parts) > 0
 		a.joining = a.joining && err == nil && len(parts) > 0
 		switch {
 		case m.agent != a:
@@ -203,29 +209,47 @@ func (s *system) init(step protocol.KubeadmStep, inTime bool) task {
 			s.etcdServers = append(s.etcdServers, e.address)
 		}
 	}
+	deadline := time.Now().Add(pick(w, time.Minute, 10*time.Minute))
 	return task{
 		func() error {
-			w.checkInit(s)
+			w.checkInit(s, string(step.Files["attempt"]))
 			err := s.reset(inTime)
-			s.founder = s.founder || err == nil
+			if err == nil {
+				s.founder, s.attempt, m.agent.initialising = true, string(step.Files["attempt"]), true
+			}
 			return err
 		},
 		do(func() {
 			if len(s.etcdServers) == 0 {
 				s.etcdVersion = step.Config
-				w.etcdOf(time.Now().String(), map[string]netip.Addr{m.name: m.address}).start(s)
+				w.foundEtcd(s, step)
 			}
 			s.controlPlane, s.kubelet, s.registering = true, true, true
 			s.issueCertificate()
 		}),
 		func() error {
 			o := w.api()
-			if o == nil || s.api() == nil {
+			if down := o == nil || s.api() == nil; down && time.Now().Before(deadline) {
+				return errWaiting
+			} else if down {
 				return errNoAnswer
 			}
+			w.checkInitialised(s, o)
 			o.version, o.etcdVersion, o.etcdServers, s.inCluster = s.kubernetes, step.Config, s.etcdServers, true
 			return nil
 		},
+	}
+}
+
+func (w *world) foundEtcd(s *system, step protocol.KubeadmStep) {
+	id, together := step.Files["founders"]
+	if !together {
+		w.etcdOf(time.Now().String(), map[string]netip.Addr{s.m.name: s.m.address}).start(s)
+		return
+	}
+	w.reached["found-together"] = true
+	if e := w.etcdByID(string(id)); !e.start(s) && e.at(s.m.address) != nil {
+		w.violate("quorum: %s founds etcd again, and has forgotten its votes", s.m.name)
 	}
 }
 

@@ -3,6 +3,7 @@ package upkeep
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
@@ -16,7 +17,7 @@ func (d *Departures) isMember(m inventory.Machine) bool {
 	record, state := d.Store.Cluster(), d.Store.State(m.Name)
 	// Nothing is recorded about a system that was only found on a disk, so it may be a member.
 	found := state.Unmanaged() && record.Initialised()
-	return state.HasJoined() || found || record.Initialiser == m.Name && !record.Initialised()
+	return state.HasJoined() || found || slices.Contains(record.Founders, m.Name)
 }
 
 // Erase has the machine's disk erased. A member of the cluster leaves the cluster first, as in a replacement.

@@ -112,7 +112,7 @@ func newFixture(t *testing.T) *fixture {
 	}
 	must(t, db.UpdateCluster(func(record *lifecycle.Cluster) error {
 		record.Endpoint, record.Address = db.Endpoint()
-		record.Initialiser, record.BeganAt, record.InitialisedAt = "cp1", time.Now(), time.Now()
+		record.Founders, record.BeganAt, record.InitialisedAt = []string{"cp1"}, time.Now(), time.Now()
 		return nil
 	}))
 	return f

@@ -62,6 +62,8 @@ func (d *Departures) checkMayLeave(rack *inventory.Rack, c fleet.Machine, kind i
 		return errors.New("it is retired already, and can be dropped from the rack file")
 	case kind == inventory.ChoreRemove && rack.Topology().RunsEtcd(c.Machine) && !d.Store.Cluster().EtcdFormed:
 		return errors.New("it is one of etcd's founders; wait until etcd has a quorum or, before etcd has begun, drop it from the rack file")
+	case kind == inventory.ChoreRemove && d.Store.Cluster().Founding(c.Name) && len(d.Store.Cluster().Founders) > 1:
+		return fmt.Errorf("it is one of the cluster's founders; wait for the cluster, or run `pilotlight install %s --erase`", c.Name)
 	case c.State.Chore.Kind == inventory.ChoreRestore:
 		return errors.New("etcd is being restored")
 	case c.Call == nil && (c.State.Bootstrapping(time.Now()) || c.State.StartingEtcd(time.Now())):
@@ -85,7 +87,7 @@ func (d *Departures) workflow() workflow {
 				applies: func(j job) bool {
 					// A founder is a member before it has ever started. It would count as a member that is down.
 					founder := d.Store.Cluster().EtcdFormed && j.Rack.Topology().RunsEtcd(j.Machine.Machine)
-					return j.State.InEtcd || founder || mayHoldEtcd(j.Rack, j.Machine) && !j.NoCluster()
+					return j.State.InEtcd || founder || d.mayHoldEtcd(j.Rack, j.Machine) && !j.NoCluster()
 				}},
 			// This follows etcd's stage, which may need the machine's own vote.
 			{id: lifecycle.StageFence, timeout: stepTimeout, run: d.fence, applies: needsFence},

@@ -24,27 +24,29 @@ func mayBeControlPlane(m fleet.Machine) bool {
 	return tried || m.State.Unmanaged() && m.Has(inventory.ControlPlane)
 }
 
-func mayHoldEtcd(rack *inventory.Rack, m fleet.Machine) bool {
-	topology := rack.Topology()
-	return m.State.InEtcd || len(topology.Etcd) == 0 && mayBeControlPlane(m) || m.State.Unmanaged() && topology.RunsEtcd(m.Machine)
+// mayHoldEtcd is also true of a founder, which is a member before it has been told anything.
+func (d *Departures) mayHoldEtcd(rack *inventory.Rack, m fleet.Machine) bool {
+	topology, founder := rack.Topology(), slices.Contains(d.Store.Cluster().Founders, m.Name)
+	return m.State.InEtcd || len(topology.Etcd) == 0 && (founder || mayBeControlPlane(m)) ||
+		m.State.Unmanaged() && topology.RunsEtcd(m.Machine)
 }
 
 // canLose returns nil if the cluster survives the machine's replacement or removal, which takes the machine out of etcd first.
 func (d *Departures) canLose(ctx context.Context, rack *inventory.Rack, m fleet.Machine) error {
-	if !mayBeControlPlane(m) && !mayHoldEtcd(rack, m) {
+	if !mayBeControlPlane(m) && !d.mayHoldEtcd(rack, m) {
 		return nil
 	}
 	record := d.Store.Cluster()
 	// A machine that was never given the keys can only claim to be in a cluster.
-	neverTrusted := !m.State.Entrusted && record.Initialiser != m.Name && !lifecycle.MayHaveKeys(rack, m.Machine, m.State)
+	neverTrusted := !m.State.Entrusted && !slices.Contains(record.Founders, m.Name) && !lifecycle.MayHaveKeys(rack, m.Machine, m.State)
 	if (m.State.Unmanaged() || neverTrusted && !record.EtcdBegun) && !record.Initialised() {
 		return nil
 	}
 	others := d.OtherControlPlanes(rack, m.Name)
-	if mayBeControlPlane(m) {
+	if mayBeControlPlane(m) || record.Founding(m.Name) {
 		switch {
-		case !record.Initialised() && (m.State.InCluster || m.State.Bootstrapping(time.Now())):
-			return errors.New("it is initialising the cluster")
+		case !record.Initialised() && slices.ContainsFunc(append([]string{m.Name}, record.Founders...), d.initialises):
+			return errors.New("the cluster is being initialised")
 		case !record.Initialised() && !m.State.InEtcd:
 			return nil // Its attempt failed, so there is no cluster to lose.
 		case !record.Initialised():
@@ -61,7 +63,7 @@ func (d *Departures) canLose(ctx context.Context, rack *inventory.Rack, m fleet.
 	if err != nil {
 		return err
 	}
-	if mayHoldEtcd(rack, m) {
+	if d.mayHoldEtcd(rack, m) {
 		if err := d.Etcd(&fleet.View{Rack: rack, Cluster: cluster}, m.Machine).CheckQuorum(ctx, fleet.Removed); err != nil {
 			return err
 		}
@@ -71,6 +73,11 @@ func (d *Departures) canLose(ctx context.Context, rack *inventory.Rack, m fleet.
 		return errNoOtherAnswers
 	}
 	return nil
+}
+
+func (d *Departures) initialises(name string) bool {
+	state := d.Store.State(name)
+	return state.InCluster || state.Bootstrapping(time.Now())
 }
 
 func anyAnswers(ctx context.Context, cluster *fleet.Cluster, addrs []netip.Addr, port uint16) bool {

@@ -19,7 +19,7 @@ const things = "things"
 
 var testFormat = Format{
 	Number: 2, Plain: 1, Key: func(bool) ([]byte, error) { return make([]byte, KeyBytes), nil },
-	Convert: func(_ string, value []byte) ([]byte, error) { return value, nil },
+	Convert: func(_, _ string, value []byte) ([]byte, error) { return value, nil },
 }
 
 func must(t *testing.T, err error) {

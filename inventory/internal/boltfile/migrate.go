@@ -57,7 +57,7 @@ func copyRecords(from, to *bolt.Tx, format Format) error {
 			return err
 		}
 		return records.ForEach(func(key, value []byte) error {
-			value, err := format.Convert(string(name), value)
+			value, err := format.Convert(string(name), string(key), value)
 			if err != nil {
 				return fmt.Errorf("damaged record %s/%s: %w", name, key, err)
 			}

@@ -26,7 +26,7 @@ type Format struct {
 	Number int
 	// Plain is the format whose values are not sealed. A file of it is migrated, and each value passes through Convert.
 	Plain   int
-	Convert func(bucket string, value []byte) ([]byte, error)
+	Convert func(bucket, key string, value []byte) ([]byte, error)
 	// Key returns the key, which must be durable by then. It may make one only if the file is not sealed yet.
 	Key func(sealed bool) ([]byte, error)
 }

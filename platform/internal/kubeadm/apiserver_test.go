@@ -26,6 +26,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/platform/internal/apitest"
 	"github.com/pilotlight/pilotlight/platform/node"
@@ -59,7 +60,7 @@ func TestTheSettingsTakeEffectOnARealAPIServer(t *testing.T) {
   audit: {}
   eventRateLimits: [{type: Server, qps: 1, burst: 1}]
   tlsCipherSuites: [TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256, TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256]`)
-	step, err := m.Init()
+	step, err := m.Init(lifecycle.Founding{})
 	must(t, err)
 	step.Files[EncryptionFile] = EncryptionConfig(make([]byte, 32))
 	host := node.Host{Root: t.TempDir()}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/collect"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
@@ -31,7 +32,7 @@ type Member struct {
 }
 
 // Init returns the step with which the member starts the cluster, less the keys.
-func (m Member) Init() (protocol.KubeadmStep, error) {
+func (m Member) Init(founding lifecycle.Founding) (protocol.KubeadmStep, error) {
 	k := m.Rack.Kubernetes
 	start := initConfiguration{
 		typeMeta: typeMeta{apiVersion, "InitConfiguration"},
@@ -44,9 +45,34 @@ func (m Member) Init() (protocol.KubeadmStep, error) {
 		// It wants every member to answer, where a quorum will do.
 		start.NodeRegistration.IgnorePreflightErrors = append(start.NodeRegistration.IgnorePreflightErrors, "ExternalEtcdVersion")
 	}
-	return m.step(start, m.cluster(),
+	together := len(founding.Members) > 0
+	if together {
+		start.Patches = &patches{protocol.KubernetesDir + protocol.FoundingPatchDir}
+	}
+	step, err := m.step(start, m.cluster(),
 		componentConfig("kubelet.config.k8s.io/v1beta1", "KubeletConfiguration", clusterKubelet(k), k.Kubelet),
 		componentConfig("kubeproxy.config.k8s.io/v1alpha1", "KubeProxyConfiguration", kubeProxy(k)))
+	if together {
+		err = errors.Join(err, addFoundingPatches(step.Files, founding))
+	}
+	return step, err
+}
+
+// addFoundingPatches names all founders to etcd, which takes the last of a repeated flag. In the
+// ClusterConfiguration, the list would override the one that a later join works out.
+func addFoundingPatches(files map[string][]byte, founding lifecycle.Founding) (err error) {
+	for name, content := range maps.Clone(files) {
+		if patch, found := strings.CutPrefix(name, protocol.PatchDir); found {
+			files[protocol.FoundingPatchDir+patch] = content
+		}
+	}
+	const command = "/spec/containers/0/command/-"
+	// The name sorts before any of the user's patches, which may add containers.
+	files[protocol.FoundingPatchDir+"etcd!founders+json.yaml"], err = yaml.Marshal([]patchOperation{
+		{"add", command, "--initial-cluster=" + protocol.EtcdInitialCluster(founding.Members)},
+		{"add", command, "--initial-cluster-token=" + founding.Token},
+	})
+	return err
 }
 
 func kubeProxy(k *inventory.Kubernetes) map[string]any {

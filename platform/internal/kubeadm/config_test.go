@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/inventory/rackfile"
 	"github.com/pilotlight/pilotlight/platform/internal/apitest"
@@ -67,7 +68,7 @@ func TestKubeadmAcceptsEachSetting(t *testing.T) {
 		"patches: {etcd.yaml: '{}'}":          "patches: directory: /etc/kubernetes/patches/",
 	} {
 		m := withSetting(t, setting)
-		step, err := m.Init()
+		step, err := m.Init(lifecycle.Founding{})
 		must(t, err)
 		if kubeadmSays(t, step.Config, "config", "validate"); !strings.Contains(strings.Join(strings.Fields(step.Config), " "), want) {
 			t.Errorf("%s: want %q in:\n%s", setting, want, step.Config)
@@ -82,7 +83,7 @@ func TestIPVSDefaultsToStrictARP(t *testing.T) {
 		"kubeProxy: {mode: ipvs, ipvs: {strictARP: false}}": "ipvs: strictARP: false kind:",
 		"proxyMode: nftables":                               "v1alpha1 kind: KubeProxyConfiguration",
 	} {
-		step, err := withSetting(t, setting).Init()
+		step, err := withSetting(t, setting).Init(lifecycle.Founding{})
 		must(t, err)
 		if kubeadmSays(t, step.Config, "config", "validate"); !strings.Contains(strings.Join(strings.Fields(step.Config), " "), want) {
 			t.Errorf("%s: want %q in:\n%s", setting, want, step.Config)
@@ -101,7 +102,7 @@ func TestKubeadmAcceptsEachTopology(t *testing.T) {
 	} {
 		step, err := m.Join("abcdef.0123456789abcdef", []byte("authority"))
 		if m.Machine.Name == "cp1" {
-			step, err = m.Init()
+			step, err = m.Init(lifecycle.Founding{})
 		}
 		must(t, err)
 		discovery := filepath.Join(t.TempDir(), discoveryFile)
@@ -116,7 +117,7 @@ func TestKubeadmAcceptsEachTopology(t *testing.T) {
 func TestTheMirrorHasExactlyWhatKubeadmPulls(t *testing.T) {
 	for _, setting := range []string{"", "imageRepository: registry.example.com/k8s", "proxyMode: none"} {
 		m := withSetting(t, setting)
-		step, err := m.Init()
+		step, err := m.Init(lifecycle.Founding{})
 		must(t, err)
 		if diff := cmp.Diff(strings.Fields(kubeadmSays(t, step.Config, "config", "images", "list")), append(m.Rack.Kubernetes.Images(), m.Rack.Kubernetes.EtcdImage(m.Etcd))); diff != "" {
 			t.Error(setting, diff)

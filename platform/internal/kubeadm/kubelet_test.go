@@ -11,6 +11,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/platform/internal/apitest"
 )
@@ -18,7 +19,7 @@ import (
 // dryRun has the real kubeadm run a phase of the member's init, and returns the file that it would write.
 func dryRun(t *testing.T, m Member, file string, phase ...string) []byte {
 	t.Helper()
-	step, err := m.Init()
+	step, err := m.Init(lifecycle.Founding{})
 	must(t, err)
 	dir := t.TempDir()
 	must(t, os.Mkdir(filepath.Join(dir, protocol.PatchDir), 0o700))

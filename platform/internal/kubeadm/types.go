@@ -30,6 +30,13 @@ type patches struct {
 	Directory string `json:"directory"`
 }
 
+// patchOperation is one of a JSON Patch.
+type patchOperation struct {
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	Value string `json:"value"`
+}
+
 type timeouts struct {
 	KubernetesAPICall                string `json:"kubernetesAPICall"`
 	ControlPlaneComponentHealthCheck string `json:"controlPlaneComponentHealthCheck"`
