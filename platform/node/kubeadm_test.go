@@ -18,6 +18,7 @@ func must(t *testing.T, err error) {
 }
 
 func TestOnlyAnUnfinishedAttemptIsReset(t *testing.T) {
+	const badPatch = protocol.PatchDir + "etcd.yaml"
 	var ran []string
 	var fail error
 	n := Host{Root: t.TempDir()}
@@ -26,21 +27,24 @@ func TestOnlyAnUnfinishedAttemptIsReset(t *testing.T) {
 			return nil, nil
 		}
 		if ran = append(ran, args[0]); args[0] == "reset" {
-			return nil, os.RemoveAll(n.Path("etc/kubernetes"))
+			return nil, errors.Join(os.RemoveAll(n.Path("etc/kubernetes/pki")), os.Remove(n.Path(kubeletConfig)))
 		}
 		if !n.Has(protocol.KubernetesDir+"pki/etcd/ca.key") || !n.Has(configFile) {
 			t.Error("kubeadm ran without its files")
 		}
 		return nil, errors.Join(n.Write(kubeletConfig, nil), fail)
 	}
-	step := protocol.KubeadmStep{Files: map[string][]byte{"pki/etcd/ca.key": nil}}
+	step := protocol.KubeadmStep{Files: map[string][]byte{"pki/etcd/ca.key": nil, badPatch: nil}}
 
 	fail = errors.New("cut short")
 	if err := n.bootstrap(t.Context(), step, "init"); err == nil || n.InCluster() {
 		t.Fatalf("after a failure: %v, in a cluster: %v", err, n.InCluster())
 	}
 	fail = nil
-	must(t, n.bootstrap(t.Context(), step, "init"))
+	delete(step.Files, badPatch)
+	if must(t, n.bootstrap(t.Context(), step, "init")); n.Has(protocol.KubernetesDir + badPatch) {
+		t.Error("a patch that has gone from the rack file is still applied")
+	}
 	if !n.InCluster() || n.Has(configFile) {
 		t.Errorf("in a cluster: %v; the config is left: %v", n.InCluster(), n.Has(configFile))
 	}

@@ -1,6 +1,8 @@
 package kubeadm
 
 import (
+	"errors"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -8,8 +10,11 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/inventory/rackfile"
@@ -111,6 +116,35 @@ func TestKubeadmAcceptsEachTopology(t *testing.T) {
 		if text := step.Config + string(step.Files[discoveryFile]); !strings.Contains(strings.Join(strings.Fields(text), " "), want) {
 			t.Errorf("want %q in:\n%s", want, text)
 		}
+	}
+}
+
+func TestOnlyInitSeesTheFoundersOfEtcd(t *testing.T) {
+	m := withSetting(t, `patches: {etcd+strategic.yaml: 'spec: {containers: [{name: sidecar, image: pause, command: [sleep]}]}'}`)
+	founders := map[string]netip.Addr{"cp1": m.Address, "cp2": m.Address.Next(), "cp3": m.Address.Next().Next()}
+	step, err := m.Init(lifecycle.Founding{Members: founders, Token: "second"})
+	must(t, err)
+	dir := t.TempDir() + "/"
+	for name, content := range step.Files {
+		must(t, errors.Join(os.MkdirAll(filepath.Dir(dir+name), 0o700), os.WriteFile(dir+name, content, 0o600)))
+		if strings.Contains(string(content), "initial-cluster") && !strings.HasPrefix(name, protocol.FoundingPatchDir) {
+			t.Errorf("a join or an upgrade would read %s", name)
+		}
+	}
+	if strings.Contains(step.Config, "initial-cluster") || step.Files[protocol.PatchDir+"etcd+strategic.yaml"] == nil {
+		t.Errorf("the founders would be uploaded, or an upgrade would lack the user's patch:\n%s", step.Config)
+	}
+
+	t.Setenv("KUBEADM_INIT_DRYRUN_DIR", dir)
+	kubeadmSays(t, strings.ReplaceAll(step.Config, protocol.KubernetesDir, dir), "init", "phase", "etcd", "local", "--dry-run")
+	text, err := os.ReadFile(dir + "etcd.yaml")
+	var pod corev1.Pod
+	must(t, errors.Join(err, yaml.Unmarshal(text, &pod)))
+	member, _ := collect.Find(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == protocol.EtcdPod })
+	want := "--initial-cluster=cp1=https://192.0.2.11:2380,cp2=https://192.0.2.12:2380,cp3=https://192.0.2.13:2380 " +
+		"--initial-cluster-token=second"
+	if !strings.HasSuffix(strings.Join(member.Command, " "), want) || len(pod.Spec.Containers) != 2 {
+		t.Errorf("the manifest is:\n%s", text)
 	}
 }
 

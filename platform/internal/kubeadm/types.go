@@ -56,6 +56,8 @@ type nodeRegistration struct {
 	CRISocket             string   `json:"criSocket"`
 	KubeletExtraArgs      []arg    `json:"kubeletExtraArgs,omitempty"`
 	IgnorePreflightErrors []string `json:"ignorePreflightErrors,omitempty"`
+	// ImagePullSerial is true unless it is given.
+	ImagePullSerial bool `json:"imagePullSerial"`
 	// Taints that are nil mean kubeadm's default; empty ones mean none.
 	Taints []inventory.Taint `json:"taints"`
 }

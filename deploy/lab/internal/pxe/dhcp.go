@@ -52,7 +52,8 @@ func ask(ctx context.Context, nic netlink.Link, extra ...dhcpv4.Modifier) (*dhcp
 // lease takes an address. If its offer has no boot file, lease waits a little
 // for a proxy's offer too, and returns that proxy's address.
 func lease(ctx context.Context, nic netlink.Link, firmware []dhcpv4.Modifier) (ack *dhcpv4.DHCPv4, proxy net.IP, err error) {
-	client, err := nclient4.New(nic.Attrs().Name)
+	// As iPXE does, it asks again after a second, and then less often. A link that has only just come up loses the first packet.
+	client, err := nclient4.New(nic.Attrs().Name, nclient4.WithTimeout(time.Second), nclient4.WithRetry(5))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -49,6 +49,15 @@ func killDaemonDuring(ctx context.Context, r *rack.Rack, message string, machine
 	return busy, r.StartDaemon(ctx)
 }
 
+func cutPowerOnceRunning(ctx context.Context, r *rack.Rack, m rack.Machine, program string) error {
+	err := rack.Eventually(ctx, 5*time.Minute, func(ctx context.Context) error {
+		_, err := r.SSH(ctx, m, "pgrep --exact "+program)
+		return err
+	})
+	m.PowerOff()
+	return err
+}
+
 func timesSaid(ctx context.Context, r *rack.Rack, m rack.Machine, message string) (int, error) {
 	timeline, err := r.Timeline(ctx, m)
 	return len(slices.DeleteFunc(timeline, func(entry rack.Entry) bool { return !strings.HasPrefix(entry.Message, message) })), err
@@ -64,17 +73,15 @@ func ownServer(m rack.Machine) string { return fmt.Sprintf("--server=https://%s:
 
 // oneCluster asks each control plane's own API server and etcd.
 func oneCluster(ctx context.Context, r *rack.Rack, id string, planes []rack.Machine) error {
-	var inits int
 	var names []string
 	for _, m := range planes {
 		n, err := timesSaid(ctx, r, m, initialising)
 		if err != nil {
 			return err
+		} else if n != 1 {
+			return fmt.Errorf("the timeline of %s has %d inits", m.Name, n)
 		}
-		inits, names = inits+n, append(names, m.Name)
-	}
-	if inits != 1 {
-		return fmt.Errorf("the timelines have %d inits", inits)
+		names = append(names, m.Name)
 	}
 	return rack.Eventually(ctx, time.Minute, func(ctx context.Context) error {
 		return each(planes, func(m rack.Machine) error {

@@ -21,7 +21,7 @@ var ha = Scenario{
 	Steps: func(ctx context.Context, r *rack.Rack) []Step {
 		planes, w1, w2 := r.Machines[:3], r.Machines[3], r.Machines[4]
 		var (
-			first rack.Machine // the one that initialises
+			first rack.Machine // the founder that loses power
 			id    string
 		)
 		return []Step{
@@ -31,8 +31,15 @@ var ha = Scenario{
 				first, err = killDaemonDuring(ctx, r, initialising, planes)
 				return err
 			}},
-			{"it is killed again while a control plane joins", func() error {
-				_, err := killDaemonDuring(ctx, r, joining, planes)
+			{"a founder loses power once its etcd runs, and the other four Nodes get Ready", func() error {
+				if err := cutPowerOnceRunning(ctx, r, first, "etcd"); err != nil {
+					return err
+				}
+				return r.Await(ctx, 8*time.Minute, func(s rack.MachineStatus) bool { return s.Phase == "ready" }, without(r.Machines, first)...)
+			}},
+			{"it returns, and the daemon is killed again while it joins", func() error {
+				r.PowerOn(ctx, first)
+				_, err := killDaemonDuring(ctx, r, joining, []rack.Machine{first})
 				return err
 			}},
 			{"five Nodes are Ready, each after one install", func() error {
@@ -41,7 +48,7 @@ var ha = Scenario{
 				}
 				return installedOnce(ctx, r)
 			}},
-			{"they are one cluster, from one init, with three members of etcd", func() (err error) {
+			{"they are one cluster, from one init on each control plane, with three members of etcd", func() (err error) {
 				if id, err = clusterID(ctx, r); err != nil {
 					return err
 				}
@@ -76,7 +83,7 @@ var ha = Scenario{
 				}
 				return errors.Join(nodesReady(ctx, r, r.Machines...), installedOnce(ctx, r))
 			}},
-			{"the first control plane is erased, and rejoins the same cluster", func() error {
+			{"a control plane is erased, and rejoins the same cluster", func() error {
 				if err := rebuild(ctx, r, first); err != nil {
 					return err
 				}

@@ -30,7 +30,7 @@ var replace = Scenario{
 			return err
 		}}
 		watched := load.throughout(ctx, r, []Step{
-			{"the control plane that initialised the cluster dies", func() (err error) {
+			{"a control plane that initialised the cluster dies", func() (err error) {
 				if dead, err = initialiser(ctx, r, planes); err != nil {
 					return err
 				}
