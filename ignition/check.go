@@ -1,12 +1,15 @@
 package ignition
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"maps"
 	"path"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/coreos/ignition/v2/config/v3_4"
 	"github.com/coreos/ignition/v2/config/v3_4/types"
@@ -39,14 +42,8 @@ type listed struct {
 // and where one fights another, or what Pilotlight puts on a machine.
 func CheckSnippets(rack *inventory.Rack) []inventory.Problem {
 	c := checker{rack: rack, snippets: map[citation]*listed{}, done: map[string]bool{}}
-	// Measuring is quick, so a rack that is too large is refused before any snippet is translated.
-	for _, step := range []func(citation, string){c.measure, c.load} {
-		for at, ref := range firstCitations(rack) {
-			step(ref, at)
-			if err := c.budget.check(); err != nil {
-				return append(c.problems, inventory.Problem{Path: at, Message: err.Error()})
-			}
-		}
+	if tooLarge := c.loadAll(); tooLarge != nil {
+		return append(c.problems, *tooLarge)
 	}
 	reservations := map[string]reservation{}
 	for i, m := range rack.Machines {
@@ -91,25 +88,66 @@ func firstCitations(rack *inventory.Rack) iter.Seq2[string, citation] {
 	}
 }
 
-func (c *checker) measure(ref citation, _ string) { c.budget.addSource(c.rack, ref) }
+// opened is a snippet's source, or why there is none.
+type opened struct {
+	source
+	citation
+	at  string
+	err error
+}
 
-func (c *checker) load(ref citation, at string) {
+// loadAll stops at the snippet that takes the rack over its limits. Most such racks are refused before any snippet is translated.
+func (c *checker) loadAll() (tooLarge *inventory.Problem) {
+	var all []opened
+	for at, ref := range firstCitations(c.rack) {
+		from, err := open(c.rack, ref)
+		if strings.TrimSpace(string(ref.Snippet)) == "" {
+			err = errors.New("must be a file's path, or a config's text")
+		}
+		all, c.budget.size = append(all, opened{from, ref, at, err}), c.budget.size.Plus(from.size)
+		if err := c.budget.check(); err != nil {
+			return &inventory.Problem{Path: at, Message: err.Error()}
+		}
+	}
+	decodeSmall(all)
+	for _, o := range all {
+		c.load(o)
+		if err := c.budget.check(); err != nil {
+			return &inventory.Problem{Path: o.at, Message: err.Error()}
+		}
+	}
+	return nil
+}
+
+// decodeSmall uses every core. Large snippets are left to take turns, so that their memory does not add up.
+func decodeSmall(all []opened) {
+	small := yamldoc.Size{Values: 1000, Bytes: 64 << 10}
+	var workers sync.WaitGroup
+	for share := range slices.Chunk(all, len(all)/runtime.GOMAXPROCS(0)+1) {
+		workers.Go(func() {
+			for _, o := range share {
+				if o.err == nil && o.size.Excess(small) == "" {
+					o.decode()
+				}
+			}
+		})
+	}
+	workers.Wait()
+}
+
+func (c *checker) load(o opened) {
 	if c.problems.Full() {
 		return
 	}
-	if strings.TrimSpace(string(ref.Snippet)) == "" {
-		c.problems.Addf(at, "must be a file's path, or a config's text")
+	if o.err != nil {
+		c.problems.Addf(o.at, "%v", o.err)
 		return
 	}
-	s, err := load(c.rack, ref)
-	if err != nil {
-		c.problems.Addf(at, "%v", err)
-		return
-	}
+	s := o.load()
 	c.budget.addUnpacked(s)
-	entry := &listed{s, ref, at, map[string]bool{}}
+	entry := &listed{s, o.citation, o.at, map[string]bool{}}
 	if c.report(entry, s.problems); !s.broken() {
-		c.snippets[ref] = entry
+		c.snippets[o.citation] = entry
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"github.com/coreos/vcontext/report"
 
 	"github.com/pilotlight/pilotlight/ignition/internal/butane"
-	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
@@ -23,18 +22,6 @@ const maxInlineUnpackedBytes = 256 << 20
 type budget struct {
 	size     yamldoc.Size
 	unpacked int
-}
-
-// addSource leaves every fault for the snippet's translation to report.
-func (b *budget) addSource(rack *inventory.Rack, ref citation) {
-	text, dir, _ := rack.Open(ref.Snippet)
-	if ref.field == "butane" {
-		b.size = b.size.Plus(butane.Measure(text, dir))
-		return
-	}
-	size := yamldoc.SizeOfJSON(text)
-	// One that is over its own limit has a better message coming.
-	b.size = b.size.Plus(yamldoc.Size{Values: min(size.Values, butane.Limit.Values), Bytes: min(size.Bytes, butane.Limit.Bytes)})
 }
 
 // addUnpacked adds what is known only once a snippet has been loaded.

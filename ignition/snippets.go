@@ -3,10 +3,10 @@ package ignition
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"iter"
 	"strings"
+	"sync"
 
 	"github.com/coreos/ignition/v2/config/v3_4"
 	"github.com/coreos/ignition/v2/config/v3_4/types"
@@ -69,34 +69,48 @@ type snippet struct {
 
 func (s *snippet) broken() bool { return s.problems.Errors() > 0 }
 
-// load returns an error only if the snippet cannot be had at all.
-func load(rack *inventory.Rack, ref citation) (*snippet, error) {
+// source is a snippet that has been read and measured, which is quick.
+type source struct {
+	size yamldoc.Size
+	// decode does its work once, and reads nothing of the rack's, so that many can run side by side.
+	decode func() *snippet
+}
+
+// open returns an error only if the snippet cannot be had at all.
+func open(rack *inventory.Rack, ref citation) (source, error) {
 	text, dir, err := rack.Open(ref.Snippet)
 	if err != nil {
-		return nil, err
+		return source{}, err
 	}
-	s := &snippet{lineOf: func(string) int { return 0 }}
 	if ref.field == "butane" {
-		s.translate(text, dir)
-	} else {
-		s.parse(text)
+		parsed := butane.Parse(text, dir)
+		return source{parsed.Size(), sync.OnceValue(func() *snippet { return translate(parsed) })}, nil
 	}
+	// One that is over its own limit has a better message coming.
+	size := yamldoc.SizeOfJSON(text)
+	size = yamldoc.Size{Values: min(size.Values, butane.Limit.Values), Bytes: min(size.Bytes, butane.Limit.Bytes)}
+	return source{size, sync.OnceValue(func() *snippet { return parse(text) })}, nil
+}
+
+// load merges in the configs that the snippet holds.
+func (from source) load() *snippet {
+	s := from.decode()
 	if s.broken() {
-		return s, nil
+		return s
 	}
 	var f flattener
-	s.Config, err = f.flatten(s.Config, 0)
-	s.merged = f.size
+	config, err := f.flatten(s.Config, 0)
+	s.Config, s.merged = config, f.size
 	if err != nil {
 		s.problems = append(s.problems, inventory.Problem{Line: s.lineOf("ignition.config"), Path: "ignition.config", Message: err.Error()})
 	}
-	return s, nil
+	return s
 }
 
 // translate is stricter than Butane: what would be ignored at boot is an error now.
-func (s *snippet) translate(text []byte, dir inventory.Directory) {
-	result := butane.Translate(text, dir)
-	s.lineOf = result.Lines
+func translate(parsed *butane.Parsed) *snippet {
+	result := parsed.Translate()
+	s := &snippet{lineOf: result.Lines}
 	for _, f := range result.Findings {
 		f.Warning = f.Warning && !f.Ignored
 		s.problems = append(s.problems, f.Problem)
@@ -106,13 +120,15 @@ func (s *snippet) translate(text []byte, dir inventory.Directory) {
 		s.problems = append(s.problems, inventory.Problem{Message: err.Error()})
 	}
 	s.Ignition.Version = types.MaxVersion.String()
+	return s
 }
 
-func (s *snippet) parse(text []byte) {
+func parse(text []byte) *snippet {
+	s := &snippet{lineOf: func(string) int { return 0 }}
 	text = fileutil.Text(text)
 	if err := butane.CheckIgnition(text); err != nil {
 		s.problems = append(s.problems, inventory.Problem{Message: err.Error()})
-		return
+		return s
 	}
 	config, found, err := v3_4.ParseCompatibleVersion(text)
 	s.Config, s.lineOf = config, linesOfJSON(text)
@@ -127,18 +143,20 @@ func (s *snippet) parse(text []byte) {
 		s.problems = append(s.problems, inventory.Problem{Message: fmt.Sprintf("%v; it must be JSON of Ignition's spec 3.0.0 to %s",
 			err, types.MaxVersion)})
 	}
+	return s
 }
 
 // snippetsOf merges a machine's snippets, each over the one before.
 func snippetsOf(rack *inventory.Rack, m inventory.Machine) (types.Config, error) {
 	merged := newConfig().Config
 	for _, ref := range citations(rack.SettingsOf(m)) {
-		s, err := load(rack, ref)
-		if err == nil && s.broken() {
-			err = errors.New(s.problems.Capped().Error()) // It was sound when the rack was applied, by an older release.
-		}
+		from, err := open(rack, ref)
 		if err != nil {
 			return merged, fmt.Errorf("a snippet under %s: %w", ref.field, err)
+		}
+		s := from.load()
+		if s.broken() { // It was sound when the rack was applied, by an older release.
+			return merged, fmt.Errorf("a snippet under %s: %s", ref.field, s.problems.Capped().Error())
 		}
 		merged = v3_4.Merge(merged, s.Config)
 	}

@@ -25,7 +25,7 @@ func NewTextReader(r io.Reader) io.Reader {
 
 // Text is [NewTextReader] for a file in memory.
 func Text(raw []byte) []byte {
-	text, _ := io.ReadAll(NewTextReader(bytes.NewReader(raw))) // Broken UTF-16 becomes U+FFFD, not an error.
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), raw) // Broken UTF-16 becomes U+FFFD, not an error.
 	return text
 }
 

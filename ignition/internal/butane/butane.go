@@ -8,7 +8,6 @@ package butane
 
 import (
 	"cmp"
-	"compress/gzip"
 	"reflect"
 	"slices"
 
@@ -51,13 +50,40 @@ type Finding struct {
 
 // Translate turns a Butane config into an Ignition config. If files is nil,
 // every local reference is an error.
-func Translate(text []byte, files Files) Result {
-	t := translator{files: files}
-	root := &origin{}
+func Translate(text []byte, files Files) Result { return Parse(text, files).Translate() }
+
+// Parsed is a config that has been read, with all that it includes. The slow part of its translation is still to do.
+type Parsed struct {
+	t    translator
+	root *origin
+	// config is nil if the text is no config, or is over a limit.
+	config *types.Config
+}
+
+// Parse is the part of [Translate] that reads files.
+func Parse(text []byte, files Files) *Parsed {
+	p := &Parsed{t: translator{files: files}, root: &origin{}}
+	if document := p.t.parse(text); document != nil {
+		p.root.line = document.Line
+		p.config = p.t.decodeConfig(document, p.root)
+	}
+	return p
+}
+
+// Size counts aliases and included files too.
+func (p *Parsed) Size() yamldoc.Size {
+	if p.t.exhausted {
+		return Limit
+	}
+	return p.t.spent
+}
+
+// Translate may be called only once.
+func (p *Parsed) Translate() Result {
+	t := &p.t
 	var encoded []byte
-	if document := t.parse(text); document != nil {
-		root.line = document.Line
-		encoded = t.translate(document, root)
+	if p.config != nil {
+		encoded = t.translate(p.config, p.root)
 	}
 	if slices.ContainsFunc(t.findings, func(f Finding) bool { return !f.Warning }) {
 		encoded = nil
@@ -65,7 +91,7 @@ func Translate(text []byte, files Files) Result {
 	slices.SortFunc(t.findings, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Path, b.Path), cmp.Compare(a.Message, b.Message))
 	})
-	return Result{JSON: encoded, Lines: root.lineOf, Findings: slices.Compact(t.findings)}
+	return Result{JSON: encoded, Lines: p.root.lineOf, Findings: slices.Compact(t.findings)}
 }
 
 type translator struct {
@@ -78,19 +104,6 @@ type translator struct {
 	// embeddings are slow, so they wait until all that the config includes is known to fit.
 	embeddings []func()
 	mounts     []mount
-	zipper     *gzip.Writer // Reused, since each one takes a megabyte.
-}
-
-// Measure returns the size of a config with all that it includes, at a fraction of the cost of translating it.
-func Measure(text []byte, files Files) yamldoc.Size {
-	t := translator{files: files}
-	if document := t.parse(text); document != nil {
-		t.decodeConfig(document, &origin{})
-	}
-	if t.exhausted {
-		return Limit
-	}
-	return t.spent
 }
 
 // parse returns the first YAML document, or nil if there is none within the limits.
@@ -149,11 +162,7 @@ func (t *translator) decodeConfig(document *yaml.Node, root *origin) *types.Conf
 	return &config
 }
 
-func (t *translator) translate(document *yaml.Node, root *origin) []byte {
-	config := t.decodeConfig(document, root)
-	if config == nil {
-		return nil
-	}
+func (t *translator) translate(config *types.Config, root *origin) []byte {
 	if err := CheckEntries(*config); err != nil {
 		t.errorf(root.child("storage"), "%v", err)
 		return nil

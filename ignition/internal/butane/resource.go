@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"encoding/base64"
 	"strings"
+	"sync"
 
 	"github.com/coreos/ignition/v2/config/util"
 	"github.com/coreos/ignition/v2/config/v3_4/types"
@@ -67,7 +68,7 @@ func (t *translator) embed(content []byte, to *types.Resource) {
 		shortest := min(escaped, lenInBase64(content))
 		const gzipOverhead = 18 // Header and trailer.
 		if !cameCompressed && len(content) > gzipOverhead {
-			if packed := t.compress(content); lenInBase64(packed)+len("gzip") < shortest {
+			if packed := compress(content); lenInBase64(packed)+len("gzip") < shortest {
 				*source, *compression = inBase64(packed), "gzip"
 				return
 			}
@@ -101,13 +102,15 @@ var escapedLens = func() (lengths [256]int) {
 	return lengths
 }()
 
-func (t *translator) compress(content []byte) []byte {
-	if t.zipper == nil {
-		t.zipper = gzip.NewWriter(nil)
-	}
+// zippers are reused, since each one takes a megabyte.
+var zippers = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+
+func compress(content []byte) []byte {
+	zipper := zippers.Get().(*gzip.Writer)
+	defer zippers.Put(zipper)
 	var packed bytes.Buffer
-	t.zipper.Reset(&packed)
-	_, _ = t.zipper.Write(content) // A buffer takes every write.
-	_ = t.zipper.Close()
+	zipper.Reset(&packed)
+	_, _ = zipper.Write(content) // A buffer takes every write.
+	_ = zipper.Close()
 	return packed.Bytes()
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 
 	ignerrors "github.com/coreos/ignition/v2/config/shared/errors"
@@ -11,11 +12,15 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_4"
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 	ignvalidate "github.com/coreos/ignition/v2/config/validate"
+	"github.com/coreos/vcontext/path"
+	"github.com/coreos/vcontext/report"
+
+	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
 // validate reports what Ignition's validator for the target spec finds.
 func (t *translator) validate(config types.Config, encoded []byte, root *origin) {
-	var subject any = config
+	var subject validated = config
 	if t.version.name == first.name {
 		var older types33.Config
 		if err := json.Unmarshal(encoded, &older); err != nil {
@@ -24,7 +29,7 @@ func (t *translator) validate(config types.Config, encoded []byte, root *origin)
 		}
 		subject = older
 	}
-	for _, entry := range ignvalidate.ValidateWithContext(subject, nil).Entries {
+	for _, entry := range validateSections(subject).Entries {
 		at := root
 		for _, step := range entry.Context.Path {
 			at = at.child(fmt.Sprint(step))
@@ -40,6 +45,29 @@ func (t *translator) validate(config types.Config, encoded []byte, root *origin)
 		}
 		t.report(severityOf(entry.Kind.IsFatal(), entry.Message), at, "%s", message)
 	}
+}
+
+// validated is a config of any spec.
+type validated interface {
+	Validate(path.ContextPath) report.Report
+}
+
+// validateSections finds what Ignition's validator would in the whole config. It leaves out the sections
+// that are empty or have only our own version, since walking their fields is most of a small config's cost.
+func validateSections(config validated) report.Report {
+	found, sections := config.Validate(path.New("json")), reflect.ValueOf(config)
+	for _, field := range yamldoc.StructOf(sections.Type()).Fields {
+		section := sections.FieldByIndex(field.Index)
+		if own, is := section.Interface().(types.Ignition); section.IsZero() || is && reflect.DeepEqual(own, types.Ignition{Version: own.Version}) {
+			continue
+		}
+		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		for _, entry := range ignvalidate.ValidateWithContext(section.Interface(), nil).Entries {
+			entry.Context.Path = append([]any{key}, entry.Context.Path...)
+			found.Entries = append(found.Entries, entry)
+		}
+	}
+	return found
 }
 
 // validateEmbedded checks an Ignition config that is merged in or replaces this
