@@ -43,7 +43,7 @@ func (r *Rack) applyDefaults() {
 	for i := range r.Machines {
 		m := &r.Machines[i]
 		// What is wrong further up is reported there alone.
-		if r.SettingsOf(*m).Arch == ARM64 {
+		if cmp.Or(m.Arch, r.inheritedArch(m.Groups)) == ARM64 {
 			m.Arch = ARM64
 		}
 		m.Arch = cmp.Or(m.Arch, AMD64)
@@ -52,6 +52,15 @@ func (r *Rack) applyDefaults() {
 			m.BMC.normalise()
 		}
 	}
+}
+
+// inheritedArch is [Rack.SettingsOf] for that field alone.
+func (r *Rack) inheritedArch(groups []string) Arch {
+	arch := r.Arch
+	for _, name := range groups {
+		arch = cmp.Or(r.Groups[name].Arch, arch)
+	}
+	return arch
 }
 
 // DefaultDomain returns the DNS domain of a rack that sets no network.domain.

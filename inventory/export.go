@@ -18,9 +18,9 @@ func (r *Rack) Terse() *Rack {
 		terse.Network.Domain = ""
 	}
 	terse.Machines = slices.Clone(r.Machines)
-	for i, m := range terse.Machines {
-		if inherited := r.SettingsOf(Machine{Groups: m.Groups}).Arch; m.Arch == cmp.Or(inherited, AMD64) {
-			terse.Machines[i].Arch = ""
+	for i := range terse.Machines {
+		if m := &terse.Machines[i]; m.Arch == cmp.Or(r.inheritedArch(m.Groups), AMD64) {
+			m.Arch = ""
 		}
 	}
 	return &terse

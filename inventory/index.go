@@ -5,23 +5,41 @@ import "net/netip"
 // Index answers the lookups that every packet makes.
 type Index struct {
 	*Rack
-	ByName    map[string]Machine
-	ByMAC     map[MAC]Machine
-	ByAddress map[netip.Addr]Machine // fixed addresses only
+	byName    map[string]*Machine
+	byMAC     map[MAC]*Machine
+	byAddress map[netip.Addr]*Machine
 }
 
 // NewIndex calls [Rack.Settle] on r, and indexes its machines.
 func NewIndex(r *Rack) *Index {
 	r.Settle()
-	index := &Index{r, map[string]Machine{}, map[MAC]Machine{}, map[netip.Addr]Machine{}}
-	for _, m := range r.Machines {
-		index.ByName[m.Name] = m
+	n := len(r.Machines)
+	index := &Index{r, make(map[string]*Machine, n), make(map[MAC]*Machine, n), make(map[netip.Addr]*Machine, n)}
+	for i := range r.Machines {
+		m := &r.Machines[i]
+		index.byName[m.Name] = m
 		if m.Address.IsValid() {
-			index.ByAddress[m.Address] = m
+			index.byAddress[m.Address] = m
 		}
 		for _, mac := range m.MACs {
-			index.ByMAC[mac] = m
+			index.byMAC[mac] = m
 		}
 	}
 	return index
+}
+
+// ByName finds a machine by its name.
+func (x *Index) ByName(name string) (m Machine, listed bool) { return found(x.byName[name]) }
+
+// ByMAC finds a machine by any of its MACs.
+func (x *Index) ByMAC(mac MAC) (m Machine, listed bool) { return found(x.byMAC[mac]) }
+
+// ByAddress finds a machine by its fixed address.
+func (x *Index) ByAddress(addr netip.Addr) (m Machine, listed bool) { return found(x.byAddress[addr]) }
+
+func found(m *Machine) (Machine, bool) {
+	if m == nil {
+		return Machine{}, false
+	}
+	return *m, true
 }

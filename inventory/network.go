@@ -4,7 +4,6 @@ import (
 	"errors"
 	"net"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -70,10 +69,11 @@ func (n Network) ServersOf(subnet Subnet, appliance netip.Addr) (dns, ntp []neti
 // APIName is the host name of the Kubernetes API's endpoint.
 func (n Network) APIName() string { return "api." + n.Domain }
 
-var dnsLabel = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
-
 // IsLabel reports whether name is a host name without dots.
-func IsLabel(name string) bool { return dnsLabel.MatchString(name) }
+func IsLabel(name string) bool {
+	foreign := func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') && r != '-' }
+	return name != "" && len(name) <= 63 && strings.Trim(name, "-") == name && !strings.ContainsFunc(name, foreign)
+}
 
 // ApplianceName is the appliance's own host name.
 func (n Network) ApplianceName() string { return "pilotlight." + n.Domain }

@@ -46,6 +46,9 @@ type Rules struct {
 	Checks   []Check
 	// Excuse, if set, picks those of a file's faults that are only warnings. It is called only if there are faults.
 	Excuse func(*RackFile) func(Problem) bool
+	// Kept has, at the same index, the machine that each null among the text's machines stands for. It
+	// spares an edit from writing out and reading back all that it leaves alone. Their registries may be changed.
+	Kept []Machine
 }
 
 // Read reads a rack file. If it has faults, the error is a [Problems] with as many of them as [Problems.Capped] keeps.
@@ -93,7 +96,7 @@ func (rules Rules) ParseUncapped(path string, text []byte) (*RackFile, Problems)
 	if lines == nil {
 		return f, problems.Sorted(f.path)
 	}
-	if tooLarge := f.Rack.Oversize(); len(tooLarge) > 0 {
+	if tooLarge := append(rules.fillInKept(f.Rack, text), f.Rack.Oversize()...); len(tooLarge) > 0 {
 		return f, append(problems, f.located(tooLarge)...).Sorted(f.path)
 	}
 
@@ -111,6 +114,29 @@ func (rules Rules) ParseUncapped(path string, text []byte) (*RackFile, Problems)
 		}
 	}
 	return f, append(problems, f.located(broken)...).Sorted(f.path)
+}
+
+// fillInKept holds the result to the limits of a file, so that its export can be applied.
+func (rules Rules) fillInKept(r *Rack, text []byte) (tooLarge Problems) {
+	if len(rules.Kept) == 0 {
+		return nil
+	}
+	size := yamldoc.SizeOfJSON(text)
+	for i, m := range rules.Kept {
+		if m.Name == "" {
+			continue
+		}
+		if m.BMC != nil {
+			m.BMC = new(*m.BMC)
+		}
+		r.Machines[i] = m
+		size = size.Plus(yamldoc.SizeWritten(&r.Machines[i]))
+		size.Values-- // That of the null.
+	}
+	if excess := size.Excess(rackLimits.Size); excess != "" {
+		tooLarge.Addf("", "the rack would have %s", excess)
+	}
+	return tooLarge
 }
 
 // Path returns where the file was read from. It is empty for a rack that came through the API.

@@ -44,6 +44,22 @@ func TestAMachineIsEditedByTheRackFilesRules(t *testing.T) {
 	r.api("PUT", "/machines/w1", read.body, "If-None-Match", "*").want(t, 200, `"phase":"installed"`)
 }
 
+func TestAnEditIsCheckedAgainstTheMachinesThatItKeeps(t *testing.T) {
+	if !isolated(t) {
+		return
+	}
+	r := newRack(t).start()
+	before := r.api("GET", "/machines/cp1", "").want(t, 200).header.Get("ETag")
+	r.api("PUT", "/groups/arm", `{"arch": "amd64"}`).want(t, 200)
+	r.api("PUT", "/machines/w9", `{"macs": ["52:54:00:00:09:09"], "groups": ["arm"]}`).want(t, 200, `"arch":"amd64"`)
+	r.api("DELETE", "/groups/arm", "").want(t, 422, "is not under groups")
+	r.api("PUT", "/groups/arm", `{"arch": "arm64"}`).want(t, 200)
+	r.api("GET", "/machines/w9", "").want(t, 200, `"arch":"arm64"`)
+	if after := r.api("GET", "/machines/cp1", "").header.Get("ETag"); after != before {
+		t.Error("another machine has changed")
+	}
+}
+
 func TestWritersDoNotLoseEachOthersChanges(t *testing.T) {
 	if !isolated(t) {
 		return

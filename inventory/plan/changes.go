@@ -120,9 +120,10 @@ func (p plan) machineChanges() (changes []inventory.Change) {
 		}
 	}
 	sameSurroundings := inheritAlike(p.before.Rack, p.after.Rack)
-	for _, m := range p.after.Machines {
-		former, known := p.before.ByName[m.Name]
-		if known && sameSurroundings && reflect.DeepEqual(former, m) {
+	var former inventory.Machine // Out here, it is put on the heap only once.
+	for i, m := range p.after.Machines {
+		var known bool
+		if former, known = p.before.ByName(m.Name); known && sameSurroundings && reflect.DeepEqual(&former, &p.after.Machines[i]) {
 			continue
 		}
 		var addr netip.Addr
@@ -158,7 +159,7 @@ func (p plan) machineChanges() (changes []inventory.Change) {
 // dropped names the machines that the new rack no longer lists.
 func (p plan) dropped() (names []string) {
 	for _, m := range p.before.Machines {
-		if _, listed := p.after.ByName[m.Name]; !listed {
+		if _, listed := p.after.ByName(m.Name); !listed {
 			names = append(names, m.Name)
 		}
 	}

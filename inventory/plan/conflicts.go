@@ -22,7 +22,7 @@ func (r *refusals) addf(machines []string, path, field, format string, args ...a
 func (p plan) conflicts() (refused refusals) {
 	installedAs, installedAt := map[inventory.MAC]string{}, map[netip.Addr]string{}
 	for name, state := range p.states {
-		if _, listed := p.after.ByName[name]; (listed || state.InService()) && p.installation(name) != nil {
+		if _, listed := p.after.ByName(name); (listed || state.InService()) && p.installation(name) != nil {
 			for _, addr := range append([]netip.Addr{state.Installation.Address}, state.Installation.Others...) {
 				installedAt[addr] = name
 			}

@@ -53,7 +53,7 @@ func CheckSkew(rack *inventory.Rack, states map[string]lifecycle.State, cluster 
 // versionRefusal says why a change to a version cannot be taken, if it cannot.
 func (p plan) versionRefusal(field string) error {
 	for name, state := range collect.InOrder(p.states) {
-		if _, listed := p.before.ByName[name]; listed && state.Chore.Kind == inventory.ChoreUpgrade {
+		if _, listed := p.before.ByName(name); listed && state.Chore.Kind == inventory.ChoreUpgrade {
 			return fmt.Errorf("cannot change while %s is being upgraded; run `pilotlight upgrade pause`, and let it finish", name)
 		}
 	}

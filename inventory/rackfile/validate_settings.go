@@ -86,7 +86,8 @@ func (v *validator) hostname(i int, pattern string) {
 }
 
 func (v *validator) proxy(path string, proxy inventory.Proxy) {
-	for field, text := range collect.InOrder(map[string]string{".http": proxy.HTTP, ".https": proxy.HTTPS}) {
+	for _, address := range [...]struct{ field, text string }{{".http", proxy.HTTP}, {".https", proxy.HTTPS}} {
+		field, text := address.field, address.text
 		if text == "" {
 			continue
 		}

@@ -28,7 +28,7 @@ func (s *Store) Address(m inventory.Machine) netip.Addr {
 // MachineByAddress returns the machine that has addr.
 func (s *Store) MachineByAddress(addr netip.Addr) (inventory.Machine, bool) {
 	for _, index := range [...]*inventory.Index{s.rack.Load(), s.dropped.Load()} {
-		if m, ok := index.ByAddress[addr]; ok {
+		if m, ok := index.ByAddress(addr); ok {
 			return m, true
 		}
 	}

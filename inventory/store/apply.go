@@ -27,12 +27,12 @@ type source struct {
 func (s *Store) Plan(file *inventory.RackFile) (changes []inventory.Change, err error) {
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
-	changes, _, err = s.planLocked(s.pinnedLocked(file))
+	file = s.pinnedLocked(file)
+	changes, _, err = s.planLocked(file, inventory.NewIndex(file.Rack))
 	return changes, err
 }
 
-func (s *Store) planLocked(file *inventory.RackFile) ([]inventory.Change, inventory.Passwords, error) {
-	next := inventory.NewIndex(file.Rack)
+func (s *Store) planLocked(file *inventory.RackFile, next *inventory.Index) ([]inventory.Change, inventory.Passwords, error) {
 	changes := plan.Changes(s.rack.Load(), next, s.states, s.Cluster(), s.now(), file.Consent)
 	logins, ofPasswords, err := s.planPasswords(file, s.droppedAfterLocked(next).Machines)
 	return append(changes, ofPasswords...), logins, err
@@ -44,7 +44,8 @@ func (s *Store) Apply(file *inventory.RackFile) ([]inventory.Change, error) {
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
 	asWritten, file := file, s.pinnedLocked(file)
-	changes, logins, err := s.planLocked(file)
+	next := inventory.NewIndex(file.Rack)
+	changes, logins, err := s.planLocked(file, next)
 	if err != nil {
 		return nil, err
 	}
@@ -60,46 +61,59 @@ func (s *Store) Apply(file *inventory.RackFile) ([]inventory.Change, error) {
 	}
 
 	defer s.eraseReplacedLocked()
-	return changes, s.replaceRackLocked(inventory.NewIndex(file.Rack), from, logins)
+	return changes, s.replaceRackLocked(next, from, logins)
 }
 
 func (s *Store) replaceRackLocked(next *inventory.Index, from source, logins inventory.Passwords) error {
-	dropped, leases := s.droppedAfterLocked(next), (*leaseTable)(nil)
-	unlock := func() {}
-	defer func() { unlock() }()
-	err := s.db.Update(func(tx *bolt.Tx) error {
-		err := errors.Join(
-			boltfile.Put(tx, boltfile.Meta, rackKey, next.Rack),
-			boltfile.Put(tx, boltfile.Meta, sourceKey, from),
-			boltfile.Put(tx, boltfile.Meta, droppedKey, dropped.Machines),
-			boltfile.Put(tx, boltfile.Meta, passwordsKey, logins),
-		)
-		if err != nil || leasesAlike(s.Rack(), next.Rack) {
-			return err
-		}
-		// From here until the new rack is in force no address may be given out, so all that is slow has come first.
-		s.leaseMu.Lock()
-		unlock = s.leaseMu.Unlock
-		if err := s.fold(tx, s.leases.unfolded); err != nil {
-			return err
-		}
-		if err := realignLeases(tx, s.rack.Load(), next, s.states, s.leaseTimeLocked()); err != nil {
-			return err
-		}
-		realigned, err := loadLeases(tx, nil)
-		leases = &realigned
-		return err
-	})
+	tx, err := s.db.Begin(true)
 	if err != nil {
 		return err
 	}
-	if leases != nil {
-		s.leases = *leases
+	defer func() { _ = tx.Rollback() }()
+	dropped := s.droppedAfterLocked(next)
+	err = errors.Join(
+		boltfile.Put(tx, boltfile.Meta, rackKey, next.Rack),
+		boltfile.Put(tx, boltfile.Meta, sourceKey, from),
+		boltfile.Put(tx, boltfile.Meta, droppedKey, dropped.Machines),
+		boltfile.Put(tx, boltfile.Meta, passwordsKey, logins),
+	)
+	if err != nil {
+		return err
+	}
+	if leasesAlike(s.Rack(), next.Rack) {
+		err = tx.Commit()
+	} else {
+		// From here until the new rack is in force no address may be given out, so all that is slow has come first.
+		s.leaseMu.Lock()
+		defer s.leaseMu.Unlock()
+		err = s.commitWithLeasesLocked(tx, next)
+	}
+	if err != nil {
+		return err
 	}
 	s.source = from
 	s.dropped.Store(dropped)
 	s.rack.Store(next)
 	s.announceLocked()
+	return nil
+}
+
+// commitWithLeasesLocked fits the leases to the new rack first. It needs leaseMu too.
+func (s *Store) commitWithLeasesLocked(tx *bolt.Tx, next *inventory.Index) error {
+	if err := s.fold(tx, s.leases.unfolded); err != nil {
+		return err
+	}
+	if err := realignLeases(tx, s.rack.Load(), next, s.states, s.leaseTimeLocked()); err != nil {
+		return err
+	}
+	leases, err := loadLeases(tx, nil)
+	if err != nil {
+		return err
+	}
+	if err := tx.Commit(); err != nil {
+		return err
+	}
+	s.leases = leases
 	return nil
 }
 

@@ -23,7 +23,7 @@ const droppedKey = "dropped"
 func droppedFrom(rack *inventory.Index, states map[string]lifecycle.State, known []inventory.Machine) *inventory.Index {
 	var machines []inventory.Machine
 	for name, state := range collect.InOrder(states) {
-		if _, listed := rack.ByName[name]; listed || !state.InService() {
+		if _, listed := rack.ByName(name); listed || !state.InService() {
 			continue
 		}
 		m := entry(state, name)
@@ -58,7 +58,7 @@ func (s *Store) loadDropped(tx *bolt.Tx) error {
 
 // forgetDropped lets go of the address and the BMC's password of a dropped machine that tx retires.
 func (s *Store) forgetDropped(tx *bolt.Tx, name string) error {
-	gone, dropped := s.dropped.Load().ByName[name]
+	gone, dropped := s.dropped.Load().ByName(name)
 	if !dropped {
 		return nil
 	}
@@ -75,7 +75,7 @@ func (s *Store) Dropped() []inventory.Machine { return s.dropped.Load().Machines
 
 // IsDropped reports whether the named machine is one of them.
 func (s *Store) IsDropped(name string) bool {
-	_, dropped := s.dropped.Load().ByName[name]
+	_, dropped := s.dropped.Load().ByName(name)
 	return dropped
 }
 

@@ -43,7 +43,7 @@ func (s *Store) mismatchByLease(m inventory.Machine, addr netip.Addr) (reason st
 func (s *Store) mismatchUnderForeignDHCP(m inventory.Machine, peer inventory.Peer) (reason string) {
 	rack, seen := s.rack.Load(), s.seenAt.recent(m.Name, s.now())
 	i := slices.IndexFunc(seen, func(at seenAt) bool { return at.addr == peer.Addr })
-	owner, taken := rack.ByAddress[peer.Addr]
+	owner, taken := rack.ByAddress(peer.Addr)
 	_, inRack := rack.SubnetOf(peer.Addr)
 	switch {
 	case peer.Addr == m.Address:

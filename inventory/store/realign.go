@@ -47,17 +47,17 @@ func realignLeases(tx *bolt.Tx, before, after *inventory.Index, states map[strin
 // gained a name, lost one, or been given a fixed address. Whichever it is, the
 // client goes on using the address until its lease ends.
 func (l lease) carried(before, after *inventory.Index, now time.Time) lease {
-	if m, listed := after.ByName[l.Holder]; listed && !m.Address.IsValid() {
+	if m, listed := after.ByName(l.Holder); listed && !m.Address.IsValid() {
 		return l
 	}
 	if l.forGood() {
 		l.Expires = now.UTC().Add(inventory.LeaseTime)
 	}
-	if m, listed := before.ByName[l.Holder]; listed {
+	if m, listed := before.ByName(l.Holder); listed {
 		l.Holder = m.MACs[0].String()
 	}
 	if mac, err := inventory.ParseMAC(l.Holder); err == nil {
-		if m, listed := after.ByMAC[mac]; listed && !m.Address.IsValid() {
+		if m, listed := after.ByMAC(mac); listed && !m.Address.IsValid() {
 			l.Holder = m.Name
 		}
 	}

@@ -180,18 +180,18 @@ func (s *Store) Index() *inventory.Index { return s.rack.Load() }
 
 // Machine returns the machine with that name, listed or dropped.
 func (s *Store) Machine(name string) (inventory.Machine, bool) {
-	m, ok := s.rack.Load().ByName[name]
+	m, ok := s.rack.Load().ByName(name)
 	if !ok {
-		m, ok = s.dropped.Load().ByName[name]
+		m, ok = s.dropped.Load().ByName(name)
 	}
 	return m, ok
 }
 
 // MachineByMAC returns the machine that has mac, listed or dropped.
 func (s *Store) MachineByMAC(mac inventory.MAC) (inventory.Machine, bool) {
-	m, ok := s.rack.Load().ByMAC[mac]
+	m, ok := s.rack.Load().ByMAC(mac)
 	if !ok {
-		m, ok = s.dropped.Load().ByMAC[mac]
+		m, ok = s.dropped.Load().ByMAC(mac)
 	}
 	return m, ok
 }

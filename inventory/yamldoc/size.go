@@ -25,23 +25,29 @@ func (s Size) Excess(limit Size) string {
 }
 
 // SizeOf measures a decoded value. Fields that are not set, or not exported, count for nothing.
-func SizeOf(value any) Size { return sizeOf(reflect.ValueOf(value)) }
+func SizeOf(value any) Size { return sizeOf(reflect.ValueOf(value), false) }
 
-func sizeOf(v reflect.Value) (size Size) {
+// SizeWritten is [SizeOf] with the names of fields, as a document would have them.
+func SizeWritten(value any) Size { return sizeOf(reflect.ValueOf(value), true) }
+
+func sizeOf(v reflect.Value, withNames bool) (size Size) {
 	if !v.IsValid() || v.IsZero() {
 		return size
 	}
 	item := func(v reflect.Value) {
-		own := sizeOf(v)
+		own := sizeOf(v, withNames)
 		size = size.Plus(Size{max(own.Values, 1), own.Bytes})
 	}
 	switch v.Kind() {
 	case reflect.Pointer, reflect.Interface:
-		return sizeOf(v.Elem())
+		return sizeOf(v.Elem(), withNames)
 	case reflect.Struct:
 		for i := range v.NumField() {
-			if field := v.Field(i); field.CanInterface() {
-				size = size.Plus(sizeOf(field))
+			if field := v.Field(i); field.CanInterface() && !field.IsZero() {
+				size = size.Plus(sizeOf(field, withNames))
+				if withNames && !v.Type().Field(i).Anonymous {
+					size.Values++
+				}
 			}
 		}
 	case reflect.Map:

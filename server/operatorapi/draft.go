@@ -3,11 +3,11 @@ package operatorapi
 import (
 	"encoding/json"
 	"net/http"
+	"slices"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/pilotlight/pilotlight/inventory"
-	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/rackfile"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
@@ -20,6 +20,16 @@ type draft struct {
 	Groups   map[string]json.RawMessage `json:"groups,omitempty"`
 
 	consent inventory.Consent
+}
+
+// putMachine replaces the i-th machine, or adds it. The others stay null, and are taken from the Rack.
+func (d *draft) putMachine(i int, text json.RawMessage) {
+	end := min(i+1, len(d.Machines))
+	d.Machines, d.Rack.Machines = slices.Replace(d.Machines, i, end, text), slices.Replace(d.Rack.Machines, i, end, inventory.Machine{})
+}
+
+func (d *draft) deleteMachine(i int) {
+	d.Machines, d.Rack.Machines = slices.Delete(d.Machines, i, i+1), slices.Delete(d.Rack.Machines, i, i+1)
 }
 
 type editRequest struct {
@@ -59,12 +69,14 @@ func (a *API) edit(conditions Conditions, tag, sent string, change func(*draft))
 		return wire.Applied{}, err
 	}
 	d := &draft{Rack: a.Store.Rack().WithoutPasswords().Terse(), Groups: map[string]json.RawMessage{}}
-	d.Machines = collect.Map(d.Rack.Machines, func(m inventory.Machine) json.RawMessage { return encode(m) })
+	d.Machines = make([]json.RawMessage, len(d.Rack.Machines))
 	for name, group := range d.Rack.Groups {
 		d.Groups[name] = encode(group)
 	}
 	change(d)
-	file, err := rackfile.EditRules(a.Store.Rack(), a.Checks...).Parse("", encode(d))
+	rules := rackfile.EditRules(a.Store.Rack(), a.Checks...)
+	rules.Kept = d.Rack.Machines
+	file, err := rules.Parse("", encode(d))
 	if err != nil {
 		return wire.Applied{}, rackError(http.StatusUnprocessableEntity, err, sent)
 	}

@@ -132,7 +132,7 @@ func (a *API) putMachine(_ context.Context, in *editRequest) (none inventory.Mac
 	a.editing.Lock()
 	defer a.editing.Unlock()
 	i, tag := a.place(in.Name)
-	put := func(d *draft) { d.Machines = slices.Replace(d.Machines, i, min(i+1, len(d.Machines)), encode(fields)) }
+	put := func(d *draft) { d.putMachine(i, encode(fields)) }
 	if _, err := a.edit(in.Conditions, tag, inventory.MachinePath(i), put); err != nil {
 		return none, "", err
 	}
@@ -156,7 +156,10 @@ func (a *API) deleteMachine(_ context.Context, in *deleteMachineRequest) (wire.A
 		return wire.Applied{}, conflictf("%s is dropped already, and stays listed until `pilotlight remove %[1]s`", in.Name)
 	}
 	i, tag := a.place(in.Name)
-	return a.edit(in.Conditions, tag, noBody, func(d *draft) { d.Machines, d.consent.Prune = slices.Delete(d.Machines, i, i+1), in.Prune })
+	return a.edit(in.Conditions, tag, noBody, func(d *draft) {
+		d.deleteMachine(i)
+		d.consent.Prune = in.Prune
+	})
 }
 
 func (a *API) discoveredNames() []string {

@@ -109,7 +109,7 @@ func (c *Call) Next(ctx context.Context) (protocol.Step, error) {
 		return idle, nil
 	}
 	// The step is built from the pass's rack, so the machine's entry must be from there too.
-	entry, listed := p.index.ByName[c.Name]
+	entry, listed := p.index.ByName(c.Name)
 	if !listed {
 		return idle, nil
 	}
