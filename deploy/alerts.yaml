@@ -49,6 +49,11 @@ groups:
         expr: pilotlight_machines_set_back > 0 or pilotlight_upgrade_halted > 0
         labels: {severity: warning}
         annotations: {summary: "A renewal, an upgrade or a replacement has failed. See `pilotlight machines`."}
+      - alert: PilotlightDriftWaiting
+        expr: pilotlight_drift_waiting > 0
+        for: 1d
+        labels: {severity: warning}
+        annotations: {summary: "Machines have differed from the rack file for a day. See `pilotlight upgrade --dry-run`."}
       - alert: PilotlightSnapshotOld
         expr: time() - pilotlight_etcd_snapshot_timestamp_seconds > 86400 and on (instance) pilotlight_cluster_ready == 1
         for: 30m

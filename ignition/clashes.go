@@ -99,17 +99,17 @@ func under(name, dir string) bool { return dir == "/" || strings.HasPrefix(name+
 // node checks a path that is written. It displaces whatever is below it, unless it is a plain directory.
 func (in *inspection) node(at, name string, displaces bool) {
 	name = path.Clean(name)
-	ours := slices.Concat(in.written, in.staged, []string{networkDir + "10-pilotlight"})
+	ours := slices.Concat(in.written, in.staged, []string{NetworkDir + "10-pilotlight"})
 	dir, base := path.Split(name)
 
 	switch i := slices.IndexFunc(ours, func(our string) bool { return under(name, our) || displaces && under(our, name) }); {
 	case i >= 0 && ours[i] != name && under(ours[i], name):
 		in.Addf(at, "%s would take the place of the directory that holds Pilotlight's %s; use a path below it", name, ours[i])
-	case i >= 0, dir == networkDir && strings.Contains(base, "-pilotlight-"):
+	case i >= 0, dir == NetworkDir && strings.Contains(base, "-pilotlight-"):
 		in.Addf(at, "%s is Pilotlight's own; %s", name, cmp.Or(settingFor[name], "use another path"))
 	case slices.ContainsFunc(inUsr, func(dir string) bool { return under(name, dir) }) && !under(name, "/usr/share/oem"):
 		in.Addf(at, "%s is read-only on Flatcar, so the first boot would fail; use /opt or /etc", dir)
-	case dir == networkDir && base < "10-pilotlight" && path.Ext(base) == ".network":
+	case dir == NetworkDir && base < "10-pilotlight" && path.Ext(base) == ".network":
 		in.Warnf(at, "%s sorts before Pilotlight's network files, and takes over every link that it matches", base)
 	case name == inventory.EnabledSysextsPath:
 		in.Warnf(at, "Flatcar downloads these at boot, and fails without the internet; "+

@@ -12,6 +12,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
@@ -38,6 +39,7 @@ func Embed(step protocol.InstallStep, fetch func(Download) ([]byte, error)) ([]b
 		return nil, err
 	}
 	e := &embedder{fetch: fetch, room: maxEmbeddedBytes, reservation: reservationOfStep(step)}
+	e.cas = collect.Map(step.TrustedCAs, func(certificate string) []byte { return []byte(certificate) })
 	f := flattener{embedder: e}
 	parsed, err = f.flatten(parsed, 0)
 	if err != nil {

@@ -69,6 +69,7 @@ func own(n Node) *config {
 	c.duties(n)
 	c.file(inventory.SysctlPath, SysctlFile(settings.Sysctls))
 	c.proxy(n.Rack.ProxyOf(n.Machine))
+	c.trust(n.Rack.TrustedCAs)
 	return c
 }
 
@@ -103,7 +104,7 @@ func common(n Node) *config {
 	return c
 }
 
-// DiskConfigPath is where the install leaves the config, snippets and logins included. Only the first boot reads it.
+// DiskConfigPath is where the install leaves the config, snippets and logins included. The first boot reads it, and the agent keeps it current.
 const DiskConfigPath = "/oem/config.ign"
 
 // LoginFiles lists the files into which a config puts the proxy's and the registries' logins.

@@ -14,7 +14,6 @@ import (
 )
 
 const (
-	networkDir = "/etc/systemd/network/"
 	// minIPv6MTU is what networkd raises a smaller one to, on a link with any IPv6 address.
 	minIPv6MTU = 1280
 )
@@ -55,7 +54,7 @@ func (c *config) network(n Node) {
 }
 
 func (c *config) networkFile(order, name string, first *unit.UnitSection, rest ...*unit.UnitSection) {
-	c.file(networkDir+order+"-pilotlight-"+name, c.systemdText(append([]*unit.UnitSection{first}, rest...)...))
+	c.file(NetworkDir+order+"-pilotlight-"+name, c.systemdText(append([]*unit.UnitSection{first}, rest...)...))
 }
 
 // matchNICs goes by MAC because names vary with the driver. The type keeps out

@@ -21,7 +21,7 @@ const (
 func networkFiles(t *testing.T, n Node) (lines []string) {
 	files := parser(t)(Disk(n)).files
 	for _, path := range slices.Sorted(maps.Keys(files)) {
-		if name, ok := strings.CutPrefix(path, networkDir); ok {
+		if name, ok := strings.CutPrefix(path, NetworkDir); ok {
 			lines = append(lines, strings.Join(append([]string{strings.Replace(name, "-pilotlight", "", 1)}, strings.Fields(files[path])...), " "))
 		}
 	}

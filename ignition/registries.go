@@ -70,6 +70,11 @@ func WithClientCertificate(hosts string, appliance netip.AddrPort) string {
 	return before + hostTable(base, applianceCA, clientCertificate) + after
 }
 
+// WithoutClientCertificate undoes [WithClientCertificate].
+func WithoutClientCertificate(hosts string) string {
+	return strings.Replace(hosts, "\n  "+clientCertificate, "", 1)
+}
+
 func mirrorOptions(mirror *url.URL, insecure bool) (options []string) {
 	// With any setting for TLS, containerd tries HTTPS first on a plain mirror too.
 	if mirror.Scheme == "https" || insecure {

@@ -49,6 +49,21 @@ func SysctlFile(sysctls map[string]string) string {
 	return text.String()
 }
 
+// trust adds authorities to the machine's. Programs in Go read them as they are, and the unit links them for OpenSSL.
+func (c *config) trust(authorities []string) {
+	if len(authorities) == 0 {
+		return
+	}
+	for _, certificate := range authorities {
+		c.file(CertificateDir+"pilotlight-"+inventory.DigestOf(certificate)+".pem", certificate)
+	}
+	c.enable("pilotlight-trust.service",
+		section("Unit", "Description", "Trust the rack's certificate authorities", "Before", "containerd.service docker.service"),
+		section("Service", "Type", "oneshot", "RemainAfterExit", "yes", "ExecStart", "/usr/sbin/update-ca-certificates"),
+		section("Install", "WantedBy", "multi-user.target"),
+	)
+}
+
 // quoted escapes a value for both systemd's EnvironmentFile and a shell's ".".
 var quoted = strings.NewReplacer(`\`, `\\`, `"`, `\"`, `$`, `\$`, "`", "\\`")
 

@@ -3,8 +3,6 @@ package inventory
 import (
 	"bytes"
 	"cmp"
-	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
@@ -72,7 +70,7 @@ func (f *RackFile) takePasswords() (problems Problems) {
 		}
 		m.BMC.Password, m.BMC.PasswordFile, m.BMC.PasswordEnv, m.BMC.CAFile = "", "", "", ""
 	}
-	return append(problems, f.readRegistryPasswords()...)
+	return slices.Concat(problems, f.readRegistryPasswords(), f.readTrustedCAs())
 }
 
 // readRegistryPasswords puts the passwords that registries refer to in place of those references.
@@ -141,7 +139,6 @@ func checkBMCPassword(password string, ipmi, inline bool) error {
 	return nil
 }
 
-// readCA keeps certificates only, since a PEM file may hold a key too, and ca is exported.
 func (f *RackFile) readCA(b *BMC) (field string, err error) {
 	field, text := "ca", b.CA
 	switch b.CA = ""; {
@@ -155,16 +152,10 @@ func (f *RackFile) readCA(b *BMC) (field string, err error) {
 			return field, err
 		}
 	}
-	for block, rest := pem.Decode([]byte(text)); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type != "CERTIFICATE" {
-			continue
-		}
-		if _, err := x509.ParseCertificate(block.Bytes); err != nil {
-			return field, fmt.Errorf("has a certificate that cannot be read: %w", err)
-		}
-		b.CA += string(pem.EncodeToMemory(&pem.Block{Type: block.Type, Bytes: block.Bytes}))
-	}
-	if b.CA == "" {
+	certificates, err := certificatesIn(text)
+	if b.CA = strings.Join(certificates, ""); err != nil {
+		return field, err
+	} else if b.CA == "" {
 		return field, errors.New("holds no certificate in PEM; ca takes that text, and caFile the path of a file with it")
 	}
 	return field, nil

@@ -12,6 +12,7 @@ type Change struct {
 	Removed []string `json:"removed,omitempty"`
 	Added   []string `json:"added,omitempty"`
 	Effect  Effect   `json:"effect" enum:"in-place,upgrade,reinstall,refused"`
+	Cost    Cost     `json:"cost,omitempty" enum:"none,restart,reboot,reinstall" doc:"What an installed machine goes through for a changed setting."`
 	// Reason says why a change is refused, or what to beware of. Path is where a refusal lies in the new rack.
 	Reason string `json:"reason,omitempty"`
 	Path   string `json:"path,omitempty"`

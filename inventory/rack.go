@@ -24,6 +24,7 @@ type Rack struct {
 	Upstreams  Upstreams   `json:"upstreams,omitzero"`
 	Images     []string    `json:"images,omitempty"`
 	Charts     []Chart     `json:"charts,omitempty" doc:"More charts to mirror, for PackageSources of your own."`
+	TrustedCAs []string    `json:"trustedCAs,omitempty" doc:"Certificate authorities for the machines and the mirror to trust: PEM, or paths relative to this file."`
 	Kubernetes *Kubernetes `json:"kubernetes,omitempty"`
 	Platform   Platform    `json:"platform,omitzero"`
 	Settings

@@ -21,6 +21,10 @@ type Running struct {
 	// RestoreError says why a member of etcd has no etcdutl that works, without which it cannot take a snapshot's data.
 	RestoreError string         `json:"restoreError,omitempty"`
 	Sysexts      RunningSysexts `json:"sysexts,omitzero"`
+	// Converges is false of an earlier release's agent, which cannot change its system in place.
+	Converges bool `json:"converges,omitempty"`
+	// NetworkReverted is true from when the machine gives up on new network settings until it is next changed.
+	NetworkReverted bool `json:"networkReverted,omitempty"`
 }
 
 // PullFailure is an image that a machine should hold and does not.

@@ -19,6 +19,8 @@ type UpgradeTarget struct {
 	Versions
 	// Build is the SHA-256 of the daemon's binary.
 	Build string `json:"build"`
+	// Settings changes whenever an apply leaves other settings to roll out.
+	Settings int `json:"settings,omitempty"`
 }
 
 // UpgradeOptions are the operator's choices for an upgrade.
@@ -37,6 +39,8 @@ type UpgradeRecord struct {
 	UpgradeOptions
 	// Snapshot was taken before the first machine was touched.
 	Snapshot string `json:"snapshot,omitempty"`
+	// WorkerTried is true once a worker has been given its new settings, which the first gets alone.
+	WorkerTried bool `json:"workerTried,omitempty"`
 	// Tolerated lists the workloads that were unready when it was started, and so hold nothing up.
 	Tolerated []string  `json:"tolerated,omitempty"`
 	StartedAt time.Time `json:"startedAt,omitzero"`

@@ -4,8 +4,11 @@ import (
 	"fmt"
 	"net/netip"
 	"reflect"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // MachineView is a machine as the operator API and the status page show it.
@@ -52,8 +55,9 @@ type MachineStatus struct {
 	Installs    int       `json:"installs"`
 	InstalledAt time.Time `json:"installedAt,omitzero"`
 	DiskBootAt  time.Time `json:"diskBootAt,omitzero"`
-	// Drift lists the fields that have changed since the install, and need another.
-	Drift []string `json:"drift,omitempty"`
+	// Drift lists the fields in which the machine is not as the rack file says. Reinstall has those that no upgrade changes.
+	Drift     []string `json:"drift,omitempty"`
+	Reinstall []string `json:"reinstall,omitempty"`
 	// Unconfigured says why what changes in place could not be applied.
 	Unconfigured string `json:"unconfigured,omitempty"`
 	// PullFailures are the images that it should hold, and could not pull at its last try.
@@ -83,6 +87,11 @@ func (s Setback) CalledOff() bool {
 	return s.Kind != ChoreUpgrade && strings.HasPrefix(s.Reason, Draining+": ")
 }
 
+// DriftInPlace lists the fields of Drift that need no reinstall.
+func (s MachineStatus) DriftInPlace() []string {
+	return collect.Filter(s.Drift, func(field string) bool { return !slices.Contains(s.Reinstall, field) })
+}
+
 // Summary returns the message, and whatever keeps the machine from matching the rack file.
 func (s MachineStatus) Summary() string {
 	summary := s.Message
@@ -98,8 +107,11 @@ func (s MachineStatus) Summary() string {
 	if s.Alarm != nil {
 		summary = "ALARM: " + s.Alarm.Message + "; " + summary
 	}
-	if len(s.Drift) > 0 {
-		summary += "; drift, until it is reinstalled: " + strings.Join(s.Drift, ", ")
+	if waiting := s.DriftInPlace(); len(waiting) > 0 {
+		summary += "; drift, until it is changed in place: " + strings.Join(waiting, ", ")
+	}
+	if len(s.Reinstall) > 0 {
+		summary += "; drift, until it is reinstalled: " + strings.Join(s.Reinstall, ", ")
 	}
 	if s.Setback != nil && !strings.Contains(summary, s.Setback.Reason) {
 		outcome := " failed: "

@@ -26,6 +26,7 @@ func (d *daemon) assembleCluster() {
 		Loop: reconcile.NewLoop(f, d.upkeep, d.pusher), Authority: d.authority, CheckUnused: kube.CheckUnused,
 		StatusPage: func() string { return d.statusPage },
 	}
+	f.Describe = d.planner.DescribeInstalled
 	d.parts = append(d.parts, d.planner.Run, d.fetcher.Run, d.fetcher.Unpack, d.pusher.Run, d.upkeep.Snapshots.Run,
 		d.watch((*kube.Cluster).WatchNodes, f.Schedule.PassNow), d.watch((*kube.Cluster).WatchPackages, f.Schedule.Push.Send))
 }

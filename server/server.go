@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pilotlight/pilotlight/boot/mirror"
+	"github.com/pilotlight/pilotlight/ignition"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/platform/helm"
@@ -174,7 +175,9 @@ func (d *daemon) openStore() (err error) {
 		return err
 	}
 	defer release()
-	d.store, err = store.Open(filepath.Join(d.DataDir, "inventory.db"), d.Log)
+	if d.store, err = store.Open(filepath.Join(d.DataDir, "inventory.db"), d.Log); err == nil {
+		d.store.ReadSnippets = ignition.SnippetParts
+	}
 	if errors.Is(err, fs.ErrPermission) {
 		return fmt.Errorf("%w; run as its owner, or choose another --data-dir", err)
 	}

@@ -35,7 +35,7 @@ func NewUpstreamClient() Client {
 	// A server may label a .gz file as an encoding; its signature is of the bytes as stored.
 	transport.DisableCompression = true
 	transport.DialContext = dialer.DialContext
-	limited := &rateLimitTransport{RoundTripper: stallTransport{transport, stallTimeout}}
+	limited := &rateLimitTransport{RoundTripper: stallTransport{&trustTransport{plain: transport}, stallTimeout}}
 	return Client{HTTP: &http.Client{Transport: meteredTransport{limited}}}
 }
 

@@ -7,6 +7,7 @@ import (
 	"path"
 	"regexp"
 
+	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
@@ -20,7 +21,7 @@ func (m *Mirror) Resolve(ctx context.Context, rack *inventory.Rack) (version str
 		return "", false
 	}
 	if n := m.currentNeed(rack); !m.meets(n) {
-		_ = m.meet(ctx, n) // The sync that follows will say why not.
+		_ = m.meet(download.Trusting(ctx, rack.TrustedCAs), n) // The sync that follows will say why not.
 	}
 	return m.current(rack.OS.Channel)
 }

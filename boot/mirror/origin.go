@@ -42,7 +42,7 @@ func (m *Mirror) originOf(ctx context.Context, rack *inventory.Rack, ref referen
 	if err != nil {
 		return o, err
 	}
-	o.transport = registryTransport{m.client.HTTP.Transport, plain}
+	o.transport = registryTransport{m.client.HTTP.Transport, plain, rack.TrustedCAs}
 	if given := rack.Containerd.Registries[host]; given.HasPassword() {
 		o.login = &authn.Basic{Username: given.Username, Password: given.Password}
 		return o, nil
@@ -86,14 +86,15 @@ func inMirror(mirror, repository string) (_ name.Repository, plain bool, err err
 // registryTransport is stricter than the library, which falls back on plain HTTP for a private address.
 type registryTransport struct {
 	http.RoundTripper
-	plain bool
+	plain   bool
+	trusted []string
 }
 
 func (t registryTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.URL.Scheme != "https" && !t.plain {
 		return nil, errors.New("plain HTTP is used only for a mirror whose URL says http://")
 	}
-	response, err := t.RoundTripper.RoundTrip(request)
+	response, err := t.RoundTripper.RoundTrip(request.WithContext(download.Trusting(request.Context(), t.trusted)))
 	if err == nil && path.Base(path.Dir(request.URL.Path)) == "manifests" {
 		response.Body = http.MaxBytesReader(nil, response.Body, blobs.MaxSmallBytes)
 	}

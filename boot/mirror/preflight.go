@@ -19,6 +19,7 @@ var errOffline = errors.New("not stored, and --offline forbids fetching it; impo
 // Preflight warns of what the rack needs and cannot have. It asks the upstreams
 // whether they have what is missing, and stores nothing.
 func (m *Mirror) Preflight(ctx context.Context, rack *inventory.Rack) (warnings []inventory.Problem) {
+	ctx = download.Trusting(ctx, rack.TrustedCAs)
 	missing := slices.DeleteFunc(m.needs(rack), func(n need) bool { return m.meets(n) })
 	errs := make([]error, len(missing))
 	each(missing, func(i int, n need) { errs[i] = m.probe(ctx, n) })

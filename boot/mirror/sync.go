@@ -16,6 +16,7 @@ import (
 // Sync tries once to fetch whatever the rack lacks, and reports whether
 // nothing is missing now.
 func (m *Mirror) Sync(ctx context.Context, rack *inventory.Rack) (complete bool) {
+	ctx = download.Trusting(ctx, rack.TrustedCAs)
 	tried := map[string]bool{}
 	var failures []string
 	m.announce() // A bundle may have been imported, or a damaged file removed.

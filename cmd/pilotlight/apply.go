@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -21,17 +22,21 @@ func applyCommand() *cobra.Command {
 		Use:   "apply -f FILE",
 		Short: "Make a rack file the daemon's rack, all or nothing",
 		Long: "Make a rack file the daemon's rack, all or nothing. The files that it refers to are sent along. " +
-			"Each change is applied in place, needs an upgrade or a reinstall, or is refused. No disk is erased and no machine restarts.",
+			"Each change is applied in place, needs an upgrade or a reinstall, or is refused, and it says what each will cost. No disk is erased and no machine restarts.",
 		Example: "  pilotlight apply -f rack.yaml --dry-run\n  pilotlight apply -f rack.yaml && pilotlight wait",
 	}
 	path := rackFileFlag(cmd)
 	dryRun := cmd.Flags().Bool("dry-run", false, "only show what would change")
+	exitCode := cmd.Flags().Bool("exit-code", false, "with --dry-run, exit with 4 if the daemon's rack or any machine differs from the file")
 	var consent inventory.Consent
 	cmd.Flags().BoolVar(&consent.Prune, "prune", false,
 		"drop installed machines that the file leaves out; they keep running, and stay listed until they are removed")
 	replacePodNetworkFlag(cmd, &consent.ReplacePodNetwork)
 	formatFlag(cmd)
 	return withClient(cmd, func(daemon *client.Client, _ []string) error {
+		if *exitCode && !*dryRun {
+			return errors.New("--exit-code goes with --dry-run")
+		}
 		file, err := readEdit(cmd.Context(), daemon, *path)
 		if err != nil {
 			return err
@@ -54,9 +59,27 @@ func applyCommand() *cobra.Command {
 		}
 		if len(refused) > 0 {
 			return file.Locate(refused)
+		} else if err == nil && *exitCode {
+			return checkNoDifference(cmd.Context(), daemon, changes)
 		}
 		return err
 	})
+}
+
+// checkNoDifference also counts what was applied earlier, and still waits for an upgrade or a reinstall.
+func checkNoDifference(ctx context.Context, daemon *client.Client, changes []inventory.Change) error {
+	if len(changes) > 0 {
+		return exitError{errors.New("the file differs from the daemon's rack"), exitDiffers}
+	}
+	machines, machinesErr := daemon.Machines(ctx)
+	upgrade, upgradeErr := daemon.UpgradeStatus(ctx)
+	if err := cmp.Or(machinesErr, upgradeErr); err != nil {
+		return err
+	}
+	if len(upgrade.Pending) > 0 || slices.ContainsFunc(machines, func(m inventory.MachineView) bool { return len(m.Status.Drift) > 0 }) {
+		return exitError{errors.New("the file is applied, and not all of it is in force; see `pilotlight upgrade --dry-run`"), exitDiffers}
+	}
+	return nil
 }
 
 func replacePodNetworkFlag(cmd *cobra.Command, agreed *bool) {
@@ -86,7 +109,11 @@ func showChanges(out io.Writer, changes []inventory.Change, onlyPlanned bool) {
 		if len(c.Machines) > 0 {
 			c.Field += " (" + someOf(c.Machines) + ")"
 		}
-		term.Linef(out, "%s: %s", c.Field, effects[c.Effect])
+		effect := effects[c.Effect]
+		if c.Effect == inventory.EffectUpgrade && c.Cost != "" {
+			effect += ", with " + c.Cost.Text()
+		}
+		term.Linef(out, "%s: %s", c.Field, effect)
 		if c.Effect != inventory.EffectRefused && c.Reason != "" {
 			term.Linef(out, "  ! %s", c.Reason)
 		}
@@ -108,7 +135,7 @@ func showChanges(out io.Writer, changes []inventory.Change, onlyPlanned bool) {
 			fmt.Fprintf(out, "; %d will wait for `pilotlight upgrade`", n)
 		}
 		if n := counts[inventory.EffectReinstall]; n > 0 {
-			fmt.Fprintf(out, "; %d will show as drift until `pilotlight replace NAME`, which erases its disk", n)
+			fmt.Fprintf(out, "; %d will show as drift until `pilotlight replace --drifted`, which erases disks", n)
 		}
 		fmt.Fprintln(out)
 	}

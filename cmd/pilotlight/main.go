@@ -24,6 +24,7 @@ const (
 	exitFailed   = 1
 	exitTimedOut = 2
 	exitStuck    = 3
+	exitDiffers  = 4
 )
 
 // exitError is an error with an exit code of its own.

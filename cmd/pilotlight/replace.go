@@ -14,13 +14,35 @@ import (
 
 func replaceCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "replace NAME",
+		Use:   "replace NAME | --drifted",
 		Short: "Rebuild a machine, dead or alive, on the same or new hardware",
 		Long: "Drain a machine, take it out of etcd and the cluster, revoke its identity, and install it again with the same name, " +
-			"address and roles. For new hardware, apply its macs and disk first. The command ends when the machine has left.",
-		Example: "  pilotlight replace cp1 && pilotlight wait cp1\n  pilotlight replace w7 --force --yes",
+			"address and roles. For new hardware, apply its macs and disk first. The command ends when the machine has left. " +
+			"With --drifted, it reinstalls each machine whose changes need that, and waits for one to be ready before the next.",
+		Example: "  pilotlight replace cp1 && pilotlight wait cp1\n  pilotlight replace w7 --force --yes\n  pilotlight replace --drifted",
 	}
-	return withLeave(cmd, inventory.ChoreReplace)
+	drifted := cmd.Flags().Bool("drifted", false, "all machines whose changes need a reinstall, one at a time")
+	withLeave(cmd, inventory.ChoreReplace)
+	oneName, replaceOne := cmd.Args, cmd.RunE
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if *drifted && len(args) > 0 {
+			return errors.New("give a name or --drifted, not both")
+		} else if *drifted {
+			return nil
+		}
+		return oneName(cmd, args)
+	}
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if !*drifted {
+			return replaceOne(cmd, args)
+		}
+		daemon, err := clientOf(cmd)
+		if err != nil {
+			return err
+		}
+		return replaceDrifted(cmd, daemon)
+	}
+	return cmd
 }
 
 func removeCommand() *cobra.Command {

@@ -17,9 +17,9 @@ func upgradeCommand() *cobra.Command {
 	var opts inventory.UpgradeOptions
 	cmd := &cobra.Command{
 		Use:   "upgrade",
-		Short: "Roll Kubernetes, Flatcar and the agent through the rack",
-		Long: "Show what differs from the applied rack file's versions and the daemon's build, and bring that up to date: etcd, " +
-			"control planes and balancers one at a time, and then workers. It stops at the first failure. " +
+		Short: "Roll changed settings, Kubernetes, Flatcar and the agent through the rack",
+		Long: "Show what differs from the applied rack file's settings and versions and the daemon's build, and bring that up to date: etcd, " +
+			"control planes and balancers one at a time, and then workers. It stops at the first failure, and erases no disk. " +
 			"Run it again to resume an upgrade that is paused or has halted.",
 		Example: "  pilotlight upgrade --dry-run\n  pilotlight upgrade --batch 4\n  pilotlight upgrade pause\n  pilotlight upgrade status",
 	}

@@ -19,6 +19,11 @@ type Chore struct {
 	EtcdOnly bool `json:"etcdOnly,omitempty"`
 	// Etcd is the version that an upgrade gives the machine's member, if any.
 	Etcd string `json:"etcd,omitempty"`
+	// System and Kubeadm are true once an upgrade has begun to change those settings.
+	System  bool `json:"system,omitempty"`
+	Kubeadm bool `json:"kubeadm,omitempty"`
+	// KeyReadOnly has the API server read encrypted Secrets, and write none yet.
+	KeyReadOnly bool `json:"keyReadOnly,omitempty"`
 	// Disk is the one that a replacement may erase. Others and By are as in [Erase].
 	Disk   *inventory.Disk  `json:"disk,omitempty"`
 	Others []inventory.Disk `json:"others,omitempty"`

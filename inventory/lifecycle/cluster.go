@@ -31,6 +31,10 @@ type Cluster struct {
 	Endpoint inventory.Endpoint `json:"endpoint,omitzero"`
 	Address  netip.Addr         `json:"address,omitzero"`
 
+	// Settings has a digest of each setting in kubeadm's and kube-proxy's ConfigMaps. SettingsAt is when an upgrade last changed any.
+	Settings   map[string]string `json:"settings,omitempty"`
+	SettingsAt time.Time         `json:"settingsAt,omitzero"`
+
 	// Kubernetes is the newest release that any control plane has run.
 	Kubernetes string `json:"kubernetes,omitempty"`
 	// ControllerImage changes only with an upgrade, so that a newer daemon

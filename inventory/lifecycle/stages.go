@@ -17,6 +17,13 @@ const (
 	StageUpgradeEtcd       Stage = "upgrade-etcd"
 	StageDrain             Stage = "drain"
 	StageUpgradeKubernetes Stage = "upgrade-kubernetes"
+	StageCheckSystem       Stage = "check-system"
+	StageConverge          Stage = "converge"
+	StageReconfigure       Stage = "reconfigure"
+	StageUploadProxy       Stage = "upload-proxy"
+	StageEncryptSecrets    Stage = "encrypt-secrets"
+	StageUploadSettings    Stage = "upload-settings"
+	StageRestartDNS        Stage = "restart-dns"
 	StageUpdateOS          Stage = "update-os"
 	StageReboot            Stage = "reboot"
 	StageCheckHealth       Stage = "check-health"
@@ -40,6 +47,13 @@ var stageTexts = map[Stage]string{
 	StageUpgradeEtcd:       "upgrading etcd",
 	StageDrain:             inventory.Draining,
 	StageUpgradeKubernetes: "upgrading Kubernetes",
+	StageCheckSystem:       "checking its new settings",
+	StageConverge:          "changing its system",
+	StageReconfigure:       "changing its Kubernetes settings",
+	StageUploadProxy:       "changing kube-proxy",
+	StageEncryptSecrets:    "encrypting the Secrets",
+	StageUploadSettings:    "updating kubeadm's ConfigMaps",
+	StageRestartDNS:        "restarting CoreDNS",
 	StageUpdateOS:          "writing Flatcar",
 	StageReboot:            "restarting",
 	StageCheckHealth:       "checking its health",

@@ -64,6 +64,11 @@ type State struct {
 	Configured string `json:"configured,omitempty"`
 	// Unconfigured says why that step failed, if it did.
 	Unconfigured string `json:"unconfigured,omitempty"`
+	// Unconverged says why a change that needs no restart has failed, at UnconvergedAt.
+	Unconverged   string    `json:"unconverged,omitempty"`
+	UnconvergedAt time.Time `json:"unconvergedAt,omitzero"`
+	// ClusterSettings has a digest of each of the cluster's settings, as kubeadm last wrote it on the machine.
+	ClusterSettings map[string]string `json:"clusterSettings,omitempty"`
 	// BootstrapAt is when it was last told to run kubeadm.
 	BootstrapAt time.Time `json:"bootstrapAt,omitzero"`
 	// InCluster is the agent's word that kubeadm has finished on the machine.
@@ -95,8 +100,10 @@ type Installation struct {
 	Duties  []inventory.Duty `json:"duties,omitempty"`
 	// Kubernetes is the version that it was installed for, if any.
 	Kubernetes string `json:"kubernetes,omitempty"`
-	// Fixed has a digest of each field that only another install can change.
+	// Fixed has a digest of each field that is on the disk. A change in place keeps it current.
 	Fixed map[string]string `json:"fixed,omitempty"`
+	// Snippets has a digest of each part of the snippets, by what a change to it costs.
+	Snippets map[inventory.Cost]string `json:"snippets,omitempty"`
 }
 
 // Installed reports whether the machine boots from its disk. The phase cannot

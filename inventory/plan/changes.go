@@ -12,15 +12,20 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
-	"github.com/pilotlight/pilotlight/inventory/rackfile"
 )
 
+// Built is what is known of the machines and their cluster.
+type Built struct {
+	States   map[string]lifecycle.State
+	Cluster  lifecycle.Cluster
+	Snippets Snippets
+}
+
 // Changes lists what replacing one rack by another would do, or be refused for.
-func Changes(
-	before, after *inventory.Index, states map[string]lifecycle.State, cluster lifecycle.Cluster, now time.Time, consent inventory.Consent,
-) []inventory.Change {
-	return plan{before, after, states, cluster, now, consent}.changes()
+func Changes(before, after *inventory.Index, built Built, now time.Time, consent inventory.Consent) []inventory.Change {
+	return plan{before, after, built.States, built.Cluster, built.Snippets, now, consent}.changes()
 }
 
 // plan compares two racks in the light of what has been built.
@@ -28,6 +33,7 @@ type plan struct {
 	before, after *inventory.Index
 	states        map[string]lifecycle.State
 	cluster       lifecycle.Cluster
+	snippets      Snippets
 	now           time.Time
 	consent       inventory.Consent
 }
@@ -44,6 +50,8 @@ func (p plan) changes() []inventory.Change {
 		if path, reason := p.refusal(c, strings.Join(stored[c.Field], ", ")); reason != "" {
 			c.Effect, c.Path, c.Reason = inventory.EffectRefused, path, reason
 			ofMachines = slices.DeleteFunc(ofMachines, sameField)
+		} else if setting := clusterSetting(c.Field); setting != "" && p.cluster.Initialised() && p.awaitsRollout(setting) {
+			c.Effect, c.Cost = inventory.EffectUpgrade, kubeadmCost(setting, p.after.Rack, inventory.Machine{})
 		}
 		// The rack's name is the only field that machines have too, with another meaning.
 		if c.Field == "name" || !slices.ContainsFunc(ofMachines, sameField) {
@@ -64,10 +72,26 @@ func (p plan) refusal(c inventory.Change, builtWith string) (path, reason string
 		if err := p.versionRefusal(c.Field); err != nil {
 			return c.Field, err.Error()
 		}
+		if c.Field == "kubernetes.version" && len(c.Removed) > 0 && len(c.Added) > 0 {
+			if err := p.encryptionRefusal(); err != nil {
+				return c.Field, err.Error()
+			}
+		}
 		return "", ""
 	}
-	if !p.frozen(rule) || p.spellsOutEndpoint(c) || p.resizesEtcd(c) || p.removesFault(c) {
+	if clusterSetting(c.Field) != "" && p.cluster.Initialised() && p.after.Kubernetes != nil {
+		if err := p.settingRefusal(c); err != nil {
+			return c.Field, err.Error()
+		}
 		return "", ""
+	}
+	switch {
+	case !p.frozen(rule) || p.spellsOutEndpoint(c) || p.resizesEtcd(c):
+		return "", ""
+	case rule.ofCluster && p.after.Kubernetes != nil:
+		return c.Field, "cannot change while the cluster is being initialised; try again when that has ended"
+	case c.Field == "kubernetes.podCIDR" || c.Field == "kubernetes.serviceCIDR":
+		return c.Field, "was " + builtWith + " when the cluster was built, and " + rangeRefusal
 	}
 	if format, derived := topologyRefusals[c.Field]; derived {
 		return "kubernetes", fmt.Sprintf(format, builtWith)
@@ -101,7 +125,7 @@ func (p plan) spellsOutEndpoint(c inventory.Change) bool {
 func (p plan) machineChanges() (changes []inventory.Change) {
 	places := map[string]int{}
 	record := func(name string, c inventory.Change) {
-		key := fmt.Sprintf("%q", []any{c.Field, c.Effect, c.Removed, c.Added})
+		key := fmt.Sprintf("%q", []any{c.Field, c.Effect, c.Cost, c.Reason, c.Removed, c.Added})
 		if _, seen := places[key]; !seen {
 			places[key], changes = len(changes), append(changes, c)
 		}
@@ -135,25 +159,42 @@ func (p plan) machineChanges() (changes []inventory.Change) {
 		if known {
 			differences = compare(factsOfMachine(p.before.Rack, former, addr), factsOfMachine(p.after.Rack, m, addr))
 		}
-		var drift []string
+		var drift Drift
 		if on != nil && len(differences) > 0 {
-			drift = Drift(p.after.Rack, m, *on)
+			drift = DriftOf(p.after.Rack, m, p.states[m.Name], p.snippets)
 		}
 		for _, c := range differences {
-			// Going back to what is on the disk needs nothing.
-			if on != nil && outdatedBy(p.states[m.Name], c) {
-				c.Effect = inventory.EffectUpgrade
-			} else if slices.ContainsFunc(drift, func(field string) bool {
-				return c.Field == "machines" || strings.HasPrefix(c.Field+".", field+".")
-			}) {
-				rule, _ := ruleFor(c.Field)
-				c.Effect, c.Reason = inventory.EffectReinstall, rule.caution
+			if on != nil {
+				c = withEffect(c, m.Name, p.states[m.Name], drift)
 			}
 			record(m.Name, c)
 		}
 	}
 	slices.SortStableFunc(changes, func(a, b inventory.Change) int { return cmp.Compare(a.Field, b.Field) })
 	return changes
+}
+
+// withEffect says what a change means for an installed machine. Going back to what is on the disk needs nothing.
+func withEffect(c inventory.Change, name string, state lifecycle.State, drift Drift) inventory.Change {
+	rule, _ := ruleFor(c.Field)
+	concerned := Drift(collect.Filter(drift, func(d Difference) bool {
+		return c.Field == "machines" || strings.HasPrefix(c.Field+".", d.Field+".")
+	}))
+	quiet := drift.System().Cost() == inventory.CostNone && state.Running.Converges
+	switch c.Cost = concerned.Cost(); {
+	case outdatedBy(state, c):
+		c.Effect = inventory.EffectUpgrade
+	case rule.onDisk && rule.satisfied == nil && state.Chore.Kind == inventory.ChoreUpgrade:
+		c.Effect, c.Path, c.Reason = inventory.EffectRefused, c.Field, errBeingUpgraded(name).Error()
+	case c.Cost == inventory.CostReinstall:
+		c.Effect, c.Reason = inventory.EffectReinstall, rule.caution
+	case c.Cost == "" || c.Cost == inventory.CostNone && quiet:
+	case len(concerned.System()) == 0 && !state.InCluster:
+		c.Cost = "" // Its join will bring it.
+	default:
+		c.Effect, c.Reason = inventory.EffectUpgrade, rule.caution
+	}
+	return c
 }
 
 // dropped names the machines that the new rack no longer lists.
@@ -222,14 +263,4 @@ func redacted(urls []string) (safe []string) {
 		safe = append(safe, u.String())
 	}
 	return safe
-}
-
-// removesFault is true if a change only takes out a component's field that the
-// stored rack is faulted for. The cluster came up, so that field did nothing.
-func (p plan) removesFault(c inventory.Change) bool {
-	ofComponent := strings.HasPrefix(c.Field, rackfile.ClusterKubeletPath+".") || strings.HasPrefix(c.Field, "kubernetes.kubeProxy.")
-	return ofComponent && len(c.Added) == 0 &&
-		slices.ContainsFunc(rackfile.Faults(p.before.Rack), func(fault inventory.Problem) bool {
-			return strings.HasPrefix(c.Field+".", fault.Path+".")
-		})
 }

@@ -75,6 +75,7 @@ func factsOfMachine(r *inventory.Rack, m inventory.Machine, addr netip.Addr) fac
 	}
 
 	f.add("os", reflect.ValueOf(r.OS))
+	f.add("trustedCAs", reflect.ValueOf(r.TrustedCAs))
 	if subnet, found := r.SubnetOf(cmp.Or(addr, m.Address)); found {
 		subnet.Pool = inventory.Pool{}
 		f.addSubnet(subnet)

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,7 +11,7 @@ import (
 
 // rule says what a change to a field, or to anything below it, does.
 type rule struct {
-	// onDisk is true if an install fixes the field.
+	// onDisk is true if an install writes the field. [costOf] says what changes it afterwards.
 	onDisk bool
 	// upgrades is true if an upgrade brings it to installed machines.
 	upgrades bool
@@ -20,7 +19,9 @@ type rule struct {
 	inCluster bool
 	// untilInit lets it be corrected all the same, between attempts at kubeadm init.
 	untilInit bool
-	// caution is shown with a change that needs a reinstall.
+	// ofCluster is true of a setting that an upgrade changes once the cluster has been initialised.
+	ofCluster bool
+	// caution is shown with a change that installed machines lack.
 	caution string
 	// satisfied, if set, says whether an installed machine is as m asks. It is
 	// for fields that can say the same thing in several ways.
@@ -32,9 +33,10 @@ var (
 	onDisk    = rule{onDisk: true}
 	inCluster = rule{inCluster: true}
 	baked     = rule{
-		onDisk: true, caution: "the appliance changes at once, but these machines expect the old setting until they are reinstalled",
+		onDisk: true, caution: "the appliance changes at once, but these machines expect the old setting until they are changed too",
 	}
-	inBoth = rule{onDisk: true, inCluster: true}
+	inBoth    = rule{onDisk: true, inCluster: true}
+	ofCluster = rule{inCluster: true, untilInit: true, ofCluster: true}
 )
 
 // rules has an entry for every field. The longest that fits a path counts.
@@ -50,10 +52,14 @@ var rules = map[string]rule{
 	"kubernetes": {inCluster: true, untilInit: true}, "topology": inCluster, "kubernetes.podCIDR": inCluster,
 	"kubernetes.endpoint": inCluster, "kubernetes.balancer": inCluster, "kubernetes.balancer.haproxy": live,
 	"kubernetes.version": {upgrades: true, inCluster: true}, "kubernetes.imageRepository": inBoth, "kubernetes.serviceCIDR": inBoth,
+	"kubernetes.certSANs": ofCluster, "kubernetes.apiServerArgs": ofCluster, "kubernetes.controllerManagerArgs": ofCluster,
+	"kubernetes.schedulerArgs": ofCluster, "kubernetes.eventRateLimits": ofCluster, "kubernetes.oidc": ofCluster,
+	"kubernetes.audit": ofCluster, "kubernetes.tlsCipherSuites": ofCluster, "kubernetes.encryptAtRest": ofCluster,
+	"kubernetes.proxyMode": ofCluster, "kubernetes.kubelet": ofCluster, "kubernetes.kubeProxy": ofCluster, "kubernetes.patches": ofCluster,
 
 	"ssh": live, "sysctls": live, "labels": live, "annotations": live, "taints": live,
 	"boot": live, "install.kexec": live, "groups": live,
-	"arch": onDisk, "hostname": onDisk, "interfaces": onDisk, "proxy": onDisk,
+	"arch": onDisk, "hostname": onDisk, "interfaces": onDisk, "proxy": onDisk, "trustedCAs": onDisk,
 	"containerd": onDisk, "kubelet": onDisk, "sysexts": onDisk, "install": onDisk, "butane": onDisk, "ignition": onDisk,
 
 	"address": {onDisk: true, satisfied: func(on lifecycle.Installation, r *inventory.Rack, m inventory.Machine) bool {
@@ -85,43 +91,8 @@ func ruleFor(field string) (rule, bool) {
 	}
 }
 
-// InstallationOf returns what installing m to disk now would fix. addr is its static address, if any.
-func InstallationOf(
-	r *inventory.Rack, m inventory.Machine, disk inventory.Disk, addr netip.Addr, bootMAC inventory.MAC,
-) *lifecycle.Installation {
-	on := &lifecycle.Installation{Disk: disk, Address: addr, Others: r.OtherAddresses(m), BootMAC: bootMAC, Duties: r.DutiesOf(m)}
-	on.Fixed = fixedOf(factsOfMachine(r, m, addr))
-	if k := r.Kubernetes; k != nil {
-		on.Kubernetes = k.Version
-	}
-	return on
-}
-
-// fixedOf keeps digests only, since values can be long, or secret.
-func fixedOf(f facts) map[string]string {
-	fixed := map[string]string{}
-	for field, value := range f {
-		if rule, _ := ruleFor(field); rule.onDisk && rule.satisfied == nil {
-			fixed[field] = inventory.DigestOf(value)
-		}
-	}
-	return fixed
-}
-
-// Drift lists, sorted, the fields in which m differs from what was installed.
-func Drift(r *inventory.Rack, m inventory.Machine, on lifecycle.Installation) []string {
-	drift := differing(on.Fixed, fixedOf(factsOfMachine(r, m, on.Address)), func(a, b string) bool { return a == b })
-	for field, rule := range rules {
-		if rule.satisfied != nil && !rule.satisfied(on, r, m) {
-			drift = append(drift, field)
-		}
-	}
-	slices.Sort(drift)
-	return drift
-}
-
 // differing lists, sorted, the keys whose values are not the same.
-func differing[T any](before, after map[string]T, same func(T, T) bool) (keys []string) {
+func differing[K ~string, T any](before, after map[K]T, same func(T, T) bool) (keys []K) {
 	for key, value := range after {
 		if !same(before[key], value) {
 			keys = append(keys, key)

@@ -7,7 +7,10 @@ import (
 	"testing"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
+
+func noSnippets(*inventory.Rack, inventory.Machine) map[inventory.Cost]string { return nil }
 
 func TestEveryFieldHasARule(t *testing.T) {
 	for prefix, kind := range map[string]reflect.Type{
@@ -29,9 +32,9 @@ func TestEveryFieldHasARule(t *testing.T) {
 
 func TestHowASystemWasFirstStartedIsNoDrift(t *testing.T) {
 	m := inventory.Machine{Name: "w1", MACs: []inventory.MAC{{2}}}
-	installed := InstallationOf(new(inventory.Rack), m, inventory.Disk{}, m.Address, m.MACs[0])
+	installed := InstallationOf(new(inventory.Rack), m, inventory.Disk{}, m.Address, m.MACs[0], noSnippets)
 	m.Install = inventory.Hooks{Kexec: new(true), After: []string{"true"}}
-	if drift := Drift(new(inventory.Rack), m, *installed); !slices.Equal(drift, []string{"install.after"}) {
+	if drift := DriftOf(new(inventory.Rack), m, lifecycle.State{Installation: installed}, noSnippets).Fields(); !slices.Equal(drift, []string{"install.after"}) {
 		t.Errorf("got %v", drift)
 	}
 }

@@ -50,12 +50,24 @@ func CheckSkew(rack *inventory.Rack, states map[string]lifecycle.State, cluster 
 	return err
 }
 
-// versionRefusal says why a change to a version cannot be taken, if it cannot.
-func (p plan) versionRefusal(field string) error {
+func errBeingUpgraded(name string) error {
+	return fmt.Errorf("cannot change while %s is being upgraded; run `pilotlight upgrade pause`, and let it finish", name)
+}
+
+// busyRefusal keeps the target of a machine's upgrade from moving between its stages.
+func (p plan) busyRefusal() error {
 	for name, state := range collect.InOrder(p.states) {
 		if _, listed := p.before.ByName(name); listed && state.Chore.Kind == inventory.ChoreUpgrade {
-			return fmt.Errorf("cannot change while %s is being upgraded; run `pilotlight upgrade pause`, and let it finish", name)
+			return errBeingUpgraded(name)
 		}
+	}
+	return nil
+}
+
+// versionRefusal says why a change to a version cannot be taken, if it cannot.
+func (p plan) versionRefusal(field string) error {
+	if err := p.busyRefusal(); err != nil {
+		return err
 	}
 	if field == "kubernetes.version" && p.cluster.Initialised() && p.after.Kubernetes != nil {
 		return CheckSkew(p.after.Rack, p.states, p.cluster)

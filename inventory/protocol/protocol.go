@@ -107,6 +107,8 @@ type Result struct {
 	KexecError string `json:"kexecError,omitempty"`
 	// KeptSysctls were removed by a Configure step, and keep their values until the next boot.
 	KeptSysctls []string `json:"keptSysctls,omitempty"`
+	// Notes are for the timeline, such as that a file had been edited by hand.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // StepKind names a step. An agent refuses a kind that it does not know.
@@ -123,6 +125,8 @@ const (
 	Init      StepKind = "init"
 	Join      StepKind = "join"
 	Configure StepKind = "configure"
+	// ConvergeQuietly is [Converge] for those changes alone that need no restart.
+	ConvergeQuietly StepKind = "converge-quietly"
 )
 
 // The steps of upkeep.
@@ -131,6 +135,10 @@ const (
 	ReplaceAgent   StepKind = "replace-agent"
 	UpgradeEtcd    StepKind = "upgrade-etcd"
 	UpgradeNode    StepKind = "upgrade-node"
+	CheckSystem    StepKind = "check-system" // downloads what Converge needs, and fails if that would
+	Converge       StepKind = "converge"
+	Reconfigure    StepKind = "reconfigure"
+	Upload         StepKind = "upload"
 	UpdateOS       StepKind = "update-os"
 	Restart        StepKind = "restart"
 	Refresh        StepKind = "refresh"
@@ -160,14 +168,17 @@ type Step struct {
 	Etcd    EtcdStep          `json:"etcd,omitzero"`
 
 	// ID is set for a stage of a chore, and comes back in the [Result].
-	ID       string          `json:"id,omitempty"`
-	Prepare  PrepareStep     `json:"prepare,omitzero"`
-	Agent    inventory.Asset `json:"agent,omitzero"`
-	Upgrade  UpgradeStep     `json:"upgrade,omitzero"`
-	Update   UpdateStep      `json:"update,omitzero"`
-	Refresh  RefreshStep     `json:"refresh,omitzero"`
-	Restore  RestoreStep     `json:"restore,omitzero"`
-	Identity Identity        `json:"identity,omitzero"`
+	ID          string          `json:"id,omitempty"`
+	Prepare     PrepareStep     `json:"prepare,omitzero"`
+	Agent       inventory.Asset `json:"agent,omitzero"`
+	Upgrade     UpgradeStep     `json:"upgrade,omitzero"`
+	Update      UpdateStep      `json:"update,omitzero"`
+	Converge    ConvergeStep    `json:"converge,omitzero"`
+	Reconfigure ReconfigureStep `json:"reconfigure,omitzero"`
+	Upload      UploadStep      `json:"upload,omitzero"`
+	Refresh     RefreshStep     `json:"refresh,omitzero"`
+	Restore     RestoreStep     `json:"restore,omitzero"`
+	Identity    Identity        `json:"identity,omitzero"`
 
 	Configure ConfigureStep `json:"configure,omitzero"`
 	// Digest names the content of Configure.

@@ -40,6 +40,8 @@ type InstallStep struct {
 	Hooks    inventory.Hooks    `json:"hooks,omitzero"`
 	// Proxy is for the remote resources that Ignition names, and the agent must embed.
 	Proxy inventory.Proxy `json:"proxy,omitzero"`
+	// TrustedCAs, in PEM, are for those too.
+	TrustedCAs []string `json:"trustedCAs,omitempty"`
 	// Reserved lists the paths that those resources must leave alone.
 	Reserved []string `json:"reserved,omitempty"`
 }

@@ -37,6 +37,36 @@ type UpdateStep struct {
 	SysextPayloads []inventory.Asset `json:"sysextPayloads,omitempty"`
 }
 
+// ConvergeStep asks an agent to change its system into what an install would make now.
+type ConvergeStep struct {
+	// System has no image.
+	System InstallStep `json:"system"`
+	// Reboots is true if a reboot follows, so that nothing need be restarted.
+	Reboots bool `json:"reboots,omitempty"`
+}
+
+// ReconfigureStep asks an agent to write its kubelet's and its control plane's settings anew, and to go back if they do not work.
+type ReconfigureStep struct {
+	KubeadmStep
+	// Node is set for a control plane, whose restarted pods come back annotated with Stamp.
+	Node  string `json:"node,omitempty"`
+	Stamp string `json:"stamp,omitempty"`
+	// Certificate has the API server's issued again, and Etcd has a stacked member's manifest written again.
+	Certificate bool `json:"certificate,omitempty"`
+	Etcd        bool `json:"etcd,omitempty"`
+	// Drained lets the kubelet forget which cores and memory it has given to pods.
+	Drained bool `json:"drained,omitempty"`
+}
+
+// UploadStep asks a control plane's agent to have kubeadm update parts of the cluster.
+type UploadStep struct {
+	Config string `json:"config"`
+	// Settings are kubeadm's own and the kubelets'.
+	Settings bool `json:"settings,omitempty"`
+	Proxy    bool `json:"proxy,omitempty"`
+	DNS      bool `json:"dns,omitempty"`
+}
+
 // RefreshStep asks an agent to renew certificates, or to point its API server at etcd's members.
 type RefreshStep struct {
 	// Kubeadm, if set, is the configuration with which kubeadm renews a control plane's certificates.

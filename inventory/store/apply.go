@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"slices"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -21,6 +22,8 @@ type source struct {
 	Current map[string]string `json:"current,omitempty"`
 	// Edited is true if the API has changed the rack since.
 	Edited bool `json:"edited,omitempty"`
+	// SettingsRevision is [Store.SettingsRevision].
+	SettingsRevision int64 `json:"settingsRevision,omitempty"`
 }
 
 // Plan returns what [Store.Apply] would change or refuse.
@@ -28,12 +31,12 @@ func (s *Store) Plan(file *inventory.RackFile) (changes []inventory.Change, err 
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
 	file = s.pinnedLocked(file)
-	changes, _, err = s.planLocked(file, inventory.NewIndex(file.Rack))
+	changes, _, err = s.planLocked(file, inventory.NewIndex(file.Rack), s.baselineLocked().Built)
 	return changes, err
 }
 
-func (s *Store) planLocked(file *inventory.RackFile, next *inventory.Index) ([]inventory.Change, inventory.Passwords, error) {
-	changes := plan.Changes(s.rack.Load(), next, s.states, s.Cluster(), s.now(), file.Consent)
+func (s *Store) planLocked(file *inventory.RackFile, next *inventory.Index, built plan.Built) ([]inventory.Change, inventory.Passwords, error) {
+	changes := plan.Changes(s.rack.Load(), next, built, s.now(), file.Consent)
 	logins, ofPasswords, err := s.planPasswords(file, s.droppedAfterLocked(next).Machines)
 	return append(changes, ofPasswords...), logins, err
 }
@@ -44,8 +47,8 @@ func (s *Store) Apply(file *inventory.RackFile) ([]inventory.Change, error) {
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
 	asWritten, file := file, s.pinnedLocked(file)
-	next := inventory.NewIndex(file.Rack)
-	changes, logins, err := s.planLocked(file, next)
+	next, built := inventory.NewIndex(file.Rack), s.baselineLocked()
+	changes, logins, err := s.planLocked(file, next, built.Built)
 	if err != nil {
 		return nil, err
 	}
@@ -53,6 +56,10 @@ func (s *Store) Apply(file *inventory.RackFile) ([]inventory.Change, error) {
 		return changes, file.Locate(refused)
 	}
 	from := source{Snippets: file.Rack.SnippetDigests(), File: s.source.File, Current: s.source.Current, Edited: file.Path() == ""}
+	from.SettingsRevision = s.source.SettingsRevision
+	if slices.ContainsFunc(changes, func(c inventory.Change) bool { return c.Effect == inventory.EffectUpgrade && c.Cost != "" }) {
+		from.SettingsRevision++
+	}
 	if file.Path() != "" {
 		from.File = asWritten.Digest()
 	}
@@ -61,10 +68,10 @@ func (s *Store) Apply(file *inventory.RackFile) ([]inventory.Change, error) {
 	}
 
 	defer s.eraseReplacedLocked()
-	return changes, s.replaceRackLocked(next, from, logins)
+	return changes, s.replaceRackLocked(next, from, logins, built)
 }
 
-func (s *Store) replaceRackLocked(next *inventory.Index, from source, logins inventory.Passwords) error {
+func (s *Store) replaceRackLocked(next *inventory.Index, from source, logins inventory.Passwords, built baseline) error {
 	tx, err := s.db.Begin(true)
 	if err != nil {
 		return err
@@ -76,6 +83,7 @@ func (s *Store) replaceRackLocked(next *inventory.Index, from source, logins inv
 		boltfile.Put(tx, boltfile.Meta, sourceKey, from),
 		boltfile.Put(tx, boltfile.Meta, droppedKey, dropped.Machines),
 		boltfile.Put(tx, boltfile.Meta, passwordsKey, logins),
+		s.putBaseline(tx, built),
 	)
 	if err != nil {
 		return err
@@ -92,6 +100,8 @@ func (s *Store) replaceRackLocked(next *inventory.Index, from source, logins inv
 		return err
 	}
 	s.source = from
+	s.snippetParts.Clear()
+	s.settingsRevision.Store(from.SettingsRevision)
 	s.dropped.Store(dropped)
 	s.rack.Store(next)
 	s.announceLocked()

@@ -17,7 +17,7 @@ import (
 func (f *fixture) installAll() {
 	for _, m := range f.Rack().Machines {
 		if m.Address.IsValid() {
-			f.install(m.Name, *plan.InstallationOf(f.Rack(), m, inventory.Disk{Path: "/dev/sda", Serial: m.Disk.Serial}, m.Address, m.MACs[0]))
+			f.install(m.Name, *plan.InstallationOf(f.Rack(), m, inventory.Disk{Path: "/dev/sda", Serial: m.Disk.Serial}, m.Address, m.MACs[0], f.Snippets))
 		}
 	}
 }
@@ -60,15 +60,15 @@ func TestEachChangeHasItsEffect(t *testing.T) {
 		{"name: w1", "name: w1\n    disk: {path: /dev/sda}", "in-place disk.path[w1] [] [/dev/sda]"},
 		{"name: w1", "name: w1\n    disk: {path: /dev/sdb}", "reinstall disk.path[w1] [] [/dev/sdb]"},
 		{"4593.2.5", "4593.2.6", "upgrade os.version[cp1 w1] [4593.2.5] [4593.2.6]\nin-place os.version[w2] [4593.2.5] [4593.2.6]"},
-		{"192.0.2.254", "192.0.2.252", "reinstall network.subnets[192.0.2.0/24].gateway[cp1 w1] [192.0.2.254] [192.0.2.252]"},
+		{"192.0.2.254", "192.0.2.252", "upgrade network.subnets[192.0.2.0/24].gateway[cp1 w1] [192.0.2.254] [192.0.2.252]"},
 		{"192.0.2.21", "192.0.2.22", "reinstall address[w1] [192.0.2.21] [192.0.2.22]"},
 		{"192.0.2.10\n", "192.0.2.9\n", "in-place kubernetes.endpoint[] [192.0.2.10] [192.0.2.9]"},
 		{"00:00:02", "00:00:09", "reinstall macs[w1] [52:54:00:00:00:02] [52:54:00:00:00:09]"},
 		{"00:01:02", "00:01:09", "in-place macs[w1] [52:54:00:00:01:02] [52:54:00:00:01:09]"},
-		{"name: w1", "name: w1\n    kubelet: {evictionHard: {}}", "reinstall kubelet.evictionHard[w1] [] [{}]"},
+		{"name: w1", "name: w1\n    kubelet: {evictionHard: {}}", "in-place kubelet.evictionHard[w1] [] [{}]"},
 		{"dhcp: server", "serveNTP: true", ""},
-		{"dhcp: server", "serveNTP: false", "reinstall network.serveNTP[cp1 w1] [] [false]"},
-		{"name: w1", "name: w1\n    interfaces: {boot: {mtu: 9000}}", "reinstall interfaces.boot.mtu[w1] [] [9000]"},
+		{"dhcp: server", "serveNTP: false", "upgrade network.serveNTP[cp1 w1] [] [false]"},
+		{"name: w1", "name: w1\n    interfaces: {boot: {mtu: 9000}}", "upgrade interfaces.boot.mtu[w1] [] [9000]"},
 	} {
 		if diff := cmp.Diff(tc.want, f.plan(tc.old, tc.new)); diff != "" {
 			t.Errorf("%s:\n%s", tc.new, diff)
@@ -88,7 +88,7 @@ func TestDriftLastsUntilTheFileGoesBack(t *testing.T) {
 	f.installAll()
 	drift := func() []string {
 		w1, _ := f.Machine("w1")
-		return plan.Drift(f.Rack(), w1, *f.State("w1").Installation)
+		return f.Drift(f.Rack(), w1, f.State("w1")).Fields()
 	}
 	must(t, f.apply("192.0.2.21", "192.0.2.22\n    hostname: other\n    labels: {a: b}"))
 	f.restart()
@@ -114,15 +114,12 @@ func TestARefusedRackChangesNothing(t *testing.T) {
 	for want, change := range map[string][]string{
 		"rack.yaml:19: kubernetes.endpoint: cannot change, since the cluster was built with 192.0.2.10": {"192.0.2.10\n", "192.0.2.9\n"},
 
-		"podCIDR: cannot change, since the cluster was built with 10.244.0.0/16": {"  endpoint:", "  podCIDR: 10.1.0.0/16\n  endpoint:"},
-		"kubernetes.serviceCIDR: cannot change":                                  {"  endpoint:", "  serviceCIDR: 10.1.0.0/16\n  endpoint:"},
-		"kubernetes.kubelet.maxPods: cannot change":                              {"  endpoint:", "  kubelet: {maxPods: 9}\n  endpoint:"},
-		"kubernetes.version: cannot change":                                      {"kubernetes:\n  version: 1.34.3\n  endpoint: 192.0.2.10\n", ""},
-		"the layout of etcd (stacked) cannot change":                             {"name: w1", "name: w1\n    roles: etcd"},
-		"kubernetes.kubelet.evictionHard: cannot change":                         {"  endpoint:", "  kubelet: {evictionHard: {}}\n  endpoint:"},
-		"kubernetes.audit: cannot change":                                        {"  endpoint:", "  audit: {}\n  endpoint:"},
-		"machines: cp1 cannot be dropped":                                        {"name: cp1", "name: cp2"},
-		"machine cp1: address: cannot change, since the cluster runs on cp1":     {"192.0.2.11", "192.0.2.12"},
+		"podCIDR: was 10.244.0.0/16 when the cluster was built, and cannot change": {"  endpoint:", "  podCIDR: 10.1.0.0/16\n  endpoint:"},
+		"or build a new cluster and move the workloads there":                      {"  endpoint:", "  serviceCIDR: 10.1.0.0/16\n  endpoint:"},
+		"kubernetes.version: cannot change":                                        {"kubernetes:\n  version: 1.34.3\n  endpoint: 192.0.2.10\n", ""},
+		"the layout of etcd (stacked) cannot change":                               {"name: w1", "name: w1\n    roles: etcd"},
+		"machines: cp1 cannot be dropped":                                          {"name: cp1", "name: cp2"},
+		"machine cp1: address: cannot change, since the cluster runs on cp1":       {"192.0.2.11", "192.0.2.12"},
 		"machine cp1: roles: cannot change": {"[control-plane]", "[worker]", "name: w2",
 			"name: w2\n    roles: control-plane"},
 		"machine w9: macs[0]: 52:54:00:00:00:02 is installed as w1": {"name: w1", "name: w9"},
@@ -139,12 +136,28 @@ func TestARefusedRackChangesNothing(t *testing.T) {
 	must(t, f.apply("name: w2", "name: w3"))
 }
 
-func TestARefusedAdditionToAListNamesWhatTheClusterHas(t *testing.T) {
+func TestAClustersSettingsWaitForAnUpgradeUntilTheFileGoesBack(t *testing.T) {
 	f := newFixture(t)
-	must(t, f.apply("  endpoint:", "  certSANs: [a.example.com]\n  endpoint:"))
 	f.installAll()
 	f.startCluster()
-	wantError(t, f.apply("  endpoint:", "  certSANs: [a.example.com, b.example.com]\n  endpoint:"), "built with a.example.com")
+	for setting, want := range map[string]string{
+		"certSANs: [a.example.com]":           "[{kubernetes.certSANs restart true}]",
+		"audit: {}":                           "[{kubernetes.audit restart true}]",
+		"kubelet: {maxPods: 9}":               "[{kubernetes.kubelet.maxPods restart true}]",
+		"kubelet: {cpuManagerPolicy: static}": "[{kubernetes.kubelet.cpuManagerPolicy reboot true}]",
+	} {
+		drift := func() plan.Drift {
+			cp1, _ := f.Machine("cp1")
+			return f.Drift(f.Rack(), cp1, f.State("cp1"))
+		}
+		must(t, f.apply("  endpoint:", "  "+setting+"\n  endpoint:"))
+		if f.restart(); fmt.Sprint(drift()) != want {
+			t.Errorf("%s: got %v, want %s", setting, drift(), want)
+		}
+		if must(t, f.apply()); len(drift())+len(plan.ClusterDrift(f.Rack(), f.Cluster())) > 0 {
+			t.Errorf("%s: after going back, got %v", setting, drift())
+		}
+	}
 }
 
 func TestASettingThatFailsTheInitCanBeCorrected(t *testing.T) {

@@ -57,8 +57,6 @@ func TestAFieldThatDidNothingCanLeaveARunningCluster(t *testing.T) {
 	f.startCluster()
 	f.restart()
 
-	wantError(t, f.apply(kubelet("podsPerCore: 10, maxPods: 200")...), "kubelet.maxPods: cannot change")
-	wantError(t, f.apply(), "kubelet.podsPerCore: cannot change")
 	must(t, f.apply(kubelet("podsPerCore: 10")...))
 	if faults := rackfile.Faults(f.Rack()); len(faults) > 0 {
 		t.Error(faults)

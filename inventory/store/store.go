@@ -16,6 +16,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/internal/boltfile"
 	"github.com/pilotlight/pilotlight/inventory/internal/journal"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/inventory/plan"
 )
 
 // storeFormat changes whenever a stored value changes its meaning.
@@ -41,6 +42,9 @@ const (
 // durable by the time its method returns, unless the method says otherwise.
 // What packets and passes look up is also kept in memory.
 type Store struct {
+	// ReadSnippets is set before any other use. Without it, every change to a snippet needs a reinstall.
+	ReadSnippets plan.Snippets
+
 	db  *bolt.DB
 	log *slog.Logger
 	now func() time.Time
@@ -49,6 +53,8 @@ type Store struct {
 	dropped atomic.Pointer[inventory.Index]
 	cluster atomic.Pointer[lifecycle.Cluster]
 	upgrade atomic.Pointer[inventory.UpgradeRecord]
+	// settingsRevision follows that of source.
+	settingsRevision atomic.Int64
 
 	watchers watchers
 
@@ -61,13 +67,14 @@ type Store struct {
 	journalState journalState
 	writeErr     atomic.Pointer[error]
 
-	stateMu    sync.RWMutex
-	states     map[string]lifecycle.State
-	discovered map[string]discovered
-	drifts     sync.Map // machine name: knownDrift
-	traces     traceQueue
-	contacts   contacts
-	silent     Memo[[]string]
+	stateMu      sync.RWMutex
+	states       map[string]lifecycle.State
+	discovered   map[string]discovered
+	drifts       sync.Map // machine name: knownDrift
+	snippetParts sync.Map // a digest of the snippets: what ReadSnippets returned
+	traces       traceQueue
+	contacts     contacts
+	silent       Memo[[]string]
 
 	leaseMu       sync.Mutex
 	leases        leaseTable
@@ -108,6 +115,7 @@ func Open(path string, log *slog.Logger) (*Store, error) {
 			return err
 		}
 		rack.SetSnippetDigests(s.source.Snippets)
+		s.settingsRevision.Store(s.source.SettingsRevision)
 		s.rack.Store(inventory.NewIndex(&rack))
 		if s.states, err = boltfile.All[lifecycle.State](tx, statesBucket); err != nil {
 			return err

@@ -20,7 +20,7 @@ func (s *Store) CheckSkew() error {
 	return plan.CheckSkew(rack, s.states, s.Cluster())
 }
 
-// AwaitsUpgrade returns nil unless m, installed now, would be newer than the cluster that it is to join.
+// AwaitsUpgrade returns nil unless m, installed now, would be ahead of the cluster that it is to join.
 func (s *Store) AwaitsUpgrade(m inventory.Machine) error {
 	rack, cluster := s.Rack(), s.Cluster()
 	k, topology := rack.Kubernetes, rack.Topology()
@@ -37,9 +37,11 @@ func (s *Store) AwaitsUpgrade(m inventory.Machine) error {
 	if inventory.Older(cluster.Kubernetes, k.Version) {
 		return fmt.Errorf("the cluster runs Kubernetes %s; run `pilotlight upgrade`, or put kubernetes.version back to that", cluster.Kubernetes)
 	}
-	// A control plane may join half way, as the successor of one on which the upgrade failed.
+	if m.Has(inventory.ControlPlane) {
+		return plan.CheckJoin(rack, cluster) // It may join half way through a version's upgrade, in place of one on which that failed.
+	}
 	for _, other := range topology.ControlPlanes {
-		if state := s.State(other.Name); m.Has(inventory.Worker) && !m.Has(inventory.ControlPlane) && state.InCluster &&
+		if state := s.State(other.Name); m.Has(inventory.Worker) && state.InCluster &&
 			inventory.Older(state.KubernetesVersion(), k.Version) {
 			return fmt.Errorf("%s still runs Kubernetes %s; finish with `pilotlight upgrade`", other.Name, state.KubernetesVersion())
 		}

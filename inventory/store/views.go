@@ -5,7 +5,6 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
-	"github.com/pilotlight/pilotlight/inventory/plan"
 	"github.com/pilotlight/pilotlight/inventory/rackfile"
 )
 
@@ -106,27 +105,14 @@ func (s *Store) view(rack *inventory.Rack, m inventory.Machine) inventory.Machin
 		status.Chore = &inventory.ChoreStatus{Kind: state.Chore.Kind, Stage: state.Chore.Stage.Text()}
 	}
 	if state.Installed() && state.Installation != nil && !status.Dropped {
-		status.Drift, status.Unconfigured = s.drift(rack, m, state.Installation), state.Unconfigured
+		drift := s.Drift(rack, m, state)
+		status.Drift, status.Reinstall, status.Unconfigured = drift.Fields(), drift.Reinstall().Fields(), state.Unconfigured
+		if drift.System().Cost() == inventory.CostNone {
+			status.Unconfigured = cmp.Or(state.Unconfigured, state.Unconverged)
+		}
 		status.PullFailures = state.Running.PullFailures
 	}
 	return inventory.MachineView{Machine: m, Status: status}
-}
-
-// knownDrift spares a list of machines from comparing each with its disk again.
-type knownDrift struct {
-	rack   *inventory.Rack
-	on     *lifecycle.Installation
-	fields []string
-}
-
-func (s *Store) drift(rack *inventory.Rack, m inventory.Machine, on *lifecycle.Installation) []string {
-	cached, _ := s.drifts.Load(m.Name)
-	if known, ok := cached.(knownDrift); ok && known.rack == rack && known.on == on {
-		return known.fields
-	}
-	fields := plan.Drift(rack, m, *on)
-	s.drifts.Store(m.Name, knownDrift{rack, on, fields})
-	return fields
 }
 
 // CheckInstall is [rackfile.CheckInstall] for the stored rack.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/platform/internal/staticpod"
 )
 
 // ForecastDrains judges a [Cluster.Drain] of each Node, one at a time, and changes nothing.
@@ -109,10 +110,10 @@ func (w workloads) judgeBudget(budget *policyv1.PodDisruptionBudget, pods []*cor
 		status.DesiredHealthy > 0 && status.CurrentHealthy >= status.DesiredHealthy
 	var counted, stranded int32
 	for _, pod := range pods {
-		if isReady(pod) || !evictsUnready {
+		if staticpod.IsReady(pod) || !evictsUnready {
 			counted++
 		}
-		if isReady(pod) && !w.canMove(pod) {
+		if staticpod.IsReady(pod) && !w.canMove(pod) {
 			stranded++
 		}
 	}

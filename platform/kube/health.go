@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
-	"slices"
 	"strings"
 	"time"
 
@@ -17,6 +16,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
+	"github.com/pilotlight/pilotlight/platform/internal/staticpod"
 )
 
 // These are ample on a rack's own network.
@@ -64,7 +64,7 @@ func (c *Cluster) UnreadyPods(ctx context.Context, node string) (unready []lifec
 		owner := cmp.Or(metav1.GetControllerOf(pod), &metav1.OwnerReference{Kind: "Pod", Name: pod.Name})
 		// A graceful shutdown marks static pods as finished, until the kubelet starts them again.
 		comesBack := owner.Kind == "Node" && pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
-		if !isReady(pod) && (comesBack || !finished(*pod)) && pod.DeletionTimestamp == nil && owner.Kind != "Job" {
+		if !staticpod.IsReady(pod) && (comesBack || !finished(*pod)) && pod.DeletionTimestamp == nil && owner.Kind != "Job" {
 			unready = append(unready, lifecycle.UnreadyPod{
 				Name: pod.Namespace + "/" + pod.Name, Workload: pod.Namespace + "/" + owner.Kind + "/" + owner.Name,
 				Static: owner.Kind == "Node",
@@ -74,23 +74,8 @@ func (c *Cluster) UnreadyPods(ctx context.Context, node string) (unready []lifec
 	return unready, err
 }
 
-func isReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
-}
-
 // Restarted returns nil once a Node's API server, and whatever else a
 // refresh step has stamped with it, has come back Ready.
 func (c *Cluster) Restarted(ctx context.Context, node, stamp string) error {
-	for _, name := range protocol.RestartedPods {
-		pod, err := c.client.CoreV1().Pods(metav1.NamespaceSystem).Get(ctx, name+"-"+node, metav1.GetOptions{})
-		if err != nil {
-			return err
-		}
-		if pod.Annotations[protocol.StampKey] != stamp || !isReady(pod) {
-			return fmt.Errorf("the pod %s has not come back yet", pod.Name)
-		}
-	}
-	return nil
+	return staticpod.Restarted(ctx, c.client, node, stamp, protocol.RestartedPods)
 }

@@ -42,7 +42,7 @@ func (c *Cluster) addKeys(rack *inventory.Rack, files map[string][]byte) error {
 	for name, content := range c.keys.Files() {
 		files["pki/"+name] = content
 	}
-	files[kubeadm.EncryptionFile] = kubeadm.EncryptionConfig(c.keys.EncryptionKey())
+	files[kubeadm.EncryptionFile] = kubeadm.EncryptionConfig(c.keys.EncryptionKey(), true)
 	if len(rack.Topology().Etcd) == 0 {
 		return nil
 	}

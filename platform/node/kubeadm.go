@@ -93,16 +93,17 @@ func (h Host) reset(ctx context.Context) error {
 
 // mark makes a marker durable, after all that was written before it.
 func (h Host) mark(name string) error {
-	if err := h.sync(); err != nil {
+	if err := h.Sync(); err != nil {
 		return err
 	}
 	if err := h.Write(name, nil); err != nil {
 		return err
 	}
-	return h.sync()
+	return h.Sync()
 }
 
-func (h Host) sync() error {
+// Sync makes all that has been written to the root file system durable.
+func (h Host) Sync() error {
 	root, err := os.Open(h.Root)
 	if err != nil {
 		return err

@@ -88,5 +88,5 @@ func (h Host) moveManifests(from, to string) error {
 			return err
 		}
 	}
-	return h.sync()
+	return h.Sync()
 }

@@ -35,7 +35,7 @@ func (h Host) UpgradeNode(ctx context.Context, step protocol.UpgradeStep) error 
 	if err := h.Systemctl(ctx, "restart", "kubelet"); err != nil {
 		return err
 	}
-	if err := h.sync(); err != nil {
+	if err := h.Sync(); err != nil {
 		return err
 	}
 	h.tidy(ctx, step)

@@ -4,12 +4,10 @@ package agent
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"math"
-	"os"
 	"runtime"
 	"time"
 
@@ -21,6 +19,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/fileutil"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/platform/node"
+	"github.com/pilotlight/pilotlight/server/agent/converge"
 )
 
 const (
@@ -57,13 +56,9 @@ type agent struct {
 
 // Run serves the appliance until ctx ends.
 func Run(ctx context.Context, version string, log *slog.Logger) error {
-	text, err := os.ReadFile(inventory.AgentConfigPath)
+	config, err := readConfig()
 	if err != nil {
-		return fmt.Errorf("the agent runs only on machines that Pilotlight booted: %w", err)
-	}
-	var config protocol.AgentConfig
-	if err := json.Unmarshal(text, &config); err != nil {
-		return fmt.Errorf("%s: %w", inventory.AgentConfigPath, err)
+		return err
 	}
 	a := agent{
 		config:  config,
@@ -78,6 +73,9 @@ func Run(ctx context.Context, version string, log *slog.Logger) error {
 	}
 	ctx, a.stop = context.WithCancel(ctx)
 	defer a.stop()
+	if !a.report.Live {
+		a.endTrials(ctx)
+	}
 	go a.puller.run(ctx)
 	a.loop(ctx)
 	return nil
@@ -195,15 +193,21 @@ func (a *agent) liveSteps(ctx context.Context, step protocol.Step) map[protocol.
 
 func (a *agent) installedSteps(ctx context.Context, step protocol.Step) map[protocol.StepKind]func() error {
 	return map[protocol.StepKind]func() error{
-		protocol.Configure: func() error { return a.reconfigure(ctx, step) },
+		protocol.Configure: func() error { return a.configure(ctx, step) },
 		protocol.Etcd:      func() error { return a.StartEtcd(ctx, step.Etcd) },
 		protocol.Init:      func() error { return a.Init(ctx, step.Kubeadm) },
 		protocol.Join:      func() error { return a.Join(ctx, step.Kubeadm) },
+
+		protocol.ConvergeQuietly: func() error { return a.converge(ctx, step.Converge, converge.Quietly) },
 
 		protocol.Prepare:      func() error { return a.prepare(ctx, step.Prepare) },
 		protocol.ReplaceAgent: func() error { return a.replaceSelf(ctx, step.Agent) },
 		protocol.UpgradeEtcd:  func() error { return a.UpgradeEtcd(ctx, step.Upgrade) },
 		protocol.UpgradeNode:  func() error { return a.UpgradeNode(ctx, step.Upgrade) },
+		protocol.CheckSystem:  func() error { return a.checkSystem(ctx, step.Converge) },
+		protocol.Converge:     func() error { return a.converge(ctx, step.Converge, converge.Restarting) },
+		protocol.Reconfigure:  func() error { return a.Reconfigure(ctx, step.Reconfigure) },
+		protocol.Upload:       func() error { return a.Upload(ctx, step.Upload) },
 		protocol.UpdateOS:     func() error { return a.updateOS(ctx, step.Update) },
 		protocol.Restart:      func() error { return a.shutDown(ctx, "reboot") },
 
@@ -226,8 +230,8 @@ func (s system) shutDown(ctx context.Context, how string) error {
 	return err
 }
 
-// reconfigure counts a failure as tried, so that a bad sysctl keeps no machine from the cluster.
-func (a *agent) reconfigure(ctx context.Context, step protocol.Step) error {
+// configure counts a failure as tried, so that a bad sysctl keeps no machine from the cluster.
+func (a *agent) configure(ctx context.Context, step protocol.Step) error {
 	a.report.Configured, a.reconfigureAt = step.Digest, time.Time{}
 	err := a.identifyToRegistry(a.config.Appliance)
 	a.puller.want(step.Configure)

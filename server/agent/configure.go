@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"os"
-	"path"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/google/renameio/v2"
 	"golang.org/x/crypto/ssh"
@@ -16,12 +14,14 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/platform/node"
+	"github.com/pilotlight/pilotlight/server/agent/converge"
 )
 
-// sshd reads only the file that update-ssh-keys makes of the fragments below a user's home.
 const (
-	ignitionKeys = ".ssh/authorized_keys.d/ignition"
-	rackKeys     = ".ssh/authorized_keys.d/pilotlight"
+	// rackKeys is a fragment, as [converge.IgnitionKeys] is.
+	rackKeys  = ".ssh/authorized_keys.d/pilotlight"
+	hostsPath = "/etc/hosts"
+	hostsMark = " # Pilotlight\n"
 )
 
 // system is the running machine. Its methods are those that need nothing else of the agent.
@@ -44,14 +44,14 @@ func (s system) authorize(ctx context.Context, keys, installed []string) error {
 		return nil
 	}
 	// With no keys the fragment stays, empty: without any, update-ssh-keys revokes nothing.
-	if err := writeFragment(home, rackKeys, keys); err != nil {
+	if err := converge.WriteKeys(home, rackKeys, keys); err != nil {
 		return err
 	}
-	if text, err := home.ReadFile(ignitionKeys); err == nil {
+	if text, err := home.ReadFile(converge.IgnitionKeys); err == nil {
 		ours := func(line string) bool {
 			return line == "" || slices.ContainsFunc(installed, func(key string) bool { return sameKey(key, line) })
 		}
-		if err := writeFragment(home, ignitionKeys, slices.DeleteFunc(strings.Split(string(text), "\n"), ours)); err != nil {
+		if err := converge.WriteKeys(home, converge.IgnitionKeys, slices.DeleteFunc(strings.Split(string(text), "\n"), ours)); err != nil {
 			return err
 		}
 	}
@@ -66,53 +66,21 @@ func sameKey(a, b string) bool {
 	return firstErr == nil && secondErr == nil && bytes.Equal(first.Marshal(), second.Marshal())
 }
 
-// writeFragment leaves the user owning the fragment and its directories. The temporary file
-// is at the top of home, since every file in the fragments' directory counts.
-func writeFragment(home *os.Root, name string, keys []string) error {
-	info, err := home.Stat(".")
-	if err != nil {
-		return err
-	}
-	file, err := renameio.NewPendingFile(name, renameio.WithRoot(home), renameio.WithPermissions(0o600))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Cleanup() }()
-	owner := info.Sys().(*syscall.Stat_t)
-	uid, gid, dir := int(owner.Uid), int(owner.Gid), path.Dir(name)
-	_, err = file.WriteString(lines(keys))
-	err = errors.Join(err, file.Chown(uid, gid), home.MkdirAll(dir, 0o700), home.Lchown(".ssh", uid, gid), home.Lchown(dir, uid, gid))
-	if err != nil {
-		return err
-	}
-	return file.CloseAtomicallyReplace()
-}
-
-func lines(items []string) string {
-	if len(items) == 0 {
-		return ""
-	}
-	return strings.Join(items, "\n") + "\n"
-}
-
 // setHosts keeps one marked line in /etc/hosts, so that a node finds the API with no name server.
 func (s system) setHosts(line string) error {
-	const mark = " # Pilotlight\n"
-	name := s.Path("etc/hosts")
-	before, _ := os.ReadFile(name)
-	var after strings.Builder
+	before, _ := os.ReadFile(s.Path(hostsPath))
+	after := withoutHostsLine(string(before))
 	if line != "" {
-		after.WriteString(line + mark)
+		after = line + hostsMark + after
 	}
-	for kept := range strings.Lines(string(before)) {
-		if !strings.HasSuffix(kept, mark) {
-			after.WriteString(kept)
-		}
-	}
-	if after.String() == string(before) {
+	if after == string(before) {
 		return nil
 	}
-	return renameio.WriteFile(name, []byte(after.String()), 0o644)
+	return renameio.WriteFile(s.Path(hostsPath), []byte(after), 0o644)
+}
+
+func withoutHostsLine(hosts string) string {
+	return strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(hosts)), func(line string) bool { return strings.HasSuffix(line, hostsMark) }), "")
 }
 
 // show puts a banner above the login prompt. Nothing depends on it, so the

@@ -19,6 +19,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/platform/node"
+	"github.com/pilotlight/pilotlight/server/agent/converge"
 )
 
 func newKey(t *testing.T) string {
@@ -37,7 +38,7 @@ func TestConfigure(t *testing.T) {
 		return nil, nil
 	}}}
 	const vlanSetting = "proc/sys/net/ipv4/conf/bond0.100/rp_filter"
-	for _, name := range []string{"home/core/" + ignitionKeys, "etc/sysctl.d/other", earlierSysctlsPath, vlanSetting} {
+	for _, name := range []string{"home/core/" + converge.IgnitionKeys, "etc/sysctl.d/other", earlierSysctlsPath, vlanSetting} {
 		name = s.Path(name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, nil, 0o600)); err != nil {
 			t.Fatal(err)
@@ -54,7 +55,7 @@ func TestConfigure(t *testing.T) {
 	// The fragment is as update-ssh-keys leaves it: a space for no comment, and one word of a longer one.
 	snippet, bare, worded, added := newKey(t)+" snippet\n", newKey(t), newKey(t), newKey(t)
 	installed, rewritten := []string{bare, worded + " my old laptop"}, snippet+bare+" \n"+worded+" my\n"
-	if err := os.WriteFile(s.Path("home/core/"+ignitionKeys), []byte(rewritten), 0o600); err != nil {
+	if err := os.WriteFile(s.Path("home/core/"+converge.IgnitionKeys), []byte(rewritten), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	for runs, tc := range []struct {
@@ -64,10 +65,10 @@ func TestConfigure(t *testing.T) {
 		{installed, rewritten + "|absent"},
 		{[]string{bare, added}, snippet + "|" + bare + "\n" + added + "\n"},
 		{nil, snippet + "|"},
-		{installed, snippet + "|" + lines(installed)},
+		{installed, snippet + "|" + strings.Join(installed, "\n") + "\n"},
 	} {
 		_, err := s.applySettings(t.Context(), protocol.ConfigureStep{SSHKeys: tc.keys}, installed)
-		if got := read("home/core/"+ignitionKeys) + "|" + read("home/core/"+rackKeys); err != nil || got != tc.want || len(ran) != runs {
+		if got := read("home/core/"+converge.IgnitionKeys) + "|" + read("home/core/"+rackKeys); err != nil || got != tc.want || len(ran) != runs {
 			t.Errorf("%q: got %q and %v, having run %q", tc.keys, got, err, ran)
 		}
 	}

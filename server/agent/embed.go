@@ -1,9 +1,9 @@
 package agent
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"io"
 	"net/http"
@@ -43,13 +43,7 @@ func fetchResource(ctx context.Context, d ignition.Download) ([]byte, error) {
 }
 
 func webClient(d ignition.Download) *http.Client {
-	roots, err := x509.SystemCertPool()
-	if err != nil {
-		roots = x509.NewCertPool()
-	}
-	for _, ca := range d.CAs {
-		roots.AppendCertsFromPEM(ca)
-	}
+	roots := download.HostRootsWith(bytes.Join(d.CAs, []byte("\n")))
 	settings := httpproxy.Config{HTTPProxy: d.Proxy.HTTP, HTTPSProxy: d.Proxy.HTTPS, NoProxy: strings.Join(d.Proxy.NoProxy, ",")}
 	proxy := settings.ProxyFunc()
 	transport := http.DefaultTransport.(*http.Transport).Clone()

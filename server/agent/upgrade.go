@@ -34,6 +34,7 @@ func (a *agent) running(ctx context.Context) inventory.Running {
 	running.PullFailures, running.RestoreError = a.puller.failures()
 	running.OS, running.Agent, running.BootID = install.RunningVersion(), a.build, a.Read("/proc/sys/kernel/random/boot_id")
 	running.Sysexts = sysext.Running(os.DirFS("/"))
+	running.Converges, running.NetworkReverted = true, a.machine().NetworkReverted()
 	return running
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -65,7 +66,7 @@ func (f *Fetcher) sync(ctx context.Context, rack *inventory.Rack) (complete bool
 	defer cancel()
 	go func() {
 		defer cancel()
-		for changed := f.Store.Changed(); reflect.DeepEqual(f.Store.Rack().Upstreams, rack.Upstreams) && fleet.Await(ctx, changed, nil); {
+		for changed := f.Store.Changed(); sameUpstreams(f.Store.Rack(), rack) && fleet.Await(ctx, changed, nil); {
 			changed = f.Store.Changed()
 		}
 	}()
@@ -79,6 +80,10 @@ func (f *Fetcher) sync(ctx context.Context, rack *inventory.Rack) (complete bool
 		_, _ = f.Mirror.OwnImage() // The cluster's start would wait for it, and reports any failure.
 	}
 	return complete
+}
+
+func sameUpstreams(a, b *inventory.Rack) bool {
+	return reflect.DeepEqual(a.Upstreams, b.Upstreams) && slices.Equal(a.TrustedCAs, b.TrustedCAs)
 }
 
 func (f *Fetcher) pinOSVersion(ctx context.Context) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
@@ -145,8 +146,12 @@ func (e Etcd) remove(ctx context.Context, member lifecycle.EtcdMember) error {
 // or is gone for good, since etcd adds none while another is down. No other join may be under way.
 func (e Etcd) MakeRoom(ctx context.Context, gone func(name string) bool) error {
 	members, _, err := e.members(ctx)
-	for _, member := range members {
-		if err == nil && (member.Learner || !member.Started || member.Address == e.addr || gone(member.Name)) {
+	// Its own member goes last: if that still runs, the quorum may need it until the others have gone.
+	dead := func(m lifecycle.EtcdMember) bool { return m.Learner || !m.Started || gone(m.Name) }
+	others := collect.Filter(members, func(m lifecycle.EtcdMember) bool { return m.Address != e.addr && dead(m) })
+	own := collect.Filter(members, func(m lifecycle.EtcdMember) bool { return m.Address == e.addr })
+	for _, member := range append(others, own...) {
+		if err == nil {
 			err = e.remove(ctx, member)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/inventory/store"
 )
 
@@ -31,6 +32,9 @@ type Fleet struct {
 	Version string
 	// Open returns a cluster whose creation has begun, whether or not it runs yet. The first call makes its keys.
 	Open func() (*Cluster, error)
+
+	// Describe returns the system that an installed machine would get if it were installed now.
+	Describe func(*inventory.Rack, inventory.Machine, lifecycle.State) (protocol.InstallStep, error)
 
 	Schedule *Schedule
 	Agents   Agents

@@ -29,6 +29,7 @@ type Keys interface {
 	JoinStep(ctx context.Context, rack *inventory.Rack, m inventory.Machine, addr netip.Addr) (protocol.KubeadmStep, error)
 	EtcdStep(_ *inventory.Rack, m inventory.Machine, version string, members map[string]netip.Addr, founding bool) (protocol.EtcdStep, error)
 	RenewalStep(rack *inventory.Rack, m inventory.Machine, state lifecycle.State, stamp string) (protocol.RefreshStep, error)
+	SettingsStep(_ context.Context, _ *inventory.Rack, _ inventory.Machine, _ lifecycle.State, keepKubelet bool) (protocol.KubeadmStep, error)
 	KubeletCredential(rack *inventory.Rack, node string) ([]byte, error)
 }
 
@@ -47,6 +48,9 @@ type Kubernetes interface {
 	Drain(ctx context.Context, node string, force bool) error
 	Uncordon(ctx context.Context, node string) error
 	DeleteNode(ctx context.Context, node string) error
+	RestartProxy(ctx context.Context, stamp string) error
+	RestartDNS(ctx context.Context, node, stamp string) error
+	RewriteSecrets(ctx context.Context, done map[string]bool) error
 }
 
 // EtcdAPI is etcd's own API, which is reached through the members at some addresses.

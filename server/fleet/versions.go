@@ -43,7 +43,7 @@ func (f *Fleet) ChartsOutdated(rack *inventory.Rack) bool {
 // Target returns the versions that an upgrade takes the rack to.
 func (f *Fleet) Target(rack *inventory.Rack) (target inventory.UpgradeTarget) {
 	build, _ := f.Assets.Agent(inventory.Arch(runtime.GOARCH))
-	target.OS, target.Build = rack.OS.Version, build.SHA256
+	target.OS, target.Build, target.Settings = rack.OS.Version, build.SHA256, f.Store.SettingsRevision()
 	if rack.Kubernetes != nil {
 		target.Kubernetes = rack.Kubernetes.Version
 	}

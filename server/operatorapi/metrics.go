@@ -25,6 +25,7 @@ var (
 	machinesSilent     = describe("machines_silent", "Machines whose agents should be calling, and are not.")
 	machinesAlarmed    = describe("machines_alarmed", "Machines that something has posed as in the last week.")
 	machinesDrifted    = describe("machines_drifted", "Machines whose disks differ from the rack file.")
+	driftWaiting       = describe("drift_waiting", "Machines whose drift waits for an upgrade, or for a reinstall.", "for")
 	machinesEraseArmed = describe("machines_erase_armed",
 		"Machines whose disk is erased at their next network boot, or once they have left the cluster.")
 	machinesDropped   = describe("machines_dropped", "Installed machines that the rack file no longer lists.")
@@ -108,6 +109,8 @@ func collectMachines(gauge gaugeFunc, views []inventory.MachineView) {
 	gauge(machinesSetBack,
 		collect.Count(views, func(m inventory.MachineView) bool { return m.Status.Setback != nil && !m.Status.Setback.CalledOff() }))
 	gauge(machinesDrifted, collect.Count(views, func(m inventory.MachineView) bool { return len(m.Status.Drift) > 0 }))
+	gauge(driftWaiting, collect.Count(views, func(m inventory.MachineView) bool { return len(m.Status.DriftInPlace()) > 0 }), "upgrade")
+	gauge(driftWaiting, collect.Count(views, func(m inventory.MachineView) bool { return len(m.Status.Reinstall) > 0 }), "reinstall")
 }
 
 func collectRack(gauge gaugeFunc, status inventory.RackStatus) {

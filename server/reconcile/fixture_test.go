@@ -152,7 +152,7 @@ func newFixture(t *testing.T) *fixture {
 		f.amend(m.Name, func(state *lifecycle.State) {
 			state.Phase, state.AgentKey, state.InCluster = inventory.PhaseReady, "key", true
 			state.InstalledAt, state.DiskBootAt = time.Now(), time.Now()
-			state.Installation = plan.InstallationOf(rack, m, inventory.Disk{Path: "/dev/sda"}, m.Address, m.MACs[0])
+			state.Installation = plan.InstallationOf(rack, m, inventory.Disk{Path: "/dev/sda"}, m.Address, m.MACs[0], f.Store.Snippets)
 			state.Running = inventory.Running{OS: rack.OS.Version, Agent: "old"}
 		})
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/inventory/plan"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/server/fleet"
 )
@@ -55,7 +56,7 @@ func (c *Call) initStep(ctx context.Context, p *pass, m fleet.Machine) (none pro
 		if !slices.Contains(record.InitDue, m.Name) {
 			return delay{errors.New("the attempt to initialise the cluster has just ended")}
 		}
-		record.InitDue = collect.Without(record.InitDue, m.Name)
+		record.InitDue, record.Settings = collect.Without(record.InitDue, m.Name), plan.ClusterSettings(rack)
 		return nil
 	})
 	if err != nil {

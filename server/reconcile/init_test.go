@@ -37,7 +37,7 @@ func newUnbuilt(t *testing.T) *fixture {
 		f.amend(m.Name, func(state *lifecycle.State) {
 			*state = lifecycle.State{
 				Phase: inventory.PhaseInstalled, AgentKey: "key", Approved: true, InstalledAt: time.Now(), DiskBootAt: time.Now(),
-				Installation: plan.InstallationOf(rack, m, inventory.Disk{Path: "/dev/sda"}, m.Address, m.MACs[0]),
+				Installation: plan.InstallationOf(rack, m, inventory.Disk{Path: "/dev/sda"}, m.Address, m.MACs[0], f.Store.Snippets),
 			}
 		})
 	}

@@ -77,29 +77,26 @@ func (c *Call) installStep(rack *inventory.Rack, m inventory.Machine, state life
 		return step, c.update(inventory.EventInstall, "downloading Flatcar "+rack.OS.Version, nil)
 	}
 
-	node := c.node(rack, m)
-	node.Address, node.BootMAC, node.Disk, node.Sysexts = m.Address, state.BootMAC, disk, sysexts
+	addr := m.Address
 	if rack.Network.DHCP == inventory.DHCPServer {
-		node.Address = c.Store.Address(m) // Only our own lease can be made static.
+		addr = c.Store.Address(m) // Only our own lease can be made static.
 	}
-	config, err := ignition.Disk(node)
+	system, err := c.system(rack, m, addr, state.BootMAC, disk, sysexts)
 	if err != nil {
 		return idle, c.hold(err)
 	}
-	if wiped := state.Hardware.WipedBy(config, disk); len(wiped) > 0 && (!erase || len(state.Unpermitted(wiped)) > 0) {
+	if wiped := state.Hardware.WipedBy(system.Ignition, disk); len(wiped) > 0 && (!erase || len(state.Unpermitted(wiped)) > 0) {
 		const message = "a snippet would erase %s; to allow that, run `pilotlight install %s --erase`"
 		return idle, c.hold(inventory.CauseDiskNotBlank.Errorf(message, inventory.DescribeContents(wiped), m.Name))
 	}
-	step := protocol.Step{Kind: protocol.Install, Install: protocol.InstallStep{
-		Disk: disk, Erase: erase, Image: image, Sysexts: sysexts, Ignition: config,
-		Hooks: rack.SettingsOf(m).Install, Proxy: rack.ProxyOf(m), Reserved: ignition.Reserved(node),
-	}}
+	system.Erase, system.Image, system.Hooks = erase, image, rack.SettingsOf(m).Install
+	step := protocol.Step{Kind: protocol.Install, Install: system}
 	err = c.Store.Record(c.Name, inventory.EventInstall, "writing Flatcar to "+disk.String(), func(state *lifecycle.State) error {
 		if erase && !state.Permits(m, disk, time.Now()) {
 			return errPermitEnded
 		}
 		return c.whileEnrolled(func(state *lifecycle.State) {
-			state.BeginInstall(m, plan.InstallationOf(rack, m, disk, node.Address, state.BootMAC), time.Now())
+			state.BeginInstall(m, plan.InstallationOf(rack, m, disk, addr, state.BootMAC, c.Store.Snippets), time.Now())
 		})(state)
 	})
 	if errors.Is(err, errPermitEnded) {

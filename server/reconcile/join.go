@@ -10,6 +10,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/inventory/plan"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/server/fleet"
 )
@@ -26,14 +27,14 @@ var (
 // If the machine has to wait, the reason goes on its timeline.
 func (c *Call) joinStep(ctx context.Context, p *pass, m fleet.Machine) protocol.Step {
 	rack, step := p.view.Rack, idle
-	var plan func(context.Context, *pass, fleet.Machine) (protocol.Step, error)
+	var prepare func(context.Context, *pass, fleet.Machine) (protocol.Step, error)
 	switch {
 	case rack.Topology().RunsEtcd(m.Machine) && !m.State.InEtcd:
-		plan = c.etcdStep
+		prepare = c.etcdStep
 	case rack.KubernetesOf(m.Machine) != nil:
-		plan = c.kubeadmStep
+		prepare = c.kubeadmStep
 	}
-	if plan == nil || !c.readyToJoin(rack, m) {
+	if prepare == nil || !c.readyToJoin(rack, m) {
 		return idle
 	}
 	decide := func() {
@@ -43,7 +44,7 @@ func (c *Call) joinStep(ctx context.Context, p *pass, m fleet.Machine) protocol.
 		}
 		ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
 		defer cancel()
-		planned, err := plan(ctx, p, m)
+		planned, err := prepare(ctx, p, m)
 		switch {
 		case err == nil:
 			step = planned
@@ -142,12 +143,23 @@ func (c *Call) kubeadmStep(ctx context.Context, p *pass, m fleet.Machine) (none 
 	case len(c.Restoring(rack)) > 0:
 		return none, delay{errors.New("waiting for the restore of etcd, which would lose its Node")}
 	case controlPlane:
+		unsettled := plan.CheckJoin(rack, c.Store.Cluster())
+		if unsettled != nil && m.State.BootstrapAt.IsZero() {
+			return none, unsettled
+		}
 		// etcd takes one new member at a time.
 		if err := cmp.Or(c.JoinUnderWay(rack, m.Name), c.ChoreUnderWay(rack, fleet.IsCore)); err != nil {
 			return none, delay{fmt.Errorf("cannot join yet: %w, and control planes join one at a time", err)}
 		}
 		if err := c.makeRoom(ctx, p.view, m); err != nil {
 			return none, c.retry("join", err)
+		}
+		if unsettled != nil {
+			// What a failed join has left would fail the health checks of the upgrade that the next try waits for.
+			if _, left := p.view.Nodes[m.Name]; left {
+				err = p.view.Cluster.DeleteNode(ctx, m.Name)
+			}
+			return none, cmp.Or(err, unsettled)
 		}
 	}
 	step, err := p.view.Cluster.JoinStep(ctx, rack, m.Machine, m.State.Installation.Address)
@@ -189,6 +201,7 @@ func (c *Call) recordJoin(rack *inventory.Rack, m fleet.Machine, kind protocol.S
 		state.Entrusted = state.Entrusted || kind == protocol.Etcd || m.Has(inventory.ControlPlane)
 		if kind != protocol.Etcd {
 			state.BootstrapAt = time.Now().UTC()
+			plan.RecordJoin(state, rack, m.Machine, c.Store.Cluster())
 		}
 		c.End() // Whoever sees this record must also see that the agent is busy.
 		return nil

@@ -19,7 +19,7 @@ import (
 	"github.com/pilotlight/pilotlight/server/trust"
 )
 
-// recheckInterval catches what a live machine may wait for outside its own state: time, assets, and an upgrade.
+// recheckInterval catches what a machine may wait for outside its own state: time, assets, and an upgrade.
 const recheckInterval = 2 * time.Second
 
 var idle = protocol.Step{Kind: protocol.Idle}
@@ -101,6 +101,10 @@ func (c *Call) Next(ctx context.Context) (protocol.Step, error) {
 		return step, nil
 	}
 	if step, due := c.reissueStep(); due {
+		return step, nil
+	}
+	c.recheck = false
+	if step, due := c.quietStep(rack, m); due {
 		return step, nil
 	}
 	p := c.latest.Load()

@@ -62,9 +62,13 @@ func (c *Call) record() error {
 	} else {
 		err = c.recordOnDisk(state, report)
 	}
-	switch result := report.Result; {
-	case err != nil || result == nil:
+	if err != nil || report.Result == nil {
 		return err
+	}
+	c.recordNotes(report.Result.Notes)
+	switch result := report.Result; {
+	case result.Step == protocol.ConvergeQuietly:
+		return c.recordConverged(*result)
 	case result.Step == protocol.Configure:
 		return c.recordConfigured(state, report)
 	case result.ID != "" || result.Step == protocol.Reissue:

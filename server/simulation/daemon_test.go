@@ -70,6 +70,7 @@ func (w *world) startDaemon() {
 		Loop: reconcile.NewLoop(f, d.upkeep, platform{}), Authority: authority, CheckUnused: d.checkUnused,
 		Address: netip.MustParseAddrPort("192.0.2.1:8443"), StatusPage: func() string { return "" },
 	}
+	f.Describe = d.DescribeInstalled
 	d.seen, w.daemon = db.Changed(), d
 	w.logf("the daemon starts, as build %d", d.build)
 }

@@ -171,6 +171,8 @@ func (w *world) unconverged(d *daemon) error {
 		return errors.New("the API does not answer")
 	case len(upgrade.Pending) > 0 || upgrade.UnderWay():
 		return fmt.Errorf("the upgrade is %s, with %v left: %s", upgrade.State, upgrade.Pending, upgrade.Reason)
+	case o.settings != w.rack.kubeadm || o.settings.key == keyWrites && !o.encrypted:
+		return fmt.Errorf("the cluster has the settings %v, and its Secrets are encrypted: %t", o.settings, o.encrypted)
 	}
 	var nodes, members int
 	for _, e := range w.rack.entries {
@@ -189,6 +191,9 @@ func (w *world) unconverged(d *daemon) error {
 			return fmt.Errorf("the API server of %s does not serve the cluster", e.name)
 		case s.etcd != nil && (s.etcd.objects != o || s.etcd.at(e.address) == nil || s.etcd.at(e.address).Learner):
 			return fmt.Errorf("%s has no vote in the cluster's etcd", e.name)
+		}
+		if err := w.checkSettings(m.system); err != nil {
+			return err
 		}
 		if registered {
 			nodes++

@@ -20,6 +20,9 @@ type objects struct {
 	// version, etcdVersion and etcdServers are kubeadm's configuration.
 	version, etcdVersion string
 	etcdServers          []netip.Addr
+	settings             kubeadmSettings
+	// encrypted is true if every Secret is.
+	encrypted bool
 }
 
 func (o *objects) clone() *objects {

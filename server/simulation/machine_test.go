@@ -62,6 +62,12 @@ type system struct {
 	certificate                    inventory.Certificate
 	stoppedForRestore              bool
 	unpacked                       *etcd
+
+	// written is what is on the disk, and mtu the one that it has booted with.
+	written         systemSettings
+	mtu             string
+	networkReverted bool
+	kubeadm         kubeadmSettings
 }
 
 // An identity is an agent's key, which its install carries to the disk.
@@ -144,6 +150,7 @@ func (m *machine) netboot() {
 		s.os = s.newOS
 	}
 	s.newOS, s.booted, s.registering = "", true, true
+	s.tryNetwork()
 	m.bootID, m.disruption = fmt.Sprint(m.serial, "/", m.boots), ""
 	m.w.logf("%s boots from its disk", m.name)
 	m.startAgent(s.identity, s.build, false)
@@ -251,7 +258,7 @@ func (m *machine) describe(report *protocol.Report) {
 	report.InCluster, report.InEtcd = s.inCluster, s.inEtcd
 	report.Running = &inventory.Running{
 		OS: s.os, Kubernetes: s.upgradedTo, Kubeadm: s.upgradedTo, Agent: s.build, BootID: m.bootID,
-		EtcdServers: protocol.EtcdServers(s.etcdServers),
+		EtcdServers: protocol.EtcdServers(s.etcdServers), Converges: true, NetworkReverted: s.networkReverted,
 	}
 	if s.certificate.Name != "" {
 		report.Running.Certificates = []inventory.Certificate{s.certificate}

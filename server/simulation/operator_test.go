@@ -61,9 +61,9 @@ func (w *world) ask(d *daemon, what string, command func(context.Context) error)
 }
 
 // command is one that an operator might give at any moment, wise or not.
-func (w *world) command() { w.commandOn(pick(w, w.rack.entries...).name, w.rng.IntN(16)) }
+func (w *world) command() { w.commandOn(pick(w, w.rack.entries...).name, w.rng.IntN(19)) }
 
-// commandOn gives one of 16 commands. Those from 7 to 13 disturb a machine at once.
+// commandOn gives one of 19 commands. Those from 7 to 13 disturb a machine at once.
 func (w *world) commandOn(name string, command int) {
 	d := w.up()
 	if d == nil || w.rack.entry(name) == nil {
@@ -112,6 +112,8 @@ func (w *world) commandOn(name string, command int) {
 		if w.apply(edited) == nil {
 			w.machines[len(w.machines)-1].powerOn()
 		}
+	default:
+		w.changeSettings(d)
 	}
 }
 
@@ -251,6 +253,7 @@ func (w *world) repair(d *daemon) {
 	for _, e := range w.rack.entries {
 		w.repairMachine(d, e)
 	}
+	w.undoBadSettings()
 	// A member that etcd needs for the upgrade may itself be waiting for the upgrade. Its advice is to put the version back.
 	upgrade, runs := d.upkeep.Upgrades.Status(), d.Store.Cluster().Kubernetes
 	if upgrade.State == inventory.UpgradeHalted && strings.Contains(upgrade.Reason, "no quorum") && runs != w.rack.kubernetes {

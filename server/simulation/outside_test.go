@@ -100,9 +100,10 @@ const secret = "secret"
 func (keys) Authorities() []inventory.Certificate { return nil }
 
 func (k keys) InitStep(
-	_ *inventory.Rack, _ inventory.Machine, _ netip.Addr, etcdVersion string, founding lifecycle.Founding,
+	rack *inventory.Rack, _ inventory.Machine, _ netip.Addr, etcdVersion string, founding lifecycle.Founding,
 ) (protocol.KubeadmStep, error) {
 	step := protocol.KubeadmStep{Config: etcdVersion, Files: map[string][]byte{secret: nil, "attempt": fmt.Append(nil, k.d.Store.Cluster().Attempt)}}
+	step.Files["settings"] = kubeadmSettingsOf(rack).files()
 	if len(founding.Members) > 0 {
 		step.Files["founders"] = []byte(k.d.w.etcdOf(founding.Token, founding.Members).id)
 	}

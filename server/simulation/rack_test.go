@@ -16,6 +16,8 @@ type rackFile struct {
 	enrolment      inventory.Enrolment
 	kubernetes, os string
 	lifetime       string
+	system         systemSettings
+	kubeadm        kubeadmSettings
 }
 
 type entry struct {
@@ -35,6 +37,7 @@ func (w *world) chooseRack() {
 	w.rack = rackFile{
 		endpoint: virtualAddress, enrolment: pick(w, inventory.EnrolVerify, inventory.EnrolVerify, inventory.EnrolTrustNetwork),
 		kubernetes: pick(w, "1.33.4", "1.34.3", "1.36.3"), os: "4593.2.5", lifetime: pick(w, "8760h", "8760h", "8760h", "45m"),
+		system: systemSettings{"1", "253", "1500"}, kubeadm: kubeadmSettings{"1", "50", "1", pick(w, keyUnused, keyWrites)},
 	}
 	add := func(count int, prefix, roles string) {
 		for range count {
@@ -102,12 +105,15 @@ func (r rackFile) text() []byte {
 kind: Rack
 name: simulated
 enrolment: %s
-network: {dhcp: server, subnets: [{cidr: 192.0.2.0/24, gateway: 192.0.2.254, dns: [192.0.2.253]}]}
+network: {dhcp: server, subnets: [{cidr: 192.0.2.0/24, gateway: 192.0.2.254, dns: [192.0.2.%s], mtu: %s}]}
+containerd: {registries: {docker.io: {mirrors: ['https://mirror-%s.example.com']}}}
 os: {version: %s}
-kubernetes: {version: %s, endpoint: %s}
+kubernetes:
+  {version: %s, endpoint: %s, apiServerArgs: {v: %s}, kubelet: {maxPods: %s}, kubeProxy: {oomScoreAdj: %s}, encryptAtRest: %t}
 upkeep: {drainTimeout: 2m, healthTimeout: 3m, certificateLifetime: %s}
 machines:
-`, r.enrolment, r.os, r.kubernetes, r.endpoint, r.lifetime)
+`, r.enrolment, r.system.dns, r.system.mtu, r.system.mirror, r.os, r.kubernetes, r.endpoint,
+		r.kubeadm.flag, r.kubeadm.maxPods, r.kubeadm.proxy, r.kubeadm.key == keyWrites, r.lifetime)
 	for _, e := range r.entries {
 		text = fmt.Appendf(text, "  - {name: %s, roles: [%s], address: %s, macs: ['%s']", e.name, e.roles, e.address, e.mac)
 		if e.serial != "" {

@@ -76,6 +76,7 @@ func TestEveryRackStaysSafeAndConverges(t *testing.T) {
 var mustReach = strings.Fields(`
 	install erase etcd init found-together found-again join leave yield fence
 	replace-agent upgrade-etcd upgrade-node update-os restart refresh repoint stage-restore stop-for-restore start-restored
+	converge converge-quietly reconfigure upload encrypt network-reverted flag-reverted
 	upgrade-done upgrade-halted restore-without crash-in-a-call crash-in-a-write impostor`)
 
 func TestASeedReplaysExactly(t *testing.T) {

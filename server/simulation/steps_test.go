@@ -112,7 +112,13 @@ func (m *machine) taskOf(step protocol.Step, inTime bool) task {
 		return s.init(step.Kubeadm, inTime)
 	case protocol.Join:
 		return s.join(step.Kubeadm, inTime)
-	case protocol.Prepare:
+	case protocol.Converge, protocol.ConvergeQuietly:
+		return s.converge(step)
+	case protocol.Reconfigure:
+		return s.reconfigure(step.Reconfigure, disruptive)
+	case protocol.Upload:
+		return s.upload(step.Upload)
+	case protocol.Prepare, protocol.CheckSystem:
 		return task{do(func() {})}
 	case protocol.ReplaceAgent:
 		return task{do(func() {
@@ -152,7 +158,7 @@ func (m *machine) taskOf(step protocol.Step, inTime bool) task {
 
 func (m *machine) install(step protocol.InstallStep) task {
 	a := m.agent
-	s := &system{m: m, identity: a.identity, build: a.report.Version, os: step.Image.SHA256}
+	s := &system{m: m, identity: a.identity, build: a.report.Version, os: step.Image.SHA256, written: systemSettingsIn(step.Ignition)}
 	if len(step.Sysexts) > 0 {
 		s.kubernetes = step.Sysexts[0].Asset.SHA256
 	}
@@ -235,6 +241,8 @@ func (s *system) init(step protocol.KubeadmStep, inTime bool) task {
 				return errNoAnswer
 			}
 			w.checkInitialised(s, o)
+			s.kubeadm = kubeadmSettingsIn(step.Files["settings"])
+			o.settings, o.encrypted = s.kubeadm, s.kubeadm.key == keyWrites
 			o.version, o.etcdVersion, o.etcdServers, s.inCluster = s.kubernetes, step.Config, s.etcdServers, true
 			return nil
 		},
@@ -274,7 +282,7 @@ func (s *system) join(step protocol.KubeadmStep, inTime bool) task {
 			return s.reset(inTime)
 		},
 		withAPI(func(o *objects, e *etcd) error {
-			s.kubelet, s.registering, s.controlPlane = true, true, controlPlane
+			s.kubelet, s.registering, s.controlPlane, s.kubeadm = true, true, controlPlane, o.settings
 			if controlPlane {
 				s.etcdServers = o.etcdServers
 				s.issueCertificate()
@@ -298,6 +306,7 @@ func (s *system) join(step protocol.KubeadmStep, inTime bool) task {
 		withAPI(func(o *objects, _ *etcd) error {
 			w.heartbeats(o)
 			s.inCluster = true
+			s.setKubeadm(s.kubeadm)
 			return nil
 		}),
 	}
@@ -317,6 +326,7 @@ func (s *system) upgradeNode(step protocol.UpgradeStep, disruptive func(func()) 
 				return errNoAnswer
 			}
 			return disruptive(func() {
+				s.setKubeadm(o.settings)
 				if s.apiRestarting = s.controlPlane; s.controlPlane && len(s.etcdServers) == 0 && inventory.Older(s.etcdVersion, o.etcdVersion) {
 					s.restartEtcd(o.etcdVersion)
 				}

@@ -47,6 +47,9 @@ func (e *engine) enterStage(j job, s stage) error {
 		chore := &state.Chore
 		chore.Stage, chore.Since, chore.BootID, chore.Stepped, chore.StepError = s.id, time.Now().UTC(), state.Running.BootID, false, ""
 		state.HalfUpgraded = state.HalfUpgraded || s.changesMachine
+		if s.enter != nil {
+			s.enter(j, state)
+		}
 	}))
 }
 

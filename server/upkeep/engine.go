@@ -68,6 +68,8 @@ type stage struct {
 	run func(context.Context, job) error
 	// step, if set, builds what the agent is given for as long as run returns errAwaitingAgent. Its errors count as run's.
 	step func(context.Context, job) (protocol.Step, error)
+	// enter, if set, changes the machine's state in the write that begins the stage.
+	enter func(job, *lifecycle.State)
 	// barrier holds the stage until every machine with this kind of chore has reached it.
 	barrier bool
 	// changesMachine is true if an upgrade that fails from here on has changed the machine.

@@ -106,7 +106,7 @@ func newFixture(t *testing.T) *fixture {
 	for _, m := range rack.Machines {
 		f.amend(m.Name, func(state *lifecycle.State) {
 			state.Phase, state.AgentKey, state.InCluster, state.InstalledAt = inventory.PhaseReady, "key", true, time.Now()
-			state.Installation = plan.InstallationOf(rack, m, inventory.Disk{Path: "/dev/sda"}, m.Address, m.MACs[0])
+			state.Installation = plan.InstallationOf(rack, m, inventory.Disk{Path: "/dev/sda"}, m.Address, m.MACs[0], f.Store.Snippets)
 			state.Running = inventory.Running{OS: rack.OS.Version, Agent: "old"}
 		})
 	}

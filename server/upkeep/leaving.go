@@ -8,6 +8,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/inventory/plan"
 	"github.com/pilotlight/pilotlight/server/fleet"
 )
 
@@ -32,6 +33,9 @@ func (d *Departures) Begin(ctx context.Context, m inventory.Machine, chore lifec
 	rack, c := d.Store.Rack(), d.Machine(m)
 	if err := d.checkMayLeave(rack, c, chore.Kind); err != nil {
 		return refusef("%s: %w", m.Name, err)
+	}
+	if err := plan.CheckJoin(rack, d.Store.Cluster()); err != nil && chore.Kind == inventory.ChoreReplace && !chore.Force && c.State.IsControlPlane() {
+		return refusef("%s could not join again: %w", m.Name, err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
 	defer cancel()

@@ -33,10 +33,21 @@ func (u *Upgrades) pullDigest(rack *inventory.Rack, state lifecycle.State) strin
 }
 
 // outdated says which parts of a machine differ from what the rack file and the daemon call for.
-type outdated struct{ agent, etcd, node, os, images bool }
+type outdated struct {
+	agent, etcd, node, os, images bool
+	// system and kubeadm are the costs of its changed settings, if it has any.
+	system, kubeadm inventory.Cost
+	// proxy and upload are true of the control plane that is to update kube-proxy's ConfigMap, and kubeadm's.
+	proxy, upload bool
+}
+
+func (o outdated) settings() inventory.Cost { return o.system.Max(o.kubeadm) }
+
+// reboots reports whether the machine reboots, for a new release or for its settings.
+func (o outdated) reboots() bool { return o.os || o.settings() == inventory.CostReboot }
 
 // restarts reports whether the upgrade disturbs the Node's pods.
-func (o outdated) restarts() bool { return o.node || o.os }
+func (o outdated) restarts() bool { return o.node || o.reboots() }
 
 func (u *Upgrades) outdatedOn(rack *inventory.Rack, m inventory.Machine, state lifecycle.State) (due outdated) {
 	build, _ := u.Assets.Agent(m.Arch)
@@ -46,6 +57,17 @@ func (u *Upgrades) outdatedOn(rack *inventory.Rack, m inventory.Machine, state l
 		due.etcd = u.nextEtcd(rack, state) != ""
 		due.node = state.InCluster && inventory.Older(state.KubernetesVersion(), k.Version)
 		due.images = u.lacksPlatformImages(rack, m, state)
+	}
+	drift := u.Store.Drift(rack, m, state)
+	// What needs no restart does not wait for an upgrade.
+	if cost := drift.System().Cost(); cost.Exceeds(inventory.CostNone) {
+		due.system = cost
+	}
+	if state.InCluster && rack.Kubernetes != nil {
+		due.kubeadm = drift.Kubeadm().Cost()
+	}
+	if state.IsControlPlane() {
+		due.proxy, due.upload = u.uploads(rack, m.Name)
 	}
 	return due
 }

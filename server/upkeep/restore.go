@@ -44,6 +44,9 @@ func (s *Snapshots) Restore(ctx context.Context, snapshot string, without []stri
 			return nil, err
 		}
 	}
+	if err := s.forgetLaterSettings(snapshot); err != nil {
+		return nil, err
+	}
 	chore := lifecycle.Chore{Kind: inventory.ChoreRestore, Snapshot: snapshot}
 	return names, s.beginChore(nil, chore, inventory.EventOperator, "the operator asked for etcd to be restored from "+snapshot, names...)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/inventory/plan"
 	"github.com/pilotlight/pilotlight/server/snapshots"
 )
 
@@ -54,4 +55,18 @@ func (s *Snapshots) markLateJoiners(_ context.Context, j job) error {
 		}))
 	}
 	return err
+}
+
+// forgetLaterSettings leaves it to the next upgrade to update the ConfigMaps, if the snapshot has earlier ones.
+func (s *Snapshots) forgetLaterSettings(snapshot string) error {
+	taken, err := snapshots.TimeOf(snapshot)
+	if err != nil {
+		return refusal{err}
+	}
+	return s.Store.UpdateCluster(func(record *lifecycle.Cluster) error {
+		if record.SettingsAt.After(taken) {
+			record.Settings = plan.Restored(record.Settings)
+		}
+		return nil
+	})
 }

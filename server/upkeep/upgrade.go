@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,17 +14,20 @@ import (
 	"github.com/pilotlight/pilotlight/server/fleet"
 )
 
-// Upgrades takes the rack to the versions of its rack file and of the daemon, one machine or batch at a time.
+// Upgrades takes the rack to the versions and settings of its rack file and of the daemon, one machine or batch at a time.
 type Upgrades struct {
 	*engine
 	platform  fleet.Platform
 	snapshots *Snapshots
 	// gatedSince is when an upgrade began to wait for the rack's health. The engine's mu guards it.
 	gatedSince time.Time
+	// encrypted has the Secrets that the stage with the ID encryptedFor has rewritten. mu guards it too.
+	encrypted    map[string]bool
+	encryptedFor string
 }
 
 var (
-	errTargetChanged      = errors.New("the rack's versions or the daemon have changed since the upgrade was planned")
+	errTargetChanged      = errors.New("the rack's versions, its settings or the daemon have changed since the upgrade was planned")
 	errUpgradeInterrupted = errors.New("the upgrade has been paused, or its versions changed")
 )
 
@@ -56,7 +60,7 @@ func (u *Upgrades) Start(ctx context.Context, planned inventory.UpgradeTarget, o
 			record.Snapshot = "" // After a failed upgrade, the snapshot from before the failure is kept.
 		}
 		record.State, record.Reason, record.Target, record.UpgradeOptions = inventory.UpgradeRunning, "", plan.Target, options
-		record.Tolerated, record.StartedAt, u.gatedSince = tolerated, time.Now().UTC(), time.Time{}
+		record.Tolerated, record.StartedAt, record.WorkerTried, u.gatedSince = tolerated, time.Now().UTC(), false, time.Time{}
 		return nil
 	})
 }
@@ -165,14 +169,31 @@ func (u *Upgrades) beginNextBatch(rack *inventory.Rack, record inventory.Upgrade
 	batch := 1
 	if upgrades[0].wave == waveWorkers {
 		batch = min(max(record.Batch, 1), len(upgrades))
+		// Workers may have settings that no control plane has tried.
+		if i := slices.IndexFunc(upgrades[:batch], func(v machineUpgrade) bool { return v.settings() != "" }); i >= 0 && !record.WorkerTried {
+			upgrades, batch = upgrades[i:], 1
+			err := u.Store.UpdateUpgrade(func(record *inventory.UpgradeRecord) error {
+				record.WorkerTried = true
+				return nil
+			})
+			if err != nil {
+				return err
+			}
+		}
 	}
 	for _, v := range upgrades[:batch] {
 		chore := lifecycle.Chore{
 			Kind: inventory.ChoreUpgrade, Force: record.Force, EtcdOnly: v.kubeletWaits, Etcd: u.nextEtcd(rack, v.State),
 		}
 		message := "upgrading: " + strings.Join(u.changesOf(rack, v), "; ")
-		// Once the chore is stored, apply refuses another version.
-		err := u.beginChore(func() error { return u.checkRunning(record) }, chore, inventory.EventUpgrade, message, v.Name)
+		// Once the chore is stored, apply refuses another version, and other settings.
+		unchanged := func() error {
+			if u.Store.Rack() != rack {
+				return errUpgradeInterrupted
+			}
+			return u.checkRunning(record)
+		}
+		err := u.beginChore(unchanged, chore, inventory.EventUpgrade, message, v.Name)
 		if err != nil {
 			return ignoreInterrupted(err)
 		}

@@ -3,6 +3,7 @@ package upkeep
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
@@ -54,10 +55,12 @@ func (u *Upgrades) kubernetesSysext(rack *inventory.Rack, m inventory.Machine) (
 // sysextPayloads returns what flatcar-update demands besides the OS's own payload, or says why the
 // update would break one of the machine's extensions. An error that waiting cannot fix is fatal.
 func (u *Upgrades) sysextPayloads(rack *inventory.Rack, m fleet.Machine) (payloads []inventory.Asset, err error) {
-	if bound := m.State.Running.Sysexts.VersionBound; len(bound) > 0 {
-		return nil, fatalError{fmt.Errorf("%s has the sysext %s, which works only on Flatcar %s; "+
-			"list an image for Flatcar %s under sysexts, and run `pilotlight replace %[1]s`",
-			m.Name, bound[0], m.State.Running.OS, rack.OS.Version)}
+	changing := u.Store.Drift(rack, m.Machine, m.State).System().Fields()
+	for _, name := range m.State.Running.Sysexts.VersionBound {
+		if !slices.ContainsFunc(changing, func(field string) bool { return strings.HasPrefix(field, "sysexts."+name+".") }) {
+			return nil, fatalError{fmt.Errorf("%s has the sysext %s, which works only on Flatcar %s; list an image for Flatcar %s under sysexts",
+				m.Name, name, m.State.Running.OS, rack.OS.Version)}
+		}
 	}
 	// An older agent reports none. The plan then uses the rack file's list, and the agent is replaced before the download.
 	listed := rack.OfficialSysextsOf(m.Machine)

@@ -14,16 +14,18 @@ import (
 	"github.com/pilotlight/pilotlight/server/fleet"
 )
 
-// workflow takes one machine to the rack's versions. Every stage that can fail without harm
+// workflow takes one machine to the rack's versions and settings. Every stage that can fail without harm
 // comes before the drain. A machine that fails later stays cordoned.
 func (u *Upgrades) workflow() workflow {
 	health := inventory.Upkeep.Health
 	return workflow{
-		stages: []stage{
+		stages: slices.Concat([]stage{
 			{id: lifecycle.StageReplaceAgent, timeout: health, run: u.checkAgentReplaced, step: u.replaceAgentStep,
 				applies: func(j job) bool { return u.due(j).agent }},
 			{id: lifecycle.StageDownload, timeout: stepTimeout, step: u.downloadStep,
-				applies: func(j job) bool { return u.due(j).restarts() }},
+				applies: func(j job) bool { return u.due(j).node || u.due(j).os }},
+			{id: lifecycle.StageCheckSystem, timeout: stepTimeout, step: u.checkSystemStep,
+				applies: func(j job) bool { return u.due(j).system != "" }},
 			// The pod network cannot wait for a download, so its images come before any pod needs them.
 			{id: lifecycle.StagePullImages, timeout: stepTimeout, run: u.recordImagesPulled, step: u.pullImagesStep,
 				applies: func(j job) bool { return u.due(j).images }},
@@ -31,21 +33,25 @@ func (u *Upgrades) workflow() workflow {
 				applies: func(j job) bool { return j.chore.Etcd != "" }},
 			{id: lifecycle.StageDrain, timeout: inventory.Upkeep.Drain, run: drain,
 				applies: func(j job) bool { return u.due(j).restarts() && u.canDrain(j.View, j.Machine) }},
-			{id: lifecycle.StageUpgradeKubernetes, timeout: stepTimeout, step: u.upgradeNodeStep, changesMachine: true,
+			{id: lifecycle.StageUpgradeKubernetes, timeout: stepTimeout, step: u.upgradeNodeStep, enter: u.beginUpgradingNode, changesMachine: true,
 				applies: func(j job) bool { return u.due(j).node }},
+		}, u.settingsStages(), []stage{
 			{id: lifecycle.StageUpdateOS, timeout: stepTimeout, run: checkOSWritten, step: u.updateOSStep, changesMachine: true,
 				applies: func(j job) bool { return u.due(j).os }},
-			{id: lifecycle.StageReboot, timeout: health, run: checkRebooted, step: u.rebootStep,
-				applies: func(j job) bool { return u.due(j).os }},
+			{id: lifecycle.StageReboot, timeout: health, run: u.checkRebooted, step: u.rebootStep,
+				applies: func(j job) bool { return u.due(j).reboots() }},
 			{id: lifecycle.StageCheckHealth, timeout: health,
 				run: func(ctx context.Context, j job) error { return u.checkStaysHealthy(j.Name, u.checkUpgraded(ctx, j)) }},
-		},
+		}),
 		finish: func(j job) error {
 			event := inventory.EventReady
 			if j.Rack.Kubernetes == nil {
 				event = inventory.EventUpgraded
 			}
-			return u.endChore(j, event, "upgraded, and healthy", func(state *lifecycle.State) { state.HalfUpgraded = false })
+			return u.endChore(j, event, "upgraded, and healthy", func(state *lifecycle.State) {
+				state.HalfUpgraded = false
+				u.endSettings(j, state)
+			})
 		},
 		fail: func(j job, err error) error {
 			cause := inventory.CauseUpgradeFailed.Errorf("%s", j.failure(err))
@@ -57,7 +63,10 @@ func (u *Upgrades) workflow() workflow {
 // due is what this chore has yet to upgrade.
 func (u *Upgrades) due(j job) outdated {
 	due := u.outdatedOn(j.Rack, j.Machine.Machine, j.State)
-	due.node, due.os = due.node && !j.chore.EtcdOnly, due.os && !j.chore.EtcdOnly
+	if j.chore.EtcdOnly {
+		return outdated{agent: due.agent, etcd: due.etcd, images: due.images}
+	}
+	due.upload = due.upload && !j.chore.KeyReadOnly
 	return due
 }
 
@@ -188,11 +197,14 @@ func (u *Upgrades) updateOSStep(_ context.Context, j job) (protocol.Step, error)
 	return protocol.Step{Kind: protocol.UpdateOS, Update: step}, errors.Join(err, sysextErr)
 }
 
-func checkRebooted(_ context.Context, j job) error {
-	switch running := j.State.Running; {
-	case running.OS == j.Rack.OS.Version:
+func (u *Upgrades) checkRebooted(_ context.Context, j job) error {
+	due, running := u.due(j), j.State.Running
+	switch rebooted := running.BootID != j.chore.BootID; {
+	case rebooted && running.NetworkReverted && j.chore.System:
+		return fatalError{errNoNetwork}
+	case !due.os && (rebooted || !due.reboots()):
 		return nil
-	case running.BootID != j.chore.BootID:
+	case rebooted:
 		return fatalError{fmt.Errorf("the update to Flatcar %s was rolled back, and it runs %s again", j.Rack.OS.Version, running.OS)}
 	case j.Call == nil && j.chore.StepError == "":
 		return errors.New("the machine has not come back yet")

@@ -8,7 +8,9 @@ import (
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
+	"github.com/pilotlight/pilotlight/inventory/plan"
 	"github.com/pilotlight/pilotlight/server/fleet"
 )
 
@@ -45,6 +47,9 @@ func (u *Upgrades) machineUpgrades(rack *inventory.Rack) (all []machineUpgrade) 
 		v := &all[i]
 		v.kubeletWaits = v.node && (etcdBehind || controlPlaneBehind && !v.State.IsControlPlane())
 		v.wave = v.findWave()
+		if v.wave == waveControlPlanes && plan.OnlyReadsEncrypted(v.State) && u.keyReadOnly(rack, v.Name) {
+			v.wave = waveServices // Its second round waits for the others' first.
+		}
 	}
 	slices.SortStableFunc(all, func(a, b machineUpgrade) int { return cmp.Compare(a.wave, b.wave) })
 	return all
@@ -78,9 +83,26 @@ func (u *Upgrades) changesOf(rack *inventory.Rack, v machineUpgrade) (changes []
 		add(v.node, "Kubernetes %s → %s", v.State.KubernetesVersion(), k.Version)
 	}
 	add(v.os, "Flatcar %s → %s, with a restart", v.State.Running.OS, rack.OS.Version)
+	drift := u.Store.Drift(rack, v.Machine.Machine, v.State)
+	if v.system == "" {
+		drift = drift.Kubeadm()
+	}
+	fields := collect.Filter(drift.Fields(), func(field string) bool { return !slices.Contains(drift.Reinstall().Fields(), field) })
+	add(v.settings() != "", "%s, with %s", someFields(fields), v.settings().Text())
+	add(v.proxy, "kube-proxy's settings, for the cluster")
+	add(v.upload, "kubeadm's ConfigMaps, for the cluster")
 	add(len(changes) == 0 && v.images, "a download of the platform's images")
 	add(len(changes) == 0, "a check of its health")
 	return changes
+}
+
+// someFields keeps a line of the plan short.
+func someFields(fields []string) string {
+	const most = 6
+	if len(fields) > most+1 {
+		return fmt.Sprintf("%s and %d more settings", strings.Join(fields[:most], ", "), len(fields)-most)
+	}
+	return strings.Join(fields, ", ")
 }
 
 func (u *Upgrades) pending(rack *inventory.Rack) []inventory.UpgradeItem {
@@ -106,8 +128,8 @@ func (u *Upgrades) unresolved(rack *inventory.Rack) (items []inventory.UpgradeIt
 		if status.Dropped {
 			differences = append(differences, "dropped from the rack file, so it is not upgraded; list it again, or remove it")
 		}
-		if len(status.Drift) > 0 {
-			differences = append(differences, "drift, until it is reinstalled: "+strings.Join(status.Drift, ", "))
+		if len(status.Reinstall) > 0 {
+			differences = append(differences, "drift, until `pilotlight replace --drifted` reinstalls it: "+strings.Join(status.Reinstall, ", "))
 		}
 		if status.Unconfigured != "" {
 			reason, _, _ := strings.Cut(status.Unconfigured, "\n") // Read-only callers may not see a program's output.
@@ -148,6 +170,9 @@ func (u *Upgrades) plan(ctx context.Context, rack *inventory.Rack, force bool) (
 	for _, v := range upgrades {
 		_, agentErr := u.Assets.Agent(v.Arch)
 		_, err := u.downloads(rack, v.Machine, v.outdated)
+		if err == nil && v.system != "" {
+			_, err = u.checkSystem(rack, v.Machine, v.outdated)
+		}
 		block(cmp.Or(agentErr, err))
 	}
 	view := u.View(ctx, rack)
@@ -180,16 +205,16 @@ func (u *Upgrades) plan(ctx context.Context, rack *inventory.Rack, force bool) (
 func (u *Upgrades) outageWarnings(rack *inventory.Rack, upgrades []machineUpgrade) (warnings []string) {
 	topology := rack.Topology()
 	for _, v := range upgrades {
-		restarts, alone := v.restarts() || v.etcd, ""
+		restarts, alone := v.restarts() || v.etcd || v.kubeadm != "", ""
 		switch {
 		case v.os && inventory.Older(rack.OS.Version, v.State.Running.OS):
 			warnings = append(warnings, v.Name+" goes back to an older Flatcar")
 			continue
 		case restarts && v.State.IsControlPlane() && (len(u.OtherControlPlanes(rack, v.Name)) == 0 || topology.Owner == v.Name):
 			alone = "no other control plane can stand in"
-		case restarts && lifecycle.HoldsEtcd(topology, v.State) && len(u.OtherEtcdMembers(rack, v.Name)) < 2:
+		case (v.restarts() || v.etcd) && lifecycle.HoldsEtcd(topology, v.State) && len(u.OtherEtcdMembers(rack, v.Name)) < 2:
 			alone = "etcd has no quorum without it"
-		case v.os && v.Has(inventory.LoadBalancer) && len(topology.Balancers) == 1:
+		case v.reboots() && v.Has(inventory.LoadBalancer) && len(topology.Balancers) == 1:
 			alone = "it is the only load balancer"
 		default:
 			continue

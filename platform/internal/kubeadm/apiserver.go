@@ -36,16 +36,20 @@ rules:
   - level: Metadata
 `
 
-// EncryptionConfig returns the text of [EncryptionFile] for a key of 32 bytes.
-func EncryptionConfig(key []byte) []byte {
+// EncryptionConfig returns the text of [EncryptionFile] for a key of 32 bytes. The API server reads with any provider, and writes with the first.
+func EncryptionConfig(key []byte, writes bool) []byte {
+	first, second := fmt.Sprintf("secretbox: {keys: [{name: key1, secret: %q}]}", base64.StdEncoding.EncodeToString(key)), "identity: {}"
+	if !writes {
+		first, second = second, first
+	}
 	return fmt.Appendf(nil, `apiVersion: apiserver.config.k8s.io/v1
 kind: EncryptionConfiguration
 resources:
   - resources: [secrets]
     providers:
-      - secretbox: {keys: [{name: key1, secret: %q}]}
-      - identity: {}
-`, base64.StdEncoding.EncodeToString(key))
+      - %s
+      - %s
+`, first, second)
 }
 
 func apiServerFlags(k *inventory.Kubernetes) map[string]string {

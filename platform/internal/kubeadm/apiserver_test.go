@@ -62,7 +62,7 @@ func TestTheSettingsTakeEffectOnARealAPIServer(t *testing.T) {
   tlsCipherSuites: [TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256, TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256]`)
 	step, err := m.Init(lifecycle.Founding{})
 	must(t, err)
-	step.Files[EncryptionFile] = EncryptionConfig(make([]byte, 32))
+	step.Files[EncryptionFile] = EncryptionConfig(make([]byte, 32), true)
 	host := node.Host{Root: t.TempDir()}
 	for name, content := range step.Files {
 		must(t, host.Write(protocol.KubernetesDir+name, content))

@@ -33,7 +33,6 @@ type Member struct {
 
 // Init returns the step with which the member starts the cluster, less the keys.
 func (m Member) Init(founding lifecycle.Founding) (protocol.KubeadmStep, error) {
-	k := m.Rack.Kubernetes
 	start := initConfiguration{
 		typeMeta: typeMeta{apiVersion, "InitConfiguration"},
 		// kubeadm insists on making a token. Nobody will use it.
@@ -49,9 +48,7 @@ func (m Member) Init(founding lifecycle.Founding) (protocol.KubeadmStep, error) 
 	if together {
 		start.Patches = &patches{protocol.KubernetesDir + protocol.FoundingPatchDir}
 	}
-	step, err := m.step(start, m.cluster(),
-		componentConfig("kubelet.config.k8s.io/v1beta1", "KubeletConfiguration", clusterKubelet(k), k.Kubelet),
-		componentConfig("kubeproxy.config.k8s.io/v1alpha1", "KubeProxyConfiguration", kubeProxy(k)))
+	step, err := m.step(start, m.cluster(), m.kubeletConfig(), m.proxyConfig())
 	if together {
 		err = errors.Join(err, addFoundingPatches(step.Files, founding))
 	}
@@ -73,6 +70,48 @@ func addFoundingPatches(files map[string][]byte, founding lifecycle.Founding) (e
 		{"add", command, "--initial-cluster-token=" + founding.Token},
 	})
 	return err
+}
+
+func (m Member) kubeletConfig() map[string]any {
+	k := m.Rack.Kubernetes
+	return componentConfig("kubelet.config.k8s.io/v1beta1", "KubeletConfiguration", clusterKubelet(k), k.Kubelet)
+}
+
+func (m Member) proxyConfig() map[string]any {
+	return componentConfig("kubeproxy.config.k8s.io/v1alpha1", "KubeProxyConfiguration", kubeProxy(m.Rack.Kubernetes))
+}
+
+// Settings returns the step from which the kubeadm of a release writes a member's settings anew, less the keys.
+// kubelet, if set, is the KubeletConfiguration to use in place of the rack's.
+func (m Member) Settings(version, kubelet string) (protocol.KubeadmStep, error) {
+	start, cluster := m.forRelease(version)
+	shared := m.kubeletConfig()
+	if kubelet != "" {
+		if shared = nil; yaml.Unmarshal([]byte(kubelet), &shared) != nil {
+			return protocol.KubeadmStep{}, errors.New("kube-system/kubelet-config holds no KubeletConfiguration")
+		}
+	}
+	if !m.Machine.Has(inventory.ControlPlane) {
+		// Every phase refuses a directory with an authority but not its key, and the kubelet's default follows the directory.
+		cluster.CertificatesDir = "/run/pilotlight/no-certificates"
+		authentication, _ := shared["authentication"].(map[string]any)
+		x509, _ := authentication["x509"].(map[string]any)
+		x509 = collect.Merge(map[string]any{"clientCAFile": protocol.KubernetesDir + "pki/ca.crt"}, x509, collect.Replace)
+		shared["authentication"] = collect.Merge(authentication, map[string]any{"x509": x509}, collect.Replace)
+	}
+	if !m.Address.IsValid() {
+		start.LocalAPIEndpoint.AdvertiseAddress = unusedAddress
+	}
+	return m.step(start, cluster, shared, m.proxyConfig())
+}
+
+// unusedAddress stands for the API server of a worker that has no fixed address. kubeadm would look for a default route.
+const unusedAddress = "192.0.2.1"
+
+func (m Member) forRelease(version string) (initConfiguration, clusterConfiguration) {
+	cluster := m.cluster()
+	cluster.KubernetesVersion = "v" + version
+	return initConfiguration{typeMeta: typeMeta{apiVersion, "InitConfiguration"}, LocalAPIEndpoint: m.localEndpoint(), common: m.common()}, cluster
 }
 
 func kubeProxy(k *inventory.Kubernetes) map[string]any {
@@ -118,11 +157,7 @@ func (m Member) Join(token string, ca []byte) (protocol.KubeadmStep, error) {
 
 // Renewal returns the configuration with which the kubeadm of a release renews a control plane's certificates.
 func (m Member) Renewal(version string) (string, error) {
-	cluster := m.cluster()
-	cluster.KubernetesVersion = "v" + version
-	step, err := m.step(initConfiguration{
-		typeMeta: typeMeta{apiVersion, "InitConfiguration"}, LocalAPIEndpoint: m.localEndpoint(), common: m.common(),
-	}, cluster)
+	step, err := m.step(m.forRelease(version))
 	return step.Config, err
 }
 

@@ -72,6 +72,7 @@ type clusterConfiguration struct {
 	ClusterName               string     `json:"clusterName"`
 	KubernetesVersion         string     `json:"kubernetesVersion"`
 	CertificateValidityPeriod string     `json:"certificateValidityPeriod"`
+	CertificatesDir           string     `json:"certificatesDir,omitempty"`
 	ImageRepository           string     `json:"imageRepository,omitempty"`
 	ControlPlaneEndpoint      string     `json:"controlPlaneEndpoint"`
 	Networking                networking `json:"networking"`

@@ -21,11 +21,15 @@ function faultCard(machine) {
     explanation(machine));
 }
 
-const driftCard = ({ name, status: { drift, unconfigured, pullFailures } }) =>
+const driftCard = ({ name, status: { drift, reinstall = [], unconfigured, pullFailures } }) =>
   (drift?.length || unconfigured || pullFailures?.length) && el("section.card.waiting",
     el("header", el("h2", `${name} differs from the rack file`)),
-    drift?.length && [
-      el("p.reason", `changed since its install: ${drift.join(", ")}`),
+    drift?.length > reinstall.length && [
+      el("p.reason", `not changed yet: ${drift.filter(field => !reinstall.includes(field)).join(", ")}`),
+      el("p.next", el("b", "Next "), withCode("`pilotlight upgrade` shows what these cost, and changes them in place")),
+    ],
+    reinstall.length > 0 && [
+      el("p.reason", `changed since its install: ${reinstall.join(", ")}`),
       el("p.next", el("b", "Next "),
         withCode(`these take effect only with a reinstall, which erases its disk: \`pilotlight replace ${name}\``)),
     ],

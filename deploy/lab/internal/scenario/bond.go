@@ -108,28 +108,38 @@ var bond = Scenario{
 			{"neither took a reboot, or left drift", func() error {
 				return errors.Join(shows(bootID, readBootID), prints("")(drift(ctx, r, m)))
 			}},
-			{"a changed snippet needs a reinstall, and is drift once it is applied", func() error {
-				if err := files.writeSnippet("second edition"); err != nil {
-					return err
-				}
-				return errors.Join(
-					says(needsReinstall, "butane")(apply(ctx, r, "--dry-run")), prints("")(drift(ctx, r, m)),
-					says(needsReinstall, "butane")(apply(ctx, r)), prints("butane")(drift(ctx, r, m)),
+			{"nor does a snippet's changed file", func() error { return files.changeInPlace(ctx, m) }},
+			{"given a wrong VLAN, it goes back by itself, and the upgrade halts", func() error {
+				return inOrder(
+					func() error { return editAndApply(ctx, r, wrongVLAN(m)) },
+					func() error {
+						return failsWith("has gone back to the earlier ones")(follow(ctx, r, "upgrade", "--yes"))
+					},
+					func() error { return answersAt(ctx, r, m, m.Address, storage4) },
 				)
 			}},
-			{"its next netboot leads to the same install, with the new key and sysctl", func() error {
-				if err := shows(bootID, "sync; "+readBootID); err != nil {
-					return err
-				}
-				m.PowerOff()
-				r.PowerOn(ctx, m)
-				if err := awaitOutput(ctx, r, m, 8*time.Minute, "524288\nfirst edition", readSysctl+"; cat /etc/site/inline"); err != nil {
-					return err
-				}
-				return errors.Join(installedOnce(ctx, r), answersAt(ctx, r, m, storage4))
+			{"with that put back, an upgrade gives it another kernel argument, on the same install", func() error {
+				snippet := strings.NewReplacer("$INLINE", "second edition", "snippet=applied", "snippet=changed").Replace(files.fill(bondSnippet))
+				return inOrder(
+					func() error { return succeeds(r.WriteFile("site.bu", snippet)) },
+					func() error { return editAndApply(ctx, r, rack.Edit{Old: wrongVLAN(m).New, New: wrongVLAN(m).Old}) },
+					func() error { return succeeds(follow(ctx, r, "upgrade", "--yes")) },
+					func() error {
+						return shows("524288\nlab.snippet=changed", readSysctl+`; grep -o 'lab\.[^ ]*' /proc/cmdline`)
+					},
+					func() error {
+						return errors.Join(installedOnce(ctx, r), answersAt(ctx, r, m, storage4), prints("")(drift(ctx, r, m)))
+					},
+				)
 			}},
 		}
 	},
+}
+
+// wrongVLAN moves the machine's address to a VLAN that the switch does not carry.
+func wrongVLAN(m rack.Machine) rack.Edit {
+	const start = "    interfaces:\n      storage:\n"
+	return rack.Edit{Old: start, New: fmt.Sprintf("    interfaces:\n      wrong: {vlan: {id: 999}, addresses: [%s/24]}\n      storage:\n", m.Address)}
 }
 
 const (

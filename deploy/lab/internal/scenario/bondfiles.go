@@ -1,16 +1,19 @@
 package scenario
 
 import (
+	"context"
 	"crypto/sha256"
 	_ "embed"
 	"errors"
 	"fmt"
 	"net/netip"
 	"strings"
+	"time"
 
 	"github.com/pilotlight/pilotlight/deploy/lab/internal/rack"
 	"github.com/pilotlight/pilotlight/deploy/lab/internal/sandbox"
 	"github.com/pilotlight/pilotlight/deploy/lab/internal/standin"
+	"github.com/pilotlight/pilotlight/deploy/lab/internal/upstream"
 )
 
 var (
@@ -54,6 +57,18 @@ func (f bondFiles) write(m rack.Machine) error {
 		rack.AddSections(f.fill(bondGroups)),
 		rack.AddLines(m, f.fill(bondMachine)),
 	))
+}
+
+// changeInPlace serves the snippet's remote file again, since a change downloads all that an install would.
+func (f bondFiles) changeInPlace(ctx context.Context, m rack.Machine) error {
+	return inOrder(
+		func() error { return upstream.ServeText(ctx, webServer, remoteText) },
+		func() error { return f.writeSnippet("second edition") },
+		func() error { return says(inPlace, "butane")(apply(ctx, f.rack)) },
+		func() error {
+			return awaitOutput(ctx, f.rack, m, 2*time.Minute, "second edition", "cat /etc/site/inline")
+		},
+	)
 }
 
 // writeSnippet writes a snippet that puts inline into /etc/site/inline.
