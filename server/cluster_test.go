@@ -120,7 +120,7 @@ func TestWhicheverControlPlaneComesFirstInitialises(t *testing.T) {
 	r := newRack(t, "name: w1", "name: w1\n    roles: control-plane\n    disk: {serial: B}").start()
 	second := r.bootLive("w1", blank("B")).install()
 	second.expect(protocol.Init)
-	r.start().bootLive("cp1", blank(pinnedSerial)).install().expectWait(inventory.PhaseInstalled, "waiting for the Kubernetes API")
+	r.start().bootLive("cp1", blank(pinnedSerial)).install().expectWait(inventory.PhaseInstalled, "waiting for w1 to start the Kubernetes API")
 }
 
 func TestEtcdComesFirstAndGetsNoAuthoritysKey(t *testing.T) {

@@ -183,6 +183,7 @@ func TestARestoredPermitErasesNothing(t *testing.T) {
 	}
 	r := newRack(t).start()
 	r.bootLive("w1", used("A")).expectWait(inventory.PhaseWaiting, "--erase")
+	r.start() // No call of that agent may still be waiting, or it would use the permit.
 	_, err := r.Erase(t.Context(), "w1", nil)
 	must(t, err)
 	r.stop()

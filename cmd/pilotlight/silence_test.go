@@ -41,6 +41,6 @@ func TestAnUpgradesPlanNamesTheMachinesThatHaveDrifted(t *testing.T) {
 	check(t, os.WriteFile(exported, text, 0o600))
 	expect(t, 0, "reinstall", "apply", "-f", exported, dataDir)
 	for _, command := range [][]string{{"upgrade", "--dry-run"}, {"upgrade", "status"}} {
-		expect(t, 0, `(?m)^cp1 +drift, until it is reinstalled: hostname`, append(command, dataDir)...)
+		expect(t, 0, `(?m)^cp1 +drift, until .pilotlight replace --drifted. reinstalls it: hostname`, append(command, dataDir)...)
 	}
 }

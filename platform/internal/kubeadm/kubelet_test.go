@@ -84,3 +84,19 @@ func TestTheAPIServerGetsTheUsersFlags(t *testing.T) {
 		}
 	}
 }
+
+func TestAWorkersSettingsNeedNoKeysAndKeepItsAuthority(t *testing.T) {
+	m := memberOf(t, 1, lastSetting, lastSetting+"  kubelet: {maxPods: 50, authentication: {webhook: {cacheTTL: 9s}}}\n")
+	step, err := m.Settings(m.Rack.Kubernetes.Version, "")
+	must(t, err)
+	dir := t.TempDir()
+	t.Setenv("KUBEADM_INIT_DRYRUN_DIR", dir)
+	kubeadmSays(t, step.Config, "init", "phase", "kubelet-start", "--dry-run")
+	written, err := os.ReadFile(filepath.Join(dir, "config.yaml"))
+	must(t, err)
+	for _, want := range []string{"maxPods: 50", "cacheTTL: 9s", "clientCAFile: /etc/kubernetes/pki/ca.crt"} {
+		if !strings.Contains(string(written), want) || !strings.Contains(step.Config, "certificatesDir: /run/") {
+			t.Errorf("want %q in:\n%s", want, written)
+		}
+	}
+}
