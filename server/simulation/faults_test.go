@@ -66,10 +66,19 @@ func (w *world) fault() {
 		w.after(w.seconds(10, 400), func() { m.cutOff = false })
 	case kind < 11:
 		w.die(m)
-	case m.system.running() && !m.system.inCluster && !m.system.kubeadmStarted && strings.HasPrefix(m.name, "cp") && !w.trusted(m):
-		w.logf("fault: the agent of %s, which is not approved, claims to be a control plane", m.name)
-		w.reached["impostor"] = true
-		m.agent.lies = 3
+	default:
+		w.pose()
+	}
+}
+
+// pose looks among all machines, since few ever wait for an approval.
+func (w *world) pose() {
+	for _, m := range w.machines {
+		if m.system.running() && !m.system.inCluster && !m.system.kubeadmStarted && strings.HasPrefix(m.name, "cp") && !w.trusted(m) {
+			w.logf("fault: the agent of %s, which is not approved, claims to be a control plane", m.name)
+			w.reached["impostor"] = true
+			m.agent.lies = 3
+		}
 	}
 }
 

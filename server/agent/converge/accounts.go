@@ -214,7 +214,7 @@ func (r *run) setUser(ctx context.Context, h history[types.PasswdUser]) error {
 // withDefaults spells out each setting that an old description gave and the new one leaves out, so that it is undone.
 func (r *run) withDefaults(ctx context.Context, h history[types.PasswdUser]) types.PasswdUser {
 	u := *h.next
-	shipped := append(r.shipped("passwd")[h.name], make([]string, fieldShell+1)...)
+	shipped := slices.Concat(r.shipped("passwd")[h.name], make([]string, fieldShell+1))
 	for _, old := range h.olds {
 		if old.PasswordHash != nil {
 			u.PasswordHash = cmp.Or(u.PasswordHash, new(noPassword))
