@@ -103,6 +103,13 @@ func (r *Rack) Restore(ctx context.Context, backup, passphraseFile string) error
 	return err
 }
 
+// UseLastRelease makes the last release's binary the CLI, and the daemon from its next start on, until undo is called.
+func (r *Rack) UseLastRelease() (undo func()) {
+	build := r.pilotlight
+	r.pilotlight = r.supplies.Released
+	return func() { r.pilotlight = build }
+}
+
 // UseAnotherBuild makes a binary with another hash the CLI, and the daemon from its next start on.
 func (r *Rack) UseAnotherBuild() error {
 	binary, err := os.ReadFile(r.pilotlight)

@@ -38,7 +38,7 @@ var Tests = []Scenario{
 	vm, disks, kexec, recovery, bond, cluster, single, small, ha, five, dedicated, outside, platform, addons, airgap, firmware, proxy,
 	proxyInstall, dhcpNone, clients, stuck, stuckVM,
 	lts, badInstall, offline, offlineStacked,
-	upgrade, badUpgrade, reconfigure, forty, extensions, replace, erase, certs, etcdUpkeep, lostQuorum, deb, appliance, tortureTest,
+	upgrade, badUpgrade, reconfigure, inherited, forty, extensions, replace, erase, certs, etcdUpkeep, lostQuorum, deb, appliance, tortureTest,
 }
 
 // Needs returns the supplies that the scenario calls for.
