@@ -16,6 +16,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/ignition"
 	"github.com/pilotlight/pilotlight/inventory/collect"
+	"github.com/pilotlight/pilotlight/inventory/fileutil"
 )
 
 // The fields of a line of passwd and of group.
@@ -202,6 +203,14 @@ func (r *run) setUser(ctx context.Context, h history[types.PasswdUser]) error {
 	if len(args) > 0 {
 		if _, err := r.Run(ctx, program, append(args, "--", h.name)...); err != nil {
 			return err
+		}
+	}
+	// A user who was dropped and is back may have another ID than the home that was left.
+	if home := "/home/" + h.name; present == nil && util.NilOrEmpty(u.HomeDir) {
+		if left, _ := fileutil.ReadEntry(r.Path(home)); left != nil && left.Mode.IsDir() && left.UID != 0 {
+			if _, err := r.Run(ctx, "chown", "--recursive", "--from", strconv.Itoa(left.UID), "--", h.name+":", r.Path(home)); err != nil {
+				return err
+			}
 		}
 	}
 	hadKeys := slices.ContainsFunc(h.olds, func(old types.PasswdUser) bool { return len(old.SSHAuthorizedKeys) > 0 })

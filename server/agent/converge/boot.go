@@ -28,11 +28,12 @@ func (r *run) setKernelArguments(context.Context) error {
 	words := func(arguments []types.KernelArgument) []string {
 		return collect.Flat(arguments, func(argument types.KernelArgument) []string { return strings.Fields(string(argument)) })
 	}
-	wanted, unwanted, changed := words(r.next.KernelArguments.ShouldExist), words(r.next.KernelArguments.ShouldNotExist), false
+	wanted, unwanted, changed := words(r.next.KernelArguments.ShouldExist), words(r.next.KernelArguments.ShouldNotExist),
+		slices.Contains(r.changed, grubConfig) || slices.Contains(r.changed, "/usr/share"+grubConfig)
 	for _, old := range r.olds {
 		unwanted, changed = append(unwanted, words(old.KernelArguments.ShouldExist)...), changed || !same(old.KernelArguments, r.next.KernelArguments)
 	}
-	if !changed {
+	if !changed || len(wanted)+len(unwanted) == 0 {
 		return nil
 	}
 	config, err := fileutil.ReadEntry(r.Path(grubConfig))
@@ -49,11 +50,9 @@ func (r *run) setKernelArguments(context.Context) error {
 		return word == "$linux_append" || slices.Contains(unwanted, word) || slices.Contains(wanted, word)
 	})
 	rest := string(appendLine.ReplaceAll(config.Content, nil))
-	if rest != "" && !strings.HasSuffix(rest, "\n") {
-		rest += "\n"
-	}
+	// The line goes first, so that what a snippet has appended is still at the end.
 	if arguments = append(arguments, wanted...); len(arguments) > 0 {
-		rest += `set linux_append="$linux_append ` + strings.Join(arguments, " ") + "\"\n"
+		rest = `set linux_append="$linux_append ` + strings.Join(arguments, " ") + "\"\n" + rest
 	}
 	config.Content = []byte(rest)
 	return config.Write(r.Path(grubConfig))

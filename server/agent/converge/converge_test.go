@@ -187,7 +187,7 @@ func TestKernelArgumentsOfOthersStay(t *testing.T) {
 	m.put(grubConfig, "set oem_id=x\nset linux_append=\"$linux_append mine\"\n")
 	m.to(BeforeReboot, config(`"kernelArguments": {"shouldExist": ["a=1"]}`))
 	m.to(BeforeReboot, config(`"kernelArguments": {"shouldExist": ["a=2"]}`))
-	if got := m.Read(grubConfig); got != "set oem_id=x\nset linux_append=\"$linux_append mine a=2\"" {
+	if got := m.Read(grubConfig); got != "set linux_append=\"$linux_append mine a=2\"\nset oem_id=x" {
 		t.Errorf("got %q", got)
 	}
 }
@@ -218,4 +218,49 @@ func TestNetworkSettingsThatDoNotReachTheApplianceAreUndone(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestKernelArgumentsOutliveAChangeToWhatASnippetAppends(t *testing.T) {
+	m := newMachine(t)
+	with := func(argument, appended string) []byte {
+		return config(`"kernelArguments": {"shouldExist": ["`+argument+`"]}`,
+			files(`{"path": "`+grubConfig+`", "append": [{"source": "data:,`+appended+`%0A"}]}`))
+	}
+	m.put(grubConfig, "shipped\n")
+	notes := slices.Concat(m.to(BeforeReboot, with("a=1", "one")), m.to(BeforeReboot, with("a=2", "one")), m.to(BeforeReboot, with("a=2", "two")))
+	if got := m.Read(grubConfig); got != "set linux_append=\"$linux_append a=2\"\nshipped\ntwo" || len(notes) > 0 {
+		t.Errorf("got %q and %q", got, notes)
+	}
+}
+
+func TestAnEditAfterAFailureIsNotTakenForTheOriginal(t *testing.T) {
+	m := newMachine(t)
+	m.failing = "systemctl daemon-reload"
+	if _, err := m.Converge(t.Context(), config(files(file("/etc/a", "one"))), Restarting); err == nil {
+		t.Fatal("it has not failed")
+	}
+	m.put("/etc/a", "by hand")
+	m.failing = "getent"
+	if notes := m.to(Restarting, config()); m.Has("/etc/a") || len(notes) != 1 {
+		t.Errorf("got %q, and %v", notes, m.files())
+	}
+}
+
+func TestNetworkSettingsThatWereNeverLoadedStayOnTrial(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const boot = ignition.NetworkDir + "10-boot.network"
+		m := newMachine(t)
+		m.to(Restarting, config(files(file(boot, "good"))))
+		unwritable := file("/opt/mine/below", "text")
+		if _, err := m.Converge(t.Context(), config(files(file(boot, "bad"), unwritable)), Restarting); err == nil || m.Read(boot) != "bad" {
+			t.Fatalf("got %v, and %v", err, m.files())
+		}
+		_, err := m.EndNetworkTrial(t.Context())
+		must(t, err)
+		m.put("/proc/sys/kernel/random/boot_id", "second")
+		m.Reach = func(context.Context) error { return errors.New("no route") }
+		if reverted, err := m.EndNetworkTrial(t.Context()); !reverted || err != nil || m.Read(boot) != "good" {
+			t.Errorf("got %v and %v, with %v", reverted, err, m.files())
+		}
+	})
 }

@@ -94,6 +94,11 @@ func (r *run) change(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
+	if present == nil && !r.Has(r.originalPath(name)) {
+		if err := r.Write(r.absentPath(name), nil); err != nil {
+			return err
+		}
+	}
 	ours, known := r.identify(name, present)
 	if present != nil && (!known || present.Mode.IsDir()) && name != ignition.PresetPath {
 		if err := r.save(name, *present, known); err != nil {
@@ -118,7 +123,7 @@ func (r *run) change(ctx context.Context, name string) error {
 	if want, wanted := r.next.Entries[name]; wanted {
 		return r.write(ctx, name, want, base)
 	}
-	return r.restore(name, base)
+	return cmp.Or(r.restore(name, base), ignoreMissing(os.Remove(r.Path(r.absentPath(name)))))
 }
 
 // save keeps what is about to be replaced: for good if a person has edited it, and otherwise until it can be put back.
@@ -127,7 +132,7 @@ func (r *run) save(name string, present fileutil.Entry, known bool) error {
 		_, had := old.Entries[name]
 		return !had
 	})
-	if saved := r.originalPath(name); mayBeOriginal && !r.Has(saved) {
+	if saved := r.originalPath(name); mayBeOriginal && !r.Has(saved) && !r.Has(r.absentPath(name)) {
 		return fileutil.SaveJSON(r.Path(saved), present)
 	} else if original, err := r.original(name); known || err == nil && original != nil && bytes.Equal(original.Content, present.Content) {
 		return nil
@@ -143,6 +148,9 @@ func (r *run) save(name string, present fileutil.Entry, known bool) error {
 func (r *run) originalPath(name string) string {
 	return path.Join(originalsDir, inventory.DigestOf(name)+".json")
 }
+
+// absentPath marks that there was no original, so that whatever is found later is an edit.
+func (r *run) absentPath(name string) string { return r.originalPath(name) + ".absent" }
 
 // original returns what was at a path before any config, or nil. For what the install has overwritten, that is the image's.
 func (r *run) original(name string) (*fileutil.Entry, error) {

@@ -31,7 +31,7 @@ type trial struct {
 	// Before is the last settings that did, and Descriptions are what the record must have if those come back.
 	Before       fileutil.Checkpoint    `json:"before"`
 	Descriptions []ignition.Description `json:"descriptions"`
-	// AfterBoot is set if the settings are only for the next boot. It is the ID of the one before.
+	// AfterBoot is the ID of the boot that wrote the settings, unless networkd has loaded them since.
 	AfterBoot string `json:"afterBoot,omitempty"`
 }
 
@@ -53,9 +53,7 @@ func (r *run) beginNetworkTrial(context.Context) error {
 	if err != nil {
 		return err
 	}
-	if t.Descriptions, t.AfterBoot = append(t.Descriptions, r.olds...), ""; r.mode == BeforeReboot {
-		t.AfterBoot = r.bootID()
-	}
+	t.Descriptions, t.AfterBoot = append(t.Descriptions, r.olds...), r.bootID()
 	return fileutil.SaveJSON(r.Path(trialPath), t)
 }
 
@@ -63,7 +61,15 @@ func (r *run) tryNetwork(ctx context.Context) error {
 	if !r.changesNetwork() || r.mode == BeforeReboot {
 		return nil
 	}
-	err := r.reloadNetwork(ctx)
+	t, err := fileutil.LoadJSON[trial](r.Path(trialPath))
+	if t == nil {
+		return err
+	}
+	err = r.reloadNetwork(ctx)
+	// Until now, the earlier settings would have answered for these.
+	if t.AfterBoot = ""; err == nil {
+		err = fileutil.SaveJSON(r.Path(trialPath), t)
+	}
 	if err == nil {
 		err = r.awaitAppliance(ctx)
 	}

@@ -48,16 +48,23 @@ func (r *run) ends(name string) bool {
 
 // stopUnits comes while their files still say how to stop them, and which links enable them.
 func (r *run) stopUnits(ctx context.Context) error {
-	for _, name := range r.affected() {
-		if r.ends(name) && r.mode == Restarting && ignition.Restartable(name) && r.property(ctx, name, "LoadState") == "loaded" {
-			if err := r.Systemctl(ctx, "stop", "--", instances(name)); err != nil {
-				return err
-			}
-		}
+	if err := r.stopEnded(ctx, "loaded"); err != nil {
+		return err
 	}
 	for _, name := range r.switched() {
 		if !r.next.Enabled[name] {
 			_ = r.Systemctl(ctx, "disable", "--no-reload", "--", name) // It may not exist, or be masked.
+		}
+	}
+	return nil
+}
+
+func (r *run) stopEnded(ctx context.Context, loadState string) error {
+	for _, name := range r.affected() {
+		if r.ends(name) && r.mode == Restarting && ignition.Restartable(name) && r.property(ctx, name, "LoadState") == loadState {
+			if err := r.Systemctl(ctx, "stop", "--", instances(name)); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -70,6 +77,10 @@ func (r *run) startUnits(ctx context.Context) error {
 		}
 	}
 	if err := r.enableUnits(ctx); err != nil || r.mode == BeforeReboot {
+		return err
+	}
+	// A unit that a sysext upholds has started again before it was masked.
+	if err := r.stopEnded(ctx, "masked"); err != nil {
 		return err
 	}
 	var restarted []string
