@@ -36,7 +36,9 @@ var inherited = Scenario{
 					func() error { return editAndApply(ctx, r, rack.AddToKubernetes("certSANs: ["+extraSAN+"]")) },
 					func() error { return r.AwaitAssets(ctx) },
 					upgrade,
-					func() error { return certificatesHaveSAN(ctx, r, r.Machines) },
+					func() error {
+						return prints("ok")(r.Kubectl(ctx, "--tls-server-name="+extraSAN, "get", "--raw=/livez/ping"))
+					},
 					func() error {
 						return c.allShow(ctx, "good day\nactive\ninactive\ngone",
 							"sudo awk 1 /run/greeting; systemctl is-active added dropped || true; test ! -e /etc/dropped && ! getent passwd bob && echo gone")
