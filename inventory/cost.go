@@ -1,6 +1,12 @@
 package inventory
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pilotlight/pilotlight/inventory/collect"
+)
 
 // Cost is what a machine must go through for a change to take effect.
 type Cost string
@@ -31,4 +37,14 @@ func (c Cost) Text() string {
 	return map[Cost]string{
 		CostNone: "no restart", CostRestart: "a service restart", CostReboot: "a drain and a reboot", CostReinstall: "a reinstall",
 	}[c]
+}
+
+// ListFields lists fields on one line. Of more than a few, it names only the sections.
+func ListFields(fields []string) string {
+	const few = 4
+	if len(fields) <= few {
+		return strings.Join(fields, ", ")
+	}
+	sections := collect.Unique(collect.Map(fields, func(field string) string { return strings.Split(field, ".")[0] }))
+	return fmt.Sprintf("%d settings under %s", len(fields), strings.Join(sections, ", "))
 }

@@ -108,7 +108,7 @@ func (s MachineStatus) Summary() string {
 		summary = "ALARM: " + s.Alarm.Message + "; " + summary
 	}
 	if waiting := s.DriftInPlace(); len(waiting) > 0 {
-		summary += "; drift, until it is changed in place: " + strings.Join(waiting, ", ")
+		summary += "; drift, until `pilotlight upgrade`: " + ListFields(waiting)
 	}
 	if len(s.Reinstall) > 0 {
 		summary += "; drift, until it is reinstalled: " + strings.Join(s.Reinstall, ", ")

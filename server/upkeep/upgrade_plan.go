@@ -88,21 +88,12 @@ func (u *Upgrades) changesOf(rack *inventory.Rack, v machineUpgrade) (changes []
 		drift = drift.Kubeadm()
 	}
 	fields := collect.Filter(drift.Fields(), func(field string) bool { return !slices.Contains(drift.Reinstall().Fields(), field) })
-	add(v.settings() != "", "%s, with %s", someFields(fields), v.settings().Text())
+	add(v.settings() != "", "%s, with %s", inventory.ListFields(fields), v.settings().Text())
 	add(v.proxy, "kube-proxy's settings, for the cluster")
 	add(v.upload, "kubeadm's ConfigMaps, for the cluster")
 	add(len(changes) == 0 && v.images, "a download of the platform's images")
 	add(len(changes) == 0, "a check of its health")
 	return changes
-}
-
-// someFields keeps a line of the plan short.
-func someFields(fields []string) string {
-	const most = 6
-	if len(fields) > most+1 {
-		return fmt.Sprintf("%s and %d more settings", strings.Join(fields[:most], ", "), len(fields)-most)
-	}
-	return strings.Join(fields, ", ")
 }
 
 func (u *Upgrades) pending(rack *inventory.Rack) []inventory.UpgradeItem {
