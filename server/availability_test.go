@@ -71,24 +71,33 @@ func TestAFullDiskShowsInTheStatus(t *testing.T) {
 	must(t, os.Mkdir(r.opts.DataDir, 0o700))
 	must(t, syscall.Mount("tmpfs", r.opts.DataDir, "tmpfs", 0, "size=2g"))
 	t.Cleanup(func() { _ = syscall.Unmount(r.opts.DataDir, syscall.MNT_DETACH) })
-	resize := func(bytes uint64) {
-		must(t, syscall.Mount("", r.opts.DataDir, "", syscall.MS_REMOUNT, fmt.Sprint("size=", bytes)))
-	}
 	r.start().bootLive("w1", blank("A")).install()
 	r.awaitNotice("")
 
-	var disk syscall.Statfs_t
-	must(t, syscall.Statfs(r.opts.DataDir, &disk))
-	resize((disk.Blocks-disk.Bfree)*uint64(disk.Bsize) + 1<<20)
-	if err := os.WriteFile(filepath.Join(r.opts.DataDir, "ballast"), make([]byte, 2<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
-		t.Fatal(err)
-	}
+	// A download that is under way gives up its part when the disk fills, so that must be done until no space comes back.
+	eventually(t, func() error {
+		var disk syscall.Statfs_t
+		ballast := filepath.Join(r.opts.DataDir, "ballast")
+		must(t, errors.Join(os.RemoveAll(ballast), syscall.Statfs(r.opts.DataDir, &disk)))
+		size := fmt.Sprint("size=", (disk.Blocks-disk.Bfree)*uint64(disk.Bsize)+1<<20)
+		if err := syscall.Mount("", r.opts.DataDir, "", syscall.MS_REMOUNT, size); err != nil {
+			return err // More has been written since.
+		}
+		if err := os.WriteFile(ballast, make([]byte, 2<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
+			return errors.Join(errors.New("the ballast did not fill the disk"), err)
+		}
+		time.Sleep(2 * time.Second)
+		if must(t, syscall.Statfs(r.opts.DataDir, &disk)); disk.Bfree > 0 {
+			return errors.New("space has come back")
+		}
+		return nil
+	})
 	if script := r.script("w1"); !strings.Contains(script, "disk") {
 		t.Errorf("an installed machine got:\n%s", script)
 	}
 	r.awaitNotice("the disk is full")
 	awaitLog("the disk is full")
-	resize(2 << 30)
+	must(t, syscall.Mount("", r.opts.DataDir, "", syscall.MS_REMOUNT, "size=2g"))
 	r.awaitNotice("")
 }
 
