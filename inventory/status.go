@@ -24,6 +24,8 @@ type RackStatus struct {
 	// Upgrade is how the latest stands, and Snapshot is the latest of etcd.
 	Upgrade  UpgradeState `json:"upgrade,omitempty"`
 	Snapshot *Snapshot    `json:"snapshot,omitempty"`
+	// Reboot is how the latest of those stands.
+	Reboot UpgradeState `json:"reboot,omitempty"`
 	// Unrestorable is true while a member of etcd could not take a snapshot's data. A notice says why.
 	Unrestorable bool `json:"unrestorable,omitempty"`
 	// Silent names the machines whose agents should be calling, and are not.

@@ -40,6 +40,10 @@ const (
 	ChoreReplace ChoreKind = "replacement"
 	ChoreRemove  ChoreKind = "removal"
 	ChoreRestore ChoreKind = "restore"
+	ChoreReboot  ChoreKind = "reboot"
+	// ChoreStartMaintenance drains a machine, and ChoreEndMaintenance waits for its health.
+	ChoreStartMaintenance ChoreKind = "start-of-maintenance"
+	ChoreEndMaintenance   ChoreKind = "end-of-maintenance"
 )
 
 // Setback is the last chore that failed.

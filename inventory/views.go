@@ -67,6 +67,8 @@ type MachineStatus struct {
 	// Chore is the upkeep that is under way, and Setback the last that failed and has not been made good.
 	Chore   *ChoreStatus `json:"chore,omitempty"`
 	Setback *Setback     `json:"setback,omitempty"`
+	// Maintenance is set from when the machine has been drained for that until it is healthy again afterwards.
+	Maintenance *Maintenance `json:"maintenance,omitempty"`
 }
 
 // SameAs reports whether two views differ at most in LastSeen, which changes twice a minute.

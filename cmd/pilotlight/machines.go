@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -11,13 +10,9 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
-	"github.com/pilotlight/pilotlight/server/client"
 )
 
-var allRoles = []inventory.Role{inventory.ControlPlane, inventory.Etcd, inventory.LoadBalancer, inventory.Worker}
-
 func machinesCommand() *cobra.Command {
-	var filter machineFilter
 	cmd := &cobra.Command{
 		Use:   "machines [NAME...]",
 		Short: "List the machines and their phases",
@@ -26,19 +21,18 @@ func machinesCommand() *cobra.Command {
 			"  pilotlight machines --stuck -o wide\n" +
 			"  pilotlight machines --role worker --phase installing,joining --watch\n" +
 			"  pilotlight machines cp1 -o yaml",
-		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: machineNames(anyMachine),
 	}
 	formatFlag(cmd)
 	dataDirFlag(cmd)
+	filter := machineFilter{selection: selectionFlags(cmd)}
 	choicesFlag(cmd, &filter.phases, "phase", "only machines in any of these phases", lifecycle.Phases()...)
-	choicesFlag(cmd, &filter.roles, "role", "only machines with any of these roles", allRoles...)
-	cmd.Flags().StringSliceVar(&filter.groups, "group", nil, "only machines in any of these groups")
-	completeFlag(cmd, "group", fromDaemon((*client.Client).Machines, groupNames))
 	cmd.Flags().BoolVar(&filter.stuck, "stuck", false, "only machines that are stuck, or have not been heard from")
 	watch := cmd.Flags().BoolP("watch", "w", false, "keep running, and print a machine again when it changes")
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		filter.names = names
+		if err := filter.parse(cmd, names); err != nil {
+			return err
+		}
 		if *watch {
 			return watchMachines(cmd, filter)
 		}
@@ -56,7 +50,7 @@ func listMachines(cmd *cobra.Command, filter machineFilter) error {
 	if err != nil {
 		return err
 	}
-	if err := requireNames(all, filter.names); err != nil {
+	if err := filter.checkSpelling(all); err != nil {
 		return err
 	}
 	ifEmpty := fmt.Sprintf("None of the %d machine(s) matches.", len(all))
@@ -83,29 +77,13 @@ func namesOf(machines []inventory.MachineView) []string {
 }
 
 type machineFilter struct {
-	names, groups []string
-	phases        []inventory.Phase
-	roles         []inventory.Role
-	stuck         bool
+	*selection
+	phases []inventory.Phase
+	stuck  bool
 }
 
 func (f machineFilter) passes(m inventory.MachineView) bool {
-	return allows(f.names, m.Name) && allows(f.phases, m.Status.Phase) && allows(f.roles, m.Roles...) &&
-		allows(f.groups, m.Groups...) && (!f.stuck || m.Status.Diagnosis != nil)
-}
-
-// allows reports whether a filter is empty, or lists any of the values.
-func allows[T comparable](wanted []T, has ...T) bool {
-	return len(wanted) == 0 || slices.ContainsFunc(has, func(value T) bool { return slices.Contains(wanted, value) })
-}
-
-func requireNames(machines []inventory.MachineView, names []string) error {
-	for _, name := range names {
-		if !slices.Contains(namesOf(machines), name) {
-			return fmt.Errorf("the rack has no machine named %q", name)
-		}
-	}
-	return nil
+	return f.selection.passes(m) && allows(f.phases, m.Status.Phase) && (!f.stuck || m.Status.Diagnosis != nil)
 }
 
 func machineHeader(cmd *cobra.Command) []string {

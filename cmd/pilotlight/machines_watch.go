@@ -33,7 +33,7 @@ func watchMachines(cmd *cobra.Command, filter machineFilter) error {
 
 	err := follow(cmd, cmd.ErrOrStderr(), func(rack rackUpdate) (bool, error) {
 		if watch.shown == nil {
-			if err := requireNames(rack.Machines, filter.names); err != nil {
+			if err := filter.checkSpelling(rack.Machines); err != nil {
 				return false, err
 			}
 		}
