@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"reflect"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -56,6 +57,8 @@ type Call struct {
 	tried *pass
 	// recheck and awaitsAPI say what else the last answer waits for, so that no other machine's progress need wake the call.
 	recheck, awaitsAPI bool
+	// permit is the machine's when the call came.
+	permit *lifecycle.Permit
 }
 
 // Receive records a report. An installed machine's agent then counts as waiting, until [Call.End].
@@ -70,6 +73,7 @@ func (p *Planner) Receive(agent Agent, report protocol.Report) (*Call, error) {
 	if err := c.record(); err != nil {
 		return nil, err
 	}
+	c.permit = p.Store.State(c.Name).Permit
 	if !report.Live {
 		p.Agents.Arrive(&c.Call)
 		// An idle member calls twice a minute, and those calls need no pass.
@@ -94,7 +98,9 @@ func (c *Call) Next(ctx context.Context) (protocol.Step, error) {
 	if err != nil {
 		return idle, err
 	}
-	if c.Report.Live {
+	if c.predates(m.State) {
+		return idle, nil
+	} else if c.Report.Live {
 		return c.installStep(rack, m.Machine, m.State)
 	}
 	if step, due := c.configureStep(m); due {
@@ -124,6 +130,12 @@ func (c *Call) Next(ctx context.Context) (protocol.Step, error) {
 	return c.joinStep(ctx, p, m), nil
 }
 
+// predates is true of a live agent's call that was already waiting when an erase was permitted. The connection may have
+// outlived its machine, so the agent must call afresh. Only that shows that the BMC need not restart the machine.
+func (c *Call) predates(state lifecycle.State) bool {
+	return c.Report.Live && state.Permit != nil && !reflect.DeepEqual(state.Permit, c.permit)
+}
+
 // Await blocks until there is a step, or a new status for the machine's console, for [protocol.MaxWait] at most.
 // It holds no large value itself: with those, each waiting agent would keep 64 KiB of stack.
 func (c *Call) Await(ctx context.Context) (*protocol.Step, error) {
@@ -132,7 +144,8 @@ func (c *Call) Await(ctx context.Context) (*protocol.Step, error) {
 	for {
 		own, shared, latest := c.Store.StateChanged(c.Name), c.sharedChanged(), c.latest.Load()
 		step, err := c.nextWithStatus(ctx)
-		if err != nil || step.Kind != protocol.Idle || c.Report.Shown != "" && c.Report.Shown != step.Status {
+		if err != nil || step.Kind != protocol.Idle || c.Report.Shown != "" && c.Report.Shown != step.Status ||
+			c.predates(c.Store.State(c.Name)) {
 			return step, err
 		}
 		var recheck <-chan time.Time

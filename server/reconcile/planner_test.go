@@ -142,3 +142,19 @@ func TestAWaitingWorkerIsWokenOnlyByAPassThatMayHaveAStepForIt(t *testing.T) {
 		t.Error("a chore's next stage does not wake it")
 	}
 }
+
+func TestACallFromBeforeAPermitDoesNotTakeItUp(t *testing.T) {
+	f := newFixture(t)
+	disk := inventory.Disk{Path: "/dev/sda", Serial: "A", SizeBytes: 1e11, Contents: "data"}
+	report := protocol.Report{Live: true, WritesExtents: true, Hardware: &inventory.Hardware{Disks: []inventory.Disk{disk}}}
+	f.amend("w1", func(state *lifecycle.State) { *state = lifecycle.State{Phase: inventory.PhaseWaiting, AgentKey: "key"} })
+	call, err := f.Receive(Agent{Name: "w1", Key: "key"}, report)
+	must(t, err)
+	must(t, f.Store.PermitErase("w1", lifecycle.Erase{Disk: disk, By: "admin"}))
+
+	step, err := call.Await(t.Context())
+	timeline, _ := f.Store.Timeline("w1")
+	if last := timeline[len(timeline)-1]; err != nil || step.Kind != protocol.Idle || last.Event != inventory.EventOperator {
+		t.Errorf("got the step %s and %v, after %+v", step.Kind, err, last)
+	}
+}
