@@ -46,9 +46,14 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.name }} {{ $labels.machine }} expires within 30 days. See `pilotlight certs`."}
       - alert: PilotlightUpkeepFailed
-        expr: pilotlight_machines_set_back > 0 or pilotlight_upgrade_halted > 0
+        expr: pilotlight_machines_set_back > 0 or pilotlight_upgrade_halted > 0 or pilotlight_reboot_halted > 0
         labels: {severity: warning}
-        annotations: {summary: "A renewal, an upgrade or a replacement has failed. See `pilotlight machines`."}
+        annotations: {summary: "A renewal, an upgrade, a reboot or a replacement has failed. See `pilotlight machines`."}
+      - alert: PilotlightMaintenanceForgotten
+        expr: pilotlight_machines_in_maintenance > 0
+        for: 7d
+        labels: {severity: info}
+        annotations: {summary: "Machines have been in maintenance for a week. See `pilotlight status`."}
       - alert: PilotlightDriftWaiting
         expr: pilotlight_drift_waiting > 0
         for: 1d

@@ -26,7 +26,7 @@ type UpgradeTarget struct {
 // UpgradeOptions are the operator's choices for an upgrade.
 type UpgradeOptions struct {
 	Batch int  `json:"batch,omitempty" minimum:"0" maximum:"1000" doc:"How many workers are upgraded at once. The default is 1."`
-	Force bool `json:"force,omitempty" doc:"Let a drain evict pods that no controller would recreate, and start even if the plan says that a drain cannot finish. Disruption budgets still count."`
+	Force bool `json:"force,omitempty" doc:"Go on where a check would stop to protect pods. Disruption budgets and etcd's quorum still hold."`
 }
 
 // UpgradeRecord is the operator's request to upgrade, and its progress.

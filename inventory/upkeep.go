@@ -41,9 +41,8 @@ const (
 	ChoreRemove  ChoreKind = "removal"
 	ChoreRestore ChoreKind = "restore"
 	ChoreReboot  ChoreKind = "reboot"
-	// ChoreStartMaintenance drains a machine, and ChoreEndMaintenance waits for its health.
-	ChoreStartMaintenance ChoreKind = "start-of-maintenance"
-	ChoreEndMaintenance   ChoreKind = "end-of-maintenance"
+	// ChoreMaintenance drains a machine, which is then in [Maintenance].
+	ChoreMaintenance ChoreKind = "maintenance"
 )
 
 // Setback is the last chore that failed.

@@ -67,7 +67,7 @@ type MachineStatus struct {
 	// Chore is the upkeep that is under way, and Setback the last that failed and has not been made good.
 	Chore   *ChoreStatus `json:"chore,omitempty"`
 	Setback *Setback     `json:"setback,omitempty"`
-	// Maintenance is set from when the machine has been drained for that until it is healthy again afterwards.
+	// Maintenance is set from when the machine has been drained for that. Such a machine has no Diagnosis.
 	Maintenance *Maintenance `json:"maintenance,omitempty"`
 }
 
@@ -83,10 +83,16 @@ const Draining = "draining"
 // CalledOffShownFor lets whoever asked for the chore learn why it did not happen. The timeline keeps it longer.
 const CalledOffShownFor = time.Hour
 
-// CalledOff reports whether a machine that was to leave the cluster got no further than
-// its drain. It then serves as before, and nothing is left to put right.
+// CalledOff reports whether a chore other than an upgrade got no further than
+// its drain. The machine then serves as before, and nothing is left to put right.
 func (s Setback) CalledOff() bool {
 	return s.Kind != ChoreUpgrade && strings.HasPrefix(s.Reason, Draining+": ")
+}
+
+// Lapses reports whether the setback leaves nothing to make good, and so is shown only for a while.
+// A machine that a reboot has left unhealthy has a diagnosis of its own.
+func (s Setback) Lapses() bool {
+	return s.CalledOff() || s.Kind == ChoreReboot || s.Kind == ChoreMaintenance
 }
 
 // DriftInPlace lists the fields of Drift that need no reinstall.
@@ -102,6 +108,9 @@ func (s MachineStatus) Summary() string {
 	}
 	if s.Dropped {
 		summary = "dropped from the rack file, but not removed; " + summary
+	}
+	if s.Maintenance != nil {
+		summary = s.Maintenance.String() + "; " + summary
 	}
 	if s.Erase != nil {
 		summary = s.Erase.String() + "; " + summary

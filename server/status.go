@@ -61,9 +61,12 @@ func notable(all []inventory.Certificate) []inventory.Certificate {
 	return append(all[:i:i], slices.MinFunc(all[i:], func(a, b inventory.Certificate) int { return a.NotAfter.Compare(b.NotAfter) }))
 }
 
-// machineNotices name each armed erase and each dropped machine.
+// machineNotices name each machine that is in maintenance, has an erase armed, or was dropped.
 func (d *daemon) machineNotices() (notices []string) {
 	for _, m := range d.store.Machines() {
+		if maintenance := d.store.State(m.Name).Maintenance; maintenance != nil {
+			notices = append(notices, fmt.Sprintf("%s is %s; to end that, run `pilotlight maintenance end %[1]s`", m.Name, maintenance))
+		}
 		if erase := d.store.ArmedErase(m.Name); erase != nil {
 			notices = append(notices, fmt.Sprintf("%s: %s; to withdraw that, run `pilotlight install %[1]s --cancel`", m.Name, erase))
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -41,17 +42,32 @@ func expiryOf(t *term.Table, c inventory.Certificate) (string, term.Style) {
 
 func certsRenewCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "renew [NAME...]",
+		Use:               "renew [MACHINES]",
 		Short:             "Renew the control planes' and etcd's certificates now, one machine at a time",
 		Example:           "  pilotlight certs renew\n  pilotlight certs renew cp1 && pilotlight machines --watch",
-		Args:              cobra.ArbitraryArgs,
-		ValidArgsFunction: machineNames(isListed),
+		ValidArgsFunction: machineNames(machineCheck(checkHoldsCertificates).passes),
 	}
-	return withClient(cmd, func(daemon *client.Client, args []string) error {
-		names, err := daemon.RenewCertificates(cmd.Context(), args)
+	chosen := selectionFlags(cmd)
+	renew := func(daemon *client.Client, machines []inventory.MachineView) error {
+		names, err := daemon.RenewCertificates(cmd.Context(), namesOf(machines))
 		if err != nil {
 			return err
 		}
 		return printResult(cmd, "to be renewed in turn: %s", someOf(names))
+	}
+	return withClient(cmd, func(daemon *client.Client, names []string) error {
+		if err := chosen.parse(cmd, names); err != nil {
+			return err
+		} else if !chosen.narrows() {
+			return renew(daemon, nil)
+		}
+		return chosen.run(cmd, daemon, checkHoldsCertificates, renew)
 	})
+}
+
+func checkHoldsCertificates(m inventory.MachineView) error {
+	if !m.Has(inventory.ControlPlane) && !m.Has(inventory.Etcd) {
+		return notMeant{fmt.Errorf("%s is neither a control plane nor a member of etcd; a kubelet renews its own certificates", m.Name)}
+	}
+	return nil
 }

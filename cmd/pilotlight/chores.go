@@ -44,7 +44,7 @@ func awaitChores(cmd *cobra.Command, kind inventory.ChoreKind, names []string) e
 		for _, m := range rack.Machines {
 			switch status := m.Status; {
 			case !slices.Contains(names, m.Name):
-			case status.Chore != nil && status.Chore.Kind == kind:
+			case hasChore(status, kind):
 				return false, nil
 			case status.Setback != nil && status.Setback.Kind == kind:
 				failure = fmt.Errorf("the %s of %s failed: %s", kind, m.Name, status.Setback.Reason)

@@ -2,7 +2,9 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -13,7 +15,7 @@ import (
 
 func installCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "install NAME [--erase | --cancel]",
+		Use:   "install MACHINES [--erase | --cancel]",
 		Short: "Netboot a new machine, or permit one install over whatever its disk holds",
 		Long: "Without --erase, have the BMC of a new machine boot it from the network. Only a blank disk is then installed.\n\n" +
 			"With --erase, permit one install over whatever the machine's disk holds. A machine that is waiting starts at once. " +
@@ -26,39 +28,80 @@ func installCommand() *cobra.Command {
 	erase := cmd.Flags().Bool("erase", false, "destroy what is on the disk")
 	cancel := cmd.Flags().Bool("cancel", false, "withdraw the permit to erase the disk")
 	cmd.MarkFlagsMutuallyExclusive("erase", "cancel")
-	leaveFlags(cmd)
-	return withMachine(cmd, isListed, func(daemon *client.Client, m inventory.MachineView) error {
+	d := departureFlags(cmd, inventory.ChoreReplace)
+	check := func(m inventory.MachineView) error {
 		switch {
+		case *cancel && m.Status.Erase == nil:
+			return unlessNamed{notMeant{errors.New("no erase is armed")}}
 		case *cancel:
+			return nil
+		case *erase:
+			return cmp.Or(checkListed(m), checkHasDisk(m), checkNotSetAside(m))
+		}
+		return checkCanNetboot(m)
+	}
+	return withMachines(cmd, check, func(daemon *client.Client, machines []inventory.MachineView) error {
+		if *erase {
+			return eraseDisks(d, daemon, machines)
+		} else if !*cancel {
+			return netbootNew(cmd, daemon, machines)
+		}
+		var failed error
+		for _, m := range machines {
 			if _, err := daemon.CancelErase(cmd.Context(), m.Name); err != nil {
-				return err
+				failed = errors.Join(failed, err)
+			} else {
+				failed = errors.Join(failed, showErase(cmd, daemon, m))
 			}
-			return showErase(cmd, daemon, m)
-		case !*erase:
-			return netbootNew(cmd, daemon, m)
 		}
-		if m.Status.Hardware == nil && m.BMC != nil && m.Status.Phase == inventory.PhaseNew {
-			return fmt.Errorf("%s has not shown its disks yet; run `pilotlight install %[1]s` to boot it from the network first", m.Name)
-		}
-		if m.Status.Disk == nil {
-			return fmt.Errorf("%s has no target disk yet: %s", m.Name, term.Printable(m.Status.Message))
-		}
+		return failed
+	})
+}
+
+func checkHasDisk(m inventory.MachineView) error {
+	if m.Status.Hardware == nil && m.BMC != nil && m.Status.Phase == inventory.PhaseNew {
+		return fmt.Errorf("%s has not shown its disks yet; run `pilotlight install %[1]s` to boot it from the network first", m.Name)
+	} else if m.Status.Disk == nil {
+		return fmt.Errorf("%s has no target disk yet: %s", m.Name, term.Printable(m.Status.Message))
+	}
+	return nil
+}
+
+// eraseDisks asks once for the machines that are in no cluster, and once more for the members, which are replaced.
+func eraseDisks(d *departure, daemon *client.Client, machines []inventory.MachineView) error {
+	cmd := d.cmd
+	var members, others []inventory.MachineView
+	var details []string
+	for _, m := range machines {
 		impact, err := daemon.Impact(cmd.Context(), m.Name)
 		if err != nil {
 			return err
 		} else if impact.Member {
-			return leave(cmd, daemon, inventory.ChoreReplace, m)
+			members = append(members, m)
+		} else {
+			others, details = append(others, m), append(details, describeErase(m, impact)...)
 		}
-		if err := confirmErase(cmd, m, impact); err != nil {
+	}
+	if len(others) > 0 {
+		if err := confirm(cmd, "Erase the disk of "+someOf(namesOf(others))+"?", "nothing will be erased", details...); err != nil {
 			return err
 		}
-		if m, err = daemon.Erase(cmd.Context(), m.Name, m.Status.Disk); err != nil {
-			return err
-		} else if m.Status.Chore != nil { // It has joined since the question was asked.
-			return awaitLeaving(cmd, daemon, inventory.ChoreReplace, m)
+	}
+	for _, m := range others {
+		after, err := daemon.Erase(cmd.Context(), m.Name, m.Status.Disk)
+		if err == nil && after.Status.Chore != nil { // It has joined since the question was asked.
+			err = awaitLeaving(cmd, daemon, inventory.ChoreReplace, after)
+		} else if err == nil {
+			err = showErase(cmd, daemon, m)
 		}
-		return showErase(cmd, daemon, m)
-	})
+		if err != nil {
+			return err
+		}
+	}
+	if len(members) == 0 {
+		return nil
+	}
+	return d.run(daemon, members)
 }
 
 // showErase prints the timeline since the permit was given or withdrawn, which includes what the BMC did.
@@ -80,32 +123,49 @@ func showErase(cmd *cobra.Command, daemon *client.Client, m inventory.MachineVie
 	return nil
 }
 
-// netbootNew asks first if the machine is on, since a new machine may be running anything.
-func netbootNew(cmd *cobra.Command, daemon *client.Client, m inventory.MachineView) error {
+func checkCanNetboot(m inventory.MachineView) error {
 	const orErase = "to install over a disk that holds something, add --erase"
 	if m.Status.Phase != inventory.PhaseNew {
-		return fmt.Errorf("%s is %s, not new; %s", m.Name, m.Status.Phase, orErase)
+		return notMeant{fmt.Errorf("%s is %s, not new; %s", m.Name, m.Status.Phase, orErase)}
 	} else if m.BMC == nil {
 		return fmt.Errorf("%s has no bmc in the rack file, so boot it from the network yourself; %s", m.Name, orErase)
 	}
-	status, err := daemon.Power(cmd.Context(), m.Name)
-	if err != nil {
-		return err
+	return nil
+}
+
+// netbootNew asks first if any machine is on, since a new machine may be running anything.
+func netbootNew(cmd *cobra.Command, daemon *client.Client, machines []inventory.MachineView) error {
+	var running []inventory.MachineView
+	for i, result := range requestPower(cmd.Context(), daemon, machines, 0, sameRequest(inventory.PowerRequest{Action: "status"})) {
+		if result.Error != "" {
+			return fmt.Errorf("%s: %s", result.Name, result.Error)
+		} else if result.State != inventory.PoweredOff {
+			running = append(running, machines[i])
+		}
 	}
-	request := inventory.PowerRequest{Action: inventory.PowerOn, Netboot: true}
-	if status.State != inventory.PoweredOff {
-		request.Action = inventory.PowerCycle
-		if err := confirmCut(cmd, m); err != nil {
+	if len(running) > 0 {
+		if err := confirmCut(cmd, running...); err != nil {
 			return err
 		}
 	}
-	if status, err = daemon.SwitchPower(cmd.Context(), m.Name, request); err != nil {
-		return err
+	request := func(m inventory.MachineView) inventory.PowerRequest {
+		if slices.Contains(namesOf(running), m.Name) {
+			return inventory.PowerRequest{Action: inventory.PowerCycle, Netboot: true}
+		}
+		return inventory.PowerRequest{Action: inventory.PowerOn, Netboot: true}
 	}
-	return printResult(cmd, "%s: %s", m.Name, status.Message)
+	var failed error
+	for _, result := range requestPower(cmd.Context(), daemon, coreFirst(machines), defaultStagger, request) {
+		if result.Error != "" {
+			failed = errors.Join(failed, fmt.Errorf("%s: %s", result.Name, result.Error))
+		} else {
+			term.Linef(cmd.OutOrStdout(), "%s: %s", result.Name, result.Message)
+		}
+	}
+	return failed
 }
 
-func confirmErase(cmd *cobra.Command, m inventory.MachineView, impact inventory.Impact) error {
+func describeErase(m inventory.MachineView, impact inventory.Impact) []string {
 	disk := m.Status.Disk
 	lines := []string{fmt.Sprintf("%s %s. Its disk %s, serial %s, holds %s.",
 		m.Name, isNow(m.Status), disk, cmp.Or(disk.Serial, "unknown"), cmp.Or(disk.Contents, "nothing"))}
@@ -118,5 +178,5 @@ func confirmErase(cmd *cobra.Command, m inventory.MachineView, impact inventory.
 	if m.BMC != nil {
 		lines = append(lines, "Unless "+m.Name+" is in the live system, its BMC will cut its power and boot it from the network.")
 	}
-	return confirm(cmd, "Erase the disk of "+m.Name+"?", "nothing will be erased", lines...)
+	return lines
 }

@@ -14,7 +14,7 @@ import (
 
 func machinesCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "machines [NAME...]",
+		Use:   "machines [MACHINES]",
 		Short: "List the machines and their phases",
 		Long:  "List the machines and their phases. A machine is shown if it passes every filter that is given.",
 		Example: "  pilotlight machines\n" +
@@ -72,6 +72,18 @@ func isNode(m inventory.MachineView) bool {
 	return m.Has(inventory.ControlPlane) || m.Has(inventory.Worker)
 }
 
+// isCore reports whether the Kubernetes API depends on the machine.
+func isCore(m inventory.MachineView) bool { return len(collect.Without(m.Roles, inventory.Worker)) > 0 }
+
+// coreFirst orders the machines that the API depends on before the workers.
+func coreFirst(machines []inventory.MachineView) []inventory.MachineView {
+	return append(collect.Filter(machines, isCore), collect.Filter(machines, func(m inventory.MachineView) bool { return !isCore(m) })...)
+}
+
+func hasChore(status inventory.MachineStatus, kind inventory.ChoreKind) bool {
+	return status.Chore != nil && status.Chore.Kind == kind
+}
+
 func namesOf(machines []inventory.MachineView) []string {
 	return collect.Map(machines, func(m inventory.MachineView) string { return m.Name })
 }
@@ -117,9 +129,18 @@ func machineCells(m inventory.MachineView, wide bool) []string {
 	return append(cells, summaryOf(m.Status))
 }
 
-// phaseOf returns "silent", "off" or "unknown" instead of a phase that is only the last known.
+// phaseOf returns "silent", "off" or "unknown" instead of a phase that is only the last known, and
+// "rebooting" or "maintenance" instead of one that would say that the machine takes pods.
 func phaseOf(status inventory.MachineStatus) string {
-	return cmp.Or(string(status.Stale), string(status.Phase))
+	switch {
+	case status.Stale != "":
+		return string(status.Stale)
+	case hasChore(status, inventory.ChoreReboot):
+		return "rebooting"
+	case status.Maintenance != nil:
+		return "maintenance"
+	}
+	return string(status.Phase)
 }
 
 // isNow completes "NAME ..." in a prompt, which must not pass an old phase off as current.
@@ -158,6 +179,8 @@ func summaryOf(status inventory.MachineStatus) string {
 
 func phaseStyle(status inventory.MachineStatus) term.Style {
 	switch {
+	case (status.Maintenance != nil || hasChore(status, inventory.ChoreReboot)) && status.Alarm == nil:
+		return term.Cyan
 	case looksStuck(status) || status.Alarm != nil || status.Phase == inventory.PhaseFailed:
 		return term.Red
 	case status.Phase == inventory.PhaseWaiting || status.Diagnosis != nil || status.Setback != nil || status.Stale != "":

@@ -90,7 +90,8 @@ func rootCommand(stdout io.Writer) *cobra.Command {
 		machinesCommand(), statusCommand(), waitCommand(), explainCommand(), discoveredCommand(), leasesCommand(), exportCommand())
 	addGroup(root, "Work on the rack:",
 		applyCommand(), installCommand(), approveCommand(), powerCommand(), kubeconfigCommand(), platformCommand())
-	addGroup(root, "Keep it running:", upgradeCommand(), replaceCommand(), removeCommand(), certsCommand(), snapshotsCommand())
+	addGroup(root, "Keep it running:", upgradeCommand(), rebootCommand(), maintenanceCommand(),
+		replaceCommand(), removeCommand(), certsCommand(), snapshotsCommand())
 	root.AddCommand(agentCommand(), controllerCommand(), versionCommand())
 	addHelp(root)
 	walk(root, addCommonCompletions)

@@ -122,7 +122,7 @@ func TestOnlyYesConfirmsAnErase(t *testing.T) {
 		cmd.SetContext(t.Context())
 		cmd.SetIn(strings.NewReader(answer))
 		cmd.SetErr(&prompt)
-		if (confirmErase(cmd, m, inventory.Impact{}) == nil) != want ||
+		if (confirm(cmd, "Erase?", "", describeErase(m, inventory.Impact{})...) == nil) != want ||
 			!strings.Contains(prompt.String(), "/dev/sda") || strings.Contains(prompt.String(), "\x1b") {
 			t.Errorf("%q: want %v, after the prompt %q", answer, want, &prompt)
 		}
@@ -138,7 +138,7 @@ func TestAPromptDoesNotCallASilentMachineReady(t *testing.T) {
 	m := inventory.MachineView{
 		Status: inventory.MachineStatus{Phase: inventory.PhaseReady, Stale: inventory.StaleSilent, Disk: &inventory.Disk{}},
 	}
-	if confirmErase(cmd, m, inventory.Impact{}) == nil || !strings.Contains(prompt.String(), "was ready when last heard from") {
+	if confirm(cmd, "Erase?", "", describeErase(m, inventory.Impact{})...) == nil || !strings.Contains(prompt.String(), "was ready when last heard from") {
 		t.Errorf("the prompt is %q", &prompt)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -17,39 +18,57 @@ import (
 	"github.com/pilotlight/pilotlight/server/client"
 )
 
+// defaultStagger keeps a rack's inrush currents apart.
+const defaultStagger = 2 * time.Second
+
 func powerCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "power on|off|cycle|status NAME...",
+		Use:   "power on|off|cycle|status MACHINES",
 		Short: "Switch machines on or off through their BMCs",
-		Long: "Switch machines on or off through their BMCs, all at once, and read the result back. " +
-			"off and cycle cut the power: they neither drain a node nor shut it down.",
-		Example:           "  pilotlight power status cp1 w1\n  pilotlight power cycle w1 --netboot",
+		Long: "Switch machines on or off through their BMCs, and read the result back. on and cycle start one machine after another, " +
+			"workers last. off and cycle cut the power, with no drain, shutdown or check of etcd's quorum: " +
+			"for a machine in the cluster, use reboot, or maintenance first.",
+		Example:           "  pilotlight power status --all\n  pilotlight power on --all\n  pilotlight power cycle w1 --netboot",
 		ValidArgsFunction: completePower,
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) < 2 || !slices.Contains(powerVerbs, args[0]) {
-				return errors.New("give on, off, cycle or status, and then the machines' names")
+			if len(args) == 0 || !slices.Contains(powerVerbs, args[0]) {
+				return errors.New("give on, off, cycle or status, and then the machines")
 			}
 			return nil
 		},
 	}
+	chosen := selectionFlags(cmd)
+	stagger := cmd.Flags().Duration("stagger", defaultStagger, "with on or cycle: the time between two machines, which spares the breakers")
 	netboot := cmd.Flags().Bool("netboot", false, "with on or cycle: boot from the network, this once")
 	yesFlag(cmd)
 	formatFlag(cmd)
 	return withClient(cmd, func(daemon *client.Client, args []string) error {
 		request := inventory.PowerRequest{Action: inventory.PowerAction(args[0]), Netboot: *netboot}
-		if *netboot && request.Action != inventory.PowerOn && request.Action != inventory.PowerCycle {
-			return errors.New("--netboot goes with on or cycle")
+		if request.Action != inventory.PowerOn && request.Action != inventory.PowerCycle {
+			if *netboot || cmd.Flag("stagger").Changed {
+				return errors.New("--netboot and --stagger go with on or cycle")
+			}
+			*stagger = 0
 		}
-		machines, err := withBMCs(cmd.Context(), daemon, args[1:])
-		if err != nil {
+		check := func(m inventory.MachineView) error { return cmp.Or(checkHasBMC(m), checkNotSetAside(m)) }
+		if request.Action == "status" {
+			check = checkHasBMC
+		}
+		if err := chosen.parse(cmd, args[1:]); err != nil {
 			return err
 		}
-		if request.Action == inventory.PowerOff || request.Action == inventory.PowerCycle {
-			if err := confirmCut(cmd, machines...); err != nil {
-				return err
+		return chosen.run(cmd, daemon, check, func(daemon *client.Client, machines []inventory.MachineView) error {
+			if request.Action == inventory.PowerOff || request.Action == inventory.PowerCycle {
+				if err := confirmCut(cmd, machines...); err != nil {
+					return err
+				}
 			}
-		}
-		return showPower(cmd, requestPower(cmd.Context(), daemon, machines, request))
+			if *stagger > 0 && len(machines) > 1 {
+				machines = coreFirst(machines)
+				term.Linef(cmd.ErrOrStderr(), "Starting %d machines, %s apart.", len(machines), stagger)
+			}
+			return showPower(cmd, requestPower(cmd.Context(), daemon, machines, *stagger, sameRequest(request)))
+		})
 	})
 }
 
@@ -62,22 +81,18 @@ func completePower(cmd *cobra.Command, args []string, typed string) ([]string, c
 	return machineNames(func(m inventory.MachineView) bool { return m.Status.HasBMC })(cmd, args[1:], typed)
 }
 
-// withBMCs looks every name up first, so that a mistake in one switches no machine.
-func withBMCs(ctx context.Context, daemon *client.Client, names []string) (machines []inventory.MachineView, err error) {
-	for _, name := range collect.Unique(names) {
-		m, err := daemon.Machine(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		if m.BMC == nil {
-			return nil, fmt.Errorf("%s has no bmc in the rack file", name)
-		}
-		machines = append(machines, m)
-	}
-	return machines, nil
-}
-
+// confirmCut says what a cut skips even with --yes, so that whoever reads a script's log learns of it.
 func confirmCut(cmd *cobra.Command, machines ...inventory.MachineView) error {
+	serving := collect.Filter(machines, func(m inventory.MachineView) bool {
+		s := m.Status
+		return (s.Running.Kubernetes != "" || isCore(m)) && s.BeenReady && s.Phase != inventory.PhaseRetired && s.Maintenance == nil &&
+			s.Stale != inventory.StaleOff && s.Stale != inventory.StaleSilent
+	})
+	if len(serving) > 0 {
+		term.Linef(cmd.ErrOrStderr(), "Running in the cluster: %s. A power cut skips the drain, the shutdown and the check of etcd's quorum.",
+			someOf(namesOf(serving)))
+		term.Linef(cmd.ErrOrStderr(), "`pilotlight reboot` does all three. Before a power-off, run `pilotlight maintenance start`.")
+	}
 	names := collect.Map(machines, func(m inventory.MachineView) string { return m.Name + " (" + phaseOf(m.Status) + ")" })
 	return confirm(cmd, "Cut the power of "+strings.Join(names, ", ")+", with no shutdown?", "the power was left alone")
 }
@@ -88,15 +103,22 @@ type powerResult struct {
 	Error string `json:"error,omitempty"`
 }
 
-// requestPower sends the request to all the machines at once. The action "status" only reads.
-func requestPower(ctx context.Context, daemon *client.Client, machines []inventory.MachineView, req inventory.PowerRequest) []powerResult {
+// requestPower waits for no BMC before it asks the next. The action "status" only reads.
+func requestPower(
+	ctx context.Context, daemon *client.Client, machines []inventory.MachineView, stagger time.Duration,
+	requestFor func(inventory.MachineView) inventory.PowerRequest,
+) []powerResult {
 	results := make([]powerResult, len(machines))
 	var all sync.WaitGroup
 	for i, m := range machines {
 		all.Go(func() {
+			select {
+			case <-time.After(time.Duration(i) * stagger):
+			case <-ctx.Done(): // The call then fails unsent.
+			}
 			result := powerResult{Name: m.Name}
 			var err error
-			if req.Action == "status" {
+			if req := requestFor(m); req.Action == "status" {
 				result.PowerStatus, err = daemon.Power(ctx, m.Name)
 			} else {
 				result.PowerStatus, err = daemon.SwitchPower(ctx, m.Name, req)
@@ -109,6 +131,10 @@ func requestPower(ctx context.Context, daemon *client.Client, machines []invento
 	}
 	all.Wait()
 	return results
+}
+
+func sameRequest(request inventory.PowerRequest) func(inventory.MachineView) inventory.PowerRequest {
+	return func(inventory.MachineView) inventory.PowerRequest { return request }
 }
 
 func showPower(cmd *cobra.Command, results []powerResult) error {

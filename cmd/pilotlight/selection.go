@@ -50,7 +50,9 @@ func (s *selection) parse(cmd *cobra.Command, names []string) error {
 }
 
 // narrows reports whether the selection may leave a machine out.
-func (s *selection) narrows() bool { return len(s.names)+len(s.groups)+len(s.roles) > 0 || s.drifted }
+func (s *selection) narrows() bool { return len(s.names) > 0 || s.filters() }
+
+func (s *selection) filters() bool { return len(s.groups)+len(s.roles) > 0 || s.drifted }
 
 func (s *selection) passes(m inventory.MachineView) bool {
 	return allows(s.names, m.Name) && allows(s.roles, m.Roles...) && allows(s.groups, m.Groups...) && (!s.drifted || len(m.Status.Drift) > 0)
@@ -105,7 +107,20 @@ type machineCheck func(inventory.MachineView) error
 
 func anyWillDo(inventory.MachineView) error { return nil }
 
-func (check machineCheck) passes(m inventory.MachineView) bool { return check(m) == nil }
+// A check wraps its error in unlessNamed if the command can act on the machine, but only when that is named.
+// It wraps it in notMeant if nobody would expect a flag to choose the machine, so that skipping it needs no note.
+type (
+	unlessNamed struct{ error }
+	notMeant    struct{ error }
+)
+
+func (u unlessNamed) Unwrap() error { return u.error }
+
+// passes reports whether the machine may be named.
+func (check machineCheck) passes(m inventory.MachineView) bool {
+	err := check(m)
+	return err == nil || errors.As(err, new(unlessNamed))
+}
 
 var errNoneChosen = errors.New("choose the machines, by their names or with --all, --group, --role or --drifted")
 
@@ -121,11 +136,11 @@ func (s *selection) choose(cmd *cobra.Command, daemon *client.Client, check mach
 	}
 	for _, m := range machines {
 		switch err := check(m); {
-		case err == nil:
+		case err == nil, len(s.names) > 0 && check.passes(m):
 			chosen = append(chosen, m)
 		case len(s.names) > 0:
 			return nil, err
-		default:
+		case !errors.As(err, new(notMeant)):
 			term.Linef(cmd.ErrOrStderr(), "Skipped: %v", err)
 		}
 	}
@@ -139,20 +154,22 @@ func (s *selection) choose(cmd *cobra.Command, daemon *client.Client, check mach
 func withMachines(cmd *cobra.Command, check machineCheck, run func(*client.Client, []inventory.MachineView) error) *cobra.Command {
 	s := selectionFlags(cmd)
 	cmd.ValidArgsFunction = machineNames(check.passes)
-	return withClient(cmd, func(daemon *client.Client, names []string) error { return s.run(cmd, daemon, names, check, run) })
+	return withClient(cmd, func(daemon *client.Client, names []string) error {
+		if err := s.parse(cmd, names); err != nil {
+			return err
+		}
+		return s.run(cmd, daemon, check, run)
+	})
 }
 
 func (s *selection) run(
-	cmd *cobra.Command, daemon *client.Client, names []string, check machineCheck, run func(*client.Client, []inventory.MachineView) error,
+	cmd *cobra.Command, daemon *client.Client, check machineCheck, run func(*client.Client, []inventory.MachineView) error,
 ) error {
-	if err := s.parse(cmd, names); err != nil {
-		return err
-	}
 	machines, err := s.choose(cmd, daemon, check)
 	if err != nil {
 		return err
 	} else if len(machines) == 0 {
-		term.Linef(cmd.ErrOrStderr(), "No such machine has drifted, so there is nothing to do.")
+		term.Linef(cmd.ErrOrStderr(), "No machine has such a drift, so there is nothing to do.")
 		return nil
 	}
 	return run(daemon, machines)
@@ -161,6 +178,23 @@ func (s *selection) run(
 func checkListed(m inventory.MachineView) error {
 	if isDiscovered(m) {
 		return fmt.Errorf("%s is only discovered; list it in the rack file first", m.Name)
+	}
+	return nil
+}
+
+func checkInstalled(m inventory.MachineView) error {
+	if m.Status.InstalledAt.IsZero() {
+		return fmt.Errorf("%s is %s, and not installed", m.Name, m.Status.Phase)
+	}
+	return nil
+}
+
+// checkNotSetAside keeps a flag from disturbing a machine that someone may have their hands in.
+func checkNotSetAside(m inventory.MachineView) error {
+	if m.Status.Maintenance != nil {
+		return unlessNamed{fmt.Errorf("%s is %s; name it to include it", m.Name, m.Status.Maintenance)}
+	} else if m.Status.Phase == inventory.PhaseRetired {
+		return unlessNamed{fmt.Errorf("%s is retired; name it to include it", m.Name)}
 	}
 	return nil
 }

@@ -24,16 +24,15 @@ func upgradeCommand() *cobra.Command {
 		Example: "  pilotlight upgrade --dry-run\n  pilotlight upgrade --batch 4\n  pilotlight upgrade pause\n  pilotlight upgrade status",
 	}
 	cmd.Flags().IntVar(&opts.Batch, "batch", 1, "how many workers to upgrade at once")
-	cmd.Flags().BoolVar(&opts.Force, "force", false,
-		"also evict pods that no controller would recreate, and start even if the plan says that a drain cannot finish")
+	forceFlag(cmd, &opts.Force)
 	dryRun := cmd.Flags().Bool("dry-run", false, "only show the plan")
 	detach := cmd.Flags().Bool("detach", false, "return once the upgrade has started")
 	yesFlag(cmd)
 	formatFlag(cmd)
 	cmd.AddCommand(upgradeStatusCommand(), upgradePauseCommand())
 	return withClient(cmd, func(daemon *client.Client, _ []string) error {
-		if opts.Batch < 1 || opts.Batch > 1000 {
-			return fmt.Errorf("--batch is %d, and must be between 1 and 1000", opts.Batch)
+		if err := checkBatch(opts.Batch); err != nil {
+			return err
 		} else if wantsData(cmd) && !*dryRun {
 			return errors.New("-o goes with --dry-run; for an upgrade's progress, see `pilotlight upgrade status`")
 		}
@@ -49,6 +48,13 @@ func upgradeCommand() *cobra.Command {
 		}
 		return followUpgrade(cmd)
 	})
+}
+
+func checkBatch(batch int) error {
+	if batch < 1 || batch > 1000 {
+		return fmt.Errorf("--batch is %d, and must be between 1 and 1000", batch)
+	}
+	return nil
 }
 
 func startUpgrade(cmd *cobra.Command, daemon *client.Client, plan inventory.UpgradePlan, opts inventory.UpgradeOptions) (bool, error) {
@@ -73,31 +79,36 @@ func startUpgrade(cmd *cobra.Command, daemon *client.Client, plan inventory.Upgr
 
 func showPlan(t *term.Table, plan inventory.UpgradePlan) {
 	showPending(t, plan.Pending, plan.Unresolved)
-	for _, warning := range plan.Warnings {
+	showObstacles(t, plan.Warnings, plan.Blockers)
+}
+
+func showObstacles(t *term.Table, warnings, blockers []string) {
+	for _, warning := range warnings {
 		t.Row("Warning: "+warning).Paint(0, term.Yellow)
 	}
-	for _, blocker := range plan.Blockers {
+	for _, blocker := range blockers {
 		t.Row("Blocked: "+blocker).Paint(0, term.Red)
 	}
 }
 
-func showPending(t *term.Table, pending, unresolved []inventory.UpgradeItem) {
-	showItems := func(items []inventory.UpgradeItem) {
-		for _, item := range items {
-			t.Row(cmp.Or(item.Machine, "(cluster)"), strings.Join(item.Changes, "; "))
-		}
+func showItems(t *term.Table, items []inventory.UpgradeItem) {
+	for _, item := range items {
+		t.Row(cmp.Or(item.Machine, "(cluster)"), strings.Join(item.Changes, "; "))
 	}
+}
+
+func showPending(t *term.Table, pending, unresolved []inventory.UpgradeItem) {
 	switch {
 	case len(pending) > 0:
 		t.Header("IN TURN", "CHANGES")
-		showItems(pending)
+		showItems(t, pending)
 	case len(unresolved) > 0:
 		t.Row(fmt.Sprintf("There is nothing to upgrade, but %d machine(s) may not be as the rack file says.", len(unresolved)))
 	default:
 		t.Row("Everything runs what the rack file says, and the daemon's own build.")
 	}
 	t.Section(len(unresolved), "MACHINE", "NOT RESOLVED BY AN UPGRADE")
-	showItems(unresolved)
+	showItems(t, unresolved)
 }
 
 func followUpgrade(cmd *cobra.Command) error {

@@ -10,17 +10,19 @@ import (
 
 	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/server/client"
 )
 
 func waitCommand() *cobra.Command {
 	w := waiter{goal: goalReady}
 	cmd := &cobra.Command{
-		Use:   "wait [NAME...]",
+		Use:   "wait [MACHINES]",
 		Short: "Follow the rack until it is ready",
-		Long: `Follow the rack, or the machines named, to a goal. The wait continues across a restart of the daemon.
+		Long: `Follow the rack, or the machines chosen, to a goal. The wait continues across a restart of the daemon.
+A machine in maintenance counts only if it is named.
 
 Goals, for --for:
-  ready       the machines and, unless some are named, the cluster and every Package
+  ready       the machines and, unless some are chosen, the cluster and every Package
   machines    each machine is ready or, without Kubernetes, installed and booted
   installed   each machine has booted from its disk
   cluster     the Kubernetes API answers
@@ -34,24 +36,29 @@ Exit codes:
 		Example: "  pilotlight wait\n" +
 			"  pilotlight wait w1 w2 --for installed --timeout 20m\n" +
 			"  pilotlight wait --timeout 0",
-		Args:              cobra.ArbitraryArgs,
 		ValidArgsFunction: machineNames(isListed),
 	}
-	dataDirFlag(cmd)
+	chosen := selectionFlags(cmd)
 	choiceFlag(cmd, &w.goal, "for", "", "the goal", goalReady, goalMachines, goalInstalled, goalCluster, goalAssets)
 	cmd.Flags().DurationVar(&w.timeout, "timeout", time.Hour, "how long to wait; 0 checks once")
 	cmd.Flags().DurationVar(&w.stuckTimeout, "patience", time.Minute, "how long a machine may stay stuck before the command exits with 3")
-	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		w.names = names
-		switch {
+	return withClient(cmd, func(daemon *client.Client, names []string) error {
+		switch err := chosen.parse(cmd, names); {
+		case err != nil:
+			return err
 		case w.timeout < 0 || w.stuckTimeout < 0:
 			return errors.New("--timeout and --patience cannot be negative")
-		case len(names) > 0 && (w.goal == goalCluster || w.goal == goalAssets):
-			return fmt.Errorf("--for %s applies to the whole rack; leave out the machine names", w.goal)
+		case chosen.narrows() && (w.goal == goalCluster || w.goal == goalAssets):
+			return fmt.Errorf("--for %s applies to the whole rack; leave out the machines", w.goal)
+		case !chosen.filters():
+			w.names = chosen.names // This asks the daemon nothing yet, since it may still be starting.
+			return w.run(cmd)
 		}
-		return w.run(cmd)
-	}
-	return cmd
+		return chosen.run(cmd, daemon, checkNotSetAside, func(_ *client.Client, machines []inventory.MachineView) error {
+			w.names = namesOf(machines)
+			return w.run(cmd)
+		})
+	})
 }
 
 type waiter struct {

@@ -51,7 +51,8 @@ func (g goal) assess(rack rackUpdate, names []string) (goalStatus, error) {
 			return s, fmt.Errorf("%s is only discovered, and goes no further until the rack file lists it", m.Name)
 		case m.Status.Phase == inventory.PhaseRetired && m.Status.Erase == nil && slices.Contains(names, m.Name):
 			return s, fmt.Errorf("%s is retired, and goes no further until `pilotlight replace %[1]s`", m.Name)
-		case m.Status.Phase == inventory.PhaseRetired && m.Status.Erase == nil, m.Status.Dropped && !slices.Contains(names, m.Name):
+		case m.Status.Phase == inventory.PhaseRetired && m.Status.Erase == nil:
+		case (m.Status.Dropped || m.Status.Maintenance != nil) && !slices.Contains(names, m.Name):
 		case g == goalCluster && len(m.Roles) == 1 && m.Has(inventory.Worker):
 		case isListed(m) && allows(names, m.Name):
 			s.machines = append(s.machines, m)

@@ -13,8 +13,9 @@ import (
 type Chore struct {
 	Kind  inventory.ChoreKind `json:"kind"`
 	Began time.Time           `json:"began"`
-	// Force lets a drain destroy pods that nothing would recreate or, for a machine that leaves, skips it.
-	Force bool `json:"force,omitempty"`
+	// Force goes on where a check would stop to protect pods. SkipDrain lets them end with the machine.
+	Force     bool `json:"force,omitempty"`
+	SkipDrain bool `json:"skipDrain,omitempty"`
 	// EtcdOnly keeps an upgrade to the agent and etcd of a Node whose own turn is yet to come.
 	EtcdOnly bool `json:"etcdOnly,omitempty"`
 	// Etcd is the version that an upgrade gives the machine's member, if any.
@@ -30,6 +31,8 @@ type Chore struct {
 	By     string           `json:"by,omitempty"`
 	// KeepPower keeps a replacement from having the BMC boot the machine from the network.
 	KeepPower bool `json:"keepPower,omitempty"`
+	// Reason is that of a maintenance.
+	Reason string `json:"reason,omitempty"`
 	// Snapshot is the one to restore.
 	Snapshot string `json:"snapshot,omitempty"`
 
@@ -50,6 +53,11 @@ func (c Chore) Gave(stepID string) bool { return path.Base(stepID) == path.Base(
 
 // Busy reports whether a chore is under way on the machine.
 func (s State) Busy() bool { return s.Chore.Kind != "" }
+
+// InMaintenance is also true while the machine is being drained for that.
+func (s State) InMaintenance() bool {
+	return s.Maintenance != nil || s.Chore.Kind == inventory.ChoreMaintenance
+}
 
 // Failed reports whether its setback is of that kind.
 func (s State) Failed(kind inventory.ChoreKind) bool {

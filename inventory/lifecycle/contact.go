@@ -55,7 +55,7 @@ func (o Observation) Staleness(s State, overdue bool, now time.Time) (stale inve
 // inLongStep reports whether the agent may be too busy to call, or rebooting as it was told to. A deadline or a timeout ends each of these.
 func (s State) inLongStep() bool {
 	switch s.Chore.Kind {
-	case inventory.ChoreUpgrade, inventory.ChoreRenew, inventory.ChoreRepoint, inventory.ChoreRestore:
+	case inventory.ChoreUpgrade, inventory.ChoreReboot, inventory.ChoreRenew, inventory.ChoreRepoint, inventory.ChoreRestore:
 		return true
 	}
 	awaitsFirstBoot := s.Installed() && s.DiskBootAt.IsZero()

@@ -25,8 +25,8 @@ var (
 type Node struct {
 	Name    string
 	Created time.Time
-	// Cordoned is true only of a cordon that one of our drains has set.
-	Cordoned bool
+	// Cordoned is true only of a cordon that one of our drains has set, and Unschedulable of any.
+	Cordoned, Unschedulable bool
 	// BootID and Kubelet, a version, are as the kubelet last reported them.
 	BootID, Kubelet string
 	// NotReady is the reason why the Node is not Ready, or nil.
@@ -50,6 +50,8 @@ func (n Node) Runs(state State) error {
 type UnreadyPod struct {
 	// Name has the namespace. Workload names the pod's controller, or else the pod.
 	Name, Workload string
+	// Node is empty until the pod is scheduled.
+	Node string
 	// Static is true of a part of a control plane.
 	Static bool
 }

@@ -27,6 +27,7 @@ const (
 	StageUpdateOS          Stage = "update-os"
 	StageReboot            Stage = "reboot"
 	StageCheckHealth       Stage = "check-health"
+	StageCheckQuorum       Stage = "check-quorum"
 	StageRenew             Stage = "renew"
 	StageRepoint           Stage = "repoint"
 	StageLeaveEtcd         Stage = "leave-etcd"
@@ -57,6 +58,7 @@ var stageTexts = map[Stage]string{
 	StageUpdateOS:          "writing Flatcar",
 	StageReboot:            "restarting",
 	StageCheckHealth:       "checking its health",
+	StageCheckQuorum:       "checking that the cluster can do without it",
 	StageRenew:             "issuing certificates",
 	StageRepoint:           "restarting the control plane",
 	StageLeaveEtcd:         "leaving etcd",

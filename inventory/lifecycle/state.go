@@ -81,6 +81,10 @@ type State struct {
 	Running inventory.Running  `json:"running,omitzero"`
 	Chore   Chore              `json:"chore,omitzero"`
 	Setback *inventory.Setback `json:"setback,omitempty"`
+	// Maintenance is set once the machine has been drained for that.
+	Maintenance *inventory.Maintenance `json:"maintenance,omitempty"`
+	// RebootedFor is the StartedAt of the last [inventory.RebootRecord] that the machine has been through.
+	RebootedFor time.Time `json:"rebootedFor,omitzero"`
 	// HalfUpgraded is true from when an upgrade first changes the machine until one has seen it healthy.
 	HalfUpgraded bool `json:"halfUpgraded,omitempty"`
 	// RenewalDue is true from when a renewal is asked for, or begun, until one succeeds.

@@ -130,6 +130,7 @@ func (s *Store) MarkRestored(from inventory.Backup) (unpermitted []string, err e
 		}
 		return errors.Join(
 			haltUpgrade(tx),
+			forgetReboot(tx),
 			suspendAdminTokens(tx),
 			s.setAsideAddresses(tx, from.Taken, now),
 			boltfile.Put(tx, boltfile.Meta, restoredKey, restoration{now, from.Address}),

@@ -108,7 +108,7 @@ func (s *Store) findSilent() (names []string) {
 	for _, m := range s.Machines() {
 		state, o := s.State(m.Name), s.observation(m.Name)
 		o.NodesChecked = true // An API that does not answer is reported as that.
-		if stale, _ := o.Staleness(state, lifecycle.Overdue(rack, state, now), now); stale != "" {
+		if stale, _ := o.Staleness(state, lifecycle.Overdue(rack, state, now), now); stale != "" && state.Maintenance == nil {
 			names = append(names, m.Name)
 		}
 	}

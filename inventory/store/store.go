@@ -36,6 +36,7 @@ const (
 	epochKey   = "epoch"   // in the meta bucket: the epoch of the leases' journal
 	clusterKey = "cluster" // in the meta bucket: Cluster
 	upgradeKey = "upgrade" // in the meta bucket: UpgradeRecord
+	rebootKey  = "reboot"  // in the meta bucket: RebootRecord
 )
 
 // Store is the inventory on disk. It is safe for concurrent use. A change is
@@ -53,6 +54,7 @@ type Store struct {
 	dropped atomic.Pointer[inventory.Index]
 	cluster atomic.Pointer[lifecycle.Cluster]
 	upgrade atomic.Pointer[inventory.UpgradeRecord]
+	reboot  atomic.Pointer[inventory.RebootRecord]
 	// settingsRevision follows that of source.
 	settingsRevision atomic.Int64
 
@@ -120,7 +122,8 @@ func Open(path string, log *slog.Logger) (*Store, error) {
 		if s.states, err = boltfile.All[lifecycle.State](tx, statesBucket); err != nil {
 			return err
 		}
-		if err := cmp.Or(s.loadDropped(tx), loadKept(tx, clusterKey, &s.cluster), loadKept(tx, upgradeKey, &s.upgrade)); err != nil {
+		if err := cmp.Or(s.loadDropped(tx), loadKept(tx, clusterKey, &s.cluster),
+			loadKept(tx, upgradeKey, &s.upgrade), loadKept(tx, rebootKey, &s.reboot)); err != nil {
 			return err
 		}
 		if s.discovered, err = boltfile.All[discovered](tx, discoveredBucket); err != nil {

@@ -94,11 +94,14 @@ func (s *Store) view(rack *inventory.Rack, m inventory.Machine) inventory.Machin
 	status.Erase, status.Dropped = state.ArmedErase(now), s.IsDropped(m.Name)
 	status.Diagnosis = lifecycle.Diagnose(rack, m.Name, state, status.Overdue)
 	lifecycle.Observe(&status, m.Name, state, s.observation(m.Name), now)
+	if status.Maintenance = state.Maintenance; status.Maintenance != nil {
+		status.Diagnosis, status.Overdue = nil, false
+	}
 	if now.Sub(state.Alarm.Time) < alarmLifetime {
 		status.Alarm = &state.Alarm
 	}
 	status.Running, status.Setback = inventory.Versions{OS: state.Running.OS, Kubernetes: state.KubernetesVersion()}, state.Setback
-	if setback := state.Setback; setback != nil && setback.CalledOff() && now.Sub(setback.Time) > inventory.CalledOffShownFor {
+	if setback := state.Setback; setback != nil && setback.Lapses() && now.Sub(setback.Time) > inventory.CalledOffShownFor {
 		status.Setback = nil
 	}
 	if state.Busy() {

@@ -63,7 +63,12 @@ func finished(pod corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
-// Uncordon lifts the cordon of a [Cluster.Drain].
+// Cordon keeps new pods off a Node.
+func (c *Cluster) Cordon(ctx context.Context, node string) error {
+	return conflictOr(setCordon(ctx, c.client, node, true))
+}
+
+// Uncordon lifts the cordon of a [Cluster.Drain] or a [Cluster.Cordon].
 func (c *Cluster) Uncordon(ctx context.Context, node string) error {
 	return conflictOr(setCordon(ctx, c.client, node, false))
 }

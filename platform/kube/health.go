@@ -67,7 +67,7 @@ func (c *Cluster) UnreadyPods(ctx context.Context, node string) (unready []lifec
 		if !staticpod.IsReady(pod) && (comesBack || !finished(*pod)) && pod.DeletionTimestamp == nil && owner.Kind != "Job" {
 			unready = append(unready, lifecycle.UnreadyPod{
 				Name: pod.Namespace + "/" + pod.Name, Workload: pod.Namespace + "/" + owner.Kind + "/" + owner.Name,
-				Static: owner.Kind == "Node",
+				Node: pod.Spec.NodeName, Static: owner.Kind == "Node",
 			})
 		}
 	})

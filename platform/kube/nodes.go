@@ -43,7 +43,8 @@ func (c *Cluster) Nodes(ctx context.Context) (map[string]lifecycle.Node, error) 
 		listed[node.Name] = &node
 		nodes[node.Name] = lifecycle.Node{
 			Name: node.Name, Created: node.CreationTimestamp.Time, Cordoned: metav1.HasAnnotation(node.ObjectMeta, cordonKey),
-			BootID: node.Status.NodeInfo.BootID, Kubelet: node.Status.NodeInfo.KubeletVersion, NotReady: CheckReady(node),
+			Unschedulable: node.Spec.Unschedulable,
+			BootID:        node.Status.NodeInfo.BootID, Kubelet: node.Status.NodeInfo.KubeletVersion, NotReady: CheckReady(node),
 		}
 	}
 	c.listed.Store(&listed)

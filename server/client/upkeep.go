@@ -13,8 +13,10 @@ import (
 
 // LeaveOptions say how a machine leaves the cluster.
 type LeaveOptions struct {
-	// Force skips the drain.
+	// Force goes on where a check would stop to protect pods. Disruption budgets and etcd's quorum still hold.
 	Force bool
+	// SkipDrain stops the pods without a drain, whatever their disruption budgets say.
+	SkipDrain bool
 	// Disk, if set, must be the machine's target disk, which a replacement may then erase.
 	Disk *inventory.Disk
 }
@@ -23,13 +25,13 @@ type LeaveOptions struct {
 // hardware to take its place. Its status has a Chore until that has ended.
 func (c *Client) Replace(ctx context.Context, name string, opts LeaveOptions) (inventory.MachineView, error) {
 	return post[inventory.MachineView](ctx, c, machinePath(name)+"/replace", wire.ReplaceRequest{
-		RemoveRequest: wire.RemoveRequest{Force: opts.Force}, Disk: opts.Disk,
+		RemoveRequest: wire.RemoveRequest{Force: opts.Force, SkipDrain: opts.SkipDrain}, Disk: opts.Disk,
 	})
 }
 
 // Remove is [Client.Replace], but retires the machine, and erases nothing.
 func (c *Client) Remove(ctx context.Context, name string, opts LeaveOptions) (inventory.MachineView, error) {
-	return post[inventory.MachineView](ctx, c, machinePath(name)+"/remove", wire.RemoveRequest{Force: opts.Force})
+	return post[inventory.MachineView](ctx, c, machinePath(name)+"/remove", wire.RemoveRequest{Force: opts.Force, SkipDrain: opts.SkipDrain})
 }
 
 // PlanUpgrade says what an upgrade would do.

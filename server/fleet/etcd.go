@@ -23,11 +23,13 @@ type Etcd struct {
 	api     EtcdAPI
 	addr    netip.Addr
 	through []netip.Addr
+	// absent are in maintenance.
+	absent []netip.Addr
 }
 
 // Etcd returns etcd as it concerns m, whether or not m is a member.
 func (f *Fleet) Etcd(view *View, m inventory.Machine) Etcd {
-	return Etcd{view.Cluster.Etcd, f.Store.Address(m), f.OtherEtcdMembers(view.Rack, m.Name)}
+	return Etcd{view.Cluster.Etcd, f.Store.Address(m), f.OtherEtcdMembers(view.Rack, m.Name), f.CoreInMaintenance(view.Rack)}
 }
 
 // OtherEtcdMembers lists the addresses of etcd's members, stacked or not, except the named machine's.
@@ -96,8 +98,8 @@ const (
 	Removed
 )
 
-// CheckQuorum returns nil if etcd keeps its quorum without the machine. It asks the members
-// themselves, since stored phases are not updated while the API is down.
+// CheckQuorum returns nil if etcd keeps its quorum without the machine, and without those in maintenance.
+// It asks the members themselves, since stored phases are not updated while the API is down.
 func (e Etcd) CheckQuorum(ctx context.Context, absence Absence) error {
 	members, _, err := e.members(ctx)
 	if err != nil {
@@ -108,17 +110,20 @@ func (e Etcd) CheckQuorum(ctx context.Context, absence Absence) error {
 		if member.Learner || member.Address == e.addr && absence == Removed {
 			continue
 		}
-		if voters++; member.Address != e.addr {
+		if voters++; member.Address != e.addr && !slices.Contains(e.absent, member.Address) {
 			if _, err := e.probe(ctx, member.Address); err == nil {
 				answering++
 			}
 		}
 	}
-	if answering <= voters/2 {
-		return fmt.Errorf("only %d of etcd's %d members would answer, which is no quorum; start or replace those that are down",
-			answering, voters)
+	if answering > voters/2 {
+		return nil
 	}
-	return nil
+	advice := "start or replace those that are down"
+	if slices.ContainsFunc(e.through, func(addr netip.Addr) bool { return slices.Contains(e.absent, addr) }) {
+		advice = "a member in maintenance does not count"
+	}
+	return fmt.Errorf("only %d of etcd's %d members would answer, which is no quorum; %s", answering, voters, advice)
 }
 
 // Leave removes the machine's member, if it has one, unless that would cost the quorum.

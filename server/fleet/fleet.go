@@ -100,6 +100,16 @@ func (f *Fleet) OtherControlPlanes(rack *inventory.Rack, name string) (addrs []n
 	return addrs
 }
 
+// CoreInMaintenance lists the addresses of the machines that the API depends on, and that may be switched off at any moment.
+func (f *Fleet) CoreInMaintenance(rack *inventory.Rack) (addrs []netip.Addr) {
+	for _, m := range rack.Machines {
+		if IsCore(m) && f.Store.State(m.Name).InMaintenance() {
+			addrs = append(addrs, f.Store.Address(m))
+		}
+	}
+	return addrs
+}
+
 // IsCore reports whether the API depends on the machine.
 func IsCore(m inventory.Machine) bool {
 	return slices.ContainsFunc(m.Roles, func(role inventory.Role) bool { return role != inventory.Worker })

@@ -72,8 +72,9 @@ func (v *View) checkNode(m Machine) error {
 	return node.Runs(m.State)
 }
 
-// CheckPods checks that one Node's pods are Ready or, if node is empty, that all pods are. Static pods are never tolerated.
-func (v *View) CheckPods(ctx context.Context, node string, tolerated []string) error {
+// CheckPods checks that one Node's pods are Ready or, if node is empty, that all pods are. It passes over the
+// tolerated workloads, though never a static pod, and every pod on a Node of which excused, if set, is true.
+func (v *View) CheckPods(ctx context.Context, node string, tolerated []string, excused func(node string) bool) error {
 	if v.NoCluster() {
 		return nil // Any cluster that the machines are in is somebody else's.
 	} else if v.Unreachable != nil {
@@ -81,7 +82,7 @@ func (v *View) CheckPods(ctx context.Context, node string, tolerated []string) e
 	}
 	pods, err := v.Cluster.UnreadyPods(ctx, node)
 	for _, pod := range pods {
-		if pod.Static || !slices.Contains(tolerated, pod.Workload) {
+		if (pod.Static || !slices.Contains(tolerated, pod.Workload)) && (excused == nil || !excused(pod.Node)) {
 			return fmt.Errorf("the pod %s is not Ready", pod.Name)
 		}
 	}
@@ -93,27 +94,20 @@ func (f *Fleet) AnyHalfUpgraded(rack *inventory.Rack) bool {
 	return slices.ContainsFunc(rack.Machines, func(m inventory.Machine) bool { return f.Store.State(m.Name).HalfUpgraded })
 }
 
-// CheckRack is the health check between one machine's upgrade and the next. If an upgrade has failed on a machine, that
+// Excuses reports whether the rack's health does not depend on a machine: it is in the list, or in maintenance.
+func (f *Fleet) Excuses(excused []string, name string) bool {
+	return slices.Contains(excused, name) || f.Store.State(name).InMaintenance()
+}
+
+// CheckRack is the health check between one batch of a rollout and the next. If an upgrade has failed on a machine, that
 // machine and all pods are skipped, since the upgrade must pass this check to repair them.
-func (f *Fleet) CheckRack(ctx context.Context, view *View, tolerated []string) error {
+func (f *Fleet) CheckRack(ctx context.Context, view *View, tolerated, excused []string) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*APITimeout)
 	defer cancel()
 	unfinished := f.AnyHalfUpgraded(view.Rack)
 	for _, entry := range view.Rack.Machines {
-		switch m := f.Machine(entry); {
-		case m.State.HalfUpgraded || m.State.Busy() || m.State.Phase == inventory.PhaseRetired:
-		case !InService(view.Rack, m.State) && IsCore(entry) && view.Rack.Kubernetes != nil && f.Store.AwaitsUpgrade(entry) == nil:
-			return fmt.Errorf("%s is not in service yet", m.Name)
-		case !InService(view.Rack, m.State) && m.State.Entrusted && (m.State.Bootstrapping(time.Now()) || !f.Agents.SeenRecently(m.Name)):
-			// It may be a member of etcd by now, and nobody knows of which version.
-			return fmt.Errorf("%s has been told to join, and has not reported back", m.Name)
-		case !InService(view.Rack, m.State):
-		case view.Nodes[m.Name].Cordoned:
-			return fmt.Errorf("%s is still cordoned", m.Name)
-		case unfinished && view.Unreachable != nil:
-			// The API may be down because of the half-upgraded machines, and their repair must not need it.
-		default:
-			if err := f.CheckMachine(ctx, view, m); err != nil {
+		if !f.Excuses(excused, entry.Name) {
+			if err := f.checkInRack(ctx, view, f.Machine(entry), unfinished); err != nil {
 				return err
 			}
 		}
@@ -123,5 +117,39 @@ func (f *Fleet) CheckRack(ctx context.Context, view *View, tolerated []string) e
 	} else if view.Rack.Kubernetes != nil && view.Unreachable != nil {
 		return view.Unreachable
 	}
-	return view.CheckPods(ctx, "", tolerated)
+	return view.CheckPods(ctx, "", tolerated, func(node string) bool { return f.Excuses(excused, node) })
+}
+
+// Unhealthy says, by name, why each machine would fail [Fleet.CheckRack].
+func (f *Fleet) Unhealthy(ctx context.Context, view *View) map[string]error {
+	ctx, cancel := context.WithTimeout(ctx, 2*APITimeout)
+	defer cancel()
+	unhealthy, unfinished := map[string]error{}, f.AnyHalfUpgraded(view.Rack)
+	for _, entry := range view.Rack.Machines {
+		if !f.Excuses(nil, entry.Name) {
+			if err := f.checkInRack(ctx, view, f.Machine(entry), unfinished); err != nil {
+				unhealthy[entry.Name] = err
+			}
+		}
+	}
+	return unhealthy
+}
+
+func (f *Fleet) checkInRack(ctx context.Context, view *View, m Machine, unfinished bool) error {
+	switch inService := InService(view.Rack, m.State); {
+	case m.State.HalfUpgraded || m.State.Busy() || m.State.Phase == inventory.PhaseRetired:
+	case !inService && IsCore(m.Machine) && view.Rack.Kubernetes != nil && f.Store.AwaitsUpgrade(m.Machine) == nil:
+		return fmt.Errorf("%s is not in service yet", m.Name)
+	case !inService && m.State.Entrusted && (m.State.Bootstrapping(time.Now()) || !f.Agents.SeenRecently(m.Name)):
+		// It may be a member of etcd by now, and nobody knows of which version.
+		return fmt.Errorf("%s has been told to join, and has not reported back", m.Name)
+	case !inService:
+	case view.Nodes[m.Name].Cordoned:
+		return fmt.Errorf("%s is still cordoned", m.Name)
+	case unfinished && view.Unreachable != nil:
+		// The API may be down because of the half-upgraded machines, and their repair must not need it.
+	default:
+		return f.CheckMachine(ctx, view, m)
+	}
+	return nil
 }

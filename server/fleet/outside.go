@@ -46,6 +46,7 @@ type Kubernetes interface {
 	ApproveKubelets(ctx context.Context, addressesOf func(node string) []netip.Addr) (pending map[string]error, err error)
 	Align(ctx context.Context, rack *inventory.Rack, running, etcdVersion string, members []netip.Addr) error
 	Drain(ctx context.Context, node string, force bool) error
+	Cordon(ctx context.Context, node string) error
 	Uncordon(ctx context.Context, node string) error
 	DeleteNode(ctx context.Context, node string) error
 	RestartProxy(ctx context.Context, stamp string) error

@@ -23,7 +23,8 @@ func (a *API) installMachine(ctx context.Context, in *namedWith[wire.InstallRequ
 			return err
 		}
 		erase := lifecycle.Erase{Disk: *m.Status.Disk, Others: a.wipedBySnippets(m), By: callerOf(ctx).Name}
-		leaves, err := a.Upkeep.Departures.Erase(ctx, m.Machine, erase, in.Body.Force, in.Body.Netboot)
+		leaving := lifecycle.Chore{Force: in.Body.Force, SkipDrain: in.Body.SkipDrain, KeepPower: !in.Body.Netboot}
+		leaves, err := a.Upkeep.Departures.Erase(ctx, m.Machine, erase, leaving)
 		if err != nil || leaves || !in.Body.Netboot || m.BMC == nil {
 			return err
 		}

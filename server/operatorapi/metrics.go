@@ -28,17 +28,19 @@ var (
 	driftWaiting       = describe("drift_waiting", "Machines whose drift waits for an upgrade, or for a reinstall.", "for")
 	machinesEraseArmed = describe("machines_erase_armed",
 		"Machines whose disk is erased at their next network boot, or once they have left the cluster.")
-	machinesDropped   = describe("machines_dropped", "Installed machines that the rack file no longer lists.")
-	assetsByState     = describe("assets", "Assets that the rack needs.", "state")
-	clusterReady      = describe("cluster_ready", "Whether the Kubernetes API answers. Absent without Kubernetes.")
-	packagesByHealth  = describe("packages", "The platform's Packages.", "ready")
-	poolsFull         = describe("pools_full", "Address pools with nothing left.")
-	dropped           = describe("dropped_total", "Packets and requests from machines that were malformed or refused.", "protocol")
-	certificateExpiry = describe("certificate_expiry_timestamp_seconds", "When a certificate expires.", "name", "machine")
-	machinesSetBack   = describe("machines_set_back", "Machines whose last renewal, upgrade or other upkeep has failed.")
-	upgradeHalted     = describe("upgrade_halted", "Whether the latest upgrade has stopped at a failure.")
-	unrestorable      = describe("etcd_unrestorable", "Whether a member of etcd could not restore a snapshot. Absent without Kubernetes.")
-	lastSnapshot      = describe("etcd_snapshot_timestamp_seconds",
+	machinesDropped       = describe("machines_dropped", "Installed machines that the rack file no longer lists.")
+	machinesInMaintenance = describe("machines_in_maintenance", "Machines in maintenance, which are not counted as stuck, silent, set back or waiting.")
+	rebootHalted          = describe("reboot_halted", "Whether the latest reboot has stopped at a failure.")
+	assetsByState         = describe("assets", "Assets that the rack needs.", "state")
+	clusterReady          = describe("cluster_ready", "Whether the Kubernetes API answers. Absent without Kubernetes.")
+	packagesByHealth      = describe("packages", "The platform's Packages.", "ready")
+	poolsFull             = describe("pools_full", "Address pools with nothing left.")
+	dropped               = describe("dropped_total", "Packets and requests from machines that were malformed or refused.", "protocol")
+	certificateExpiry     = describe("certificate_expiry_timestamp_seconds", "When a certificate expires.", "name", "machine")
+	machinesSetBack       = describe("machines_set_back", "Machines whose last renewal, upgrade or other upkeep has failed.")
+	upgradeHalted         = describe("upgrade_halted", "Whether the latest upgrade has stopped at a failure.")
+	unrestorable          = describe("etcd_unrestorable", "Whether a member of etcd could not restore a snapshot. Absent without Kubernetes.")
+	lastSnapshot          = describe("etcd_snapshot_timestamp_seconds",
 		"When the latest snapshot of etcd was taken, or 0. Absent without Kubernetes.")
 )
 
@@ -106,11 +108,13 @@ func collectMachines(gauge gaugeFunc, views []inventory.MachineView) {
 	gauge(machinesEraseArmed, collect.Count(views, func(m inventory.MachineView) bool { return m.Status.Erase != nil }))
 	gauge(machinesDropped, collect.Count(views, func(m inventory.MachineView) bool { return m.Status.Dropped }))
 	gauge(machinesAlarmed, collect.Count(views, func(m inventory.MachineView) bool { return m.Status.Alarm != nil }))
+	inService := collect.Filter(views, func(m inventory.MachineView) bool { return m.Status.Maintenance == nil })
+	gauge(machinesInMaintenance, len(views)-len(inService))
 	gauge(machinesSetBack,
-		collect.Count(views, func(m inventory.MachineView) bool { return m.Status.Setback != nil && !m.Status.Setback.CalledOff() }))
+		collect.Count(inService, func(m inventory.MachineView) bool { return m.Status.Setback != nil && !m.Status.Setback.Lapses() }))
 	gauge(machinesDrifted, collect.Count(views, func(m inventory.MachineView) bool { return len(m.Status.Drift) > 0 }))
-	gauge(driftWaiting, collect.Count(views, func(m inventory.MachineView) bool { return len(m.Status.DriftInPlace()) > 0 }), "upgrade")
-	gauge(driftWaiting, collect.Count(views, func(m inventory.MachineView) bool { return len(m.Status.Reinstall) > 0 }), "reinstall")
+	gauge(driftWaiting, collect.Count(inService, func(m inventory.MachineView) bool { return len(m.Status.DriftInPlace()) > 0 }), "upgrade")
+	gauge(driftWaiting, collect.Count(inService, func(m inventory.MachineView) bool { return len(m.Status.Reinstall) > 0 }), "reinstall")
 }
 
 func collectRack(gauge gaugeFunc, status inventory.RackStatus) {
@@ -122,6 +126,7 @@ func collectRack(gauge gaugeFunc, status inventory.RackStatus) {
 	gauge(machinesSilent, len(status.Silent))
 	gauge(poolsFull, len(status.FullPools))
 	gauge(upgradeHalted, map[bool]int{true: 1}[status.Upgrade == inventory.UpgradeHalted])
+	gauge(rebootHalted, map[bool]int{true: 1}[status.Reboot == inventory.UpgradeHalted])
 	if status.Cluster == nil {
 		return
 	}

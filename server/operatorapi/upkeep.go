@@ -10,7 +10,7 @@ import (
 
 func (a *API) replaceMachine(ctx context.Context, in *namedWith[wire.ReplaceRequest]) (inventory.MachineView, error) {
 	return a.act(in.Name, func(m inventory.MachineView) error {
-		chore := lifecycle.Chore{Kind: inventory.ChoreReplace, By: callerOf(ctx).Name, Force: in.Body.Force}
+		chore := lifecycle.Chore{Kind: inventory.ChoreReplace, By: callerOf(ctx).Name, Force: in.Body.Force, SkipDrain: in.Body.SkipDrain}
 		if agreed := in.Body.Disk; agreed != nil {
 			if chore.Disk = m.Status.Disk; chore.Disk == nil || !chore.Disk.SameAs(*agreed) {
 				return conflictf("%s is no longer the target disk of %s", agreed, m.Name)
@@ -23,7 +23,7 @@ func (a *API) replaceMachine(ctx context.Context, in *namedWith[wire.ReplaceRequ
 
 func (a *API) removeMachine(ctx context.Context, in *namedWith[wire.RemoveRequest]) (inventory.MachineView, error) {
 	return a.act(in.Name, func(m inventory.MachineView) error {
-		chore := lifecycle.Chore{Kind: inventory.ChoreRemove, By: callerOf(ctx).Name, Force: in.Body.Force}
+		chore := lifecycle.Chore{Kind: inventory.ChoreRemove, By: callerOf(ctx).Name, Force: in.Body.Force, SkipDrain: in.Body.SkipDrain}
 		return a.Upkeep.Departures.Begin(ctx, m.Machine, chore)
 	})
 }

@@ -21,7 +21,7 @@ func TestAFoundControlPlaneIsErasedOnlyIfEtcdCanLoseIt(t *testing.T) {
 		}
 	})
 	// No member of etcd answers here.
-	leaves, err := f.upkeep.Departures.Erase(t.Context(), f.machine("cp2"), lifecycle.Erase{}, false, false)
+	leaves, err := f.upkeep.Departures.Erase(t.Context(), f.machine("cp2"), lifecycle.Erase{}, lifecycle.Chore{KeepPower: true})
 	if !leaves {
 		t.Errorf("it would be erased with no drain and no check: %v", err)
 	}

@@ -95,7 +95,7 @@ func TestAnUndrainedMachineIsPoweredOffBeforeItsNodeIsDeleted(t *testing.T) {
 		if impact := f.upkeep.Departures.Impact(ctx, m); impact.Fencing != tc.wantFencing {
 			t.Errorf("%s: the prompt is told %q", tc.name, impact.Fencing)
 		}
-		must(t, f.upkeep.Departures.Begin(ctx, m, lifecycle.Chore{Kind: inventory.ChoreRemove, Force: tc.force}))
+		must(t, f.upkeep.Departures.Begin(ctx, m, lifecycle.Chore{Kind: inventory.ChoreRemove, Force: tc.force, SkipDrain: tc.force}))
 		eventually(t, func() error {
 			f.upkeep.Reconcile(ctx, f.View(ctx, f.Store.Rack()))
 			return f.ChoreUnderWay(f.Store.Rack(), func(inventory.Machine) bool { return true })

@@ -45,16 +45,20 @@ func (l *Loop) reconcileNode(ctx context.Context, view *fleet.View, m fleet.Mach
 			return
 		}
 		notReady = node.NotReady
-		// The cordon is lifted after any chore that drains, however the chore has ended.
-		if !m.State.Busy() && !m.State.HalfUpgraded {
-			var err error
-			if node.Cordoned {
-				err = view.Cluster.Uncordon(ctx, m.Name)
-			}
-			l.report(m.Name, "cannot uncordon its Node, so it gets no new pods", err)
-		}
+		l.reconcileCordon(ctx, view.Cluster, m, node)
 	}
 	l.updateNodePhase(m, notReady)
+}
+
+// reconcileCordon keeps a machine in maintenance cordoned, even after a restore of etcd or a `kubectl uncordon`.
+// Any other cordon of ours is lifted after its chore, however that has ended.
+func (l *Loop) reconcileCordon(ctx context.Context, cluster *fleet.Cluster, m fleet.Machine, node lifecycle.Node) {
+	switch {
+	case m.State.Maintenance != nil && !node.Unschedulable:
+		l.report(m.Name, "cannot cordon its Node, so it gets new pods in its maintenance", cluster.Cordon(ctx, m.Name))
+	case node.Cordoned && m.State.Maintenance == nil && !m.State.Busy() && !m.State.HalfUpgraded:
+		l.report(m.Name, "cannot uncordon its Node, so it gets no new pods", cluster.Uncordon(ctx, m.Name))
+	}
 }
 
 // report retries a task that has failed. A conflict is no failure worth showing.

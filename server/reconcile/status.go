@@ -19,6 +19,15 @@ func (l *Loop) Status() inventory.RackStatus {
 	case inventory.UpgradeRunning, inventory.UpgradePaused:
 		status.Notices = append(status.Notices, fmt.Sprintf("an upgrade is %s; see `pilotlight upgrade status`", upgrade.State))
 	}
+	reboot := l.Store.Reboot()
+	status.Reboot = reboot.State
+	switch reboot.State {
+	case inventory.UpgradeHalted:
+		status.Notices = append(status.Notices,
+			"the reboot has halted: "+reboot.Reason+"; `pilotlight reboot --resume` carries on, and `--pause` leaves it at that")
+	case inventory.UpgradeRunning:
+		status.Notices = append(status.Notices, "machines are being rebooted; see `pilotlight reboot --status`")
+	}
 	var err error
 	if status.Snapshot, err = l.upkeep.Snapshots.Latest(); err != nil {
 		status.Notices = append(status.Notices, "the last snapshot of etcd failed: "+err.Error())

@@ -26,11 +26,11 @@ func (w *world) ambush(m *machine) {
 	w.after(w.seconds(0, 3), func() {
 		switch w.rng.IntN(5) {
 		case 0:
-			w.commandOn(m.name, w.rng.IntN(7)+7)
+			w.commandOn(m.name, w.rng.IntN(11)+7)
 		case 1:
-			w.commandOn(other.name, w.rng.IntN(7)+7)
+			w.commandOn(other.name, w.rng.IntN(11)+7)
 		case 2:
-			w.after(w.seconds(0, 90), func() { w.commandOn(m.name, w.rng.IntN(14)) })
+			w.after(w.seconds(0, 90), func() { w.commandOn(m.name, w.rng.IntN(20)) })
 			fallthrough
 		default:
 			w.faults++

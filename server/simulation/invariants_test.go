@@ -63,7 +63,18 @@ func (w *world) disrupt(m *machine, what string, inTime bool, change func()) {
 	}
 	e, served, expired := s.etcd, s.api() != nil, time.Now().After(s.certificate.NotAfter)
 	hadQuorum := e != nil && e.hasQuorum()
+	// The operator has been told that a machine in maintenance may be switched off at any moment.
+	assured := func() bool {
+		have, of := e.votes(func(m *member) bool { return e.runs(m) && !m.host.maintained })
+		return have > of/2
+	}
+	wasAssured := hadQuorum && assured()
 	change()
+	if wasAssured && !assured() && inTime && s.kept() {
+		if joined, _ := e.votes((*member).joined); joined >= 3 {
+			w.violate("quorum: after %s on %s, etcd has one only with a machine that is in maintenance", what, m.name)
+		}
+	}
 
 	// With fewer than three members, an upgrade cannot keep the quorum, and its plan says so.
 	if hadQuorum && !e.hasQuorum() && inTime && e.find(func(m *member) bool { return m.host.kept() }) != nil {
@@ -171,6 +182,8 @@ func (w *world) unconverged(d *daemon) error {
 		return errors.New("the API does not answer")
 	case len(upgrade.Pending) > 0 || upgrade.UnderWay():
 		return fmt.Errorf("the upgrade is %s, with %v left: %s", upgrade.State, upgrade.Pending, upgrade.Reason)
+	case d.Store.Reboot().State != inventory.UpgradeNone && d.Store.Reboot().State != inventory.UpgradeDone:
+		return fmt.Errorf("the reboot is %+v", d.upkeep.Reboots.Status())
 	case o.settings != w.rack.kubeadm || o.settings.key == keyWrites && !o.encrypted:
 		return fmt.Errorf("the cluster has the settings %v, and its Secrets are encrypted: %t", o.settings, o.encrypted)
 	}
@@ -181,7 +194,7 @@ func (w *world) unconverged(d *daemon) error {
 		switch s := m.system; {
 		case state.Phase == inventory.PhaseRetired:
 			continue
-		case state.Phase != inventory.PhaseReady || state.Busy():
+		case state.Phase != inventory.PhaseReady || state.Busy() || state.InMaintenance():
 			return fmt.Errorf("%s is %s: %s", e.name, state.Phase, state.Message)
 		case !s.running() || s.os != w.rack.os || s.build != buildName(d.build):
 			return fmt.Errorf("%s is shown as ready, and does not run what the rack calls for", e.name)

@@ -148,7 +148,7 @@ func (k kubernetes) UnreadyPods(ctx context.Context, node string) (unready []lif
 		for _, m := range k.d.w.machines {
 			_, registered := o.nodes[m.name]
 			if s := m.system; registered && cmp.Or(node, m.name) == m.name && s.running() && s.controlPlane && s.api() == nil {
-				unready = append(unready, lifecycle.UnreadyPod{Name: "kube-apiserver-" + m.name, Static: true})
+				unready = append(unready, lifecycle.UnreadyPod{Name: "kube-apiserver-" + m.name, Node: m.name, Static: true})
 			}
 		}
 		return nil
@@ -179,9 +179,19 @@ func (k kubernetes) Drain(ctx context.Context, name string, _ bool) error {
 		if !registered {
 			return nil
 		}
-		n.Cordoned, n.evicted = true, cmp.Or(n.evicted, time.Now())
+		n.Cordoned, n.Unschedulable, n.evicted = true, true, cmp.Or(n.evicted, time.Now())
 		if o.nodes[name] = n; n.heartbeat.Before(n.evicted.Add(time.Second)) {
 			return errors.New("a pod has not stopped yet")
+		}
+		return nil
+	})
+}
+
+func (k kubernetes) Cordon(ctx context.Context, name string) error {
+	return k.do(ctx, func(o *objects) error {
+		if n, registered := o.nodes[name]; registered {
+			n.Cordoned, n.Unschedulable = true, true
+			o.nodes[name] = n
 		}
 		return nil
 	})
@@ -190,7 +200,7 @@ func (k kubernetes) Drain(ctx context.Context, name string, _ bool) error {
 func (k kubernetes) Uncordon(ctx context.Context, name string) error {
 	return k.do(ctx, func(o *objects) error {
 		if n, registered := o.nodes[name]; registered {
-			n.Cordoned, n.evicted = false, time.Time{}
+			n.Cordoned, n.Unschedulable, n.evicted = false, false, time.Time{}
 			o.nodes[name] = n
 		}
 		return nil

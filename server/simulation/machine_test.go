@@ -47,6 +47,8 @@ type system struct {
 	booted           bool
 	// discarded is true once the operator has asked for the system to go. left is true once it has been told.
 	discarded, left bool
+	// maintained is true from when the operator has seen it in maintenance until the operator ends that.
+	maintained bool
 
 	kubernetes, upgradedTo    string
 	kubeadmStarted, inCluster bool

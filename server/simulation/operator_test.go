@@ -25,6 +25,7 @@ func (w *world) scheduleOperator() {
 			return
 		}
 		w.attend(d)
+		w.checkMaintenance(d)
 		if w.faulty() {
 			return
 		}
@@ -61,9 +62,9 @@ func (w *world) ask(d *daemon, what string, command func(context.Context) error)
 }
 
 // command is one that an operator might give at any moment, wise or not.
-func (w *world) command() { w.commandOn(pick(w, w.rack.entries...).name, w.rng.IntN(19)) }
+func (w *world) command() { w.commandOn(pick(w, w.rack.entries...).name, w.rng.IntN(25)) }
 
-// commandOn gives one of 19 commands. Those from 7 to 13 disturb a machine at once.
+// commandOn gives one of 25 commands. Those from 7 to 17 disturb a machine at once.
 func (w *world) commandOn(name string, command int) {
 	d := w.up()
 	if d == nil || w.rack.entry(name) == nil {
@@ -105,9 +106,19 @@ func (w *world) commandOn(name string, command int) {
 		}
 	case 13:
 		w.restore(d, nil)
-	case 14:
+	case 14, 15:
+		w.reboot(d, e)
+	case 16, 17:
+		w.startMaintenance(d, e)
+	case 18:
+		w.ask(d, "reboot --pause or --resume", pick(w, d.upkeep.Reboots.Pause, func(ctx context.Context) error {
+			return d.upkeep.Reboots.Resume(ctx, "operator")
+		}))
+	case 19:
+		w.endMaintenance(d, e)
+	case 20:
 		w.cancelErase(e)
-	case 15:
+	case 21:
 		edited.entries = append(edited.entries, w.newEntry(strings.TrimRight(e.name, "0123456789"), e.roles))
 		if w.apply(edited) == nil {
 			w.machines[len(w.machines)-1].powerOn()
@@ -137,7 +148,7 @@ func (w *world) discard(name string, discarded bool) {
 // leave is replace or remove. A replacement erases the disk, if the hardware is to stay.
 func (w *world) leave(d *daemon, e entry, kind inventory.ChoreKind, force bool) {
 	view, _ := d.Store.View(e.name)
-	m, chore := w.hardwareOf(e), lifecycle.Chore{Kind: kind, Force: force, By: "operator"}
+	m, chore := w.hardwareOf(e), lifecycle.Chore{Kind: kind, Force: force, SkipDrain: force && w.chance(0.5), By: "operator"}
 	if kind == inventory.ChoreReplace && !m.dead {
 		chore.Disk = view.Status.Disk
 	}
@@ -156,7 +167,8 @@ func (w *world) erase(d *daemon, e entry) bool {
 	}
 	m, leaves := w.hardwareOf(e), false
 	accepted := w.ask(d, "install --erase "+e.name, func(ctx context.Context) (err error) {
-		leaves, err = d.upkeep.Departures.Erase(ctx, view.Machine, lifecycle.Erase{Disk: *view.Status.Disk, By: "operator"}, false, true)
+		leaves, err = d.upkeep.Departures.Erase(ctx, view.Machine, lifecycle.Erase{Disk: *view.Status.Disk, By: "operator"},
+			lifecycle.Chore{})
 		return err
 	})
 	if !accepted {
@@ -225,6 +237,7 @@ func (w *world) attend(d *daemon) {
 	if upgrade := d.Store.Upgrade(); upgrade.State != inventory.UpgradeNone {
 		w.reached["upgrade-"+string(upgrade.State)] = true
 	}
+	w.reached["reboot-"+string(d.Store.Reboot().State)] = true
 }
 
 // etcdListed is false only of a system whose member has been removed.
@@ -247,11 +260,17 @@ func (w *world) repair(d *daemon) {
 		advised = advised || !dead && state.Phase == inventory.PhaseFailed && strings.Contains(state.Obstacle.Reason, "`snapshots restore`")
 	}
 	if advised || w.needsRestore() {
-		w.ask(d, "upgrade pause", d.upkeep.Upgrades.Pause)
+		w.pauseRollouts(d)
 		w.restore(d, lost)
 	}
 	for _, e := range w.rack.entries {
+		if d.Store.State(e.name).InMaintenance() {
+			w.endMaintenance(d, e)
+		}
 		w.repairMachine(d, e)
+	}
+	if state := d.Store.Reboot().State; state == inventory.UpgradeHalted || state == inventory.UpgradePaused {
+		w.ask(d, "reboot --resume", func(ctx context.Context) error { return d.upkeep.Reboots.Resume(ctx, "operator") })
 	}
 	w.undoBadSettings()
 	// A member that etcd needs for the upgrade may itself be waiting for the upgrade. Its advice is to put the version back.
@@ -307,7 +326,7 @@ func (w *world) repairMachine(d *daemon, e entry) {
 		w.leave(d, e, inventory.ChoreReplace, false) // It was removed before there was a cluster that needed it.
 	case state.Phase == inventory.PhaseRetired && !m.dead:
 	case m.dead && state.Installed():
-		w.ask(d, "upgrade pause", d.upkeep.Upgrades.Pause)
+		w.pauseRollouts(d)
 		w.leave(d, e, inventory.ChoreReplace, true)
 	case m.dead:
 		edited := w.rack.edit()
@@ -329,7 +348,7 @@ func (w *world) repairMachine(d *daemon, e entry) {
 		w.logf("operator: boot %s from the network", e.name)
 		m.reboot()
 	case strings.Contains(advice, "pilotlight replace "+e.name), m.system.halfLeft() && state.Installed():
-		w.ask(d, "upgrade pause", d.upkeep.Upgrades.Pause)
+		w.pauseRollouts(d)
 		w.leave(d, e, inventory.ChoreReplace, state.Failed(inventory.ChoreReplace))
 	case strings.Contains(advice, "pilotlight install "+e.name+" --erase") && !view.Status.ErasePermitted:
 		w.erase(d, e)

@@ -31,11 +31,13 @@ type engine struct {
 	workflows map[inventory.ChoreKind]workflow
 	started   time.Time
 
-	// mu is held while chores are begun or advanced, and guards the maps. A caller can stop waiting for it.
+	// mu is held while chores are begun or advanced, and guards the fields below. A caller can stop waiting for it.
 	mu *semaphore.Weighted
 	// lastNoted is when the reason for a wait was last recorded, and healthySince is when health checks began to pass.
 	// Both are keyed by machine, with the empty name for the whole rack.
 	lastNoted, healthySince map[string]time.Time
+	// gatedSince is when the running rollout began to wait for the rack's health.
+	gatedSince time.Time
 	// blocked says why a machine's agent has not been given the step that is due.
 	blocked map[string]blockedStep
 }
@@ -238,17 +240,5 @@ func (e *engine) checkStaysHealthy(machine string, err error) error {
 		return errSettling
 	}
 	delete(e.healthySince, machine)
-	return err
-}
-
-// drain is one try at a stage that empties the machine's Node.
-func drain(ctx context.Context, j job) error {
-	if j.Unreachable != nil {
-		return j.Unreachable
-	}
-	err := j.Cluster.Drain(ctx, j.Name, j.chore.Force)
-	if errors.Is(err, lifecycle.ErrUndrainable) {
-		return fatalError{err}
-	}
 	return err
 }

@@ -22,13 +22,13 @@ func (d *Departures) isMember(m inventory.Machine) bool {
 
 // Erase has the machine's disk erased. A member of the cluster leaves the cluster first, as in a replacement.
 // Any other machine only gets a permit, which takes effect at its next network boot.
-func (d *Departures) Erase(ctx context.Context, m inventory.Machine, erase lifecycle.Erase, force, netboot bool) (leaves bool, err error) {
+// leaving has the replacement's options.
+func (d *Departures) Erase(ctx context.Context, m inventory.Machine, erase lifecycle.Erase, leaving lifecycle.Chore) (leaves bool, err error) {
 	if !d.isMember(m) {
 		return false, d.Store.PermitErase(m.Name, erase)
 	}
-	return true, d.Begin(ctx, m, lifecycle.Chore{
-		Kind: inventory.ChoreReplace, Disk: &erase.Disk, Others: erase.Others, By: erase.By, Force: force, KeepPower: !netboot,
-	})
+	leaving.Kind, leaving.Disk, leaving.Others, leaving.By = inventory.ChoreReplace, &erase.Disk, erase.Others, erase.By
+	return true, d.Begin(ctx, m, leaving)
 }
 
 // Impact says what the cluster would lose with the machine.

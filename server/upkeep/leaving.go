@@ -73,8 +73,8 @@ func (d *Departures) checkMayLeave(rack *inventory.Rack, c fleet.Machine, kind i
 	case c.Call == nil && (c.State.Bootstrapping(time.Now()) || c.State.StartingEtcd(time.Now())):
 		// The step cannot be called back, and would add a Node or a member of etcd after they had been removed.
 		return errors.New("it is joining or initialising the cluster; try again when that has ended, in 15 minutes at most")
-	case d.Store.Upgrade().State == inventory.UpgradeRunning:
-		return errors.New("an upgrade is running; run `pilotlight upgrade pause` first")
+	case d.checkNoRollout() != nil:
+		return d.checkNoRollout()
 	case otherChore != nil && fleet.IsCore(c.Machine):
 		return fmt.Errorf("%w; try again when that has ended", otherChore)
 	}
@@ -86,7 +86,7 @@ func (d *Departures) workflow() workflow {
 	return workflow{
 		stages: []stage{
 			{id: lifecycle.StageDrain, timeout: inventory.Upkeep.Drain, run: drainIfAlive,
-				applies: func(j job) bool { return (j.State.InCluster || mayBeUnmanagedNode(j)) && !j.chore.Force }},
+				applies: func(j job) bool { return (j.State.InCluster || mayBeUnmanagedNode(j)) && !j.goesWithoutDrain() }},
 			{id: lifecycle.StageLeaveEtcd, timeout: inventory.Upkeep.Health, run: d.leaveEtcd,
 				applies: func(j job) bool {
 					// A founder is a member before it has ever started. It would count as a member that is down.
@@ -110,6 +110,11 @@ func (d *Departures) workflow() workflow {
 	}
 }
 
+// goesWithoutDrain is also true if the API is down, as it may be because this machine is, and force allows for that.
+func (j job) goesWithoutDrain() bool {
+	return j.chore.SkipDrain || j.chore.Force && j.Unreachable != nil
+}
+
 func mayHaveNode(j job) bool {
 	return j.State.InCluster || mayBeUnmanagedNode(j) || !j.State.BootstrapAt.IsZero()
 }
@@ -117,14 +122,6 @@ func mayHaveNode(j job) bool {
 // mayBeUnmanagedNode is true of a system that was only found on a disk, and so may be in the cluster without any record.
 func mayBeUnmanagedNode(j job) bool {
 	return j.State.Unmanaged() && !j.NoCluster()
-}
-
-// drainIfAlive skips a dead Node, which could never confirm that its pods have stopped. Those pods are deleted with the Node.
-func drainIfAlive(ctx context.Context, j job) error {
-	if node, registered := j.Nodes[j.Name]; j.Unreachable == nil && (!registered || node.NotReady != nil) {
-		return nil
-	}
-	return drain(ctx, j)
 }
 
 func (d *Departures) leaveEtcd(ctx context.Context, j job) error {
@@ -136,7 +133,7 @@ func (d *Departures) leaveEtcd(ctx context.Context, j job) error {
 
 func deleteNode(ctx context.Context, j job) error {
 	// The API may be down because this machine is. Its successor's join deletes the Node too.
-	if j.NoCluster() || j.Unreachable != nil && j.chore.Force && j.chore.Kind == inventory.ChoreReplace {
+	if j.NoCluster() || j.Unreachable != nil && j.goesWithoutDrain() && j.chore.Kind == inventory.ChoreReplace {
 		return nil
 	}
 	return j.Cluster.DeleteNode(ctx, j.Name)

@@ -3,7 +3,6 @@ package upkeep
 import (
 	"context"
 	"errors"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -14,8 +13,6 @@ import (
 
 // These checks ask the live cluster whether it can do without a machine.
 // Stored phases cannot say, since they are not updated while the API is down.
-
-var errNoOtherAnswers = errors.New("no other control plane answers")
 
 // mayBeControlPlane is also true of a machine whose join was interrupted, and may have left a member in etcd.
 // For a system that was only found on a disk it goes by the roles, as does mayHoldEtcd.
@@ -69,7 +66,7 @@ func (d *Departures) canLose(ctx context.Context, rack *inventory.Rack, m fleet.
 		}
 	}
 	serves := m.State.IsControlPlane() || m.State.Unmanaged() && m.Has(inventory.ControlPlane)
-	if serves && !anyAnswers(ctx, cluster, others, rack.Topology().BindPort) {
+	if serves && !d.anyStandsIn(ctx, cluster, others, rack.Topology().BindPort) {
 		return errNoOtherAnswers
 	}
 	return nil
@@ -78,10 +75,6 @@ func (d *Departures) canLose(ctx context.Context, rack *inventory.Rack, m fleet.
 func (d *Departures) initialises(name string) bool {
 	state := d.Store.State(name)
 	return state.InCluster || state.Bootstrapping(time.Now())
-}
-
-func anyAnswers(ctx context.Context, cluster *fleet.Cluster, addrs []netip.Addr, port uint16) bool {
-	return slices.ContainsFunc(addrs, func(addr netip.Addr) bool { return cluster.Answers(ctx, netip.AddrPortFrom(addr, port)) == nil })
 }
 
 // canLoseBalancer applies only to a removal. A replaced load balancer comes back without the API.
@@ -96,14 +89,8 @@ func (d *Departures) canLoseBalancer(ctx context.Context, rack *inventory.Rack, 
 	if d.Store.Address(m.Machine) == addr {
 		return errors.New("its address is the endpoint")
 	}
-	var others []netip.Addr
-	for _, other := range rack.Topology().Balancers {
-		if other.Name != m.Name {
-			others = append(others, d.Store.Address(other))
-		}
-	}
-	if !anyAnswers(ctx, cluster, others, endpoint.Port()) {
-		return errors.New("no other load balancer answers")
+	if !d.anyStandsIn(ctx, cluster, d.otherBalancers(rack, m.Name), endpoint.Port()) {
+		return errNoOtherBalancer
 	}
 	return nil
 }

@@ -54,8 +54,8 @@ func (s *Snapshots) Restore(ctx context.Context, snapshot string, without []stri
 // restoreParticipants requires that every control plane and etcd member takes part or is left out
 // by name. A member that came back later would serve its old data.
 func (s *Snapshots) restoreParticipants(rack *inventory.Rack, without []string) (names []string, err error) {
-	if s.Store.Upgrade().State == inventory.UpgradeRunning {
-		return nil, errors.New("an upgrade is running; run `pilotlight upgrade pause` first")
+	if err := s.checkNoRollout(); err != nil {
+		return nil, err
 	} else if len(s.Restoring(rack)) > 0 {
 		return nil, errors.New("etcd is being restored already")
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -19,16 +18,14 @@ type Upgrades struct {
 	*engine
 	platform  fleet.Platform
 	snapshots *Snapshots
-	// gatedSince is when an upgrade began to wait for the rack's health. The engine's mu guards it.
-	gatedSince time.Time
-	// encrypted has the Secrets that the stage with the ID encryptedFor has rewritten. mu guards it too.
+	// encrypted has the Secrets that the stage with the ID encryptedFor has rewritten. The engine's mu guards it.
 	encrypted    map[string]bool
 	encryptedFor string
 }
 
 var (
-	errTargetChanged      = errors.New("the rack's versions, its settings or the daemon have changed since the upgrade was planned")
-	errUpgradeInterrupted = errors.New("the upgrade has been paused, or its versions changed")
+	errTargetChanged = errors.New("the rack's versions, its settings or the daemon have changed since the upgrade was planned")
+	errInterrupted   = errors.New("the rollout has been paused, or its versions changed")
 )
 
 // Start starts or resumes an upgrade. planned, if set, is the target that the operator was shown.
@@ -38,6 +35,10 @@ func (u *Upgrades) Start(ctx context.Context, planned inventory.UpgradeTarget, o
 		return err
 	}
 	defer u.mu.Release(1)
+	if err := cmp.Or(u.checkNoReboot(), u.checkUpgradeCanSkip(u.Store.Rack())); err != nil {
+		return refusef("the upgrade cannot start: %w", err)
+	}
+	u.resetGate()
 	return u.Store.UpdateUpgrade(func(record *inventory.UpgradeRecord) error {
 		switch same := record.Target == plan.Target; {
 		case ctx.Err() != nil:
@@ -47,7 +48,6 @@ func (u *Upgrades) Start(ctx context.Context, planned inventory.UpgradeTarget, o
 		case same && record.UnderWay():
 			// Keep the tolerated workloads: in mid-upgrade, pods may be unready because of the upgrade.
 			record.State, record.Reason, record.UpgradeOptions = inventory.UpgradeRunning, "", options
-			u.gatedSince = time.Time{}
 			return nil
 		case len(plan.Pending) == 0 && record.State == inventory.UpgradeHalted:
 			record.State, record.Reason = inventory.UpgradeDone, ""
@@ -60,7 +60,7 @@ func (u *Upgrades) Start(ctx context.Context, planned inventory.UpgradeTarget, o
 			record.Snapshot = "" // After a failed upgrade, the snapshot from before the failure is kept.
 		}
 		record.State, record.Reason, record.Target, record.UpgradeOptions = inventory.UpgradeRunning, "", plan.Target, options
-		record.Tolerated, record.StartedAt, record.WorkerTried, u.gatedSince = tolerated, time.Now().UTC(), false, time.Time{}
+		record.Tolerated, record.StartedAt, record.WorkerTried = tolerated, time.Now().UTC(), false
 		return nil
 	})
 }
@@ -104,13 +104,14 @@ func (u *Upgrades) reconcile(ctx context.Context, view *fleet.View) error {
 	if reason := u.reasonToHalt(view.Rack, record); reason != nil {
 		return u.setState(inventory.UpgradeHalted, reason.Error())
 	}
-	if u.ChoreUnderWay(view.Rack, func(inventory.Machine) bool { return true }) != nil || record.State == inventory.UpgradePaused ||
-		u.snapshots.upgradeWaiting.Load() {
-		u.gatedSince = time.Time{}
+	if record.State == inventory.UpgradePaused {
+		return nil
+	} else if u.anyChoreUnderWay(view.Rack) || u.snapshots.upgradeWaiting.Load() {
+		u.resetGate()
 		return nil
 	}
 	u.Schedule.Retry()
-	if open, err := u.healthGate(ctx, view, record); !open {
+	if open, err := u.passGate(ctx, view, u.checkHealth(ctx, view, record), u.setState); !open {
 		return err
 	}
 	switch upgrades := u.machineUpgrades(view.Rack); {
@@ -123,17 +124,15 @@ func (u *Upgrades) reconcile(ctx context.Context, view *fleet.View) error {
 		return err
 	case len(upgrades) > 0:
 		return u.beginNextBatch(view.Rack, record, upgrades)
-	case u.ControllersOutdated(view.Rack):
+	case u.platformDue(view.Rack):
 		return u.replaceControllers(view.Rack, record)
 	}
 	return u.setState(inventory.UpgradeDone, "")
 }
 
 func (u *Upgrades) reasonToHalt(rack *inventory.Rack, record inventory.UpgradeRecord) error {
-	for _, m := range rack.Machines {
-		if s := u.Store.State(m.Name).Setback; s != nil && s.Kind == inventory.ChoreUpgrade && s.Time.After(record.StartedAt) {
-			return fmt.Errorf("%s: %s", m.Name, s.Reason)
-		}
+	if err := u.failureSince(rack, inventory.ChoreUpgrade, record.StartedAt); err != nil {
+		return err
 	}
 	// A slow pass may hold a rack from before the apply for which this upgrade was started.
 	if record.Target != u.Target(u.Store.Rack()) {
@@ -142,27 +141,13 @@ func (u *Upgrades) reasonToHalt(rack *inventory.Rack, record inventory.UpgradeRe
 	return nil
 }
 
-// healthGate reports whether the upgrade may go on, and halts the upgrade if the rack is not healthy in time.
-func (u *Upgrades) healthGate(ctx context.Context, view *fleet.View, record inventory.UpgradeRecord) (open bool, err error) {
-	healthErr := u.CheckRack(ctx, view, record.Tolerated)
-	if healthErr == nil && view.Unreachable == nil && len(u.machineUpgrades(view.Rack)) == 0 {
-		healthErr = u.platformGate(ctx, view.Rack)
+// checkHealth checks the rack and, once every machine is upgraded, the platform.
+func (u *Upgrades) checkHealth(ctx context.Context, view *fleet.View, record inventory.UpgradeRecord) error {
+	err := u.CheckRack(ctx, view, record.Tolerated, nil)
+	if err == nil && view.Unreachable == nil && len(u.machineUpgrades(view.Rack)) == 0 && len(u.nodesInMaintenance(view.Rack)) == 0 {
+		return u.platformGate(ctx, view.Rack)
 	}
-	u.gatedSince = cmp.Or(u.gatedSince, time.Now())
-	switch waited := time.Since(u.gatedSince); {
-	case ctx.Err() != nil:
-		return false, nil
-	case u.checkStaysHealthy("", healthErr) == nil:
-		u.gatedSince = time.Time{}
-		return true, u.setState(inventory.UpgradeRunning, "")
-	case waited > view.Rack.Upkeep.Health():
-		reason := fmt.Sprintf("the rack is not healthy after %s: %v", view.Rack.Upkeep.Health(), cmp.Or(healthErr, errSettling))
-		return false, u.setState(inventory.UpgradeHalted, reason)
-	case healthErr != nil && time.Since(u.lastNoted[""]) > progressNoteInterval:
-		u.lastNoted[""] = time.Now()
-		return false, u.setState(inventory.UpgradeRunning, healthErr.Error())
-	}
-	return false, nil
+	return err
 }
 
 func (u *Upgrades) beginNextBatch(rack *inventory.Rack, record inventory.UpgradeRecord, upgrades []machineUpgrade) error {
@@ -189,7 +174,7 @@ func (u *Upgrades) beginNextBatch(rack *inventory.Rack, record inventory.Upgrade
 		// Once the chore is stored, apply refuses another version, and other settings.
 		unchanged := func() error {
 			if u.Store.Rack() != rack {
-				return errUpgradeInterrupted
+				return errInterrupted
 			}
 			return u.checkRunning(record)
 		}
@@ -204,14 +189,14 @@ func (u *Upgrades) beginNextBatch(rack *inventory.Rack, record inventory.Upgrade
 // checkRunning returns nil if the upgrade is still running and its target is still the rack's.
 func (u *Upgrades) checkRunning(record inventory.UpgradeRecord) error {
 	if u.Store.Upgrade().State != inventory.UpgradeRunning || record.Target != u.Target(u.Store.Rack()) {
-		return errUpgradeInterrupted
+		return errInterrupted
 	}
 	return nil
 }
 
 // ignoreInterrupted drops an error that the next pass deals with.
 func ignoreInterrupted(err error) error {
-	if errors.Is(err, errUpgradeInterrupted) {
+	if errors.Is(err, errInterrupted) {
 		return nil
 	}
 	return err

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
 
 	"github.com/pilotlight/pilotlight/inventory"
@@ -38,10 +37,10 @@ func (u *Upgrades) workflow() workflow {
 		}, u.settingsStages(), []stage{
 			{id: lifecycle.StageUpdateOS, timeout: stepTimeout, run: checkOSWritten, step: u.updateOSStep, changesMachine: true,
 				applies: func(j job) bool { return u.due(j).os }},
-			{id: lifecycle.StageReboot, timeout: health, run: u.checkRebooted, step: u.rebootStep,
+			{id: lifecycle.StageReboot, timeout: health, run: u.checkBootedUpgrade, step: u.rebootStep,
 				applies: func(j job) bool { return u.due(j).reboots() }},
 			{id: lifecycle.StageCheckHealth, timeout: health,
-				run: func(ctx context.Context, j job) error { return u.checkStaysHealthy(j.Name, u.checkUpgraded(ctx, j)) }},
+				run: func(ctx context.Context, j job) error { return u.checkRecovered(ctx, j, u.Store.Upgrade().Tolerated) }},
 		}),
 		finish: func(j job) error {
 			event := inventory.EventReady
@@ -70,17 +69,6 @@ func (u *Upgrades) due(j job) outdated {
 	return due
 }
 
-// canDrain is false of a cluster's only Node, whose pods have nowhere to go, and of a Node that
-// is already drained for an upgrade which has broken the API.
-func (u *Upgrades) canDrain(view *fleet.View, m fleet.Machine) bool {
-	if !m.State.InCluster || view.NoCluster() || m.State.HalfUpgraded && view.Unreachable != nil {
-		return false
-	}
-	return slices.ContainsFunc(view.Rack.Machines, func(other inventory.Machine) bool {
-		return other.Name != m.Name && u.Store.State(other.Name).InCluster
-	})
-}
-
 // checkAgentReplaced needs no result, since the old agent exits. The new agent's report confirms the step.
 func (u *Upgrades) checkAgentReplaced(_ context.Context, j job) error {
 	build, err := u.Assets.Agent(j.Arch)
@@ -104,23 +92,6 @@ func (u *Upgrades) downloadStep(_ context.Context, j job) (protocol.Step, error)
 		u.Schedule.Fetch.Send() // A new agent may just have reported an extension that is not mirrored.
 	}
 	return protocol.Step{Kind: protocol.Prepare, Prepare: step}, err
-}
-
-// checkCanStop runs just before a disruptive step, since another machine may have died during the drain. The only
-// control plane, or one of fewer than three members of etcd, has to stop regardless, and the plan has warned of that.
-func (e *engine) checkCanStop(ctx context.Context, j job) error {
-	if j.Cluster == nil {
-		return nil
-	}
-	topology, own := j.Rack.Topology(), []netip.Addr{e.Store.Address(j.Machine.Machine)}
-	if others := e.OtherControlPlanes(j.Rack, j.Name); j.State.IsControlPlane() && len(others) > 0 &&
-		!anyAnswers(ctx, j.Cluster, others, topology.BindPort) && anyAnswers(ctx, j.Cluster, own, topology.BindPort) {
-		return errNoOtherAnswers
-	}
-	if !lifecycle.HoldsEtcd(topology, j.State) || len(e.OtherEtcdMembers(j.Rack, j.Name)) < 2 {
-		return nil
-	}
-	return e.Etcd(j.View, j.Machine.Machine).CheckQuorum(ctx, fleet.Stopped)
 }
 
 // checkEtcdUpgraded returns nil once the member answers as the version that it was given.
@@ -197,28 +168,15 @@ func (u *Upgrades) updateOSStep(_ context.Context, j job) (protocol.Step, error)
 	return protocol.Step{Kind: protocol.UpdateOS, Update: step}, errors.Join(err, sysextErr)
 }
 
-func (u *Upgrades) checkRebooted(_ context.Context, j job) error {
-	due, running := u.due(j), j.State.Running
-	switch rebooted := running.BootID != j.chore.BootID; {
-	case rebooted && running.NetworkReverted && j.chore.System:
+// checkBootedUpgrade is [checkRebooted], and also requires the new release and network to have held.
+func (u *Upgrades) checkBootedUpgrade(ctx context.Context, j job) error {
+	switch due, rebooted := u.due(j), j.hasRebooted(); {
+	case rebooted && j.State.Running.NetworkReverted && j.chore.System:
 		return fatalError{errNoNetwork}
-	case !due.os && (rebooted || !due.reboots()):
+	case rebooted && due.os:
+		return fatalError{fmt.Errorf("the update to Flatcar %s was rolled back, and it runs %s again", j.Rack.OS.Version, j.State.Running.OS)}
+	case !due.reboots():
 		return nil
-	case rebooted:
-		return fatalError{fmt.Errorf("the update to Flatcar %s was rolled back, and it runs %s again", j.Rack.OS.Version, running.OS)}
-	case j.Call == nil && j.chore.StepError == "":
-		return errors.New("the machine has not come back yet")
 	}
-	return cmp.Or(j.stepResult(), errors.New("the machine has not rebooted"))
-}
-
-func (u *Upgrades) rebootStep(ctx context.Context, j job) (protocol.Step, error) {
-	return protocol.Step{Kind: protocol.Restart}, u.checkCanStop(ctx, j)
-}
-
-func (u *Upgrades) checkUpgraded(ctx context.Context, j job) error {
-	if err := u.CheckMachine(ctx, j.View, j.Machine); err != nil || !j.State.InCluster {
-		return err
-	}
-	return j.CheckPods(ctx, j.Name, u.Store.Upgrade().Tolerated)
+	return checkRebooted(ctx, j)
 }

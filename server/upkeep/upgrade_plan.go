@@ -9,18 +9,8 @@ import (
 
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/collect"
-	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/plan"
 	"github.com/pilotlight/pilotlight/server/fleet"
-)
-
-// The waves of an upgrade, in order. Only workers are upgraded in batches.
-const (
-	waveUnfinished = iota
-	waveEtcd
-	waveControlPlanes
-	waveServices
-	waveWorkers
 )
 
 // A machineUpgrade is what an upgrade has yet to do on one machine.
@@ -38,7 +28,7 @@ func (u *Upgrades) machineUpgrades(rack *inventory.Rack) (all []machineUpgrade) 
 	for _, m := range rack.Machines {
 		c := u.Machine(m)
 		v := machineUpgrade{Machine: c, outdated: u.outdatedOn(rack, m, c.State)}
-		if fleet.InService(rack, c.State) && (v.outdated != outdated{} || c.State.HalfUpgraded || c.State.Chore.Kind == inventory.ChoreUpgrade) {
+		if v.isDue(rack) && !c.State.InMaintenance() {
 			all = append(all, v)
 			etcdBehind, controlPlaneBehind = etcdBehind || v.etcd, controlPlaneBehind || v.node && c.State.IsControlPlane()
 		}
@@ -59,14 +49,14 @@ func (v machineUpgrade) findWave() int {
 	switch {
 	case v.State.HalfUpgraded && (v.etcd || !v.kubeletWaits):
 		return waveUnfinished
-	case v.etcd || v.State.InEtcd && !v.State.InCluster:
+	case v.etcd:
 		return waveEtcd
-	case v.State.IsControlPlane():
-		return waveControlPlanes
-	case v.State.InEtcd || v.State.Has(inventory.DutyHAProxy):
-		return waveServices
 	}
-	return waveWorkers
+	return waveOf(v.State)
+}
+
+func (v machineUpgrade) isDue(rack *inventory.Rack) bool {
+	return fleet.InService(rack, v.State) && (v.outdated != outdated{} || v.State.HalfUpgraded || v.State.Chore.Kind == inventory.ChoreUpgrade)
 }
 
 func (u *Upgrades) changesOf(rack *inventory.Rack, v machineUpgrade) (changes []string) {
@@ -101,7 +91,7 @@ func (u *Upgrades) pending(rack *inventory.Rack) []inventory.UpgradeItem {
 	for _, v := range u.machineUpgrades(rack) {
 		items = append(items, inventory.UpgradeItem{Machine: v.Name, Changes: u.changesOf(rack, v)})
 	}
-	if u.ControllersOutdated(rack) {
+	if u.platformDue(rack) {
 		items = append(items, inventory.UpgradeItem{Changes: u.platformChanges(rack)})
 	}
 	return items
@@ -126,14 +116,23 @@ func (u *Upgrades) unresolved(rack *inventory.Rack) (items []inventory.UpgradeIt
 			reason, _, _ := strings.Cut(status.Unconfigured, "\n") // Read-only callers may not see a program's output.
 			differences = append(differences, "not applied: "+reason)
 		}
-		if !fleet.InService(rack, u.Store.State(m.Name)) {
+		switch v := (machineUpgrade{Machine: u.Machine(m)}); {
+		case !fleet.InService(rack, v.State):
 			differences = append(differences, "not in service yet")
-		} else if status.Stale != "" {
+		case v.State.InMaintenance():
+			if v.outdated = u.outdatedOn(rack, m, v.State); v.isDue(rack) {
+				differences = append(differences, "left out while it is in maintenance: "+strings.Join(u.changesOf(rack, v), "; "))
+			}
+		case status.Stale != "":
 			differences = append(differences, "what it runs is not confirmed: "+status.Message)
 		}
 		if len(differences) > 0 {
 			items = append(items, inventory.UpgradeItem{Machine: m.Name, Changes: differences})
 		}
+	}
+	if away := u.nodesInMaintenance(rack); len(away) > 0 && u.ControllersOutdated(rack) {
+		waits := "the platform is not upgraded while a Node is in maintenance: " + strings.Join(away, ", ")
+		items = append(items, inventory.UpgradeItem{Changes: []string{waits}})
 	}
 	return items
 }
@@ -155,6 +154,8 @@ func (u *Upgrades) plan(ctx context.Context, rack *inventory.Rack, force bool) (
 			plan.Blockers = append(plan.Blockers, err.Error())
 		}
 	}
+	block(u.checkNoReboot())
+	block(u.checkUpgradeCanSkip(rack))
 	block(u.Store.CheckSkew())
 	block(u.checkDroppedSkew(rack))
 	upgrades := u.machineUpgrades(rack)
@@ -167,50 +168,30 @@ func (u *Upgrades) plan(ctx context.Context, rack *inventory.Rack, force bool) (
 		block(cmp.Or(agentErr, err))
 	}
 	view := u.View(ctx, rack)
-	if view.Unreachable == nil {
-		ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
-		defer cancel()
-		pods, err := view.Cluster.UnreadyPods(ctx, "")
-		block(err)
-		for _, pod := range pods {
-			if !pod.Static && !slices.Contains(tolerated, pod.Workload) {
-				tolerated = append(tolerated, pod.Workload)
-				plan.Warnings = append(plan.Warnings, "the pod "+pod.Name+" is not Ready now, so the upgrade will not wait for its workload")
-			}
-		}
-	}
+	tolerated, unready, err := u.unreadyWorkloads(ctx, view, nil)
+	block(err)
 	// While the API is down, the health gate checks this before the charts are upgraded.
 	if view.Unreachable == nil && u.ChartsOutdated(rack) {
 		block(u.platform.CheckUpgrade(ctx, rack))
 	}
-	block(u.CheckRack(ctx, view, tolerated))
-	drains, err := u.forecastDrains(ctx, view, upgrades)
+	block(u.CheckRack(ctx, view, tolerated, nil))
+	drained := collect.Filter(upgrades, func(v machineUpgrade) bool { return v.restarts() && u.canDrain(view, v.Machine) })
+	drains, err := forecastDrains(ctx, view, collect.Map(drained, func(v machineUpgrade) string { return v.Name }), force)
 	block(err)
-	if !force {
-		plan.Blockers = append(plan.Blockers, drains.Blockers...)
-	}
-	plan.Warnings = slices.Concat(plan.Warnings, drains.Warnings, u.outageWarnings(rack, upgrades), u.Warnings(rack))
+	plan.Blockers = append(plan.Blockers, drains.Blockers...)
+	plan.Warnings = slices.Concat(unready, drains.Warnings, u.outageWarnings(rack, upgrades), u.Warnings(rack))
 	return plan, tolerated
 }
 
 func (u *Upgrades) outageWarnings(rack *inventory.Rack, upgrades []machineUpgrade) (warnings []string) {
-	topology := rack.Topology()
 	for _, v := range upgrades {
-		restarts, alone := v.restarts() || v.etcd || v.kubeadm != "", ""
-		switch {
-		case v.os && inventory.Older(rack.OS.Version, v.State.Running.OS):
+		stops := stoppage{apiServer: v.restarts() || v.etcd || v.kubeadm != "", etcd: v.restarts() || v.etcd, balancer: v.reboots()}
+		if v.os && inventory.Older(rack.OS.Version, v.State.Running.OS) {
 			warnings = append(warnings, v.Name+" goes back to an older Flatcar")
-			continue
-		case restarts && v.State.IsControlPlane() && (len(u.OtherControlPlanes(rack, v.Name)) == 0 || topology.Owner == v.Name):
-			alone = "no other control plane can stand in"
-		case (v.restarts() || v.etcd) && lifecycle.HoldsEtcd(topology, v.State) && len(u.OtherEtcdMembers(rack, v.Name)) < 2:
-			alone = "etcd has no quorum without it"
-		case v.reboots() && v.Has(inventory.LoadBalancer) && len(topology.Balancers) == 1:
-			alone = "it is the only load balancer"
-		default:
-			continue
 		}
-		warnings = append(warnings, fmt.Sprintf("the Kubernetes API is down for a while as %s is upgraded, since %s", v.Name, alone))
+		if reason := u.outageWithout(rack, v.Machine, stops); reason != "" {
+			warnings = append(warnings, fmt.Sprintf("the Kubernetes API is down for a while as %s is upgraded, since %s", v.Name, reason))
+		}
 	}
 	return warnings
 }
@@ -232,20 +213,4 @@ func (u *Upgrades) checkDroppedSkew(rack *inventory.Rack) error {
 func (u *Upgrades) Status() inventory.UpgradeStatus {
 	rack := u.Store.Rack()
 	return inventory.UpgradeStatus{UpgradeRecord: u.Store.Upgrade(), Pending: u.pending(rack), Unresolved: u.unresolved(rack)}
-}
-
-// forecastDrains says what would keep the drains of an upgrade from finishing.
-func (u *Upgrades) forecastDrains(ctx context.Context, view *fleet.View, upgrades []machineUpgrade) (lifecycle.DrainForecast, error) {
-	if view.Unreachable != nil {
-		return lifecycle.DrainForecast{}, nil
-	}
-	var drained []string
-	for _, v := range upgrades {
-		if v.restarts() && u.canDrain(view, v.Machine) {
-			drained = append(drained, v.Name)
-		}
-	}
-	ctx, cancel := context.WithTimeout(ctx, fleet.APITimeout)
-	defer cancel()
-	return view.Cluster.ForecastDrains(ctx, drained)
 }

@@ -11,6 +11,11 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/store"
 )
 
+// platformDue is false while a Node is in maintenance, since the platform's pods could not be replaced there.
+func (u *Upgrades) platformDue(rack *inventory.Rack) bool {
+	return u.ControllersOutdated(rack) && len(u.nodesInMaintenance(rack)) == 0
+}
+
 // platformChanges is the cluster's line of an upgrade's plan.
 func (u *Upgrades) platformChanges(rack *inventory.Rack) []string {
 	changes := []string{"the platform's controllers → " + u.Version}

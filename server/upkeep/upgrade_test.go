@@ -62,7 +62,7 @@ func TestAPauseWaitsForNoPass(t *testing.T) {
 		// A pass has read the record, and is checking the rack's health.
 		f.Exclusively(ctx, func() {
 			must(t, f.Upgrades.Pause(ctx))
-			_, err := f.Upgrades.healthGate(ctx, view, record)
+			_, err := f.passGate(ctx, view, f.Upgrades.checkHealth(ctx, view, record), f.Upgrades.setState)
 			must(t, errors.Join(err, f.Upgrades.beginNextBatch(view.Rack, record, f.Upgrades.machineUpgrades(view.Rack))))
 			must(t, f.Upgrades.replaceControllers(view.Rack, record))
 		})

@@ -1,5 +1,6 @@
-// Package upkeep does all that disturbs an installed machine: upgrades, renewals, replacements, removals and
-// restores. Each is a table of stages, and one engine runs them. A run of a table on one machine is a chore.
+// Package upkeep does all that disturbs an installed machine: upgrades, reboots, maintenance, renewals,
+// replacements, removals and restores. Each is a table of stages, and one engine runs them.
+// A run of a table on one machine is a chore.
 package upkeep
 
 import (
@@ -18,6 +19,8 @@ import (
 // Upkeep is the engine, and a part for each kind of work.
 type Upkeep struct {
 	Upgrades     *Upgrades
+	Reboots      *Reboots
+	Maintenance  *Maintenance
 	Certificates *Certificates
 	Departures   *Departures
 	Snapshots    *Snapshots
@@ -38,17 +41,19 @@ func New(f *fleet.Fleet, platform fleet.Platform, bmc BMC, files snapshots.Store
 		Fleet: f, mu: semaphore.NewWeighted(1), started: time.Now(),
 		lastNoted: map[string]time.Time{}, healthySince: map[string]time.Time{}, blocked: map[string]blockedStep{},
 	}
-	u := &Upkeep{engine: e, Certificates: &Certificates{e}}
+	u := &Upkeep{engine: e, Reboots: &Reboots{e}, Maintenance: &Maintenance{e}, Certificates: &Certificates{e}}
 	u.Departures = &Departures{engine: e, bmc: bmc, fences: map[string]fenceAttempt{}}
 	u.Snapshots = &Snapshots{Files: files, engine: e, platform: platform, takeMu: semaphore.NewWeighted(1), requested: fleet.NewSignal()}
 	u.Upgrades = &Upgrades{engine: e, platform: platform, snapshots: u.Snapshots}
 	e.workflows = map[inventory.ChoreKind]workflow{
-		inventory.ChoreUpgrade: u.Upgrades.workflow(),
-		inventory.ChoreRenew:   u.Certificates.workflow(),
-		inventory.ChoreRepoint: e.repointWorkflow(),
-		inventory.ChoreReplace: u.Departures.workflow(),
-		inventory.ChoreRemove:  u.Departures.workflow(),
-		inventory.ChoreRestore: u.Snapshots.restoreWorkflow(),
+		inventory.ChoreUpgrade:     u.Upgrades.workflow(),
+		inventory.ChoreReboot:      u.Reboots.workflow(),
+		inventory.ChoreMaintenance: u.Maintenance.workflow(),
+		inventory.ChoreRenew:       u.Certificates.workflow(),
+		inventory.ChoreRepoint:     e.repointWorkflow(),
+		inventory.ChoreReplace:     u.Departures.workflow(),
+		inventory.ChoreRemove:      u.Departures.workflow(),
+		inventory.ChoreRestore:     u.Snapshots.restoreWorkflow(),
 	}
 	u.Snapshots.refreshLatest()
 	return u
@@ -62,7 +67,8 @@ func (u *Upkeep) Reconcile(ctx context.Context, view *fleet.View) {
 	defer u.mu.Release(1)
 	err := u.advanceAll(ctx, view)
 	if ctx.Err() == nil {
-		err = errors.Join(err, u.Certificates.beginDue(view), u.beginRepointing(ctx, view), u.Upgrades.reconcile(ctx, view))
+		err = errors.Join(err, u.Certificates.beginDue(view), u.beginRepointing(ctx, view),
+			u.Upgrades.reconcile(ctx, view), u.Reboots.reconcile(ctx, view))
 		u.Failures.Report("", "cannot record upkeep", err)
 	}
 }

@@ -58,12 +58,14 @@ type InstallRequest struct {
 	Erase   bool            `json:"erase" doc:"Must be true: a blank disk is installed without asking."`
 	Disk    *inventory.Disk `json:"disk,omitempty" doc:"The status.disk that was agreed to. If another disk is now the target, the request is refused."`
 	Netboot bool            `json:"netboot,omitempty" doc:"If the machine has a BMC and is not in the live system, cycle it to boot from the network."`
-	Force   bool            `json:"force,omitempty" doc:"A member of the cluster first leaves it, as in a replacement. With force it is not drained."`
+	// A member of the cluster first leaves it, as in a replacement.
+	RemoveRequest
 }
 
 // RemoveRequest takes a machine out of the cluster.
 type RemoveRequest struct {
-	Force bool `json:"force,omitempty" doc:"Do not drain it: its pods end with it, whatever their disruption budgets say."`
+	Force     bool `json:"force,omitempty" doc:"Go on where a check would stop to protect pods. Disruption budgets and etcd's quorum still hold."`
+	SkipDrain bool `json:"skipDrain,omitempty" doc:"Stop the pods without a drain, whatever their disruption budgets say."`
 }
 
 // ReplaceRequest also opens its place to the same or other hardware.
