@@ -26,6 +26,8 @@ const dialTimeout = 10 * time.Second
 // errRefused means that the appliance does not take this agent for its machine's.
 var errRefused = errors.New("refused")
 
+var errNotFound = errors.New("404 Not Found")
+
 // client calls the machine API, and trusts no authority but the appliance's.
 type client struct {
 	base string
@@ -46,6 +48,8 @@ func newClient(config protocol.AgentConfig, adjust func(settings *tls.Config, ca
 	return &client{"https://" + config.Appliance.String(), &http.Client{Transport: &http.Transport{
 		DialContext:     dialFrom(config.BootMAC()),
 		TLSClientConfig: settings,
+		// With fewer, the chunks of several logs would cost a handshake each.
+		MaxIdleConnsPerHost: maxJournalctls,
 	}}}, nil
 }
 
@@ -110,6 +114,8 @@ func (c *client) open(ctx context.Context, path string, in any) (io.ReadCloser, 
 	reason, _ := io.ReadAll(io.LimitReader(response.Body, 1024))
 	if response.StatusCode == http.StatusForbidden {
 		return nil, fmt.Errorf("%w: %s", errRefused, bytes.TrimSpace(reason))
+	} else if response.StatusCode == http.StatusNotFound {
+		return nil, fmt.Errorf("%s: %w: %s", request.URL.Path, errNotFound, bytes.TrimSpace(reason))
 	}
 	return nil, fmt.Errorf("%s: %s: %s", request.URL.Path, response.Status, bytes.TrimSpace(reason))
 }

@@ -41,7 +41,11 @@ func (a *agent) connect(ctx context.Context) (*client, error) {
 		return nil, err
 	}
 	a.log.Info("enrolled", "machine", a.config.Machine, "key", key[:16])
-	return newTimelessClient(a.config, certificate)
+	appliance, err := newTimelessClient(a.config, certificate)
+	if err == nil {
+		a.logs.appliance.Store(appliance)
+	}
+	return appliance, err
 }
 
 func (a *agent) enrol(ctx context.Context) (tls.Certificate, error) {

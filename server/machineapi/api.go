@@ -19,6 +19,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 	"github.com/pilotlight/pilotlight/inventory/store"
+	"github.com/pilotlight/pilotlight/server/logs"
 	"github.com/pilotlight/pilotlight/server/reconcile"
 	"github.com/pilotlight/pilotlight/server/trust"
 )
@@ -29,6 +30,7 @@ type API struct {
 	Assets    *mirror.Mirror
 	Authority *trust.Authority
 	Planner   *reconcile.Planner
+	Logs      *logs.Relay
 	Log       *slog.Logger
 
 	discoveries *rate.Limiter
@@ -44,6 +46,8 @@ func (a *API) Handler() http.Handler {
 	routes.Post(protocol.EnrolPath, handle(a, a.enrol))
 	routes.Post(protocol.NextPath, handle(a, a.next))
 	routes.Get(protocol.SnapshotPath, a.serveSnapshot)
+	routes.Get(protocol.LogRequestPath, a.logRequest)
+	routes.Post(protocol.LogChunkPath, handle(a, a.logChunk))
 	routes.Method(http.MethodPost, protocol.DiscoverPath, http.MaxBytesHandler(handle(a, a.discover), maxDiscoveryBytes))
 	routes.Get("/assets/{sha256}/{name}", a.Assets.Files().ServeHTTP)
 	routes.Handle("/v2/*", a.Assets.Registry(a.Store.Rack, a.registryClient))
@@ -71,7 +75,8 @@ func (a *API) reply(w http.ResponseWriter, body any, err error) {
 		_ = json.NewEncoder(w).Encode(body)
 	case errors.Is(err, protocol.ErrBadRequest):
 		http.Error(w, err.Error(), http.StatusBadRequest)
-	case errors.Is(err, reconcile.ErrNotAgent), errors.Is(err, reconcile.ErrNotRestoring), errors.Is(err, lifecycle.ErrBadTicket):
+	case errors.Is(err, reconcile.ErrNotAgent), errors.Is(err, reconcile.ErrNotRestoring), errors.Is(err, lifecycle.ErrBadTicket),
+		errors.Is(err, logs.ErrNotEnrolled):
 		http.Error(w, err.Error(), http.StatusForbidden)
 	case errors.Is(err, errTooMany):
 		http.Error(w, err.Error(), http.StatusTooManyRequests)
@@ -106,6 +111,7 @@ func (a *API) next(r *http.Request, report protocol.Report) (*protocol.Step, err
 		return nil, err
 	}
 	a.noteAddress(agent, peerOf(r), report)
+	a.Logs.NoteReport(agent.Name, agent.Key, report.ServesLogs)
 	return call.Await(r.Context())
 }
 

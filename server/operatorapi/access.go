@@ -3,6 +3,7 @@ package operatorapi
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"log/slog"
 	"net/http"
 	"net/netip"
@@ -10,11 +11,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/server/fleet"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
 )
 
@@ -83,11 +86,40 @@ func authorise(api huma.API) func(huma.Context, func(huma.Context)) {
 	}
 }
 
-// account counts every request, and logs each that may change something with the token that made it.
+var errRevoked = errors.New("the token has been revoked")
+
+// whileAuthorised returns a context that ends within a second of the revocation of the caller's token. If stop
+// has not been called a second later, the handler is taken to be blocked in a write, and interrupt is called to end that.
+func (a *API) whileAuthorised(ctx context.Context, interrupt func()) (_ context.Context, stop func()) {
+	authorised, revoke := context.WithCancelCause(ctx)
+	watching, cancel := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	watcher.Go(func() {
+		for fleet.Await(watching, nil, time.After(time.Second)) {
+			if authorised.Err() != nil {
+				interrupt()
+			} else if _, valid := a.Tokens.Identify(callerOf(ctx).secret); !valid {
+				revoke(errRevoked)
+			}
+		}
+	})
+	return authorised, func() {
+		cancel()
+		watcher.Wait()
+		revoke(nil)
+	}
+}
+
+const auditedKey = "audited"
+
+// audited has a GET logged as a change is, for what it reveals.
+func audited(o *huma.Operation) { o.Metadata = map[string]any{auditedKey: true} }
+
+// account counts every request, and logs each that is audited or may change something with the token that made it.
 func (a *API) account(ctx huma.Context, next func(huma.Context)) {
 	next(ctx)
 	a.metrics.requests.WithLabelValues(ctx.Operation().OperationID, strconv.Itoa(ctx.Status())).Inc()
-	if ctx.Method() != http.MethodGet {
+	if ctx.Method() != http.MethodGet || ctx.Operation().Metadata[auditedKey] != nil {
 		requested := ctx.URL()
 		a.audit(ctx.Context(), ctx.Operation().Summary,
 			"from", ctx.RemoteAddr(), "method", ctx.Method(), "path", requested.RequestURI(), "status", ctx.Status())
