@@ -108,7 +108,7 @@ func TestALogIsReadThroughTheAgent(t *testing.T) {
 	open := func(token string) io.ReadCloser {
 		request, _ := http.NewRequest(http.MethodGet, r.url+wire.Prefix+"/machines/w1/logs?follow=true", nil)
 		request.Header.Set("Authorization", "Bearer "+token)
-		response, err := r.http.Do(request) //nolint:bodyclose // The cleanup does.
+		response, err := r.http.Do(request)
 		must(t, err)
 		t.Cleanup(func() { response.Body.Close() })
 		return response.Body

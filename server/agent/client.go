@@ -112,9 +112,10 @@ func (c *client) open(ctx context.Context, path string, in any) (io.ReadCloser, 
 	}
 	defer response.Body.Close()
 	reason, _ := io.ReadAll(io.LimitReader(response.Body, 1024))
-	if response.StatusCode == http.StatusForbidden {
+	switch response.StatusCode {
+	case http.StatusForbidden:
 		return nil, fmt.Errorf("%w: %s", errRefused, bytes.TrimSpace(reason))
-	} else if response.StatusCode == http.StatusNotFound {
+	case http.StatusNotFound:
 		return nil, fmt.Errorf("%s: %w: %s", request.URL.Path, errNotFound, bytes.TrimSpace(reason))
 	}
 	return nil, fmt.Errorf("%s: %s: %s", request.URL.Path, response.Status, bytes.TrimSpace(reason))

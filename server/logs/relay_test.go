@@ -114,7 +114,7 @@ func TestASlowReaderHoldsTheAgentBack(t *testing.T) {
 		deliver := func(name, text string, want protocol.LogReceipt) {
 			t.Helper()
 			if got, err := r.Deliver(t.Context(), name, key, protocol.LogChunk{ID: request.ID, Text: []byte(text)}); err != nil || got != want {
-				t.Fatalf("%q got %+v and %v", text, got, err)
+				t.Errorf("%q got %+v and %v", text, got, err)
 			}
 		}
 		deliver("w1", "from another machine", protocol.LogReceipt{Stop: true})
