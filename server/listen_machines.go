@@ -33,6 +33,7 @@ func (d *daemon) listenForMachines(rack *inventory.Rack, addrs []netip.Addr) err
 	d.pusher.RegistryCA, d.pusher.RegistryToken = string(d.authority.PEM()), d.authority.ChartToken()
 	api := &machineapi.API{
 		Store: d.store, Assets: d.assets, Authority: d.authority, Planner: d.planner, Log: d.Log.With("component", "machine-api"),
+		Logs: d.logs,
 	}
 	baseURL := "http://" + at(httpPort).String()
 	bootFiles := &netboot.Server{

@@ -70,6 +70,7 @@ func (d *daemon) listenForOperators() error {
 		Preflight:    d.preflight,
 		Status:       d.status,
 		Backup:       d.takeBackup,
+		Logs:         d.logs,
 		Tokens:       tokens,
 		Log:          d.Log,
 		Version:      d.Version,

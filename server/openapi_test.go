@@ -130,6 +130,7 @@ func TestEveryAnswerIsAsTheOpenAPIDocumentSays(t *testing.T) {
 		{"GET", "/machines/cp1", "", 200},
 		{"GET", "/machines/absent", "", 404},
 		{"GET", "/machines/w1/timeline", "", 200},
+		{"GET", "/machines/w1/logs", "", 409},
 		{"POST", "/machines/w1/install", `{"erase": true}`, 200},
 		{"DELETE", "/machines/w1/install", "", 200},
 		{"GET", "/machines/w1/impact", "", 200},

@@ -27,6 +27,7 @@ import (
 	"github.com/pilotlight/pilotlight/server/backup"
 	"github.com/pilotlight/pilotlight/server/fetch"
 	"github.com/pilotlight/pilotlight/server/fleet"
+	"github.com/pilotlight/pilotlight/server/logs"
 	"github.com/pilotlight/pilotlight/server/power"
 	"github.com/pilotlight/pilotlight/server/push"
 	"github.com/pilotlight/pilotlight/server/reconcile"
@@ -68,6 +69,7 @@ type daemon struct {
 	pusher    *push.Pusher
 	upkeep    *upkeep.Upkeep
 	planner   *reconcile.Planner
+	logs      *logs.Relay
 	drops     drops
 	ports     *machinePorts
 	// statusPage says where that is, to someone at a machine's console.
@@ -200,6 +202,7 @@ func (d *daemon) assemble(file *inventory.RackFile, addrs []netip.Addr) (err err
 		return err
 	}
 	d.assembleCluster()
+	d.logs = logs.New(d.store)
 	d.parts = append(d.parts, d.logFaults, d.watchDisk)
 
 	if d.Interface != "" {

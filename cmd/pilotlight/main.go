@@ -87,7 +87,8 @@ func rootCommand(stdout io.Writer) *cobra.Command {
 	addGroup(root, "Run the appliance:", serveCommand(), doctorCommand(), tokenCommand(), assetsCommand(), bundleCommand(),
 		backupCommand(), restoreCommand())
 	addGroup(root, "Look at the rack:",
-		machinesCommand(), statusCommand(), waitCommand(), explainCommand(), discoveredCommand(), leasesCommand(), exportCommand())
+		machinesCommand(), statusCommand(), waitCommand(), explainCommand(), logsCommand(),
+		discoveredCommand(), leasesCommand(), exportCommand())
 	addGroup(root, "Work on the rack:",
 		applyCommand(), installCommand(), approveCommand(), powerCommand(), kubeconfigCommand(), platformCommand())
 	addGroup(root, "Keep it running:", upgradeCommand(), rebootCommand(), maintenanceCommand(),

@@ -79,6 +79,8 @@ type Report struct {
 	Staged []string `json:"staged,omitempty"`
 	// WritesExtents is false of an earlier release's agent, which would copy the image's file to the disk as it is.
 	WritesExtents bool `json:"writesExtents,omitempty"`
+	// ServesLogs is false of an earlier release's agent, which never calls LogRequestPath.
+	ServesLogs bool `json:"servesLogs,omitempty"`
 
 	InCluster bool `json:"inCluster,omitempty"`
 	InEtcd    bool `json:"inEtcd,omitempty"`

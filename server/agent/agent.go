@@ -52,6 +52,7 @@ type agent struct {
 	stop func()
 	// appliance is nil until the agent has a certificate.
 	appliance *client
+	logs      logServer
 }
 
 // Run serves the appliance until ctx ends.
@@ -65,7 +66,7 @@ func Run(ctx context.Context, version string, log *slog.Logger) error {
 		staging: staging{dir: inventory.AgentStateDir + "/staging"},
 		system:  system{node.Host{Root: "/", Run: runProgram}},
 		log:     log,
-		report:  protocol.Report{Version: version, Started: true, Live: config.Ticket != "", Configured: unknown, Shown: unknown},
+		report:  protocol.Report{Version: version, Started: true, Live: config.Ticket != "", Configured: unknown, Shown: unknown, ServesLogs: true},
 	}
 	a.puller = newPuller(a.Host, log)
 	if a.build, err = fileutil.SHA256("/proc/self/exe"); err != nil {
@@ -77,6 +78,7 @@ func Run(ctx context.Context, version string, log *slog.Logger) error {
 		a.endTrials(ctx)
 	}
 	go a.puller.run(ctx)
+	go a.logs.run(ctx)
 	a.loop(ctx)
 	return nil
 }

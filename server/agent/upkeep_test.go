@@ -29,6 +29,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/store"
 	"github.com/pilotlight/pilotlight/platform/node"
 	"github.com/pilotlight/pilotlight/server/fleet"
+	"github.com/pilotlight/pilotlight/server/logs"
 	"github.com/pilotlight/pilotlight/server/machineapi"
 	"github.com/pilotlight/pilotlight/server/reconcile"
 	"github.com/pilotlight/pilotlight/server/trust"
@@ -111,7 +112,7 @@ func serveMachineAPI(t *testing.T, db *store.Store, log *slog.Logger) *machineap
 	must(t, err)
 	machines := fleet.New(db, assets, nil, "", log)
 	planner := &reconcile.Planner{Loop: reconcile.NewLoop(machines, nil, nil), Authority: authority}
-	api := &machineapi.API{Store: db, Assets: assets, Authority: authority, Planner: planner, Log: log}
+	api := &machineapi.API{Store: db, Assets: assets, Authority: authority, Planner: planner, Logs: logs.New(db), Log: log}
 	server := httptest.NewUnstartedServer(api.Handler())
 	api.Planner.Address = netip.MustParseAddrPort(server.Listener.Addr().String())
 	server.TLS, err = authority.ServerConfig(api.Planner.Address.Addr().String())

@@ -21,6 +21,7 @@ import (
 	"github.com/pilotlight/pilotlight/server/backup"
 	"github.com/pilotlight/pilotlight/server/fetch"
 	"github.com/pilotlight/pilotlight/server/internal/wire"
+	"github.com/pilotlight/pilotlight/server/logs"
 	"github.com/pilotlight/pilotlight/server/power"
 	"github.com/pilotlight/pilotlight/server/push"
 	"github.com/pilotlight/pilotlight/server/trust"
@@ -37,6 +38,7 @@ type API struct {
 	Pusher  *push.Pusher
 	Assets  *mirror.Mirror
 	Power   *power.Controller
+	Logs    *logs.Relay
 	Tokens  *trust.Tokens
 	// Checks are what a rack must pass before Apply is given it.
 	Checks []inventory.Check
@@ -100,6 +102,7 @@ func (a *API) register(api huma.API) {
 	tagged(api, put, "/machines/{name}", "Create or replace a machine", a.putMachine, takes[inventory.Machine](api, maxBodyBytes))
 	route(api, del, "/machines/{name}", "Delete a machine", a.deleteMachine)
 	route(api, get, "/machines/{name}/timeline", "Get a timeline", a.timeline, forReaders)
+	a.registerLogs(api)
 	route(api, post, "/machines/{name}/install", "Permit an install", a.installMachine)
 	route(api, del, "/machines/{name}/install", "Cancel an erase", a.cancelErase)
 	route(api, get, "/machines/{name}/impact", "List what would be lost with a machine", a.getImpact)

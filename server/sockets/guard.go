@@ -13,7 +13,7 @@ import (
 const (
 	maxPerClient    = 128
 	maxForStrangers = 512
-	maxConnections  = 4096
+	maxConnections  = 8192 // An agent keeps two: one for its steps, and one for its logs.
 	// stallLimit ends a connection whose client has stopped taking data.
 	stallLimit = time.Minute
 )
