@@ -73,15 +73,17 @@ func (s Source) wrap(err error) error {
 
 // checkStatus fails unless the response is a whole file.
 func (s Source) checkStatus(response *http.Response) error {
+	// The server's own words for its status are left out: they may be anything, of any length.
+	status := strings.TrimSpace(fmt.Sprint(response.StatusCode, " ", http.StatusText(response.StatusCode)))
 	switch {
 	case response.StatusCode == http.StatusOK, response.StatusCode == http.StatusNoContent:
 		return nil
 	case s.Setting == "":
-		return errors.New("the server answered " + response.Status)
+		return errors.New("the server answered " + status)
 	case response.StatusCode == http.StatusNotFound:
-		return fmt.Errorf("%s answered %s; %w and %s in the rack file", s, response.Status, ErrNotPublished, s.Setting)
+		return fmt.Errorf("%s answered %s; %w and %s in the rack file", s, status, ErrNotPublished, s.Setting)
 	}
-	return fmt.Errorf("%s answered %s; if that lasts, set %s in the rack file to a mirror", s, response.Status, s.Setting)
+	return fmt.Errorf("%s answered %s; if that lasts, set %s in the rack file to a mirror", s, status, s.Setting)
 }
 
 // request asks for a file from an offset on.
