@@ -98,9 +98,39 @@ func (k *Kubernetes) CheckSeries() error {
 	return nil
 }
 
+// Support says until when k's series gets security fixes.
+func (k *Kubernetes) Support(now time.Time) Support {
+	lastDay, err := time.Parse(time.DateOnly, k.series().ends)
+	if err != nil {
+		return Support{Series: MinorOf(k.Version), State: SupportUnknown, Note: "this build of Pilotlight does not know the series"}
+	}
+	over := lastDay.AddDate(0, 0, 1)
+	support := Support{Series: MinorOf(k.Version), State: SupportActive, EndsAt: over.Add(-time.Second)}
+	if !now.Before(over) {
+		support.State = SupportEnded
+	}
+	return support
+}
+
+// StepTo describes a release that is newer than k's, for a cluster whose oldest member runs oldest.
+func (k *Kubernetes) StepTo(newer, oldest string) Release {
+	to, from := &Kubernetes{Version: newer}, &Kubernetes{Version: oldest}
+	next := from.seriesIndex() + 1
+	switch s := to.series(); {
+	case s.minor == "" || s.unusable != "":
+		note := "this build of Pilotlight supports " + strings.Join(UsableMinors(), ", ")
+		return Release{Version: newer, Kind: UpdateUnsupported, Note: note}
+	case SameMinor(newer, k.Version):
+		return Release{Version: newer, Kind: UpdatePatch}
+	case to.seriesIndex() > next:
+		return Release{Version: newer, Kind: UpdateLaterMinor, Note: "no minor version can be skipped; upgrade to " + allSeries[next].minor + " first"}
+	}
+	return Release{Version: newer, Kind: UpdateNextMinor}
+}
+
 // EndedWarning returns an error if k's series gets no more security fixes.
 func (k *Kubernetes) EndedWarning(now time.Time) error {
-	if s := k.series(); s.ends != "" && now.UTC().Format(time.DateOnly) > s.ends {
+	if s := k.series(); k.Support(now).State == SupportEnded {
 		return fmt.Errorf("the %s series of Kubernetes ended on %s, and gets no more security fixes; move to a later one", s.minor, s.ends)
 	}
 	return nil

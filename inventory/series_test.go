@@ -48,3 +48,36 @@ func TestEachSeriesIsCompleteAndFollowsTheLast(t *testing.T) {
 		}
 	}
 }
+
+func TestSupportEndsWithItsLastDay(t *testing.T) {
+	k, last := &Kubernetes{Version: "1.34.3"}, time.Date(2026, 10, 27, 23, 59, 59, 0, time.UTC)
+	if got := k.Support(last); got != (Support{Series: "1.34", State: SupportActive, EndsAt: last}) {
+		t.Errorf("got %+v", got)
+	}
+	if got := k.Support(last.Add(time.Second)); got.State != SupportEnded {
+		t.Errorf("got %+v", got)
+	}
+	if got := (&Kubernetes{Version: "1.99.0"}).Support(last); got.State != SupportUnknown || !got.EndsAt.IsZero() {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAStepIsJudgedFromTheOldestMember(t *testing.T) {
+	for _, c := range []struct {
+		oldest, newer string
+		kind          UpdateKind
+		note          string
+	}{
+		{"1.34.3", "1.34.10", UpdatePatch, ""},
+		{"1.34.3", "1.35.0", UpdateNextMinor, ""},
+		{"1.34.3", "1.36.1", UpdateLaterMinor, "upgrade to 1.35 first"},
+		{"1.33.9", "1.34.10", UpdatePatch, ""},
+		{"1.33.9", "1.35.0", UpdateLaterMinor, "upgrade to 1.34 first"},
+		{"1.34.3", "1.99.0", UpdateUnsupported, "supports 1.33, 1.34"},
+		{"1.34.3", "2.0.0", UpdateUnsupported, "supports"},
+	} {
+		if got := (&Kubernetes{Version: "1.34.3"}).StepTo(c.newer, c.oldest); got.Kind != c.kind || !strings.Contains(got.Note, c.note) {
+			t.Errorf("%+v: got %+v", c, got)
+		}
+	}
+}

@@ -11,7 +11,7 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
-var versionLine = regexp.MustCompile(`(?m)^FLATCAR_VERSION="?(\d+\.\d+\.\d+)"?\s*$`)
+var versionLine = regexp.MustCompile(`(?m)^FLATCAR_VERSION="?(\d{1,9}\.\d{1,9}\.\d{1,9})"?\s*$`)
 
 func currentKey(channel string) string { return path.Join("current", channel) }
 
@@ -62,21 +62,27 @@ func (m *Mirror) currentNeed(rack *inventory.Rack) need {
 
 // lookUpCurrent refuses a release that is not whole, since the answer will be kept.
 func (m *Mirror) lookUpCurrent(ctx context.Context, rack *inventory.Rack) ([]byte, error) {
-	from := releaseOf(rack, rack.Arches()[0]).source(rack.Upstreams, "version.txt")
-	text, err := m.client.GetSmall(ctx, from)
+	version, text, err := m.askCurrent(ctx, releaseOf(rack, rack.Arches()[0]), rack.Upstreams)
 	if err != nil {
 		return nil, err
 	}
-	version, found := versionIn(text)
-	if !found {
-		return nil, fmt.Errorf("%s has no FLATCAR_VERSION", from)
-	}
 	for _, arch := range rack.Arches() {
-		r := releaseOf(rack, arch)
-		r.Version = version
-		if err := m.probeRelease(ctx, r, rack.Upstreams, signedFiles); err != nil {
+		if err := m.probeRelease(ctx, releaseOf(rack, arch).at(version), rack.Upstreams, signedFiles); err != nil {
 			return nil, err
 		}
 	}
 	return text, nil
+}
+
+// askCurrent returns the version that the upstream calls current for r's board, and the file that says so.
+func (m *Mirror) askCurrent(ctx context.Context, r release, upstreams inventory.Upstreams) (version string, text []byte, err error) {
+	from := r.at(inventory.CurrentVersion).source(upstreams, "version.txt")
+	if text, err = m.client.GetSmall(ctx, from); err != nil {
+		return "", nil, err
+	}
+	version, found := versionIn(text)
+	if !found {
+		return "", nil, fmt.Errorf("%s has no FLATCAR_VERSION", from)
+	}
+	return version, text, nil
 }

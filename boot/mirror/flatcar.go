@@ -14,6 +14,7 @@ import (
 	"github.com/pilotlight/pilotlight/boot/blobs"
 	"github.com/pilotlight/pilotlight/boot/download"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 const (
@@ -58,16 +59,34 @@ func (r release) key(file string) string {
 	return path.Join("flatcar", r.fingerprint, r.board, r.Version, file)
 }
 
+// at returns another version for the same board.
+func (r release) at(version string) release {
+	r.Version = version
+	return r
+}
+
+func (r release) server(upstreams inventory.Upstreams) download.Source {
+	return download.Source{URL: cmp.Or(upstreams.Flatcar, "https://"+r.Channel+".release.flatcar-linux.net"), Setting: "upstreams.flatcar"}
+}
+
 func (r release) source(upstreams inventory.Upstreams, file string) download.Source {
-	server := cmp.Or(upstreams.Flatcar, "https://"+r.Channel+".release.flatcar-linux.net")
-	return download.Source{URL: server, Setting: "upstreams.flatcar"}.Join(r.board, r.Version, file)
+	return r.server(upstreams).Join(r.board, r.Version, file)
+}
+
+func (r release) updateSource(u inventory.Upstreams, file string) download.Source {
+	server := download.Source{URL: cmp.Or(u.FlatcarUpdates, u.Flatcar, flatcarUpdatesURL), Setting: "upstreams.flatcarUpdates"}
+	return server.Join(r.board, r.Version, file)
 }
 
 func (m *Mirror) flatcarNeed(rack *inventory.Rack, arch inventory.Arch) need {
 	r := m.release(rack, arch)
 	n := m.signedNeed(rack, r, signedFiles...)
 	n.name, n.field = fmt.Sprintf("Flatcar %s (%s)", r.Version, arch), "os.version"
-	return n
+	return m.withNearest(n, func() versionList {
+		return m.flatcarVersions(rack, r, func(other release) []download.Source {
+			return collect.Map(signedFiles, func(file string) download.Source { return other.source(rack.Upstreams, file+".sig") })
+		})
+	})
 }
 
 // signedNeed is a need, yet to be named, for signed files of a release.
@@ -96,7 +115,10 @@ func (m *Mirror) fetchSignatures(
 	ctx context.Context, r release, upstreams inventory.Upstreams, files []string,
 ) (e releaseSignatures, err error) {
 	keySource := download.Source{URL: cmp.Or(upstreams.FlatcarKey, flatcarKeyURL), Setting: "upstreams.flatcarKey"}
-	if e.armored, err = m.client.GetSmall(ctx, keySource); err != nil {
+	if e.armored, err = m.client.GetSmall(ctx, keySource); errors.Is(err, download.ErrNotPublished) {
+		// A missing key must not pass for a missing release.
+		return e, fmt.Errorf("%s answered 404 Not Found; check %s in the rack file", keySource, keySource.Setting)
+	} else if err != nil {
 		return e, err
 	}
 	if e.key, err = pinnedKey(e.armored, r.fingerprint); err != nil {
@@ -158,9 +180,13 @@ func (m *Mirror) fetchRelease(ctx context.Context, r release, upstreams inventor
 }
 
 func (m *Mirror) updateNeed(rack *inventory.Rack, arch inventory.Arch) need {
-	n := m.payloadNeed(rack, arch, updateFile)
-	n.name = fmt.Sprintf("the update to Flatcar %s (%s)", m.release(rack, arch).Version, arch)
-	return n
+	r, n := m.release(rack, arch), m.payloadNeed(rack, arch, updateFile)
+	n.name = fmt.Sprintf("the update to Flatcar %s (%s)", r.Version, arch)
+	return m.withNearest(n, func() versionList {
+		return m.flatcarVersions(rack, r, func(other release) []download.Source {
+			return []download.Source{other.updateSource(rack.Upstreams, updateFile+".sha256")}
+		})
+	})
 }
 
 // payloadNeed is a need, yet to be named, for a file of the update server. It is only
@@ -168,13 +194,11 @@ func (m *Mirror) updateNeed(rack *inventory.Rack, arch inventory.Arch) need {
 func (m *Mirror) payloadNeed(rack *inventory.Rack, arch inventory.Arch, file string) need {
 	r, u := m.release(rack, arch), rack.Upstreams
 	key := path.Join("update", r.board, r.Version, file)
-	base := cmp.Or(u.FlatcarUpdates, u.Flatcar, flatcarUpdatesURL)
-	server := download.Source{URL: base, Setting: "upstreams.flatcarUpdates"}.Join(r.board, r.Version)
 	n := m.fileNeed(key, func(ctx context.Context) (from download.Source, sum string, err error) {
-		list := server.Join(file + ".sha256")
+		list := r.updateSource(u, file+".sha256")
 		text, err := m.client.GetSmall(ctx, list)
 		if fields := strings.Fields(strings.ToLower(string(text))); len(fields) > 0 && blobs.IsSHA256(fields[0]) {
-			return server.Join(file), fields[0], nil
+			return r.updateSource(u, file), fields[0], nil
 		}
 		return from, "", cmp.Or(err, fmt.Errorf("%s does not start with a SHA-256", list))
 	})

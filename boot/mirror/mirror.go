@@ -52,6 +52,8 @@ type Mirror struct {
 	ownLayers sync.Map // the binary's blobs.Blob: the layer's
 	// sysextImages spares reading an image at every status.
 	sysextImages sync.Map // storedCopy: func() (sysext.Image, error)
+	// nearest spares each retry the search for the versions around a missing one.
+	nearest *cache.LRUExpireCache // a URL of the missing version: []string
 
 	mu sync.Mutex
 	// progress says, by the name of a need, why it is not yet met.
@@ -77,6 +79,7 @@ func Open(opts Options) (*Mirror, error) {
 		store:    store,
 		client:   download.NewUpstreamClient(),
 		pulls:    pulls{running: map[string]*pull{}, ended: cache.NewLRUExpireCache(maxRemembered)},
+		nearest:  cache.NewLRUExpireCache(maxRemembered),
 		arrivals: make(chan struct{}, 1),
 		progress: map[string]inventory.AssetStatus{},
 		meters:   map[string]*download.Meter{},

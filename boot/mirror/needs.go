@@ -81,6 +81,15 @@ func (m *Mirror) installNeeds(rack *inventory.Rack, arch inventory.Arch) []need 
 	return []need{m.agentNeed(arch), m.flatcarNeed(rack, arch)}
 }
 
+// explained has explain add to the errors of the need's fetch and probe.
+func (n need) explained(explain func(context.Context, error) error) need {
+	wrap := func(try func(context.Context) error) func(context.Context) error {
+		return func(ctx context.Context) error { return explain(ctx, try(ctx)) }
+	}
+	n.fetch, n.probe = wrap(n.fetch), wrap(n.probe)
+	return n
+}
+
 func (n need) refusal() error {
 	if n.check == nil {
 		return nil

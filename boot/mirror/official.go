@@ -24,17 +24,12 @@ func isOfficialImage(file string) bool {
 func (m *Mirror) officialNeed(rack *inventory.Rack, s extension) need {
 	n := m.signedNeed(rack, s.release, officialImage(s.name))
 	n.name, n.field = fmt.Sprintf("%s sysext of Flatcar %s (%s)", s.name, s.release.Version, s.arch), "sysexts"
-	explained := func(try func(context.Context) error) func(context.Context) error {
-		return func(ctx context.Context) error {
-			err := try(ctx)
-			if errors.Is(err, download.ErrNotPublished) {
-				return fmt.Errorf("the release has no official extension named %s for %s: %w", s.name, s.arch, err)
-			}
-			return err
+	return n.explained(func(_ context.Context, err error) error {
+		if errors.Is(err, download.ErrNotPublished) {
+			return fmt.Errorf("the release has no official extension named %s for %s: %w", s.name, s.arch, err)
 		}
-	}
-	n.fetch, n.probe = explained(n.fetch), explained(n.probe)
-	return n
+		return err
+	})
 }
 
 func (m *Mirror) officialUpdateNeed(rack *inventory.Rack, arch inventory.Arch, name string) need {

@@ -37,6 +37,7 @@ func (m *Mirror) Sync(ctx context.Context, rack *inventory.Rack) (complete bool)
 // Requeue forgets why needs have failed, so that what is shown from now on is news.
 func (m *Mirror) Requeue() {
 	m.attempts.Clear()
+	m.nearest.RemoveAll(func(any) bool { return true })
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	maps.DeleteFunc(m.progress, func(_ string, status inventory.AssetStatus) bool { return status.Failed })

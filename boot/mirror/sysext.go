@@ -3,7 +3,9 @@ package mirror
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"iter"
 	"path"
 	"strings"
 
@@ -78,9 +80,13 @@ func (m *Mirror) sysextNeed(rack *inventory.Rack, s extension) need {
 	return n
 }
 
+func bakeryOf(rack *inventory.Rack) download.Source {
+	return download.Source{URL: cmp.Or(rack.Upstreams.Sysexts, bakeryURL), Setting: "upstreams.sysexts"}
+}
+
 // bakeryNeed also serves for an image with a URL of its own.
 func (m *Mirror) bakeryNeed(rack *inventory.Rack, s extension) need {
-	bakery := download.Source{URL: cmp.Or(rack.Upstreams.Sysexts, bakeryURL), Setting: "upstreams.sysexts"}
+	bakery := bakeryOf(rack)
 	n := m.fileNeed(s.key(), func(ctx context.Context) (from download.Source, sum string, err error) {
 		from, sum = bakery.Join(s.file()), strings.ToLower(s.SHA256)
 		if s.URL != "" {
@@ -99,20 +105,40 @@ func (m *Mirror) bakeryNeed(rack *inventory.Rack, s extension) need {
 	if s.name == inventory.KubernetesSysext {
 		n.field = "kubernetes.version"
 	}
-	return n
+	if s.URL != "" {
+		return n
+	}
+	return m.withNearest(n, func() versionList { return m.bakeryVersions(bakery, s) })
+}
+
+var errNotListed = errors.New("the bakery builds only some patch releases, so choose one that it lists")
+
+func (s extension) sumsIn(bakery download.Source) download.Source {
+	return bakery.Join(s.name, "SHA256SUMS")
 }
 
 // bakerySum is only as good as the TLS that it comes by, since the bakery signs nothing.
 func (m *Mirror) bakerySum(ctx context.Context, bakery download.Source, s extension) (string, error) {
-	list := bakery.Join(s.name, "SHA256SUMS")
-	sums, err := m.client.GetSmall(ctx, list)
+	sums, err := m.client.GetSmall(ctx, s.sumsIn(bakery))
 	if err != nil {
 		return "", err
 	}
-	for line := range strings.Lines(string(sums)) { // As sha256sum prints them.
-		if fields := strings.Fields(line); len(fields) == 2 && path.Base(strings.TrimPrefix(fields[1], "*")) == s.file() {
-			return strings.ToLower(fields[0]), nil
+	for file, sum := range sumsByFile(sums) {
+		if file == s.file() {
+			return sum, nil
 		}
 	}
-	return "", fmt.Errorf("%s does not list %s; the bakery builds only some patch releases, so choose one that it lists", list, s.file())
+	return "", fmt.Errorf("%s does not list %s; %w", s.sumsIn(bakery), s.file(), errNotListed)
+}
+
+// sumsByFile reads what sha256sum prints.
+func sumsByFile(sums []byte) iter.Seq2[string, string] {
+	return func(yield func(file, sum string) bool) {
+		for line := range strings.Lines(string(sums)) {
+			fields := strings.Fields(line)
+			if len(fields) == 2 && !yield(path.Base(strings.TrimPrefix(fields[1], "*")), strings.ToLower(fields[0])) {
+				return
+			}
+		}
+	}
 }
