@@ -60,16 +60,21 @@ func (f *Fetcher) Unpack(ctx context.Context) error {
 	return nil
 }
 
-// sync is cancelled when the rack's upstreams change, since the operator may be replacing a slow upstream.
-func (f *Fetcher) sync(ctx context.Context, rack *inventory.Rack) (complete bool) {
+// whileSameUpstreams ends when the rack's upstreams change, since the operator may be replacing a slow upstream.
+func (f *Fetcher) whileSameUpstreams(ctx context.Context, rack *inventory.Rack) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	go func() {
 		defer cancel()
 		for changed := f.Store.Changed(); sameUpstreams(f.Store.Rack(), rack) && fleet.Await(ctx, changed, nil); {
 			changed = f.Store.Changed()
 		}
 	}()
+	return ctx, cancel
+}
+
+func (f *Fetcher) sync(ctx context.Context, rack *inventory.Rack) (complete bool) {
+	ctx, cancel := f.whileSameUpstreams(ctx, rack)
+	defer cancel()
 	if err := f.Mirror.ClassifyOwnImage(f.Store.Cluster().ControllerImage); err != nil {
 		f.Log.Error("cannot record that the controllers' image is public", "component", "assets", "error", err)
 	}
