@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/ProtonMail/go-crypto/openpgp"
 	"github.com/ProtonMail/go-crypto/openpgp/armor"
@@ -19,7 +20,7 @@ const updateFile = "flatcar_production_update.gz"
 
 // addReleases serves each board's releases, signed by a subkey of a new key, whose
 // fingerprint it returns. Like Flatcar's server, it redirects to a mirror.
-// The first of the versions is the current one.
+// The last of the versions is the current one.
 func addReleases(ctx context.Context, mux *http.ServeMux, versions []string, dirs map[string]string) (fingerprint string, err error) {
 	key, err := openpgp.NewEntity("Pilotlight lab", "stand-in images", "", nil)
 	if err != nil {
@@ -63,9 +64,18 @@ func addReleases(ctx context.Context, mux *http.ServeMux, versions []string, dir
 				return "", err
 			}
 		}
-		mux.Handle("GET /release/"+board+"/current/version.txt", blob([]byte("FLATCAR_VERSION="+versions[0]+"\n")))
+		mux.Handle("GET /release/"+board+"/current/version.txt", blob(versionFile(versions[len(versions)-1])))
 	}
+	// Flatcar has this on its LTS server only. The lab has one server for every channel.
+	mux.Handle("GET /release/lts-info", blob([]byte("3033:2022:unsupported\n3510:2023:unsupported\n4081:2024:supported\n")))
 	return fmt.Sprintf("%X", key.PrimaryKey.Fingerprint), nil
+}
+
+// versionFile has the keys that Flatcar's build_image writes. The SDK's version is that of the series' first alpha.
+func versionFile(version string) []byte {
+	numbers := strings.Split(version, ".")
+	return fmt.Appendf(nil, "FLATCAR_BUILD=%s\nFLATCAR_BRANCH=%s\nFLATCAR_PATCH=%s\nFLATCAR_VERSION=%s\nFLATCAR_VERSION_ID=%[4]s\n"+
+		"FLATCAR_BUILD_ID=\"2026-08-13-1200\"\nFLATCAR_SDK_VERSION=%[1]s.0.0\n", numbers[0], numbers[1], numbers[2], version)
 }
 
 func addPayload(mux *http.ServeMux, dir, name string, payload []byte) {

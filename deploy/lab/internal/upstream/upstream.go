@@ -16,7 +16,7 @@ type Content struct {
 	Version   string   // of the releases
 	Release   string   // a directory with the files of a release
 	ARM64     string   // the same for arm64
-	Updates   []string // later versions, with the same files but for their payloads
+	Updates   []string // later versions in order, with the same files but for their payloads
 	Sysexts   []string // the Kubernetes extensions
 	Balancers []string // those of keepalived and HAProxy
 	Greeter   string   // another extension
