@@ -69,3 +69,21 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations: {summary: "A snapshot of etcd could not be restored. See `pilotlight status`."}
+      - alert: PilotlightPatchAvailable
+        expr: pilotlight_updates_available{kind="patch"} > 0
+        for: 7d
+        labels: {severity: info}
+        annotations: {summary: "A patch release of {{ $labels.component }} has been available for a week. See `pilotlight updates`."}
+      - alert: PilotlightSupportEnding
+        expr: pilotlight_support_end_timestamp_seconds - time() < 60 * 86400 unless pilotlight_support_ended == 1
+        labels: {severity: info}
+        annotations: {summary: "Security fixes for the rack's {{ $labels.component }} end within 60 days. See `pilotlight updates`."}
+      - alert: PilotlightSupportEnded
+        expr: pilotlight_support_ended == 1
+        labels: {severity: warning}
+        annotations: {summary: "The rack's {{ $labels.component }} gets no more security fixes. See `pilotlight updates`."}
+      - alert: PilotlightUpdateCheckFailing
+        expr: pilotlight_updates_check_failed == 1
+        for: 1d
+        labels: {severity: warning}
+        annotations: {summary: "Newer releases of {{ $labels.component }} have been unknown for a day. See `pilotlight updates`."}

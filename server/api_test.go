@@ -229,6 +229,7 @@ func TestMetricsAreThoseThatTheAlertsUse(t *testing.T) {
 	r.opts.Offline = false
 	r.start().fetch("GET", r.url+"/readyz", "").want(t, 200)
 	r.bootLive("w1", used("A")).expectWait(inventory.PhaseWaiting, "--erase")
+	r.api("GET", "/updates", "").want(t, 200) // Some series are absent until the upstreams have answered.
 
 	metrics := r.fetch("GET", r.url+"/metrics", "").want(t, 200,
 		`pilotlight_machines{phase="waiting"} 1`, `pilotlight_machines_stuck{cause="disk-not-blank"} 1`, `{code="200",operation="get-a-machine"}`)

@@ -20,6 +20,8 @@ func (d *daemon) assembleCluster() {
 	d.cluster, d.power = &kube.Connection{Store: d.store, PKIDir: d.PKIDir}, power.New(d.store)
 	f := fleet.New(d.store, d.assets, d.openCluster, d.Version, d.Log)
 	d.fetcher = &fetch.Fetcher{Fleet: f, Mirror: d.assets, Cluster: d.cluster}
+	d.updates = fetch.NewUpdates(d.fetcher)
+	d.parts = append(d.parts, d.updates.Run)
 	d.pusher = &push.Pusher{Fetcher: d.fetcher}
 	d.upkeep = upkeep.New(f, d.pusher, d.power, snapshots.Store{Dir: filepath.Join(d.DataDir, "snapshots")})
 	d.planner = &reconcile.Planner{

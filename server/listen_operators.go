@@ -62,6 +62,7 @@ func (d *daemon) listenForOperators() error {
 		Cluster:      d.cluster,
 		Upkeep:       d.upkeep,
 		Fetcher:      d.fetcher,
+		Updates:      d.updates,
 		Pusher:       d.pusher,
 		Assets:       d.assets,
 		Power:        d.power,

@@ -161,6 +161,7 @@ func TestEveryAnswerIsAsTheOpenAPIDocumentSays(t *testing.T) {
 		{"POST", "/upgrade/pause", "", 409},
 		{"GET", "/certificates", "", 200},
 		{"POST", "/certificates/renew", `{}`, 409},
+		{"GET", "/updates", "", 200},
 		{"GET", "/snapshots", "", 200},
 		{"POST", "/snapshots", "", 409},
 		{"POST", "/snapshots/any/restore", `{}`, 409},

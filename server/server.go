@@ -66,6 +66,7 @@ type daemon struct {
 	cluster   *kube.Connection
 	power     *power.Controller
 	fetcher   *fetch.Fetcher
+	updates   *fetch.Updates
 	pusher    *push.Pusher
 	upkeep    *upkeep.Upkeep
 	planner   *reconcile.Planner

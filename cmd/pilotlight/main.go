@@ -91,7 +91,7 @@ func rootCommand(stdout io.Writer) *cobra.Command {
 		discoveredCommand(), leasesCommand(), exportCommand())
 	addGroup(root, "Work on the rack:",
 		applyCommand(), installCommand(), approveCommand(), powerCommand(), kubeconfigCommand(), platformCommand())
-	addGroup(root, "Keep it running:", upgradeCommand(), rebootCommand(), maintenanceCommand(),
+	addGroup(root, "Keep it running:", updatesCommand(), upgradeCommand(), rebootCommand(), maintenanceCommand(),
 		replaceCommand(), removeCommand(), certsCommand(), snapshotsCommand())
 	root.AddCommand(agentCommand(), controllerCommand(), versionCommand())
 	addHelp(root)

@@ -35,6 +35,7 @@ type API struct {
 	Cluster *kube.Connection
 	Upkeep  *upkeep.Upkeep
 	Fetcher *fetch.Fetcher
+	Updates *fetch.Updates
 	Pusher  *push.Pusher
 	Assets  *mirror.Mirror
 	Power   *power.Controller
@@ -132,6 +133,7 @@ func (a *API) register(api huma.API) {
 	route(api, del, "/crds/{name}", "Delete a kept CRD", a.deleteCRD)
 	route(api, post, "/kubeconfig", "Issue a kubeconfig", a.kubeconfig)
 
+	route(api, get, "/updates", "List updates", a.listUpdates, forReaders)
 	route(api, get, "/upgrade", "Get the upgrade", a.getUpgrade, forReaders)
 	route(api, get, "/upgrade/plan", "Plan an upgrade", a.planUpgrade)
 	route(api, post, "/upgrade", "Start an upgrade", a.startUpgrade)

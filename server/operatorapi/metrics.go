@@ -80,6 +80,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	collectMachines(gauge, m.api.Store.Views())
 	status := m.api.Status()
 	collectRack(gauge, status)
+	collectUpdates(gauge, m.api.Updates.Known())
 	for _, c := range m.api.Certificates() {
 		gauge(certificateExpiry, int(c.NotAfter.Unix()), c.Name, c.Machine)
 	}
