@@ -1,6 +1,7 @@
 package inventory
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -89,6 +90,11 @@ type Holder struct {
 func (d Disk) String() string {
 	facts := fmt.Sprintf("%.1f GB %s %s", float64(d.SizeBytes)/1e9, d.Kind, d.Model)
 	return fmt.Sprintf("%s (%s)", d.Path, strings.Join(strings.Fields(facts), " "))
+}
+
+// Identity has what [Disk.String] leaves out. It is for admins only.
+func (d Disk) Identity() string {
+	return fmt.Sprintf("serial %s, WWN %s", cmp.Or(d.Serial, "unknown"), cmp.Or(d.WWN, "unknown"))
 }
 
 // SameAs reports whether two reports describe one disk. Device names move

@@ -1,5 +1,5 @@
-// Package install is the agent's work on a live machine: finding its disks, and
-// writing Flatcar to one of them.
+// Package install is the agent's work on a live machine: finding its disks,
+// writing Flatcar to one of them, and wiping them.
 package install
 
 import (
@@ -81,17 +81,8 @@ const (
 )
 
 func inspectDisk(ctx context.Context, run protocol.Runner, d blockDevice, devices []blockDevice) inventory.Disk {
-	disk := inventory.Disk{
-		Path:        d.Path,
-		Links:       stableNames(d.Path),
-		Serial:      strings.TrimSpace(d.Serial),
-		WWN:         strings.TrimSpace(d.WWN),
-		Model:       strings.TrimSpace(d.Model),
-		SizeBytes:   d.Size,
-		Kind:        d.kind(),
-		SectorBytes: d.SectorBytes,
-		Holders:     d.holders(devices),
-	}
+	disk := d.disk()
+	disk.Links, disk.Holders = stableNames(d.Path), d.holders(devices)
 	disk.Contents, disk.Formatted = contentsOf(ctx, run, d.Path, d.Size)
 	disk.Blank = disk.Contents == ""
 	var partitioned int64

@@ -43,6 +43,19 @@ func listBlockDevices(ctx context.Context, run protocol.Runner, only ...string) 
 	return list.Devices, nil
 }
 
+// disk has the facts that take no read of the device.
+func (d blockDevice) disk() inventory.Disk {
+	return inventory.Disk{
+		Path:        d.Path,
+		Serial:      strings.TrimSpace(d.Serial),
+		WWN:         strings.TrimSpace(d.WWN),
+		Model:       strings.TrimSpace(d.Model),
+		SizeBytes:   d.Size,
+		Kind:        d.kind(),
+		SectorBytes: d.SectorBytes,
+	}
+}
+
 // installable rules out USB sticks and RAM disks. A BMC's virtual media is on
 // USB too, even where it poses as a fixed, writable disk.
 func (d blockDevice) installable() bool {
