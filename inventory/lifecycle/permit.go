@@ -61,10 +61,10 @@ func (s State) ArmedErase(now time.Time) *inventory.ArmedErase {
 	return &inventory.ArmedErase{Disk: s.Permit.Disk.String(), By: s.Permit.By, Expires: s.Permit.end()}
 }
 
-// BootsFromDisk is true of an installed machine, unless it is to be erased. No permit
+// BootsFromDisk is true of an installed machine, unless it is to be erased or wiped. No permit
 // covers one that has joined the cluster, which would then not have been drained.
 func (s State) BootsFromDisk(now time.Time) bool {
-	return s.Installed() && (!s.EraseArmed(now) || s.HasJoined())
+	return s.Installed() && (!s.EraseArmed(now) || s.HasJoined()) && !s.Wiping(now)
 }
 
 // SetAside makes an installed machine new, as its live system enrols, and keeps what it was for [State.Reinstate].

@@ -50,7 +50,7 @@ func (s State) Admit(value, key string, now time.Time) error {
 		return fmt.Errorf("%w: the machine is installed", ErrImpostor)
 	case !latest:
 		return fmt.Errorf("%w: it is not the machine's latest", ErrBadTicket)
-	case t.SpentBy != "" && (t.SpentBy != key || s.Installed()):
+	case t.SpentBy != "" && (t.SpentBy != key || s.Installed() && !s.Wiping(now)):
 		return fmt.Errorf("%w: another agent has used it", ErrImpostor)
 	case t.SpentBy == "" && now.After(t.Expires):
 		return fmt.Errorf("%w: it has expired", ErrBadTicket)

@@ -8,10 +8,10 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
-// ErrCannotErase is behind each refusal by [Store.PermitErase].
+// ErrCannotErase is behind each refusal by [Store.PermitErase] and [Store.ArmWipe].
 var ErrCannotErase = errors.New("nothing was armed")
 
-// ErrNotArmed is returned by [Store.CancelErase] when there is nothing to withdraw.
+// ErrNotArmed is returned by [Store.CancelErase] and [Store.CancelWipe] when there is nothing to withdraw.
 var ErrNotArmed = errors.New("no erase is armed")
 
 // PermitErase allows one install as the operator has agreed to it. An installed machine goes on
@@ -28,6 +28,8 @@ func (s *Store) PermitErase(name string, erase lifecycle.Erase) error {
 			return fmt.Errorf("the state of %s has just changed, so %w; try again", name, ErrCannotErase)
 		case state.Busy():
 			return fmt.Errorf("the %s of %s is under way, so %w", state.Chore.Kind, name, ErrCannotErase)
+		case state.Wiping(s.now()):
+			return fmt.Errorf("%s is being wiped, so %w; wait, or run `pilotlight wipe %[1]s --cancel`", name, ErrCannotErase)
 		}
 		state.Grant(erase, s.now())
 		return nil

@@ -38,11 +38,19 @@ func (s *Store) CheckTicket(name, value string) error {
 }
 
 // Enrol spends a ticket, which makes key the only one that speaks for the
-// machine. Repeating that with the same key changes nothing.
+// machine. Repeating that with the same key changes nothing. During a wipe, the key is good for that alone.
 func (s *Store) Enrol(name, value, key string) error {
 	message := fmt.Sprintf("the agent enrolled with key %.16s", key)
-	return s.Record(name, inventory.EventEnrolled, message, func(state *lifecycle.State) error {
-		if err := state.Admit(value, key, s.now()); err != nil {
+	event, now := inventory.EventEnrolled, s.now()
+	forWipe := s.State(name).Wiping(now)
+	if forWipe {
+		event = inventory.EventWipe
+	}
+	return s.Record(name, event, message, func(state *lifecycle.State) error {
+		if state.Wiping(now) != forWipe {
+			return fmt.Errorf("%w: a wipe has just been armed or withdrawn", lifecycle.ErrBadTicket)
+		}
+		if err := state.Admit(value, key, now); err != nil {
 			return err
 		}
 		if state.Ticket.SpentBy == key {
@@ -52,6 +60,10 @@ func (s *Store) Enrol(name, value, key string) error {
 		mac, _ := inventory.ParseMAC(macText)
 		if m, _ := s.MachineByMAC(mac); m.Name != name {
 			return fmt.Errorf("%w: the ticket is for a NIC that %s does not have", lifecycle.ErrBadTicket, name)
+		}
+		if forWipe {
+			state.EnrolForWipe(key)
+			return nil
 		}
 		if state.Installed() {
 			state.SetAside()

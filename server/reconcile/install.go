@@ -27,7 +27,7 @@ func (p *Planner) node(rack *inventory.Rack, m inventory.Machine) ignition.Node 
 	return ignition.Node{Rack: rack, Machine: m, Agent: agent}
 }
 
-// installStep is the only place that decides to write to a disk.
+// installStep is the only place that decides to install to a disk.
 func (c *Call) installStep(rack *inventory.Rack, m inventory.Machine, state lifecycle.State) (protocol.Step, error) {
 	c.recheck = time.Now().Before(state.RetryAt())
 	switch {

@@ -42,6 +42,9 @@ var causesOfFailure = map[protocol.StepKind]inventory.Cause{
 
 // record stores whatever is news in a report.
 func (c *Call) record() error {
+	if c.wipes() {
+		return c.recordWipe()
+	}
 	if err := c.reclaim(); err != nil {
 		return err
 	}
