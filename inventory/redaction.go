@@ -13,6 +13,7 @@ func (v MachineView) Redacted() MachineView {
 		Settings: Settings{Arch: v.Arch, Hostname: v.Hostname, Labels: v.Labels, Taints: v.Taints},
 	}
 	v.Status.Unconfigured, _, _ = strings.Cut(v.Status.Unconfigured, "\n")
+	v.Status.Wipe = v.Status.Wipe.Redacted()
 	if v.Status.Disk != nil {
 		v.Status.Disk = new(v.Status.Disk.redacted())
 	}

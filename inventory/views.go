@@ -43,6 +43,8 @@ type MachineStatus struct {
 	Disk *Disk `json:"disk,omitempty"`
 	// Erase is set while one is armed, and can be withdrawn.
 	Erase *ArmedErase `json:"erase,omitempty"`
+	// Wipe is the latest of a retired machine, from when it is armed until the machine is installed again.
+	Wipe *Wipe `json:"wipe,omitempty"`
 	// Dropped is true of an installed machine that the rack no longer lists, until it is removed.
 	Dropped bool `json:"dropped,omitempty"`
 	// ErasePermitted is true while Disk would be written without another question.
@@ -114,6 +116,9 @@ func (s MachineStatus) Summary() string {
 	}
 	if s.Erase != nil {
 		summary = s.Erase.String() + "; " + summary
+	}
+	if s.Wipe != nil {
+		summary = s.Wipe.String() + "; " + summary
 	}
 	if s.Alarm != nil {
 		summary = "ALARM: " + s.Alarm.Message + "; " + summary

@@ -70,6 +70,9 @@ func (d *daemon) machineNotices() (notices []string) {
 		if erase := d.store.ArmedErase(m.Name); erase != nil {
 			notices = append(notices, fmt.Sprintf("%s: %s; to withdraw that, run `pilotlight install %[1]s --cancel`", m.Name, erase))
 		}
+		if wipe := d.store.Wipe(m.Name); wipe.UnderWay() {
+			notices = append(notices, fmt.Sprintf("%s: %s; to withdraw that, run `pilotlight wipe %[1]s --cancel`", m.Name, wipe))
+		}
 	}
 	for _, m := range d.store.Dropped() {
 		notices = append(notices,

@@ -86,13 +86,12 @@ func rootCommand(stdout io.Writer) *cobra.Command {
 		initCommand(), importCommand(), validateCommand(), renderCommand(), translateCommand(), schemaCommand())
 	addGroup(root, "Run the appliance:", serveCommand(), doctorCommand(), tokenCommand(), assetsCommand(), bundleCommand(),
 		backupCommand(), restoreCommand())
-	addGroup(root, "Look at the rack:",
-		machinesCommand(), statusCommand(), waitCommand(), explainCommand(), logsCommand(),
+	addGroup(root, "Look at the rack:", machinesCommand(), statusCommand(), waitCommand(), explainCommand(), logsCommand(),
 		discoveredCommand(), leasesCommand(), exportCommand())
 	addGroup(root, "Work on the rack:",
 		applyCommand(), installCommand(), approveCommand(), powerCommand(), kubeconfigCommand(), platformCommand())
 	addGroup(root, "Keep it running:", updatesCommand(), upgradeCommand(), rebootCommand(), maintenanceCommand(),
-		replaceCommand(), removeCommand(), certsCommand(), snapshotsCommand())
+		replaceCommand(), removeCommand(), wipeCommand(), certsCommand(), snapshotsCommand())
 	root.AddCommand(agentCommand(), controllerCommand(), versionCommand())
 	addHelp(root)
 	walk(root, addCommonCompletions)

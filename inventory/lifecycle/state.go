@@ -52,6 +52,8 @@ type State struct {
 
 	Permit   *Permit `json:"permit,omitempty"`
 	Installs int     `json:"installs,omitempty"`
+	// Wipe is the latest of a retired machine.
+	Wipe *Wipe `json:"wipe,omitempty"`
 	// Former is what an installed machine was, from when it boots live to be erased until the first write.
 	Former *State `json:"former,omitempty"`
 	// Installation is what the holder of AgentKey was told to install.

@@ -86,6 +86,8 @@ func (p plan) dropRefusal(name string) error {
 		return fmt.Errorf("%s cannot be dropped, since the cluster runs on it; run `pilotlight remove %[1]s` first", name)
 	case state.Busy():
 		return fmt.Errorf("%s cannot be dropped until its %s has ended; keep it in the rack file until then", name, state.Chore.Kind)
+	case state.Wiping(p.now):
+		return fmt.Errorf("%s cannot be dropped while it is being wiped; wait, or run `pilotlight wipe %[1]s --cancel`", name)
 	case state.Former != nil || state.EraseArmed(p.now) && (state.InService() || state.Phase == inventory.PhaseInstalling):
 		return fmt.Errorf("%s cannot be dropped while it is being installed or erased; run `pilotlight install %[1]s --cancel` first", name)
 	}

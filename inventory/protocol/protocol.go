@@ -82,6 +82,9 @@ type Report struct {
 	// ServesLogs is false of an earlier release's agent, which never calls LogRequestPath.
 	ServesLogs bool `json:"servesLogs,omitempty"`
 
+	// Wiped is the progress on each disk that a [Wipe] step has named.
+	Wiped []inventory.DiskWipe `json:"wiped,omitempty"`
+
 	InCluster bool `json:"inCluster,omitempty"`
 	InEtcd    bool `json:"inEtcd,omitempty"`
 	// Running is set on the installed system only.
@@ -168,6 +171,7 @@ type Step struct {
 	Install InstallStep       `json:"install,omitzero"`
 	Kubeadm KubeadmStep       `json:"kubeadm,omitzero"`
 	Etcd    EtcdStep          `json:"etcd,omitzero"`
+	Wipe    WipeStep          `json:"wipe,omitzero"`
 
 	// ID is set for a stage of a chore, and comes back in the [Result].
 	ID          string          `json:"id,omitempty"`

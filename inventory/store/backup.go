@@ -119,7 +119,12 @@ func (s *Store) MarkRestored(from inventory.Backup) (unpermitted []string, err e
 				unpermitted = append(unpermitted, name)
 				entry.Event, entry.Message = inventory.EventOperator, entry.Message+", so the permit to erase its disk is void"
 			}
+			if s.states[name].Wipe.Unfinished() {
+				unpermitted = append(unpermitted, name)
+				entry.Event, entry.Message = inventory.EventWipe, message+", so its wipe is void"
+			}
 			err := s.record(tx, name, entry, func(state *lifecycle.State) error {
+				state.Wipe = state.Wipe.Ended(message, now)
 				state.HalfUpgraded = state.HalfUpgraded || state.Chore.Kind == inventory.ChoreUpgrade
 				state.Permit, state.Ticket, state.Chore = nil, lifecycle.Ticket{}, lifecycle.Chore{}
 				return nil

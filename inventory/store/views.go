@@ -97,6 +97,7 @@ func (s *Store) view(rack *inventory.Rack, m inventory.Machine) inventory.Machin
 	if status.Maintenance = state.Maintenance; status.Maintenance != nil {
 		status.Diagnosis, status.Overdue = nil, false
 	}
+	lifecycle.ObserveWipe(&status, rack, m.Name, state, s.observation(m.Name), now)
 	if now.Sub(state.Alarm.Time) < alarmLifetime {
 		status.Alarm = &state.Alarm
 	}

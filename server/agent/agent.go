@@ -46,6 +46,7 @@ type agent struct {
 	reconfigureAt time.Time
 	// kernelLoaded is true once an install has readied its system for a kexec.
 	kernelLoaded bool
+	wiper        install.Wiper
 	// build is the SHA-256 of the running binary.
 	build string
 	// stop ends the process, which systemd then starts again.
@@ -151,6 +152,9 @@ func (a *agent) showStatus(ctx context.Context, status string) {
 }
 
 func (a *agent) inspect(ctx context.Context) {
+	if a.wiping() {
+		return
+	}
 	a.report.Staged, a.report.Hardware, a.report.WritesExtents = a.staging.verified, nil, true
 	hardware, err := install.Inspect(ctx, a.Run)
 	if err == nil {
@@ -190,6 +194,8 @@ func (a *agent) liveSteps(ctx context.Context, step protocol.Step) map[protocol.
 		protocol.Fetch:   func() error { return a.staging.fetch(ctx, a.appliance, step.Fetch) },
 		protocol.Install: func() error { return a.install(ctx, step.Install) },
 		protocol.Reboot:  func() error { return a.leaveLiveSystem(ctx) },
+		protocol.Wipe:    func() error { return a.wipe(ctx, step.Wipe) },
+		protocol.EndWipe: func() error { return a.endWipe(ctx) },
 	}
 }
 

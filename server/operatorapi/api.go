@@ -112,6 +112,8 @@ func (a *API) register(api huma.API) {
 	route(api, post, "/machines/{name}/remove", "Retire a machine", a.removeMachine)
 	route(api, post, "/machines/{name}/maintenance", "Start maintenance", a.startMaintenance)
 	route(api, del, "/machines/{name}/maintenance", "End maintenance", a.endMaintenance)
+	route(api, post, "/machines/{name}/wipe", "Wipe a retired machine", a.wipeMachine)
+	route(api, del, "/machines/{name}/wipe", "Cancel a wipe", a.cancelWipe)
 	route(api, get, "/machines/{name}/power", "Get the power", a.powerStatus)
 	route(api, post, "/machines/{name}/power", "Switch the power", a.switchPower)
 

@@ -106,7 +106,7 @@ func collectMachines(gauge gaugeFunc, views []inventory.MachineView) {
 		gauge(machinesStuck, count, string(cause))
 	}
 	gauge(machinesOverdue, collect.Count(views, func(m inventory.MachineView) bool { return m.Status.Overdue }))
-	gauge(machinesEraseArmed, collect.Count(views, func(m inventory.MachineView) bool { return m.Status.Erase != nil }))
+	gauge(machinesEraseArmed, collect.Count(views, func(m inventory.MachineView) bool { return m.Status.Erase != nil || m.Status.Wipe.UnderWay() }))
 	gauge(machinesDropped, collect.Count(views, func(m inventory.MachineView) bool { return m.Status.Dropped }))
 	gauge(machinesAlarmed, collect.Count(views, func(m inventory.MachineView) bool { return m.Status.Alarm != nil }))
 	inService := collect.Filter(views, func(m inventory.MachineView) bool { return m.Status.Maintenance == nil })

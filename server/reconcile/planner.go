@@ -93,6 +93,9 @@ func (c *Call) Next(ctx context.Context) (protocol.Step, error) {
 	if c.dismissed() {
 		return c.leaveStep(), nil
 	}
+	if c.wipes() {
+		return c.wipeStep()
+	}
 	rack := c.Store.Rack()
 	m, err := c.machine()
 	if err != nil {

@@ -62,6 +62,8 @@ func (d *Departures) checkMayLeave(rack *inventory.Rack, c fleet.Machine, kind i
 		return errors.New("it is not installed, so it is in no cluster; boot it from the network, or drop it from the rack file")
 	case d.Store.IsDropped(c.Name) && kind == inventory.ChoreReplace:
 		return ErrDropped
+	case c.State.Wiping(time.Now()):
+		return fmt.Errorf("it is being wiped; wait, or run `pilotlight wipe %s --cancel`", c.Name)
 	case c.State.Phase == inventory.PhaseRetired && kind == inventory.ChoreRemove:
 		return errors.New("it is retired already, and can be dropped from the rack file")
 	case kind == inventory.ChoreRemove && rack.Topology().RunsEtcd(c.Machine) && !d.Store.Cluster().EtcdFormed:
