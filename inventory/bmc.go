@@ -20,14 +20,27 @@ type BMC struct {
 	CA           string `json:"ca,omitempty" doc:"The authorities to trust in place of the system's, in PEM."`
 	CAFile       string `json:"caFile,omitempty" writeOnly:"true" doc:"A file that holds ca. The API reads none."`
 	Fingerprint  string `json:"fingerprint,omitempty" doc:"The SHA-256 of the one certificate to trust."`
+	Console      string `json:"console,omitempty" doc:"With Redfish, ipmi://HOST lets the serial console use this login by IPMI, where no certificate protects it."`
 }
 
 // IPMI reports whether the BMC speaks IPMI, and not Redfish.
 func (b BMC) IPMI() bool { return strings.HasPrefix(b.Address, "ipmi:") }
 
+// ConsoleAddress is where the serial console is reached by IPMI. It is empty if the rack file does not allow that.
+func (b BMC) ConsoleAddress() string {
+	if b.IPMI() {
+		return b.Address
+	}
+	return b.Console
+}
+
 // Login is a hash of the fields that decide who is sent the password.
 func (b BMC) Login() string {
-	encoded, _ := json.Marshal([]string{b.Address, b.Username, b.CA, b.Fingerprint})
+	fields := []string{b.Address, b.Username, b.CA, b.Fingerprint}
+	if b.Console != "" { // Stored passwords are found by this hash, so it must not change for the others.
+		fields = append(fields, b.Console)
+	}
+	encoded, _ := json.Marshal(fields)
 	return fmt.Sprintf("%x", sha256.Sum256(encoded))
 }
 
@@ -38,13 +51,17 @@ func (b *BMC) normalise() {
 	fingerprint = strings.TrimPrefix(strings.TrimPrefix(fingerprint, "sha256"), "fingerprint=")
 	b.Fingerprint = strings.ReplaceAll(fingerprint, ":", "")
 
-	u, err := url.Parse(b.Address)
+	b.Address, b.Console = normalAddress(b.Address), normalAddress(b.Console)
+}
+
+func normalAddress(address string) string {
+	u, err := url.Parse(address)
 	if err != nil || u.Host == "" {
-		return
+		return address
 	}
 	u.Host = strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"https": ":443", "ipmi": ":623"}[u.Scheme])
 	if u.Path = strings.TrimRight(u.Path, "/"); u.Path == "/redfish/v1" || u.Path == "/redfish/v1/Systems" {
 		u.Path = ""
 	}
-	b.Address = u.String()
+	return u.String()
 }

@@ -1,5 +1,5 @@
-// Package bmc switches machines on and off, by Redfish or IPMI. It believes no
-// answer: whatever it asks for, it reads back.
+// Package bmc works a machine's power, light, event log and serial console, by Redfish
+// or IPMI. It believes no answer: whatever it asks for, it reads back.
 package bmc
 
 import (
@@ -48,6 +48,12 @@ type controller interface {
 	turn(ctx context.Context, to inventory.PowerState) error
 	// netbootOnce is not sure if the BMC confirms only a part of the request.
 	netbootOnce(context.Context, Firmware) (sure bool, err error)
+	// locate returns once the light reads back as asked, or says why it cannot be read back.
+	locate(ctx context.Context, on bool) (caveat string, err error)
+	// health leaves out the events.
+	health(context.Context) (inventory.BMCStatus, error)
+	// events follows health. It returns the end of the log, oldest first, and may return a part of that with an error.
+	events(context.Context) ([]inventory.HardwareEvent, error)
 	logout()
 }
 
@@ -73,6 +79,17 @@ func (t Target) State(ctx context.Context) (inventory.PowerState, error) {
 	}
 	defer c.logout()
 	return c.state(ctx)
+}
+
+// Locate turns the chassis's identify light on or off.
+func (t Target) Locate(ctx context.Context, on bool) (inventory.LocateStatus, error) {
+	c, err := t.connect(ctx)
+	if err != nil {
+		return inventory.LocateStatus{}, err
+	}
+	defer c.logout()
+	caveat, err := c.locate(ctx, on)
+	return inventory.LocateStatus{On: on, Message: caveat}, err
 }
 
 // Switch carries out a request. A cycle is off and then on: unlike a restart,
@@ -158,6 +175,17 @@ func (t Target) await(ctx context.Context, c controller, want inventory.PowerSta
 		}
 		t.pause(ctx)
 	}
+}
+
+// readsBack asks a few times, since a BMC may answer first and write afterwards.
+func (t Target) readsBack(ctx context.Context, inForce func() (bool, error)) (bool, error) {
+	for range 5 {
+		if done, err := inForce(); done || err != nil {
+			return err == nil, err
+		}
+		t.pause(ctx)
+	}
+	return false, nil
 }
 
 func (t Target) pause(ctx context.Context) {

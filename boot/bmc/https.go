@@ -72,7 +72,7 @@ func explainTransport(failed *url.Error) error {
 			untrusted.Err, fingerprint(untrusted.UnverifiedCertificates[0]))
 	}
 	if failed.Timeout() {
-		return errors.New("it does not answer in time")
+		return errLate
 	}
 	return failed.Err
 }

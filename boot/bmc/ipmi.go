@@ -32,15 +32,16 @@ var errNoCipherSuite = errors.New("it opens no IPMI 2.0 session with cipher suit
 type ipmiSession struct {
 	net.Conn
 	client *ipmi.Client
+	target Target
 }
 
-func connectIPMI(ctx context.Context, t Target) (c controller, err error) {
+func connectIPMI(ctx context.Context, t Target) (s *ipmiSession, err error) {
 	for _, suite := range cipherSuites {
-		if c, err = openSession(ctx, t, suite); !errors.Is(err, errNoCipherSuite) {
+		if s, err = openSession(ctx, t, suite); !errors.Is(err, errNoCipherSuite) {
 			break
 		}
 	}
-	return c, err
+	return s, err
 }
 
 func openSession(ctx context.Context, t Target, suite ipmi.CipherSuiteID) (*ipmiSession, error) {
@@ -48,7 +49,7 @@ func openSession(ctx context.Context, t Target, suite ipmi.CipherSuiteID) (*ipmi
 	if err != nil {
 		return nil, err
 	}
-	s := new(ipmiSession)
+	s := &ipmiSession{target: t}
 	if s.client, err = ipmi.NewClient("", 0, t.BMC.Username, t.Password); err != nil {
 		return nil, err
 	}
@@ -133,10 +134,22 @@ func (s *ipmiSession) state(ctx context.Context) (inventory.PowerState, error) {
 	if err != nil {
 		return "", fmt.Errorf("asked for the power: %w", err)
 	}
+	return chassisPower(status), nil
+}
+
+func chassisPower(status *ipmi.GetChassisStatusResponse) inventory.PowerState {
 	if status.PowerIsOn {
-		return inventory.PoweredOn, nil
+		return inventory.PoweredOn
 	}
-	return inventory.PoweredOff, nil
+	return inventory.PoweredOff
+}
+
+// completionCode is that with which the BMC refused a command, and otherwise zero.
+func completionCode(err error) ipmi.CompletionCode {
+	if refusal, ok := errors.AsType[*ipmi.ResponseError](err); ok {
+		return refusal.CompletionCode()
+	}
+	return 0
 }
 
 func (s *ipmiSession) turn(ctx context.Context, to inventory.PowerState) error {

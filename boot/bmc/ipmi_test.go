@@ -1,48 +1,21 @@
 package bmc
 
 import (
-	"fmt"
 	"net"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/bougou/go-ipmi"
 
+	"github.com/pilotlight/pilotlight/boot/bmc/bmctest"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
-// chassis is the machine behind the simulator. It keeps each value in a file, and logs what is set.
-const chassis = `cd "$(dirname "$0")"
-case $1 in
-get) echo "$2:$(cat "$2")" ;;
-set) printf '%s=%s ' "$2" "$3" >>log; [ -e "ignores-$2" ] || echo "$3" >"$2" ;;
-esac
-`
-
-const lanSettings = `name "test"
-set_working_mc 0x20
-startlan 1
-  addr 127.0.0.1 %d
-  priv_limit admin
-  allowed_auths_operator md5
-  allowed_auths_admin md5
-  guid 0123456789abcdef0123456789abcdef
-endlan
-chassis_control "sh %s/chassis"
-user 2 true %q %q operator 10 md5
-`
-
-// simulator is OpenIPMI's BMC, on loopback.
+// simulator is OpenIPMI's BMC, and the login to it.
 type simulator struct {
 	Target
-	t   *testing.T
-	dir string
+	*bmctest.Simulator
 }
 
 func listenUDP(t *testing.T) *net.UDPConn {
@@ -52,52 +25,14 @@ func listenUDP(t *testing.T) *net.UDPConn {
 	return socket
 }
 
-func ipmiAt(address net.Addr) Target {
-	b := inventory.BMC{Address: "ipmi://" + address.String(), Username: username}
+func ipmiAt(address string) Target {
+	b := inventory.BMC{Address: "ipmi://" + address, Username: username}
 	return Target{BMC: b, Password: password, Timeout: time.Minute, Interval: time.Millisecond}
 }
 
-func simulate(t *testing.T) *simulator {
-	if _, err := exec.LookPath("ipmi_sim"); err != nil && os.Getenv("CI") == "" {
-		t.Skip("needs ipmi_sim, which `make test` fetches")
-	}
-	t.Parallel()
-	free := listenUDP(t)
-	s := &simulator{ipmiAt(free.LocalAddr()), t, t.TempDir()}
-	s.put("chassis", chassis)
-	s.put("power", "1")
-	s.put("boot", "default")
-	s.put("log", "")
-	s.put("lan.conf", fmt.Sprintf(lanSettings, free.LocalAddr().(*net.UDPAddr).Port, s.dir, username, password))
-	s.put("commands", "mc_setbmc 0x20\nmc_add 0x20 0 no-device-sdrs 0x23 9 8 0x9f 0x1291 0xf02\nmc_enable 0x20\n")
-	must(t, free.Close())
-
-	program := exec.CommandContext(t.Context(), "ipmi_sim", "-c", "lan.conf", "-f", "commands", "-s", ".", "-n")
-	program.Dir, program.SysProcAttr = s.dir, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	must(t, program.Start())
-	t.Cleanup(func() { _ = program.Wait() })
-	deadline := time.Now().Add(30 * time.Second)
-	for _, err := s.State(t.Context()); err != nil; _, err = s.State(t.Context()) {
-		if time.Now().After(deadline) {
-			t.Fatal(err)
-		}
-		time.Sleep(20 * time.Millisecond)
-	}
-	return s
-}
-
-func (s *simulator) put(name, text string) {
-	must(s.t, os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o600))
-}
-
-// wantSet checks what has been set since it last did. A datagram that was sent again counts once.
-func (s *simulator) wantSet(want string) {
-	s.t.Helper()
-	log, err := os.ReadFile(filepath.Join(s.dir, "log"))
-	if got := strings.Join(slices.Compact(strings.Fields(string(log))), " "); err != nil || got != want {
-		s.t.Errorf("got %q and %v, want %q", got, err, want)
-	}
-	s.put("log", "")
+func simulate(t *testing.T, commands ...string) *simulator {
+	s := bmctest.Start(t, commands...)
+	return &simulator{ipmiAt(s.Address), s}
 }
 
 func TestIPMI(t *testing.T) {
@@ -118,18 +53,18 @@ func TestIPMI(t *testing.T) {
 		if state, err := s.State(t.Context()); err != nil || state != step.state || !strings.HasSuffix(status.Message, step.message) {
 			t.Errorf("%+v: got %+v, and then %s and %v", step, status, state, err)
 		}
-		s.wantSet(step.set)
+		s.WantSet(step.set)
 	}
 }
 
 func TestIPMIThatIgnoresRequests(t *testing.T) {
 	s := simulate(t)
-	s.put("ignores-boot", "")
+	s.Put("ignores-boot", "")
 	_, err := s.Switch(t.Context(), netboot)
 	wantError(t, err, "accepted a one-time network boot but ignored it")
-	s.wantSet("boot=pxe")
+	s.WantSet("boot=pxe")
 
-	s.put("ignores-power", "")
+	s.Put("ignores-power", "")
 	s.Timeout = 20 * time.Millisecond
 	_, err = s.Switch(t.Context(), off)
 	wantError(t, err, "the power is still on")
@@ -158,13 +93,13 @@ func TestIPMILogins(t *testing.T) {
 
 func TestIPMIThatIsSilent(t *testing.T) {
 	t.Parallel()
-	_, err := ipmiAt(listenUDP(t).LocalAddr()).State(t.Context())
+	_, err := ipmiAt(listenUDP(t).LocalAddr().String()).State(t.Context())
 	wantError(t, err, "does not answer; check the address")
 }
 
 func TestADamagedDatagramIsDropped(t *testing.T) {
 	s, relay := simulate(t), listenUDP(t)
-	onward, err := net.Dial("udp", strings.TrimPrefix(s.BMC.Address, "ipmi://"))
+	onward, err := net.Dial("udp", s.Address)
 	must(t, err)
 	defer onward.Close()
 	// An encrypted payload of one byte, which is less than the cipher's block.
@@ -184,7 +119,7 @@ func TestADamagedDatagramIsDropped(t *testing.T) {
 			_, _ = relay.WriteTo(datagram[:n], client)
 		}
 	}()
-	if state, err := ipmiAt(relay.LocalAddr()).State(t.Context()); err != nil || state != inventory.PoweredOn {
+	if state, err := ipmiAt(relay.LocalAddr().String()).State(t.Context()); err != nil || state != inventory.PoweredOn {
 		t.Errorf("got %s and %v", state, err)
 	}
 }

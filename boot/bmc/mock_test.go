@@ -13,10 +13,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pilotlight/pilotlight/boot/bmc/bmctest"
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
-const username, password = "operator", "correct-horse"
+const username, password = bmctest.Username, bmctest.Password
 
 var (
 	on      = inventory.PowerRequest{Action: inventory.PowerOn}

@@ -3,7 +3,6 @@ package bmc
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,6 +26,8 @@ type redfishSystem struct {
 	path   string
 	// last is the System as it was last read.
 	last *redfish.ComputerSystem
+	// system is what health has read, for events to go on from.
+	system resource
 }
 
 // connectRedfish binds ctx to all later requests, since gofish takes no other.
@@ -78,7 +79,11 @@ func (r *redfishSystem) state(context.Context) (inventory.PowerState, error) {
 	if err := r.read(); err != nil {
 		return "", err
 	}
-	switch r.last.PowerState {
+	return powerState(r.last.PowerState)
+}
+
+func powerState(state redfish.PowerState) (inventory.PowerState, error) {
+	switch state {
 	case redfish.OnPowerState, redfish.PausedPowerState:
 		return inventory.PoweredOn, nil
 	case redfish.OffPowerState:
@@ -86,7 +91,7 @@ func (r *redfishSystem) state(context.Context) (inventory.PowerState, error) {
 	case redfish.PoweringOnPowerState, redfish.PoweringOffPowerState:
 		return inventory.PowerChanging, nil
 	}
-	return "", fmt.Errorf("it reports the power as %.40q", r.last.PowerState)
+	return "", fmt.Errorf("it reports the power as %.40q", state)
 }
 
 // resetTypes lists the ways to each state, best first.
@@ -99,7 +104,7 @@ func (r *redfishSystem) turn(_ context.Context, to inventory.PowerState) error {
 	allowed := r.last.SupportedResetTypes
 	for _, way := range resetTypes[to] {
 		if len(allowed) == 0 || slices.Contains(allowed, way) {
-			return r.write(func() error { return r.last.Reset(way) })
+			return r.write(&r.last.Entity, func() error { return r.last.Reset(way) })
 		}
 	}
 	return fmt.Errorf("it offers no way to power %s, only %.40q", to, allowed)
@@ -125,32 +130,32 @@ func (r *redfishSystem) netbootOnce(ctx context.Context, firmware Firmware) (sur
 	if inForce() {
 		return true, nil
 	}
-	if err := r.write(func() error { return r.last.SetBoot(want) }); err != nil {
+	if err := r.write(&r.last.Entity, func() error { return r.last.SetBoot(want) }); err != nil {
 		return false, fmt.Errorf("asked for a one-time network boot, %w", err)
 	}
-	// A BMC may answer first, and write afterwards.
-	for range 5 {
-		if err := r.read(); err != nil || inForce() {
-			return err == nil, err
-		}
-		r.target.pause(ctx)
+	sure, err = r.target.readsBack(ctx, func() (bool, error) {
+		err := r.read()
+		return inForce(), err
+	})
+	if sure || err != nil {
+		return sure, err
 	}
 	got := r.last.Boot
 	return false, ignoredNetboot(fmt.Sprintf("%.20s/%.20s/%.20s",
 		got.BootSourceOverrideEnabled, got.BootSourceOverrideTarget, cmp.Or(got.BootSourceOverrideMode, "-")))
 }
 
-// write sends the System's ETag, then "*", then none. Some BMCs demand If-Match,
+// write sends the resource's ETag, then "*", then none. Some BMCs demand If-Match,
 // and some refuse the very tag that they gave. What is written depends on
 // nothing that was read, and a request that failed its precondition did nothing.
-func (r *redfishSystem) write(send func() error) error {
+func (r *redfishSystem) write(to *common.Entity, send func() error) error {
 	err := send()
 	for _, etag := range []string{"*", ""} {
 		refusal, ok := errors.AsType[*common.Error](err)
 		if !ok || !slices.Contains([]int{http.StatusPreconditionFailed, http.StatusPreconditionRequired}, refusal.HTTPReturnedStatusCode) {
 			break
 		}
-		r.last.SetETag(etag)
+		to.SetETag(etag)
 		err = send()
 	}
 	return r.explain(err)
@@ -178,11 +183,8 @@ func (r *redfishSystem) explain(err error) error {
 	} else if refusal.Code != "" || status == 0 {
 		said = refusal.Message
 	}
-	// It may quote the request.
-	basic := base64.StdEncoding.EncodeToString([]byte(r.target.BMC.Username + ":" + r.target.Password))
-	said = strings.NewReplacer(basic, "xxxxx", r.target.Password, "xxxxx").Replace(said)
 	if said != "" {
-		said = fmt.Sprintf(": %.300q", said)
+		said = fmt.Sprintf(": %q", r.target.clean(said))
 	}
 	return fmt.Errorf("it answered %d %s%s", status, http.StatusText(status), said)
 }
