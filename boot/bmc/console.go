@@ -18,12 +18,13 @@ var (
 	ErrConsoleNotSet   = errors.New("the console needs IPMI, and the BMC is listed as Redfish")
 )
 
-// The completion codes of Activate Payload (IPMI 2.0, table 24-2), and that for any command which is above the user.
+// The completion codes of Activate Payload (IPMI 2.0, table 24-2), and two that any command may get.
 const (
 	payloadActive       = 0x80
 	payloadDisabled     = 0x81
 	payloadLimitReached = 0x82
 	payloadNotEncrypted = 0x83
+	unknownCommand      = 0xc1
 	notPrivileged       = 0xd4
 )
 
@@ -89,6 +90,8 @@ func (c *Console) activate(ctx context.Context) error {
 		return fmt.Errorf("%w at the BMC", ErrConsoleTaken)
 	case code == payloadDisabled:
 		return ErrConsoleDisabled
+	case code == unknownCommand:
+		return errors.New("it has no serial over LAN")
 	case code == payloadNotEncrypted:
 		return errors.New("it will not encrypt the console")
 	case code == notPrivileged:

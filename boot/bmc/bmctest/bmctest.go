@@ -15,7 +15,10 @@ import (
 )
 
 // The logins are the operator's, and "admin" with the same password.
-const Username, Password = "operator", "correct-horse"
+const (
+	Username = "operator"
+	Password = "correct-horse"
+)
 
 // chassis is the machine behind the simulator. It keeps each value in a file, and logs what is set.
 const chassis = `cd "$(dirname "$0")"
