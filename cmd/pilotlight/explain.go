@@ -2,7 +2,10 @@ package main
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
@@ -13,35 +16,95 @@ import (
 	"github.com/pilotlight/pilotlight/server/client"
 )
 
+// bmcHeadStart is how long the text waits for the BMCs. What one says later is printed after the rest.
+const bmcHeadStart = time.Second
+
+type explanation struct {
+	inventory.MachineView
+	Timeline []inventory.Entry `json:"timeline"`
+	bmcAnswer
+}
+
 func explainCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "explain NAME",
-		Short:   "Say why a machine is stuck, and what to do next",
-		Long:    "Name the step that did not happen, its likely cause and what to do next, and show the machine's hardware and timeline.",
-		Example: "  pilotlight explain cp1\n  pilotlight explain cp1 -o json",
+		Use:   "explain [NAME...]",
+		Short: "Say why a machine is stuck, and what to do next",
+		Long: "Name the step that did not happen, its likely cause and what to do next, and show the machine's hardware and timeline. " +
+			"If it has a BMC, add the power, the health and the latest hardware events. " +
+			"-o json prints one object for one name, and otherwise a list of items.",
+		Example: "  pilotlight explain cp1\n  pilotlight explain cp1 -o json\n  pilotlight explain --role control-plane",
 	}
 	formatFlag(cmd)
-	return withMachine(cmd, anyMachine, func(daemon *client.Client, m inventory.MachineView) error {
-		entries, err := daemon.Timeline(cmd.Context(), m.Name)
-		if err != nil {
-			return err
+	timeout := cmd.Flags().Duration("bmc-timeout", 4*time.Second, "how long the BMCs get to answer, from 1s to 90s; 0 asks none")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if *timeout != 0 && (*timeout < time.Second || *timeout > 90*time.Second) {
+			return errors.New("--bmc-timeout must be from 1s to 90s, or 0")
 		}
+		return nil
+	}
+	return withMachines(cmd, anyWillDo, func(daemon *client.Client, machines []inventory.MachineView) error {
+		answers := askBMCs(cmd.Context(), daemon, machines, *timeout)
 		rack, err := daemon.Status(cmd.Context())
 		if err != nil {
 			return err
 		}
-		explanation := struct {
-			inventory.MachineView
-			Timeline []inventory.Entry `json:"timeline"`
-		}{m, entries}
-		return show(cmd, explanation, func(t *term.Table) {
-			t.Row(fmt.Sprintf("%s is %s: %s", m.Name, phaseOf(m.Status), m.Status.Summary())).Paint(0, phaseStyle(m.Status))
-			showLastSeen(t, m.Status)
-			showCause(t, m.Status, podNetworkNotice(m, rack))
-			showHardware(t, m.Status.Hardware)
-			showTimeline(t, entries)
-		})
+		explanations := make([]explanation, len(machines))
+		for i, m := range machines {
+			explanations[i].MachineView = m
+			if explanations[i].Timeline, err = daemon.Timeline(cmd.Context(), m.Name); err != nil {
+				return err
+			}
+		}
+		if !wantsData(cmd) {
+			headStart, cancel := context.WithTimeout(cmd.Context(), bmcHeadStart)
+			defer cancel()
+			return printExplanations(cmd.OutOrStdout(), explanations, rack, answers, headStart.Done())
+		}
+		for i := range explanations {
+			explanations[i].bmcAnswer = <-answers[i]
+		}
+		if cmd.Flags().NArg() == 1 {
+			return printData(cmd, formatOf(cmd), explanations[0])
+		}
+		return printData(cmd, formatOf(cmd), listOf(explanations))
 	})
+}
+
+func printExplanations(out io.Writer, all []explanation, rack inventory.RackStatus, answers []chan bmcAnswer, headStart <-chan struct{}) error {
+	t := term.NewTable(out)
+	var late []int
+	for i, e := range all {
+		select {
+		case e.bmcAnswer = <-answers[i]:
+		case <-headStart:
+			if len(answers[i]) > 0 {
+				e.bmcAnswer = <-answers[i]
+			} else {
+				late = append(late, i)
+			}
+		}
+		if i > 0 {
+			t.Row()
+		}
+		showHeadline(t, e.MachineView, e.bmcAnswer)
+		showBMC(t, e.Name, e.bmcAnswer)
+		showLastSeen(t, e.Status)
+		showCause(t, e.Status, podNetworkNotice(e.MachineView, rack))
+		showHardware(t, e.Status.Hardware)
+		showEvents(t, e.bmcAnswer)
+		showTimeline(t, e.Timeline)
+	}
+	for _, i := range late {
+		if err := t.Flush(); err != nil {
+			return err
+		}
+		answer := <-answers[i]
+		t.Row()
+		t.Header("From the BMC of " + all[i].Name + ":")
+		showBMC(t, all[i].Name, answer)
+		showEvents(t, answer)
+	}
+	return t.Flush()
 }
 
 // podNetworkNotice is empty unless the machine is a Node, and the pod network's Package is not Ready.
