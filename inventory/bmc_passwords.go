@@ -63,7 +63,7 @@ func (f *RackFile) takePasswords() (problems Problems) {
 			problems.Addf(at+field, "%v", err)
 		}
 		password, field, err := f.readPassword(at, m.BMC.Password, m.BMC.PasswordFile, m.BMC.PasswordEnv)
-		if err = cmp.Or(err, checkBMCPassword(password, m.BMC.IPMI(), field == "password")); err != nil {
+		if err = cmp.Or(err, checkBMCPassword(password, m.BMC.ConsoleAddress() != "", field == "password")); err != nil {
 			problems.Addf(at+field, "%v", err)
 		} else if password != "" {
 			f.passwords[m.BMC.Login()] = password

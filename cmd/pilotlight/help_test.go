@@ -43,7 +43,7 @@ func TestEveryCommandHasExamplesThatParse(t *testing.T) {
 		}
 		expect(t, 0, `\nExamples:\n`, append(strings.Fields(cmd.CommandPath())[1:], "--help")...)
 	})
-	for _, bad := range []string{"machine", "machines --phase up", "wait --forever", "explain", "apply", "token delete ci"} {
+	for _, bad := range []string{"machine", "machines --phase up", "wait --forever", "console", "apply", "token delete ci"} {
 		if _, err := parse(bad); err == nil {
 			t.Errorf("%q parses", bad)
 		}

@@ -88,10 +88,10 @@ func rootCommand(stdout io.Writer) *cobra.Command {
 		backupCommand(), restoreCommand())
 	addGroup(root, "Look at the rack:", machinesCommand(), statusCommand(), waitCommand(), explainCommand(), logsCommand(),
 		discoveredCommand(), leasesCommand(), exportCommand())
-	addGroup(root, "Work on the rack:",
-		applyCommand(), installCommand(), approveCommand(), powerCommand(), kubeconfigCommand(), platformCommand())
-	addGroup(root, "Keep it running:", updatesCommand(), upgradeCommand(), rebootCommand(), maintenanceCommand(),
-		replaceCommand(), removeCommand(), wipeCommand(), certsCommand(), snapshotsCommand())
+	addGroup(root, "Work on the rack:", applyCommand(), installCommand(), approveCommand(), kubeconfigCommand(), platformCommand())
+	addGroup(root, "Operate machines:", rebootCommand(), maintenanceCommand(), powerCommand(), consoleCommand(), locateCommand())
+	addGroup(root, "Keep it running:",
+		updatesCommand(), upgradeCommand(), replaceCommand(), removeCommand(), wipeCommand(), certsCommand(), snapshotsCommand())
 	root.AddCommand(agentCommand(), controllerCommand(), versionCommand())
 	addHelp(root)
 	walk(root, addCommonCompletions)

@@ -65,6 +65,11 @@ func TestEachFaultOfABMC(t *testing.T) {
 		"{address: 'ipmi://bmc', username: administrator-of-all}":                   "16 bytes",
 		"{address: 'ipmi://bmc', username: admin, fingerprint: ab}":                 "has no certificates",
 		"{address: 'ipmi://bmc', username: 'admin:hunter2'}":                        "colon",
+
+		with("console: 'https://bmc'"):                                  "bmc.console: must be ipmi://HOST",
+		with("console: 'ipmi://admin:hunter2@bmc'"):                     "bmc.console: must not hold a user name",
+		with("console: 'ipmi://bmc', password: hunter2hunter2hunter2"):  "20 bytes",
+		"{address: 'ipmi://bmc', username: admin, console: 'ipmi://b'}": "only for a Redfish BMC",
 	} {
 		_, err := readWith(t, bmc, "admin\nhunter2\n")
 		if problems := problemsOf(t, err); problems.Errors() != 1 || !strings.Contains(err.Error(), want) ||

@@ -17,12 +17,21 @@ func (v *validator) bmc(at string, b inventory.BMC, owners map[string]string) {
 	if v.bmcAddress(at+".address", b) {
 		unique(v, owners, at+".address", b.Address)
 	}
+	switch console := (inventory.BMC{Address: b.Console}); {
+	case b.Console == "":
+	case b.IPMI():
+		v.Addf(at+".console", "is only for a Redfish BMC; with IPMI, the console uses address")
+	case !console.IPMI():
+		v.Addf(at+".console", "must be ipmi://HOST")
+	case v.bmcAddress(at+".console", console):
+		unique(v, owners, at+".console", b.Console)
+	}
 	switch {
 	case b.Username == "":
 		v.Addf(at+".username", "is required")
 	case strings.ContainsFunc(b.Username, unicode.IsControl) || strings.Contains(b.Username, ":"):
 		v.Addf(at+".username", "must not hold a colon or a control character")
-	case b.IPMI() && len(b.Username) > inventory.MaxIPMIUsernameBytes:
+	case b.ConsoleAddress() != "" && len(b.Username) > inventory.MaxIPMIUsernameBytes:
 		v.Addf(at+".username", "is longer than the %d bytes that IPMI allows", inventory.MaxIPMIUsernameBytes)
 	}
 	switch {

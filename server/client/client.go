@@ -169,7 +169,10 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 	} else if r.tag != "" {
 		request.Header.Set("If-Match", r.tag)
 	}
+	return c.do(request)
+}
 
+func (c *Client) do(request *http.Request) (*http.Response, error) {
 	response, err := c.http.Do(request)
 	if c.isLocal && unverified(err) {
 		return nil, fmt.Errorf("cannot reach the daemon at %s: the program on that port cannot be verified against ca.crt (%w), "+
@@ -178,7 +181,7 @@ func (c *Client) send(ctx context.Context, r request) (*http.Response, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot reach the daemon at %s: %w", c.url, errors.Unwrap(err))
 	}
-	if response.StatusCode == http.StatusOK {
+	if response.StatusCode == http.StatusOK || response.StatusCode == http.StatusSwitchingProtocols {
 		return response, nil
 	}
 	defer response.Body.Close()

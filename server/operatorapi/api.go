@@ -116,6 +116,9 @@ func (a *API) register(api huma.API) {
 	route(api, del, "/machines/{name}/wipe", "Cancel a wipe", a.cancelWipe)
 	route(api, get, "/machines/{name}/power", "Get the power", a.powerStatus)
 	route(api, post, "/machines/{name}/power", "Switch the power", a.switchPower)
+	route(api, get, "/machines/{name}/bmc", "Get the hardware health", a.bmcStatus)
+	route(api, post, "/machines/{name}/locate", "Switch the identify light", a.locate)
+	a.registerConsole(api)
 
 	route(api, del, "/discovered", "Forget all discovered machines", a.forgetAllDiscovered)
 	route(api, del, "/discovered/{name}", "Forget a discovered machine", a.forgetDiscovered)

@@ -37,6 +37,8 @@ type Controller struct {
 	running sync.RWMutex
 	// busy has the names of the machines that are being switched.
 	busy sync.Map
+
+	consoles consoles
 }
 
 // New returns a controller that works until its Run ends.
