@@ -35,7 +35,7 @@ func removeCommand() *cobra.Command {
 		Use:   "remove MACHINES",
 		Short: "Retire machines, dead or alive",
 		Long: "Drain a machine, take it out of etcd and the cluster, and revoke its identity. If it is alive, it deletes the " +
-			"cluster's keys and powers off. Its disk is not erased. Afterwards, drop it from the rack file.",
+			"cluster's keys and powers off. Its disk is not erased: wipe does that. Afterwards, drop it from the rack file.",
 		Example: "  pilotlight remove w7\n  pilotlight remove --group old",
 	}
 	return withMachines(cmd, checkCanLeave, departureFlags(cmd, inventory.ChoreRemove).run)

@@ -107,7 +107,7 @@ func playInside(interrupt context.Context) (err error) {
 		err = s.Play(ctx, r)
 	}
 	if err == nil && j.HoldOnSuccess {
-		fmt.Println("Press Ctrl-C to take the rack down.")
+		fmt.Printf("\nPress Ctrl-C to take the rack down.\n%s\n", r.Farewell)
 		<-ctx.Done()
 		if interrupt.Err() == nil {
 			err = context.Cause(ctx)

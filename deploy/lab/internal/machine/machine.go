@@ -60,11 +60,11 @@ type Machine struct {
 	// SecureBoot makes an amd64 UEFI machine trust only Microsoft's keys. Set it before the first boot.
 	SecureBoot bool
 
-	sandbox                 *sandbox.Sandbox
-	dir                     string
-	debian                  string // the root to boot, after InstallDebian
-	stop                    func()
-	mayPowerOff, poweredOff atomic.Bool
+	sandbox         *sandbox.Sandbox
+	dir             string
+	debian          string // the root to boot, after InstallDebian
+	stop            func()
+	on, mayPowerOff atomic.Bool
 	drives
 }
 
@@ -86,13 +86,13 @@ func (m *Machine) PowerOn(ctx context.Context, fault func(error)) {
 	ctx, cancel := context.WithCancel(ctx)
 	done := make(chan struct{})
 	m.stop = func() { cancel(); <-done }
-	m.poweredOff.Store(false)
+	m.on.Store(true)
 	go func() {
 		defer close(done)
+		defer m.on.Store(false)
 		switch err := m.run(ctx); {
 		case ctx.Err() != nil:
-		case errors.Is(err, errPoweredOff) && m.mayPowerOff.Swap(false):
-			m.poweredOff.Store(true)
+		case errors.Is(err, errPoweredOff) && m.mayPowerOff.Load():
 		default:
 			fault(fmt.Errorf("machine %s stopped: %w", m.Name, err))
 		}
@@ -102,11 +102,11 @@ func (m *Machine) PowerOn(ctx context.Context, fault func(error)) {
 // PowerOff pulls the plug.
 func (m *Machine) PowerOff() { m.stop() }
 
-// ExpectPowerOff lets a namespace machine's system power it off, once, without a fault.
-func (m *Machine) ExpectPowerOff() { m.mayPowerOff.Store(true) }
+// MayPowerOff lets a namespace machine's system power it off from now on, without a fault.
+func (m *Machine) MayPowerOff() { m.mayPowerOff.Store(true) }
 
-// PoweredItselfOff reports whether it has done so.
-func (m *Machine) PoweredItselfOff() bool { return m.poweredOff.Load() }
+// IsOn reports whether the machine has power.
+func (m *Machine) IsOn() bool { return m.on.Load() }
 
 // Swap powers the machine off, and puts another with a blank disk in its place.
 func (m *Machine) Swap(mac net.HardwareAddr, diskSerial string) error {

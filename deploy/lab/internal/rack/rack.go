@@ -71,6 +71,8 @@ type Rack struct {
 	// Checkout is the project's root, and Seed is for whatever a scenario leaves to chance.
 	Checkout string
 	Seed     uint64
+	// Farewell is printed last, if the rack is held for the user.
+	Farewell string
 
 	sandbox    *sandbox.Sandbox
 	supplies   supplies.Supplies

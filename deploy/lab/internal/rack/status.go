@@ -16,6 +16,7 @@ type MachineStatus struct {
 	DiskBootAt     time.Time
 	Running        struct{ OS, Kubernetes string }
 	Drift          []string
+	Chore          struct{ Kind string }
 	PullFailures   []struct{ Image, Error string }
 	Overdue        bool
 	Diagnosis      Diagnosis // zero unless it is stuck

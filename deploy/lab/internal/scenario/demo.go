@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/pilotlight/pilotlight/deploy/lab/internal/rack"
 )
 
 // Demo provisions a rack and shows it off. It writes a kubeconfig that works
-// outside the lab into the existing file at kubeconfig.
+// outside the lab into the existing file at kubeconfig, which is beside the binary.
 func Demo(kubeconfig string) Scenario {
 	return Scenario{
 		Name:   "demo",
@@ -25,10 +26,14 @@ func Demo(kubeconfig string) Scenario {
 					fmt.Printf("       Watch at http://%s/\n", statusPage)
 					return err
 				}},
-				{"the rack file turns the customizer and the PROXY protocol on", func() error {
-					return errors.Join(addAddons(ctx, r), editAndApply(ctx, r, rack.AddToPlatform(proxyProtocol)))
+				{"the rack file lists the BMCs, and turns the customizer and the PROXY protocol on", func() error {
+					edits, err := r.AddBMCs(ctx)
+					return errors.Join(err, addAddons(ctx, r), editAndApply(ctx, r, append(edits, rack.AddToPlatform(proxyProtocol))...))
 				}},
 				{"three blank machines install, and boot from their disks", func() error {
+					for _, m := range r.Machines {
+						m.MayPowerOff() // as after `pilotlight remove`
+					}
 					r.PowerOn(ctx, r.Machines...)
 					return r.Await(ctx, 5*time.Minute, rack.BootedFromDisk, r.Machines...)
 				}},
@@ -48,8 +53,11 @@ func Demo(kubeconfig string) Scenario {
 						}
 						fmt.Printf("\n%s\n", table)
 					}
-					fmt.Printf("\nStatus page:  http://%s/\nKubernetes:   export KUBECONFIG=%s\n\n", statusPage, kubeconfig)
-					return nil
+					token, err := r.Token()
+					r.Farewell = fmt.Sprintf("Status page: http://%s/\nFor pilotlight and kubectl, in another terminal:\n"+
+						"  export PILOTLIGHT_URL=http://%[1]s PILOTLIGHT_TOKEN=%s KUBECONFIG=%q PATH=%q:\"$PATH\"",
+						statusPage, token, kubeconfig, filepath.Dir(kubeconfig))
+					return err
 				}},
 			}
 		},

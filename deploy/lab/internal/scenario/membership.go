@@ -61,13 +61,13 @@ func addMachine(ctx context.Context, r *rack.Rack, m rack.Machine) error {
 
 // retire removes a live machine, and drops it from the rack file once it has powered itself off.
 func retire(ctx context.Context, r *rack.Rack, m rack.Machine) error {
-	m.ExpectPowerOff()
+	m.MayPowerOff()
 	return inOrder(
 		func() error { return succeeds(follow(ctx, r, "remove", m.Name, "--yes")) },
 		func() error { return prints("retired")(phaseOf(ctx, r, m)) },
 		func() error {
 			return rack.Eventually(ctx, 3*time.Minute, func(context.Context) error {
-				if !m.PoweredItselfOff() {
+				if m.IsOn() {
 					return fmt.Errorf("%s is still on", m.Name)
 				}
 				return nil

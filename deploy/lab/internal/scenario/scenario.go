@@ -38,7 +38,8 @@ var Tests = []Scenario{
 	vm, disks, kexec, recovery, bond, cluster, single, small, ha, five, dedicated, outside, platform, addons, airgap, firmware, proxy,
 	proxyInstall, dhcpNone, clients, stuck, stuckVM,
 	lts, badInstall, offline, offlineStacked,
-	upgrade, badUpgrade, reconfigure, inherited, forty, extensions, replace, erase, certs, etcdUpkeep, lostQuorum, deb, appliance, tortureTest,
+	upgrade, badUpgrade, reconfigure, inherited, forty, extensions, operate,
+	replace, erase, certs, etcdUpkeep, lostQuorum, deb, appliance, tortureTest,
 }
 
 // Needs returns the supplies that the scenario calls for.
@@ -70,11 +71,13 @@ func prints(want string) func(got string, err error) error {
 	}
 }
 
-// contains returns a judge for a call that should print want, among other things.
-func contains(want string) func(got string, err error) error {
+// contains returns a judge for a call that should print each of wants, among other things.
+func contains(wants ...string) func(got string, err error) error {
 	return func(got string, err error) error {
-		if err == nil && !strings.Contains(got, want) {
-			return fmt.Errorf("%q is not in %q", want, got)
+		for _, want := range wants {
+			if err == nil && !strings.Contains(got, want) {
+				return fmt.Errorf("%q is not in %q", want, got)
+			}
 		}
 		return err
 	}
