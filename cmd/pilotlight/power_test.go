@@ -73,9 +73,10 @@ func TestPowerCommands(t *testing.T) {
 	expect(t, 1, `not confirmed`, "power", "cycle", "w1", dir)
 	expect(t, 1, `cp1 has no bmc`, "power", "off", "w1", "cp1", "--yes", dir)
 	expect(t, 1, `use text, wide, json or yaml`, "power", "off", "w1", "--yes", "-o", "xml", dir)
-	expect(t, 1, `--netboot goes with`, "power", "off", "w1", "--yes", "--netboot", dir)
+	expect(t, 1, `--netboot and --stagger go with`, "power", "off", "w1", "--yes", "--netboot", dir)
 	expect(t, 1, `give on, off, cycle or status`, "power", "w1", "off", dir)
 	expect(t, 0, `w1 +on +was already on`, "power", "on", "w1", dir)
+	expect(t, 1, `(?s)Skipped: cp1 has no bmc.*Starting 2 machines, 1ms apart.*w1 +on.*1 of 2`, "power", "on", "--all", "--stagger=1ms", dir)
 
 	expect(t, 0, `^w1: powered off and on, to boot`, "install", "w1", "--yes", dir)
 	expect(t, 0, `^NAME.*\nw1 +on +powered off and on\n$`, "power", "cycle", "w1", "w1", "--yes", dir)

@@ -141,6 +141,9 @@ func (w *world) checkEtcdUpgrade(s *system, version string) {
 // checkErase: no erase without a permit, and none of a member that still votes.
 func (w *world) checkErase(m *machine) {
 	s := m.system
+	if m.wiped {
+		w.violate("erase: %s is installed after its wipe, and nobody has asked for that", m.name)
+	}
 	if !m.foreignData && (s == nil || !s.booted) {
 		return
 	}

@@ -26,6 +26,8 @@ type machine struct {
 	foreignData, halfWritten bool
 	// mayErase is true from when the operator permits an erase until that is used or withdrawn.
 	mayErase bool
+	// mayWipe is the same for a wipe. wiped is true from a wipe until the operator asks for an install.
+	mayWipe, wiped bool
 
 	on, dead bool
 	// cutOff keeps the machine from the appliance, but not from the cluster.

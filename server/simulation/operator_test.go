@@ -26,6 +26,7 @@ func (w *world) scheduleOperator() {
 		}
 		w.attend(d)
 		w.checkMaintenance(d)
+		w.wipeRetired(d)
 		if w.faulty() {
 			return
 		}
@@ -154,7 +155,7 @@ func (w *world) leave(d *daemon, e entry, kind inventory.ChoreKind, force bool) 
 	}
 	begin := func(ctx context.Context) error { return d.upkeep.Departures.Begin(ctx, view.Machine, chore) }
 	if w.ask(d, fmt.Sprintf("%s of %s, force %t", kind, e.name, force), begin) {
-		m.mayErase = m.mayErase || chore.Disk != nil
+		m.mayErase, m.wiped = m.mayErase || chore.Disk != nil, m.wiped && kind != inventory.ChoreReplace
 		w.discard(e.name, true)
 		w.ambush(m)
 	}
@@ -174,7 +175,7 @@ func (w *world) erase(d *daemon, e entry) bool {
 	if !accepted {
 		return false
 	}
-	if m.mayErase = true; leaves {
+	if m.mayErase, m.wiped = true, false; leaves {
 		w.discard(e.name, true)
 	} else if view.Status.Phase != inventory.PhaseWaiting || !view.Status.InstalledAt.IsZero() {
 		m.then(w.seconds(0, 30), m.reboot)

@@ -77,7 +77,7 @@ var mustReach = strings.Fields(`
 	install erase etcd init found-together found-again join leave yield fence
 	replace-agent upgrade-etcd upgrade-node update-os restart refresh repoint stage-restore stop-for-restore start-restored
 	converge converge-quietly reconfigure upload encrypt network-reverted flag-reverted
-	reboot-done reboot-halted off-in-maintenance core-off-in-maintenance
+	reboot-done reboot-halted off-in-maintenance core-off-in-maintenance wiped end-wipe
 	upgrade-done upgrade-halted restore-without crash-in-a-call crash-in-a-write impostor`)
 
 func TestASeedReplaysExactly(t *testing.T) {

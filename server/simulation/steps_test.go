@@ -101,6 +101,10 @@ func (m *machine) taskOf(step protocol.Step, inTime bool) task {
 		})}
 	case protocol.Install:
 		return m.install(step.Install)
+	case protocol.Wipe:
+		return m.wipe(step.Wipe)
+	case protocol.EndWipe:
+		return task{do(m.powerOff)}
 	case protocol.Reboot:
 		return task{do(m.reboot)}
 	case protocol.Configure:

@@ -155,3 +155,34 @@ func TestThePlanNamesEachVersionThatChanges(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func (f *fixture) putInMaintenance(name string) {
+	f.amend(name, func(state *lifecycle.State) { state.Maintenance = &inventory.Maintenance{Reason: "a fan", By: "admin"} })
+}
+
+func TestAnUpgradeLeavesOutAWorkerInMaintenanceAndThePlatform(t *testing.T) {
+	f := newFixture(t)
+	if got := fmt.Sprint(f.Upgrades.Status().Pending); !strings.Contains(got, "w1") || !strings.Contains(got, "controllers") {
+		t.Fatalf("at first, the upgrade has %s left", got)
+	}
+	f.putInMaintenance("w1")
+	status := f.Upgrades.Status()
+	if len(status.Pending) != 1 || status.Pending[0].Machine != "cp1" {
+		t.Errorf("the upgrade has %v left", status.Pending)
+	}
+	for _, want := range []string{"left out while it is in maintenance: agent", "the platform is not upgraded while a Node is in maintenance: w1"} {
+		if got := fmt.Sprint(status.Unresolved); !strings.Contains(got, want) {
+			t.Errorf("%q is not in %s", want, got)
+		}
+	}
+}
+
+func TestNoUpgradeResumesWithAControlPlaneInMaintenance(t *testing.T) {
+	f := newFixture(t)
+	f.storeUpgrade(inventory.UpgradePaused)
+	f.putInMaintenance("cp1")
+	err := f.Upgrades.Start(t.Context(), inventory.UpgradeTarget{}, inventory.UpgradeOptions{Force: true})
+	if !errors.Is(err, ErrRefused) || !strings.Contains(err.Error(), "maintenance end cp1") || f.upgrade().State != inventory.UpgradePaused {
+		t.Errorf("got %v, and the upgrade is %s", err, f.upgrade().State)
+	}
+}
