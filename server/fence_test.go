@@ -22,7 +22,7 @@ func TestReplacingASilentMachinePowersItOffFirst(t *testing.T) {
 	r.start().api("GET", "/machines/w1/impact", "").want(t, 200, `"fencing":"bmc"`)
 
 	// Without a netboot, nothing else would touch its power.
-	r.api("POST", w1Install, `{"erase": true, "force": true}`).want(t, 200, "")
+	r.api("POST", w1Install, `{"erase": true, "skipDrain": true}`).want(t, 200, "")
 	r.await("w1", inventory.PhaseNew, "")
 	bmc.wantResets("ForceOff")
 }

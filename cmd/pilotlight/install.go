@@ -73,12 +73,12 @@ func eraseDisks(d *departure, daemon *client.Client, machines []inventory.Machin
 	var members, others []inventory.MachineView
 	var details []string
 	for _, m := range machines {
-		impact, err := daemon.Impact(cmd.Context(), m.Name)
-		if err != nil {
+		switch impact, err := daemon.Impact(cmd.Context(), m.Name); {
+		case err != nil:
 			return err
-		} else if impact.Member {
+		case impact.Member:
 			members = append(members, m)
-		} else {
+		default:
 			others, details = append(others, m), append(details, describeErase(m, impact)...)
 		}
 	}
@@ -86,6 +86,9 @@ func eraseDisks(d *departure, daemon *client.Client, machines []inventory.Machin
 		if err := confirm(cmd, "Erase the disk of "+someOf(namesOf(others))+"?", "nothing will be erased", details...); err != nil {
 			return err
 		}
+	}
+	if err := d.confirm(daemon, members); err != nil {
+		return err
 	}
 	for _, m := range others {
 		after, err := daemon.Erase(cmd.Context(), m.Name, m.Status.Disk)
@@ -98,10 +101,7 @@ func eraseDisks(d *departure, daemon *client.Client, machines []inventory.Machin
 			return err
 		}
 	}
-	if len(members) == 0 {
-		return nil
-	}
-	return d.run(daemon, members)
+	return d.carryOut(daemon, members)
 }
 
 // showErase prints the timeline since the permit was given or withdrawn, which includes what the BMC did.

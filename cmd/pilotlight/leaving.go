@@ -33,12 +33,23 @@ func departureFlags(cmd *cobra.Command, kind inventory.ChoreKind) *departure {
 
 // run asks once, and stops at the first machine that fails.
 func (d *departure) run(daemon *client.Client, machines []inventory.MachineView) error {
-	d.rolls = d.rolls || d.kind == inventory.ChoreReplace && len(machines) > 1
-	// Workers go first, so that a fault in the new file costs none of the cluster's own machines.
-	machines = append(collect.Filter(machines, func(m inventory.MachineView) bool { return !isCore(m) }), collect.Filter(machines, isCore)...)
 	if err := d.confirm(daemon, machines); err != nil {
 		return err
 	}
+	return d.carryOut(daemon, machines)
+}
+
+func (d *departure) rollsThrough(machines []inventory.MachineView) bool {
+	return d.rolls || d.kind == inventory.ChoreReplace && len(machines) > 1
+}
+
+// workersFirst keeps a fault in the new rack file from costing any of the cluster's own machines.
+func workersFirst(machines []inventory.MachineView) []inventory.MachineView {
+	return append(collect.Filter(machines, func(m inventory.MachineView) bool { return !isCore(m) }), collect.Filter(machines, isCore)...)
+}
+
+func (d *departure) carryOut(daemon *client.Client, machines []inventory.MachineView) error {
+	d.rolls, machines = d.rollsThrough(machines), workersFirst(machines)
 	for i, m := range machines {
 		if err := d.leave(daemon, m); err != nil && (d.rolls || len(machines) > 1) {
 			return fmt.Errorf("%w\n%d of %d machine(s) are done; once %s is put right, run the command again for %s",
@@ -62,6 +73,12 @@ func (d *departure) leave(daemon *client.Client, m inventory.MachineView) error 
 		if err := d.awaitPeers(daemon, m); err != nil {
 			return err
 		}
+	}
+	// Its turn may come hours after the question.
+	if now, err := daemon.Machine(d.cmd.Context(), m.Name); err != nil {
+		return err
+	} else if now.Status.Maintenance != nil && m.Status.Maintenance == nil {
+		return fmt.Errorf("%s is now %s", m.Name, now.Status.Maintenance)
 	}
 	if _, err := start(d.cmd.Context(), m.Name, opts); err != nil {
 		return err

@@ -11,9 +11,10 @@ import (
 
 // confirm lists what goes with each machine, and asks once for them all.
 func (d *departure) confirm(daemon *client.Client, machines []inventory.MachineView) error {
-	if hasYes(d.cmd) {
+	if hasYes(d.cmd) || len(machines) == 0 {
 		return nil
 	}
+	machines = workersFirst(machines)
 	var details []string
 	for _, m := range machines {
 		impact, err := daemon.Impact(d.cmd.Context(), m.Name)
@@ -31,7 +32,7 @@ func (d *departure) confirm(daemon *client.Client, machines []inventory.MachineV
 		}
 	}
 	question := "Remove " + someOf(namesOf(machines)) + "?"
-	if d.rolls {
+	if d.rollsThrough(machines) {
 		question = fmt.Sprintf("Erase and reinstall %d machine(s), one at a time?", len(machines))
 	} else if d.kind == inventory.ChoreReplace {
 		question = "Replace " + machines[0].Name + "?"

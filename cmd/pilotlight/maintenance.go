@@ -47,7 +47,7 @@ func maintenanceStartCommand() *cobra.Command {
 	cobra.CheckErr(cmd.MarkFlagRequired("reason"))
 	forceFlag(cmd, &request.Force)
 	yesFlag(cmd)
-	return withMachines(cmd, checkInstalled, func(daemon *client.Client, machines []inventory.MachineView) error {
+	return withMachines(cmd, checkRunsItsSystem, func(daemon *client.Client, machines []inventory.MachineView) error {
 		if len(machines) > 1 {
 			if err := confirm(cmd, "Drain "+someOf(namesOf(machines))+"?", "nothing has changed"); err != nil {
 				return err

@@ -63,15 +63,10 @@ func rebootCommand() *cobra.Command {
 }
 
 func checkRebootable(m inventory.MachineView) error {
-	switch status := m.Status; {
-	case status.Dropped:
-		return fmt.Errorf("%s was dropped from the rack file", m.Name)
-	case status.DiskBootAt.IsZero() || status.Phase == inventory.PhaseRetired:
-		return fmt.Errorf("%s is %s, and runs no installed system", m.Name, status.Phase)
-	case status.Stale == inventory.StaleOff || status.Stale == inventory.StaleSilent:
-		return fmt.Errorf("%s is %s, so it cannot be told to reboot; see `pilotlight explain %[1]s`", m.Name, status.Stale)
+	if stale := m.Status.Stale; machineCheck(checkRunsItsSystem).passes(m) && (stale == inventory.StaleOff || stale == inventory.StaleSilent) {
+		return fmt.Errorf("%s is %s, so it cannot be told to reboot; see `pilotlight explain %[1]s`", m.Name, stale)
 	}
-	return checkNotSetAside(m)
+	return checkRunsItsSystem(m)
 }
 
 func (opts rebootOptions) start(cmd *cobra.Command) func(*client.Client, []inventory.MachineView) error {

@@ -189,6 +189,15 @@ func checkInstalled(m inventory.MachineView) error {
 	return nil
 }
 
+func checkRunsItsSystem(m inventory.MachineView) error {
+	if m.Status.Dropped {
+		return fmt.Errorf("%s was dropped from the rack file", m.Name)
+	} else if m.Status.DiskBootAt.IsZero() || m.Status.Phase == inventory.PhaseRetired {
+		return fmt.Errorf("%s is %s, and runs no installed system", m.Name, m.Status.Phase)
+	}
+	return checkNotSetAside(m)
+}
+
 // checkNotSetAside keeps a flag from disturbing a machine that someone may have their hands in.
 func checkNotSetAside(m inventory.MachineView) error {
 	if m.Status.Maintenance != nil {

@@ -42,7 +42,8 @@ Exit codes:
 	choiceFlag(cmd, &w.goal, "for", "", "the goal", goalReady, goalMachines, goalInstalled, goalCluster, goalAssets)
 	cmd.Flags().DurationVar(&w.timeout, "timeout", time.Hour, "how long to wait; 0 checks once")
 	cmd.Flags().DurationVar(&w.stuckTimeout, "patience", time.Minute, "how long a machine may stay stuck before the command exits with 3")
-	return withClient(cmd, func(daemon *client.Client, names []string) error {
+	dataDirFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		switch err := chosen.parse(cmd, names); {
 		case err != nil:
 			return err
@@ -54,11 +55,16 @@ Exit codes:
 			w.names = chosen.names // This asks the daemon nothing yet, since it may still be starting.
 			return w.run(cmd)
 		}
+		daemon, err := clientOf(cmd)
+		if err != nil {
+			return err
+		}
 		return chosen.run(cmd, daemon, checkNotSetAside, func(_ *client.Client, machines []inventory.MachineView) error {
 			w.names = namesOf(machines)
 			return w.run(cmd)
 		})
-	})
+	}
+	return cmd
 }
 
 type waiter struct {

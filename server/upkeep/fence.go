@@ -49,7 +49,7 @@ func needsFence(j job) bool {
 		return true
 	}
 	node, registered := j.Nodes[j.Name]
-	return registered && (j.chore.SkipDrain || node.NotReady != nil)
+	return registered && (j.chore.SkipDrain || j.chore.Force || node.NotReady != nil)
 }
 
 // fence powers the machine off, unless its agent is connected. A connected agent

@@ -1,6 +1,7 @@
 package upkeep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,8 +17,9 @@ import (
 type Departures struct {
 	*engine
 	bmc BMC
-	// fences are by machine. The engine's mu guards them.
-	fences map[string]fenceAttempt
+	// fences are by machine, and apiDownSince by the ID of a drain's stage. The engine's mu guards both.
+	fences       map[string]fenceAttempt
+	apiDownSince map[string]time.Time
 }
 
 // ErrDropped refuses to install a machine that the rack does not describe.
@@ -42,6 +44,8 @@ func (d *Departures) Begin(ctx context.Context, m inventory.Machine, chore lifec
 	err := d.canLose(ctx, rack, c)
 	if err == nil && chore.Kind == inventory.ChoreRemove {
 		err = d.canLoseBalancer(ctx, rack, c)
+	} else if cluster, openErr := d.Cluster(); err == nil && openErr == nil && d.isLastBalancer(ctx, cluster, rack, c) {
+		err = errNoOtherBalancer
 	}
 	if err != nil {
 		return refusef("the cluster cannot do without %s: %w", m.Name, err)
@@ -87,8 +91,8 @@ func (d *Departures) checkMayLeave(rack *inventory.Rack, c fleet.Machine, kind i
 func (d *Departures) workflow() workflow {
 	return workflow{
 		stages: []stage{
-			{id: lifecycle.StageDrain, timeout: inventory.Upkeep.Drain, run: drainIfAlive,
-				applies: func(j job) bool { return (j.State.InCluster || mayBeUnmanagedNode(j)) && !j.goesWithoutDrain() }},
+			{id: lifecycle.StageDrain, timeout: inventory.Upkeep.Drain, run: d.drain,
+				applies: func(j job) bool { return (j.State.InCluster || mayBeUnmanagedNode(j)) && !j.chore.SkipDrain }},
 			{id: lifecycle.StageLeaveEtcd, timeout: inventory.Upkeep.Health, run: d.leaveEtcd,
 				applies: func(j job) bool {
 					// A founder is a member before it has ever started. It would count as a member that is down.
@@ -112,9 +116,21 @@ func (d *Departures) workflow() workflow {
 	}
 }
 
-// goesWithoutDrain is also true if the API is down, as it may be because this machine is, and force allows for that.
-func (j job) goesWithoutDrain() bool {
-	return j.chore.SkipDrain || j.chore.Force && j.Unreachable != nil
+// apiGrace outlasts a failover of the endpoint.
+const apiGrace = 20 * time.Second
+
+// drain lets force do without an API that stays down, as it may because this machine is.
+func (d *Departures) drain(ctx context.Context, j job) error {
+	if j.Unreachable == nil || !j.chore.Force {
+		delete(d.apiDownSince, j.chore.StepID())
+		return drainIfAlive(ctx, j)
+	}
+	since := cmp.Or(d.apiDownSince[j.chore.StepID()], time.Now())
+	if d.apiDownSince[j.chore.StepID()] = since; time.Since(since) < apiGrace {
+		return j.Unreachable
+	}
+	delete(d.apiDownSince, j.chore.StepID())
+	return nil
 }
 
 func mayHaveNode(j job) bool {
@@ -135,7 +151,7 @@ func (d *Departures) leaveEtcd(ctx context.Context, j job) error {
 
 func deleteNode(ctx context.Context, j job) error {
 	// The API may be down because this machine is. Its successor's join deletes the Node too.
-	if j.NoCluster() || j.Unreachable != nil && j.goesWithoutDrain() && j.chore.Kind == inventory.ChoreReplace {
+	if j.NoCluster() || j.Unreachable != nil && (j.chore.Force || j.chore.SkipDrain) && j.chore.Kind == inventory.ChoreReplace {
 		return nil
 	}
 	return j.Cluster.DeleteNode(ctx, j.Name)

@@ -77,7 +77,7 @@ func (d *Departures) initialises(name string) bool {
 	return state.InCluster || state.Bootstrapping(time.Now())
 }
 
-// canLoseBalancer applies only to a removal. A replaced load balancer comes back without the API.
+// canLoseBalancer applies only to a removal. A replaced load balancer comes back without the API, so the only one may be replaced.
 func (d *Departures) canLoseBalancer(ctx context.Context, rack *inventory.Rack, m fleet.Machine) error {
 	cluster, err := d.Cluster()
 	if errors.Is(err, lifecycle.ErrNoCluster) || !m.State.Has(inventory.DutyHAProxy) {

@@ -16,7 +16,7 @@ import (
 // Maintenance drains machines, and keeps them out of service. From its start, no check counts on such a machine.
 type Maintenance struct{ *engine }
 
-// Start begins the drain, unless the cluster cannot do without the machine. In maintenance already, it only changes the reason.
+// Start begins the drain, unless the cluster cannot do without the machine. One in maintenance is drained again.
 func (k *Maintenance) Start(ctx context.Context, name string, request inventory.MaintenanceRequest, by string) error {
 	if err := k.lockForCommand(ctx); err != nil {
 		return err
@@ -25,13 +25,6 @@ func (k *Maintenance) Start(ctx context.Context, name string, request inventory.
 	m, err := k.installed(name)
 	if err != nil {
 		return refusal{err}
-	}
-	if was := m.State.Maintenance; was != nil {
-		now := inventory.Maintenance{Reason: request.Reason, By: by, Since: was.Since}
-		return k.Store.Record(name, inventory.EventChore, "it stays "+now.String(), func(state *lifecycle.State) error {
-			state.Maintenance = &now
-			return nil
-		})
 	}
 	if err := k.checkMayStart(ctx, m, request.Force); err != nil {
 		return refusal{err}
@@ -94,8 +87,15 @@ func (k *Maintenance) workflow() workflow {
 			if reason := k.outageWithout(j.Rack, j.Machine, wholeMachine); reason != "" {
 				message = "the Kubernetes API is down whenever it is off, since " + reason
 			}
+			if j.State.InCluster && j.Unreachable == nil && !isAlive(j.View, j.Name) {
+				message = "its Node is not Ready, so it is only cordoned, and any pods that it still runs stay; " + message
+			}
+			since := time.Now().UTC()
+			if was := j.State.Maintenance; was != nil {
+				since = was.Since
+			}
 			return k.endChore(j, inventory.EventChore, message, func(state *lifecycle.State) {
-				state.Maintenance = &inventory.Maintenance{Reason: j.chore.Reason, By: j.chore.By, Since: time.Now().UTC()}
+				state.Maintenance = &inventory.Maintenance{Reason: j.chore.Reason, By: j.chore.By, Since: since}
 			})
 		},
 	}

@@ -70,7 +70,9 @@ func (r *Reboots) Resume(ctx context.Context, by string) error {
 		if err := r.checkNoRollout(); err != nil {
 			return refusal{err}
 		}
-		record.State, record.Reason = inventory.UpgradeRunning, ""
+		if record.State, record.Reason = inventory.UpgradeRunning, ""; len(left) == 0 {
+			record.State = inventory.UpgradeDone
+		}
 		r.resetGate()
 		return ctx.Err()
 	})
@@ -93,16 +95,18 @@ func (r *Reboots) Status() inventory.RebootStatus {
 	return inventory.RebootStatus{RebootRecord: record, Pending: r.describe(rack, record, r.left(record))}
 }
 
-// left lists the machines that have yet to finish. One that has since left the rack, or been installed again, needs no reboot.
+// left lists the machines that have yet to finish. It has none that has since
+// left the rack, been installed again, or gone into maintenance.
 func (r *Reboots) left(record inventory.RebootRecord) (machines []fleet.Machine) {
 	if record.State == inventory.UpgradeDone {
 		return nil
 	}
 	for _, name := range record.Request.Machines {
 		entry, listed := r.Store.Machine(name)
-		m := r.Machine(entry)
-		if listed && !r.Store.IsDropped(name) && m.State.InService() && !m.State.RebootedFor.Equal(record.StartedAt) &&
-			!m.State.InstalledAt.After(record.StartedAt) {
+		switch m := r.Machine(entry); {
+		case !listed, r.Store.IsDropped(name), !m.State.InService(), m.State.InstalledAt.After(record.StartedAt):
+		case m.State.Maintenance != nil && m.State.Maintenance.Since.After(record.StartedAt):
+		case !m.State.RebootedFor.Equal(record.StartedAt):
 			machines = append(machines, m)
 		}
 	}

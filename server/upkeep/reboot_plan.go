@@ -42,6 +42,9 @@ func (r *Reboots) plan(ctx context.Context, request inventory.RebootRequest) (pl
 			machines = append(machines, m)
 		}
 	}
+	warnings, err := r.checkHalfUpgraded(rack, machines)
+	block(err)
+	plan.Warnings = append(plan.Warnings, warnings...)
 	// The unhealthy go first, since the cluster may not be able to spare another machine until they are back.
 	rank := func(m fleet.Machine) int {
 		if slices.Contains(record.Unhealthy, m.Name) {
@@ -74,6 +77,21 @@ func (r *Reboots) plan(ctx context.Context, request inventory.RebootRequest) (pl
 	block(err)
 	plan.Blockers, plan.Warnings = append(plan.Blockers, drains.Blockers...), append(plan.Warnings, drains.Warnings...)
 	return plan, record
+}
+
+// checkHalfUpgraded allows no reboot but of the machines on which an upgrade has failed,
+// since the rack's health is unknown until that is mended.
+func (r *Reboots) checkHalfUpgraded(rack *inventory.Rack, machines []fleet.Machine) (warnings []string, err error) {
+	if !r.AnyHalfUpgraded(rack) {
+		return nil, nil
+	}
+	for _, m := range machines {
+		if !m.State.HalfUpgraded {
+			return nil, fmt.Errorf("an upgrade has failed half way on another machine than %s; finish it first, with `pilotlight upgrade`", m.Name)
+		}
+		warnings = append(warnings, "an upgrade has failed half way on "+m.Name+", which boots whatever that has written, and stays cordoned")
+	}
+	return warnings, nil
 }
 
 func (r *Reboots) rebootable(name string) (fleet.Machine, error) {

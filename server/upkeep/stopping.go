@@ -60,20 +60,26 @@ func (e *engine) checkCanStop(ctx context.Context, j job) error {
 	if j.Cluster == nil {
 		return nil
 	}
-	topology, own := j.Rack.Topology(), []netip.Addr{e.Store.Address(j.Machine.Machine)}
-	isLast := func(others []netip.Addr, port uint16) bool {
-		return len(others) > 0 && !e.anyStandsIn(ctx, j.Cluster, others, port) && anyAnswers(ctx, j.Cluster, own, port)
-	}
-	endpoint, _ := e.Store.Endpoint()
-	switch {
-	case j.State.IsControlPlane() && isLast(e.OtherControlPlanes(j.Rack, j.Name), topology.BindPort):
+	switch topology := j.Rack.Topology(); {
+	case j.State.IsControlPlane() && e.isLast(ctx, j.Cluster, j.Machine, e.OtherControlPlanes(j.Rack, j.Name), topology.BindPort):
 		return errNoOtherAnswers
-	case j.State.Has(inventory.DutyHAProxy) && j.Has(inventory.LoadBalancer) && isLast(e.otherBalancers(j.Rack, j.Name), endpoint.Port()):
+	case e.isLastBalancer(ctx, j.Cluster, j.Rack, j.Machine):
 		return errNoOtherBalancer
 	case !lifecycle.HoldsEtcd(topology, j.State) || len(e.OtherEtcdMembers(j.Rack, j.Name)) < 2:
 		return nil
 	}
 	return e.Etcd(j.View, j.Machine.Machine).CheckQuorum(ctx, fleet.Stopped)
+}
+
+// isLast reports whether the machine answers on a port for which it has peers, and none of those stands in.
+func (e *engine) isLast(ctx context.Context, cluster *fleet.Cluster, m fleet.Machine, peers []netip.Addr, port uint16) bool {
+	return len(peers) > 0 && !e.anyStandsIn(ctx, cluster, peers, port) && anyAnswers(ctx, cluster, []netip.Addr{e.Store.Address(m.Machine)}, port)
+}
+
+func (e *engine) isLastBalancer(ctx context.Context, cluster *fleet.Cluster, rack *inventory.Rack, m fleet.Machine) bool {
+	endpoint, _ := e.Store.Endpoint()
+	return m.State.Has(inventory.DutyHAProxy) && m.Has(inventory.LoadBalancer) &&
+		e.isLast(ctx, cluster, m, e.otherBalancers(rack, m.Name), endpoint.Port())
 }
 
 func (e *engine) otherBalancers(rack *inventory.Rack, name string) (addrs []netip.Addr) {

@@ -42,7 +42,7 @@ func New(f *fleet.Fleet, platform fleet.Platform, bmc BMC, files snapshots.Store
 		lastNoted: map[string]time.Time{}, healthySince: map[string]time.Time{}, blocked: map[string]blockedStep{},
 	}
 	u := &Upkeep{engine: e, Reboots: &Reboots{e}, Maintenance: &Maintenance{e}, Certificates: &Certificates{e}}
-	u.Departures = &Departures{engine: e, bmc: bmc, fences: map[string]fenceAttempt{}}
+	u.Departures = &Departures{engine: e, bmc: bmc, fences: map[string]fenceAttempt{}, apiDownSince: map[string]time.Time{}}
 	u.Snapshots = &Snapshots{Files: files, engine: e, platform: platform, takeMu: semaphore.NewWeighted(1), requested: fleet.NewSignal()}
 	u.Upgrades = &Upgrades{engine: e, platform: platform, snapshots: u.Snapshots}
 	e.workflows = map[inventory.ChoreKind]workflow{
