@@ -15,9 +15,11 @@ type Hardware struct {
 	Disks       []Disk `json:"disks"`
 	// FlatcarMedia are the paths of USB, removable and read-only disks with a label by which Flatcar finds its own.
 	FlatcarMedia []string `json:"flatcarMedia,omitempty"`
-	NICs         []NIC    `json:"nics,omitempty"`
-	Arch         Arch     `json:"arch,omitempty"`
-	CPUs         int      `json:"cpus,omitempty"`
+	// Unusable describes the disks, other than USB ones, that are read-only or removable, and so are neither installed to nor wiped.
+	Unusable []string `json:"unusable,omitempty"`
+	NICs     []NIC    `json:"nics,omitempty"`
+	Arch     Arch     `json:"arch,omitempty"`
+	CPUs     int      `json:"cpus,omitempty"`
 	// Vendor, Product, Serial and UUID are the firmware's. Boards ship with duplicates and placeholders.
 	Vendor  string `json:"vendor,omitempty"`
 	Product string `json:"product,omitempty"`

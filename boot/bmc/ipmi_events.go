@@ -17,7 +17,7 @@ import (
 const firstRecord, lastRecord = 0, 0xffff
 
 // namingLimit is how long the sensors' names are looked for. A server has some hundreds, at one question each.
-const namingLimit = 1500 * time.Millisecond
+var namingLimit = 1500 * time.Millisecond
 
 func (s *ipmiSession) events(ctx context.Context) ([]inventory.HardwareEvent, error) {
 	records, err := s.endOfSEL(ctx)

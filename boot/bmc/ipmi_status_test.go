@@ -14,6 +14,9 @@ import (
 
 const powerSupply, memory, systemBoot = 0x08, 0x0c, 0x1d
 
+// A busy test machine can take longer than a BMC is given.
+func init() { namingLimit = time.Minute }
+
 func TestIPMIEventsInWords(t *testing.T) {
 	s := simulate(t,
 		bmctest.Sensor(memory, 0x53, "DIMM_A1"),

@@ -34,6 +34,7 @@ func Inspect(ctx context.Context, run protocol.Runner) (inventory.Hardware, erro
 		UEFI:         bootedByUEFI(),
 		Disks:        inspectDisks(ctx, run, devices),
 		FlatcarMedia: flatcarMedia(ctx, run, devices),
+		Unusable:     unusableDisks(devices),
 		NICs:         listNICs("/sys/class/net"),
 		Arch:         inventory.Arch(runtime.GOARCH),
 		CPUs:         runtime.NumCPU(),
@@ -58,6 +59,11 @@ func inspectDisks(ctx context.Context, run protocol.Runner, devices []blockDevic
 		disks[i].Holders = append(disks[i].Holders, members.sharedBy(d, devices)...)
 	}
 	return disks
+}
+
+func unusableDisks(devices []blockDevice) []string {
+	unusable := collect.Filter(devices, func(d blockDevice) bool { return d.isDisk() && !d.installable() && d.Transport != "usb" })
+	return collect.Map(unusable, func(d blockDevice) string { return d.disk().String() })
 }
 
 // flatcarLabels are those by which Flatcar finds its partitions, on whichever disk.

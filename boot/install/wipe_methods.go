@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,18 +76,26 @@ func (j *wipeJob) try(ctx context.Context, m method, from int64) (verified strin
 }
 
 // zero has the kernel write zeros, or have the drive write them. That is BLKZEROOUT, which never settles for a discard.
-func (j *wipeJob) zero(ctx context.Context, from int64) error {
+// It goes on past a bad sector, so that a failing disk keeps as little as it can.
+func (j *wipeJob) zero(ctx context.Context, from int64) (failed error) {
 	size := j.disk.SizeBytes
 	for start := from; start < size; start += zeroChunkBytes {
 		end := min(start+zeroChunkBytes, size)
 		err := unix.Fallocate(int(j.device.Fd()), unix.FALLOC_FL_ZERO_RANGE|unix.FALLOC_FL_KEEP_SIZE, start, end-start)
 		// Progress counts only once it has left the drive's cache, since it is not repeated after a power cut.
 		if err := errors.Join(err, j.device.Sync(), ctx.Err()); err != nil {
-			return fmt.Errorf("zero from byte %d: %w", start, err)
+			failed = cmp.Or(failed, fmt.Errorf("zero from byte %d: %w", start, err))
+			if ctx.Err() != nil || !errors.Is(err, unix.EIO) && !errors.Is(err, unix.ENODATA) {
+				return failed
+			}
 		}
-		j.update(func(d *inventory.DiskWipe) { d.ZeroedBytes, d.Percent = end, percent(end, size) })
+		j.update(func(d *inventory.DiskWipe) {
+			if d.Percent = percent(end, size); failed == nil {
+				d.ZeroedBytes = end
+			}
+		})
 	}
-	return nil
+	return failed
 }
 
 // sanitizeStatus is what a drive says of its latest sanitize. NVMe and ATA both count progress in 65536ths.

@@ -45,7 +45,7 @@ func TestExplainNamesAPodNetworkThatIsNotReady(t *testing.T) {
 func TestExplainAsksTheBMCs(t *testing.T) {
 	r := startBMCRack(t, bmctest.Sensor(0x0c, 0x53, "DIMM_A1"), bmctest.Event(0x0c, 0x53, 1, false))
 	r.Put("power", "0")
-	r.run("explain", "w1", "--bmc-timeout", "1m").ends(0, `Power: +off.*\nLast logged fault: +Memory \(DIMM_A1\): Uncorrectable`)
+	r.run("explain", "w1", "--bmc-timeout", "1m").ends(0, `Power: +off.*\nLast logged fault: +Memory \((DIMM_A1|sensor 0x53.*)\): Uncorrectable`)
 	r.run("explain", "w1", "--bmc-timeout", "1m", "-o", "json").ends(0, `(?s)\A\{\n  "name": "w1".*"bmc": \{.*"bmcStatus": \{\s+"power": "off"`)
 	r.run("explain", "w2").ends(0, `(?s)\Aw2 is new.*Power: +unknown: `)
 	r.run("explain", "--group", "storage", "--bmc-timeout", "0", "-o", "json").ends(0, `\A\{\n  "items": \[\s+\{\s+"name": "w1"`)

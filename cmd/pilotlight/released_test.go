@@ -28,7 +28,8 @@ func startDaemon(t *testing.T, dataDir string) runningDaemon {
 		text, _ := os.ReadFile(filepath.Join(dataDir, name))
 		return strings.TrimSpace(string(text))
 	}
-	stale, log := read("operator.url"), new(strings.Builder)
+	check(t, os.RemoveAll(filepath.Join(dataDir, "operator.url")))
+	log := new(strings.Builder)
 	ctx, stop := context.WithCancel(context.Background())
 	ended := make(chan struct{})
 	go func() {
@@ -36,7 +37,7 @@ func startDaemon(t *testing.T, dataDir string) runningDaemon {
 		run(ctx, []string{"serve", "--data-dir", dataDir, "--offline", "--listen", "127.0.0.1:0"}, nil, io.Discard, log)
 	}()
 	t.Cleanup(func() { stop(); <-ended })
-	for read("operator.url") == stale {
+	for read("operator.url") == "" {
 		select {
 		case <-ended:
 			t.Fatal(log)

@@ -122,6 +122,9 @@ func describeWipe(m inventory.MachineView, disks []inventory.Disk) []string {
 	for _, d := range otherDisks(m, disks) {
 		lines = append(lines, fmt.Sprintf("%s, %s, is left as it is.", d, d.Identity()))
 	}
+	for _, d := range m.Status.Hardware.Unusable {
+		lines = append(lines, d+" is read-only or removable, and cannot be wiped.")
+	}
 	if m.BMC != nil {
 		return append(lines, "Its BMC will cut its power and boot it from the network. It powers off afterwards.")
 	}
@@ -190,6 +193,10 @@ func wipeOutcome(cmd *cobra.Command, m inventory.MachineView, all bool) error {
 		return fmt.Errorf("%s also has %s, which it had not reported before, so that was not erased; run the command again",
 			m.Name, strings.Join(collect.Map(others, inventory.Disk.String), " and "))
 	}
+	unusable := m.Status.Hardware.Unusable
+	if all && len(unusable) > 0 {
+		return fmt.Errorf("%s also has %s, which is read-only or removable, and so was not erased", m.Name, strings.Join(unusable, " and "))
+	}
 	return printResult(cmd, "%s: %d disk(s) erased and verified, and %d left as they were; it powers off, and stays retired",
-		m.Name, len(wipe.Disks), len(others))
+		m.Name, len(wipe.Disks), len(others)+len(unusable))
 }

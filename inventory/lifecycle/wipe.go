@@ -64,6 +64,9 @@ func (w *Wipe) Ended(reason string, now time.Time) *Wipe {
 	if !w.Unfinished() {
 		return w
 	}
+	if w.Begun {
+		reason += "; any part of it may have been erased"
+	}
 	ended := *w
 	ended.Disks = collect.Map(w.Disks, func(d inventory.DiskWipe) inventory.DiskWipe {
 		if d.Pending() {

@@ -92,14 +92,13 @@ func (c *Call) wipeStep() (protocol.Step, error) {
 
 // checkWipe says why the calling agent must not, or cannot, erase a disk.
 func (c *Call) checkWipe(state lifecycle.State, disk inventory.Disk) error {
-	m, _ := c.Store.Machine(c.Name)
 	switch result := c.Report.Result; {
 	case result != nil && result.Error != "":
 		return fmt.Errorf("%.20s failed: %s", result.Step, result.Error)
 	case c.Report.Hardware == nil:
 		return errors.New("its agent has reported no disks")
-	case disk.Serial == "" && disk.WWN == "" && !slices.Contains(m.MACs, state.BootMAC):
-		return errors.New("it has no serial or WWN, and the rack file's macs are no longer those of the machine that reported it")
+	case disk.Serial == "" && disk.WWN == "" && !c.Report.Hardware.Has(state.BootMAC):
+		return errors.New("it has no serial or WWN, and the machine that has booted lacks the NIC of the one that reported it")
 	}
 	_, err := c.Report.Hardware.FindToWipe(disk, state.Wipe.Named())
 	return err

@@ -54,6 +54,9 @@ func (d *Departures) Begin(ctx context.Context, m inventory.Machine, chore lifec
 		if !d.Store.State(m.Name).BootstrapAt.Equal(c.State.BootstrapAt) {
 			return refusef("%s has just been told to enter the cluster; try again", m.Name)
 		}
+		if d.Store.State(m.Name).Wiping(time.Now()) {
+			return refusef("a wipe of %s has just been armed", m.Name)
+		}
 		return ctx.Err()
 	}
 	return d.beginChore(stillValid, chore, inventory.EventOperator, chore.By+" asked for its "+string(chore.Kind), m.Name)

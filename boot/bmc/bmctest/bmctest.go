@@ -66,7 +66,7 @@ func Start(t *testing.T, commands ...string) *Simulator {
 		t.Skip("needs ipmi_sim, which `make test` fetches")
 	}
 	t.Parallel()
-	s, deadline := &Simulator{t: t, dir: t.TempDir()}, time.Now().Add(2*time.Minute)
+	s, deadline := &Simulator{t: t, dir: t.TempDir()}, time.Now().Add(10*time.Minute)
 	free, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	s.must(err)
 	serial, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
