@@ -62,7 +62,7 @@ func (a *API) registerLogs(api huma.API) {
 func (a *API) streamLog(api huma.API, ctx huma.Context, p *logParams) {
 	request, response := humachi.Unwrap(ctx)
 	a.audit(ctx.Context(), "a log is being read", "from", ctx.RemoteAddr(), "path", request.URL.RequestURI())
-	w := &logWriter{ctx: ctx, control: http.NewResponseController(response)}
+	w := &streamWriter{ctx: ctx, control: http.NewResponseController(response), mediaType: "text/plain; charset=utf-8"}
 	authorised, stop := a.whileAuthorised(ctx.Context(), func() { _ = w.control.SetWriteDeadline(time.Now()) })
 	err := a.Logs.Copy(authorised, w, p.Name, p.query)
 	stop()
@@ -97,17 +97,18 @@ func logStatus(err error) int {
 	return http.StatusBadGateway
 }
 
-// A logWriter sends the status only with the first write, so that a failure before then is a problem document.
-type logWriter struct {
+// A streamWriter sends the status only with the first write, so that a failure before then is a problem document.
+type streamWriter struct {
 	ctx            huma.Context
 	control        *http.ResponseController
+	mediaType      string
 	begun, midLine bool
 }
 
-func (w *logWriter) Write(text []byte) (int, error) {
+func (w *streamWriter) Write(text []byte) (int, error) {
 	if !w.begun {
 		w.begun = true
-		w.ctx.SetHeader("Content-Type", "text/plain; charset=utf-8")
+		w.ctx.SetHeader("Content-Type", w.mediaType)
 		w.ctx.SetStatus(http.StatusOK)
 	}
 	if len(text) > 0 {
