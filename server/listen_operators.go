@@ -72,6 +72,7 @@ func (d *daemon) listenForOperators() error {
 		Status:       d.status,
 		Backup:       d.takeBackup,
 		Logs:         d.logs,
+		Support:      d.supportBundler(),
 		Tokens:       tokens,
 		Log:          d.Log,
 		Version:      d.Version,

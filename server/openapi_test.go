@@ -111,6 +111,7 @@ func TestEveryAnswerIsAsTheOpenAPIDocumentSays(t *testing.T) {
 	r.bootLive("cp1", blank(pinnedSerial)).install()
 
 	tried := map[string]bool{"get /events": true} // Its three kinds of data follow below.
+	tried["post /support-bundle"] = r.api("POST", "/support-bundle", "{}").want(t, 200).header.Get("Content-Type") == "application/gzip"
 	tried["post /backup"] = r.api("POST", "/backup", "").want(t, 200).header.Get("Content-Type") == "application/gzip"
 	for _, call := range []struct {
 		method, path, body string

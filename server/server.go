@@ -71,6 +71,7 @@ type daemon struct {
 	upkeep    *upkeep.Upkeep
 	planner   *reconcile.Planner
 	logs      *logs.Relay
+	recentLog *logs.Tail
 	drops     drops
 	ports     *machinePorts
 	// statusPage says where that is, to someone at a machine's console.
@@ -99,7 +100,7 @@ func (d *daemon) close() {
 // Run serves until ctx ends. If it cannot start, the stored rack is unchanged.
 func Run(ctx context.Context, opts Options) (err error) {
 	d := &daemon{Options: opts, drops: drops{byProtocol: map[string]uint64{}}}
-	d.Log = cmp.Or(d.Log, slog.Default())
+	d.Log, d.recentLog = logs.KeepRecent(cmp.Or(d.Log, slog.Default()))
 	addrs, err := d.interfaceAddresses()
 	if err != nil {
 		return err

@@ -87,7 +87,7 @@ func rootCommand(stdout io.Writer) *cobra.Command {
 	addGroup(root, "Run the appliance:", serveCommand(), doctorCommand(), tokenCommand(), assetsCommand(), bundleCommand(),
 		backupCommand(), restoreCommand())
 	addGroup(root, "Look at the rack:", machinesCommand(), statusCommand(), waitCommand(), explainCommand(), logsCommand(),
-		discoveredCommand(), leasesCommand(), exportCommand())
+		discoveredCommand(), leasesCommand(), exportCommand(), supportBundleCommand())
 	addGroup(root, "Work on the rack:", applyCommand(), installCommand(), approveCommand(), kubeconfigCommand(), platformCommand())
 	addGroup(root, "Operate machines:", rebootCommand(), maintenanceCommand(), powerCommand(), consoleCommand(), locateCommand())
 	addGroup(root, "Keep it running:",

@@ -24,6 +24,7 @@ import (
 	"github.com/pilotlight/pilotlight/server/logs"
 	"github.com/pilotlight/pilotlight/server/power"
 	"github.com/pilotlight/pilotlight/server/push"
+	"github.com/pilotlight/pilotlight/server/support"
 	"github.com/pilotlight/pilotlight/server/trust"
 	"github.com/pilotlight/pilotlight/server/upkeep"
 	"github.com/pilotlight/pilotlight/web"
@@ -40,6 +41,7 @@ type API struct {
 	Assets  *mirror.Mirror
 	Power   *power.Controller
 	Logs    *logs.Relay
+	Support *support.Bundler
 	Tokens  *trust.Tokens
 	// Checks are what a rack must pass before Apply is given it.
 	Checks []inventory.Check
@@ -160,6 +162,7 @@ func (a *API) register(api huma.API) {
 	route(api, post, "/assets/prune", "Prune the assets", a.pruneAssets)
 	route(api, post, "/assets/bundle", "Import a bundle", a.importBundle, unhurried, takesBundle)
 	a.registerBackup(api)
+	a.registerSupportBundle(api)
 
 	route(api, get, "/whoami", "Get the caller", whoami, forReaders)
 	route(api, get, "/tokens", "List tokens", a.listTokens)
