@@ -25,21 +25,22 @@ import (
 const largeRack = 1000
 
 // noteWhenUsable resolves window.usable to the milliseconds from the navigation
-// until every machine is on the page, and that has been painted.
+// until so many elements are on the page, and that has been painted.
 const noteWhenUsable = `window.usable = new Promise(resolve => {
-	const look = () => document.querySelectorAll("#cards > li, #tiles > li").length == %d
+	const look = () => document.querySelectorAll(%q).length == %d
 		? requestAnimationFrame(() => setTimeout(() => resolve(performance.now())))
 		: requestAnimationFrame(look);
 	look();
 })`
 
 // storeLargeRack leaves machines in every phase up to installed, one in twenty of them stuck.
-func storeLargeRack(dataDir string) error {
+func storeLargeRack(dataDir string, size int, nameFormat string) error {
 	var text strings.Builder
 	text.WriteString("apiVersion: pilotlight/v1\nkind: Rack\nname: large\nos: {channel: stable, version: 4593.2.5}\n" +
 		"network: {dhcp: server, subnets: [{cidr: 10.0.0.0/16, gateway: 10.0.0.1}]}\nmachines:\n")
-	for i := range largeRack {
-		fmt.Fprintf(&text, "  - {name: node%d, macs: ['52:54:00:00:%02x:%02x'], address: 10.0.%d.%d}\n", i, i/250, i%250, 1+i/250, 1+i%250)
+	for i := range size {
+		fmt.Fprintf(&text, "  - {name: %s, macs: ['52:54:00:ab:%02x:%02x'], address: 10.0.%d.%d}\n",
+			fmt.Sprintf(nameFormat, i), i/250, i%250, 1+i/250, 1+i%250)
 	}
 	file, err := rackfile.Parse([]byte(text.String()))
 	if err != nil {
@@ -70,10 +71,12 @@ func storeLargeRack(dataDir string) error {
 	return errors.Join(err, db.Close())
 }
 
-// serveLargeRack runs a daemon that answers no machine and asks no upstream, and returns its URL.
-func serveLargeRack(b *testing.B) string {
+func serveLargeRack(b *testing.B) string { return serveRackOf(b, largeRack, "node%d") }
+
+// serveRackOf runs a daemon that answers no machine and asks no upstream, and returns its URL.
+func serveRackOf(b testing.TB, size int, nameFormat string) string {
 	opts := Options{DataDir: b.TempDir(), Listen: "127.0.0.1:0", Offline: true, Log: slog.New(slog.DiscardHandler)}
-	if err := storeLargeRack(opts.DataDir); err != nil {
+	if err := storeLargeRack(opts.DataDir, size, nameFormat); err != nil {
 		b.Fatal(err)
 	}
 	done := make(chan error, 1)
@@ -93,17 +96,25 @@ func serveLargeRack(b *testing.B) string {
 }
 
 func BenchmarkPageWith1000Machines(b *testing.B) {
+	benchmarkPage(b, "/", "#cards > li, #tiles > li", largeRack)
+}
+
+func BenchmarkTableWith1000Machines(b *testing.B) {
+	benchmarkPage(b, "/?layout=table&sort=-mac", "#rows > tr", 50)
+}
+
+func benchmarkPage(b *testing.B, path, selector string, count int) {
 	tab := newBrowser(b)
 	url := serveLargeRack(b)
 	run(tab, chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
 		_, cacheErr := chromedp.Call(ctx, network.SetCacheDisabled, network.SetCacheDisabledParams{CacheDisabled: true})
 		_, err := chromedp.Call(ctx, page.AddScriptToEvaluateOnNewDocument,
-			page.AddScriptToEvaluateOnNewDocumentParams{Source: fmt.Sprintf(noteWhenUsable, largeRack)})
+			page.AddScriptToEvaluateOnNewDocumentParams{Source: fmt.Sprintf(noteWhenUsable, selector, count)})
 		return errors.Join(cacheErr, err)
 	}))
 	var total, worst float64
 	for b.Loop() {
-		tab.open(url)
+		tab.open(url + path)
 		took := evaluate[float64](tab, "window.usable")
 		total, worst = total+took, max(worst, took)
 	}

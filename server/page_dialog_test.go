@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/pilotlight/pilotlight/inventory"
 )
@@ -65,4 +66,57 @@ func TestNoSlipOfAFingerErasesADisk(t *testing.T) {
 	<-bmc.reached
 	b.see("#confirm", "Closing this does not stop it")
 	b.seeNo("#confirm button", "Cancel")
+}
+
+func TestThePageKeepsTheFocusAndEndsWithItsToken(t *testing.T) {
+	if !isolatedWithChromium(t) {
+		return
+	}
+	r := newRack(t).start()
+	r.bootLive("w1", used("A")).expectWait(inventory.PhaseWaiting, "--erase")
+	oncall, err := r.MakeToken(t.Context(), "oncall", inventory.Admin)
+	must(t, err)
+	b := newBrowser(t)
+	b.open(pageOrigin)
+	b.click("#log-in", "")
+	b.logIn(oncall)
+	b.see("#cards button", "Erase")
+	b.focusIsOn("#overview")
+
+	b.click("#cards button", "Erase")
+	b.press(kb.Escape)
+	b.focusIsOn("#cards button")
+	b.click("#cards a", "w1")
+	b.see("#timeline code", "pilotlight install w1 --erase")
+	b.seeNo("body", "`")
+	b.await(`!document.querySelector('[title*="\x60"]')`)
+	// However narrow its box, a command breaks only between its words.
+	b.await(`[...document.querySelectorAll("#machine code")].filter(code => code.innerText.includes("--erase")).every(code => {
+		code.parentNode.style.width = "1px";
+		code.parentNode.style.minWidth = "6.5em";
+		code.parentNode.style.overflowWrap = "normal";
+		const walker = document.createTreeWalker(code, NodeFilter.SHOW_TEXT), flag = new Range();
+		while (walker.nextNode() && !walker.currentNode.data.includes("--erase"));
+		flag.setStart(walker.currentNode, walker.currentNode.data.indexOf("--erase"));
+		flag.setEnd(walker.currentNode, flag.startOffset + 7);
+		return Array.from({length: 60}, (_, i) => i * 4).every(width => (code.parentNode.style.width = width + "px", flag.getClientRects().length == 1));
+	})`)
+
+	// Its agent has stopped calling, so the permit is not taken up.
+	b.click("#machine-actions button", "Erase")
+	b.agreeToEraseW1()
+	b.see("#machine-state", "erase armed")
+	b.focusIsOn("#machine-name")
+	b.press(kb.Escape)
+	b.see("#cards", "boot w1 from the network by")
+	b.see("#headline", "1 machine needs attention")
+
+	r.bootLive("cp1", used(pinnedSerial)).expectWait(inventory.PhaseWaiting, "--erase")
+	b.click("#cards button", "Erase")
+	b.see("#confirm", pinnedSerial)
+	must(t, r.RevokeToken(t.Context(), "oncall"))
+	b.seeNo("#confirm", "")
+	b.see("#notice", "no longer logged in")
+	b.seeNo("#cards button", "")
+	b.wantQuiet(pageOrigin, "401")
 }

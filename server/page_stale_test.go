@@ -1,10 +1,17 @@
 package server
 
 import (
+	"context"
+	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/chromedp/cdproto/page"
+	"github.com/chromedp/chromedp"
+
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
 func TestThePageCountsOnlyMachinesThatAreKnownToRun(t *testing.T) {
@@ -54,4 +61,54 @@ func TestThePageShowsNoTimelineUnderAnotherName(t *testing.T) {
 	}
 	r.start()
 	b.see("#timeline", "Nothing has happened yet")
+}
+
+func TestThePageKnowsThePowerAndTheTime(t *testing.T) {
+	if !isolatedWithChromium(t) {
+		return
+	}
+	r := newRack(t)
+	cp1BMC, w2BMC := r.addBMC("cp1"), r.addBMC("w2")
+	r.start().bootLive("cp1", blank(pinnedSerial)).install().expect(protocol.Init)
+	b := newBrowser(t)
+	run(b, chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
+		_, err := chromedp.Call(ctx, page.AddScriptToEvaluateOnNewDocument,
+			page.AddScriptToEvaluateOnNewDocumentParams{Source: "{ const now = Date.now; Date.now = () => now() - 20 * 365 * 864e5 }"})
+		return err
+	}))
+	w2BMC.setFault("dead")
+	b.open(pageOrigin + "/?layout=table")
+	b.becomeAdmin(r)
+	b.see(cellOf("cp1", "power"), "on")
+	b.see(cellOf("cp1", "seen"), "s ago")
+	b.see(cellOf("w2", "power"), "unknown")
+	if len(w2BMC.reached) > 0 {
+		t.Error("the page asked a BMC by itself")
+	}
+
+	b.click("#table-head input", "")
+	b.click("#chosen button", "Check power")
+	b.see(cellOf("cp1", "power"), "says its BMC")
+	b.see(cellOf("w2", "power"), "asking its BMC")
+
+	w2BMC.setFault("rude")
+	b.click("#chosen button", "Power off")
+	b.see("#confirm", "cp1 is a running Node")
+	b.see("#confirm", "skips the drain, the shutdown and the check of etcd's quorum")
+	b.see("#confirm", "Left out, with no BMC: w1")
+	b.click("#confirm-name", "")
+	b.press("2 machines")
+	b.click("#confirm-agree:enabled", "Power off")
+	b.see("#confirm", "1 done, 1 failed")
+	cp1BMC.wantResets("ForceOff")
+	b.click("#confirm-cancel", "Close")
+	b.see(cellOf("cp1", "power"), "off")
+
+	r.stop()
+	b.see("#stale", "as of")
+	b.seeNo("#stale", strconv.Itoa(evaluate[int](b, "new Date(Date.now()).getFullYear()")))
+}
+
+func cellOf(name, column string) string {
+	return fmt.Sprintf("#rows tr:has([data-key='%s row']) .by-%s", name, column)
 }

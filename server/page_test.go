@@ -114,7 +114,7 @@ func TestThePageFollowsTheRack(t *testing.T) {
 	b.see("#matches", "1 of 3")
 	b.press(" ")
 	b.seeNo("#matches", "of 3")
-	b.press(kb.Tab + kb.Tab + kb.ArrowRight + kb.ArrowRight)
+	b.press(kb.Tab + kb.Tab + kb.Tab + kb.Tab + kb.ArrowRight + kb.ArrowRight) // Past a filter and the two layouts.
 	b.focusIsOn(tileOf("w2"))
 	must(t, r.apply("name: w2", "name: w2\n    address: 192.0.2.22"))
 	b.see(tileOf("w2"), "192.0.2.22")
@@ -191,7 +191,7 @@ func TestAnAdminActsFromThePage(t *testing.T) {
 	b.see("#notice", "w2: ")
 	bmc.wantResets("ForceOff Pxe/UEFI")
 	b.click("#machine-actions button", "Check power")
-	b.see("#notice", "is on")
+	b.see("#power", "says its BMC")
 
 	b.logOut()
 	b.see("#log-in", "Log in")

@@ -15,8 +15,10 @@ export async function request(path, { token, body, signal = AbortSignal.timeout(
   if (token) headers.Authorization = `Bearer ${token}`;
   if (body) headers["Content-Type"] = "application/json";
   const response = await fetch(path, { method, headers, signal, body: body && JSON.stringify(body), cache: "no-store" });
-  setClock(response.headers.get("Date"));
-  if (response.ok) return response;
+  if (response.ok) {
+    setClock(response.headers.get("Date")); // A failure may be a proxy's answer, with that host's time.
+    return response;
+  }
   const problem = await response.json().catch(() => ({}));
   const details = [problem.detail, ...(problem.errors ?? []).map((error) => error.message)].filter(Boolean);
   throw new ApiError(response.status, details.join("; ") || `the appliance answered ${response.status}`);

@@ -42,8 +42,8 @@ const totalOf = (time) => el("span.total", span(time.total), time.running && el(
 export function rackChart(times) {
   const scale = Math.max(...times.map((time) => time.total));
   return [
-    el("ul.chart", times.map((time) =>
-      el("li", el("a", { href: linkTo(time.machine), "data-key": time.machine.name }, time.machine.name),
+    el("ul.chart", { "data-list": "" }, times.map((time) =>
+      el("li", el("a", { href: linkTo(time.machine), "data-key": `${time.machine.name} time` }, time.machine.name),
         bar(time, scale), totalOf(time)))),
     el("ul.legend", phases.filter((phase) => times.some((time) => time.parts.some((part) => part.phase === phase)))
       .map((phase) => el(`li.${phase}`, phase))),

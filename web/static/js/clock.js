@@ -11,6 +11,8 @@ export function setClock(header) {
   offset = Math.abs(skew) > 3000 ? skew : 0;
 }
 
+export const now = () => new Date(Date.now() + offset).toISOString();
+
 export const secondsSince = (time) => (Date.now() + offset - Date.parse(time)) / 1000;
 
 /** Makes an element that says how long ago the time was. */

@@ -39,10 +39,18 @@ export function fill(parent, ...children) {
   if (key && !parent.contains(document.activeElement)) findKey(parent, key)?.focus({ preventScroll: true });
 }
 
-export const findKey = (parent, key) => parent.querySelector(`[data-key="${CSS.escape(key)}"]`);
+export const findKey = (parent, key) =>
+  [...parent.querySelectorAll(`[data-key="${CSS.escape(key)}"]`)].find((element) => element.checkVisibility());
 
-/** Sets what is between backticks as code. It is for the daemon's own sentences, not for a machine's. */
-export const withCode = (text) => text.split("`").map((part, i) => (i % 2 ? el("code", part) : part));
+/** Keeps what the pattern's group matches on one line, where a browser would break it after a hyphen. */
+const unbroken = (text, pattern) => text.split(pattern).map((part, i) => (i % 2 ? el("span.word", part) : part));
+
+/** Sets what is between two backticks as code. Every message goes through it, and no program's output does. */
+export const withCode = (text = "") =>
+  text.split(/`([^`]+)`/).map((part, i) => (i % 2 ? el("code", unbroken(part, /(\S+)/)) : unbroken(part, /(?<=\s)(--[a-z][\w-]*)/)));
+
+/** A message for a place that takes no elements. */
+export const withoutCode = (text = "") => text.replace(/`([^`]+)`/g, "$1");
 
 /** Says a state three times: by colour, by shape and in words. */
 export const badge = (tone, words) => el(`span.badge.${tone}`, words);

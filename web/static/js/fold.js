@@ -1,15 +1,16 @@
 // Shows the start of a long list, and the rest on request.
 
 import { el } from "./dom.js";
+import { redraw } from "./view.js";
 
 const unfolded = new Set();
 
-/** Returns the items to show, and the button that shows more or fewer. Pressing it fires "fold" on the document. */
+/** Returns the items to show, and the button that shows more or fewer. */
 export function fold(key, items, firstFew) {
   const open = unfolded.has(key);
   const onclick = () => {
     if (!unfolded.delete(key)) unfolded.add(key);
-    document.dispatchEvent(new Event("fold"));
+    redraw();
   };
   return {
     shown: open ? items : items.slice(0, firstFew),

@@ -1,7 +1,7 @@
 // The login form, and the corner that says who is logged in.
 
 import { errorMessage, isUnauthorised } from "./api.js";
-import { byId, fill } from "./dom.js";
+import { byId, fill, withCode } from "./dom.js";
 import { joined } from "./format.js";
 import { forget, rack, reconnect } from "./rack.js";
 import { isAdmin, logIn, logOut, session } from "./session.js";
@@ -41,6 +41,6 @@ export function setUpLogin(changed) {
     event.preventDefault();
     logIn(byId("token").value.trim(), byId("remember").checked).then(startOver, (error) =>
       fill(byId("login-error"),
-        isUnauthorised(error) ? "That token is wrong, or has been revoked." : `Cannot log in: ${errorMessage(error)}.`));
+        isUnauthorised(error) ? "That token is wrong, or has been revoked." : withCode(`Cannot log in: ${errorMessage(error)}.`)));
   };
 }

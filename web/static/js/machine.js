@@ -6,20 +6,27 @@ import { age } from "./clock.js";
 import { byId, el, facts, fill, panel, withCode } from "./dom.js";
 import { joined, moment, span } from "./format.js";
 import { hardwarePanel } from "./hardware.js";
+import { describePower } from "./power.js";
 import { rack } from "./rack.js";
-import { flagsOf, hostnameOf, isStuck, sinceOf, stateBadge, faultTone } from "./state.js";
+import { lastSeenOf, refreshSeen } from "./seen.js";
+import { activityOf, faultTone, flagsOf, hostnameOf, needsAttention, sinceOf, stateBadge } from "./state.js";
 import { explanation } from "./tiles.js";
 import { showTimeline } from "./timeline.js";
 
 function faultCard(machine) {
-  const { diagnosis, alarm } = machine.status;
-  if (!diagnosis && !isStuck(machine)) return el("p.lead", machine.status.message);
-  return el(`section.card.${isStuck(machine) ? faultTone(machine) : "unseen"}`,
-    el("header",
-      el("h2", diagnosis ? `${isStuck(machine) ? "Stuck at" : "Waiting for"} ${diagnosis.step}` : "Needs attention"),
-      el("span.soft", diagnosis?.cause ?? moment(alarm?.time))),
+  const { diagnosis, alarm, setback, message, maintenance } = machine.status;
+  const troubled = needsAttention(machine);
+  if (!diagnosis && !troubled && !setback) return !maintenance && el("p.lead", withCode(message));
+  const title = diagnosis ? `${troubled ? "Stuck at" : "Waiting for"} ${diagnosis.step}` : troubled ? "Needs attention" : "Setback";
+  return el(`section.card.${troubled || setback ? faultTone(machine) : "unseen"}`,
+    el("header", el("h2", title), el("span.soft", diagnosis?.cause ?? moment(alarm?.time ?? setback?.time))),
     explanation(machine));
 }
+
+const maintenanceCard = ({ status: { maintenance } }) =>
+  maintenance && el("section.card.maintenance",
+    el("header", el("h2", "In maintenance"), el("span.soft", `by ${maintenance.by}, since ${moment(maintenance.since)}`)),
+    el("p.reason", maintenance.reason));
 
 const driftCard = ({ name, status: { drift, reinstall = [], unconfigured, pullFailures } }) =>
   (drift?.length || unconfigured || pullFailures?.length) && el("section.card.waiting",
@@ -33,8 +40,8 @@ const driftCard = ({ name, status: { drift, reinstall = [], unconfigured, pullFa
       el("p.next", el("b", "Next "),
         withCode(`these take effect only with a reinstall, which erases its disk: \`pilotlight replace ${name}\``)),
     ],
-    unconfigured && el("p.reason", `not applied: ${unconfigured}`),
-    pullFailures?.map(({ image, error }) => el("p.reason", `cannot pull ${image}: ${error}`)));
+    unconfigured && el("p.reason", withCode(`not applied: ${unconfigured}`)),
+    pullFailures?.map(({ image, error }) => el("p.reason", withCode(`cannot pull ${image}: ${error}`))));
 
 function eraseCard(machine) {
   const { erase } = machine.status;
@@ -67,7 +74,8 @@ function identityPanel(machine) {
     ["Roles", rack.status.cluster && machine.roles?.join(", ")],
     ["Groups", machine.groups?.join(", ")],
     ["BMC", machine.bmc?.address ?? (status.hasBMC && "yes")],
-    ["Last seen", status.stale && moment(status.lastSeen)],
+    ["Power", el("div", { id: "power" }, describePower(machine, true))],
+    ["Last seen", moment(lastSeenOf(machine))],
     ["Last known phase", status.stale && status.phase],
     ["Deadline", moment(status.deadline)],
     ["Installed", joined(moment(status.installedAt), status.installs > 1 && `${status.installs} installs begun`)],
@@ -82,13 +90,15 @@ export function showMachine(name) {
   fill(byId("machine-name"), name);
   byId("machine-body").hidden = !machine;
   fill(byId("machine-state"),
-    machine && [stateBadge(machine), flagsOf(machine).map((flag) => el("span.flag", flag)), age(sinceOf(machine))]);
+    machine && [stateBadge(machine), flagsOf(machine).map((flag) => el("span.flag", flag)), age(sinceOf(machine)),
+      machine.status.chore && el("span.soft", activityOf(machine))]);
   fill(byId("machine-actions"), machine && actionButtons(machine));
   fill(byId("machine-notes"), machine
-    ? [eraseCard(machine), droppedCard(machine), faultCard(machine), driftCard(machine)]
+    ? [eraseCard(machine), maintenanceCard(machine), droppedCard(machine), faultCard(machine), driftCard(machine)]
     : el("p.lead", "The rack has no machine of this name."));
   if (!machine) return;
   fill(byId("machine-time"), timePanel(machine));
   fill(byId("machine-facts"), identityPanel(machine), hardwarePanel(machine.status));
+  if (rack.connection === "live") refreshSeen(name);
   showTimeline(machine, rack.connection === "live");
 }

@@ -5,36 +5,77 @@ import { byId, el, fill, withCode } from "./dom.js";
 import { fold } from "./fold.js";
 import { plural, span } from "./format.js";
 import { rack } from "./rack.js";
-import { search } from "./search.js";
+import { showRollouts, upgrade } from "./rollouts.js";
+import { namedBy, search } from "./search.js";
+import { refreshSeen } from "./seen.js";
 import { showServices } from "./services.js";
-import { inOrder, isStuck, stateOf } from "./state.js";
+import { isAdmin } from "./session.js";
+import { inOrder, labelOf, linkTo, needsAttention, stateOf } from "./state.js";
 import { showSummary } from "./summary.js";
-import { card, tile } from "./tiles.js";
+import { showTable, sorted } from "./table.js";
+import { card, nameWidth, tile } from "./tiles.js";
+import { setView, view } from "./view.js";
 
 // Past this many, tiles shrink so that the rack still fits a screen or two.
 const maxLargeTiles = 120;
 const firstCards = 6;
 const firstBars = 8;
+// On a narrow screen the side panels come after the tiles, and must stay within reach.
+export const narrow = matchMedia("(max-width: 64rem)");
+const firstNarrowTiles = 48;
 
-let chosenState;
+const isTable = () => view("layout") === "table";
 
-function choose(state) {
-  chosenState = state === chosenState ? undefined : state;
-  showOverview();
+function inPhase(machines) {
+  const phase = view("phase");
+  return machines.filter((machine) => !phase || stateOf(machine) === phase);
+}
+
+/** Opens the machine that the search names exactly, or else the first that is shown. */
+export function openBestMatch() {
+  const all = inOrder(rack.machines.values());
+  const matches = inPhase(search(all, view("q")));
+  const best = namedBy(all, view("q")) ?? (isTable() ? sorted(matches) : matches)[0];
+  if (best) location.hash = linkTo(best);
+}
+
+function showMatches(machines, found, all) {
+  const verb = (count) => (count === 1 ? "matches" : "match");
+  const hidden = view("q").trim() ? found.length - machines.length : 0;
+  fill(byId("matches"),
+    machines.length < all.length && `${machines.length} of ${plural(all.length, "machine")} ${verb(machines.length)}`,
+    hidden && [
+      `. ${hidden} more ${verb(hidden)} the search, but only “${labelOf(view("phase"))}” is shown. `,
+      el("button.more", { onclick: () => setView({ phase: "" }) }, "Show every phase"),
+    ]);
+}
+
+function showTiles(machines, all) {
+  const { shown, button } = fold("tiles", machines, narrow.matches ? firstNarrowTiles : Infinity);
+  byId("tiles").classList.toggle("dense", machines.length > maxLargeTiles);
+  if (machines.length) byId("tiles").style.setProperty("--name-width", nameWidth(all));
+  fill(byId("tiles"), shown.map(tile));
+  fill(byId("more-tiles"), button);
 }
 
 function showMachines(machines, all) {
-  const stuck = machines.filter(isStuck);
-  const cards = fold("cards", stuck, firstCards);
-  const rest = machines.slice(cards.shown.length);
-  byId("attention").hidden = !stuck.length;
+  const troubled = machines.filter(needsAttention);
+  const cards = fold("cards", troubled, firstCards);
+  byId("attention").hidden = !troubled.length;
   fill(byId("cards"), cards.shown.map(card));
   fill(byId("more-cards"), cards.button);
-  byId("tiles").classList.toggle("dense", rest.length > maxLargeTiles);
-  fill(byId("tiles"), rest.map(tile));
-  byId("rest").hidden = !rest.length;
-  const verb = machines.length === 1 ? "matches" : "match";
-  fill(byId("matches"), machines.length < all.length && `${machines.length} of ${plural(all.length, "machine")} ${verb}`);
+
+  byId("rest").hidden = !all.length;
+  byId("overview").classList.toggle("with-table", isTable());
+  byId("table").hidden = byId("pager").hidden = !isTable();
+  showTiles(isTable() ? [] : machines.slice(cards.shown.length), all);
+  if (isTable()) showTable(machines);
+  if (isTable() && rack.connection === "live") refreshSeen();
+  const layout = (label, value) =>
+    el("button", { "aria-pressed": isTable() === Boolean(value), "data-key": `${label} layout`, onclick: () => setView({ layout: value }) }, label);
+  fill(byId("layouts"), layout("Tiles", ""), layout("Table", "table"));
+  const canUpgrade = isAdmin() && ["none", "done", undefined].includes(rack.status.upgrade);
+  fill(byId("plan"), canUpgrade && el("button", { "data-key": "upgrade rollout", onclick: () => upgrade() }, "Upgrade…"));
 }
 
 function showTimes(machines) {
@@ -49,12 +90,15 @@ function showTimes(machines) {
 
 export function showOverview() {
   const all = inOrder(rack.machines.values());
-  const machines = search(all, byId("search").value).filter((machine) => !chosenState || stateOf(machine) === chosenState);
+  const found = search(all, view("q"));
+  const machines = inPhase(found);
   byId("guide").hidden = all.some((machine) => machine.status.phase !== "discovered");
   byId("summary").hidden = !byId("guide").hidden;
   fill(byId("notices"), rack.status.notices?.map((notice) => el("li.card.waiting", el("p", withCode(notice)))));
-  showSummary(all, chosenState, choose);
+  showSummary(all, view("phase"), (phase) => setView({ phase: phase === view("phase") ? "" : phase }));
+  showRollouts();
+  showMatches(machines, found, all);
   showMachines(machines, all);
   showTimes(machines);
-  showServices(rack.status);
+  showServices(rack.status, all);
 }

@@ -1,6 +1,7 @@
 // Keeps a copy of the rack up to date, and tracks the state of the connection.
 
 import { errorMessage } from "./api.js";
+import { now } from "./clock.js";
 import { readEvents } from "./events.js";
 import { resume } from "./session.js";
 
@@ -10,7 +11,7 @@ const lastRetry = 10_000;
 export const rack = {
   /** "connecting", "live", "lost", or "locked" while there is no token. */
   connection: "connecting",
-  /** When the connection was last known to be live. */
+  /** When the connection was last known to be live, by the appliance's clock. */
   lastLiveAt: undefined,
   /** Why the connection was lost. */
   lastError: undefined,
@@ -53,7 +54,7 @@ async function listen(changed) {
     if (event === "removed") for (const name of data.names) machines.delete(name);
     if (machines) rack.connection = "live";
     changed();
-  }, () => (rack.lastLiveAt = Date.now()));
+  }, () => (rack.lastLiveAt = now()));
   return connectionLost();
 }
 

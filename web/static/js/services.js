@@ -1,14 +1,17 @@
 // The overview's side: the cluster, its Packages, certificates, assets and the network.
 
-import { secondsSince } from "./clock.js";
+import { age, secondsSince } from "./clock.js";
 import { badge, byId, el, fill, panel, withCode } from "./dom.js";
 import { fold } from "./fold.js";
 import { bytes, day, plural } from "./format.js";
+import { rolloutTitles, rolloutTones } from "./rollouts.js";
+import { linkTo } from "./state.js";
 
 const expiryWarningDays = 30;
 const firstRows = 5;
 
-const row = (name, state, ...detail) => el("li", el("span.name", name), state, detail.some(Boolean) && el("div.detail", detail));
+const row = (name, state, ...detail) =>
+  el("li", el("span.name", name), state, detail.some(Boolean) && el("div.detail", detail.map((part) => (typeof part === "string" ? withCode(part) : part))));
 const rows = (...items) => el("ul.rows", items);
 const readiness = (ready) => (ready ? badge("ready", "ready") : badge("new", "pending"));
 
@@ -28,7 +31,7 @@ const clusterPanel = ({ cluster, platform }) =>
 
 function packageRow({ name, variant, ready, message, orphaned }) {
   const title = [name, variant && variant !== "default" && el("span.soft", ` ${variant}`)];
-  if (orphaned) return row(title, badge("waiting", "orphaned"), withCode(`runs until \`pilotlight platform remove ${name}\``));
+  if (orphaned) return row(title, badge("waiting", "orphaned"), `runs until \`pilotlight platform remove ${name}\``);
   return row(title, readiness(ready), !ready && message);
 }
 
@@ -59,9 +62,25 @@ function networkPanel({ fullPools = [], dropped = {} }) {
   return items.length && panel("Network", "", rows(items));
 }
 
-export function showServices(status) {
+function rolloutsPanel(status) {
+  const begun = Object.keys(rolloutTitles).filter((kind) => status[kind] in rolloutTones);
+  return begun.length && panel("Latest rollouts", "", rows(begun.map((kind) => row(rolloutTitles[kind], badge(rolloutTones[status[kind]], status[kind])))));
+}
+
+function maintenancePanel(all) {
+  const { shown, button } = fold("maintenance", all.filter(({ status }) => status.maintenance), firstRows);
+  const toRow = (machine) => {
+    const { reason, by, since } = machine.status.maintenance;
+    return row(el("a", { href: linkTo(machine), "data-key": `${machine.name} maintenance` }, machine.name), age(since), el("span", `${reason} (${by})`));
+  };
+  return shown.length && panel("In maintenance", "", el("ul.rows", { "data-list": "" }, shown.map(toRow)), button);
+}
+
+export function showServices(status, machines) {
   fill(byId("services"),
     clusterPanel(status),
+    maintenancePanel(machines),
+    rolloutsPanel(status),
     readinessPanel("Packages", status.platform?.packages, packageRow),
     certificatesPanel(status.certificates),
     readinessPanel("Assets", status.assets, assetRow),

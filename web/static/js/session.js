@@ -9,6 +9,12 @@ export let session = {};
 
 export const isAdmin = () => session.role === "admin";
 
+// This outlasts the daemon's own limit on a BMC.
+const actionTimeout = 120_000;
+
+/** Calls the API for an action, which may be slow. */
+export const send = (method, path, body) => call(path, { method, body, token: session.token, signal: AbortSignal.timeout(actionTimeout) });
+
 const identify = async (token) => ({ token, ...(await call("whoami", { token })) });
 
 /** Takes up the kept token or else, on the appliance itself, the page's own. It throws if the daemon is away. */

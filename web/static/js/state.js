@@ -4,10 +4,10 @@ import { badge } from "./dom.js";
 import { rack } from "./rack.js";
 
 /** The states from furthest along to least: the phases, "booting" until an install has reported from its disk,
- * the values of status.stale, and "unseen" for a machine that is yet to be powered on. */
+ * what a chore or maintenance does to a machine, the values of status.stale, and "unseen" for a machine that is yet to be powered on. */
 export const states = [
-  "ready", "upgrading", "joining", "installed", "booting", "installing", "inspecting", "new", "waiting", "failed",
-  "silent", "off", "unknown", "unseen", "retired", "discovered",
+  "ready", "upgrading", "rebooting", "draining", "maintenance", "joining", "installed", "booting", "installing", "inspecting", "new",
+  "waiting", "failed", "silent", "off", "unknown", "unseen", "retired", "discovered",
 ];
 
 /** The phase that this rack takes machines to. */
@@ -15,22 +15,56 @@ export const goal = () => (rack.status.cluster ? "ready" : "installed");
 
 const isUnseen = ({ status }) => status.diagnosis?.cause === "no-dhcp" && !status.overdue;
 
+const choreStates = { reboot: "rebooting", maintenance: "draining" };
+
 export function stateOf(machine) {
-  const { stale, phase, diskBootAt, diagnosis } = machine.status;
+  const { stale, phase, diskBootAt, diagnosis, maintenance, chore } = machine.status;
+  if (maintenance) return "maintenance";
   if (isUnseen(machine)) return "unseen";
   if (diagnosis?.cause === "unmanaged") return "unknown";
-  return stale ?? (phase === "installed" && !diskBootAt ? "booting" : phase);
+  return stale ?? choreStates[chore?.kind] ?? (phase === "installed" && !diskBootAt ? "booting" : phase);
 }
 
-/** When the machine's state began. */
-export const sinceOf = ({ status }) => (status.stale ? status.lastSeen : status.since);
+/** When the machine's state began, if that is known. */
+export function sinceOf({ status }) {
+  if (status.maintenance) return status.maintenance.since;
+  if (status.stale) return status.lastSeen;
+  return choreStates[status.chore?.kind] ? undefined : status.since;
+}
 
-export const isStuck = (machine) =>
-  Boolean(machine.status.alarm || machine.status.overdue || (machine.status.diagnosis && !isUnseen(machine)));
+/** True of the machines that `pilotlight machines --stuck` lists. */
+export const isStuck = ({ status }) => Boolean(status.diagnosis);
+
+/** A permit clears the diagnosis, but nothing happens until the machine boots from the network. */
+export const awaitsNetboot = ({ status }) => Boolean(status.erase?.expires) && !["inspecting", "installing"].includes(status.phase);
+
+/** A drain that failed has changed nothing. */
+export const isCalledOff = ({ kind, reason }) => kind !== "upgrade" && reason.startsWith("draining: ");
+
+export function needsAttention(machine) {
+  const { alarm, overdue, phase, setback, maintenance } = machine.status;
+  if (alarm) return true;
+  if (maintenance) return false;
+  if (setback && !isCalledOff(setback)) return true;
+  return Boolean(overdue) || (isStuck(machine) && !isUnseen(machine)) || awaitsNetboot(machine) || ["waiting", "failed"].includes(phase);
+}
+
+/** True of a machine that may run pods, or hold a vote in etcd. */
+export const isServingNode = ({ status }) =>
+  Boolean(rack.status.cluster && status.diskBootAt && !status.maintenance) && status.stale !== "off" && !["installed", "retired"].includes(status.phase);
+
+/** Says what is being done to a machine, or why it is out of service. */
+export function activityOf({ status: { chore, maintenance } }) {
+  if (chore) return [chore.kind, chore.stage].filter(Boolean).join(": ");
+  return maintenance && `${maintenance.reason} (${maintenance.by})`;
+}
+
+/** Those of the rack file, and then the others that the machine has reported. */
+export const macsOf = ({ macs, status }) => [...new Set([...macs, ...(status.hardware?.nics ?? []).map((nic) => nic.mac)])].filter(Boolean);
 
 export const labelOf = (state) => (state === "unseen" ? "not seen yet" : state);
 
-const sharedTones = { booting: "installing", silent: "failed", off: "unseen", unknown: "new" };
+const sharedTones = { booting: "installing", rebooting: "upgrading", draining: "maintenance", silent: "failed", off: "unseen", unknown: "new" };
 
 /** The class that gives a state its colour and icon. */
 export const toneOf = (state) => (state === goal() ? "ready" : sharedTones[state] ?? state);
@@ -51,7 +85,7 @@ export const flagsOf = ({ status }) =>
     status.drift?.length && "drift",
     status.unconfigured && "not applied",
     status.pullFailures?.length && "pull failed",
-    status.setback && `${status.setback.kind} failed`,
+    status.setback && `${status.setback.kind} ${isCalledOff(status.setback) ? "called off" : "failed"}`,
   ].filter(Boolean);
 
 export const hostnameOf = (machine) => machine.hostname?.replaceAll("{name}", () => machine.name);
@@ -59,11 +93,11 @@ export const hostnameOf = (machine) => machine.hostname?.replaceAll("{name}", ()
 export const linkTo = (machine) => `#/machines/${encodeURIComponent(machine.name)}`;
 
 function rankOf(machine) {
-  if (isStuck(machine)) return faultTone(machine) === "failed" ? 0 : 1;
+  if (needsAttention(machine)) return faultTone(machine) === "failed" ? 0 : 1;
   return machine.status.phase === "discovered" ? 3 : 2;
 }
 
-const byName = new Intl.Collator("en", { numeric: true }).compare;
+export const byName = new Intl.Collator("en", { numeric: true }).compare;
 
-/** Puts the stuck first. The rest go by name, so that a tile stays where it is as its machine moves on. */
+/** Puts those that need attention first. The rest go by name, so that a tile stays where it is as its machine moves on. */
 export const inOrder = (machines) => [...machines].sort((a, b) => rankOf(a) - rankOf(b) || byName(a.name, b.name));

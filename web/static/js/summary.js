@@ -2,12 +2,20 @@
 
 import { byId, el, fill } from "./dom.js";
 import { plural } from "./format.js";
-import { goal, isStuck, labelOf, stateOf, states, toneOf } from "./state.js";
+import { rack } from "./rack.js";
+import { goal, isStuck, labelOf, needsAttention, stateOf, states, toneOf } from "./state.js";
 
-function verdict(stuck, unknown, left) {
-  if (stuck) return el("p.verdict.badge.attention", `${plural(stuck, "machine")} ${stuck === 1 ? "needs" : "need"} attention`);
-  if (unknown) return el("p.verdict.badge.new", `Waiting to hear of ${plural(unknown, "machine")}`);
-  return left ? el("p.verdict.badge.installing", "Nothing is stuck") : el("p.verdict.badge.ready", `Every machine is ${goal()}`);
+function verdict(machines, unknown, left) {
+  const say = (tone, words) => el(`p.verdict.badge.${tone}`, words);
+  const troubled = machines.filter(needsAttention).length;
+  const stuck = machines.filter(isStuck).length;
+  const halted = ["upgrade", "reboot"].find((kind) => rack.status[kind] === "halted");
+  if (troubled) return say("attention", `${plural(troubled, "machine")} ${troubled === 1 ? "needs" : "need"} attention`);
+  if (halted) return say("attention", `The ${halted} has halted`);
+  // Any other stuck machine needs attention.
+  if (stuck) return say("unseen", `${plural(stuck, "machine")} ${stuck === 1 ? "has" : "have"} not been seen yet`);
+  if (unknown) return say("new", `Waiting to hear of ${plural(unknown, "machine")}`);
+  return left ? say("installing", "Nothing is stuck") : say("ready", `Every machine is ${goal()}`);
 }
 
 /** Shows the counts. The state that is chosen stays on offer even if no machine has it any more. */
@@ -19,7 +27,7 @@ export function showSummary(machines, chosen, choose) {
   const listed = machines.length - counts.get("discovered") - counts.get("retired");
 
   fill(byId("headline"), el("h1", el("strong", `${done}`), ` of ${listed} ${goal()}`),
-    verdict(machines.filter(isStuck).length, counts.get("unknown"), listed - done));
+    verdict(machines, counts.get("unknown"), listed - done));
   fill(byId("meter"), shown.map(([state, count]) => el(`span.${toneOf(state)}`, { style: { flexGrow: count } })));
   fill(byId("filters"), shown.map(([state, count]) =>
     el(`button.badge.${toneOf(state)}`, { "aria-pressed": state === chosen, "data-key": state, onclick: () => choose(state) },

@@ -1,7 +1,7 @@
 // A machine's timeline, newest first.
 
 import { call, errorMessage, machinePath } from "./api.js";
-import { byId, el, fill } from "./dom.js";
+import { byId, el, fill, withCode } from "./dom.js";
 import { day, timeOfDay } from "./format.js";
 import { session } from "./session.js";
 import { toneOf } from "./state.js";
@@ -17,7 +17,7 @@ function entryRow(entry) {
   return el(`li.${tone}`,
     el("time", { datetime: entry.time }, timeOfDay(entry.time)),
     el("span.event", entry.event),
-    el("div", el("p", summary), output.length && el("pre", output.join("\n"))));
+    el("div", el("p", withCode(summary)), output.length && el("pre", output.join("\n"))));
 }
 
 const byDay = (entries) =>
@@ -30,12 +30,12 @@ export async function showTimeline(machine, live) {
     asked = {}; // An answer that is still on its way is about the other machine.
     fill(byId("timeline"), !live && el("p.soft", "The timeline cannot be read until the connection is back."));
   }
-  if (!live || (machine === asked.machine && Date.now() - asked.at < refreshInterval)) return;
-  const ask = (asked = { machine, at: Date.now() });
+  if (!live || (machine === asked.machine && performance.now() - asked.at < refreshInterval)) return;
+  const ask = (asked = { machine, at: performance.now() });
   try {
     const { items } = await call(machinePath(machine.name, "timeline"), { token: session.token });
     if (ask === asked) fill(byId("timeline"), items.length ? byDay(items) : el("p.soft", "Nothing has happened yet."));
   } catch (error) {
-    if (ask === asked) fill(byId("timeline"), el("p.error", `Cannot read the timeline: ${errorMessage(error)}.`));
+    if (ask === asked) fill(byId("timeline"), el("p.error", withCode(`Cannot read the timeline: ${errorMessage(error)}.`)));
   }
 }
