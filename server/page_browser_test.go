@@ -198,15 +198,29 @@ func (b *browser) focusIsOn(selector string) {
 }
 
 // click uses the mouse, so that nothing can be pressed that a user could not reach.
+// If the page moves under the pointer, the click is swallowed and made again.
 func (b *browser) click(selector, text string) {
 	b.t.Helper()
-	b.see(selector, text)
-	at := evaluate[[2]float64](b, `(e => {
-		e.scrollIntoView({block: "nearest"});
-		const box = e.getBoundingClientRect();
+	const aim = `(find => {
+		const e = find();
+		if (!(window.missed = !e)) e.scrollIntoView({block: "nearest"});
+		addEventListener("click", window.guard = event => {
+			if (!(missed = !find()?.contains(event.target))) return;
+			event.preventDefault();
+			event.stopImmediatePropagation();
+		}, {capture: true, once: true});
+		const box = e?.getBoundingClientRect() ?? new DOMRect();
 		return [box.x + box.width / 2, box.y + box.height / 2];
-	})(`+showing(selector, text)+")")
-	run(b, chromedp.MouseClickXY(at[0], at[1]))
+	})(() => %s)`
+	for range 10 {
+		b.see(selector, text)
+		at := evaluate[[2]float64](b, fmt.Sprintf(aim, showing(selector, text)))
+		run(b, chromedp.MouseClickXY(at[0], at[1]))
+		if !evaluate[bool](b, `removeEventListener("click", guard, true), missed`) {
+			return
+		}
+	}
+	b.t.Fatalf("something covers %s with the text %q", selector, text)
 }
 
 // wantQuiet checks that the page has asked only its origin for anything, and

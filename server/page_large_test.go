@@ -15,7 +15,8 @@ func (b *browser) wantWholeNames(selector string) {
 	b.await(fmt.Sprintf(`[...document.querySelectorAll(%q)].slice(0, 20).every(e => {
 		const text = new Range();
 		text.selectNodeContents(e);
-		return text.getClientRects().length == 1 && text.getBoundingClientRect().right <= Math.min(innerWidth, e.getBoundingClientRect().right + 1);
+		const name = text.getBoundingClientRect(), box = e.getBoundingClientRect(), item = e.closest("li, tr").getBoundingClientRect();
+		return name.right <= Math.min(innerWidth, box.right + 1) && name.bottom <= item.bottom + 1;
 	}) && document.documentElement.scrollWidth <= innerWidth`, selector))
 }
 

@@ -100,5 +100,5 @@ export function showOverview() {
   showMatches(machines, found, all);
   showMachines(machines, all);
   showTimes(machines);
-  showServices(rack.status, all);
+  showServices(rack.status);
 }

@@ -9,7 +9,6 @@ import { plural } from "./format.js";
 import { rack } from "./rack.js";
 import { isAdmin, send, session } from "./session.js";
 import { leftOut, nameOrCount } from "./several.js";
-import { linkTo } from "./state.js";
 import { redraw } from "./view.js";
 
 // An event tells only of a rollout's state, and not of its reason or of what is left.
@@ -27,7 +26,7 @@ const steps = (items) => el("ul.plan", items.map(({ machine, changes }) => el("l
 const describePlan = ({ pending, unresolved, blockers, warnings }, ifEmpty) => [
   blockers?.map((text) => el("p.card.failed", el("span", el("b", "Blocked: "), withCode(text)))),
   warnings?.map((text) => el("p.card.waiting", el("span", el("b", "Warning: "), withCode(text)))),
-  pending?.length ? el("div", el("h3", "In turn"), steps(pending)) : !blockers?.length && el("p", ifEmpty),
+  pending?.length ? el("div", el("h3", `In turn (${pending.length})`), steps(pending)) : !blockers?.length && el("p", ifEmpty),
   unresolved?.length && el("div", el("h3", "Not resolved by an upgrade"), steps(unresolved)),
 ];
 
@@ -100,15 +99,18 @@ function pause(kind) {
   send("POST", `${kind}/pause`).then(() => notify(`The ${kind} is paused.`), (error) => notify(errorOfAction(error)));
 }
 
-/** By kind: the latest answer or error, and for which state and when it was asked. */
+/** By kind: the latest answer or error, and in which situation and when it was asked. */
 const known = { upgrade: {}, reboot: {} };
 
-async function refresh(kind, state) {
+const busyWith = (kind) => [...rack.machines.values()].filter(({ status }) => status.chore?.kind === kind);
+
+async function refresh(kind) {
   const entry = known[kind];
-  if (entry.asking || (entry.state === state && performance.now() - entry.at < refreshInterval)) return;
+  const situation = `${rack.status[kind]} ${busyWith(kind).length}`;
+  if (entry.asking || (entry.situation === situation && performance.now() - entry.at < refreshInterval)) return;
   entry.asking = true;
   const answer = await call(kind, { token: session.token }).then((record) => ({ record }), (error) => ({ error: errorMessage(error) }));
-  known[kind] = { ...answer, state, at: performance.now() };
+  known[kind] = { ...answer, situation, at: performance.now() };
   redraw();
   setTimeout(redraw, refreshInterval);
 }
@@ -118,36 +120,36 @@ function progress(kind, record) {
   const pending = record.pending ?? [];
   const left = pending.filter(({ machine }) => machine).length;
   const total = Math.max(left, kind === "reboot" ? record.request.machines.length : machines.filter(canReboot).length);
-  const busy = machines.filter(({ status }) => status.chore?.kind === kind);
+  const busy = busyWith(kind);
   const waiting = fold(kind, pending.filter(({ machine }) => rack.machines.get(machine)?.status.chore?.kind !== kind), firstPending);
   return [
     el("progress", { value: total - left, max: total || 1, "aria-label": rolloutTitles[kind] }),
     el("p.soft", `${left} of ${plural(total, "machine")} left`),
     record.reason && el("p", el("b", record.state === "halted" ? "Why it halted: " : "Waiting: "), withCode(record.reason)),
     record.state === "paused" && el("p", "Machines that have begun will finish, and no more begin."),
-    busy.length && el("div", el("h3", "Now"), el("ul.plan", busy.map((machine) =>
-      el("li", el("b", el("a", { href: linkTo(machine), tabindex: -1 }, machine.name)), el("span", machine.status.chore.stage ?? "starting"))))),
+    busy.length && el("div", el("h3", "Now"), steps(busy.map(({ name, status }) => ({ machine: name, changes: [status.chore.stage ?? "starting"] })))),
     waiting.shown.length && el("div", el("h3", "Next"), steps(waiting.shown), waiting.button),
   ];
 }
 
-function rolloutCard(kind) {
-  const state = rack.status[kind];
-  if (!isOpen(state)) {
+function showRollout(kind) {
+  const [card, state] = [byId(`${kind}-rollout`), rack.status[kind]];
+  const [header, body] = card.children;
+  card.hidden = !isOpen(state);
+  if (card.hidden) {
     known[kind] = {};
-    return undefined;
+    return;
   }
-  if (rack.connection === "live") refresh(kind, state);
+  if (rack.connection === "live") refresh(kind);
   const { error } = known[kind];
   const record = known[kind].record?.state === state && known[kind].record;
   const button = (label, onclick) => el("button", { "data-key": `${kind} rollout`, onclick }, label);
-  const resume = () => (kind === "upgrade" ? upgrade : resumeReboot)(known[kind].record);
-  return el(`section.card.rollout.${rolloutTones[state]}`, { id: `${kind}-rollout` },
-    el("header", el("h2", rolloutTitles[kind]), badge(rolloutTones[state], state),
-      el("span.soft", record.startedAt && ["started ", age(record.startedAt), " ago"], record.by && ` by ${record.by}`),
-      isAdmin() && (state === "running" ? button("Pause", () => pause(kind)) : record && button("Resume…", resume))),
-    error && el("p.error", withCode(`Cannot read its progress: ${error}.`)),
-    record && progress(kind, record));
+  const resume = () => (kind === "upgrade" ? upgrade : resumeReboot)(known[kind].record ?? record);
+  card.className = `card rollout ${rolloutTones[state]}`;
+  fill(header, el("h2", rolloutTitles[kind]), badge(rolloutTones[state], state),
+    el("span.soft", record.startedAt && ["started ", age(record.startedAt), " ago"], record.by && ` by ${record.by}`),
+    isAdmin() && (state === "running" ? button("Pause", () => pause(kind)) : record && button("Resume…", resume)));
+  fill(body, error && el("p.error", withCode(`Cannot read its progress: ${error}.`)), record && progress(kind, record));
 }
 
-export const showRollouts = () => fill(byId("rollouts"), Object.keys(known).map(rolloutCard));
+export const showRollouts = () => Object.keys(known).forEach(showRollout);

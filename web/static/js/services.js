@@ -1,11 +1,10 @@
 // The overview's side: the cluster, its Packages, certificates, assets and the network.
 
-import { age, secondsSince } from "./clock.js";
+import { secondsSince } from "./clock.js";
 import { badge, byId, el, fill, panel, withCode } from "./dom.js";
 import { fold } from "./fold.js";
 import { bytes, day, plural } from "./format.js";
 import { rolloutTitles, rolloutTones } from "./rollouts.js";
-import { linkTo } from "./state.js";
 
 const expiryWarningDays = 30;
 const firstRows = 5;
@@ -40,7 +39,7 @@ function certificateRow({ name, machine, notAfter }) {
   const left = days > 730 ? plural(Math.floor(days / 365), "year") : plural(Math.floor(days), "day");
   const state = days < 0 ? badge("failed", "expired") : badge(days < expiryWarningDays ? "waiting" : "ready", `${left} left`);
   state.title = day(notAfter);
-  return row(machine ? `${name} on ${machine}` : name, state, days < expiryWarningDays && day(notAfter));
+  return row(machine ? [`${name} on `, el("span.word", machine)] : name, state, days < expiryWarningDays && day(notAfter));
 }
 
 const certificatesPanel = (certificates) => certificates?.length && panel("Certificates", "", rows(certificates.map(certificateRow)));
@@ -67,19 +66,9 @@ function rolloutsPanel(status) {
   return begun.length && panel("Latest rollouts", "", rows(begun.map((kind) => row(rolloutTitles[kind], badge(rolloutTones[status[kind]], status[kind])))));
 }
 
-function maintenancePanel(all) {
-  const { shown, button } = fold("maintenance", all.filter(({ status }) => status.maintenance), firstRows);
-  const toRow = (machine) => {
-    const { reason, by, since } = machine.status.maintenance;
-    return row(el("a", { href: linkTo(machine), "data-key": `${machine.name} maintenance` }, machine.name), age(since), el("span", `${reason} (${by})`));
-  };
-  return shown.length && panel("In maintenance", "", el("ul.rows", { "data-list": "" }, shown.map(toRow)), button);
-}
-
-export function showServices(status, machines) {
+export function showServices(status) {
   fill(byId("services"),
     clusterPanel(status),
-    maintenancePanel(machines),
     rolloutsPanel(status),
     readinessPanel("Packages", status.platform?.packages, packageRow),
     certificatesPanel(status.certificates),

@@ -6,13 +6,13 @@ import { plural } from "./format.js";
 
 export const nameOrCount = (machines) => (machines.length === 1 ? machines[0].name : plural(machines.length, "machine"));
 
-export const namesOf = (machines) => machines.map(({ name }) => name).join(", ");
+export const namesOf = (machines) => machines.map(({ name }, i) => [i > 0 && ", ", el("span.word", name)]);
 
 /** Says which of the chosen machines an action does not apply to. */
 export function leftOut(chosen, machines, why) {
   const included = new Set(machines);
   const others = chosen.filter((machine) => !included.has(machine));
-  return others.length > 0 && el("p.soft.scroll", `Left out, ${why}: ${namesOf(others)}`);
+  return others.length > 0 && el("p.soft.scroll", `Left out, ${why}: `, namesOf(others));
 }
 
 /**
@@ -44,6 +44,7 @@ export function confirmEach(machines, { body, act, stopAtFailure, ...question })
       const left = machines.length - done - failed;
       const summary = `${question.verb}: ${done} done${failed ? `, ${failed} failed` : ""}${left ? `, ${left} not begun` : ""}.`;
       fill(total, el("b", summary));
+      total.scrollIntoView({ block: "nearest" });
       return failed && stillOpen() ? undefined : summary;
     },
   });
