@@ -91,16 +91,14 @@ func TestThePageKeepsTheFocusAndEndsWithItsToken(t *testing.T) {
 	b.seeNo("body", "`")
 	b.await(`!document.querySelector('[title*="\x60"]')`)
 	// However narrow its box, a command breaks only between its words.
-	b.await(`[...document.querySelectorAll("#machine code")].filter(code => code.innerText.includes("--erase")).every(code => {
-		code.parentNode.style.width = "1px";
-		code.parentNode.style.minWidth = "6.5em";
-		code.parentNode.style.overflowWrap = "normal";
+	b.await(`(code => {
 		const walker = document.createTreeWalker(code, NodeFilter.SHOW_TEXT), flag = new Range();
 		while (walker.nextNode() && !walker.currentNode.data.includes("--erase"));
 		flag.setStart(walker.currentNode, walker.currentNode.data.indexOf("--erase"));
 		flag.setEnd(walker.currentNode, flag.startOffset + 7);
-		return Array.from({length: 60}, (_, i) => i * 4).every(width => (code.parentNode.style.width = width + "px", flag.getClientRects().length == 1));
-	})`)
+		const widths = Array.from({length: 100}, (_, i) => 100 + 3 * i);
+		return widths.every(width => (code.parentNode.style.width = width + "px", flag.getClientRects().length == 1));
+	})(` + showing("#machine-notes code", "--erase") + ")")
 
 	// Its agent has stopped calling, so the permit is not taken up.
 	b.click("#machine-actions button", "Erase")

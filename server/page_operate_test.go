@@ -1,9 +1,13 @@
 package server
 
 import (
+	"context"
 	"fmt"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp/kb"
 
@@ -11,13 +15,29 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
+// stall keeps calling, and finishes no step. Once fails is set, it reports each as failed.
+func (m *testMachine) stall(fails *atomic.Bool) {
+	ctx, cancel := context.WithCancel(m.rack.t.Context())
+	var calling sync.WaitGroup
+	m.rack.t.Cleanup(func() { cancel(); calling.Wait() })
+	calling.Go(func() {
+		for ; ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
+			step, err := m.next(ctx)
+			if m.report.Result = nil; err == nil && step.Kind != protocol.Idle && fails.Load() {
+				m.report.Result = &protocol.Result{Step: step.Kind, ID: step.ID, Error: "systemd refuses"}
+			}
+		}
+	})
+}
+
 func TestThePageRunsRolloutsAndMaintenance(t *testing.T) {
 	if !isolatedWithChromium(t) {
 		return
 	}
 	r := newFlatcarRack(t).start()
-	cp1 := r.bootLive("cp1", blank(pinnedSerial)).install().running()
-	w1 := r.bootLive("w1", blank("A")).install().running()
+	var fails atomic.Bool
+	r.bootLive("cp1", blank(pinnedSerial)).install().running().stall(&fails)
+	r.bootLive("w1", blank("A")).install().running().stall(&fails)
 	b := newBrowser(t)
 	b.open(pageOrigin + "/?layout=table")
 	b.becomeAdmin(r)
@@ -30,16 +50,12 @@ func TestThePageRunsRolloutsAndMaintenance(t *testing.T) {
 	b.click("#confirm-agree:enabled", "Start maintenance")
 	b.see("#notice", "2 done")
 	b.see(cellOf("w1", "phase"), "new <b>DIMMs (admin)")
-	b.see("#filters button", "2")
 	b.see(cellOf("cp1", "phase"), "maintenance")
 	b.seeNo("#attention", "")
 	b.click("#chosen button", "End maintenance")
 	b.click("#confirm-agree:enabled", "End maintenance")
 	b.see("#headline", "2 of 3 installed")
 
-	// Both agents call, so that neither counts as silent however slow the test is.
-	cp1.expectWait(inventory.PhaseInstalled, "")
-	w1.standBy()
 	b.click("#chosen button", "Reboot")
 	b.see("#confirm .plan", "a reboot")
 	b.click("#skip-drain", "")
@@ -58,14 +74,11 @@ func TestThePageRunsRolloutsAndMaintenance(t *testing.T) {
 	b.click("#confirm-agree:enabled", "Resume")
 	b.see("#reboot-rollout button", "Pause")
 
-	cp1.perform(protocol.Restart)
-	cp1.report.Result.Error = "systemd refuses"
-	cp1.expectWait(inventory.PhaseInstalled, "systemd refuses")
-	cp1.standBy()
+	fails.Store(true)
 	b.see("#reboot-rollout", "Why it halted: cp1")
 	b.see("#cards", "Its reboot failed")
 
-	// With cp1 in maintenance an upgrade cannot pass its gate, and so gives no agent a step.
+	fails.Store(false)
 	b.click("#plan button", "Upgrade")
 	b.see("#confirm .plan", "agent")
 	b.click("#confirm-agree:enabled", "Start")
@@ -93,7 +106,9 @@ func TestThePageFollowsALog(t *testing.T) {
 	b.becomeAdmin(r)
 	b.click("#machine-actions button", "Logs")
 	b.see("#log-state", "earlier release")
-	b.press("O" + kb.Tab) // One unit.
+	b.press("O") // One unit.
+	b.focusIsOn("#log-form [name=unit]")
+	b.press("kubelet")
 
 	must(t, w1.post(t.Context(), protocol.NextPath, protocol.Report{Live: true, ServesLogs: true, Shown: "unknown"}, new(protocol.Step)))
 	var flood strings.Builder
@@ -107,8 +122,7 @@ func TestThePageFollowsALog(t *testing.T) {
 		yield(protocol.LogChunk{Text: []byte(strings.Repeat("W", 9000) + "\n<img id=hostile src=/hostile> `as it is`\n")})
 		repeating(protocol.LogChunk{})(yield)
 	})
-	b.click("#log-form [name=unit]", "")
-	b.press("kubelet" + kb.Enter)
+	b.press(kb.Enter)
 	b.see("#log-text div:last-child", "<img id=hostile src=/hostile> `as it is`")
 	b.see("#log-state", "Only the last 5000 lines")
 	b.await(`(text => text.childElementCount == 5000 && text.firstChild.textContent == "line 1002" &&

@@ -10,7 +10,7 @@ import { namedBy, search } from "./search.js";
 import { refreshSeen } from "./seen.js";
 import { showServices } from "./services.js";
 import { isAdmin } from "./session.js";
-import { inOrder, labelOf, linkTo, needsAttention, stateOf } from "./state.js";
+import { inOrder, labelOf, linkTo, needsAttention, stateOf, states } from "./state.js";
 import { showSummary } from "./summary.js";
 import { showTable, sorted } from "./table.js";
 import { card, nameWidth, tile } from "./tiles.js";
@@ -18,6 +18,7 @@ import { setView, view } from "./view.js";
 
 // Past this many, tiles shrink so that the rack still fits a screen or two.
 const maxLargeTiles = 120;
+const firstNotices = 5;
 const firstCards = 6;
 const firstBars = 8;
 // On a narrow screen the side panels come after the tiles, and must stay within reach.
@@ -26,8 +27,10 @@ const firstNarrowTiles = 48;
 
 const isTable = () => view("layout") === "table";
 
+const chosenPhase = () => states.find((state) => state === view("phase"));
+
 function inPhase(machines) {
-  const phase = view("phase");
+  const phase = chosenPhase();
   return machines.filter((machine) => !phase || stateOf(machine) === phase);
 }
 
@@ -88,14 +91,21 @@ function showTimes(machines) {
   fill(byId("chart"), times.length && rackChart(bars.shown), bars.button);
 }
 
+function showNotices(notices) {
+  // Each machine in maintenance has one, and these must not push the others out of sight.
+  const isRoutine = (notice) => notice.includes("pilotlight maintenance end");
+  const { shown, button } = fold("notices", notices.toSorted((a, b) => isRoutine(a) - isRoutine(b)), firstNotices);
+  fill(byId("notices"), shown.map((notice) => el(`li.card.${isRoutine(notice) ? "maintenance" : "waiting"}`, el("p", withCode(notice)))), button && el("li", button));
+}
+
 export function showOverview() {
   const all = inOrder(rack.machines.values());
   const found = search(all, view("q"));
   const machines = inPhase(found);
   byId("guide").hidden = all.some((machine) => machine.status.phase !== "discovered");
   byId("summary").hidden = !byId("guide").hidden;
-  fill(byId("notices"), rack.status.notices?.map((notice) => el("li.card.waiting", el("p", withCode(notice)))));
-  showSummary(all, view("phase"), (phase) => setView({ phase: phase === view("phase") ? "" : phase }));
+  showNotices(rack.status.notices ?? []);
+  showSummary(all, chosenPhase(), (phase) => setView({ phase: phase === view("phase") ? "" : phase }));
   showRollouts();
   showMatches(machines, found, all);
   showMachines(machines, all);

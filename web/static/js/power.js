@@ -34,7 +34,7 @@ function answerFor(machine) {
 /** Returns "on", "off", "changing" or "unknown", and how that is known. */
 export function powerOf(machine) {
   const [answer, seen, { stale }] = [answerFor(machine), lastSeenOf(machine), machine.status];
-  const calling = !stale && secondsSince(seen) < silenceSeconds;
+  const calling = stale !== "off" && secondsSince(seen) < silenceSeconds;
   if (answer?.state && !(calling && Date.parse(seen) > Date.parse(answer.at))) return { state: answer.state, answeredAt: answer.at };
   if (stale === "off") return { state: "off", because: "its BMC switched it off" };
   return calling ? { state: "on", because: "its agent calls" } : { state: "unknown" };
@@ -104,8 +104,8 @@ export const switchPower = (action, netboot) => (chosen) => {
     dangerous: cuts,
     async act(machine, several) {
       const { name } = machine;
-      answers.delete(name);
-      const { message } = await send("POST", machinePath(name, "power"), { action, netboot: byId("netboot")?.checked });
+      const { state, message } = await send("POST", machinePath(name, "power"), { action, netboot: byId("netboot")?.checked });
+      answers.set(name, { state, at: now(), about: situation(machine) });
       if (action !== "off" && machine !== machines.at(-1)) await new Promise((resolve) => setTimeout(resolve, staggerMs));
       return several ? message : `${name}: ${message}`;
     },

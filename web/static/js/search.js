@@ -1,6 +1,6 @@
 // Finds machines by any words of what is known about them.
 
-import { flagsOf, hostnameOf, isStuck, labelOf, macsOf, needsAttention, stateOf } from "./state.js";
+import { flagsOf, hostnameOf, isStuck, labelOf, needsAttention, stateOf } from "./state.js";
 
 const fullAddress = /^\d{1,3}(\.\d{1,3}){3}$/;
 const partOfAddress = /^\d{1,3}(\.\d{0,3}){1,3}$/;
@@ -13,7 +13,7 @@ const indexes = new WeakMap();
 function indexOf(machine) {
   if (!indexes.has(machine)) {
     const { address, message, diagnosis, hardware, running, maintenance } = machine.status;
-    const macs = macsOf(machine);
+    const macs = [...machine.macs, ...(hardware?.nics ?? []).map((nic) => nic.mac)].filter(Boolean);
     const digits = macs.map((mac) => mac.replaceAll(":", ""));
     const names = [machine.name, hostnameOf(machine), address, hardware?.serial].filter(Boolean).map((name) => name.toLowerCase());
     const text = [

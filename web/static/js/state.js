@@ -59,9 +59,6 @@ export function activityOf({ status: { chore, maintenance } }) {
   return maintenance && `${maintenance.reason} (${maintenance.by})`;
 }
 
-/** Those of the rack file, and then the others that the machine has reported. */
-export const macsOf = ({ macs, status }) => [...new Set([...macs, ...(status.hardware?.nics ?? []).map((nic) => nic.mac)])].filter(Boolean);
-
 export const labelOf = (state) => (state === "unseen" ? "not seen yet" : state);
 
 const sharedTones = { booting: "installing", rebooting: "upgrading", draining: "maintenance", silent: "failed", off: "unseen", unknown: "new" };
