@@ -6,7 +6,7 @@ import { rack } from "./rack.js";
 /** The states from furthest along to least: the phases, "booting" until an install has reported from its disk,
  * what a chore or maintenance does to a machine, the values of status.stale, and "unseen" for a machine that is yet to be powered on. */
 export const states = [
-  "ready", "upgrading", "rebooting", "draining", "maintenance", "joining", "installed", "booting", "installing", "inspecting", "new",
+  "ready", "upgrading", "joining", "installed", "rebooting", "draining", "maintenance", "booting", "installing", "inspecting", "new",
   "waiting", "failed", "silent", "off", "unknown", "unseen", "retired", "discovered",
 ];
 
@@ -36,7 +36,9 @@ export function sinceOf({ status }) {
 export const isStuck = ({ status }) => Boolean(status.diagnosis);
 
 /** A permit clears the diagnosis, but nothing happens until the machine boots from the network. */
-export const awaitsNetboot = ({ status }) => Boolean(status.erase?.expires) && !["inspecting", "installing"].includes(status.phase);
+export const awaitsNetboot = ({ status: { erase, phase, diagnosis } }) =>
+  Boolean(erase?.expires) && !["inspecting", "installing"].includes(phase) &&
+  [undefined, "no-dhcp", "silent", "powered-off"].includes(diagnosis?.cause);
 
 /** A drain that failed has changed nothing. */
 export const isCalledOff = ({ kind, reason }) => kind !== "upgrade" && reason.startsWith("draining: ");

@@ -53,8 +53,9 @@ const shortReason = ({ reason, next }) =>
 /** Says what is wrong with a machine, and what to do about it. */
 export function explanation(machine) {
   const { alarm, diagnosis, message, setback, erase } = machine.status;
-  const next = diagnosis?.next ??
-    (awaitsNetboot(machine) && `boot ${machine.name} from the network by ${moment(erase.expires)}, when the permit to erase its disk lapses`);
+  const next = awaitsNetboot(machine)
+    ? `boot ${machine.name} from the network by ${moment(erase.expires)}, when the permit to erase its disk lapses`
+    : diagnosis?.next;
   const failure = setback && !diagnosis?.reason.includes(setback.reason) && setback;
   return [
     alarm && el("p.reason", el("b", "Alarm: "), withCode(alarm.message)),
