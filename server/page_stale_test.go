@@ -38,6 +38,10 @@ func TestThePageCountsOnlyMachinesThatAreKnownToRun(t *testing.T) {
 	b.click("#cards a", "w1")
 	b.see("#machine-state", "off")
 	b.see("#machine-facts", "Last seen")
+	b.see("#power", "off")
+	b.becomeAdmin(r)
+	b.click("#machine-actions button", "Reboot")
+	b.see("#confirm", "Warning: ")
 	b.wantQuiet(pageOrigin, "net::ERR_")
 }
 
