@@ -136,3 +136,22 @@ func TestThePageFollowsALog(t *testing.T) {
 	b.focusIsOn("#machine-actions button")
 	b.wantQuiet(pageOrigin, "409")
 }
+
+func TestThePageShowsAWipeAndWithdrawsIt(t *testing.T) {
+	if !isolatedWithChromium(t) {
+		return
+	}
+	r := newFlatcarRack(t).start()
+	r.armWipe(r.retireW1()...)
+	b := newBrowser(t)
+	b.open(pageOrigin)
+	b.becomeAdmin(r)
+	b.see("#cards", "boot w1 from the network by")
+	b.click("#cards a", "w1")
+	b.see("#machine-state", "wipe armed")
+	b.see("#machine-notes", "SN-B): to be erased")
+	b.click("#machine-notes button", "Cancel the wipe")
+	b.see("#notice", "no longer armed")
+	b.seeNo("#machine-state", "wipe armed")
+	b.wantQuiet(pageOrigin)
+}

@@ -40,11 +40,11 @@ function erase([{ name, status: { disk, hasBMC, installedAt } }]) {
 }
 
 // This destroys nothing and may be urgent, so it asks no question.
-function cancelErase([{ name }]) {
-  notifyPending(`Cancelling the erase of ${name}…`);
-  send("DELETE", machinePath(name, "install"))
-    .then(() => notify(`The erase of ${name} is no longer armed.`), (error) => notify(errorMessage(error)));
-}
+const cancel = (what, part) => ([{ name }]) => {
+  notifyPending(`Cancelling the ${what} of ${name}…`);
+  send("DELETE", machinePath(name, part))
+    .then(() => notify(`The ${what} of ${name} is no longer armed.`), (error) => notify(errorMessage(error)));
+};
 
 function approve([{ name, status: { agentKey } }]) {
   confirmThen({
@@ -90,7 +90,9 @@ export function fixButton(machine) {
   return isAdmin() && label && button("primary", label, machine, action);
 }
 
-export const cancelEraseButton = (machine) => isAdmin() && button("primary", "Cancel the erase", machine, cancelErase);
+export const cancelEraseButton = (machine) => isAdmin() && button("primary", "Cancel the erase", machine, cancel("erase", "install"));
+
+export const cancelWipeButton = (machine) => isAdmin() && button("primary", "Cancel the wipe", machine, cancel("wipe", "wipe"));
 
 export function actionButtons(machine) {
   const { agentKey, disk, dropped, installedAt } = machine.status;

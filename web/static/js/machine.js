@@ -1,11 +1,11 @@
 // One machine's page.
 
-import { actionButtons, cancelEraseButton } from "./actions.js";
+import { actionButtons, cancelEraseButton, cancelWipeButton } from "./actions.js";
 import { machineChart, timeOf } from "./chart.js";
 import { age } from "./clock.js";
 import { byId, el, facts, fill, panel, withCode } from "./dom.js";
 import { joined, moment, span } from "./format.js";
-import { hardwarePanel } from "./hardware.js";
+import { describeDisk, hardwarePanel } from "./hardware.js";
 import { describePower } from "./power.js";
 import { rack } from "./rack.js";
 import { lastSeenOf, refreshSeen } from "./seen.js";
@@ -54,6 +54,20 @@ function eraseCard(machine) {
     cancelEraseButton(machine));
 }
 
+function wipeCard(machine) {
+  const { wipe } = machine.status;
+  if (!wipe) return undefined;
+  const progress = ({ outcome, method, percent = 0, error }) => {
+    if (outcome === "erased") return `erased by ${method}, and verified`;
+    if (outcome) return `NOT ERASED: ${(error ?? "").split("\n")[0]}`;
+    return method ? `being erased by ${method}: ${percent}%` : "to be erased";
+  };
+  return el(`section.card.${wipe.state === "succeeded" ? "retired" : "failed"}`,
+    el("header", el("h2", wipe.expires ? `A wipe is ${wipe.state}` : `Its wipe ${wipe.state}`), el("span.soft", `by ${wipe.by}, ${moment(wipe.armedAt)}`)),
+    wipe.disks.map((part) => el("p", el("b", part.disk.path), ` (${joined(describeDisk(part.disk), part.disk.serial)}): `, withCode(progress(part)))),
+    wipe.expires && cancelWipeButton(machine));
+}
+
 const droppedCard = ({ name, status }) =>
   status.dropped && el("section.card.waiting",
     el("header", el("h2", `${name} was dropped from the rack file`)),
@@ -94,7 +108,7 @@ export function showMachine(name) {
       machine.status.chore && el("span.soft", activityOf(machine))]);
   fill(byId("machine-actions"), machine && actionButtons(machine));
   fill(byId("machine-notes"), machine
-    ? [eraseCard(machine), maintenanceCard(machine), droppedCard(machine), faultCard(machine), driftCard(machine)]
+    ? [eraseCard(machine), wipeCard(machine), maintenanceCard(machine), droppedCard(machine), faultCard(machine), driftCard(machine)]
     : el("p.lead", "The rack has no machine of this name."));
   if (!machine) return;
   fill(byId("machine-time"), timePanel(machine));

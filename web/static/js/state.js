@@ -35,10 +35,11 @@ export function sinceOf({ status }) {
 /** True of the machines that `pilotlight machines --stuck` lists. */
 export const isStuck = ({ status }) => Boolean(status.diagnosis);
 
-/** A permit clears the diagnosis, but nothing happens until the machine boots from the network. */
-export const awaitsNetboot = ({ status: { erase, phase, diagnosis } }) =>
-  Boolean(erase?.expires) && !["inspecting", "installing"].includes(phase) &&
-  [undefined, "no-dhcp", "silent", "powered-off"].includes(diagnosis?.cause);
+/** When a permit or a wipe lapses, if it waits for the machine to boot from the network. Such a machine may have no diagnosis. */
+export function awaitsNetboot({ status: { erase, wipe, phase, diagnosis } }) {
+  if (["inspecting", "installing"].includes(phase) || ![undefined, "no-dhcp", "silent", "powered-off"].includes(diagnosis?.cause)) return undefined;
+  return wipe?.state === "armed" ? wipe.expires : erase?.expires;
+}
 
 /** A drain that failed has changed nothing. */
 export const isCalledOff = ({ kind, reason }) => kind !== "upgrade" && reason.startsWith("draining: ");
@@ -48,7 +49,7 @@ export function needsAttention(machine) {
   if (alarm) return true;
   if (maintenance) return false;
   if (setback && !isCalledOff(setback)) return true;
-  return Boolean(overdue) || (isStuck(machine) && !isUnseen(machine)) || awaitsNetboot(machine) || ["waiting", "failed"].includes(phase);
+  return Boolean(overdue || awaitsNetboot(machine)) || (isStuck(machine) && !isUnseen(machine)) || ["waiting", "failed"].includes(phase);
 }
 
 /** True of a machine that may run pods, or hold a vote in etcd. */
@@ -78,6 +79,7 @@ export const faultTone = ({ status }) =>
 export const flagsOf = ({ status }) =>
   [
     status.erase && "erase armed",
+    { armed: "wipe armed", running: "wiping", failed: "wipe failed" }[status.wipe?.state],
     status.alarm && "alarm",
     status.dropped && "dropped",
     status.overdue && "overdue",

@@ -52,10 +52,9 @@ const shortReason = ({ reason, next }) =>
 
 /** Says what is wrong with a machine, and what to do about it. */
 export function explanation(machine) {
-  const { alarm, diagnosis, message, setback, erase } = machine.status;
-  const next = awaitsNetboot(machine)
-    ? `boot ${machine.name} from the network by ${moment(erase.expires)}, when the permit to erase its disk lapses`
-    : diagnosis?.next;
+  const { alarm, diagnosis, message, setback } = machine.status;
+  const lapses = awaitsNetboot(machine);
+  const next = lapses ? `boot ${machine.name} from the network by ${moment(lapses)}, when the permit to erase lapses` : diagnosis?.next;
   const failure = setback && !diagnosis?.reason.includes(setback.reason) && setback;
   return [
     alarm && el("p.reason", el("b", "Alarm: "), withCode(alarm.message)),
