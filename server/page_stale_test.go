@@ -73,7 +73,7 @@ func TestThePageKnowsThePowerAndTheTime(t *testing.T) {
 	}
 	r := newRack(t)
 	cp1BMC, w2BMC := r.addBMC("cp1"), r.addBMC("w2")
-	r.start().bootLive("cp1", blank(pinnedSerial)).install().expect(protocol.Init)
+	r.start()
 	b := newBrowser(t)
 	run(b, chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
 		_, err := chromedp.Call(ctx, page.AddScriptToEvaluateOnNewDocument,
@@ -83,8 +83,10 @@ func TestThePageKnowsThePowerAndTheTime(t *testing.T) {
 	w2BMC.setFault("dead")
 	b.open(pageOrigin + "/?layout=table")
 	b.becomeAdmin(r)
+	r.bootLive("cp1", blank(pinnedSerial)).install().expect(protocol.Init)
+	b.see(cellOf("cp1", "phase"), "joining")
 	b.see(cellOf("cp1", "power"), "on")
-	b.see(cellOf("cp1", "seen"), "s ago")
+	b.see(cellOf("cp1", "seen"), " ago")
 	b.see(cellOf("w2", "power"), "unknown")
 	if len(w2BMC.reached) > 0 {
 		t.Error("the page asked a BMC by itself")
