@@ -163,6 +163,8 @@ func TestEveryAnswerIsAsTheOpenAPIDocumentSays(t *testing.T) {
 		{"POST", "/upgrade", `{"batch": 2}`, 409},
 		{"POST", "/upgrade", `{"batch": -1}`, 422},
 		{"POST", "/upgrade/pause", "", 409},
+		{"POST", "/machines/w1/wipe", `{"disks": [{"path": "/dev/sda", "sizeBytes": 1, "blank": false}]}`, 409},
+		{"DELETE", "/machines/w1/wipe", "", 409},
 		{"GET", "/reboot", "", 200},
 		{"POST", "/reboot/plan", `{"machines": ["cp1", "absent"]}`, 200},
 		{"POST", "/reboot", `{"machines": ["w1"]}`, 409},

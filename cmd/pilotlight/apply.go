@@ -22,8 +22,9 @@ func applyCommand() *cobra.Command {
 		Use:   "apply -f FILE",
 		Short: "Make a rack file the daemon's rack, all or nothing",
 		Long: "Make a rack file the daemon's rack, all or nothing. The files that it refers to are sent along. " +
-			"Each change is applied in place, needs an upgrade or a reinstall, or is refused, and it says what each will cost. No disk is erased and no machine restarts.",
-		Example: "  pilotlight apply -f rack.yaml --dry-run\n  pilotlight apply -f rack.yaml && pilotlight wait",
+			"Each change is applied in place, needs an upgrade or a reinstall, or is refused, and it says what each will cost. " +
+			"No disk is erased and, without --install, no machine is started.",
+		Example: "  pilotlight apply -f rack.yaml --dry-run\n  pilotlight apply -f rack.yaml --install && pilotlight wait",
 	}
 	path := rackFileFlag(cmd)
 	dryRun := cmd.Flags().Bool("dry-run", false, "only show what would change")
@@ -32,7 +33,11 @@ func applyCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&consent.Prune, "prune", false,
 		"drop installed machines that the file leaves out; they keep running, and stay listed until they are removed")
 	replacePodNetworkFlag(cmd, &consent.ReplacePodNetwork)
+	install := cmd.Flags().Bool("install", false, "then have the BMCs boot the new machines from the network, as install --all does")
+	yesFlag(cmd)
 	formatFlag(cmd)
+	cmd.MarkFlagsMutuallyExclusive("install", "dry-run")
+	cmd.MarkFlagsMutuallyExclusive("install", "output")
 	return withClient(cmd, func(daemon *client.Client, _ []string) error {
 		if *exitCode && !*dryRun {
 			return errors.New("--exit-code goes with --dry-run")
@@ -61,9 +66,22 @@ func applyCommand() *cobra.Command {
 			return file.Locate(refused)
 		} else if err == nil && *exitCode {
 			return checkNoDifference(cmd.Context(), daemon, changes)
+		} else if err == nil && *install {
+			return installNew(cmd, daemon)
 		}
 		return err
 	})
+}
+
+// installNew is no error if no machine is new, so that the same command can be run again.
+func installNew(cmd *cobra.Command, daemon *client.Client) error {
+	machines, err := (&selection{all: true}).choose(cmd, daemon, checkCanNetboot)
+	if errors.Is(err, errNoMatch) {
+		return printResult(cmd, "no new machine has a BMC, so none was started")
+	} else if err != nil {
+		return err
+	}
+	return netbootNew(cmd, daemon, machines)
 }
 
 // checkNoDifference also counts what was applied earlier, and still waits for an upgrade or a reinstall.

@@ -2,9 +2,7 @@ package main
 
 import (
 	"fmt"
-	"maps"
 	"net/netip"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -64,10 +62,7 @@ func showDiagnosis(cmd *cobra.Command, d server.Diagnosis) error {
 		}
 	})
 	if len(d.Settings) > 0 && !wantsData(cmd) {
-		fmt.Fprintln(cmd.OutOrStdout(), "\nWith dhcp: none, the site's DHCP server needs one of these. --settings prints just one.")
-		for _, program := range slices.Sorted(maps.Keys(d.Settings)) {
-			fmt.Fprint(cmd.OutOrStdout(), "\n", d.Settings[program])
-		}
+		fmt.Fprintln(cmd.OutOrStdout(), "\nFor dhcp: none, --settings dnsmasq, kea or dhcpd prints what the site's DHCP server needs.")
 	}
 	if err == nil && d.Failures > 0 {
 		return fmt.Errorf("%d check(s) failed", d.Failures)

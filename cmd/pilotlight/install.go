@@ -134,12 +134,14 @@ func checkCanNetboot(m inventory.MachineView) error {
 }
 
 // netbootNew asks first if any machine is on, since a new machine may be running anything.
+// A BMC that fails keeps no other machine off.
 func netbootNew(cmd *cobra.Command, daemon *client.Client, machines []inventory.MachineView) error {
-	var running []inventory.MachineView
+	var reachable, running []inventory.MachineView
+	var failed error
 	for i, result := range requestPower(cmd.Context(), daemon, machines, 0, sameRequest(inventory.PowerRequest{Action: "status"})) {
 		if result.Error != "" {
-			return fmt.Errorf("%s: %s", result.Name, result.Error)
-		} else if result.State != inventory.PoweredOff {
+			failed = errors.Join(failed, fmt.Errorf("%s: %s", result.Name, result.Error))
+		} else if reachable = append(reachable, machines[i]); result.State != inventory.PoweredOff {
 			running = append(running, machines[i])
 		}
 	}
@@ -154,8 +156,7 @@ func netbootNew(cmd *cobra.Command, daemon *client.Client, machines []inventory.
 		}
 		return inventory.PowerRequest{Action: inventory.PowerOn, Netboot: true}
 	}
-	var failed error
-	for _, result := range requestPower(cmd.Context(), daemon, coreFirst(machines), defaultStagger, request) {
+	for _, result := range requestPower(cmd.Context(), daemon, coreFirst(reachable), defaultStagger, request) {
 		if result.Error != "" {
 			failed = errors.Join(failed, fmt.Errorf("%s: %s", result.Name, result.Error))
 		} else {

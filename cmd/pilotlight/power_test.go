@@ -81,4 +81,5 @@ func TestPowerCommands(t *testing.T) {
 	expect(t, 0, `^w1: powered off and on, to boot`, "install", "w1", "--yes", dir)
 	expect(t, 0, `^NAME.*\nw1 +on +powered off and on\n$`, "power", "cycle", "w1", "w1", "--yes", dir)
 	expect(t, 0, `"state": "off"`, "power", "off", "w1", "-y", "-o", "json", dir)
+	expect(t, 1, `(?s)no changes.*w1: powered on, to boot from the network.*w2: .*not trusted`, "apply", "-f", rack, "--install", dir)
 }

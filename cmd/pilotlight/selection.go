@@ -122,7 +122,10 @@ func (check machineCheck) passes(m inventory.MachineView) bool {
 	return err == nil || errors.As(err, new(unlessNamed))
 }
 
-var errNoneChosen = errors.New("choose the machines, by their names or with --all, --group, --role or --drifted")
+var (
+	errNoneChosen = errors.New("choose the machines, by their names or with --all, --group, --role or --drifted")
+	errNoMatch    = errors.New("no machine matches")
+)
 
 // choose returns the machines to act on. One that fails the check is an error if it was named, so that a mistake changes
 // no machine, and is otherwise skipped with a note. Only --drifted may choose none, since then there is nothing to do.
@@ -145,7 +148,7 @@ func (s *selection) choose(cmd *cobra.Command, daemon *client.Client, check mach
 		}
 	}
 	if len(chosen) == 0 && !s.drifted {
-		return nil, errors.New("no machine matches")
+		return nil, errNoMatch
 	}
 	return chosen, nil
 }

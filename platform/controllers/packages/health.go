@@ -47,7 +47,7 @@ func checkHealth(ctx context.Context, cluster client.Reader, namespace, manifest
 		if err != nil {
 			return health{}, fmt.Errorf("%s: %w", name, err)
 		}
-		if result.Status == status.CurrentStatus {
+		if result.Status == status.CurrentStatus || lacksOnlyParkedNodes(ctx, cluster, object) {
 			continue
 		}
 		problem := worstPod(ctx, cluster, object)

@@ -5,8 +5,11 @@ import (
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/pilotlight/pilotlight/platform/internal/apitest"
@@ -66,6 +69,42 @@ func TestHealthNamesThePodThatHoldsUpTheRest(t *testing.T) {
 		pkg.Status.Conditions = []metav1.Condition{{Type: conditionReady, Reason: reasonUnhealthy, Message: got.problem}}
 		if starting := strings.HasSuffix(tc.want, "ContainerCreating"); pkg.Failing() == starting {
 			t.Errorf("with %q, Failing is %t", got.problem, pkg.Failing())
+		}
+	}
+}
+
+func TestADaemonSetDoesWithoutANodeThatIsCordonedAndDown(t *testing.T) {
+	api, ctx := apitest.Start(t), t.Context()
+	cluster, err := client.New(api, client.Options{})
+	must(t, err)
+	const manifest = `{apiVersion: apps/v1, kind: DaemonSet, metadata: {namespace: default, name: net}, spec: {selector: {matchLabels: {app: net}},
+  template: {metadata: {labels: {app: net}}, spec: {containers: [{name: c, image: i}]}}}}`
+	must(t, apitest.Apply(ctx, api, "test", manifest))
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "w1"}}
+	must(t, cluster.Create(ctx, node))
+	must(t, cluster.Create(ctx, &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "net-0", Labels: map[string]string{"app": "net"}},
+		Spec:       corev1.PodSpec{NodeName: "w1", Containers: []corev1.Container{{Name: "c", Image: "i"}}},
+	}))
+	set := &unstructured.Unstructured{}
+	set.SetGroupVersionKind(appsv1.SchemeGroupVersion.WithKind("DaemonSet"))
+	set.SetNamespace("default")
+	set.SetName("net")
+	for _, tc := range []struct {
+		cordoned bool
+		ready    string
+		updated  int
+		healthy  bool
+	}{{true, "Unknown", 3, true}, {false, "Unknown", 3, false}, {true, "True", 3, false}, {true, "Unknown", 1, false}} {
+		patch := func(format string, args ...any) client.Patch {
+			return client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...))
+		}
+		must(t, cluster.Patch(ctx, node, patch(`{"spec": {"unschedulable": %t}}`, tc.cordoned)))
+		must(t, cluster.Status().Patch(ctx, node, patch(`{"status": {"conditions": [{"type": "Ready", "status": %q}]}}`, tc.ready)))
+		must(t, cluster.Status().Patch(ctx, set, patch(`{"status": {"observedGeneration": 1, "desiredNumberScheduled": 3,
+			"currentNumberScheduled": 3, "numberReady": 2, "numberAvailable": 2, "updatedNumberScheduled": %d}}`, tc.updated)))
+		if got, err := checkHealth(ctx, cluster, "default", manifest); err != nil || (got.problem == "") != tc.healthy {
+			t.Errorf("%+v: got %q and %v", tc, got.problem, err)
 		}
 	}
 }

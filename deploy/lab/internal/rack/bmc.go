@@ -10,10 +10,10 @@ import (
 	"sync"
 )
 
-const (
-	bmcPassword = "lab-bmc-password"
-	bmcSystem   = "/redfish/v1/Systems/1"
-)
+// BMCPassword is that of every BMC's user admin.
+const BMCPassword = "lab-bmc-password"
+
+const bmcSystem = "/redfish/v1/Systems/1"
 
 // A bmc is the least of a Redfish service, wired to a machine's power. Every boot tries the network first, so it only keeps the override.
 type bmc struct {
@@ -32,7 +32,7 @@ func (r *Rack) AddBMCs(ctx context.Context) (edits []Edit, err error) {
 		edits = append(edits, AddLines(m, fmt.Sprintf("bmc: {address: '%s', username: admin, passwordFile: bmc.password, fingerprint: '%x'}",
 			server.URL+bmcSystem, sha256.Sum256(server.Certificate().Raw))))
 	}
-	_, err = r.WriteFile("bmc.password", bmcPassword)
+	_, err = r.WriteFile("bmc.password", BMCPassword)
 	return edits, err
 }
 
@@ -47,7 +47,7 @@ func (b *bmc) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch _, password, _ := r.BasicAuth(); {
 	case r.URL.Path == "/redfish/v1/":
 		fmt.Fprint(w, "{}")
-	case password != bmcPassword:
+	case password != BMCPassword:
 		w.WriteHeader(http.StatusUnauthorized)
 	case r.Method == http.MethodGet && r.URL.Path == bmcSystem:
 		state := "Off"

@@ -5,10 +5,12 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/pilotlight/pilotlight/deploy/lab/internal/command"
 	"github.com/pilotlight/pilotlight/deploy/lab/internal/rack"
 )
 
@@ -41,6 +43,7 @@ var operate = Scenario{
 					func() error { return nodesReturn(ctx, r, r.Machines...) })
 			}},
 			{"`logs` says why a kubelet cannot start, and `reboot` then cures it", func() error { return readsBrokenKubelet(ctx, r, w3) }},
+			{"a support bundle has the cluster's state and that log, and no key, token or serial", func() error { return bundlesSupport(ctx, r, w3) }},
 			{"a retired machine's disk is wiped, and nothing is installed on it", func() error { return wipesRetired(ctx, r, w3) }},
 		})...)
 	},
@@ -142,6 +145,30 @@ func readsBrokenKubelet(ctx context.Context, r *rack.Rack, m rack.Machine) error
 		},
 		func() error { return contains("The reboot is done")(follow(ctx, r, "reboot", m.Name, "--yes")) },
 		func() error { return nodesReady(ctx, r, r.Machines...) })
+}
+
+func bundlesSupport(ctx context.Context, r *rack.Rack, m rack.Machine) error {
+	token, tokenErr := r.Token()
+	// A real key of the cluster goes into the journal, as a careless script would put it there.
+	key, keyErr := r.SSH(ctx, r.Machines[0], "sudo cat /etc/kubernetes/pki/ca.key | tee >(sudo systemd-cat) | sed -n 3p")
+	path := filepath.Join(filepath.Dir(r.File()), "support.tar.gz")
+	if err := errors.Join(tokenErr, keyErr, succeeds(follow(ctx, r, "support-bundle", "--all", "-o", path))); err != nil {
+		return err
+	}
+	read := func(members ...string) (string, error) {
+		return command.Output(command.New(ctx, "tar", append([]string{"--wildcards", "-xOzf", path}, members...)...))
+	}
+	all, err := read()
+	for _, secret := range []string{token, key, m.DiskSerial, rack.BMCPassword} {
+		if strings.Contains(all, secret) {
+			err = errors.Join(err, fmt.Errorf("the bundle has %q", secret))
+		}
+	}
+	return errors.Join(err,
+		contains("failed to load kubelet config file")(read("*machines/"+m.Name+"/journal.log")),
+		contains("xxxxx")(read("*machines/"+r.Machines[0].Name+"/journal.log")),
+		contains(m.Name)(read("*cluster/nodes.json")),
+		contains("cp1", "cp2", "cp3")(read("*cluster/etcd.json")))
 }
 
 func wipesRetired(ctx context.Context, r *rack.Rack, m rack.Machine) error {
