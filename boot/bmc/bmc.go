@@ -64,11 +64,14 @@ func (t Target) connect(ctx context.Context) (controller, error) {
 	return connectRedfish(ctx, t)
 }
 
-var errLogin = errors.New("it refuses the user name or the password")
+var (
+	errLogin          = errors.New("it refuses the user name or the password")
+	errSelfTest       = errors.New("the machine is in its power-on self-test")
+	errNetbootIgnored = errors.New("it accepted a one-time network boot but ignored it")
+)
 
 func ignoredNetboot(readBack string) error {
-	return fmt.Errorf("it accepted a one-time network boot but ignored it, and reads back %s; "+
-		"put the network first in the firmware's boot order", readBack)
+	return fmt.Errorf("%w, and reads back %s; put the network first in the firmware's boot order", errNetbootIgnored, readBack)
 }
 
 // State returns whether the machine is on.
@@ -119,9 +122,10 @@ func (t Target) Switch(ctx context.Context, request inventory.PowerRequest) (inv
 	}
 
 	// A BMC that will not netboot the machine must show that while the machine
-	// still runs. start asks again, since IPMI forgets after a minute.
+	// still runs. start asks again, since IPMI forgets after a minute. A machine
+	// in its self-test runs nothing yet, and may never leave it unless it is switched off.
 	if request.Netboot {
-		if _, err := c.netbootOnce(ctx, t.Firmware); err != nil {
+		if _, err := c.netbootOnce(ctx, t.Firmware); err != nil && !errors.Is(err, errSelfTest) {
 			return inventory.PowerStatus{}, err
 		}
 	}
@@ -138,6 +142,11 @@ func (t Target) Switch(ctx context.Context, request inventory.PowerRequest) (inv
 func (t Target) start(ctx context.Context, c controller, message string, netboot bool) (inventory.PowerStatus, error) {
 	if netboot {
 		sure, err := c.netbootOnce(ctx, t.Firmware)
+		// The BMC may take a moment to see that a power-off has ended the self-test.
+		for deadline := time.Now().Add(t.Timeout); errors.Is(err, errSelfTest) && time.Now().Before(deadline); {
+			t.pause(ctx)
+			sure, err = c.netbootOnce(ctx, t.Firmware)
+		}
 		if err != nil {
 			return inventory.PowerStatus{}, err
 		}

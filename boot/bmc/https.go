@@ -1,15 +1,18 @@
 package bmc
 
 import (
+	"context"
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/pilotlight/pilotlight/inventory"
@@ -39,9 +42,50 @@ func httpClient(b inventory.BMC, address *url.URL) *http.Client {
 		}
 	}
 	transport := &http.Transport{
-		TLSClientConfig: settings, DialContext: (&net.Dialer{Timeout: dialLimit}).DialContext, DisableKeepAlives: true,
+		DialTLSContext:    func(ctx context.Context, _, address string) (net.Conn, error) { return dialTLS(ctx, address, settings) },
+		DisableKeepAlives: true,
+		// A BMC's web server weakens or alters the ETag of an answer that it compresses, and then refuses that tag.
+		DisableCompression: true,
 	}
 	return &http.Client{Transport: confined{transport, address.Host}, Timeout: requestLimit}
+}
+
+// rsaKeyExchange is all that H3C's HDM and other old firmware have in common with Go, which no longer offers it unasked.
+var rsaKeyExchange = []uint16{
+	tls.TLS_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_256_GCM_SHA384,
+	tls.TLS_RSA_WITH_AES_128_CBC_SHA, tls.TLS_RSA_WITH_AES_256_CBC_SHA,
+}
+
+// dialTLS offers RSA key exchange only to a BMC that has refused the rest, since it lacks forward secrecy and a BMC
+// might prefer it. The certificate is checked all the same, and the other choice for such a BMC is IPMI, which is weaker.
+func dialTLS(ctx context.Context, address string, settings *tls.Config) (*tls.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestLimit)
+	defer cancel()
+	var refused error
+	for _, suites := range [][]uint16{nil, rsaKeyExchange} {
+		plain, err := (&net.Dialer{Timeout: dialLimit}).DialContext(ctx, "tcp", address)
+		if err != nil {
+			return nil, err
+		}
+		offer := settings.Clone()
+		offer.ServerName, offer.CipherSuites = (&url.URL{Host: address}).Hostname(), suites
+		conn := tls.Client(plain, offer)
+		if err = conn.HandshakeContext(ctx); err == nil {
+			return conn, nil
+		}
+		plain.Close()
+		// crypto/tls has no types for the peer's alert, or for its choice of an old version.
+		if text := err.Error(); !hungUp(err) && !strings.HasPrefix(text, "remote error") && !strings.Contains(text, "protocol version") {
+			return nil, err
+		}
+		refused = err
+	}
+	return nil, fmt.Errorf("it refuses TLS 1.2 and later with AES, by ECDHE and by RSA key exchange (%s); "+
+		"enable one of those in the BMC, update its firmware, or use ipmi://", refused.Error())
+}
+
+func hungUp(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET)
 }
 
 func fingerprint(certificate *x509.Certificate) string {

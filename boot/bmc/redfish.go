@@ -1,9 +1,7 @@
 package bmc
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -11,49 +9,54 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stmcginnis/gofish"
-	"github.com/stmcginnis/gofish/common"
-	"github.com/stmcginnis/gofish/redfish"
-
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // redfishSystem uses Basic authentication, which every service must offer
 // (DSP0266), so no crash can leave one of a BMC's few sessions taken.
 type redfishSystem struct {
-	target Target
-	client *gofish.APIClient
-	path   string
-	// last is the System as it was last read.
-	last *redfish.ComputerSystem
+	// ctx bounds every request. A redfishSystem lasts for one call of a Target.
+	ctx     context.Context
+	target  Target
+	client  *http.Client
+	address *url.URL
+	path    string
 	// system is what health has read, for events to go on from.
 	system resource
 }
 
-// connectRedfish binds ctx to all later requests, since gofish takes no other.
+// powerControls is all that switching reads of a System, so that no other property can get in its way.
+type powerControls struct {
+	etags
+	PowerState string
+	Actions    struct {
+		Reset struct {
+			Target string
+			Types  []string `json:"ResetType@Redfish.AllowableValues"`
+		} `json:"#ComputerSystem.Reset"`
+	}
+}
+
 func connectRedfish(ctx context.Context, t Target) (controller, error) {
 	address, err := url.Parse(t.BMC.Address)
 	if err != nil {
 		return nil, err
 	}
-	r := &redfishSystem{target: t, path: address.EscapedPath()}
-	web := httpClient(t.BMC, address)
-	r.client, err = gofish.ConnectContext(ctx, gofish.ClientConfig{
-		Endpoint: "https://" + address.Host, HTTPClient: web,
-		Username: t.BMC.Username, Password: t.Password, BasicAuth: true,
-	})
-	if err == nil && r.path == "" {
+	r := &redfishSystem{ctx: ctx, target: t, client: httpClient(t.BMC, address), address: address, path: address.EscapedPath()}
+	// The root needs no login, so a host that does not serve it never gets the password.
+	if _, err = get[struct{}](r, serviceRoot); err == nil && r.path == "" {
 		r.path, err = r.onlySystem()
 	}
-	return r, r.explain(err)
+	return r, err
 }
 
 func (r *redfishSystem) onlySystem() (string, error) {
-	systems, err := common.GetCollection(r.client, "/redfish/v1/Systems")
+	systems, err := get[struct{ Members []link }](r, serviceRoot+"Systems")
 	if err != nil {
 		return "", err
 	}
-	switch paths := systems.ItemLinks; len(paths) {
+	switch paths := collect.Map(systems.Members, func(l link) string { return l.Path }); len(paths) {
 	case 0:
 		return "", errors.New("it has no System")
 	case 1:
@@ -63,128 +66,66 @@ func (r *redfishSystem) onlySystem() (string, error) {
 	}
 }
 
-// logout has nothing to do: there is no session, and gofish ends each connection with its request.
+// logout has nothing to do: there is no session, and each connection ends with its request.
 func (r *redfishSystem) logout() {}
 
-func (r *redfishSystem) read() error {
-	system, err := redfish.GetComputerSystem(r.client, r.path)
-	if err == nil {
-		system.ODataID = r.path
-		r.last = system
-	}
-	return r.explain(err)
-}
-
 func (r *redfishSystem) state(context.Context) (inventory.PowerState, error) {
-	if err := r.read(); err != nil {
+	system, err := get[powerControls](r, r.path)
+	if err != nil {
 		return "", err
 	}
-	return powerState(r.last.PowerState)
+	return powerState(system.PowerState)
 }
 
-func powerState(state redfish.PowerState) (inventory.PowerState, error) {
+func powerState(state string) (inventory.PowerState, error) {
 	switch state {
-	case redfish.OnPowerState, redfish.PausedPowerState:
+	case "On", "Paused":
 		return inventory.PoweredOn, nil
-	case redfish.OffPowerState:
+	case "Off":
 		return inventory.PoweredOff, nil
-	case redfish.PoweringOnPowerState, redfish.PoweringOffPowerState:
+	case "PoweringOn", "PoweringOff":
 		return inventory.PowerChanging, nil
 	}
 	return "", fmt.Errorf("it reports the power as %.40q", state)
 }
 
 // resetTypes lists the ways to each state, best first.
-var resetTypes = map[inventory.PowerState][]redfish.ResetType{
-	inventory.PoweredOn:  {redfish.OnResetType, redfish.ForceOnResetType, redfish.PushPowerButtonResetType},
-	inventory.PoweredOff: {redfish.ForceOffResetType, redfish.GracefulShutdownResetType},
+var resetTypes = map[inventory.PowerState][]string{
+	inventory.PoweredOn:  {"On", "ForceOn", "PushPowerButton"},
+	inventory.PoweredOff: {"ForceOff", "GracefulShutdown"},
 }
 
-func (r *redfishSystem) turn(_ context.Context, to inventory.PowerState) error {
-	allowed := r.last.SupportedResetTypes
-	for _, way := range resetTypes[to] {
-		if len(allowed) == 0 || slices.Contains(allowed, way) {
-			return r.write(&r.last.Entity, func() error { return r.last.Reset(way) })
+func (r *redfishSystem) turn(ctx context.Context, to inventory.PowerState) error {
+	err := r.retry(writeTries, func() error { return r.reset(to) })
+	switch {
+	case refusedWith(err, http.StatusBadRequest, http.StatusConflict):
+		// iDRAC and iLO refuse to switch a machine that has got there meanwhile.
+		if state, _ := r.state(ctx); state == to {
+			return nil
+		}
+	case hungUp(err), errors.Is(err, errLate):
+		// A BMC that shares the machine's port may lose its answer with the link.
+		if _, unchanged := r.target.await(ctx, r, to); unchanged == nil {
+			return nil
 		}
 	}
-	return fmt.Errorf("it offers no way to power %s, only %.40q", to, allowed)
+	return err
 }
 
-func (r *redfishSystem) netbootOnce(ctx context.Context, firmware Firmware) (sure bool, err error) {
-	if err := r.read(); err != nil {
-		return false, err
-	}
-	want := redfish.Boot{
-		BootSourceOverrideEnabled: redfish.OnceBootSourceOverrideEnabled, BootSourceOverrideTarget: redfish.PxeBootSourceOverrideTarget,
-	}
-	// The mode is sent only to change it, since some BMCs lack it or will not have it written.
-	if mode := r.last.Boot.BootSourceOverrideMode; mode != "" && Firmware(mode) != firmware {
-		want.BootSourceOverrideMode = redfish.BootSourceOverrideMode(firmware)
-	}
-	inForce := func() bool {
-		got := r.last.Boot
-		return got.BootSourceOverrideEnabled == want.BootSourceOverrideEnabled &&
-			got.BootSourceOverrideTarget == want.BootSourceOverrideTarget &&
-			(want.BootSourceOverrideMode == "" || got.BootSourceOverrideMode == want.BootSourceOverrideMode)
-	}
-	if inForce() {
-		return true, nil
-	}
-	if err := r.write(&r.last.Entity, func() error { return r.last.SetBoot(want) }); err != nil {
-		return false, fmt.Errorf("asked for a one-time network boot, %w", err)
-	}
-	sure, err = r.target.readsBack(ctx, func() (bool, error) {
-		err := r.read()
-		return inForce(), err
-	})
-	if sure || err != nil {
-		return sure, err
-	}
-	got := r.last.Boot
-	return false, ignoredNetboot(fmt.Sprintf("%.20s/%.20s/%.20s",
-		got.BootSourceOverrideEnabled, got.BootSourceOverrideTarget, cmp.Or(got.BootSourceOverrideMode, "-")))
-}
-
-// write sends the resource's ETag, then "*", then none. Some BMCs demand If-Match,
-// and some refuse the very tag that they gave. What is written depends on
-// nothing that was read, and a request that failed its precondition did nothing.
-func (r *redfishSystem) write(to *common.Entity, send func() error) error {
-	err := send()
-	for _, etag := range []string{"*", ""} {
-		refusal, ok := errors.AsType[*common.Error](err)
-		if !ok || !slices.Contains([]int{http.StatusPreconditionFailed, http.StatusPreconditionRequired}, refusal.HTTPReturnedStatusCode) {
-			break
-		}
-		to.SetETag(etag)
-		err = send()
-	}
-	return r.explain(err)
-}
-
-// explain replaces gofish's errors, which hold the whole of the BMC's answer.
-func (r *redfishSystem) explain(err error) error {
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return explainTransport(failed)
-	}
-	if _, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return errors.New("its answer is not Redfish; try ipmi://")
-	}
-	refusal, ok := errors.AsType[*common.Error](err)
-	if !ok {
+// reset reads the power first, since PushPowerButton would switch off a machine that has come on.
+func (r *redfishSystem) reset(to inventory.PowerState) (err error) {
+	var system powerControls
+	if system.header, err = r.fetch(r.path, &system); err != nil {
 		return err
 	}
-	status := refusal.HTTPReturnedStatusCode
-	if status == http.StatusUnauthorized {
-		return errLogin
+	if state, _ := powerState(system.PowerState); state == to || to == inventory.PoweredOn && system.PowerState == "PoweringOn" {
+		return nil
 	}
-	var said string
-	if len(refusal.ExtendedInfos) > 0 {
-		said = cmp.Or(refusal.ExtendedInfos[0].Message, refusal.ExtendedInfos[0].MessageID)
-	} else if refusal.Code != "" || status == 0 {
-		said = refusal.Message
+	action := system.Actions.Reset
+	for _, way := range resetTypes[to] {
+		if action.Target != "" && (len(action.Types) == 0 || slices.Contains(action.Types, way)) {
+			return r.write(http.MethodPost, action.Target, system.etags, struct{ ResetType string }{way})
+		}
 	}
-	if said != "" {
-		said = fmt.Sprintf(": %q", r.target.clean(said))
-	}
-	return fmt.Errorf("it answered %d %s%s", status, http.StatusText(status), said)
+	return fmt.Errorf("it offers no way to power %s, only %.40q", to, action.Types)
 }

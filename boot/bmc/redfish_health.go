@@ -4,9 +4,6 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/stmcginnis/gofish/common"
-	"github.com/stmcginnis/gofish/redfish"
-
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/collect"
 )
@@ -15,12 +12,11 @@ type link struct {
 	Path string `json:"@odata.id"`
 }
 
-// resource is a System, a Chassis or a Manager. gofish's types hide their links, and cannot tell false from absent.
+// resource is a System, a Chassis or a Manager.
 type resource struct {
-	common.Entity
 	part
 	Manufacturer                    string
-	PowerState                      redfish.PowerState
+	PowerState                      string
 	MemorySummary, ProcessorSummary part
 	LocationIndicatorActive         *bool
 	IndicatorLED                    string
@@ -51,16 +47,7 @@ func (p part) health() inventory.Health {
 	return ""
 }
 
-func get[T any](r *redfishSystem, path string) (document T, err error) {
-	err = new(common.Entity).Get(r.client, path, &document)
-	return document, r.explain(err)
-}
-
-// resource keeps the ETag, for a write.
-func (r *redfishSystem) resource(path string) (found resource, err error) {
-	err = found.Get(r.client, path, &found)
-	return found, r.explain(err)
-}
+func (r *redfishSystem) resource(path string) (resource, error) { return get[resource](r, path) }
 
 func (r *redfishSystem) health(context.Context) (status inventory.BMCStatus, err error) {
 	if r.system, err = r.resource(r.path); err != nil {

@@ -55,7 +55,7 @@ func (r *redfishSystem) locate(ctx context.Context, on bool) (caveat string, err
 		owner, err := r.resource(path)
 		first = cmp.Or(first, err)
 		for _, setting := range owner.lightSettings(on) {
-			if err = r.setLight(ctx, path, &owner, setting, on); err == nil {
+			if err = r.setLight(ctx, path, setting, on); err == nil {
 				return "", nil
 			}
 			first = cmp.Or(first, err)
@@ -64,8 +64,8 @@ func (r *redfishSystem) locate(ctx context.Context, on bool) (caveat string, err
 	return "", cmp.Or(first, errors.New("neither its System nor its Chassis has an identify light"))
 }
 
-func (r *redfishSystem) setLight(ctx context.Context, path string, owner *resource, setting lightSetting, on bool) error {
-	if err := r.write(&owner.Entity, func() error { return owner.Patch(path, setting) }); err != nil {
+func (r *redfishSystem) setLight(ctx context.Context, path string, setting lightSetting, on bool) error {
+	if err := r.patch(path, setting); err != nil {
 		return err
 	}
 	done, err := r.target.readsBack(ctx, func() (bool, error) {

@@ -12,13 +12,16 @@ import (
 	"github.com/pilotlight/pilotlight/inventory"
 )
 
+const cycled = "1 {Once Pxe UEFI}, 1 ForceOff, 1 On"
+
+type switchCases map[string]struct {
+	quirk           func(*mock)
+	request         inventory.PowerRequest
+	writes, failure string
+}
+
 func TestRedfish(t *testing.T) {
-	const cycled = "1 {Once Pxe UEFI}, 1 ForceOff, 1 On"
-	for name, c := range map[string]struct {
-		quirk           func(*mock)
-		request         inventory.PowerRequest
-		writes, failure string
-	}{
+	switchCases{
 		"netboot":             {func(*mock) {}, netboot, cycled, ""},
 		"netboot from off":    {func(m *mock) { m.power = "Off" }, netboot, "1 {Once Pxe UEFI}, 1 On", ""},
 		"off":                 {func(*mock) {}, off, "1 ForceOff", ""},
@@ -50,7 +53,11 @@ func TestRedfish(t *testing.T) {
 			func(m *mock) { m.ignores, m.boot = http.MethodPatch, override{"Once", "Pxe", "Legacy"} },
 			netboot, "", "reads back Once/Pxe/Legacy",
 		},
-	} {
+	}.run(t)
+}
+
+func (cases switchCases) run(t *testing.T) {
+	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
 			m := newMock()
 			c.quirk(m)

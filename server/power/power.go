@@ -15,8 +15,9 @@ import (
 	"github.com/pilotlight/pilotlight/inventory/store"
 )
 
-// Limit is the longest that any request takes.
-const Limit = 90 * time.Second
+// Limit is the longest that any request takes. A cycle on Dell's iDRAC10 needs a minute between off and on,
+// beside the time for each. The API's server and its client both give up after two minutes.
+const Limit = 110 * time.Second
 
 // agentTimeout is how long an agent in the live system gets to take up a permit.
 const agentTimeout = 10 * time.Second
