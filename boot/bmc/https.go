@@ -10,6 +10,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strings"
 	"syscall"
@@ -69,6 +70,10 @@ func dialTLS(ctx context.Context, address string, settings *tls.Config) (*tls.Co
 		}
 		offer := settings.Clone()
 		offer.ServerName, offer.CipherSuites = (&url.URL{Host: address}).Hostname(), suites
+		// A transport that is given its TLS connections traces only the handshakes that succeed.
+		if trace := httptrace.ContextClientTrace(ctx); trace != nil && trace.TLSHandshakeStart != nil {
+			trace.TLSHandshakeStart()
+		}
 		conn := tls.Client(plain, offer)
 		if err = conn.HandshakeContext(ctx); err == nil {
 			return conn, nil
