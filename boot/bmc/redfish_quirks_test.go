@@ -113,7 +113,7 @@ func TestWhichReadsAreRepeated(t *testing.T) {
 
 func TestBootOverrides(t *testing.T) {
 	const readOnly, inSettings = "Base.1.18.PropertyNotWritable", "1/Settings {Once Pxe }, 1 ForceOff, 1 On"
-	lacksMode := func(path string, body change) bool { return body.ResetType == "" && body.Boot.Mode == "" }
+	lacksMode := func(_ string, body change) bool { return body.ResetType == "" && body.Boot.Mode == "" }
 	iDRAC10 := func(m *mock) {
 		m.boot, m.settings = override{Mode: "UEFI"}, &override{"Disabled", "None", ""}
 		m.refuse(-1, 400, readOnly, toTheSystem)
