@@ -10,10 +10,10 @@ import (
 
 // BMC says how to reach a machine's management controller. Reading a rack file
 // empties Password and the fields that name a file or a variable, so no [Rack]
-// or [Machine] holds a password.
+// or [Machine] holds a password. Password is [Masked] where one is given in place of a group's.
 type BMC struct {
-	Address      string `json:"address" doc:"https://HOST for Redfish, with the System's path if there are several, or ipmi://HOST."`
-	Username     string `json:"username"`
+	Address      string `json:"address,omitempty" doc:"Required, and only for a machine. https://HOST for Redfish, with the System's path if there are several, or ipmi://HOST."`
+	Username     string `json:"username,omitempty" doc:"Required, here or in a group."`
 	Password     string `json:"password,omitempty" text:"verbatim" writeOnly:"true" doc:"Without a password, the stored one is kept, if all else here is unchanged."`
 	PasswordFile string `json:"passwordFile,omitempty" writeOnly:"true" doc:"A file that holds the password. The API reads none."`
 	PasswordEnv  string `json:"passwordEnv,omitempty" writeOnly:"true" doc:"An environment variable that holds the password. The API reads none."`

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory/yamldoc"
@@ -13,17 +12,16 @@ import (
 // Terse returns the rack without the defaults that follow from its other
 // fields, so that those can be edited in an export and still take effect.
 func (r *Rack) Terse() *Rack {
-	terse := *r
+	terse := r.WithoutInherited()
 	if terse.Network.Domain == r.DefaultDomain() {
 		terse.Network.Domain = ""
 	}
-	terse.Machines = slices.Clone(r.Machines)
 	for i := range terse.Machines {
 		if m := &terse.Machines[i]; m.Arch == cmp.Or(r.inheritedArch(m.Groups), AMD64) {
 			m.Arch = ""
 		}
 	}
-	return &terse
+	return terse
 }
 
 // YAML returns a rack file that stands alone, and reads back as the same rack.

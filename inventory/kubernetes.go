@@ -58,6 +58,7 @@ type OIDC struct {
 	IssuerURL      string `json:"issuerURL"`
 	ClientID       string `json:"clientID"`
 	CA             string `json:"ca,omitempty" doc:"The provider's certificate authority, in PEM."`
+	CAFile         string `json:"caFile,omitempty" writeOnly:"true" doc:"A file that holds ca. The API reads none."`
 	UsernameClaim  string `json:"usernameClaim,omitempty"`
 	UsernamePrefix string `json:"usernamePrefix,omitempty"`
 	GroupsClaim    string `json:"groupsClaim,omitempty"`

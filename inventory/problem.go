@@ -59,10 +59,13 @@ func (ps Problems) Error() string {
 	return strings.Join(collect.Map(ps, Problem.String), "\n")
 }
 
-// Addf adds an error at a path, unless the list is full.
+// Addf adds an error at a path, unless the list is full or has it already.
 func (ps *Problems) Addf(path, format string, args ...any) {
-	if !ps.Full() {
-		*ps = append(*ps, Problem{Path: path, Message: yamldoc.Sprintf(format, args...)})
+	if ps.Full() {
+		return
+	}
+	if p := (Problem{Path: path, Message: yamldoc.Sprintf(format, args...)}); !slices.Contains(*ps, p) {
+		*ps = append(*ps, p)
 	}
 }
 

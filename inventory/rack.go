@@ -28,6 +28,7 @@ type Rack struct {
 	Kubernetes *Kubernetes `json:"kubernetes,omitempty"`
 	Platform   Platform    `json:"platform,omitzero"`
 	Settings
+	Shared
 	Groups   map[string]Group `json:"groups,omitempty"`
 	Machines []Machine        `json:"machines,omitempty"`
 	// Files holds what the snippets refer to, by paths relative to the rack file.
@@ -97,7 +98,7 @@ type Machine struct {
 	Disk    DiskSelector `json:"disk,omitzero"`
 	BMC     *BMC         `json:"bmc,omitempty"`
 	Groups  []string     `json:"groups,omitempty"`
-	// Settings are the machine's own, but Arch is filled in from those it inherits.
+	// Settings are the machine's own, but Arch is filled in from those it inherits, as Disk and BMC are from [Shared].
 	Settings
 }
 

@@ -32,6 +32,8 @@ type RackFile struct {
 	path      string
 	lines     yamldoc.Lines
 	passwords Passwords
+	// given has the BMC passwords as the file gives them, by the path of their level.
+	given map[string]string
 }
 
 // Check adds rules that its caller knows and this package does not. The rack
@@ -46,6 +48,8 @@ type Rules struct {
 	Checks   []Check
 	// Excuse, if set, picks those of a file's faults that are only warnings. It is called only if there are faults.
 	Excuse func(*RackFile) func(Problem) bool
+	// SecretsOptional lets a password's variable or file be missing. Such a rack is not fit to be applied.
+	SecretsOptional bool
 	// Kept has, at the same index, the machine that each null among the text's machines stands for. It
 	// spares an edit from writing out and reading back all that it leaves alone. Their registries may be changed.
 	Kept []Machine
@@ -101,7 +105,7 @@ func (rules Rules) ParseUncapped(path string, text []byte) (*RackFile, Problems)
 	}
 
 	f.Rack.applyDefaults()
-	broken := f.takePasswords()
+	broken := f.readSecrets(rules.SecretsOptional)
 	f.Rack.Settle()
 	broken = slices.Concat(broken, rules.Validate(f.Rack, unread), f.check(rules.Checks))
 	// A field that could not be read has been reported, and is not also missing.

@@ -96,7 +96,7 @@ func (r *Rack) WithoutFreeText() (_ *Rack, texts []string) {
 
 	rack := *r.WithoutPasswords()
 	rack.Settings, rack.settled = maskSettings(rack.Settings), nil
-	rack.Groups = mapValues(rack.Groups, func(g Group) Group { return Group{maskSettings(g.Settings)} })
+	rack.Groups = mapValues(rack.Groups, func(g Group) Group { return Group{maskSettings(g.Settings), g.Shared} })
 	rack.Machines = collect.Map(rack.Machines, func(m Machine) Machine {
 		m.Settings = maskSettings(m.Settings)
 		return m

@@ -34,6 +34,7 @@ type Settings struct {
 // Group holds the settings that its machines share.
 type Group struct {
 	Settings
+	Shared
 }
 
 // SSH holds the keys that may log in as the user core.
@@ -45,6 +46,9 @@ type SSH struct {
 type Proxy struct {
 	HTTP  string `json:"http,omitempty"`
 	HTTPS string `json:"https,omitempty"`
+	// Reading a rack file empties these, and puts the password into the URLs.
+	PasswordFile string `json:"passwordFile,omitempty" writeOnly:"true" doc:"A file that holds the password of the user in the URLs. The API reads none."`
+	PasswordEnv  string `json:"passwordEnv,omitempty" writeOnly:"true" doc:"An environment variable that holds that password. The API reads none."`
 	// NoProxy adds to the rack's own networks and names, which never go through it.
 	NoProxy []string `json:"noProxy,omitempty" doc:"Hosts, domains and networks to reach directly, beside the rack's own."`
 }

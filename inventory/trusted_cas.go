@@ -1,8 +1,10 @@
 package inventory
 
 import (
+	"cmp"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -11,7 +13,7 @@ import (
 )
 
 // readTrustedCAs leaves one certificate in each item, and none twice.
-func (f *RackFile) readTrustedCAs() (problems Problems) {
+func (f *secretReader) readTrustedCAs() {
 	var all []string
 	for i, text := range f.Rack.TrustedCAs {
 		at, err := yamldoc.Item("trustedCAs", i), error(nil)
@@ -23,14 +25,35 @@ func (f *RackFile) readTrustedCAs() (problems Problems) {
 			certificates, err = certificatesIn(text)
 		}
 		if err != nil {
-			problems.Addf(at, "%v", err)
+			f.Addf(at, "%v", err)
 		} else if len(certificates) == 0 {
-			problems.Addf(at, "holds no certificate; give the text of one in PEM, or the path of a file with it")
+			f.Addf(at, "holds no certificate; give the text of one in PEM, or the path of a file with it")
 		}
 		all = append(all, certificates...)
 	}
 	f.Rack.TrustedCAs = collect.Unique(all)
-	return problems
+}
+
+// readCA takes the fields ca and caFile below at, and returns the certificates.
+func (f *secretReader) readCA(at, text, file string) string {
+	field, err := "ca", error(nil)
+	switch {
+	case text+file == "":
+		return ""
+	case text != "" && file != "":
+		field, err = "caFile", errors.New("cannot be used with ca; keep one")
+	case file != "":
+		field = "caFile"
+		text, err = f.readBeside(file)
+	}
+	certificates, malformed := certificatesIn(text)
+	if err = cmp.Or(err, malformed); err != nil {
+		f.Addf(at+field, "%v", err)
+		return ""
+	} else if len(certificates) == 0 {
+		f.Addf(at+field, "holds no certificate in PEM; ca takes that text, and caFile the path of a file with it")
+	}
+	return strings.Join(certificates, "")
 }
 
 // certificatesIn keeps nothing else, since a PEM file may hold a key too, and the rack is exported.

@@ -21,6 +21,7 @@ type facts map[string][]string
 func factsOfRack(r *inventory.Rack) facts {
 	bare := *r
 	bare.Settings, bare.Groups, bare.Machines, bare.Files, bare.Network.Subnets = inventory.Settings{}, nil, nil, nil, nil
+	bare.Shared = inventory.Shared{}
 	f := facts{}
 	f.add("", reflect.ValueOf(bare))
 	for _, subnet := range r.Network.Subnets {
@@ -64,6 +65,7 @@ func factsOfMachine(r *inventory.Rack, m inventory.Machine, addr netip.Addr) fac
 	})
 	m.Proxy = r.ProxyOf(m)
 	f.add("", reflect.ValueOf(m))
+	delete(f, "bmc.password") // It only says where the password is given. The store compares the passwords.
 	for field, snippets := range map[string][]inventory.Snippet{"butane": m.Butane, "ignition": m.Ignition} {
 		for i, s := range snippets {
 			digest := r.SnippetDigests()[s]

@@ -77,6 +77,9 @@ func validateRack(r *inventory.Rack, unread map[string]bool) inventory.Problems 
 		}
 		v.settings(at, settings)
 	}
+	for at, shared := range r.SharedLevels() {
+		v.shared(at, shared)
+	}
 	v.files()
 	v.machines()
 	v.kubernetes()

@@ -13,7 +13,7 @@ import (
 var redfishSystem = regexp.MustCompile(`^/redfish/v1/Systems/[^/]+$`)
 
 // bmc takes the owners of the addresses that it has seen.
-func (v *validator) bmc(at string, b inventory.BMC, owners map[string]string) {
+func (v *validator) bmc(at string, b inventory.BMC, inherited inventory.Inheritance, owners map[string]string) {
 	if v.bmcAddress(at+".address", b) {
 		unique(v, owners, at+".address", b.Address)
 	}
@@ -26,13 +26,17 @@ func (v *validator) bmc(at string, b inventory.BMC, owners map[string]string) {
 	case v.bmcAddress(at+".console", console):
 		unique(v, owners, at+".console", b.Console)
 	}
+	username := at + ".username"
+	if b.Username == inherited.Username && len(inherited.Logins) > 0 {
+		username = inherited.UserAt + "bmc.username"
+	}
 	switch {
 	case b.Username == "":
-		v.Addf(at+".username", "is required")
-	case strings.ContainsFunc(b.Username, unicode.IsControl) || strings.Contains(b.Username, ":"):
-		v.Addf(at+".username", "must not hold a colon or a control character")
+		v.Addf(username, "is required, for the machine or in one of its groups")
 	case b.ConsoleAddress() != "" && len(b.Username) > inventory.MaxIPMIUsernameBytes:
-		v.Addf(at+".username", "is longer than the %d bytes that IPMI allows", inventory.MaxIPMIUsernameBytes)
+		v.Addf(username, "is longer than the %d bytes that IPMI allows", inventory.MaxIPMIUsernameBytes)
+	default:
+		v.bmcUsername(username, b.Username)
 	}
 	switch {
 	case b.IPMI() && b.CA+b.Fingerprint != "":
@@ -42,6 +46,12 @@ func (v *validator) bmc(at string, b inventory.BMC, owners map[string]string) {
 		v.Addf(at+".fingerprint", "cannot be used with a CA; keep one")
 	case !sha256Hex.MatchString(b.Fingerprint):
 		v.Addf(at+".fingerprint", "must be the 64 hex digits of a certificate's SHA-256; without it, `pilotlight power status` prints them")
+	}
+}
+
+func (v *validator) bmcUsername(path, name string) {
+	if strings.ContainsFunc(name, unicode.IsControl) || strings.Contains(name, ":") {
+		v.Addf(path, "must not hold a colon or a control character")
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
@@ -52,10 +53,13 @@ func (v *validator) machines() {
 		case !foreign && !hasPool:
 			v.Addf(at+".address", "is required, since no subnet has a pool")
 		}
-		v.disk(at+".disk", m.Disk)
+		inherited := v.rack.InheritanceOf(m)
+		if m.Disk != inherited.Disk {
+			v.disk(at+".disk", m.Disk)
+		}
 		v.serial(at+".serial", m.Serial)
 		if m.BMC != nil {
-			v.bmc(at+".bmc", *m.BMC, bmcs)
+			v.bmc(at+".bmc", *m.BMC, inherited, bmcs)
 		}
 	}
 
@@ -76,6 +80,20 @@ func (v *validator) mac(path string, mac inventory.MAC) {
 		unique(v, v.macOwners, path, mac)
 	} else {
 		v.Addf(path, "%s is empty or multicast, so no NIC has it", mac)
+	}
+}
+
+// shared checks what the rack or a group says for its machines.
+func (v *validator) shared(at string, s inventory.Shared) {
+	v.disk(at+"disk", s.Disk)
+	b := *cmp.Or(s.BMC, new(inventory.BMC))
+	v.bmcUsername(at+"bmc.username", b.Username)
+	for field, value := range collect.InOrder(map[string]string{
+		"disk.serial": s.Disk.Serial, "disk.wwn": s.Disk.WWN, "bmc.address": b.Address, "bmc.fingerprint": b.Fingerprint, "bmc.console": b.Console,
+	}) {
+		if value != "" {
+			v.Addf(at+field, "belongs to one machine; move it to that machine's entry")
+		}
 	}
 }
 

@@ -66,7 +66,7 @@ func takes[T any](api huma.API, limit int64) option {
 
 func (a *API) getRack(context.Context, *nothing) (*inventory.Rack, string, error) {
 	rack := a.Store.Rack()
-	return rack.WithoutPasswords(), rackTag(rack), nil
+	return rack.WithoutPasswords().WithoutInherited(), rackTag(rack), nil
 }
 
 type rackRequest struct {

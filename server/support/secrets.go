@@ -115,6 +115,9 @@ func (s *scrubber) addSerials(m inventory.MachineView) {
 func (s *scrubber) addRack(rack *inventory.Rack) {
 	document, _ := json.Marshal(rack) // The store has done so before.
 	eachString(document, func(name, text string) {
+		if text == inventory.Masked {
+			return
+		}
 		if name == "password" {
 			s.add(text)
 		} else if namesASecret.MatchString(name) {
