@@ -10,11 +10,12 @@ import (
 
 // BMC says how to reach a machine's management controller. Reading a rack file
 // empties Password and the fields that name a file or a variable, so no [Rack]
-// or [Machine] holds a password. Password is [Masked] where one is given in place of a group's.
+// or [Machine] holds a password. In a group, and in a machine that has its own
+// in place of its group's, Password is left as [Masked].
 type BMC struct {
 	Address      string `json:"address,omitempty" doc:"Required, and only for a machine. https://HOST for Redfish, with the System's path if there are several, or ipmi://HOST."`
 	Username     string `json:"username,omitempty" doc:"Required, here or in a group."`
-	Password     string `json:"password,omitempty" text:"verbatim" writeOnly:"true" doc:"Without a password, the stored one is kept, if all else here is unchanged."`
+	Password     string `json:"password,omitempty" text:"verbatim" writeOnly:"true" doc:"With xxxxx, or with no password here or in a group, the stored one is kept, if all else here is unchanged."`
 	PasswordFile string `json:"passwordFile,omitempty" writeOnly:"true" doc:"A file that holds the password. The API reads none."`
 	PasswordEnv  string `json:"passwordEnv,omitempty" writeOnly:"true" doc:"An environment variable that holds the password. The API reads none."`
 	CA           string `json:"ca,omitempty" doc:"The authorities to trust in place of the system's, in PEM."`

@@ -52,29 +52,23 @@ func (f *RackFile) WithPasswords() *Rack {
 func (f *secretReader) readBMCs() {
 	f.passwords, f.given = Passwords{}, map[string]string{}
 	fields := map[string]string{} // The path of each level's password, if it has one.
-	read := func(at string, b *BMC, overrides bool) {
+	read := func(at string, b *BMC, mask bool) {
 		password, field := f.readPassword(at+"bmc.", b.Password, b.PasswordFile, b.PasswordEnv)
 		if err := checkBMCPassword(password, field == "password"); err != nil {
 			f.Addf(at+"bmc."+field, "%v", err)
 		} else if field != "" || b.Password == Masked {
-			f.given[at], fields[at] = password, at+"bmc."+field
+			f.given[at], fields[at] = unless(password, Masked), at+"bmc."+field
 		}
 		b.CA = f.readCA(at+"bmc.", b.CA, b.CAFile)
 		b.Password, b.PasswordFile, b.PasswordEnv, b.CAFile = "", "", "", ""
-		// The mask keeps a group's next password from replacing this one, after an export or in an edit.
-		if overrides && fields[at] != "" {
-			b.Password, f.given[at] = Masked, unless(password, Masked)
-		}
-	}
-	logins := 0
-	for _, shared := range f.Rack.SharedLevels() {
-		if shared.BMC != nil {
-			logins++
+		// The mask keeps a password that is given further up from replacing this one, after an export or in an edit.
+		if mask && fields[at] != "" {
+			b.Password = Masked
 		}
 	}
 	for at, shared := range f.Rack.SharedLevels() {
 		if shared.BMC != nil {
-			read(at, shared.BMC, at != "" && logins > 1)
+			read(at, shared.BMC, true)
 		}
 	}
 	caBytes := 0

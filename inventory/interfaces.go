@@ -23,6 +23,7 @@ type Interface struct {
 
 	DHCP      *bool          `json:"dhcp,omitempty" doc:"Whether to ask for an IPv4 address."`
 	Addresses []netip.Prefix `json:"addresses,omitempty" doc:"IPv4 and IPv6 addresses, each with its prefix length."`
+	Networks  []netip.Prefix `json:"networks,omitempty" doc:"Networks in which the machine has the host number of its own address, unless addresses has one there."`
 	Gateway   netip.Addr     `json:"gateway,omitzero" doc:"The default route."`
 	Routes    []Route        `json:"routes,omitempty"`
 	DNS       []netip.Addr   `json:"dns,omitempty" doc:"Name servers."`
@@ -100,6 +101,7 @@ func (i Interface) Over(base Interface) Interface {
 	i.DHCP, i.MTU = cmp.Or(i.DHCP, base.DHCP), cmp.Or(i.MTU, base.MTU)
 	i.Gateway = cmp.Or(i.Gateway, base.Gateway)
 	i.Addresses, i.Routes = union(base.Addresses, i.Addresses), union(base.Routes, i.Routes)
+	i.Networks = union(base.Networks, i.Networks)
 	i.DNS, i.Search = collect.Or(i.DNS, base.DNS), collect.Or(i.Search, base.Search)
 	if b, under := i.Bond, base.Bond; b != nil && under != nil {
 		i.Bond = &Bond{

@@ -61,18 +61,22 @@ func (ps Problems) Error() string {
 
 // Addf adds an error at a path, unless the list is full or has it already.
 func (ps *Problems) Addf(path, format string, args ...any) {
-	if ps.Full() {
-		return
-	}
-	if p := (Problem{Path: path, Message: yamldoc.Sprintf(format, args...)}); !slices.Contains(*ps, p) {
-		*ps = append(*ps, p)
+	if !ps.Full() {
+		ps.add(Problem{Path: path, Message: yamldoc.Sprintf(format, args...)})
 	}
 }
 
 // Warnf leaves room for [yamldoc.MaxErrors] errors, so that warnings never hide one.
 func (ps *Problems) Warnf(path, format string, args ...any) {
 	if len(*ps) < yamldoc.MaxErrors {
-		*ps = append(*ps, Problem{Path: path, Message: yamldoc.Sprintf(format, args...), Warning: true})
+		ps.add(Problem{Path: path, Message: yamldoc.Sprintf(format, args...), Warning: true})
+	}
+}
+
+// add keeps a group's fault, which is found again with each machine, from filling the list.
+func (ps *Problems) add(p Problem) {
+	if !slices.Contains(*ps, p) {
+		*ps = append(*ps, p)
 	}
 }
 

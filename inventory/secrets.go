@@ -74,6 +74,9 @@ var passwordInURL = regexp.MustCompile(`^[^:]*://[^:]*:(.+)@`)
 func (f *secretReader) readProxyPassword(at string, p *Proxy) {
 	password, field := f.readPassword(at, "", p.PasswordFile, p.PasswordEnv)
 	p.PasswordFile, p.PasswordEnv = "", ""
+	if field+p.HTTP+p.HTTPS == "" {
+		return
+	}
 	used := false
 	for name, address := range collect.InOrder(map[string]*string{"http": &p.HTTP, "https": &p.HTTPS}) {
 		u, err := url.Parse(*address)

@@ -112,14 +112,16 @@ func (t Taint) String() string {
 func (t Taint) SameSlot(other Taint) bool { return t.Key == other.Key && t.Effect == other.Effect }
 
 // SettingsOf lays the machine's own settings over its groups', in order, and
-// those over the rack's. Lists add up and maps merge; the rest replace. The
-// result shares memory with the rack, so callers must not change it.
+// those over the rack's. Lists add up and maps merge; the rest replace. Interfaces'
+// networks become addresses. The result shares memory with the rack, so callers must not change it.
 func (r *Rack) SettingsOf(m Machine) Settings {
 	s := r.Settings
 	for _, group := range m.Groups {
 		s = r.Groups[group].over(s)
 	}
-	return m.over(s)
+	s = m.over(s)
+	s.Interfaces = r.numbered(m, s.Interfaces)
+	return s
 }
 
 func (s Settings) over(base Settings) Settings {

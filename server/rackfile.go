@@ -22,6 +22,13 @@ func ReadRackFile(path string, more ...inventory.Check) (*inventory.RackFile, er
 	return rackfile.Read(path, append(more, RackChecks...)...)
 }
 
+// ReadRackFileWithoutSecrets is [ReadRackFile], but only warns of a password whose variable or file is missing.
+func ReadRackFileWithoutSecrets(path string) (*inventory.RackFile, error) {
+	rules := rackfile.RulesWith(RackChecks)
+	rules.SecretsOptional = true
+	return rules.Read(path)
+}
+
 // RackChecks are the rules of a rack file that need the platform or Ignition.
 var RackChecks = []inventory.Check{
 	rackfile.CheckSeriesEnd, rackfile.CheckReservedNames, checkPlatformValues, helm.CheckServiceAddresses, ignition.CheckSnippets,

@@ -33,7 +33,7 @@ func renderCommand() *cobra.Command {
 
 func namesInRackFile(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	var names []string
-	if file, err := server.ReadRackFile(cmd.Flag("file").Value.String()); err == nil {
+	if file, err := server.ReadRackFileWithoutSecrets(cmd.Flag("file").Value.String()); err == nil {
 		names = collect.Map(file.Rack.Machines, func(m inventory.Machine) string { return m.Name })
 	}
 	return offer(names, nil, typed)

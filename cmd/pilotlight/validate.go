@@ -12,14 +12,15 @@ import (
 
 func validateCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "validate -f FILE",
-		Short:   "Check a rack file and its snippets, with no daemon and no network",
-		Long:    "Check a rack file and its snippets, with no daemon and no network. With -o json or yaml, print the parsed rack.",
+		Use:   "validate -f FILE",
+		Short: "Check a rack file and its snippets, with no daemon and no network",
+		Long: "Check a rack file and its snippets, with no daemon and no network. A password whose variable or file is missing " +
+			"is only a warning. With -o json or yaml, print the parsed rack.",
 		Example: "  pilotlight validate -f rack.yaml",
 	}
 	formatFlag(cmd)
 	return withRackFile(cmd, func(rack *inventory.Rack, _ []string) error {
-		return show(cmd, rack, func(t *term.Table) {
+		return show(cmd, rack.WithoutPasswords(), func(t *term.Table) {
 			t.Row(fmt.Sprintf("%s is valid: rack %s, %d machine(s)", cmd.Flag("file").Value, rack.Name, len(rack.Machines)))
 		})
 	})
@@ -35,7 +36,7 @@ func rackFileFlag(cmd *cobra.Command) *string {
 func withRackFile(cmd *cobra.Command, run func(rack *inventory.Rack, args []string) error) *cobra.Command {
 	path := rackFileFlag(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		file, err := server.ReadRackFile(*path)
+		file, err := server.ReadRackFileWithoutSecrets(*path)
 		if err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package rackfile
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
 )
@@ -42,8 +43,9 @@ func EditRules(r *inventory.Rack, checks ...inventory.Check) inventory.Rules {
 	return rules
 }
 
-// identity leaves out of a problem what an edit elsewhere would change: its line, and machines' places in the list.
+// identity leaves out of a problem what an edit elsewhere would change: its line, machines' places in the list, and how many share it.
 func identity(named inventory.Problem) string {
 	named.Line = 0
+	named.Message, _, _ = strings.Cut(named.Message, likewise)
 	return named.String()
 }

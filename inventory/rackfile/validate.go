@@ -43,6 +43,9 @@ type validator struct {
 	// groupNames is sorted, and groupHints has the advice for each name that is not among them.
 	groupNames []string
 	groupHints map[string]string
+	// current is the index of the machine being checked, and repeats has what may be found with the next one too.
+	current int
+	repeats map[string]*repeat
 }
 
 // validateRack returns every problem of a decoded rack, other than in the fields that could not be read.
@@ -50,7 +53,7 @@ func validateRack(r *inventory.Rack, unread map[string]bool) inventory.Problems 
 	v := validator{
 		rack: r, unread: unread, partlyRead: map[string]bool{},
 		addressOwners: map[netip.Addr]string{}, macOwners: map[inventory.MAC]string{}, hostnames: map[string]string{},
-		groupNames: slices.Sorted(maps.Keys(r.Groups)), groupHints: map[string]string{},
+		groupNames: slices.Sorted(maps.Keys(r.Groups)), groupHints: map[string]string{}, current: noMachine, repeats: map[string]*repeat{},
 	}
 	for path := range unread {
 		yamldoc.AddWithParents(v.partlyRead, path)
@@ -82,6 +85,7 @@ func validateRack(r *inventory.Rack, unread map[string]bool) inventory.Problems 
 	}
 	v.files()
 	v.machines()
+	v.countRepeats()
 	v.kubernetes()
 	v.upkeep()
 	return v.Problems

@@ -48,6 +48,16 @@ func (v *validator) link(path, name string, link inventory.Interface) {
 			v.Addf(yamldoc.Item(path+".addresses", i), "must be a host's address with its prefix length, such as 198.51.100.11/24")
 		}
 	}
+	for i, network := range link.Networks {
+		switch at := yamldoc.Item(path+".networks", i); {
+		case !usable(network.Addr()):
+			v.Addf(at, "must be a network such as 198.51.100.0/24")
+		case network != network.Masked():
+			v.Addf(at, "%s has host bits set; did you mean %s, or addresses?", network, network.Masked())
+		case slices.ContainsFunc(link.Networks[:i], network.Overlaps):
+			v.Addf(at, "%s overlaps an earlier one", network)
+		}
+	}
 	for i, server := range link.DNS {
 		if !usable(server) && !server.IsLoopback() {
 			v.Addf(yamldoc.Item(path+".dns", i), "must be a name server's address")

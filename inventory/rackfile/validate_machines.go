@@ -3,6 +3,7 @@ package rackfile
 import (
 	"cmp"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -25,6 +26,7 @@ func (v *validator) machines() {
 	names, bmcs := map[string]string{}, map[string]string{}
 
 	for i, m := range v.rack.Machines {
+		v.current = i
 		at := inventory.MachinePath(i)
 		v.name(at+".name", m.Name)
 		if m.Name != "" {
@@ -59,7 +61,11 @@ func (v *validator) machines() {
 		}
 		v.serial(at+".serial", m.Serial)
 		if m.BMC != nil {
-			v.bmc(at+".bmc", *m.BMC, inherited, bmcs)
+			b := *m.BMC
+			if slices.ContainsFunc(m.Groups, func(name string) bool { _, defined := v.rack.Groups[name]; return !defined }) {
+				b.Username = cmp.Or(b.Username, "unknown") // The group that was meant may have one.
+			}
+			v.bmc(at+".bmc", b, inherited, bmcs)
 		}
 	}
 
@@ -68,8 +74,9 @@ func (v *validator) machines() {
 		if v.Full() {
 			return
 		}
+		v.current = i
 		settings := v.rack.SettingsOf(m)
-		v.commandLine(inventory.MachinePath(i)+".boot", settings.Boot)
+		v.commandLine(origin(v.rack, i, func(s inventory.Settings) bool { return !reflect.ValueOf(s.Boot).IsZero() })+"boot", settings.Boot)
 		v.hostname(i, settings.Hostname)
 		v.wiring(i, settings.Interfaces)
 	}
@@ -119,7 +126,9 @@ func (v *validator) group(path, name string) {
 	if v.groupHints[name] == "" && len(v.groupNames) > 0 && len(v.groupHints) < maxGroupHints {
 		v.groupHints[name] = yamldoc.Suggest(name, v.groupNames)
 	}
-	v.Addf(path, "%q is not under groups; %s", name, cmp.Or(v.groupHints[name], "define it there"))
+	v.once("group "+name, func() {
+		v.Addf(path, "%q is not under groups; %s", name, cmp.Or(v.groupHints[name], "define it there"))
+	})
 }
 
 func unique[T comparable](v *validator, owners map[T]string, path string, value T) {

@@ -13,6 +13,7 @@ import (
 // wiring checks one machine's interfaces, as it inherits them.
 type wiring struct {
 	*validator
+	index   int
 	machine inventory.Machine
 	links   inventory.Links
 	// nics names the interface that has claimed each NIC.
@@ -27,20 +28,38 @@ func (v *validator) wiring(i int, given map[string]inventory.Interface) {
 		return
 	}
 	w := wiring{
-		v, m, inventory.ResolveLinks(given, m.MACs, m.MACs[0], m.Address), map[inventory.MAC]string{}, map[string]string{},
+		v, i, m, inventory.ResolveLinks(given, m.MACs, m.MACs[0], m.Address), map[inventory.MAC]string{}, map[string]string{},
 		map[inventory.VLAN]string{},
 	}
 	for name, link := range collect.InOrder(given) {
 		// A fault is shown where the interface is last spoken of.
-		path := origin(v.rack, i, func(s inventory.Settings) bool { _, has := s.Interfaces[name]; return has }) + "interfaces." + name
+		path := w.pathOf(name, func(inventory.Interface) bool { return true })
 		if resolved, ok := w.links.ByName[name]; ok && name != inventory.BootInterface {
 			link.Bond, link.VLAN = resolved.Bond, resolved.VLAN
 		}
-		if !v.partlyRead[path] {
-			w.kind(path, name, link)
+		// A machine that only adds its addresses is not at fault for what the interface is.
+		described := cmp.Or(w.pathOf(name, func(l inventory.Interface) bool {
+			return l.MAC != inventory.MAC{} || l.Device != "" || l.Bond != nil || l.VLAN != nil || l.MTU != 0
+		}), path)
+		if !v.partlyRead[path] && !v.partlyRead[described] {
+			w.kind(described, name, link)
 			w.addresses(path, name, link)
 		}
 	}
+}
+
+// pathOf returns the path of an interface at the last level where it has something, or "".
+func (w wiring) pathOf(name string, has func(inventory.Interface) bool) string {
+	found := false
+	at := func(s inventory.Settings) bool {
+		link, given := s.Interfaces[name]
+		found = given && has(link)
+		return found
+	}
+	if level := origin(w.rack, w.index, at); found || at(w.rack.Settings) {
+		return level + "interfaces." + name
+	}
+	return ""
 }
 
 func (w wiring) kind(path, name string, link inventory.Interface) {
@@ -121,10 +140,26 @@ func (w wiring) vlan(path, name string, link inventory.Interface) {
 }
 
 func (w wiring) addresses(path, name string, link inventory.Interface) {
+	networkPath := func(network netip.Prefix) string {
+		return w.pathOf(name, func(l inventory.Interface) bool { return slices.Contains(l.Networks, network) })
+	}
 	for _, addr := range link.Addresses {
-		if usable(addr.Addr()) {
+		typed := w.pathOf(name, func(l inventory.Interface) bool { return slices.Contains(l.Addresses, addr) })
+		switch at := networkPath(addr.Masked()); {
+		case !usable(addr.Addr()):
+		case typed != "":
 			w.address(path+".addresses", link, addr)
+		case at != "":
+			w.address(at+".networks", link, addr)
 		}
+	}
+	for _, network := range link.Networks {
+		if _, err := w.rack.AddressIn(network, w.machine); usable(network.Addr()) && network == network.Masked() {
+			w.Addf(networkPath(network)+".networks", "%v; give that machine its address there, under its own interfaces", err)
+		}
+	}
+	if len(link.Networks) > 0 {
+		return // Without those addresses, its routers would seem wrong too.
 	}
 	var subnets []netip.Prefix
 	if primary := w.links.ByName[w.links.Primary]; name == w.links.Primary ||
@@ -179,6 +214,8 @@ func (w wiring) address(path string, link inventory.Interface, addr netip.Prefix
 	case !inRack && k != nil && (addr.Overlaps(k.PodCIDR) || addr.Overlaps(k.ServiceCIDR)):
 		w.Addf(path, "%s overlaps kubernetes.podCIDR or kubernetes.serviceCIDR", addr)
 	case addr.Addr() == w.machine.Address || addr.Addr().IsLinkLocalUnicast():
+	case w.addressOwners[addr.Addr()] == path && strings.HasSuffix(path, ".networks"):
+		w.Addf(path, "%s would go to %s and to another machine with that host number; give one of them its own address there", addr, w.machine.Name)
 	case w.addressOwners[addr.Addr()] == path:
 		w.Addf(path, "%s would go to more than one machine; list it under a machine's own interfaces", addr)
 	default:

@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 
 	bolt "go.etcd.io/bbolt"
@@ -47,6 +48,7 @@ func (s *Store) planPasswords(
 	changed := inventory.Change{
 		Field: "bmc.password", Removed: []string{inventory.Masked}, Added: []string{inventory.Masked}, Effect: inventory.EffectInPlace,
 	}
+	var missing []int
 	for i, m := range file.Rack.Machines {
 		if m.BMC == nil {
 			continue
@@ -57,18 +59,40 @@ func (s *Store) planPasswords(
 			before = stored[former.BMC.Login()]
 		}
 		if next[login] == "" {
-			changes = append(changes, inventory.Change{
-				Field: changed.Field, Machines: []string{m.Name}, Effect: inventory.EffectRefused, Path: inventory.MachinePath(i) + ".bmc",
-				Reason: "needs password, passwordFile or passwordEnv, since none is stored for this address, user name and certificate",
-			})
+			missing = append(missing, i)
 		} else if before != "" && before != next[login] {
 			changed.Machines = append(changed.Machines, m.Name)
 		}
 	}
+	changes = append(changes, refuseMissing(file.Rack, missing)...)
 	if len(changed.Machines) > 0 {
 		changes = append(changes, changed)
 	}
 	return next, changes, err
+}
+
+// refuseMissing refuses the machines at these indexes for having no BMC password, and those that share a group's login together.
+func refuseMissing(rack *inventory.Rack, missing []int) (refused []inventory.Change) {
+	const reason = "needs password, passwordFile or passwordEnv, since none is stored for "
+	byLogin := map[string]int{}
+	for _, i := range missing {
+		m, login := rack.Machines[i], inventory.MachinePath(i)+"."
+		if in := rack.InheritanceOf(m); len(in.Logins) > 0 && m.BMC.Password == "" && m.BMC.Username == in.Username {
+			login = in.Logins[len(in.Logins)-1]
+		}
+		if first, shared := byLogin[login]; shared {
+			c := &refused[first]
+			c.Machines, c.Path = append(c.Machines, m.Name), login+"bmc"
+			c.Reason = fmt.Sprintf("%sthe address, user name and certificate of %s and %d more", reason, c.Machines[0], len(c.Machines)-1)
+			continue
+		}
+		byLogin[login] = len(refused)
+		refused = append(refused, inventory.Change{
+			Field: "bmc.password", Machines: []string{m.Name}, Effect: inventory.EffectRefused, Path: inventory.MachinePath(i) + ".bmc",
+			Reason: reason + "this address, user name and certificate",
+		})
+	}
+	return refused
 }
 
 // forgetPassword deletes that of a machine's BMC, unless one of the others has the same login.
