@@ -1,9 +1,13 @@
 package store
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/pilotlight/pilotlight/inventory/rackfile"
 )
 
 // inGroup is the edit to the example that puts w1 and w2 in a group, with what each says itself. N stands for its number.
@@ -55,4 +59,21 @@ func TestAGroupsStoredPasswordGoesNowhereNew(t *testing.T) {
 			t.Errorf("got %v, want one refusal", err)
 		}
 	}
+}
+
+func TestAPasswordLikeAPlaceholderThatWasStoredStillStarts(t *testing.T) {
+	f := newFixture(t)
+	path := filepath.Join(t.TempDir(), "rack.yaml")
+	text := []byte(example(t, onW1("{"+bmcLogin+", password: '${X}'}")...))
+	must(t, os.WriteFile(path, text, 0o600))
+	_, err := f.ReadRackFile(path)
+	wantError(t, err, "use passwordEnv")
+
+	accepted, _ := rackfile.RulesWith(nil).ParseUncapped(path, text) // As a release without that rule did.
+	_, err = f.Apply(accepted)
+	must(t, err)
+	f.restart()
+	file, err := f.ReadRackFile(path)
+	must(t, err)
+	wantError(t, file.Warnings, "use passwordEnv")
 }
