@@ -2,7 +2,6 @@ package server
 
 import (
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -123,10 +122,9 @@ func fitsInterface(iface string, addrs []netip.Addr) inventory.Check {
 					taken(fmt.Sprintf("network.subnets[%d].pool", i), addr)
 				}
 			}
-			holds := func(link inventory.Interface) bool { return link.Holds(addr) }
 			for i := range rack.Machines {
 				m := &rack.Machines[i]
-				if m.Address == addr || len(m.Interfaces) > 0 && slices.ContainsFunc(slices.Collect(maps.Values(m.Interfaces)), holds) {
+				if m.Address == addr || slices.Contains(rack.OtherAddresses(*m), addr) {
 					taken(fmt.Sprintf("machines[%d].address", i), addr)
 				}
 			}

@@ -62,11 +62,12 @@ func applyCommand() *cobra.Command {
 		} else {
 			showChanges(cmd.OutOrStdout(), changes, *dryRun || len(refused) > 0)
 		}
-		if len(refused) > 0 {
+		switch {
+		case len(refused) > 0:
 			return file.Locate(refused)
-		} else if err == nil && *exitCode {
+		case err == nil && *exitCode:
 			return checkNoDifference(cmd.Context(), daemon, changes)
-		} else if err == nil && *install {
+		case err == nil && *install:
 			return installNew(cmd, daemon)
 		}
 		return err

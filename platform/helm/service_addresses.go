@@ -147,6 +147,9 @@ func addressesOf(rack *inventory.Rack) (used usedAddresses) {
 	for at, settings := range rack.Levels() {
 		used.addSettings(cmp.Or(ofMachine[at], at), settings)
 	}
+	for _, m := range rack.Machines {
+		used.addAddrs(m.Name+"'s interfaces", rack.OtherAddresses(m)...) // Those from networks are at no level.
+	}
 	used.addHosts("kubernetes.certSANs", k.CertSANs...)
 	if k.OIDC != nil {
 		used.addURLs("kubernetes.oidc.issuerURL", k.OIDC.IssuerURL)
