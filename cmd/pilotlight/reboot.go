@@ -77,7 +77,7 @@ func (opts rebootOptions) start(cmd *cobra.Command) func(*client.Client, []inven
 			return err
 		}
 		err = show(cmd, plan, func(t *term.Table) {
-			t.Section(len(plan.Pending), "IN TURN", "GETS")
+			t.Header("IN TURN", "GETS")
 			showItems(t, plan.Pending)
 			showObstacles(t, plan.Warnings, plan.Blockers)
 		})

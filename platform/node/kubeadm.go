@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -61,7 +62,7 @@ func (h Host) bootstrap(ctx context.Context, step protocol.KubeadmStep, args ...
 		return err
 	}
 
-	if err := h.writeAll(protocol.KubernetesDir, step.Files); err != nil {
+	if err := cmp.Or(h.writeAll(protocol.KubernetesDir, step.Files), h.MakeManifestDir()); err != nil {
 		return err
 	}
 	if err := h.kubeadm(ctx, step.Config, args...); err != nil {

@@ -77,6 +77,9 @@ func (h Host) writeManifest(name string, pod corev1.Pod) error {
 	return h.Write(manifestDir+name+".yaml", text)
 }
 
+// MakeManifestDir is for workers, where kubeadm makes none, and the kubelet then logs an error every second.
+func (h Host) MakeManifestDir() error { return os.MkdirAll(h.Path(manifestDir), 0o700) }
+
 // moveManifests has the kubelet stop or start the control plane, by moving its manifests out of manifestDir or back.
 func (h Host) moveManifests(from, to string) error {
 	if err := os.MkdirAll(h.Path(to), 0o700); err != nil {

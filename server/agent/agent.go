@@ -78,6 +78,11 @@ func Run(ctx context.Context, version string, log *slog.Logger) error {
 	if !a.report.Live {
 		a.endTrials(ctx)
 	}
+	if a.InCluster() { // It may have joined under an earlier release.
+		if err := a.MakeManifestDir(); err != nil {
+			log.Warn("cannot make the kubelet's directory of static pods", "error", err)
+		}
+	}
 	go a.puller.run(ctx)
 	go a.logs.run(ctx)
 	a.loop(ctx)

@@ -10,10 +10,13 @@ import (
 	"sync"
 )
 
-// BMCPassword is that of every BMC's user admin.
-const BMCPassword = "lab-bmc-password"
+// The password of every BMC's user admin, and its file beside the rack file.
+const (
+	BMCPassword     = "lab-bmc-password"
+	BMCPasswordFile = "bmc.password"
+)
 
-const bmcSystem = "/redfish/v1/Systems/1"
+const bmcRoot = "/redfish/v1/"
 
 // A bmc is the least of a Redfish service, wired to a machine's power. Every boot tries the network first, so it only keeps the override.
 type bmc struct {
@@ -24,16 +27,46 @@ type bmc struct {
 	boot json.RawMessage
 }
 
-// AddBMCs gives each machine a BMC on the appliance's loopback until ctx ends, and returns the edits that list them.
-func (r *Rack) AddBMCs(ctx context.Context) (edits []Edit, err error) {
+// ServeBMCs gives each machine a BMC on the appliance's loopback, until ctx ends. It writes their password to [BMCPasswordFile].
+func (r *Rack) ServeBMCs(ctx context.Context) (servers []*httptest.Server, err error) {
 	for _, m := range r.Machines {
 		server := httptest.NewTLSServer(&bmc{machine: m, powerOn: func() { r.PowerOn(ctx, m) }, boot: []byte("{}")})
 		context.AfterFunc(ctx, server.Close)
-		edits = append(edits, AddLines(m, fmt.Sprintf("bmc: {address: '%s', username: admin, passwordFile: bmc.password, fingerprint: '%x'}",
-			server.URL+bmcSystem, sha256.Sum256(server.Certificate().Raw))))
+		servers = append(servers, server)
 	}
-	_, err = r.WriteFile("bmc.password", BMCPassword)
+	_, err = r.WriteFile(BMCPasswordFile, BMCPassword)
+	return servers, err
+}
+
+// AddBMCs is ServeBMCs, and returns the edits that list them.
+func (r *Rack) AddBMCs(ctx context.Context) (edits []Edit, err error) {
+	servers, err := r.ServeBMCs(ctx)
+	for i, server := range servers {
+		edits = append(edits, AddLines(r.Machines[i], fmt.Sprintf("bmc: {address: '%s', username: admin, passwordFile: %s, fingerprint: '%x'}",
+			server.URL, BMCPasswordFile, sha256.Sum256(server.Certificate().Raw))))
+	}
 	return edits, err
+}
+
+// resources are all that a GET can have, by path.
+func (b *bmc) resources() map[string]string {
+	link := func(path string) string { return fmt.Sprintf(`{"@odata.id": %q}`, path) }
+	members := func(path string) string { return `{"Members@odata.count": 1, "Members": [` + link(path) + "]}" }
+	state := "Off"
+	if b.machine.IsOn() {
+		state = "On"
+	}
+	return map[string]string{
+		bmcRoot:               `{"Systems": ` + link("/redfish/v1/Systems") + "}",
+		"/redfish/v1/Systems": members("/system"),
+		"/system": fmt.Sprintf(`{"Model": "Lab", "PowerState": %q, "Boot": %s, "EthernetInterfaces": %s, "Storage": %s,
+			"Actions": {"#ComputerSystem.Reset": {"target": "/reset"}}}`, state, b.boot, link("/nics"), link("/storage")),
+		"/nics":      members("/nics/1"),
+		"/nics/1":    fmt.Sprintf(`{"Id": "1", "MACAddress": %q}`, b.machine.MAC),
+		"/storage":   members("/storage/1"),
+		"/storage/1": `{"Drives": [` + link("/drive") + "]}",
+		"/drive":     fmt.Sprintf(`{"SerialNumber": %q, "CapacityBytes": 8589934592, "Protocol": "SATA", "MediaType": "SSD"}`, b.machine.DiskSerial),
+	}
 }
 
 func (b *bmc) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -44,17 +77,14 @@ func (b *bmc) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		Boot      json.RawMessage
 	}
 	_ = json.NewDecoder(r.Body).Decode(&request) // A GET has no body.
+	resource, exists := b.resources()[r.URL.Path]
 	switch _, password, _ := r.BasicAuth(); {
-	case r.URL.Path == "/redfish/v1/":
-		fmt.Fprint(w, "{}")
-	case password != BMCPassword:
+	case password != BMCPassword && r.URL.Path != bmcRoot:
 		w.WriteHeader(http.StatusUnauthorized)
-	case r.Method == http.MethodGet && r.URL.Path == bmcSystem:
-		state := "Off"
-		if b.machine.IsOn() {
-			state = "On"
-		}
-		fmt.Fprintf(w, `{"PowerState": %q, "Boot": %s, "Actions": {"#ComputerSystem.Reset": {"target": "/reset"}}}`, state, b.boot)
+	case r.Method == http.MethodGet && exists:
+		fmt.Fprint(w, resource)
+	case r.Method == http.MethodGet:
+		w.WriteHeader(http.StatusNotFound)
 	case request.Boot != nil:
 		b.boot = request.Boot
 	case request.ResetType == "ForceOff":

@@ -30,7 +30,11 @@ var operate = Scenario{
 		return append([]Step{up}, new(workload).throughout(ctx, r, []Step{
 			{"`reboot --all` reboots each machine once, one at a time, though the daemon is killed", func() error { return rebootsAll(ctx, r) }},
 			{"`logs` reads the journal from before that", func() error {
-				return contains("Stopped")(r.Pilotlight(ctx, "logs", w3.Name, "--boot=-1", "--unit=kubelet"))
+				log, err := r.Pilotlight(ctx, "logs", w3.Name, "--boot=-1", "--unit=kubelet")
+				if strings.Contains(log, "Unable to read config path") {
+					return errors.New("the kubelet has filled its log with one error")
+				}
+				return contains("Stopped")(log, err)
 			}},
 			{"a control plane in maintenance stays cordoned, and no other may then stop", func() error { return entersMaintenance(ctx, r, cp2, cp1) }},
 			{"it is switched off, and nothing raises an alert or waits for it", func() error { return isOffInMaintenance(ctx, r, cp2) }},

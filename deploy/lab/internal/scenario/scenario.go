@@ -38,7 +38,7 @@ var Tests = []Scenario{
 	vm, disks, kexec, recovery, bond, cluster, single, small, ha, five, dedicated, outside, platform, addons, airgap, firmware, proxy,
 	proxyInstall, dhcpNone, clients, stuck, stuckVM,
 	lts, badInstall, offline, offlineStacked,
-	upgrade, badUpgrade, reconfigure, inherited, forty, extensions, operate,
+	upgrade, badUpgrade, reconfigure, inherited, forty, extensions, operate, scan,
 	replace, erase, certs, etcdUpkeep, lostQuorum, deb, appliance, tortureTest,
 }
 
