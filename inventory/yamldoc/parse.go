@@ -78,6 +78,10 @@ func parseOne(raw []byte, limit Size) (root *yaml.Node, fault *Fault) {
 		_, fault = measurer{limit: limit}.measure(root, 1)
 		return root, fault
 	}
+	return onlyDocument(text, limit)
+}
+
+func onlyDocument(text []byte, limit Size) (root *yaml.Node, fault *Fault) {
 	for document, fault := range Documents(text, limit) {
 		switch {
 		case fault != nil:
