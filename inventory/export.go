@@ -41,6 +41,14 @@ func (v MachineView) Entry() ([]byte, error) {
 		// Quoting keeps what the machine said inside its comment.
 		fmt.Fprintf(&entry, "    # %q, %.0f GiB\n", cmp.Or(strings.TrimSpace(h.Vendor+" "+h.Product), "unknown model"),
 			float64(h.MemoryBytes)/(1<<30))
+		for _, addr := range h.BMCAddresses {
+			fmt.Fprintf(&entry, "    # its BMC is at %q\n", addr)
+		}
+		for _, nic := range h.NICs {
+			if nic.SwitchPort != "" {
+				fmt.Fprintf(&entry, "    # %s is cabled to %q\n", nic.MAC, nic.SwitchPort)
+			}
+		}
 		for _, disk := range h.Disks {
 			fmt.Fprintf(&entry, "    # disk: {serial: %q} is %q, holding %q\n", disk.Serial, disk, cmp.Or(disk.Contents, "nothing"))
 		}

@@ -3,6 +3,7 @@ package inventory
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 )
@@ -25,6 +26,8 @@ type Hardware struct {
 	Product string `json:"product,omitempty"`
 	Serial  string `json:"serial,omitempty"`
 	UUID    string `json:"uuid,omitempty"`
+	// BMCAddresses are those that its BMC told it. Only a machine that is being discovered asks.
+	BMCAddresses []netip.Addr `json:"bmcAddresses,omitempty"`
 }
 
 // NIC is a network port of the machine's own, so not a BMC's USB link.
@@ -32,6 +35,8 @@ type NIC struct {
 	Name    string `json:"name"`
 	MAC     MAC    `json:"mac"`
 	Carrier bool   `json:"carrier"`
+	// SwitchPort is what the switch announces by LLDP. Only a machine that is being discovered listens.
+	SwitchPort SwitchPort `json:"switchPort,omitempty"`
 }
 
 // System is an install of ours that has been booted, as its disk tells.

@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+
+	"github.com/pilotlight/pilotlight/inventory/collect"
 )
 
 // Identity is what tells one machine from another. Any part may be missing.
@@ -47,30 +49,60 @@ func (b BMC) Normalised() BMC {
 type SwitchPort string
 
 var (
-	// A switch's name ends at the first separator, unless it is a MAC address.
-	switchAndPort = regexp.MustCompile(`^((?:[0-9a-f]{2}:){5}[0-9a-f]{2}|[^\s:,]+)[\s:,]+(\S.*)$`)
+	// A switch's name ends at the first separator, unless it is a MAC address. Ethernet1/1 is a port without a switch.
+	switchAndPort = regexp.MustCompile(`^((?:[0-9a-f]{2}:){5}[0-9a-f]{2}|[^\s:,/]+)(?:[\s:,]+(\w.*)|/([a-z].*))$`)
 	// Switches announce Ethernet1/1 as Eth1/1 or Et1/1, and GigabitEthernet0/1 as Gi0/1.
 	portKind = regexp.MustCompile(`^(et|fa|gi|te|fo|hu|twe|tw|fi)[a-z]*(\d)`)
 )
 
-// Parts returns the switch without its domain and the port without its long prefix, for comparing.
-// Both are empty if either is missing.
-func (p SwitchPort) Parts() (name, port string) {
+// parts returns the switch and the port in one spelling. Both are empty if either is missing.
+func (p SwitchPort) parts() (name, domain, port string) {
 	parts := switchAndPort.FindStringSubmatch(strings.ToLower(strings.TrimSpace(string(p))))
 	if parts == nil {
-		return "", ""
+		return "", "", ""
 	}
 	name = parts[1]
 	if mac, err := ParseMAC(name); err == nil {
 		name = mac.String()
 	} else if _, err := netip.ParseAddr(name); err != nil {
-		name, _, _ = strings.Cut(name, ".")
+		name, domain, _ = strings.Cut(strings.TrimSuffix(name, ".")+".", ".")
 	}
-	return name, portKind.ReplaceAllString(strings.Join(strings.Fields(parts[2]), ""), "$1$2")
+	return name, domain, portKind.ReplaceAllString(strings.Join(strings.Fields(parts[2]+parts[3]), ""), "$1$2")
 }
 
-// Key is the same for all spellings of a port, and empty if p is none.
+// Key is equal for ports that are the [SwitchPort.Same], and empty if p is no port.
 func (p SwitchPort) Key() string {
-	name, port := p.Parts()
+	name, _, port := p.parts()
 	return strings.TrimSpace(name + " " + port)
+}
+
+// Same reports whether two spellings mean one port. Either may leave out the end of the switch's domain.
+func (p SwitchPort) Same(other SwitchPort) bool {
+	_, a, _ := p.parts()
+	_, b, _ := other.parts()
+	return p.Key() != "" && p.Key() == other.Key() && (strings.HasPrefix(a, b) || strings.HasPrefix(b, a))
+}
+
+// Identity returns what the entry says of its machine.
+func (m Machine) Identity() Identity {
+	id := Identity{Name: m.Name, MACs: m.MACs, Serial: m.Serial, SwitchPorts: m.SwitchPorts}
+	if m.BMC != nil {
+		id.BMCs = []string{m.BMC.Address}
+	}
+	return id
+}
+
+// Reported returns what a discovered machine says of itself.
+func (v MachineView) Reported() Identity {
+	id := v.Identity()
+	if h := v.Status.Hardware; h != nil {
+		id.BMCs = collect.Map(h.BMCAddresses, func(addr netip.Addr) string { return "ipmi://" + netip.AddrPortFrom(addr, 623).String() })
+		id.SwitchPorts = collect.Without(collect.Map(h.NICs, func(nic NIC) SwitchPort { return nic.SwitchPort }), "")
+	}
+	return id
+}
+
+// WithoutMACs lists the entries that wait for discovery to find their MACs.
+func (r *Rack) WithoutMACs() []Machine {
+	return collect.Filter(r.Machines, func(m Machine) bool { return len(m.MACs) == 0 })
 }

@@ -40,13 +40,17 @@ func (id Identity) keys(clue Clue) []string {
 }
 
 func (id Identity) shares(clue Clue, other Identity) bool {
-	if clue == ByBMC {
-		return slices.ContainsFunc(id.BMCs, func(a string) bool {
-			return slices.ContainsFunc(other.BMCs, func(b string) bool { return SameBMC(a, b) })
-		})
+	switch clue {
+	case ByBMC:
+		return overlap(id.BMCs, other.BMCs, SameBMC)
+	case BySwitchPort:
+		return overlap(id.SwitchPorts, other.SwitchPorts, SwitchPort.Same)
 	}
-	theirs := other.keys(clue)
-	return slices.ContainsFunc(id.keys(clue), func(key string) bool { return slices.Contains(theirs, key) })
+	return overlap(id.keys(clue), other.keys(clue), strings.EqualFold)
+}
+
+func overlap[T any](these, those []T, same func(T, T) bool) bool {
+	return slices.ContainsFunc(these, func(a T) bool { return slices.ContainsFunc(those, func(b T) bool { return same(a, b) }) })
 }
 
 // Conflicts lists the clues to the hardware that both have, and in which they share nothing.

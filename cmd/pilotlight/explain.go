@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/netip"
 	"strings"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 
 	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/server/client"
 )
 
@@ -152,12 +154,12 @@ func showHardware(t *term.Table, h *inventory.Hardware) {
 	if h.UEFI {
 		firmware = "UEFI"
 	}
-	t.Section(1, "MODEL", "SERIAL", "FIRMWARE", "CPUS", "MEMORY")
+	t.Section(1, "MODEL", "SERIAL", "FIRMWARE", "CPUS", "MEMORY", "BMC")
 	t.Row(cmp.Or(strings.TrimSpace(h.Vendor+" "+h.Product), "-"), cmp.Or(h.Serial, "-"), firmware, fmt.Sprint(h.CPUs),
-		fmt.Sprintf("%.1f GiB", float64(h.MemoryBytes)/(1<<30)))
-	t.Section(len(h.NICs), "NIC", "MAC", "CABLED")
+		fmt.Sprintf("%.1f GiB", float64(h.MemoryBytes)/(1<<30)), cmp.Or(strings.Join(collect.Map(h.BMCAddresses, netip.Addr.String), ", "), "-"))
+	t.Section(len(h.NICs), "NIC", "MAC", "CABLED", "SWITCH PORT")
 	for _, nic := range h.NICs {
-		t.Row(nic.Name, nic.MAC.String(), fmt.Sprint(nic.Carrier))
+		t.Row(nic.Name, nic.MAC.String(), fmt.Sprint(nic.Carrier), cmp.Or(string(nic.SwitchPort), "-"))
 	}
 	t.Section(len(h.Disks), "DISK", "SERIAL", "WWN", "HOLDS")
 	for _, disk := range h.Disks {

@@ -132,6 +132,9 @@ func covers(key string, ours, theirs *yaml.Node) bool {
 			if their.Kind == yaml.MappingNode {
 				return !slices.ContainsFunc(pairs(their), func(p yamldoc.Pair) bool { return !covers(p.Key, get(our, p.Key), p.Value) })
 			}
+			if key == "switchPorts" {
+				return inventory.SwitchPort(text(our)).Same(inventory.SwitchPort(text(their)))
+			}
 			return canonical(key, text(our)) == canonical(key, text(their))
 		})
 	})
@@ -145,8 +148,6 @@ func canonical(key, value string) string {
 		}
 	case "serial", "wwn", "addresses":
 		return strings.ToLower(value)
-	case "switchPorts":
-		return cmp.Or(inventory.SwitchPort(value).Key(), value)
 	case "address", "console":
 		return inventory.BMC{Address: value}.Normalised().Address
 	case "fingerprint":

@@ -1,8 +1,11 @@
 package merge_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/pilotlight/pilotlight/inventory/merge"
 )
@@ -86,6 +89,33 @@ func TestText(t *testing.T) {
 				t.Errorf("got\n%s\nwant\n%s", got, macs.Replace(c.want))
 			}
 		})
+	}
+}
+
+func TestUTF16StaysUTF16(t *testing.T) {
+	encode := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String
+	before, _ := encode(head + "# é\n")
+	want, _ := encode(head + "# é\ndiscovery: true\n")
+	if result, err := merge.Into("", []byte(before), []byte("discovery: true"), merge.Options{}); err != nil || string(result.Text) != want {
+		t.Errorf("got %+v and %v", result, err)
+	}
+}
+
+func TestTheReport(t *testing.T) {
+	result, err := into(`machines:
+- {name: a, macs: [M1], address: 192.0.2.4, bmc: {address: "https://192.0.2.9", username: u, password: ours}}
+- {name: gone, macs: [M2]}
+`, `machines:
+- {name: a, address: 192.0.2.5, bmc: {address: "HTTPS://192.0.2.9:443/", password: theirs}}
+- {name: c, macs: [M3], bmc: {address: "ipmi://192.0.2.8", passwordFile: not-on-this-host}}
+`, merge.Options{Inventory: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	const want = "[c] [gone] [{a address 192.0.2.4 192.0.2.5 false } {a bmc.password a password another false }] " +
+		"rack.yaml:11: machine c: bmc.username: is required"
+	if got := fmt.Sprint(result.Added, result.Missing, result.Differences, result.Gaps); !strings.HasPrefix(got, want) {
+		t.Errorf("got %s", got)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/internal/boltfile"
 )
 
@@ -190,8 +191,30 @@ func (s *Store) Discovered() (views []inventory.MachineView) {
 			views = append(views, d.view(name))
 		}
 	}
+	noteMatches(s.Rack(), views)
 	slices.SortFunc(views, func(a, b inventory.MachineView) int {
 		return cmp.Or(a.Status.Since.Compare(b.Status.Since), cmp.Compare(a.Name, b.Name))
 	})
 	return views
+}
+
+// noteMatches says which of the entries without MACs each discovered machine claims to be. Only the operator acts on that.
+func noteMatches(rack *inventory.Rack, views []inventory.MachineView) {
+	if len(views) == 0 {
+		return
+	}
+	waiting := collect.Map(rack.WithoutMACs(), inventory.Machine.Identity)
+	if len(waiting) == 0 {
+		return
+	}
+	matcher := inventory.NewMatcher(waiting)
+	for i, v := range views {
+		reported := v.Reported()
+		reported.Serial = "" // Read-only callers see the message, which must not confirm a guess at a pinned serial.
+		if entry, by, err := matcher.Match(reported, true); err != nil {
+			views[i].Status.Message = err.Error() + "; check its cables and the rack file"
+		} else if by != "" {
+			views[i].Status.Message = fmt.Sprintf("matches %s by %s; `pilotlight discovered --into FILE` fills in its MACs", waiting[entry].Name, by)
+		}
+	}
 }

@@ -21,6 +21,7 @@ type Editor struct {
 	raw     []byte
 	limit   Size
 	isJSON  bool
+	onlyCR  bool
 	parents map[*yaml.Node]*yaml.Node
 	aliased map[*yaml.Node]bool
 	splices []splice
@@ -42,8 +43,12 @@ func NewEditor(raw []byte, limit Size) (*Editor, *Fault) {
 	if fault != nil {
 		return nil, fault
 	}
+	onlyCR := !bytes.Contains(text, []byte("\n")) && bytes.Contains(text, []byte("\r"))
+	if onlyCR {
+		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	}
 	e := &Editor{
-		source: newSource(string(text)), raw: raw, limit: limit, isJSON: json.Valid(text),
+		source: newSource(string(text)), raw: raw, limit: limit, isJSON: json.Valid(text), onlyCR: onlyCR,
 		parents: map[*yaml.Node]*yaml.Node{}, aliased: map[*yaml.Node]bool{},
 	}
 	if e.Root, fault = onlyDocument(text, limit); fault != nil {
@@ -127,6 +132,13 @@ func (e *Editor) Replace(old, value *yaml.Node) {
 }
 
 func (e *Editor) insertBlock(at, indent int, block *yaml.Node) {
+	leaf := block
+	for len(leaf.Content) > 0 {
+		leaf = last(leaf)
+	}
+	if strings.Contains(leaf.Value, "\n") || leaf.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 {
+		leaf.Style = yaml.DoubleQuotedStyle // As a block, it might take in the blank lines and comments that follow.
+	}
 	var text strings.Builder
 	for line := range strings.Lines(e.write(block)) {
 		if line != "\n" {
@@ -199,6 +211,9 @@ func (e *Editor) Result() ([]byte, error) {
 		return nil, errors.New(fault.Message)
 	} else if fault != nil || !sameTree(root, e.Root) {
 		return nil, errLayout
+	}
+	if e.onlyCR {
+		text = bytes.ReplaceAll(text, []byte("\n"), []byte("\r"))
 	}
 	switch {
 	case bytes.HasPrefix(e.raw, []byte("\ufeff")):

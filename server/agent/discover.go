@@ -2,8 +2,12 @@ package agent
 
 import (
 	"context"
+	"log/slog"
+	"net/netip"
 
 	"github.com/pilotlight/pilotlight/boot/install"
+	"github.com/pilotlight/pilotlight/boot/lldp"
+	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/protocol"
 )
 
@@ -14,6 +18,7 @@ func (a *agent) discover(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	a.surroundings.addTo(ctx, &hardware, a.log)
 	appliance, err := newTimelessClient(a.config)
 	if err != nil {
 		return err
@@ -29,4 +34,26 @@ func (a *agent) discover(ctx context.Context) error {
 	}
 	a.showStatus(ctx, step.Status)
 	return nil
+}
+
+// surroundings are the BMC and the switch ports, by which a machine is matched to an entry that has no MACs.
+type surroundings struct {
+	switches lldp.Listener
+	bmc      []netip.Addr
+}
+
+// addTo does not wait for LLDP. What is heard later goes with the next report.
+func (s *surroundings) addTo(ctx context.Context, hardware *inventory.Hardware, log *slog.Logger) {
+	for i, nic := range hardware.NICs {
+		port, err := s.switches.Port(ctx, nic.Name)
+		if err != nil {
+			log.Warn("cannot listen for LLDP", "nic", nic.Name, "error", err)
+		}
+		hardware.NICs[i].SwitchPort = port
+	}
+	// A BMC that is busy for a moment must not undo the match.
+	if addrs := install.BMCAddresses(ctx); len(addrs) > 0 {
+		s.bmc = addrs
+	}
+	hardware.BMCAddresses = s.bmc
 }
