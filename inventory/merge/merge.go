@@ -154,11 +154,8 @@ func (m *merger) subnets(ours, theirs *yaml.Node) {
 	m.file.Extend(ours, absent...)
 }
 
-var (
-	gap = regexp.MustCompile(`^(is required|needs )`)
-	// elsewhere matches the fields whose files and variables need not be on this host.
-	elsewhere = regexp.MustCompile(`\.(passwordFile|passwordEnv|caFile)$`)
-)
+// gap matches the message of a field that is still to be filled in.
+var gap = regexp.MustCompile(`^(is required|needs )`)
 
 // validate refuses the merged text if it has an error that the original lacks, other than a gap.
 func (m *merger) validate(path string, original []byte) error {
@@ -166,15 +163,16 @@ func (m *merger) validate(path string, original []byte) error {
 		return nil
 	}
 	rules := rackfile.RulesWith(m.Checks)
+	rules.SecretsOptional = true
 	_, before := rules.ParseUncapped(path, original)
 	known := map[[2]string]bool{}
 	for _, p := range before {
-		known[[2]string{p.Path, p.Message}] = true
+		known[essence(p)] = true
 	}
 	file, after := rules.ParseUncapped(path, m.Text)
 	var added inventory.Problems
 	for _, p := range file.Rack.MachineNames().In(slices.DeleteFunc(after, func(p inventory.Problem) bool {
-		return p.Warning || known[[2]string{p.Path, p.Message}] || elsewhere.MatchString(p.Path) && !strings.Contains(p.Message, "keep one")
+		return p.Warning || known[essence(p)]
 	})...) {
 		if gap.MatchString(p.Message) {
 			m.Gaps = append(m.Gaps, p)
@@ -187,4 +185,10 @@ func (m *merger) validate(path string, original []byte) error {
 		return fmt.Errorf("the result would not be valid:\n%w", added.Capped())
 	}
 	return nil
+}
+
+// essence leaves out what a merge changes in an old problem: its line, and how many machines share it.
+func essence(p inventory.Problem) [2]string {
+	message, _, _ := strings.Cut(p.Message, " (likewise for ")
+	return [2]string{p.Path, message}
 }

@@ -74,6 +74,12 @@ func TestText(t *testing.T) {
 			found: "machines: [{macs: M1, labels: {x: b, z: c}}]",
 			want:  "groups: {g: {labels: {x: a}}}\nmachines:\n- {name: a, macs: M1, groups: g, labels: {z: c}}\n",
 		},
+		"a group's disk and login": {
+			file:  "groups: {g: {disk: {kind: nvme}, bmc: {username: u, passwordEnv: UNSET}}}\nmachines:\n- {name: a, macs: M1, groups: g}\n",
+			found: "machines: [{macs: M1, disk: {serial: D1}, bmc: {address: 'ipmi://192.0.2.9', username: u, passwordFile: f}}]",
+			want: "groups: {g: {disk: {kind: nvme}, bmc: {username: u, passwordEnv: UNSET}}}\nmachines:\n" +
+				"- {name: a, macs: M1, groups: g, bmc: {address: 'ipmi://192.0.2.9'}}\n",
+		},
 		"sections": {
 			file:  "groups:\n  g: {labels: {x: a}}\n",
 			found: "name: other\nnetwork: {dhcp: none, subnets: [{cidr: 192.0.2.0/25}, {cidr: 198.51.100.0/24}]}\ngroups: {g: {arch: arm64}, h: {}}",
