@@ -38,6 +38,7 @@ const (
 	CausePoweredOff    Cause = "powered-off"
 	CauseBootOrder     Cause = "boot-order"
 	CauseUnlistedNIC   Cause = "unlisted-nic"
+	CauseNoMACs        Cause = "no-macs"
 	CauseNoLoader      Cause = "no-loader"
 	CauseSecureBoot    Cause = "secure-boot"
 	CauseLoaderFailed  Cause = "loader-failed"

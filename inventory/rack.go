@@ -91,13 +91,15 @@ type Platform struct {
 // Machine is one server as the operator describes it.
 type Machine struct {
 	Name    string       `json:"name"`
-	MACs    []MAC        `json:"macs"`
+	MACs    []MAC        `json:"macs,omitzero" required:"false" doc:"With a bmc or switchPorts, discovery can find them."`
 	Roles   []Role       `json:"roles" required:"false" enum:"control-plane,etcd,load-balancer,worker"`
 	Address netip.Addr   `json:"address,omitzero"`
 	Serial  string       `json:"serial,omitempty" doc:"The chassis serial. Like disk.serial, it proves the machine's identity."`
 	Disk    DiskSelector `json:"disk,omitzero"`
 	BMC     *BMC         `json:"bmc,omitempty"`
 	Groups  []string     `json:"groups,omitempty"`
+	// SwitchPorts serve only to match a discovered machine.
+	SwitchPorts []SwitchPort `json:"switchPorts,omitempty" doc:"Where it is cabled, such as leaf1 Ethernet12. A discovered machine is matched by them."`
 	// Settings are the machine's own, but Arch is filled in from those it inherits, as Disk and BMC are from [Shared].
 	Settings
 }

@@ -23,6 +23,7 @@ func (v MachineView) Redacted() MachineView {
 	if v.Status.Hardware != nil {
 		h := *v.Status.Hardware
 		h.Serial, h.UUID, h.Disks = "", "", slices.Clone(h.Disks)
+		h.BMCAddresses = nil
 		for i, disk := range h.Disks {
 			h.Disks[i] = disk.redacted()
 		}

@@ -56,6 +56,8 @@ func Render(rack *inventory.Rack, name string, appliance netip.Addr) ([]byte, er
 	m, listed := collect.Find(rack.Machines, func(m inventory.Machine) bool { return m.Name == name })
 	if !listed {
 		return nil, fmt.Errorf("the rack has no machine named %q", name)
+	} else if len(m.MACs) == 0 {
+		return nil, fmt.Errorf("%s has no macs yet, and its network's files depend on them", name)
 	}
 	appliance = cmp.Or(appliance, rack.Network.Subnets[0].CIDR.Addr().Next())
 	node := ignition.Node{

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 )
 
 func (d *daemon) status() inventory.RackStatus {
@@ -30,6 +31,9 @@ func (d *daemon) status() inventory.RackStatus {
 	}
 	status.Notices = append(status.Notices, d.diskFaults()...)
 	if notice := d.store.LeaseNotice(); notice != "" {
+		status.Notices = append(status.Notices, notice)
+	}
+	if notice := lifecycle.MACsNotice(d.store.Rack()); notice != "" {
 		status.Notices = append(status.Notices, notice)
 	}
 	if d.store.DiscoveryFull() {

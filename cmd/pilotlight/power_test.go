@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -45,6 +46,7 @@ func TestPowerCommands(t *testing.T) {
 	login := "    bmc: {username: admin, passwordEnv: BMC_PASSWORD, address: '" + bmc.URL + "/redfish/v1/Systems/"
 	text, err := os.ReadFile(exampleRack)
 	text = bytes.Replace(text, []byte("name: w1\n"), []byte("name: w1\n"+login+"1', fingerprint: '"+pin+"'}\n"), 1)
+	text = regexp.MustCompile(`(name: w1\n.*\n) +macs: .*\n`).ReplaceAll(text, []byte("$1")) // Discovery is to find them.
 	rack, dir := filepath.Join(data, "rack.yaml"), "--data-dir="+data
 	if err != nil || os.WriteFile(rack, append(text, login+"2'}\n"...), 0o600) != nil {
 		t.Fatal("cannot write the rack file")

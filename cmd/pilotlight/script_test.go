@@ -182,6 +182,16 @@ func scriptRecord(ts *testscript.TestScript, _ bool, args []string) {
 	case "discovered":
 		_, err := db.Discover(inventory.MAC{0x52, 0x54, 0, 0, 9, 9}, netip.MustParseAddr("192.0.2.199"), hardware)
 		ts.Check(err)
+	case "cabled":
+		for i, port := range []inventory.SwitchPort{"leaf1 Ethernet1", "leaf1.example.com Ethernet2", "leaf1 Ethernet3"} {
+			n := byte(i + 1)
+			mac := inventory.MAC{0x52, 0x54, 0, 0, 9, n}
+			_, err := db.Discover(mac, netip.Addr{}, inventory.Hardware{
+				Product: hostile, Serial: fmt.Sprint("SN000", n), Disks: []inventory.Disk{{Serial: fmt.Sprint("D", n)}},
+				NICs: []inventory.NIC{{MAC: mac, SwitchPort: port}}, BMCAddresses: []netip.Addr{netip.AddrFrom4([4]byte{198, 51, 100, n})},
+			})
+			ts.Check(err)
+		}
 	case "leased":
 		m, _ := db.Machine(name)
 		addr, err := db.Offer(m.MACs[0], db.Rack().Network.Subnets)

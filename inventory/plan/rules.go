@@ -42,7 +42,7 @@ var (
 // rules has an entry for every field. The longest that fits a path counts.
 var rules = map[string]rule{
 	"apiVersion": live, "kind": live, "name": live, "enrolment": live,
-	"discovery": live, "deadlines": live, "serial": live, "bmc": live,
+	"discovery": live, "deadlines": live, "serial": live, "bmc": live, "switchPorts": live,
 	"upstreams": live, "images": live, "charts": live, "platform": live, "upkeep": live,
 	"os": live, "os.version": {upgrades: true},
 

@@ -49,7 +49,7 @@ rack.yaml:12: machine a: address: "192.0.2.300" is not an IP address such as 192
 rack.yaml:14: machine b: macs[0]: 52:54:00:00:00:01 is already used by machine a (macs[0])
 rack.yaml:15: machine b: address: 198.51.100.7 is in none of network.subnets
 rack.yaml:16: machines[2].name: is required
-rack.yaml:16: machines[2].macs: needs the MAC address of at least one NIC
+rack.yaml:16: machines[2].macs: needs the MAC address of at least one NIC, or else a bmc or switchPorts to be discovered by
 rack.yaml:18: machines[4].name: c is already used by machines[3].name`
 	if diff := cmp.Diff(want, problemsOf(t, err).Error()); diff != "" {
 		t.Error(diff)

@@ -86,6 +86,7 @@ func validateRack(r *inventory.Rack, unread map[string]bool) inventory.Problems 
 	v.files()
 	v.machines()
 	v.countRepeats()
+	v.identities()
 	v.kubernetes()
 	v.upkeep()
 	return v.Problems

@@ -32,9 +32,6 @@ func (v *validator) machines() {
 		if m.Name != "" {
 			unique(v, names, at+".name", m.Name)
 		}
-		if len(m.MACs) == 0 {
-			v.Addf(at+".macs", "needs the MAC address of at least one NIC")
-		}
 		for j, mac := range m.MACs {
 			v.mac(yamldoc.Item(at+".macs", j), mac)
 		}

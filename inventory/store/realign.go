@@ -53,7 +53,7 @@ func (l lease) carried(before, after *inventory.Index, now time.Time) lease {
 	if l.forGood() {
 		l.Expires = now.UTC().Add(inventory.LeaseTime)
 	}
-	if m, listed := before.ByName(l.Holder); listed {
+	if m, listed := before.ByName(l.Holder); listed && len(m.MACs) > 0 {
 		l.Holder = m.MACs[0].String()
 	}
 	if mac, err := inventory.ParseMAC(l.Holder); err == nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/lifecycle"
 	"github.com/pilotlight/pilotlight/inventory/rackfile"
 )
@@ -93,6 +94,7 @@ func (s *Store) view(rack *inventory.Rack, m inventory.Machine) inventory.Machin
 	status.ErasePermitted = status.Disk != nil && state.Permits(m, *status.Disk, now)
 	status.Erase, status.Dropped = state.ArmedErase(now), s.IsDropped(m.Name)
 	status.Diagnosis = lifecycle.Diagnose(rack, m.Name, state, status.Overdue)
+	lifecycle.AwaitMACs(&status, rack, m)
 	lifecycle.Observe(&status, m.Name, state, s.observation(m.Name), now)
 	if status.Maintenance = state.Maintenance; status.Maintenance != nil {
 		status.Diagnosis, status.Overdue = nil, false
@@ -116,6 +118,7 @@ func (s *Store) view(rack *inventory.Rack, m inventory.Machine) inventory.Machin
 		}
 		status.PullFailures = state.Running.PullFailures
 	}
+	m.MACs = collect.Or(m.MACs, []inventory.MAC{}) // The API always has the list.
 	return inventory.MachineView{Machine: m, Status: status}
 }
 

@@ -54,6 +54,8 @@ type agent struct {
 	// appliance is nil until the agent has a certificate.
 	appliance *client
 	logs      logServer
+
+	surroundings surroundings
 }
 
 // Run serves the appliance until ctx ends.

@@ -25,7 +25,7 @@ const columns = {
   },
   roles: text("Roles", ({ roles }) => rack.status.cluster && roles?.join(", ")),
   address: text("Address", ({ status }) => status.address),
-  mac: { title: "MACs", key: ({ macs }) => parseInt(macs[0].replaceAll(":", ""), 16), cell: (machine) => machine.macs.map((mac) => el("p", mac)) },
+  mac: { title: "MACs", key: ({ macs }) => parseInt((macs[0] ?? "0").replaceAll(":", ""), 16), cell: (machine) => machine.macs.map((mac) => el("p", mac)) },
   os: text("Flatcar", ({ status }) => status.running?.os),
   kubernetes: text("Kubernetes", ({ status }) => status.running?.kubernetes),
   agent: text("Agent", ({ status }) => status.agentVersion),
