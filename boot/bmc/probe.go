@@ -43,7 +43,9 @@ func Probe(ctx context.Context, b inventory.BMC) (Certificate, error) {
 		return Certificate{}, probeIPMI(ctx, address)
 	}
 	var connected atomic.Bool
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{TLSHandshakeStart: func() { connected.Store(true) }})
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		ConnectDone: func(_, _ string, err error) { connected.CompareAndSwap(false, err == nil) },
+	})
 	shown, err := probeRedfish(ctx, b, address)
 	untrusted, unverified := errors.AsType[*tls.CertificateVerificationError](err)
 	if unverified {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,6 +16,8 @@ import (
 
 // maxSurveyRequests is twenty times what a server with 18 drives takes.
 const maxSurveyRequests = 1000
+
+var errTooManyLinks = fmt.Errorf("it links to more than %d resources", maxSurveyRequests)
 
 // Survey is what a BMC knows of its machine. By IPMI it is empty.
 type Survey struct {
@@ -78,7 +81,7 @@ func (t Target) Survey(ctx context.Context, answerLimit time.Duration) (Survey, 
 // follow returns the zero T for no link, and for one that cannot be read.
 func follow[T any](s *surveyor, to link) (none T) {
 	if s.requests++; s.requests > maxSurveyRequests {
-		s.fatal = fmt.Errorf("it links to more than %d resources", maxSurveyRequests)
+		s.fatal = errTooManyLinks
 	}
 	if to.Path == "" || s.fatal != nil {
 		return none
@@ -88,7 +91,7 @@ func follow[T any](s *surveyor, to link) (none T) {
 	switch {
 	case err == nil:
 		return document
-	case errors.Is(err, errLogin), errors.Is(err, errLate):
+	case errors.Is(err, errLogin), errors.Is(err, errLate), errors.As(err, new(*net.OpError)):
 		s.fatal = err
 	default:
 		s.gaps = append(s.gaps, s.target.clean(fmt.Sprintf("%.100s: %v", to.Path, err)))
@@ -99,7 +102,7 @@ func follow[T any](s *surveyor, to link) (none T) {
 // members reads all pages of a collection.
 func members[T any](s *surveyor, collection link) []T {
 	var links []link
-	for collection.Path != "" {
+	for collection.Path != "" && len(links) <= maxSurveyRequests {
 		page := follow[struct {
 			Members []link
 			Next    string `json:"Members@odata.nextLink"`
@@ -109,9 +112,19 @@ func members[T any](s *surveyor, collection link) []T {
 	return followAll[T](s, links)
 }
 
+// digits leaves out those within a word, as in HPE's hexadecimal names.
+var digits = regexp.MustCompile(`\b\d+\b`)
+
 // followAll goes by the order of bays and ports, which Dell does not list them in.
 func followAll[T any](s *surveyor, links []link) (all []T) {
-	slices.SortFunc(links, func(a, b link) int { return cmp.Or(len(a.Path)-len(b.Path), strings.Compare(a.Path, b.Path)) })
+	padded := func(to link) string {
+		return digits.ReplaceAllStringFunc(to.Path, func(number string) string { return fmt.Sprintf("%09s", number) })
+	}
+	if len(links) > maxSurveyRequests {
+		s.fatal = errTooManyLinks
+		return nil
+	}
+	slices.SortFunc(links, func(a, b link) int { return strings.Compare(padded(a), padded(b)) })
 	for _, to := range slices.Compact(links) {
 		if document := follow[*T](s, to); document != nil {
 			all = append(all, *document)
