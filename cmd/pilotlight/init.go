@@ -100,7 +100,9 @@ func (s starter) describe(t *term.Table, path string) {
 		t.Row("No SSH public key was found, so nobody can log in to the machines until you add one.")
 	}
 	t.Row()
-	t.Row("List your machines in the file, and then run, as root:")
+	t.Row("List your machines in the file, or have them read from their BMCs:")
+	t.Row("  pilotlight scan FIRST-LAST --username USER --password-env VARIABLE --into " + path)
+	t.Row("Then run, as root:")
 	for _, command := range nextCommands(s.Host.Interface, path) {
 		t.Row("  " + command)
 	}
