@@ -46,7 +46,7 @@ func scanCommand() *cobra.Command {
 	flags.StringVar(&o.NICs, "nics", "", "list only the ports whose name at the BMC, or MAC, matches this regular expression")
 	controlPlanes := flags.Uint16("control-planes", 0,
 		"how many control planes the rack should have (default: those it has, else 3, or 1 of fewer machines)")
-	flags.StringVar(&o.Endpoint, "endpoint", "", "the API's address, for new control planes (default: a free one, if there are several)")
+	flags.StringVar(&o.Endpoint, "endpoint", "", "the Kubernetes API's address (default: a free one, if there are several control planes)")
 	into := intoFlag(cmd)
 	yesFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {

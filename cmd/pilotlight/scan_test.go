@@ -188,6 +188,23 @@ func TestScanPrintsALineForEachMachine(t *testing.T) {
 		`\n  - \{name: r1-012, address: 203.0.113.22, serial: CHASSIS02`, "r1-012: the BMC shows no MACs")
 }
 
+func TestScanRefusesWhatWouldNotWork(t *testing.T) {
+	r := startScanRack(t, 2)
+	r.scan("--into rack.yaml --yes --address 203.0.113.{n+10} --endpoint 203.0.113.9", 1, "--address gives it 203.0.113.12, which is in use")
+	if rack := r.read().Rack; len(rack.Machines) != 1 || rack.Kubernetes.Endpoint.String() != "203.0.113.9" {
+		t.Errorf("got %+v", rack)
+	}
+	r.scan("--into rack.yaml --username other", 1, "has another user name")
+	r.addresses = []string{startScannedBMC(t, 1).URL}
+	r.scan("--into rack.yaml --yes --overwrite", 1, "the serial of node01, whose BMC is listed as")
+	r.addresses = append(r.addresses, r.bmcs[0].URL)
+	r.scan("--yes", 1, "it reports the same machine as")
+
+	text, _ := os.ReadFile("rack.yaml")
+	r.write("rack.yaml", bytes.Replace(text, []byte("\n  dhcp: server"), []byte("\n  dhcp: proxy"), 1))
+	r.scan("--into rack.yaml --control-planes 3", 1, "give the first with --address")
+}
+
 // readerFunc lets a test act while the operator is being asked.
 type readerFunc func([]byte) (int, error)
 

@@ -89,6 +89,7 @@ func (l Login) at(address string) (_ inventory.BMC, password string, _ error) {
 	for _, p := range problems {
 		if field, ours := strings.CutPrefix(p.Path, "machines[0].bmc."); ours && !p.Warning {
 			message := strings.TrimSuffix(p.Message, "; a path is relative to the rack file")
+			message, _, _ = strings.Cut(message, "; ca takes")
 			return inventory.BMC{}, "", fmt.Errorf("%s %s", cmp.Or(flags[field], address), message)
 		}
 	}

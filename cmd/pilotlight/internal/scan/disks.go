@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pilotlight/pilotlight/boot/bmc"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/collect"
 )
@@ -51,14 +52,19 @@ func (c diskChoice) choose(all []inventory.Disk) (_ inventory.DiskSelector, open
 	disks := inventory.FilterDisks(all, c.Matches)
 	if c.smallest && len(disks) > 0 {
 		least := slices.MinFunc(disks, func(a, b inventory.Disk) int { return cmp.Compare(a.SizeBytes, b.SizeBytes) })
-		disks = inventory.FilterDisks(disks, sizeOf(least).Matches)
+		c.Size = sizeOf(least).Size
+		disks = inventory.FilterDisks(disks, c.Matches)
+	}
+	// Linux may not see the drives behind RAID, and the install would then take a sole disk that the operator has ruled out.
+	var meanwhile inventory.DiskSelector
+	if slices.ContainsFunc(disks, func(d inventory.Disk) bool { return d.Model == bmc.BehindRAID }) {
+		meanwhile = c.DiskSelector
 	}
 	switch {
 	case len(disks) == 0:
-		// Without the selector, the install would take a sole disk that the operator has ruled out.
 		return c.DiskSelector, "no disk matches --disk, so the install will wait; correct disk in the file"
 	case len(disks) > 1 && !c.first:
-		return inventory.DiskSelector{}, "several disks could be meant, so the install will wait; " +
+		return meanwhile, "several disks could be meant, and the install waits unless Linux sees only one; " +
 			"scan again with --disk, such as --disk smallest or --disk smallest,first"
 	case disks[0].Serial != "":
 		return inventory.DiskSelector{Serial: disks[0].Serial}, ""
@@ -67,7 +73,7 @@ func (c diskChoice) choose(all []inventory.Disk) (_ inventory.DiskSelector, open
 	case disks[0].SizeBytes > 0 && collect.Count(all, sizeOf(disks[0]).Matches) == 1:
 		return sizeOf(disks[0]), ""
 	}
-	return inventory.DiskSelector{}, "the BMC cannot tell which serial Linux will see for the disk, so the install will wait; " +
+	return meanwhile, "the BMC cannot tell the disk's serial, and the install waits if Linux sees several like it; " +
 		"boot the machine, and take disk.serial from `pilotlight explain`"
 }
 

@@ -73,7 +73,7 @@ func (s *Scan) Notes(list func([]string) string) []string {
 // Entries returns a part of a rack file, or nothing if no host is left. It fails the hosts that can have no entry.
 func (s *Scan) Entries() ([]byte, error) {
 	s.dropShared()
-	var found partialRack
+	found := partialRack{Kubernetes: cluster{Endpoint: s.Endpoint}}
 	free := s.newAddresses()
 	for _, h := range s.Live() {
 		var e *entry
@@ -235,7 +235,6 @@ func (s *Scan) formCluster(found *partialRack, free *addresses) error {
 	if k.Endpoint != (inventory.Endpoint{}) || k.Balancer.Address.IsValid() || s.countRole(inventory.LoadBalancer) > 0 {
 		return nil
 	}
-	found.Kubernetes.Endpoint = s.Endpoint
 	if s.Endpoint == "" && count+s.countRole(inventory.ControlPlane) > 1 {
 		switch addr := free.take(); {
 		case addr.IsValid():

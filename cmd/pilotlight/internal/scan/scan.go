@@ -147,6 +147,8 @@ func (s *Scan) checkOptions() (err error) {
 		return fmt.Errorf("--address %q is neither an IPv4 address nor a pattern such as 192.0.2.{n+10}", s.Address)
 	case s.Address != "" && s.RackPath != "" && !inside:
 		return fmt.Errorf("--address %s is in no subnet of %s", first, s.RackPath)
+	case s.Endpoint != "" && s.Rack.Kubernetes == nil && s.controlPlanesToAdd(1) == 0:
+		return errors.New("--endpoint needs a control plane")
 	case s.Address == "" && s.Rack.Network.ForeignDHCP() && s.controlPlanesToAdd(1) > 0:
 		return errors.New("control planes need fixed addresses, and only you know which ones the other DHCP server leaves free; " +
 			"give the first with --address, or give --control-planes 0")

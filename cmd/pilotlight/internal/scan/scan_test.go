@@ -49,6 +49,7 @@ func TestDiskChoice(t *testing.T) {
 	twin := inventory.Disk{Serial: "TWIN", SizeBytes: 481e9, Kind: inventory.SSD}
 	large := inventory.Disk{Serial: "LARGE", SizeBytes: 7680e9, Kind: inventory.NVMe}
 	volume := inventory.Disk{Model: bmc.RAIDVolume, SizeBytes: 479e9}
+	hidden := inventory.Disk{Model: bmc.BehindRAID, SizeBytes: 960e9}
 	type disks = []inventory.Disk
 	for _, c := range []struct {
 		flag       string
@@ -65,6 +66,7 @@ func TestDiskChoice(t *testing.T) {
 		{"smallest,first", disks{large, twin, small}, "TWIN", ""},
 		{"smallest", disks{large, volume}, "479GB", ""},
 		{"first", disks{volume, small}, "", "cannot tell"},
+		{"smallest", disks{large, hidden, hidden}, "960GB", "several"},
 		{"nvme", disks{small, large}, "LARGE", ""},
 		{"<1TB", disks{large}, "<1TB", "no disk matches"},
 	} {
