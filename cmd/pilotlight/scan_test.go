@@ -22,6 +22,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pilotlight/pilotlight/boot/bmc/bmctest"
 	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/host"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/rackfile"
@@ -99,17 +100,21 @@ func startScanRack(t testing.TB, machines int) *scanRack {
 	t.Chdir(t.TempDir())
 	t.Setenv("BMC_PASSWORD", scanPassword)
 	r := &scanRack{TB: t, stdin: strings.NewReader("")}
-	network := host.Network{Interface: "eth1", Address: netip.MustParsePrefix("203.0.113.1/24"), Gateway: netip.MustParseAddr("203.0.113.12")}
-	text, err := starter{Name: "rack", DHCP: inventory.DHCPServer, Host: network, Free: network.FreeAddresses()}.render()
-	if err != nil {
-		t.Fatal(err)
-	}
-	r.write("rack.yaml", text)
+	r.writeStarter("rack.yaml")
 	for n := range machines {
 		r.bmcs = append(r.bmcs, startScannedBMC(t, n+1))
 		r.addresses = append(r.addresses, r.bmcs[n].URL)
 	}
 	return r
+}
+
+func (r *scanRack) writeStarter(path string) {
+	network := host.Network{Interface: "eth1", Address: netip.MustParsePrefix("203.0.113.1/24"), Gateway: netip.MustParseAddr("203.0.113.12")}
+	text, err := starter{Name: "rack", DHCP: inventory.DHCPServer, Host: network, Free: network.FreeAddresses()}.render()
+	if err != nil {
+		r.Fatal(err)
+	}
+	r.write(path, text)
 }
 
 func (r *scanRack) write(name string, text []byte) {
@@ -203,6 +208,30 @@ func TestScanRefusesWhatWouldNotWork(t *testing.T) {
 	text, _ := os.ReadFile("rack.yaml")
 	r.write("rack.yaml", bytes.Replace(text, []byte("\n  dhcp: server"), []byte("\n  dhcp: proxy"), 1))
 	r.scan("--into rack.yaml --control-planes 3", 1, "give the first with --address")
+}
+
+func TestScanByIPMILeavesTheMACsToDiscovery(t *testing.T) {
+	address, dir := "ipmi://"+bmctest.Start(t).Address, t.TempDir()
+	r := &scanRack{TB: t, addresses: []string{address}, stdin: strings.NewReader("")}
+	r.writeStarter(dir + "/rack.yaml")
+	r.write(dir+"/password", []byte(bmctest.Password+"\n"))
+	flags := fmt.Sprintf("--into %s/rack.yaml --password-env= --password-file %[1]s/password --username %s", dir, bmctest.Username)
+	r.scan(flags, 1, "a hash of the password", "no password was sent")
+	r.scan(flags+" --yes", 0, "node001: the BMC shows no MACs", "pilotlight approve")
+	if file, err := rackfile.Read(dir + "/rack.yaml"); err != nil || file.Rack.Machines[0].BMC.Address != address {
+		t.Errorf("got %+v and %v", file, err)
+	}
+}
+
+func TestScanWritesPathsAsTheRackFileReadsThem(t *testing.T) {
+	r := startScanRack(t, 1)
+	r.write("password", []byte(scanPassword))
+	path := t.TempDir() + "/rack.yaml"
+	r.writeStarter(path)
+	r.scan("--yes --password-env= --password-file password --into "+path, 0)
+	if file, err := rackfile.Read(path); err != nil || file.BMCPassword(*file.Rack.Machines[0].BMC) != scanPassword {
+		t.Errorf("got %+v and %v", file, err)
+	}
 }
 
 // readerFunc lets a test act while the operator is being asked.

@@ -33,11 +33,12 @@ func expand(arg string) (urls []string, isRange bool, err error) {
 	switch numeric := strings.Trim(rest, "0123456789.-/") == ""; {
 	case numeric && isCIDR && !strings.HasSuffix(rest, "/"):
 		cidr, err := netip.ParsePrefix(rest)
-		if err != nil {
+		switch {
+		case err != nil:
 			return nil, false, fmt.Errorf("%q is not a network such as 192.0.2.0/24", arg)
-		} else if cidr != cidr.Masked() {
+		case cidr != cidr.Masked():
 			return nil, false, fmt.Errorf("%q could mean one BMC or its network; give %s or %s", arg, before, cidr.Masked())
-		} else if 1<<(32-cidr.Bits()) > MaxAddresses {
+		case int64(1)<<(32-cidr.Bits()) > MaxAddresses:
 			return nil, false, errTooMany
 		}
 		for first, last = cidr.Addr(), cidr.Addr(); cidr.Contains(last.Next()); {
