@@ -83,7 +83,7 @@ func rootCommand(stdout io.Writer) *cobra.Command {
 	}
 	root.SetOut(stdout)
 	addGroup(root, "Write a rack file (no daemon needed):",
-		initCommand(), importCommand(), validateCommand(), renderCommand(), translateCommand(), schemaCommand())
+		initCommand(), scanCommand(), importCommand(), validateCommand(), renderCommand(), translateCommand(), schemaCommand())
 	addGroup(root, "Run the appliance:", serveCommand(), doctorCommand(), tokenCommand(), assetsCommand(), bundleCommand(),
 		backupCommand(), restoreCommand())
 	addGroup(root, "Look at the rack:", machinesCommand(), statusCommand(), waitCommand(), explainCommand(), logsCommand(),
