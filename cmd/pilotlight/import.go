@@ -25,12 +25,7 @@ func importCommand() *cobra.Command {
 		Example: "  pilotlight import machines.csv > rack.yaml\n  cat /etc/dnsmasq.d/*.conf | pilotlight import - > rack.yaml",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			source, name, err := openInput(cmd, args[0])
-			if err != nil {
-				return err
-			}
-			defer source.Close()
-			imported, err := rackfile.Import(name, source, format, server.RackChecks...)
+			imported, err := importSources(cmd, args, format)
 			if problems, ok := errors.AsType[inventory.Problems](err); ok {
 				showProblems(cmd.ErrOrStderr(), problems)
 				return fmt.Errorf("%d problem(s) in the source; nothing was imported", problems.Errors())
@@ -55,6 +50,16 @@ func importCommand() *cobra.Command {
 	rackFormatFlag(cmd)
 	choiceFlag(cmd, &format, "format", "", "the source's format, detected by default", "csv", "dnsmasq", "furyctl")
 	return cmd
+}
+
+// importSources reads what the arguments name.
+func importSources(cmd *cobra.Command, args []string, format string) (*rackfile.Imported, error) {
+	source, name, err := openInput(cmd, args[0])
+	if err != nil {
+		return nil, err
+	}
+	defer source.Close()
+	return rackfile.Import(name, source, format, server.RackChecks...)
 }
 
 // openInput opens a file, or standard input for "-". The name is for messages.

@@ -1,9 +1,11 @@
 package rackfile
 
 import (
+	"cmp"
 	"io"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/hosts"
 	"github.com/pilotlight/pilotlight/inventory/internal/importer"
 )
 
@@ -27,13 +29,23 @@ func Import(name string, source io.Reader, format string, checks ...inventory.Ch
 	if err != nil {
 		return nil, err
 	}
+	draft, faults := importer.Read(text, format)
+	return validated(name, draft, faults, checks)
+}
+
+// ImportHosts is [Import] for hosts that the caller has read. What it has skipped is listed in Dropped.
+func ImportHosts(found []hosts.Host, skipped []inventory.Problem, checks ...inventory.Check) (*Imported, error) {
+	draft, faults := importer.FromHosts(found, skipped)
+	return validated("", draft, faults, checks)
+}
+
+func validated(name string, draft *importer.Draft, faults inventory.Problems, checks []inventory.Check) (*Imported, error) {
 	inSource := func(problems inventory.Problems) inventory.Problems {
 		for i := range problems {
-			problems[i].File = name
+			problems[i].File = cmp.Or(problems[i].File, name)
 		}
 		return problems.Sorted(name)
 	}
-	draft, faults := importer.Read(text, format)
 	if draft == nil {
 		return nil, inSource(faults).Capped()
 	}
