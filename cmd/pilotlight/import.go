@@ -17,13 +17,14 @@ import (
 func importCommand() *cobra.Command {
 	var format string
 	cmd := &cobra.Command{
-		Use:   "import FILE",
-		Short: "Print a rack file from a spreadsheet, dnsmasq's hosts or a furyctl.yaml",
-		Long: "Print a rack file from a spreadsheet saved as CSV, dnsmasq's dhcp-host lines, or a furyctl.yaml of the kind Immutable. " +
-			"It needs no daemon and no network. FILE may be - for standard input. " +
+		Use:   "import FILE...",
+		Short: "Print a rack file from the inventory that you have",
+		Long: "Print a rack file from spreadsheets saved as CSV, NetBox's exports, the reservations of dnsmasq, ISC dhcpd or Kea, " +
+			"Tinkerbell's Hardware, Metal3's BareMetalHosts, or a furyctl.yaml of the kind Immutable. " +
+			"Several files are joined by the machines' names or MACs. It needs no daemon and no network. FILE may be - for standard input. " +
 			"What was not carried over, and what is still to be filled in, is listed on standard error.",
-		Example: "  pilotlight import machines.csv > rack.yaml\n  cat /etc/dnsmasq.d/*.conf | pilotlight import - > rack.yaml",
-		Args:    cobra.ExactArgs(1),
+		Example: "  pilotlight import machines.csv > rack.yaml\n  pilotlight import devices.csv interfaces.csv > rack.yaml",
+		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			imported, err := importSources(cmd, args, format)
 			if problems, ok := errors.AsType[inventory.Problems](err); ok {
@@ -48,18 +49,23 @@ func importCommand() *cobra.Command {
 		},
 	}
 	rackFormatFlag(cmd)
-	choiceFlag(cmd, &format, "format", "", "the source's format, detected by default", "csv", "dnsmasq", "furyctl")
+	choiceFlag(cmd, &format, "format", "", "the source's format, detected by default",
+		"csv", "dnsmasq", "dhcpd", "kea", "tinkerbell", "metal3", "furyctl")
 	return cmd
 }
 
 // importSources reads what the arguments name.
 func importSources(cmd *cobra.Command, args []string, format string) (*rackfile.Imported, error) {
-	source, name, err := openInput(cmd, args[0])
-	if err != nil {
-		return nil, err
+	var sources []rackfile.Source
+	for _, path := range args {
+		source, name, err := openInput(cmd, path)
+		if err != nil {
+			return nil, err
+		}
+		defer source.Close()
+		sources = append(sources, rackfile.Source{Name: name, Reader: source})
 	}
-	defer source.Close()
-	return rackfile.Import(name, source, format, server.RackChecks...)
+	return rackfile.ImportFiles(sources, format, server.RackChecks...)
 }
 
 // openInput opens a file, or standard input for "-". The name is for messages.

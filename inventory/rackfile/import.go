@@ -1,7 +1,6 @@
 package rackfile
 
 import (
-	"cmp"
 	"io"
 
 	"github.com/pilotlight/pilotlight/inventory"
@@ -14,56 +13,52 @@ type Imported struct {
 	// YAML and JSON are the same rack file. Only YAML has TODO comments.
 	YAML, JSON []byte
 	// Dropped lists what was not carried over, by its place in the source.
-	Dropped []inventory.Problem
 	// ToDo lists what is guessed, missing or doubtful, by its path in the rack file.
-	ToDo []inventory.Problem
+	Dropped, ToDo []inventory.Problem
 	// Valid is false if the rack file cannot be used until more is filled in.
 	Valid bool
 }
 
-// Import makes a rack file from a source of the format csv, dnsmasq or furyctl,
-// which is detected if it is empty. It reads nothing but source. If that has
-// faults, the error is an [inventory.Problems] with them, in the file called name.
+// Source is a file to import. Its name is for messages.
+type Source struct {
+	Name string
+	io.Reader
+}
+
+// Import is [ImportFiles] for one file.
 func Import(name string, source io.Reader, format string, checks ...inventory.Check) (*Imported, error) {
-	text, err := io.ReadAll(io.LimitReader(source, importer.MaxBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	draft, faults := importer.Read(text, format)
-	return validated(name, draft, faults, checks)
+	return ImportFiles([]Source{{name, source}}, format, checks...)
 }
 
-// ImportHosts is [Import] for hosts that the caller has read. What it has skipped is listed in Dropped.
+// ImportFiles makes one rack file from sources of a format, which is detected for each if it is empty.
+// It reads nothing but the sources. If they have faults, the error is an [inventory.Problems].
+func ImportFiles(sources []Source, format string, checks ...inventory.Check) (*Imported, error) {
+	var files []importer.File
+	for _, source := range sources {
+		content, err := io.ReadAll(io.LimitReader(source, importer.MaxBytes+1))
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, importer.File{Name: source.Name, Content: content})
+	}
+	return imported(importer.FromFiles(files, format, draftRules(checks)))
+}
+
+// ImportHosts is [ImportFiles] for hosts that the caller has read. What it has skipped is listed in Dropped.
 func ImportHosts(found []hosts.Host, skipped []inventory.Problem, checks ...inventory.Check) (*Imported, error) {
-	draft, faults := importer.FromHosts(found, skipped)
-	return validated("", draft, faults, checks)
+	return imported(importer.FromHosts(found, skipped, draftRules(checks)))
 }
 
-func validated(name string, draft *importer.Draft, faults inventory.Problems, checks []inventory.Check) (*Imported, error) {
-	inSource := func(problems inventory.Problems) inventory.Problems {
-		for i := range problems {
-			problems[i].File = cmp.Or(problems[i].File, name)
-		}
-		return problems.Sorted(name)
+func draftRules(checks []inventory.Check) importer.Validator {
+	return func(text []byte) (*inventory.RackFile, inventory.Problems) {
+		return RulesWith(checks).ParseUncapped("", text)
 	}
-	if draft == nil {
-		return nil, inSource(faults).Capped()
-	}
+}
 
-	imported := &Imported{YAML: draft.YAML(), JSON: draft.JSON(), Dropped: inSource(draft.Dropped)}
-	file, problems := RulesWith(checks).ParseUncapped("", imported.YAML)
-	todo := draft.ToDo
-	for _, p := range problems {
-		if p.Warning {
-			todo = append(todo, inventory.Problem{Path: p.Path, Message: p.Message})
-		} else if fault, ofSource := draft.Blame(p.Path, p.Message); ofSource {
-			faults = append(faults, fault)
-		}
+func imported(draft *importer.Draft, faults inventory.Problems) (*Imported, error) {
+	if draft == nil {
+		return nil, faults.Sorted("").Capped()
 	}
-	names := file.Rack.MachineNames()
-	if len(faults) > 0 {
-		return nil, names.In(inSource(faults).Capped()...)
-	}
-	imported.ToDo, imported.Valid = names.In(todo...), problems.Errors() == 0
-	return imported, nil
+	draft.Dropped = inventory.Problems(draft.Dropped).Sorted("")
+	return (*Imported)(draft), nil
 }

@@ -3,7 +3,6 @@ package importer
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -12,105 +11,123 @@ import (
 type sheet struct {
 	*rack
 	header
-	// byName is set if a row is one of a machine's interfaces, as in NetBox's exports.
-	byName map[string]*machine
+	// networks are those besides the main one that have a column of addresses or VLANs.
+	networks []string
 }
 
 func (r *rack) readCSV(text string) {
 	s := sheet{rack: r, header: findHeader(text)}
 	if s.score == 0 {
-		r.faultf(Place{}, "has no header row that names a MAC column, or a name and an address; add one such as name,mac,address,role")
+		r.faultf(r.place(s.line, ""), "has no header row that names a MAC column, or a name and one more column, as name,mac,address,role does; "+
+			"the first row has %.40q, and the formats are %s", s.cells[:min(len(s.cells), 20)], formats)
 		return
 	}
-	s.settleColumns()
-	used := make([]bool, len(s.columns))
-	for current := range rows(text, s.separator) {
-		if current.line < s.line {
-			s.inherit(current)
+	for above := range rows(text, s.separator) {
+		if above.line == s.line {
+			break
 		}
+		s.inherit(above)
+	}
+	s.settleColumns()
+	// NetBox has checked what it exports.
+	r.strict[r.file] = !s.has(colParent, colManagementOnly, colLAG) &&
+		!slices.ContainsFunc(s.cells, func(cell string) bool { return squash(cell) == "tenant" || squash(cell) == "oobip" })
+
+	used := make([]bool, len(s.headings))
+	for current := range rows(text, s.separator) {
 		if current.line <= s.line || strings.HasPrefix(current.cells[0], "#") || s.repeatsHeader(current) {
 			continue
 		}
-		if len(current.cells) > maxColumns {
-			s.faultf(Place{Line: current.line}, "has more than %d cells", maxColumns)
-			return
-		}
-		if !s.count(s.valuesIn(current), Place{Line: current.line}) {
-			return
-		}
-		for i := range current.cells {
-			current.cells[i] = content(current.cells[i])
-			if i < len(used) && current.cells[i] != "" {
-				used[i] = true
+		values := 0
+		for i, cell := range current.cells {
+			if current.cells[i] = content(cell); current.cells[i] != "" && i < len(used) {
+				used[i], values = true, values+1
+				if s.headings[i].column >= colName {
+					values += strings.Count(strings.Map(markSeparator, cell), ",")
+				}
 			}
 		}
-		if s.readRow(current); len(r.machines) > maxMachines || current.unclosed {
+		if !s.count(values, s.place(current.line, "")) || !s.readRow(current) {
 			return
 		}
 	}
-	for i, c := range s.columns {
-		if used[i] && c < colName {
-			r.dropf(s.place(s.line, i), "%s", whyDropped[c])
+	for i, h := range s.headings {
+		if used[i] && h.column < colName {
+			r.dropf(s.cell(s.line, i), "%s", whyDropped[h.column])
 		}
 	}
 }
 
-// valuesIn counts a row's cells and, in those that are carried over, whatever could be an item of a list.
-func (s *sheet) valuesIn(r row) (values int) {
-	for i, cell := range r.cells {
-		if cell == "" {
-			continue
-		}
-		items := 0
-		if i < len(s.columns) && s.columns[i] >= colName {
-			for range strings.FieldsFuncSeq(cell, func(r rune) bool { return strings.ContainsRune(listSeparators+"+/& \t", r) }) {
-				items++
-			}
-		}
-		values += max(items, 1)
+func markSeparator(r rune) rune {
+	if strings.ContainsRune(listSeparators+"+/& \t", r) {
+		return ','
 	}
-	return values
+	return -1
 }
 
 var whyDropped = map[column]string{
-	colOther:         "the rack file has no place for this column",
-	colBMC:           "columns about a BMC or a management port are not imported",
-	colSecret:        "passwords are not imported",
-	colChassisSerial: `this is taken for the chassis's number; if it is the install disk's, call the column "disk serial"`,
+	colOther:    "this heading is not one that is imported",
+	colAboutBMC: "only a BMC's address and user name are imported",
+	colSecret:   "passwords are not imported",
 }
 
-// settleColumns decides what "Device" means, which depends on the other columns.
+// settleColumns decides the meanings that depend on the other columns.
 func (s *sheet) settleColumns() {
-	rename := func(from, to column) {
-		for i, c := range s.columns {
-			if c == from {
-				s.columns[i] = to
+	rename := func(to column, from ...column) {
+		for i, h := range s.headings {
+			if slices.Contains(from, h.column) {
+				s.headings[i].column = to
 			}
 		}
 	}
-	if s.has(colDevice) && (s.has(colRole) || s.has(colHostname) && !s.has(colInterface)) && (s.has(colName) || s.has(colHostname)) {
-		rename(colDevice, colOther)
+	// In NetBox's exports of MACs and addresses, the parent is the device. In that of interfaces, it is an interface.
+	if s.has(colInterface) && !s.has(colDevice, colName) {
+		rename(colDevice, colParent)
+	}
+	if s.has(colName, colHostname) && !s.has(colInterface) && s.has(colRole, colHostname) {
+		rename(colOther, colDevice, colParent)
 	}
 	if s.has(colDevice) {
-		rename(colName, colInterface)
-		rename(colDevice, colName)
+		rename(colInterface, colName)
+		rename(colName, colDevice)
+		if s.has(colInterface) {
+			rename(colOther, colStatus, colTags) // They are the interface's or the address's.
+		}
 	}
-	if s.has(colInterface) {
-		s.byName = map[string]*machine{}
+	// The first network is the main one, unless that has a column of its own.
+	for _, h := range s.headings {
+		if h.column == colAddress && !slices.Contains(s.networks, h.network) {
+			s.networks = append(s.networks, h.network)
+		}
+	}
+	main := s.networks[:min(len(s.networks), 1)]
+	if slices.Contains(s.networks, "") {
+		main = nil
+	}
+	s.networks = slices.DeleteFunc(slices.Clone(s.networks), func(network string) bool { return network == first(main) })
+	for i, h := range s.headings {
+		switch {
+		case h.network == "" || slices.Contains(s.networks, h.network):
+		case h.network == first(main) || h.column == colMAC:
+			s.headings[i].network = ""
+		case h.column == colVLAN:
+			s.networks = append(s.networks, h.network)
+		default:
+			s.headings[i].column = colOther
+		}
 	}
 }
 
 // inherit reads a row above the header, in which a merged cell such as "BMC"
 // may stand over the columns from its own up to the next such cell's.
 func (s *sheet) inherit(above row) {
-	for i := 1; i < min(len(above.cells), len(s.columns)); i++ {
-		if len(above.cells[i]) > maxHeading || columnOf(above.cells[i]) != colBMC {
-			continue
+	underBMC := false
+	for i := 1; i < len(s.headings) && width(above.cells) > 1; i++ {
+		if i < len(above.cells) && above.cells[i] != "" {
+			underBMC = headingOf(above.cells[i]).column == colBMC
 		}
-		for j := i; j < len(s.columns) && (j == i || j >= len(above.cells) || above.cells[j] == ""); j++ {
-			if s.columns[j] == colMAC || s.columns[j] == colAddress {
-				s.columns[j] = colBMC
-			}
+		if c := s.headings[i].column; underBMC && (c == colMAC || c == colAddress || c == colOther) {
+			s.headings[i] = heading{column: ofBMC(s.cells[i])}
 		}
 	}
 }
@@ -119,89 +136,38 @@ func (s *sheet) repeatsHeader(r row) bool {
 	return slices.EqualFunc(r.cells[:width(r.cells)], s.cells[:width(s.cells)], strings.EqualFold)
 }
 
-func (s *sheet) place(line, index int) Place {
-	heading := strings.Join(strings.Fields(s.cells[index]), " ")
-	return Place{line, cmp.Or(heading, fmt.Sprintf("column %d", index+1))}
+func (s *sheet) cell(line, index int) place {
+	return s.place(line, cmp.Or(strings.Join(strings.Fields(s.cells[index]), " "), fmt.Sprintf("column %d", index+1)))
 }
 
-// record is a row's cells that are not empty, by what they hold.
-type record map[column][]*node
-
-var (
-	bmcPort    = regexp.MustCompile(`(?i)^(bmc|ipmi|i?drac|ilo|oob|mgmt|management|redfish|cimc|xcc|imm)`)
-	yes        = regexp.MustCompile(`(?i)^(true|yes|y|x|1|✓|✔)$`)
-	notAServer = regexp.MustCompile(`(?i)\b(switch|router|firewall|pdu|ups|patch panel|console server)\b`)
-)
-
-func (s *sheet) readRow(r row) {
-	at := Place{Line: r.line}
+// readRow reports whether the rows below can be read.
+func (s *sheet) readRow(r row) bool {
+	at, filled := s.place(r.line, ""), width(r.cells)
 	switch {
 	case r.unclosed:
 		s.faultf(at, "a quotation mark opens a cell and none closes it")
-		return
-	case width(r.cells) > len(s.cells):
-		s.faultf(at, "has %d cells, but the header has %d; put quotation marks around a cell that holds %q",
-			width(r.cells), len(s.cells), s.separator)
-		return
-	case width(r.cells) == 0:
-		return
-	}
-	cells := record{}
-	for i, cell := range r.cells[:width(r.cells)] {
-		if cell != "" {
-			cells[s.columns[i]] = append(cells[s.columns[i]], word(cell, s.place(r.line, i)))
+	case len(r.cells) > maxColumns:
+		s.faultf(at, "has more than %d cells", maxColumns)
+		return false
+	case filled > len(s.cells):
+		s.faultf(at, "has %d cells, but the header has %d; put quotation marks around a cell that holds %q", filled, len(s.cells), s.separator)
+	case filled == 1 && width(s.cells) > 1 && !isMAC(r.cells[0]) && s.headings[0].column != colMAC && slices.ContainsFunc(split(r.cells[0], ",;\t|"), isMAC):
+		s.faultf(at, "is all one cell; separate its cells by %q, as the header does", s.separator)
+	case filled > 0:
+		cells := record{}
+		for i, cell := range r.cells[:filled] {
+			cells[s.headings[i]] = append(cells[s.headings[i]], s.cell(r.line, i).Values(cell)...)
 		}
-	}
-
-	faults, dropped := len(s.faults), len(s.dropped)
-	switch {
-	case len(cells[colMAC]) == 0 && len(cells[colAddress]) == 0 && (len(cells[colRole]) == 0 || width(r.cells) == 1):
-		if width(r.cells) == 1 && strings.ContainsAny(r.cells[0], ",;\t|") && slices.ContainsFunc(split(r.cells[0], ",;\t|"), isMAC) {
-			s.faultf(at, "is all one cell; separate its cells by %q, as the header does", s.separator)
-			return
+		// With a cell too few or too many, a password may have slid into a column whose values are printed.
+		if s.has(colSecret) && (len(r.cells) < width(s.cells) || len(r.cells) > len(s.cells)) {
+			trial := sheet{newRack(nil), s.header, s.networks}
+			trial.machine(trial.host(cells, at), "")
+			if len(trial.faults)+len(trial.dropped) > 0 || len(cells.of(colSecret)) == 0 && len(cells.of(colBMCUser)) > 0 {
+				s.faultf(at, "has %d cells, but the header has %d, and they do not fit their columns", len(r.cells), width(s.cells))
+				return true
+			}
 		}
-		s.dropf(at, "the row has neither a MAC nor an address")
-	case cells.match(colManagementOnly, yes) || cells.match(colInterface, bmcPort):
-		s.dropf(at, "the row is a management port")
-	case cells.match(colRole, notAServer):
-		s.dropf(at, "the row's role is not that of a server")
-	default:
-		s.add(s.machine(cells, at))
+		s.add(s.host(cells, at)).partial = s.has(colInterface)
 	}
-	// With a cell too few or too many, a password may have slid into a column whose values are quoted.
-	if s.has(colSecret) && (len(r.cells) < width(s.cells) || len(r.cells) > len(s.cells)) && len(s.faults) > faults {
-		s.faults, s.dropped = s.faults[:faults], s.dropped[:dropped]
-		s.faultf(at, "has %d cells, but the header has %d, and they do not fit their columns", len(r.cells), width(s.cells))
-	}
-}
-
-func (r record) match(c column, pattern *regexp.Regexp) bool {
-	return slices.ContainsFunc(r[c], func(n *node) bool { return pattern.MatchString(n.text) })
-}
-
-// add makes a further interface's row add its MACs to the machine.
-func (s *sheet) add(m *machine) {
-	name := hostText(cmp.Or(m.name, m.hostname))
-	first := s.byName[name]
-	if first == nil {
-		s.machines = append(s.machines, m)
-		if s.byName != nil && name != "" {
-			s.byName[name] = m
-		}
-		return
-	}
-	for _, r := range m.roles {
-		first.addRole(r, m.rolesAt)
-	}
-	for _, mac := range m.macs {
-		first.addMAC(mac)
-	}
-	switch {
-	case !m.address.IsValid() || m.address.is(first.address):
-	case first.address.IsValid():
-		s.dropf(m.address.at, "%s has the address on line %d; add this one under interfaces", name, first.address.at.Line)
-	default:
-		first.address, first.gateway, first.dns = m.address, m.gateway, m.dns
-		first.boot, first.nics, first.carrier = m.boot, m.nics, m.carrier
-	}
+	return !r.unclosed
 }

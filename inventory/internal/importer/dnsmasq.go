@@ -6,17 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/hosts"
 )
-
-// dnsmasq reads a dnsmasq.conf, or a file that its dhcp-hostsfile names.
-type dnsmasq struct {
-	*rack
-	byName  map[string]*machine
-	options []dhcpOption
-	// skipped has the subjects that have been reported.
-	skipped map[string]bool
-}
 
 var (
 	comment       = regexp.MustCompile(`(^|\s)#.*`)
@@ -34,7 +25,7 @@ func directive(line string) (name string, parts []string) {
 	return name, split(strings.ReplaceAll(value, `"`, ""), ",")
 }
 
-// maxDetectedBytes is how far a hosts file is searched for its first MAC.
+// maxDetectedBytes is how far a file is searched for the marks of its format.
 const maxDetectedBytes = 256 << 10
 
 func isHostsfile(text string) bool {
@@ -46,191 +37,133 @@ func isHostsfile(text string) bool {
 	return false
 }
 
+// readDnsmasq reads a dnsmasq.conf, or a file that its dhcp-hostsfile names.
 func (r *rack) readDnsmasq(text string) {
-	d := dnsmasq{rack: r, byName: map[string]*machine{}, skipped: map[string]bool{}}
-	r.defaults = d.applyOptions
 	number := 0
 	for line := range strings.Lines(text) {
 		number++
 		name, parts := directive(line)
-		at := Place{number, name}
-		if !d.count(len(parts), at) {
+		at := r.place(number, name)
+		if !r.count(len(parts), at) || len(r.subnets) > maxSubnets {
 			return
 		}
 		switch name {
 		case "":
 		case "dhcp-host":
-			d.host(parts, at)
+			r.dnsmasqHost(parts, at)
 		case "dhcp-range":
-			d.dhcpRange(parts, at)
+			r.dnsmasqRange(parts, at)
 		case "dhcp-option", "dhcp-option-force":
-			d.option(parts, at)
+			r.dnsmasqOption(parts, at)
 		case "domain":
-			d.setDomain(parts, at)
-		case "dhcp-hostsfile", "dhcp-hostsdir", "dhcp-optsfile", "conf-file", "conf-dir":
-			d.dropf(at, "other files are not read; join them to this one with cat, and import that")
+			r.setDomain(parts, at)
 		default:
-			d.dropOnce(name, at, "the rack file has no place for this directive")
-		}
-		if len(r.machines) > maxMachines || len(r.subnets) > maxSubnets {
-			return
+			r.dropDirective(at)
 		}
 	}
-	d.dropUnusedOptions()
-}
-
-func (d *dnsmasq) dropOnce(subject string, at Place, message string) {
-	if !d.skipped[subject] {
-		d.dropf(at, "%s", message)
-	}
-	d.skipped[subject] = true
 }
 
 var (
-	leaseTime    = regexp.MustCompile(`^(\d{1,10}[smhdw]?|infinite|deprecated)$`)
-	hardwareType = regexp.MustCompile(`^([0-9a-f]{1,2})-([0-9a-f*]{1,2}:.*)`)
-	likeMAC      = regexp.MustCompile(`:|^([0-9a-f]{2}-){3}|^\d[.]\d+e\+\d+$`)
-	likeIPv4     = regexp.MustCompile(`^\d+\.\d+\.`)
-	tagPrefix    = regexp.MustCompile(`^(set|net|tag):`)
+	leaseTime  = regexp.MustCompile(`^(\d{1,10}[smhdw]?|infinite|deprecated)$`)
+	ethernet   = regexp.MustCompile(`^0?1-([0-9a-f]{1,2}:)`)
+	likeMAC    = regexp.MustCompile(`:|^([0-9a-f]{2}-){3}|^\d[.]\d+e\+\d+$`)
+	tagPrefix  = regexp.MustCompile(`^(set|net|tag):`)
+	optionName = regexp.MustCompile(`^(\d+$|(option6?|vendor|encap|vi-encap):)`)
 )
 
-// host goes by the shape of each part, since dnsmasq takes them in any order.
-func (d *dnsmasq) host(parts []string, at Place) {
-	m, faults := &machine{at: at}, len(d.faults)
-	if slices.Contains(parts, "ignore") {
-		d.dropf(at, "dnsmasq is told to ignore this host")
-		return
-	}
-	var tags []string
-	dropped := len(d.dropped)
+// dnsmasqHost goes by the shape of each part, since dnsmasq takes them in any order.
+func (r *rack) dnsmasqHost(parts []string, at place) {
+	h := hosts.Host{At: at}
+	var macs []value
 	for _, part := range parts {
-		if typed := hardwareType.FindStringSubmatch(part); typed != nil && strings.TrimLeft(typed[1], "0") == "1" {
-			part = typed[2]
-		}
-		switch {
-		case isMAC(part):
-			d.addMAC(m, part, at)
-		case leaseTime.MatchString(part):
-			d.dropOnce("lease times", at, "lease times are not imported")
+		switch part = ethernet.ReplaceAllString(part, "$1"); {
+		case part == "ignore":
+			r.dropf(at, "dnsmasq is told to ignore this host")
+			return
 		case part == "id:*":
-		case strings.HasPrefix(part, "id:"):
-			d.dropf(at, "client identifiers are not used: machines are known by their MACs")
-		case strings.HasPrefix(part, "tag:"):
-			d.dropf(at, "the condition %q is not imported", part)
+		case !isMAC(part) && leaseTime.MatchString(part):
+			r.dropDirective(r.place(at.Line, "lease time"))
+		case strings.HasPrefix(part, "id:") || strings.HasPrefix(part, "tag:") || part[0] == '[' || strings.Contains(part, "*"):
+			r.dropf(at, "client identifiers, conditions, wildcards and IPv6 addresses are not imported")
 		case tagPrefix.MatchString(part):
-			tags = append(tags, tagPrefix.ReplaceAllString(part, ""))
-		case strings.HasPrefix(part, "["):
-			d.dropf(at, "DHCPv6 is not served; add the IPv6 address under interfaces")
-		case isWildcard(part):
-			d.dropf(at, "%q has a wildcard; a machine needs its own MAC", part)
-		case hardwareType.MatchString(part):
-			d.dropf(at, "%q is not an Ethernet address", part)
-		case likeMAC.MatchString(part):
-			d.addMAC(m, part, at)
-		case likeIPv4.MatchString(part) && !m.address.IsValid():
-			m.address = d.ip(part, at)
-		case m.name == nil && !likeIPv4.MatchString(part):
-			m.name = word(part, at)
+			h.Tags = append(h.Tags, at.Value(tagPrefix.ReplaceAllString(part, "")))
+		case isMAC(part) || likeMAC.MatchString(part):
+			macs = append(macs, at.Value(part))
+		case likeIPv4.MatchString(part) && h.Address.Text == "":
+			h.Address = at.Value(part)
+		case h.Name.Text == "" && !likeIPv4.MatchString(part):
+			h.Name = at.Value(part)
 		default:
 			// The line may be a spreadsheet's row with a password, so nothing of it is quoted.
-			d.faults, d.dropped = d.faults[:faults], d.dropped[:dropped]
-			d.faultf(at, "has two host names or two addresses; if this is a spreadsheet, give it a header row such as name,mac,address,role")
+			r.dropf(at, "has two host names or two addresses; if this is a spreadsheet, give it a header row such as name,mac,address,role")
 			return
 		}
 	}
-	if len(m.macs) > 0 {
-		d.add(m, tags)
-	} else if len(d.faults) == faults && !slices.ContainsFunc(parts, isWildcard) {
-		d.dropf(at, "the line names no machine by its MAC")
-	}
+	r.reserve(h, macs, nil)
 }
 
-func isWildcard(part string) bool { return strings.Contains(part, "*") && part != "id:*" }
-
-// add joins the lines that give one host's NICs the same address.
-func (d *dnsmasq) add(m *machine, tags []string) {
-	if first := d.byName[hostText(m.name)]; first != nil && (first.address.is(m.address) || !m.address.IsValid()) {
-		for _, mac := range m.macs {
-			first.addMAC(mac)
-		}
-		m = first
-	} else {
-		d.machines = append(d.machines, m)
-		if m.name != nil {
-			d.byName[hostText(m.name)] = m
-		}
-	}
-	for _, tag := range tags {
-		known, isRole := roleOf(tag)
-		if !isRole {
-			d.join(m, tag, m.at)
-		} else if m.addRole(known, m.at); known != inventory.Worker {
-			m.rolesToDo = "check the role, which is a guess from a tag"
-		}
-	}
-}
-
-// dhcpRange reads [set:TAG,]FIRST[,LAST|MODE][,NETMASK[,BROADCAST]][,LEASE].
-func (d *dnsmasq) dhcpRange(parts []string, at Place) {
+// dnsmasqRange reads [set:TAG,]FIRST[,LAST|MODE][,NETMASK[,BROADCAST]][,LEASE].
+func (r *rack) dnsmasqRange(parts []string, at place) {
 	start := slices.IndexFunc(parts, likeIPv4.MatchString)
 	if start < 0 {
-		d.dropf(at, "only IPv4 ranges are imported")
+		r.dropf(at, "only IPv4 ranges are imported")
 		return
 	}
-	var tag string
-	for _, part := range parts[:start] {
-		if !strings.HasPrefix(part, "tag:") {
-			tag = tagPrefix.ReplaceAllString(part, "")
-		}
-	}
-	first, last, faults := d.ip(parts[start], at), netip.Addr{}, len(d.faults)
+	from, to := r.ip(parts[start], at), netip.Addr{}
 	for i, part := range parts[start+1:] {
 		switch {
-		case leaseTime.MatchString(part):
-			d.dropOnce("lease times", at, "lease times are not imported")
 		case part == "proxy":
-			d.dhcp = word("proxy", at)
+			r.dhcp = word("proxy", at)
 		case i == 0 && likeIPv4.MatchString(part):
-			last = d.ip(part, at).Addr
+			to = r.ip(part, at).Addr
 		case i == 1 && likeIPv4.MatchString(part):
-			first.bits = d.prefixLength(part, narrowest, at)
+			from.bits = r.prefixLength(part, 32, at)
 		}
 	}
-	if !first.Is4() || len(d.faults) > faults {
-		return
-	}
-	if last.IsValid() && last.Less(first.Addr) {
-		first.Addr, last = last, first.Addr
-	}
-
 	var s *subnet
 	switch {
-	case first.bits > 0:
-		s = d.declare(first.prefix(), at)
-	case last.IsValid():
-		s = d.guess(first, last)
+	case !from.Is4():
+		return
+	case from.bits > 0:
+		s = r.declare(from.prefix(), at)
+	case to.IsValid():
+		s = r.guess(from, to)
 	default:
 		// With a mode in place of a last address, the first may be the network's own.
-		s = d.guess(address{Addr: netip.PrefixFrom(first.Addr, usualBits).Masked().Addr().Next(), at: at}, last)
+		s = r.guess(address{Addr: netip.PrefixFrom(from.Addr, usualBits).Masked().Addr().Next(), at: at}, to)
 	}
-	switch {
-	case s.pool.first.IsValid():
-		d.dropf(at, "%s has the range on line %d, and a subnet has one pool", s.cidr, s.pool.at.Line)
-	case last.IsValid():
-		s.pool, s.tag = pool{first: first.Addr, last: last, at: at}, tag
-	default:
-		s.tag = tag
+	r.addPool(s, from.Addr, to, at)
+	if start > 0 && s.tag == "" && !strings.HasPrefix(parts[start-1], "tag:") {
+		s.tag = tagPrefix.ReplaceAllString(parts[start-1], "")
 	}
 }
 
-func (d *dnsmasq) setDomain(parts []string, at Place) {
-	switch {
-	case len(parts) == 0:
-	case d.domain != nil && d.domain.text != parts[0]:
-		d.dropf(at, "a rack has one domain, which line %d gives", d.domain.at.Line)
-	case parts[0] == "local" || strings.HasSuffix(parts[0], ".local"):
-		d.dropf(at, "Flatcar keeps .local for multicast DNS")
-	default:
-		d.domain = word(parts[0], at)
+// dnsmasqOption reads [tag:TAG,...]NUMBER|option:NAME[,VALUE...].
+func (r *rack) dnsmasqOption(parts []string, at place) {
+	i := slices.IndexFunc(parts, optionName.MatchString)
+	if i < 0 {
+		r.dropDirective(at)
+		return
+	}
+	tag := tagPrefix.ReplaceAllString(strings.Join(parts[:i], ","), "")
+	if r.tagged[tag] == nil {
+		r.tagged[tag] = options{}
+	}
+	r.setOption(r.tagged[tag], parts[i], parts[i+1:], at)
+}
+
+// applyTagged gives every subnet dnsmasq's options, of which one with the range's tag wins.
+func (r *rack) applyTagged() {
+	used := map[string]bool{"": true}
+	for _, s := range r.subnets {
+		r.applyOptions(s, r.tagged[s.tag].over(r.tagged[""]))
+		used[s.tag] = true
+	}
+	for tag, set := range r.tagged {
+		for _, values := range set {
+			if !used[tag] && len(values) > 0 {
+				r.dropf(values[0].At, "the option is for a tag that no dhcp-range sets")
+			}
+		}
 	}
 }

@@ -2,90 +2,149 @@ package importer
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory"
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
-// Draft is a rack file that has not been validated.
+// Draft is a rack file that may have gaps. Package rackfile documents its fields.
 type Draft struct {
-	// Dropped lists what the draft leaves out, by its place in the source.
-	Dropped inventory.Problems
-	// ToDo lists what is guessed or missing, by its path in the draft.
-	ToDo inventory.Problems
-
-	root   *node
-	byPath map[string]*node
-	// partial is true if values were left out for their faults.
-	partial bool
+	YAML, JSON    []byte
+	Dropped, ToDo []inventory.Problem
+	Valid         bool
 }
 
-func newDraft(root *node, r *report) *Draft {
-	d := &Draft{Dropped: r.dropped, root: root, byPath: map[string]*node{}, partial: len(r.faults) > 0}
+// Validator holds a rack file to its rules.
+type Validator func(text []byte) (*inventory.RackFile, inventory.Problems)
+
+// maxRounds bounds the tries, since leaving one entry out can make another invalid.
+const maxRounds = 4
+
+// settle drafts the rack again without each machine or subnet that the rules refuse, so that no guess rests on one.
+func settle(validate Validator, read func(*rack)) (*Draft, inventory.Problems) {
+	refused := map[string]inventory.Problem{}
+	for round := 1; ; round++ {
+		r := newRack(refused)
+		if read(r); r.values > sizeLimit.Values || !r.makeMachines() || !r.planNetwork() {
+			return nil, r.faults
+		}
+		root := r.tree()
+		if root.values() > sizeLimit.Values {
+			return nil, inventory.Problems{r.place(0, "").Problemf("the rack file would have more than %d values; import the source in parts", sizeLimit.Values)}
+		}
+		known := len(refused)
+		draft, faults := r.judge(root, validate)
+		if len(refused) == known || round == maxRounds {
+			return draft, faults
+		}
+	}
+}
+
+var (
+	entryPath     = regexp.MustCompile(`^(machines|network\.subnets)\[\d+\]`)
+	mention       = regexp.MustCompile(`\b(machines|network\.subnets)\[\d+\](\.[\w-]+|\[\d+\])*`)
+	withinSnippet = regexp.MustCompile(`\.butane\[\d+\]\.`)
+	// optional matches the fields that a machine or a subnet can do without.
+	optional = regexp.MustCompile(`^.*?(\.(serial|bmc|arch|labels|taints|addresses|gateway|dns|ntp|mtu|pool|domain)|\bhostname)\b`)
+)
+
+// judge sorts what the rules find into gaps, faults of the source, and what is to be left out.
+func (r *rack) judge(root *node, validate Validator) (*Draft, inventory.Problems) {
+	d := &Draft{YAML: root.yaml(), Valid: true}
+	nodes, known, pruned := index{}, len(r.refused), false
 	root.walk("", func(path string, n *node) {
 		for _, todo := range split(n.todo, "\n") {
 			d.ToDo = append(d.ToDo, inventory.Problem{Path: path, Message: todo})
 		}
 		if n.inner != nil {
-			n.inner.walk(path, func(path string, n *node) { d.byPath[path] = n })
+			n.inner.walk(path, func(path string, n *node) { nodes[path] = n })
 		}
-		d.byPath[path] = n
+		nodes[path] = n
 	})
 	d.ToDo = fold(d.ToDo)
-	return d
-}
 
-// YAML returns the rack file, with a comment at everything in ToDo.
-func (d *Draft) YAML() []byte { return d.root.yaml() }
-
-// JSON returns the same rack file as YAML does.
-func (d *Draft) JSON() []byte {
-	var out bytes.Buffer
-	_ = json.Indent(&out, d.root.appendJSON(nil), "", "  ")
-	return append(out.Bytes(), '\n')
-}
-
-var (
-	mention       = regexp.MustCompile(`\b(machines|network\.subnets)\[\d+\](\.[\w-]+|\[\d+\])*`)
-	withinSnippet = regexp.MustCompile(`\.butane\[\d+\]\.`)
-)
-
-// Blame words a problem at a path of the draft as one of the source. It reports
-// false if the source is not at fault, or if the cause has been reported already.
-func (d *Draft) Blame(path, message string) (inventory.Problem, bool) {
-	n := d.byPath[path]
-	switch {
-	case n != nil && n.kind == kindBlank:
-		return inventory.Problem{}, false
-	case d.partial && (n == nil || n.at == Place{}) && !withinSnippet.MatchString(path):
-		return inventory.Problem{}, false
+	file, problems := validate(d.YAML)
+	faults := r.faults
+	for _, p := range problems {
+		n, at := nodes[p.Path], nodes.placeOf(p.Path)
+		fault := at.Problemf("%s", nodes.reword(p.Message))
+		entry, part := nodes[entryPath.FindString(p.Path)], optional.FindString(p.Path)
+		switch {
+		case strings.HasSuffix(p.Path, ".bmc.passwordEnv"): // The variable is read when the file is applied.
+		case p.Warning:
+			d.ToDo = append(d.ToDo, inventory.Problem{Path: p.Path, Message: p.Message})
+		case n != nil && n.kind == kindBlank:
+			d.Valid = false
+		case len(r.faults) > 0 && (n == nil || n.at == place{}) && !withinSnippet.MatchString(p.Path): // The cause has been reported.
+		case !r.strict[at.File] && part != "" && nodes[part] != nil:
+			above := nodes[yamldoc.Parent(part)]
+			above.items, pruned = collect.Without(slices.Clone(above.items), nodes[part]), true
+			r.dropf(at, "%s is left out: %s", nodes[part].key, fault.Message)
+		case !r.strict[at.File] && entry.id != "":
+			r.refused[entry.id] = at.Problemf("%s is skipped: %s", entry.items[0].text, fault.Message)
+			fallthrough
+		default:
+			faults = append(faults, fault)
+		}
 	}
-	message = mention.ReplaceAllStringFunc(message, func(path string) string {
-		if at := d.placeOf(path); at.Line > 0 {
+	if pruned && len(r.refused) == known {
+		return r.judge(root, validate)
+	}
+	if len(faults) > 0 {
+		return nil, faults
+	}
+	var indented bytes.Buffer
+	_ = json.Indent(&indented, root.appendJSON(nil), "", "  ")
+	d.JSON, d.Dropped, d.ToDo = append(indented.Bytes(), '\n'), collect.Unique(r.dropped), file.Rack.MachineNames().In(d.ToDo...)
+	return d, nil
+}
+
+// index has the draft's values by their paths.
+type index map[string]*node
+
+// reword puts places in the source for the draft's paths in a message.
+func (nodes index) reword(message string) string {
+	return mention.ReplaceAllStringFunc(message, func(path string) string {
+		if at := nodes.placeOf(path); at.Line > 0 {
 			return strings.TrimPrefix(fmt.Sprintf("%s on line %d", at.Path, at.Line), " on ")
 		}
-		return path
+		return cmp.Or(nodes.placeOf(path).Path, path)
 	})
-	at := d.placeOf(path)
-	return inventory.Problem{Line: at.Line, Path: at.Path, Message: message}, true
 }
 
 // placeOf finds the nearest value at or above path that has a place in the source.
-func (d *Draft) placeOf(path string) Place {
+func (nodes index) placeOf(path string) place {
 	for above := path; above != ""; above = yamldoc.Parent(above) {
-		n := d.byPath[above]
-		if n == nil || n.at == (Place{}) {
-			continue
+		if n := nodes[above]; n != nil && n.at != (place{}) {
+			at := n.at
+			// Within a snippet the source uses Butane's words too.
+			if withinSnippet.MatchString(above) {
+				at.Path += path[len(above):]
+			}
+			return at
 		}
-		// Within a snippet the source uses Butane's words too.
-		if withinSnippet.MatchString(above) {
-			return Place{n.at.Line, n.at.Path + path[len(above):]}
-		}
-		return n.at
 	}
-	return Place{Path: path}
+	return place{Path: path}
+}
+
+// fold says each thing once, at its first place.
+func fold(notes inventory.Problems) inventory.Problems {
+	counts := map[string]int{}
+	notes = slices.DeleteFunc(notes, func(n inventory.Problem) bool {
+		counts[n.Message]++
+		return counts[n.Message] > 1
+	})
+	for i, n := range notes {
+		if more := counts[n.Message] - 1; more > 0 {
+			notes[i].Message += fmt.Sprintf(" (and %d more like it)", more)
+		}
+	}
+	return notes
 }

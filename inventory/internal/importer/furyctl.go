@@ -77,7 +77,7 @@ func (r *rack) readFuryctl(text string) {
 		return
 	}
 	for _, fault := range faults {
-		r.faultf(Place{fault.Line, fault.Path}, "%s", fault.Message)
+		r.faultf(r.place(fault.Line, fault.Path), "%s", fault.Message)
 		yamldoc.AddWithParents(f.unread, fault.Path)
 	}
 	if lines == nil {
@@ -110,13 +110,13 @@ func (f *furyctl) wrongKind(kind string) {
 	case "Rack":
 		f.faultf(f.at("kind"), "this is a rack file already")
 	case "":
-		f.faultf(f.at("kind"), "is missing; the only YAML that can be imported is a furyctl.yaml of the kind Immutable")
+		f.faultf(f.at("kind"), "is missing")
 	default:
 		f.faultf(f.at("kind"), "%q cannot be imported; only a furyctl.yaml of the kind Immutable lists machines by their MACs", kind)
 	}
 }
 
-func (f *furyctl) at(path string) Place { return Place{f.lines.Of(path), path} }
+func (f *furyctl) at(path string) place { return f.place(f.lines.Of(path), path) }
 
 func (f *furyctl) dropIfPresent(path, why string) {
 	if _, present := f.lines[path]; present {
@@ -218,7 +218,7 @@ func (f *furyctl) node(in furyNode, path string) {
 	f.hosts[host] = cmp.Or(f.hosts[host], m)
 
 	if mac := f.word(in.MACAddress, path+".macAddress"); mac != nil {
-		f.addMAC(m, mac.text, mac.at)
+		m.macs = uniqueMACs([]*node{f.mac(mac.at.Value(mac.text))})
 	} else if in.MACAddress == "" {
 		f.missing(path+".macAddress", "is required")
 	}

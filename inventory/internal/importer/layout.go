@@ -19,11 +19,11 @@ const flatcarVersion = "4593.2.5"
 func (r *rack) tree() *node {
 	hostname := r.settleNames()
 	network := r.networkNode()
-	var groups []*node
-	for _, g := range r.groups {
-		groups = append(groups, cmp.Or(mapping(g.settings...), &node{kind: kindMapping}).as(g.name).from(g.at))
-	}
 	machines := collect.Map(r.machines, r.machineNode)
+	r.share(machines)
+	groups := collect.Map(r.groups, func(g *group) *node {
+		return cmp.Or(mapping(g.settings...), &node{kind: kindMapping}).as(g.name).from(g.at).check(g.todo)
+	})
 	key := "add your public SSH key, if you want to log in as core"
 	if r.keyFile != "" {
 		key = fmt.Sprintf("add the public SSH key from %q, if you want to log in as core", r.keyFile)
@@ -80,6 +80,7 @@ func (s *subnet) node() *node {
 		s.mtu.as("mtu"),
 		leases.as("pool"),
 	).from(s.at)
+	n.id = s.cidr.String()
 	if s.guessed {
 		return n.check(fmt.Sprintf("check the prefix length: /%d is a guess", s.cidr.Bits()))
 	}
@@ -161,34 +162,47 @@ func (r *rack) machineNode(m *machine) *node {
 	for _, n := range m.nics {
 		nics = append(nics, n.node().as(n.name))
 	}
-	return mapping(append([]*node{
+	macs := blank("add the MAC address of the NIC that netboots")
+	if m.bmc != nil {
+		macs.todo = "" // Discovery finds a machine by its BMC.
+	}
+	entry := mapping(append([]*node{
 		m.name.check("").as("name"),
 		m.hostname.as("hostname"),
-		cmp.Or(list(m.macs...).inline(), blank("add the MAC address of the NIC that netboots")).as("macs"),
+		cmp.Or(list(m.macs...).inline(), macs).as("macs"),
 		m.arch.as("arch"),
 		m.rolesNode().as("roles"),
 		addr.as("address"),
+		m.serial.as("serial"),
 		disk.as("disk"),
-		list(m.groups...).inline().as("groups"),
+		m.bmc.as("bmc"),
+		cmp.Or(list(m.groups...), blank("")).inline().as("groups"),
 		mapping(nics...).as("interfaces"),
 	}, m.settings...)...).from(m.at).check(m.name.todo)
+	entry.id, entry.flow = m.id, entry.field("butane") == nil
+	return entry
 }
 
 func (n *nic) node() *node {
-	var dhcp *node
+	var dhcp, parent *node
+	if n.parent != inventory.BootInterface {
+		parent = own(n.parent)
+	}
 	if n.dhcp {
 		dhcp = literal("true", n.at)
 	}
 	addresses := collect.Map(n.addresses, func(a address) *node { return word(a.prefix().String(), a.at) })
 	return mapping(
+		n.mac.as("mac"),
 		n.device.as("device"),
-		mapping(n.vlan.as("id")).inline().as("vlan"),
+		n.bond.as("bond"),
+		mapping(number(n.vlan, n.at).as("id"), parent.as("parent")).as("vlan"),
 		dhcp.as("dhcp"),
 		list(addresses...).inline().as("addresses"),
 		n.gateway.node().as("gateway"),
 		list(n.routes...).as("routes"),
 		addressList(n.dns).as("dns"),
 		list(n.search...).inline().as("search"),
-		n.mtu.as("mtu"),
+		number(n.mtu, n.at).as("mtu"),
 	).from(n.at).check(n.todo)
 }

@@ -4,10 +4,12 @@ import (
 	"encoding/json"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/yamldoc"
 )
 
@@ -32,24 +34,36 @@ type node struct {
 	items []*node
 	flow  bool
 	todo  string
-	at    Place
+	at    place
+	// id is that of the machine or the subnet whose entry this is.
+	id string
 	// inner is the document that text spells, if it is a snippet.
 	inner *node
 }
 
 func blank(todo string) *node { return &node{todo: todo} }
 
-func word(text string, at Place) *node {
+func word(text string, at place) *node {
 	if text == "" {
 		return nil
 	}
 	return &node{kind: kindText, text: text, at: at}
 }
 
-// own is a word that does not come from the source.
-func own(text string) *node { return word(text, Place{}) }
+func wordOf(v value) *node { return word(v.Text, v.At) }
 
-func literal(text string, at Place) *node { return &node{kind: kindLiteral, text: text, at: at} }
+// own is a word that does not come from the source.
+func own(text string) *node { return word(text, place{}) }
+
+func literal(text string, at place) *node { return &node{kind: kindLiteral, text: text, at: at} }
+
+// number leaves out zero.
+func number(n int, at place) *node {
+	if n == 0 {
+		return nil
+	}
+	return literal(strconv.Itoa(n), at)
+}
 
 func list(items ...*node) *node { return collection(kindList, items) }
 
@@ -77,9 +91,14 @@ func (n *node) with(change func(*node)) *node {
 }
 
 func (n *node) as(key string) *node     { return n.with(func(n *node) { n.key = key }) }
-func (n *node) from(at Place) *node     { return n.with(func(n *node) { n.at = at }) }
+func (n *node) from(at place) *node     { return n.with(func(n *node) { n.at = at }) }
 func (n *node) check(todo string) *node { return n.with(func(n *node) { n.todo = todo }) }
 func (n *node) inline() *node           { return n.with(func(n *node) { n.flow = true }) }
+
+func (n *node) field(key string) *node {
+	found, _ := collect.Find(n.items, func(item *node) bool { return item.key == key })
+	return found
+}
 
 // walk visits n and all below it, with their paths as problems spell them.
 func (n *node) walk(path string, visit func(path string, n *node)) {
@@ -106,11 +125,13 @@ func (n *node) values() int {
 }
 
 func (n *node) yaml() []byte {
-	text, _ := yamldoc.Write(n.yamlNode()) // The tree is well formed, and its text is UTF-8.
+	text, _ := yamldoc.Write(n.yamlNode(false)) // The tree is well formed, and its text is UTF-8.
 	return text
 }
 
-func (n *node) yamlNode() *yaml.Node {
+// yamlNode puts the comments from within a line above it, and leaves out that line's blanks.
+func (n *node) yamlNode(inLine bool) *yaml.Node {
+	inLine = inLine || n.flow
 	y := &yaml.Node{Kind: yaml.ScalarNode, Value: n.text}
 	switch n.kind {
 	case kindBlank:
@@ -126,16 +147,28 @@ func (n *node) yamlNode() *yaml.Node {
 		y.Style = yaml.FlowStyle
 	}
 	for _, item := range n.items {
-		first := len(y.Content)
+		if item.kind == kindBlank && (inLine || item.todo == "") {
+			continue
+		}
+		start := len(y.Content)
 		if n.kind == kindMapping {
 			y.Content = append(y.Content, yamlText(item.key))
 		}
-		y.Content = append(y.Content, item.yamlNode())
-		if item.todo != "" {
-			y.Content[first].HeadComment = "# TODO: " + strings.ReplaceAll(item.todo, "\n", "\n# TODO: ")
+		y.Content = append(y.Content, item.yamlNode(inLine))
+		if !inLine {
+			y.Content[start].HeadComment = item.comment()
 		}
 	}
 	return y
+}
+
+func (n *node) comment() string {
+	todo := n.todo
+	if n.flow {
+		todo = ""
+		n.walk("", func(_ string, inner *node) { todo += inner.todo + "\n" })
+	}
+	return strings.Join(collect.Map(split(todo, "\n"), func(line string) string { return "# TODO: " + line }), "\n")
 }
 
 // needsQuotes matches what YAML 1.1 takes for something other than text, such as

@@ -10,6 +10,14 @@ import (
 // rack is what a source says. Values that need no more thought are nodes already.
 type rack struct {
 	report
+	// refused has a note for each machine and subnet that an earlier draft has shown to be invalid, by its id.
+	refused map[string]inventory.Problem
+	hosts   []*host
+	objects map[objectName]field
+	// directives are those that have been reported as not imported.
+	directives map[string]bool
+	// tagged has dnsmasq's options by the tag that they are for.
+	tagged map[string]options
 
 	name, domain, dhcp        *node
 	proxy, install, upstreams *node
@@ -21,8 +29,13 @@ type rack struct {
 	groups       []*group
 	groupsByName map[string]*group
 	machines     []*machine
-	// defaults gives a subnet what the source says of all of them.
-	defaults func(*subnet)
+}
+
+func newRack(refused map[string]inventory.Problem) *rack {
+	return &rack{
+		report: report{strict: map[string]bool{}}, refused: refused, objects: map[objectName]field{},
+		directives: map[string]bool{}, tagged: map[string]options{}, groupsByName: map[string]*group{},
+	}
 }
 
 type cluster struct {
@@ -32,21 +45,23 @@ type cluster struct {
 
 type group struct {
 	name     string
-	at       Place
+	at       place
+	todo     string
 	settings []*node
 }
 
 type machine struct {
-	at Place
+	id string
+	at place
 	// name and hostname are as the source spells them.
-	name, hostname *node
-	macs           []*node
-	roles          []inventory.Role
-	rolesAt        Place
-	rolesToDo      string
-	groups         []*node
-	arch, disk     *node
-	settings       []*node
+	name, hostname          *node
+	macs                    []*node
+	roles                   []inventory.Role
+	rolesAt                 place
+	rolesToDo               string
+	groups                  []*node
+	arch, serial, disk, bmc *node
+	settings                []*node
 
 	address, gateway address
 	dns              []address
@@ -59,8 +74,10 @@ type machine struct {
 
 type nic struct {
 	name              string
-	at                Place
-	device, vlan, mtu *node
+	at                place
+	mac, device, bond *node
+	vlan, mtu         int
+	parent            string
 	dhcp              bool
 	addresses         []address
 	gateway           address
@@ -72,7 +89,7 @@ type nic struct {
 
 type subnet struct {
 	cidr     netip.Prefix
-	at       Place
+	at       place
 	guessed  bool
 	tag      string
 	gateway  address
@@ -84,15 +101,12 @@ type subnet struct {
 // pool is a range of addresses, with both its ends.
 type pool struct {
 	first, last netip.Addr
-	at          Place
+	at          place
 	shrunk      bool
 }
 
 // group returns the group that the source calls name, and defines it if need be.
-func (r *rack) group(name string, at Place) *group {
-	if r.groupsByName == nil {
-		r.groupsByName = map[string]*group{}
-	}
+func (r *rack) group(name string, at place) *group {
 	name = dnsLabel(name)
 	if r.groupsByName[name] == nil {
 		r.groupsByName[name] = &group{name: name, at: at}
@@ -101,7 +115,7 @@ func (r *rack) group(name string, at Place) *group {
 	return r.groupsByName[name]
 }
 
-func (r *rack) join(m *machine, groupName string, at Place) {
+func (r *rack) join(m *machine, groupName string, at place) {
 	name := dnsLabel(groupName)
 	if name == "" {
 		r.dropf(at, "the group %q has no ASCII letter or digit to name it by", groupName)

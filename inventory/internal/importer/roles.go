@@ -1,13 +1,13 @@
 package importer
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
-
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/collect"
+	"github.com/pilotlight/pilotlight/inventory/hosts"
 )
 
 var roleWords = byWord(map[inventory.Role]string{
@@ -28,14 +28,39 @@ func roleOf(text string) (inventory.Role, bool) {
 	return found, ok
 }
 
-// misspeltRole finds the role that text is a slip of the finger from.
-func misspeltRole(text string) (inventory.Role, bool) {
-	for name, role := range collect.InOrder(roleWords) {
-		if len(name) > 5 && levenshtein.ComputeDistance(squash(text), name) <= len(name)/6 {
-			return role, true
+// assignRoles makes a role of each word that names one, and a group of any other.
+func (r *rack) assignRoles(m *machine, h hosts.Host) {
+	guesses := slices.Clone(h.Tags)
+	// EKS Anywhere has no role column: its cluster spec selects by labels such as type=cp.
+	for _, label := range h.Labels {
+		key, text, _ := strings.Cut(label.Text, "=")
+		if _, isRole := roleOf(text); isRole && len(h.Roles) == 0 && (squash(key) == "type" || squash(key) == "role") {
+			guesses = append(guesses, label.At.Value(text))
 		}
 	}
-	return "", false
+	for _, given := range h.Roles {
+		words := strings.Fields(given.Text)
+		if slices.ContainsFunc(words, func(word string) bool { _, isRole := roleOf(word); return !isRole }) {
+			words = []string{given.Text}
+		}
+		for _, word := range words {
+			if role, isRole := roleOf(word); isRole {
+				m.addRole(role, given.At)
+			} else if r.join(m, word, given.At); dnsLabel(word) != "" {
+				r.group(word, given.At).todo = fmt.Sprintf("check the roles of this group's machines: %q is not a rack file's role", strings.ToLower(word))
+			}
+		}
+	}
+	for _, tag := range guesses {
+		if role, isRole := roleOf(tag.Text); !isRole {
+			r.join(m, tag.Text, tag.At)
+		} else if m.addRole(role, tag.At); role != inventory.Worker {
+			m.rolesToDo = "check the role, which is a guess from a tag or a label"
+		}
+	}
+	for _, name := range h.Groups {
+		r.join(m, name.Text, name.At)
+	}
 }
 
 func (m *machine) has(r inventory.Role) bool { return slices.Contains(m.roles, r) }
@@ -49,7 +74,7 @@ func (r *rack) front() []*machine {
 	return collect.Or(r.withRole(inventory.LoadBalancer), r.withRole(inventory.ControlPlane))
 }
 
-func (m *machine) addRole(r inventory.Role, at Place) {
+func (m *machine) addRole(r inventory.Role, at place) {
 	if !m.has(r) {
 		m.roles, m.rolesAt = append(m.roles, r), at
 	}

@@ -39,20 +39,18 @@ func (r *rack) planNetwork() bool {
 		}
 	}
 	if len(r.subnets) > maxSubnets {
-		r.faultf(Place{}, "has addresses in more than %d subnets", maxSubnets)
+		r.faultf(r.place(0, ""), "has addresses in more than %d subnets", maxSubnets)
 		return false
 	}
 	for _, m := range r.machines {
 		m.subnet = r.subnetOf(cmp.Or(m.address.Addr, m.gateway.Addr))
 	}
+	r.applyTagged()
 	r.shareCommonest()
 	for _, m := range r.machines {
 		m.keepOwn()
 	}
 	for _, s := range r.subnets {
-		if r.defaults != nil {
-			r.defaults(s)
-		}
 		r.clearPool(s)
 	}
 	return true
@@ -63,12 +61,16 @@ func (r *rack) subnetOf(addr netip.Addr) *subnet {
 	return found
 }
 
-func (r *rack) declare(cidr netip.Prefix, at Place) *subnet {
+func (r *rack) declare(cidr netip.Prefix, at place) *subnet {
 	if known, found := collect.Find(r.subnets, func(s *subnet) bool { return s.cidr == cidr.Masked() }); found {
 		return known
 	}
 	s := &subnet{cidr: cidr.Masked(), at: at}
-	r.subnets = append(r.subnets, s)
+	if note, refused := r.refused[s.cidr.String()]; refused {
+		r.dropped = append(r.dropped, note)
+	} else {
+		r.subnets = append(r.subnets, s)
+	}
 	return s
 }
 
@@ -102,34 +104,30 @@ func (r *rack) guess(a address, neighbour netip.Addr) *subnet {
 
 func (s *subnet) stated() bool { return !s.guessed || s.pool.first.IsValid() }
 
-// shareCommonest gives each subnet the gateway and name servers that most of its machines have.
+// shareCommonest gives each subnet that states no gateway or name servers those that most of its machines have.
 func (r *rack) shareCommonest() {
-	type ballot struct {
-		subnet  *subnet
-		gateway netip.Addr
-		dns     string
-	}
-	votes := map[ballot]int{}
+	gateways, servers := map[*subnet][][]address{}, map[*subnet][][]address{}
 	for _, m := range r.machines {
-		s := m.subnet
-		if s == nil {
-			continue
-		}
 		if m.gateway.IsValid() {
-			b := ballot{subnet: s, gateway: m.gateway.Addr}
-			votes[b]++
-			if votes[b] > votes[ballot{subnet: s, gateway: s.gateway.Addr}] {
-				s.gateway = m.gateway
-			}
+			gateways[m.subnet] = append(gateways[m.subnet], []address{m.gateway})
 		}
 		if len(m.dns) > 0 && len(m.dns) <= inventory.MaxSubnetServers && !slices.ContainsFunc(m.dns, address.Is6) {
-			b := ballot{subnet: s, dns: fmt.Sprint(m.dns)}
-			votes[b]++
-			if votes[b] > votes[ballot{subnet: s, dns: fmt.Sprint(s.dns)}] {
-				s.dns = m.dns
-			}
+			servers[m.subnet] = append(servers[m.subnet], m.dns)
 		}
 	}
+	for _, s := range r.subnets {
+		s.gateway, s.dns = cmp.Or(s.gateway, first(commonest(gateways[s]))), collect.Or(s.dns, commonest(servers[s]))
+	}
+}
+
+func commonest(lists [][]address) (best []address) {
+	votes := map[string]int{}
+	for _, list := range lists {
+		if votes[fmt.Sprint(list)]++; votes[fmt.Sprint(list)] > votes[fmt.Sprint(best)] {
+			best = list
+		}
+	}
+	return best
 }
 
 // keepOwn puts on the machine's interface what its subnet does not say for it.

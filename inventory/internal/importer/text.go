@@ -38,6 +38,8 @@ func decode(source []byte) (string, error) {
 		return "", errors.New("is not text in UTF-8, Windows-1252 or UTF-16 with a byte-order mark; save it as UTF-8")
 	case strings.TrimSpace(text) == "":
 		return "", errors.New("is empty")
+	case strings.Count(text, "\n") > maxLines:
+		return "", fmt.Errorf("has more than %d lines; import it in parts", maxLines)
 	}
 	return text, nil
 }

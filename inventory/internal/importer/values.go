@@ -17,7 +17,7 @@ import (
 type address struct {
 	netip.Addr
 	bits int
-	at   Place
+	at   place
 	todo string
 }
 
@@ -43,8 +43,11 @@ var (
 	bareNumber  = regexp.MustCompile(`^\d{7,}$`)
 )
 
-// ip reads an address with or without a prefix length. It is not valid if text has a fault.
-func (r *report) ip(text string, at Place) address {
+// ip reads an address with or without a prefix length. It is not valid if text is empty or has a fault.
+func (r *report) ip(text string, at place) address {
+	if text == "" {
+		return address{}
+	}
 	host, length, hasLength := strings.Cut(text, "/")
 	if paddedIPv4.MatchString(host) {
 		host = leadingZero.ReplaceAllString(host, "$1$2")
@@ -69,14 +72,18 @@ func (r *report) ip(text string, at Place) address {
 	return address{}
 }
 
-func (r *report) ips(texts []string, at Place) []address {
-	addresses := collect.Map(texts, func(text string) address { return r.ip(text, at) })
-	return collect.Filter(addresses, address.IsValid)
+func (r *report) ips(values []value) []address {
+	return collect.Filter(collect.Map(values, func(v value) address { return r.ip(v.Text, v.At) }), address.IsValid)
+}
+
+func isIPv4(text string) bool {
+	addr, _ := netip.ParseAddr(text)
+	return addr.Is4()
 }
 
 // prefixLength reads "24" or "255.255.255.0". It returns zero if text has a fault.
-func (r *report) prefixLength(text string, most int, at Place) int {
-	bits, _ := strconv.Atoi(text)
+func (r *report) prefixLength(text string, most int, at place) int {
+	bits, _ := strconv.Atoi(strings.TrimSuffix(text, ".0"))
 	if mask, err := netip.ParseAddr(leadingZero.ReplaceAllString(text, "$1$2")); err == nil && mask.Is4() {
 		bits, _ = net.IPMask(mask.AsSlice()).Size()
 	}
@@ -87,19 +94,22 @@ func (r *report) prefixLength(text string, most int, at Place) int {
 	return bits
 }
 
-func (r *report) addMAC(m *machine, text string, at Place) {
-	mac, err := inventory.ParseMAC(text)
+func (r *report) mac(v value) *node {
+	mac, err := inventory.ParseMAC(v.Text)
 	if err != nil {
-		r.faultf(at, "%v", err)
-		return
+		r.faultf(v.At, "%v", err)
+		return nil
 	}
-	m.addMAC(word(mac.String(), at))
+	return word(mac.String(), v.At)
 }
 
-func (m *machine) addMAC(mac *node) {
-	if !slices.ContainsFunc(m.macs, func(n *node) bool { return n.text == mac.text }) {
-		m.macs = append(m.macs, mac)
+func uniqueMACs(macs []*node) (unique []*node) {
+	for _, mac := range macs {
+		if mac != nil && !slices.ContainsFunc(unique, func(n *node) bool { return n.text == mac.text }) {
+			unique = append(unique, mac)
+		}
 	}
+	return unique
 }
 
 func isMAC(text string) bool {
@@ -108,7 +118,7 @@ func isMAC(text string) bool {
 }
 
 // arch returns nothing for the default, and leaves an unknown word to validation.
-func arch(text string, at Place) *node {
+func arch(text string, at place) *node {
 	switch squash(text) {
 	case "amd64", "x8664", "x64", "x86", "intel":
 		return nil
@@ -118,16 +128,41 @@ func arch(text string, at Place) *node {
 	return word(text, at)
 }
 
-// wholeNumber leaves other text to validation.
-func wholeNumber(text string, at Place) *node {
+func (r *report) number(v value) int {
 	// A column of numbers with gaps comes back from pandas with ".0".
-	if n, err := strconv.Atoi(strings.TrimSuffix(text, ".0")); err == nil {
-		return literal(strconv.Itoa(n), at)
+	n, err := strconv.Atoi(strings.TrimSuffix(v.Text, ".0"))
+	if err != nil && v.Text != "" {
+		r.faultf(v.At, "%q is not a whole number", v.Text)
 	}
-	return word(text, at)
+	return n
+}
+
+// vlanTag matches "100", "VLAN 100" and NetBox's "storage (100)".
+var vlanTag = regexp.MustCompile(`(?i)^(?:vlan *)?(\d+)(?:\.0)?$|\((\d+)\)$`)
+
+func (r *report) tags(values []value) (tags []int) {
+	for _, v := range items(values, listSeparators) {
+		parts := vlanTag.FindStringSubmatch(v.Text)
+		if parts == nil {
+			r.dropf(v.At, "%q is not a VLAN's number", v.Text)
+		} else if tag, _ := strconv.Atoi(parts[1] + parts[2]); tag > 4094 {
+			r.faultf(v.At, "a VLAN's number must be between 1 and 4094")
+		} else if tag > 0 {
+			tags = append(tags, tag)
+		}
+	}
+	return tags
+}
+
+// first returns the zero value for an empty list.
+func first[T any](items []T) (item T) {
+	if len(items) > 0 {
+		item = items[0]
+	}
+	return item
 }
 
 // pair is an entry of a map of text, in which the value may be empty.
-func pair(key, value string, at Place) *node {
+func pair(key, value string, at place) *node {
 	return cmp.Or(word(value, at), &node{kind: kindText, at: at}).as(key)
 }
