@@ -17,11 +17,15 @@ func TestImport(t *testing.T) {
 		{sheet, "-", 0, `^apiVersion: pilotlight/v1\n(?s).*# TODO.*name: cp1`,
 			`^Not carried over:\n  stdin:1: colour: .*\nTo fill in or check:\n  name: `},
 		{sheet, "- -o json", 0, `^\{\n  "apiVersion"`, `To fill in`},
-		{"name,ip\na,192.0.2.1\n", "-", 0, `macs:\n`, `not valid yet`},
+		{"name,ip\na,192.0.2.1\n", "-", 0, `{name: a, address: 192.0.2.1}`, `not valid yet`},
 		{"", "../../inventory/internal/importer/testdata/dnsmasq.conf", 0, `pool: `, `dnsmasq.conf:6: `},
 		{sheet + "w1,5.254E+11\nw2,zz\n", "-", 1, `^$`, `^stdin:3: mac: .*\nstdin:4: mac: .*\npilotlight: 2 problem\(s\) in the source`},
 		{sheet, "- --format furyctl", 1, `^$`, `nothing was imported`},
 		{sheet, "- -o xml", 1, `^$`, `use yaml or json`},
+		{
+			"name,role\nw1,etcd\n", "../../inventory/internal/importer/testdata/dnsmasq.conf -", 0,
+			`{name: w1, macs: .*roles: \[etcd\], address: 192.0.2.110`, `dnsmasq.conf:6: `,
+		},
 		{"", "absent.csv", 1, `^$`, `absent.csv: no such file`},
 	} {
 		var stdout, stderr bytes.Buffer

@@ -7,9 +7,11 @@
 package butane
 
 import (
+	"bytes"
 	"cmp"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/coreos/ignition/v2/config/v3_4/types"
 	"go.yaml.in/yaml/v3"
@@ -104,6 +106,8 @@ type translator struct {
 	// embeddings are slow, so they wait until all that the config includes is known to fit.
 	embeddings []func()
 	mounts     []mount
+	// noBreakLines have a no-break space, which YAML takes for a letter.
+	noBreakLines map[int]bool
 }
 
 // parse returns the first YAML document, or nil if there is none within the limits.
@@ -116,6 +120,14 @@ func (t *translator) parse(raw []byte) (root *yaml.Node) {
 	if fault != nil {
 		t.errorf(&origin{line: fault.Line}, "%s", fault.Message)
 		return nil
+	}
+	t.noBreakLines = map[int]bool{}
+	number := 0
+	for line := range bytes.Lines(text) {
+		number++
+		if syntax, _, _ := bytes.Cut(line, []byte("#")); bytes.ContainsRune(syntax, '\u00a0') {
+			t.noBreakLines[number] = true
+		}
 	}
 	for document, fault := range yamldoc.Documents(text, Limit) {
 		at := &origin{line: document.Line}
@@ -190,6 +202,9 @@ const (
 
 func (t *translator) report(s severity, at *origin, format string, args ...any) {
 	problem := inventory.Problem{Line: at.line, Path: at.path, Message: yamldoc.Sprintf(format, args...), Warning: s != fatal}
+	if t.noBreakLines[at.line] && !strings.Contains(problem.Message, "no-break") {
+		problem.Message = "the line has a no-break space, which YAML does not take for a space: " + problem.Message
+	}
 	t.findings = append(t.findings, Finding{problem, s == ignored})
 }
 

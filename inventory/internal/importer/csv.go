@@ -19,7 +19,7 @@ func (r *rack) readCSV(text string) {
 	s := sheet{rack: r, header: findHeader(text)}
 	if s.score == 0 {
 		r.faultf(r.place(s.line, ""), "has no header row that names a MAC column, or a name and one more column, as name,mac,address,role does; "+
-			"the first row has %.40q, and the formats are %s", s.cells[:min(len(s.cells), 20)], formats)
+			"the first row has %.40q, and the formats are %s", s.cells[:min(width(s.cells), 20)], formats)
 		return
 	}
 	for above := range rows(text, s.separator) {
@@ -30,7 +30,7 @@ func (r *rack) readCSV(text string) {
 	}
 	s.settleColumns()
 	// NetBox has checked what it exports.
-	r.strict[r.file] = !s.has(colParent, colManagementOnly, colLAG) &&
+	r.strict[r.file] = !s.has(colParent, colManagementOnly) &&
 		!slices.ContainsFunc(s.cells, func(cell string) bool { return squash(cell) == "tenant" || squash(cell) == "oobip" })
 
 	used := make([]bool, len(s.headings))

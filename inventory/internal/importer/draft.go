@@ -52,7 +52,7 @@ var (
 	mention       = regexp.MustCompile(`\b(machines|network\.subnets)\[\d+\](\.[\w-]+|\[\d+\])*`)
 	withinSnippet = regexp.MustCompile(`\.butane\[\d+\]\.`)
 	// optional matches the fields that a machine or a subnet can do without.
-	optional = regexp.MustCompile(`^.*?(\.(serial|bmc|arch|labels|taints|addresses|gateway|dns|ntp|mtu|pool|domain)|\bhostname)\b`)
+	optional = regexp.MustCompile(`^.*?(\.(serial|bmc|arch|labels|taints|addresses|networks|gateway|dns|ntp|mtu|pool|domain)|\bhostname)\b`)
 )
 
 // judge sorts what the rules find into gaps, faults of the source, and what is to be left out.

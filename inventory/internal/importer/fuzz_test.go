@@ -37,9 +37,8 @@ func FuzzImport(f *testing.F) {
 		if !first.Valid {
 			return
 		}
-		fromYAML, _ := rackfile.Parse(first.YAML)
-		if fromJSON, err := rackfile.Parse(first.JSON); err != nil || asJSON(t, fromYAML.Rack) != asJSON(t, fromJSON.Rack) {
-			t.Fatalf("%v: the outputs differ:\n%s\n%s", err, first.YAML, first.JSON)
+		if asJSON(t, applied(t, first.YAML)) != asJSON(t, applied(t, first.JSON)) {
+			t.Fatalf("the outputs differ:\n%s\n%s", first.YAML, first.JSON)
 		}
 	})
 }

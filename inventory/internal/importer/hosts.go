@@ -30,10 +30,10 @@ func (r *rack) add(h hosts.Host) *host {
 
 func (h *host) name() string { return hostText(word(cmp.Or(h.Name.Text, h.Hostname.Text), h.At)) }
 
-// keys are the first label of the name, and the MACs.
+// keys are the name, its first label, and each MAC after a dot.
 func (h *host) keys() (keys []string) {
 	if label, _, _ := strings.Cut(h.name(), "."); label != "" {
-		keys = append(keys, label)
+		keys = append(keys, h.name(), label)
 	}
 	for _, given := range collect.Flat(h.Ports, func(p hosts.Port) []value { return p.MACs }) {
 		if mac, err := inventory.ParseMAC(given.Text); err == nil && mac.IsUnicast() {
@@ -45,11 +45,10 @@ func (h *host) keys() (keys []string) {
 
 // continues reports whether h says more of an earlier host with which it has a key in common.
 func (h *host) continues(earlier *host, key string) bool {
-	a, b := h.name(), earlier.name()
 	if slices.Contains(earlier.files, h.files[0]) {
-		return h.partial && a == b && a != "" && (h.Address.Text == "" || earlier.Address.Text == "" || agree(h.Address, earlier.Address))
+		return h.partial && key == h.name() && (h.Address.Text == "" || earlier.Address.Text == "" || agree(h.Address, earlier.Address))
 	}
-	return key[0] == '.' || a == b || a == key || b == key
+	return key[0] == '.' || key == h.name() || key == earlier.name()
 }
 
 // joinHosts makes one host of the entries that have a name or a MAC in common.

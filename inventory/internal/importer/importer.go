@@ -43,7 +43,8 @@ type report struct {
 	faults, dropped inventory.Problems
 	// file is the one being read.
 	file string
-	// strict has the files that people write and no program checks. A bad entry refuses such a file, and is skipped in any other.
+	// strict has the files that people edit, in which a value that cannot be read refuses the file. So does an entry that
+	// the rules refuse, unless the file is false here for being a program's export. In any other file, the entry is skipped.
 	strict map[string]bool
 	// values counts the cells of the sources so far, and the items of lists in them.
 	values int

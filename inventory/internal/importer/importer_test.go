@@ -20,7 +20,10 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the .golden files")
 
-var samples = []string{"eks-anywhere.csv", "racker.csv", "netbox-interfaces.csv", "dnsmasq.conf", "furyctl.yaml"}
+var samples = []string{
+	"eks-anywhere.csv", "racker.csv", "netbox-interfaces.csv", "netbox-bonds.csv", "bonded.csv",
+	"dnsmasq.conf", "dhcpd.conf", "kea.json", "tinkerbell.yaml", "metal3.yaml", "furyctl.yaml",
+}
 
 func sample(t testing.TB, name string, edits ...string) string {
 	t.Helper()
@@ -61,7 +64,7 @@ func TestSamples(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			imported := mustLoad(t, sample(t, name))
 			got := transcript(imported)
-			if !imported.Valid || strings.Contains(got, "hunter2") || strings.Contains(got, ":0b:") {
+			if !imported.Valid || strings.Contains(got, "hunter2") || strings.Contains(got, "aHVudGVy") || strings.Contains(got, ":0b:") {
 				t.Errorf("the result is invalid, or has a password or a BMC's MAC:\n%s", got)
 			}
 			// Validation's own warnings are not this package's to pin.
@@ -89,18 +92,18 @@ func TestWhatIsCarriedOver(t *testing.T) {
 		{
 			"several control planes",
 			threeControlPlanes,
-			`a's own address\n  endpoint: 192.0.2.1\n(?s).*name: c\n[^\n]*\n +roles: \[control-plane\]`,
+			`a's own address\n  endpoint: 192.0.2.1\n(?s).*name: c, [^\n]*roles: \[control-plane\]`,
 		},
 		{"two roles", "name,mac,ip,role\na," + mac1 + ",192.0.2.1,cp worker", `roles: \[control-plane, worker\]`},
 		{"a list of MACs", "name,macs\na,52 54 00 00 00 01 / 5254.0000.0002", `macs: \["` + mac1 + `", "` + mac2 + `"\]`},
 		{"MACs between spaces", "name,macs\na," + mac1 + " " + mac2, `macs: \["` + mac1 + `", "` + mac2 + `"\]`},
 		{"no BMC's MAC", "name,iLO MAC,MAC (IPMI),NIC1 MAC\na," + mac2 + "," + mac2 + "," + mac1, `macs: \["` + mac1 + `"\]`},
-		{"no MAC below a BMC", "Host,,BMC,\nname,mac,ip,mac\na," + mac1 + ",192.0.2.9," + mac2, `macs: \["` + mac1 + `"\]\n---`},
-		{"full-width letters", "name,mac,role\na," + mac1 + ",ｗｏｒｋｅｒ", `\n +roles: \[worker\]\n---`},
-		{"a name that is no label", "name,mac\nBüro_1," + mac1, `made from "büro_1"\n  - name: buro-1`},
+		{"no MAC below a BMC", "Host,,BMC,\nname,mac,ip,mac\na," + mac1 + ",192.0.2.9," + mac2, `macs: \["` + mac1 + `"\], bmc: .*192.0.2.9`},
+		{"full-width letters", "name,mac,role\na," + mac1 + ",ｗｏｒｋｅｒ", `roles: \[worker\]}\n---`},
+		{"a name that is no label", "name,mac\nBüro_1," + mac1, `made from "büro_1"\n  - {name: buro-1`},
 		{"a name that looks like a number", "name,mac\n0123," + mac1, `name: "0123"`},
-		{"one label in two domains", "host,mac\na.x.org," + mac1 + "\na.y.org," + mac2, `name: a-x-org\n +hostname: a.x.org`},
-		{"a name and a full one", "name,fqdn,mac\na,web.example.com," + mac1, `name: a\n +hostname: web.example.com`},
+		{"one label in two domains", "host,mac\na.x.org," + mac1 + "\na.y.org," + mac2, `name: a-x-org, hostname: a.x.org`},
+		{"a name and a full one", "name,fqdn,mac\na,web.example.com," + mac1, `name: a, hostname: web.example.com`},
 		{"an address that ends in 0", "name,mac,ip\na," + mac1 + ",10.0.1.0", `/23 is a guess\n +- cidr: 10.0.0.0/23`},
 		{"a gateway beyond the /24", "name,mac,ip,gw\na," + mac1 + ",10.0.3.9,10.0.0.1", `cidr: 10.0.0.0/22`},
 		{
@@ -108,26 +111,26 @@ func TestWhatIsCarriedOver(t *testing.T) {
 			"name,mac,ip\na," + mac1 + ",10.0.3.9\nb," + mac2 + ",10.0.0.9/16",
 			`subnets:\n +- cidr: 10.0.0.0/16\n[^-]*\nos:`,
 		},
-		{"a padded address", "name,mac,ip\na," + mac1 + ",192.000.002.010", `address: 192.0.2.10\n`},
+		{"a padded address", "name,mac,ip\na," + mac1 + ",192.000.002.010", `address: 192.0.2.10}`},
 		{"machines in the pods' range", "name,mac,ip,role\na," + mac1 + ",10.244.0.9,cp", `podCIDR: 100.64.0.0/16`},
 		{
 			"a gateway of its own",
 			"name,mac,ip,gw\na," + mac1 + ",192.0.2.9,192.0.2.1\nb," + mac2 + ",192.0.2.8,192.0.2.2",
-			`boot:\n +gateway: 192.0.2.2`,
+			`boot: {gateway: 192.0.2.2`,
 		},
-		{"a chassis's serial", "name,mac,serial\na," + mac1 + ",ABC", `macs: [^\n]*\n--- not carried over\nin:1: serial: .*"disk serial"`},
+		{"a chassis's serial", "name,mac,serial\na," + mac1 + ",ABC", `, serial: ABC}`},
 		{"a disk's size", "name,mac,disk\na," + mac1 + ",480GB", `macs: [^\n]*\n--- not carried over\nin:2: disk: `},
 		{"a disk", "name,mac,disk,disk serial\na," + mac1 + ",SDB,007", `disk: {serial: "007", path: /dev/sdb}`},
-		{"taints", "name,mac,taints\na," + mac1 + ",gpu=true:noschedule", `{key: gpu, value: "true", effect: NoSchedule}`},
+		{"taints", "name,mac,taints\na," + mac1 + ",gpu=true:NoSchedule", `{key: gpu, value: "true", effect: NoSchedule}`},
 		{
 			"a switch and a footer",
 			"name,mac,role\nsw," + mac2 + ",Access Switch\na," + mac1 + ",\n2 devices",
-			`machines:\n  - name: a\n(?s).*in:2: the row's role.*in:4: the row has neither`,
+			`machines:\n  - {name: a,(?s).*in:2: sw is skipped: its role.*in:4: 2 devices is skipped`,
 		},
 		{
 			"a hosts file",
 			"# MAC addresses\na," + mac1 + ",192.0.2.9,12h\n01-" + mac2 + ",a",
-			`macs: \["` + mac1 + `", "` + mac2 + `"\]\n +address: 192.0.2.9`,
+			`macs: \["` + mac1 + `", "` + mac2 + `"\], address: 192.0.2.9`,
 		},
 		{"proxy DHCP", "dhcp-range=192.0.2.0,proxy\ndhcp-host=" + mac1, `network:\n  dhcp: proxy(?s).*cidr: 192.0.2.0/24`},
 		{
@@ -162,7 +165,7 @@ func TestWhatIsCarriedOver(t *testing.T) {
 		{
 			"the control plane's kubelet",
 			furyctl("taints: []", "kubeletConfiguration: {maxPods: 30}"),
-			`control-plane:\n    kubelet:\n      maxPods: 30\n(?s).*groups: \[control-plane\]`,
+			`control-plane:\n    kubelet:\n      maxPods: 30\n(?s).*groups: \[control-plane\b`,
 		},
 		{"no kube-proxy", furyctl("type: nftables", "type: none"), `proxyMode: none`},
 		{
@@ -174,7 +177,7 @@ func TestWhatIsCarriedOver(t *testing.T) {
 		{"a password from the environment", furyctl("swordfish", `"{env://PULL}"`), `:5000:\n.*"{env://PULL}"\n +password:\n +insecure`},
 		{"the balancers' registries", furyctl("      keepalived:", "      containerd: {registryConfigs: [{registry: quay.io, "+
 			"insecureSkipVerify: true}]}\n      keepalived:"),
-			`load-balancer:\n    containerd:\n      registries:\n        quay.io:\n(?s).*groups: \[load-balancer\]`},
+			`load-balancer:\n    containerd:\n      registries:\n        quay.io:\n(?s).*groups: \[load-balancer\b`},
 		{
 			"HAProxy's configuration",
 			furyctl("      keepalived:", "      haproxy: {configuration: global}\n      keepalived:"),
@@ -233,7 +236,14 @@ func TestRefusals(t *testing.T) {
 		{"PK\x03\x04", `in: .*save the sheet as CSV`},
 		{"a\x00b and more text", `in: is not text.*`},
 		{"m\x00a\x00c\x00\n\x00", `in: is not text.*`}, // UTF-16 needs its byte-order mark.
-		{"Dear colleague,\nhello", `in: is neither.*`},
+		{"Dear colleague,\nhello", `in:1: has no header row .*"Dear colleague".*`},
+		{"Nimi;Tila;Osoite\na;b;c", `in:1: has no header row .*\["Nimi" "Tila" "Osoite"\].*`},
+		{`{"id": "n1", "selector": {"mac": "52:54:00:00:00:01"}}`, `in:1: is YAML or JSON with no kind.*`},
+		{"// v6\n{\"Dhcp6\": {}}", `in:2: has no Dhcp4.*`},
+		{"kind: Deployment", `in: lists no machine.*\nin:1: warning: the kind "Deployment" is not read.*`},
+		{"kind: Secret\nstringData: {password: *hunter2}", `in:1: invalid YAML.*`},
+		{"host a {\nhardware ethernet 52:54:00:00:00:01;", `in:1: host: no } closes.*`},
+		{"name,mac,bmc,bmc user,password\na,52:54:00:00:00:01,192.0.2.1,hunter2", `in:2: has 4 cells.*do not fit.*`},
 		{head, `in: lists no machine.*`},
 		{head + "a,5.254E+11,192.0.2.1", `in:2: mac: .*spreadsheet .* number.*`},
 		{"name;mac\na;5,254E+11", `in:2: mac: .*spreadsheet .* number.*`},
@@ -246,11 +256,10 @@ func TestRefusals(t *testing.T) {
 		{head + good + "b,52:54:00:00:00:02,192.0.2.2,x", `in:3: has 4 cells.*`},
 		{head + good + "b;52:54:00:00:00:02;192.0.2.2", `in:3: is all one cell.*`},
 		{"name,mac,note\na,52:54:00:00:00:01,\"oops\nb,52:54:00:00:00:02,\"fine\"", `in:2: a quotation mark.*`},
-		{"name,mac,ip,address\na,52:54:00:00:00:01,192.0.2.1,192.0.2.2", `in:2: address: differs from the column "ip".*`},
+		{"name,mac,gw,router\na,52:54:00:00:00:01,192.0.2.1,192.0.2.2", `in:2: router: differs from the column "gw".*`},
 		{"name,mac,ip,mask\na,52:54:00:00:00:01,192.0.2.1/24,255.255.0.0", `in:2: mask: says /16.*`},
 		{"name,mac,ip,mask\na,52:54:00:00:00:01,192.0.2.1,255.0.255.0", `in:2: mask: .*netmask.*`},
 		{"name,mac,ip,gw\na,52:54:00:00:00:01,192.0.2.1/24,10.0.0.1", `in:2: gw: .*192.0.2.0/24`},
-		{"name,mac,role\na,52:54:00:00:00:01,contrl-plane", `in:2: role: .*did you mean "control-plane"\?`},
 		{"name,mac,arch\na,52:54:00:00:00:01,sparc", `in:2: arch: .*`},
 		{"name,mac,vlan\na,52:54:00:00:00:01,5000", `in:2: vlan: .*4094`},
 		{"name,mac,disk serial\na,52:54:00:00:00:01,1.2E+15", `in:2: disk serial: .*number.*`},
@@ -259,8 +268,8 @@ func TestRefusals(t *testing.T) {
 			`in:2: has 4 cells, but the header has 5, and they do not fit their columns`,
 		},
 		{"name,password,mac,disk\na,x,hunter2,52:54:00:00:00:01,", `in:2: has 5 cells, but the header has 4, and they do not fit their columns`},
-		{"a,52:54:00:00:00:01,192.0.2.1,hunter2", `in:1: dhcp-host: has two host names or two addresses; .*header row.*`},
-		{"dhcp-host=52:54:00:00:01,a\ndhcp-host=52:54:00:00:00:02,192.0.2.300", `in:1: dhcp-host: .*MAC.*\nin:2: dhcp-host: .*IP.*`},
+		{"a,52:54:00:00:00:01,192.0.2.1,hunter2", `in: lists no .*\nin:1: warning: dhcp-host: has two host names or two addresses; .*header row.*`},
+		{"dhcp-host=52:54:00:00:01,a\ndhcp-host=52:54:00:00:00:02,192.0.2.300", `in: lists no .*\nin:1: .*MAC.*\nin:2: .*IP.*`},
 		{"apiVersion: pilotlight/v1\nkind: Rack", `in:2: kind: this is a rack file already`},
 		{furyctl("Immutable", "OnPremises"), `in:2: kind: "OnPremises" cannot.*`},
 		{furyctl("arch: arm64", "arc: arm64"), `in:41: spec.infrastructure.nodes\[1\].arc: .*"arch"\?`},

@@ -158,9 +158,9 @@ func (r *rack) machineNode(m *machine) *node {
 		disk = cmp.Or(disk, blank("")).check("add the disk's serial or wwn; " +
 			"without one, this machine gets the cluster's keys only once you approve it")
 	}
-	nics := []*node{m.boot.node().as("boot")}
+	nics := []*node{m.nicNode(&m.boot).as("boot")}
 	for _, n := range m.nics {
-		nics = append(nics, n.node().as(n.name))
+		nics = append(nics, m.nicNode(n).as(n.name))
 	}
 	macs := blank("add the MAC address of the NIC that netboots")
 	if m.bmc != nil {
@@ -183,7 +183,17 @@ func (r *rack) machineNode(m *machine) *node {
 	return entry
 }
 
-func (n *nic) node() *node {
+// numberedIn returns the address that a group's network would give the machine. That must not change when a guess is corrected.
+func (m *machine) numberedIn(network netip.Prefix) netip.Prefix {
+	if m.subnet == nil || m.subnet.guessed {
+		return netip.Prefix{}
+	}
+	rack := inventory.Rack{Network: inventory.Network{Subnets: []inventory.Subnet{{CIDR: m.subnet.cidr}}}}
+	numbered, _ := rack.AddressIn(network, inventory.Machine{Address: m.address.Addr})
+	return numbered
+}
+
+func (m *machine) nicNode(n *nic) *node {
 	var dhcp, parent *node
 	if n.parent != inventory.BootInterface {
 		parent = own(n.parent)
@@ -191,7 +201,14 @@ func (n *nic) node() *node {
 	if n.dhcp {
 		dhcp = literal("true", n.at)
 	}
-	addresses := collect.Map(n.addresses, func(a address) *node { return word(a.prefix().String(), a.at) })
+	var addresses, networks []*node
+	for _, a := range n.addresses {
+		if network := a.prefix().Masked(); (n.vlan != 0 || n.bond != nil) && m.numberedIn(network) == a.prefix() {
+			networks = append(networks, word(network.String(), a.at))
+		} else {
+			addresses = append(addresses, word(a.prefix().String(), a.at))
+		}
+	}
 	return mapping(
 		n.mac.as("mac"),
 		n.device.as("device"),
@@ -199,6 +216,7 @@ func (n *nic) node() *node {
 		mapping(number(n.vlan, n.at).as("id"), parent.as("parent")).as("vlan"),
 		dhcp.as("dhcp"),
 		list(addresses...).inline().as("addresses"),
+		list(networks...).inline().as("networks"),
 		n.gateway.node().as("gateway"),
 		list(n.routes...).as("routes"),
 		addressList(n.dns).as("dns"),

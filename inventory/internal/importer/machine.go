@@ -27,7 +27,7 @@ func (r *rack) makeMachines() bool {
 			r.dropf(h.At, "%s is skipped: %s", name, why)
 		} else if note, refused := r.refused[id]; refused {
 			r.dropped = append(r.dropped, note)
-		} else if m := r.machine(h.Host, id); len(r.faults) == known || r.strict[r.faults[known].File] {
+		} else if m := r.machine(h.Host, id); len(r.faults) == known || r.isEdited(r.faults[known].File) {
 			r.machines = append(r.machines, m)
 		} else {
 			r.faults[known].Message = name + " is skipped: " + r.faults[known].Message
@@ -41,6 +41,11 @@ func (r *rack) makeMachines() bool {
 		}
 	}
 	return len(r.machines) > 0
+}
+
+func (r *rack) isEdited(file string) bool {
+	_, listed := r.strict[file]
+	return listed
 }
 
 func (r *rack) machine(h hosts.Host, id string) *machine {

@@ -58,6 +58,9 @@ func (r *rack) gather(given []hosts.Port) (ports []*port, bmc *node) {
 		case p.ManagementOnly && len(p.addresses) > 0:
 			bmc = cmp.Or(bmc, p.addresses[0].node())
 		case p.LAG != "" && p.LAG != p.Name:
+			if len(p.macs) == 0 {
+				r.dropf(p.At, "%q has no MAC, so it is left out of %q", p.Name, p.LAG)
+			}
 			bond := named(p.LAG, p.At)
 			if !bond.isBond {
 				bond.macs = nil // A bond's own MAC is borrowed or made up.
@@ -122,7 +125,7 @@ func (r *rack) addInterface(m *machine, p, main *port, hasVLANs bool) {
 		return slices.ContainsFunc(main.base.macs, func(other *node) bool { return other.text == mac.text })
 	}
 	switch {
-	case p.base != p:
+	case p.base != p || p.isBond && len(p.macs) == 0 && len(m.macs) > 0: // A bond with no members would take every NIC.
 		return
 	case p.isBond:
 		mode := cmp.Or(bondModes[squash(p.BondMode.Text)], strings.ToLower(p.BondMode.Text))

@@ -12,9 +12,9 @@ var shareable = []struct {
 	field, group string
 	keys         []string
 }{
-	{"bmc", "bmc", []string{"username", "passwordEnv"}},
-	{"disk", "disk", []string{"path"}},
-	{"interfaces", "network", []string{"mode", "id", "parent", "dhcp", "mtu"}},
+	{"bmc", "login", []string{"username", "passwordEnv"}},
+	{"disk", "install-disk", []string{"path"}},
+	{"interfaces", "network", []string{"mode", "id", "parent", "dhcp", "networks", "mtu"}},
 }
 
 // share moves what several machines' entries have in common to groups.
