@@ -2,7 +2,6 @@ package importer
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -74,7 +73,7 @@ func (r *rack) judge(root *node, validate Validator) (*Draft, inventory.Problems
 	faults := r.faults
 	for _, p := range problems {
 		n, at := nodes[p.Path], nodes.placeOf(p.Path)
-		fault := at.Problemf("%s", nodes.reword(p.Message))
+		fault := at.Problemf("%s", nodes.reword(p.Message, at.File))
 		entry, part := nodes[entryPath.FindString(p.Path)], optional.FindString(p.Path)
 		switch {
 		case strings.HasSuffix(p.Path, ".bmc.passwordEnv"): // The variable is read when the file is applied.
@@ -110,12 +109,13 @@ func (r *rack) judge(root *node, validate Validator) (*Draft, inventory.Problems
 type index map[string]*node
 
 // reword puts places in the source for the draft's paths in a message.
-func (nodes index) reword(message string) string {
+func (nodes index) reword(message, file string) string {
 	return mention.ReplaceAllStringFunc(message, func(path string) string {
-		if at := nodes.placeOf(path); at.Line > 0 {
-			return strings.TrimPrefix(fmt.Sprintf("%s on line %d", at.Path, at.Line), " on ")
+		at := nodes.placeOf(path)
+		if at.File != file || at.Line == 0 {
+			return strings.TrimSuffix(at.Problemf("").String(), ": ")
 		}
-		return cmp.Or(nodes.placeOf(path).Path, path)
+		return strings.TrimPrefix(fmt.Sprintf("%s on line %d", at.Path, at.Line), " on ")
 	})
 }
 

@@ -66,6 +66,7 @@ func (r *rack) gather(given []hosts.Port) (ports []*port, bmc *node) {
 				bond.macs = nil // A bond's own MAC is borrowed or made up.
 			}
 			bond.isBond, bond.MTU = true, cmp.Or(bond.MTU, p.MTU)
+			bond.UntaggedVLAN, bond.TaggedVLANs = cmp.Or(bond.UntaggedVLAN, p.UntaggedVLAN), collect.Or(bond.TaggedVLANs, p.TaggedVLANs)
 			bond.macs, bond.addresses = append(bond.macs, p.macs...), append(bond.addresses, p.addresses...)
 		case p.Parent != "":
 			p.base, p.macs = named(p.Parent, p.At), nil

@@ -132,7 +132,7 @@ func TestWhatMachinesGet(t *testing.T) {
 		},
 		{
 			"two of NetBox's devices with one address",
-			[]string{"Name,Tenant,IP Address\na,,192.0.2.11/24\nb,,192.0.2.11/24", host}, lone, `in1:3: IP Address: b is skipped: .* on line 2`,
+			[]string{"Name,Tenant,IP Address\na,,192.0.2.11/24\nb,,192.0.2.11/24", host}, lone, `in1:3: IP Address: b is skipped: .* used by in2:1`,
 		},
 		{
 			"headings and statuses in French",
