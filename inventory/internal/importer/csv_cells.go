@@ -59,7 +59,12 @@ func (s *sheet) host(cells record, at place) hosts.Host {
 		}
 	}
 	if !s.has(colInterface) {
+		// The address is the machine's, and another file may say which interface has it.
 		main.Name = inventory.BootInterface
+		if i := firstIPv4(main.Addresses); i >= 0 {
+			h.Address = main.Addresses[i]
+			main.Addresses = slices.Delete(main.Addresses, i, i+1)
+		}
 	}
 	for _, network := range s.networks {
 		switch p := s.port(cells, network, at); {
@@ -99,12 +104,16 @@ func (s *sheet) port(cells record, network string, at place) hosts.Port {
 	if tag := tagInHeading.FindStringSubmatch(network); tag != nil && len(p.Addresses) > 0 {
 		p.TaggedVLANs = collect.Or(p.TaggedVLANs, s.tags(p.Addresses[0].At.Values(tag[1])))
 	}
-	if i := slices.IndexFunc(p.Addresses, func(a value) bool { return likeIPv4.MatchString(a.Text) }); i >= 0 {
+	if i := firstIPv4(p.Addresses); i >= 0 {
 		for _, cell := range of(colNetmask) {
 			s.applyNetmask(&p.Addresses[i], cell)
 		}
 	}
 	return p
+}
+
+func firstIPv4(addresses []value) int {
+	return slices.IndexFunc(addresses, func(a value) bool { return likeIPv4.MatchString(a.Text) })
 }
 
 // splitMACs tells spaces between MACs from spaces within one.

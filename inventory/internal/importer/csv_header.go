@@ -51,7 +51,7 @@ const (
 var headings = byWord(map[column]string{
 	colName:           "name machine machinename node nodename server servername host computer computername nom nombre nome naam",
 	colHostname:       "hostname fqdn dnsname",
-	colDevice:         "device devicename gerät appareil dispositivo",
+	colDevice:         "device devicename gerät appareil dispositivo", //nolint:misspell // French.
 	colInterface:      "interface interfacename",
 	colParent:         "parent parentinterface",
 	colManagementOnly: "managementonly mgmtonly",
@@ -81,7 +81,7 @@ var headings = byWord(map[column]string{
 
 var (
 	secretHeading = regexp.MustCompile(`pass|pwd|secret|token|credential`)
-	bmcHeading    = regexp.MustCompile(`bmc|baseboard|ipmi|i?drac|redfish|cimc|irmc|mgmt|management|out.?of.?band|\b(ilo|oob|xcc|imm)`)
+	bmcHeading    = regexp.MustCompile(`bmc|baseboard|ipmi|(\bi ?)?drac|redfish|cimc|irmc|mgmt|management|out.?of.?band|\b(ilo|oob|xcc|imm)`)
 	bmcAddress    = regexp.MustCompile(`^(ip(v4)?)?(addr(ess)?|url|host(name)?)?$`)
 	notOwn        = regexp.MustCompile(`vendor|switch|router|gateway|gw|dns|ntp|pdu|\bnat\b|\bvip\b|virtual|\bold\b|wi-?fi|wlan`)
 	remark        = regexp.MustCompile(`\(.*\)|\[.*\]`)

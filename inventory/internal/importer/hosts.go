@@ -100,7 +100,7 @@ func (r *rack) merge(h, more *host) {
 
 var (
 	// NetBox exports a status in its user's language.
-	active     = regexp.MustCompile(`(?i)^(active|actif|actief|aktiv|activo|attivo|ativo)$`)
+	active     = regexp.MustCompile(`(?i)^(active|actif|actief|aktiv|activo|attivo|ativo)\W*$`)
 	inactive   = regexp.MustCompile(`(?i)^(offline|planned|staged|failed|inventory|decom.*|retired|inactive)$`)
 	notAServer = regexp.MustCompile(`(?i)\b(switch|leaf|spine|router|firewall|pdu|ups|patch.panel|console.server|access.point)\b`)
 )

@@ -99,6 +99,8 @@ func TestWhatIsCarriedOver(t *testing.T) {
 		{"MACs between spaces", "name,macs\na," + mac1 + " " + mac2, `macs: \["` + mac1 + `", "` + mac2 + `"\]`},
 		{"no BMC's MAC", "name,iLO MAC,MAC (IPMI),NIC1 MAC\na," + mac2 + "," + mac2 + "," + mac1, `macs: \["` + mac1 + `"\]`},
 		{"no MAC below a BMC", "Host,,BMC,\nname,mac,ip,mac\na," + mac1 + ",192.0.2.9," + mac2, `macs: \["` + mac1 + `"\], bmc: .*192.0.2.9`},
+		{"a BMC by its vendor's name", "name,mac,I Drac Ip\na," + mac1 + ",192.0.2.9", `bmc: {address: 'https://192.0.2.9'`},
+		{"a status with a full stop", "name,mac,status\na," + mac1 + ",Active.\nb," + mac2 + ",active", `{name: a,`},
 		{"full-width letters", "name,mac,role\na," + mac1 + ",ｗｏｒｋｅｒ", `roles: \[worker\]}\n---`},
 		{"a name that is no label", "name,mac\nBüro_1," + mac1, `made from "büro_1"\n  - {name: buro-1`},
 		{"a name that looks like a number", "name,mac\n0123," + mac1, `name: "0123"`},

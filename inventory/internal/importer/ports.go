@@ -72,11 +72,10 @@ func (r *rack) gather(given []hosts.Port) (ports []*port, bmc *node) {
 			p.base, p.macs = named(p.Parent, p.At), nil
 		}
 	}
-	ports = slices.DeleteFunc(ports, func(p *port) bool { return p.ManagementOnly || p.LAG != "" && p.LAG != p.Name })
 	for _, p := range ports {
 		p.base, p.macs = cmp.Or(p.base, p), uniqueMACs(p.macs)
 	}
-	return ports, bmc
+	return slices.DeleteFunc(ports, func(p *port) bool { return p.ManagementOnly || p.LAG != "" && p.LAG != p.Name }), bmc
 }
 
 // wire gives a machine its MACs, address and interfaces, and returns the address of its management port.
@@ -96,9 +95,10 @@ func (r *rack) wire(m *machine, given []hosts.Port) (bmc *node) {
 	if len(ports) == 0 {
 		return bmc
 	}
-	// The main port has the machine's address. Failing that, it is the first bond, or else the first port.
-	main, _ := collect.Find(ports, func(p *port) bool { return p.isBond })
-	main = cmp.Or(main, ports[0].base)
+	// The main port has the machine's address. Failing that, it is the first bond, or else the first NIC.
+	bond, _ := collect.Find(ports, func(p *port) bool { return p.isBond })
+	withMAC, _ := collect.Find(ports, func(p *port) bool { return len(p.macs) > 0 })
+	main := cmp.Or(bond, withMAC, ports[0].base)
 	for _, p := range ports {
 		for _, a := range p.addresses {
 			if a.Is4() && (!m.address.IsValid() || a.is(m.address)) {
@@ -106,6 +106,9 @@ func (r *rack) wire(m *machine, given []hosts.Port) (bmc *node) {
 				m.address.bits = cmp.Or(m.address.bits, a.bits)
 			}
 		}
+	}
+	if !slices.Contains(ports, main.base) { // It is a bond's member, or the BMC's port.
+		main = &port{base: &port{}}
 	}
 	m.macs = uniqueMACs(append(slices.Clone(main.base.macs), collect.Flat(ports, func(p *port) []*node { return p.macs })...))
 
@@ -135,7 +138,7 @@ func (r *rack) addInterface(m *machine, p, main *port, hasVLANs bool) {
 			fields = append(fields, list(p.macs...).inline().as("members"))
 		}
 		p.nic = &nic{name: fmt.Sprint("bond", collect.Count(m.nics, func(n *nic) bool { return n.bond != nil })), bond: mapping(fields...)}
-	case p == main.base || p.Name == "" && (len(p.macs) == 0 || sameNIC(p.macs[0])):
+	case p == main.base || (p.Name == "" || p.Name == inventory.BootInterface) && (len(p.macs) == 0 || sameNIC(p.macs[0])):
 		p.nic, m.boot.name = &m.boot, inventory.BootInterface
 	case len(p.macs) > 0 && (hasVLANs || len(p.addresses)+len(p.TaggedVLANs) > 0):
 		p.nic = &nic{name: fmt.Sprint("nic", slices.IndexFunc(m.macs, func(n *node) bool { return n.text == p.macs[0].text })), mac: p.macs[0]}
@@ -152,8 +155,8 @@ func (r *rack) addAddresses(m *machine, p *port, isMain bool, ports []*port) {
 	carrier, under := p.nic, p.base.nic
 	switch {
 	case under == nil || p.base != p && p.UntaggedVLAN == 0 && len(p.TaggedVLANs) != 1:
-		if len(p.addresses) > 0 && (!isMain || len(p.addresses) > 1) {
-			r.dropf(p.At, "the addresses of %q are left out: it has no MAC, and is no VLAN of a port that has one", p.Name)
+		if len(p.addresses) > 0 {
+			r.dropf(p.At, "%q is left out: it has no MAC, and is no VLAN of a bond or a NIC", p.Name)
 		}
 		return
 	case p.base != p:

@@ -114,11 +114,23 @@ func TestWhatMachinesGet(t *testing.T) {
 		{
 			"a bond beside the NIC that netboots",
 			[]string{"device,name,mac,lag,ip\na,e1," + m1 + ",,\na,e2," + m2 + ",b,\na,e3," + m3 + ",b,\na,b,,,192.0.2.11/24\na,lo,,,10.9.9.9/32"},
-			"a [00:02 00:03 00:01] 192.0.2.11 [worker] on bond0; bond0 802.3ad of 2 mtu 0", `the addresses of "lo" are left out`,
+			"a [00:02 00:03 00:01] 192.0.2.11 [worker] on bond0; bond0 802.3ad of 2 mtu 0", `"lo" is left out`,
 		},
 		{
 			"a bond whose members have no MACs", []string{"device,name,mac,lag,ip\na,e1," + m1 + ",,192.0.2.11\na,e2,,b,"},
 			lone, `"e2" has no MAC, so it is left out of "b"`,
+		},
+		{
+			"a VLAN on the BMC's port", []string{"device,name,mac,parent,ip\na,bmc.5,,bmc,\na,bmc," + m2 + ",,\na,e1," + m1 + ",,192.0.2.11"},
+			lone, `^$`,
+		},
+		{
+			"the device's primary address, on its second VLAN",
+			[]string{
+				"Device,Name,Parent,MAC,IP\na,e1,," + m1 + ",\na,e1.5,e1,,10.0.5.9/24\na,e1.7,e1,,192.0.2.11/24",
+				"Name,IP Address\na,192.0.2.11/24",
+			},
+			"a [00:01] 192.0.2.11 [worker] on vlan7; boot.5 [10.0.5.9/24]; boot.7 [192.0.2.11/24]", `^$`,
 		},
 		{
 			"a second NIC's own network",
@@ -132,7 +144,7 @@ func TestWhatMachinesGet(t *testing.T) {
 		},
 		{
 			"two of NetBox's devices with one address",
-			[]string{"Name,Tenant,IP Address\na,,192.0.2.11/24\nb,,192.0.2.11/24", host}, lone, `in1:3: IP Address: b is skipped: .* used by in2:1`,
+			[]string{"Name,Tenant,IP Address\na,,192.0.2.11/24\nb,,192.0.2.11/24", host}, lone, `in1:3: IP Address: b is skipped: .* on line 2`,
 		},
 		{
 			"headings and statuses in French",
