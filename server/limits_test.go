@@ -110,7 +110,7 @@ var largeInputs = []largeInput{
 	{"commas.csv", func() string { return "name,mac\n" + fill(",", 15<<20) }, "larger than"},
 	{"fewer-commas.csv", func() string { return "name,mac\n" + fill(",", 4<<20-100) }, "cells"},
 	{"empty-rows.csv", func() string { return "name,mac" + fill("\n", 4<<20-100) + "a" }, "lines"},
-	{"wide-rows.csv", func() string { return fill(fill("a,", 32_000)+"\n", 4<<20) }, "neither"},
+	{"wide-rows.csv", func() string { return fill(fill("a,", 32_000)+"\n", 4<<20) }, "no header row"},
 	{"taints.csv", func() string {
 		return "name,mac,taints\n" + fill("a,02:00:00:00:00:01,"+fill("a;", 1000)+"\n", 4<<20-100)
 	}, "values"},
