@@ -3,6 +3,7 @@ package netbox
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pilotlight/pilotlight/inventory/collect"
 	"github.com/pilotlight/pilotlight/inventory/hosts"
@@ -70,6 +71,7 @@ func (r *reader) host(d device) hosts.Host {
 		Tags: at.Values(collect.Sorted(collect.Map(d.Tags, func(tag named) string { return tag.Slug }))...),
 		BMC:  hosts.BMC{Address: at.Value(d.OOB.Address)},
 	}
+	var disabled []string // They get one note, since a switch may have dozens.
 	byID := map[int]iface{}
 	for _, i := range r.interfaces[d.ID] {
 		byID[i.ID] = i
@@ -80,7 +82,7 @@ func (r *reader) host(d device) hosts.Host {
 		parent := byID[i.Parent.ID]
 		switch {
 		case !i.Enabled:
-			r.skipf(at, "the interface is disabled")
+			disabled = append(disabled, i.Name)
 		case i.Parent.ID != 0 && !parent.Enabled:
 			r.skipf(at, "the interface's parent is disabled or not on this device")
 		case i.Type.Value == "bridge" || i.Type.Value == "virtual" && i.Parent.ID == 0 && !r.isBMC(d, i):
@@ -96,6 +98,9 @@ func (r *reader) host(d device) hosts.Host {
 			}
 			h.Ports = append(h.Ports, port)
 		}
+	}
+	if len(disabled) > 0 {
+		r.skipf(at, "disabled interfaces: %s", strings.Join(disabled, ", "))
 	}
 	if d.Primary.ID != 0 && h.Address.Text == "" {
 		r.skipf(at, "the primary address %s is the BMC's or was left out, so it is not the machine's address", d.Primary.Address)

@@ -68,7 +68,6 @@ func (r *reader) skipf(at hosts.Place, format string, args ...any) {
 	r.skipped = append(r.skipped, at.Problemf(format, args...))
 }
 
-// skipDevice names the device in the message too, since notes with one message are shown as one.
 func (r *reader) skipDevice(d device, why string) {
 	r.skipf(d.place(), "%s is skipped: %s", cmp.Or(d.Name, fmt.Sprint("#", d.ID)), why)
 }

@@ -90,9 +90,9 @@ NetBox: device twin (#1000006): twin is skipped: another device has the same nam
 NetBox: device Twin (#1000008): Twin is skipped: another device has the same name; rename one, or choose fewer devices
 NetBox: device shared-nic (#1000000), interface eno1: 10.10.1.100/16 is a shared address, with the role "vip"
 NetBox: device shared-nic (#1000000), interface eno1: 10.10.1.101/16 has the status "deprecated"
-NetBox: device shared-nic (#1000000), interface eno2: the interface is disabled
 NetBox: device shared-nic (#1000000), interface eno2.30: the interface's parent is disabled or not on this device
 NetBox: device shared-nic (#1000000), interface lo: the interface is neither a NIC, nor a LAG, nor a VLAN with a parent
+NetBox: device shared-nic (#1000000): disabled interfaces: eno2
 NetBox: device bmc-is-primary (#1000002): the primary address 10.99.1.2/16 is the BMC's or was left out, so it is not the machine's address
 NetBox: device unmarked (#1000004), interface eno2: the interface has several MACs; make one of them primary
 `
