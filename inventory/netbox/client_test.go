@@ -135,6 +135,7 @@ func TestAStalledAnswerEndsWithItsContext(t *testing.T) {
 		_ = http.NewResponseController(w).Flush()
 		cancel(errors.New("time is up"))
 		<-r.Context().Done()
+		panic(http.ErrAbortHandler) // Returning would complete the answer.
 	}))
 	if _, _, err := Read(ctx, server, amsterdamA1); !strings.Contains(fmt.Sprint(err), "time is up") {
 		t.Errorf("got %v", err)
