@@ -89,7 +89,7 @@ func mergeDiscovered(cmd *cobra.Command, path string, machines []inventory.Machi
 	if err != nil {
 		return err
 	}
-	if err := mergeWith(cmd, path, append([]byte("machines:\n"), entries...), options); err != nil || len(ready) == 0 {
+	if err := mergeInto(cmd, path, append([]byte("machines:\n"), entries...), options); err != nil || len(ready) == 0 {
 		return err
 	}
 	return printResult(cmd, "Nothing verifies what a machine reports. Check a control plane's serial against its label before you apply.")

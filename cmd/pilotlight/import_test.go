@@ -2,6 +2,8 @@ package main
 
 import (
 	"bytes"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -34,4 +36,26 @@ func TestImport(t *testing.T) {
 			t.Errorf("import %s: got %d and:\n%s\n%s\nwant %d, %s and %s", tc.args, code, &stdout, &stderr, tc.code, tc.stdout, tc.stderr)
 		}
 	}
+}
+
+func TestImportIntoAddsMachinesAndNoPlaceholder(t *testing.T) {
+	const before = `apiVersion: pilotlight/v1 # mine
+kind: Rack
+name: mine
+os: {version: 4593.2.5}
+network: {dhcp: proxy, subnets: [{cidr: 203.0.113.0/24}]}
+`
+	dir := t.TempDir()
+	rack, sheet := filepath.Join(dir, "rack.yaml"), filepath.Join(dir, "sheet.csv")
+	check(t, os.WriteFile(rack, []byte(before), 0o600))
+	check(t, os.WriteFile(sheet, []byte("name,mac\nw1,52:54:00:00:00:01\n"), 0o600))
+	expect(t, 0, `^Added 1 machine\(s\): w1\nWrote`, "import", sheet, "--into", rack)
+	expect(t, 0, `is unchanged`, "import", sheet, "--into", rack)
+	after, err := os.ReadFile(rack)
+	if check(t, err); string(after) != before+"machines:\n  - {name: w1, macs: [\"52:54:00:00:00:01\"]}\n" {
+		t.Errorf("the file is now:\n%s", after)
+	}
+
+	check(t, os.WriteFile(sheet, []byte("name,mac,role\nw1,52:54:00:00:00:01,\nw2,52:54:00:00:00:02,\n"), 0o600))
+	expect(t, 0, `Added 1 machine\(s\): w2\n1 machine\(s\) are in the file already`, "import", sheet, "--into", rack, "--dry-run")
 }

@@ -45,13 +45,8 @@ func intoFlag(cmd *cobra.Command) *string {
 }
 
 // mergeInto merges found, which is all or part of a rack file, into the file at path.
-// It is for a source whose names, roles and addresses come from a pattern.
-func mergeInto(cmd *cobra.Command, path string, found []byte) error {
-	return mergeWith(cmd, path, found, merge.Options{})
-}
-
-// mergeWith is [mergeInto] with options. With Inventory, it also names the file's machines that the source lacks.
-func mergeWith(cmd *cobra.Command, path string, found []byte, options merge.Options) error {
+// With Inventory, it also names the file's machines that the source lacks.
+func mergeInto(cmd *cobra.Command, path string, found []byte, options merge.Options) error {
 	dryRun, _ := cmd.Flags().GetBool("dry-run")
 	options.Overwrite, _ = cmd.Flags().GetBool("overwrite")
 	options.Checks = server.RackChecks

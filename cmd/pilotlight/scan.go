@@ -16,6 +16,7 @@ import (
 	"github.com/pilotlight/pilotlight/cmd/pilotlight/internal/term"
 	"github.com/pilotlight/pilotlight/inventory"
 	"github.com/pilotlight/pilotlight/inventory/collect"
+	"github.com/pilotlight/pilotlight/inventory/merge"
 )
 
 func scanCommand() *cobra.Command {
@@ -101,7 +102,7 @@ func runScan(cmd *cobra.Command, s *scan.Scan) error {
 	case found == nil:
 		err = errors.New("no machine was found")
 	case s.RackPath != "":
-		err = mergeInto(cmd, s.RackPath, found)
+		err = mergeInto(cmd, s.RackPath, found, merge.Options{})
 	default:
 		_, err = cmd.OutOrStdout().Write(found)
 	}

@@ -4,6 +4,7 @@ package merge
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strings"
@@ -64,6 +65,8 @@ type merger struct {
 	Options
 	Result
 	file *yamldoc.Editor
+	// addresses are those of the found machines.
+	addresses []netip.Addr
 }
 
 // Into merges found, which is all or part of a rack file, into the text of the file at path. It writes nothing.
@@ -102,6 +105,10 @@ func (m *merger) rack(found *yaml.Node) error {
 	if ours != nil && !yamldoc.IsNull(ours) && ours.Kind != yaml.SequenceNode {
 		return fmt.Errorf("line %d: machines must be a list, with a dash before each item", ours.Line)
 	}
+	for _, machine := range items(theirs) {
+		addr, _ := netip.ParseAddr(text(get(machine, "address")))
+		m.addresses = append(m.addresses, addr)
+	}
 	added, err := m.machines(items(ours), items(theirs))
 	if err != nil {
 		return err
@@ -120,6 +127,7 @@ func (m *merger) sections(ours, theirs *yaml.Node, parent string) {
 		path, own := yamldoc.Key(parent, p.Key), get(ours, p.Key)
 		switch {
 		case isEmpty(p.Value) && (own != nil || parent != "groups"), parent == "network" && p.Key != "subnets":
+		case own == nil && parent == "" && path != "groups" && isPlaceholder(p.Value):
 		case own == nil || yamldoc.IsNull(own) && parent != "groups":
 			if own == nil {
 				absent = append(absent, keyOf(theirs, p.Key), p.Value)
@@ -143,11 +151,13 @@ func (m *merger) sections(ours, theirs *yaml.Node, parent string) {
 	m.file.Extend(ours, absent...)
 }
 
+// subnets adds those that have a found machine or a pool. Any other is a placeholder, or of no use to this rack.
 func (m *merger) subnets(ours, theirs *yaml.Node) {
 	var absent []*yaml.Node
 	for _, subnet := range items(theirs) {
 		cidr := prefixOf(subnet)
-		if !slices.ContainsFunc(items(ours), func(own *yaml.Node) bool { return prefixOf(own).Overlaps(cidr) }) && cidr.IsValid() {
+		used := slices.ContainsFunc(m.addresses, cidr.Contains) || cidr.IsValid() && get(subnet, "pool") != nil
+		if used && !slices.ContainsFunc(items(ours), func(own *yaml.Node) bool { return prefixOf(own).Overlaps(cidr) }) {
 			absent, m.Sections = append(absent, subnet), append(m.Sections, "subnet "+cidr.String())
 		}
 	}

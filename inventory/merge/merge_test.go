@@ -81,9 +81,10 @@ func TestText(t *testing.T) {
 				"- {name: a, macs: M1, groups: g, bmc: {address: 'ipmi://192.0.2.9'}}\n",
 		},
 		"sections": {
-			file:  "groups:\n  g: {labels: {x: a}}\n",
-			found: "name: other\nnetwork: {dhcp: none, subnets: [{cidr: 192.0.2.0/25}, {cidr: 198.51.100.0/24}]}\ngroups: {g: {arch: arm64}, h: {}}",
-			want:  "    - {cidr: 198.51.100.0/24}\ngroups:\n  g: {labels: {x: a}}\n  h: {}\n",
+			file: "groups:\n  g: {labels: {x: a}}\n",
+			found: "name: other\nnetwork: {dhcp: none, subnets: [{cidr: 192.0.2.0/25}, {cidr: 198.51.100.0/24, pool: 198.51.100.5-198.51.100.9}]}\n" +
+				"groups: {g: {arch: arm64}, h: {}}",
+			want: "    - {cidr: 198.51.100.0/24, pool: 198.51.100.5-198.51.100.9}\ngroups:\n  g: {labels: {x: a}}\n  h: {}\n",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

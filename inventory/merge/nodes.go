@@ -64,6 +64,12 @@ func isEmpty(n *yaml.Node) bool {
 	return n == nil || text(n) == "" && len(yamldoc.Resolve(n).Content) == 0
 }
 
+// isPlaceholder is true of a section whose every field is still to be filled in.
+func isPlaceholder(n *yaml.Node) bool {
+	fields := pairs(n)
+	return len(fields) > 0 && !slices.ContainsFunc(fields, func(p yamldoc.Pair) bool { return !isEmpty(p.Value) })
+}
+
 // show returns a value for a message, without any password in it.
 func show(n *yaml.Node) string {
 	switch {

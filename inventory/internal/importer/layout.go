@@ -154,7 +154,7 @@ func (r *rack) machineNode(m *machine) *node {
 	if addr == nil && (holdsKeys || m.has(inventory.LoadBalancer)) && r.dhcp.text != "server" {
 		addr = blank("add an address: this role needs a fixed one")
 	}
-	if holdsKeys && (disk == nil || !slices.ContainsFunc(disk.items, func(n *node) bool { return n.key != "path" })) {
+	if holdsKeys && m.serial == nil && (disk == nil || !slices.ContainsFunc(disk.items, func(n *node) bool { return n.key != "path" })) {
 		disk = cmp.Or(disk, blank("")).check("add the disk's serial or wwn; " +
 			"without one, this machine gets the cluster's keys only once you approve it")
 	}
