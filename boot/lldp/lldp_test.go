@@ -128,13 +128,17 @@ func TestLldpdIsHeard(t *testing.T) {
 	if !cabled(t) {
 		return
 	}
-	// lldpd configures itself as a user of its own, which must reach these files.
-	dir := t.TempDir()
+	// lldpd configures itself as a user of its own, which must reach these files, and may be shut out of TMPDIR.
+	dir, err := os.MkdirTemp("/tmp", "lldpd")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
 	config := filepath.Join(dir, "lldpd.conf")
 	if err := os.WriteFile(config, []byte("configure system hostname leaf1.example.com\nconfigure lldp tx-interval 1\n"), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	if err := os.Chmod(filepath.Dir(dir), 0o755); err != nil {
+	if err := os.Chmod(dir, 0o755); err != nil {
 		t.Fatal(err)
 	}
 	lldpd := exec.Command("lldpd", "-d", "-I", "swp12", "-u", filepath.Join(dir, "socket"), "-O", config)
