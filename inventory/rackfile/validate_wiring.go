@@ -24,11 +24,15 @@ type wiring struct {
 
 func (v *validator) wiring(i int, given map[string]inventory.Interface) {
 	m := v.rack.Machines[i]
-	if len(given) == 0 || len(m.MACs) == 0 {
+	if len(given) == 0 {
 		return
 	}
+	var bootMAC inventory.MAC
+	if len(m.MACs) > 0 {
+		bootMAC = m.MACs[0]
+	}
 	w := wiring{
-		v, i, m, inventory.ResolveLinks(given, m.MACs, m.MACs[0], m.Address), map[inventory.MAC]string{}, map[string]string{},
+		v, i, m, inventory.ResolveLinks(given, m.MACs, bootMAC, m.Address), map[inventory.MAC]string{}, map[string]string{},
 		map[inventory.VLAN]string{},
 	}
 	for name, link := range collect.InOrder(given) {
@@ -42,7 +46,9 @@ func (v *validator) wiring(i int, given map[string]inventory.Interface) {
 			return l.MAC != inventory.MAC{} || l.Device != "" || l.Bond != nil || l.VLAN != nil || l.MTU != 0
 		}), path)
 		if !v.partlyRead[path] && !v.partlyRead[described] {
-			w.kind(described, name, link)
+			if len(m.MACs) > 0 { // A bond's members and a VLAN's parent follow from them.
+				w.kind(described, name, link)
+			}
 			w.addresses(path, name, link)
 		}
 	}
@@ -162,7 +168,8 @@ func (w wiring) addresses(path, name string, link inventory.Interface) {
 		return // Without those addresses, its routers would seem wrong too.
 	}
 	var subnets []netip.Prefix
-	if primary := w.links.ByName[w.links.Primary]; name == w.links.Primary ||
+	// Without MACs, any interface may turn out to be the primary one.
+	if primary := w.links.ByName[w.links.Primary]; name == w.links.Primary || len(w.machine.MACs) == 0 ||
 		name == inventory.BootInterface && slices.Contains(primary.NICs(), w.machine.MACs[0]) {
 		for _, subnet := range w.rack.Network.Subnets {
 			if !w.machine.Address.IsValid() || subnet.CIDR.Contains(w.machine.Address) {
