@@ -64,7 +64,7 @@ func scanCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			o.Rack, o.InUse = file.Rack, addressesInUse()
+			o.Rack, o.WithPasswords, o.InUse = file.Rack, file.WithPasswords(), addressesInUse()
 		}
 		s, err := scan.New(args, o)
 		if err != nil {
@@ -102,7 +102,7 @@ func runScan(cmd *cobra.Command, s *scan.Scan) error {
 	case found == nil:
 		err = errors.New("no machine was found")
 	case s.RackPath != "":
-		err = mergeInto(cmd, s.RackPath, found, merge.Options{})
+		err = mergeInto(cmd, s.RackPath, found, merge.Options{DiskChosen: s.Disk != ""})
 	default:
 		_, err = cmd.OutOrStdout().Write(found)
 	}

@@ -35,8 +35,8 @@ type scannedBMC struct {
 	*httptest.Server
 	certificate atomic.Pointer[tls.Certificate]
 	logins      atomic.Int32
-	// broken makes it answer 503, and noNICs hides its port.
-	broken, noNICs atomic.Bool
+	// broken makes it answer 503, noNICs hides its port, and noDisks its disk.
+	broken, noNICs, noDisks atomic.Bool
 }
 
 func (b *scannedBMC) newCertificate() {
@@ -72,7 +72,7 @@ func startScannedBMC(t testing.TB, n int) *scannedBMC {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		case r.URL.Path != "/redfish/v1/" && password != scanPassword:
 			w.WriteHeader(http.StatusUnauthorized)
-		case r.URL.Path == "/nics" && b.noNICs.Load():
+		case r.URL.Path == "/nics" && b.noNICs.Load(), r.URL.Path == "/storage" && b.noDisks.Load():
 			fmt.Fprint(w, "{}")
 		default:
 			fmt.Fprint(w, strings.NewReplacer("@:", `"@odata.id":`, "##", fmt.Sprintf("%02d", n)).Replace(documents[r.URL.Path]))
@@ -270,7 +270,7 @@ func TestScanGuardsThePassword(t *testing.T) {
 
 func TestScanWithACA(t *testing.T) {
 	r := startScanRack(t, 1)
-	r.write("ca.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: r.bmcs[0].certificate.Load().Certificate[0]}))
+	r.writeCA()
 	r.scan("--into rack.yaml --ca-file ca.pem", 0, "a CA", "control plane and worker")
 	if b := r.read().Rack.Machines[0].BMC; b.CA == "" || b.Fingerprint != "" {
 		t.Errorf("got %+v", b)
@@ -279,6 +279,120 @@ func TestScanWithACA(t *testing.T) {
 	r.bmcs[0].logins.Store(0)
 	r.scan("--into rack.yaml --yes", 1, "does not verify its certificate")
 	r.wantLogins(0)
+}
+
+// add appends to the rack file.
+func (r *scanRack) add(text string) {
+	old, _ := os.ReadFile("rack.yaml")
+	r.write("rack.yaml", append(old, text...))
+}
+
+func (r *scanRack) writeCA() {
+	r.write("ca.pem", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: r.bmcs[0].certificate.Load().Certificate[0]}))
+}
+
+func TestScanSendsNoPasswordPastANamedCA(t *testing.T) {
+	for name, c := range map[string]struct{ file, flags string }{
+		"flag":  {"", "--ca-file ca.pem"},
+		"group": {"groups: {scanned: {bmc: {username: root, passwordEnv: BMC_PASSWORD, caFile: ca.pem}}}\n", ""},
+		"joining": {`groups: {scanned: {bmc: {username: root, passwordEnv: BMC_PASSWORD, caFile: ca.pem}}}
+machines:
+- {name: a, macs: "52:54:00:00:00:01", bmc: {address: "URL1"}}
+`, ""},
+		"listed": {`machines:
+- {name: a, macs: "52:54:00:00:00:01", bmc: {address: "URL1", username: root, passwordEnv: BMC_PASSWORD}}
+- {name: b, macs: "52:54:00:00:00:02", bmc: {address: "URL2", username: root, passwordEnv: BMC_PASSWORD}}
+`, "--ca-file ca.pem"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := startScanRack(t, 2)
+			r.writeCA()
+			r.add(strings.NewReplacer("URL1", r.addresses[0], "URL2", r.addresses[1]).Replace(c.file))
+			r.scan("--into rack.yaml --yes "+c.flags, 1, r.addresses[1]+": .*does not verify its certificate")
+			r.wantLogins(8, 0)
+			if b := r.read().Rack.Machines[0].BMC; b.CA == "" || b.Fingerprint != "" {
+				t.Errorf("got %+v", b)
+			}
+		})
+	}
+}
+
+func TestScanReplacesADiskWhole(t *testing.T) {
+	for name, file := range map[string]string{
+		"own":       "machines:\n- {name: a, macs: '52:54:00:00:00:01', disk: {path: /dev/sdb}}\n",
+		"block":     "machines:\n- name: a\n  disk:\n    serial: 00011e3x\n    kind: hdd\n  macs: '52:54:00:00:00:01'\n",
+		"inherited": "disk: {kind: nvme}\nmachines:\n- {name: a, macs: '52:54:00:00:00:01'}\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := startScanRack(t, 1)
+			r.add(file)
+			before := r.read().Rack.Machines[0].Disk
+			r.scan("--into rack.yaml --yes --disk ssd", 0, `a: disk: the file has \{.*\}, and the source \{serial: 00011e3\}`)
+			r.scan("--into rack.yaml --overwrite", 0, "is unchanged")
+			if got := r.read().Rack.Machines[0].Disk; got != before {
+				t.Errorf("got %+v", got)
+			}
+			r.scan("--into rack.yaml --disk ssd --overwrite", 0, "a: disk: changed")
+			r.scan("--into rack.yaml --disk ssd", 0, "in the file already")
+			if got := r.read().Rack.Machines[0].Disk; got != (inventory.DiskSelector{Serial: "00011e3"}) {
+				t.Errorf("got %+v", got)
+			}
+		})
+	}
+}
+
+func TestScanLetsNoOtherDiskStandInForAnOpenChoice(t *testing.T) {
+	r := startScanRack(t, 1)
+	r.bmcs[0].noDisks.Store(true)
+	r.add("disk: {kind: nvme}\n")
+	r.scan("--into rack.yaml --yes --disk smallest", 1, "would keep the disk that rack.yaml gives it")
+}
+
+func TestScanJoinsOnlyAGroupWithItsLogin(t *testing.T) {
+	for file, refusal := range map[string]string{
+		"groups: {g: {bmc: {username: root, passwordEnv: OTHER}}}":                                     "another password.*--group",
+		"groups: {g: {bmc: {username: root, passwordEnv: NOT_SET}}}":                                   "another password.*--group",
+		"groups: {g: {bmc: {username: root}}}":                                                         "another password.*--group",
+		"groups: {g: {disk: {kind: ssd}}}":                                                             "has no login.*--group",
+		"groups: {g: }":                                                                                "has no login.*--group",
+		"groups: {g: {bmc: {username: root, password: " + scanPassword + "}}}":                         "",
+		"bmc: {username: root, passwordEnv: BMC_PASSWORD}\ngroups: {g: {arch: amd64}}":                 "",
+		"bmc: {passwordEnv: BMC_PASSWORD}\ngroups: {g: {bmc: {username: root}}}":                       "",
+		"bmc: {passwordEnv: BMC_PASSWORD}\ngroups: {g: {bmc: {username: root, passwordEnv: NOT_SET}}}": "another password",
+	} {
+		t.Run("", func(t *testing.T) {
+			r := startScanRack(t, 1)
+			t.Setenv("OTHER", "another")
+			r.add(file + "\n")
+			if refusal != "" {
+				r.scan("--into rack.yaml --yes --group g", 1, refusal)
+				r.wantLogins(0)
+				return
+			}
+			r.scan("--into rack.yaml --yes --group g", 0)
+			r.wantPassword()
+		})
+	}
+}
+
+func (r *scanRack) wantPassword() {
+	r.Helper()
+	if file := r.read(); file.BMCPassword(*file.Rack.Machines[0].BMC) != scanPassword {
+		r.Errorf("%+v lacks the password", file.Rack.Machines[0].BMC)
+	}
+}
+
+func TestScanGivesAListedMachineTheLogin(t *testing.T) {
+	for _, bmc := range []string{"", ", bmc: {address: 'URL'}"} {
+		t.Run("", func(t *testing.T) {
+			r := startScanRack(t, 1)
+			r.add("groups: {gpu: {disk: {kind: ssd}}}\nmachines:\n- {name: a, macs: '52:54:00:00:00:01', groups: gpu" +
+				strings.Replace(bmc, "URL", r.addresses[0], 1) + "}\n")
+			r.scan("--into rack.yaml --yes", 0, "filled in .*groups")
+			r.wantPassword()
+			r.scan("--into rack.yaml", 0, "in the file already")
+		})
+	}
 }
 
 // BenchmarkScan reports how many timeouts 40 BMCs take, of which five never answer.

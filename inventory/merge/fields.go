@@ -20,6 +20,8 @@ type entry struct {
 	// fixed, if set, says why nothing in it is changed.
 	fixed  string
 	filled []string
+	// logins are the source's groups that have the login which a machine lacks.
+	logins []*yaml.Node
 }
 
 // alternatives are fields that say one thing in several ways. Where the user has chosen one, no other is added.
@@ -55,6 +57,7 @@ func (e *entry) lacking(ours, theirs *yaml.Node, inherited []*yaml.Node, parent 
 			current, _ = collect.Find(defaults, func(*yaml.Node) bool { return true })
 		}
 		why := e.whyFixed(cmp.Or(own, ours))
+		whole := path == "disk" && e.DiskChosen
 		switch {
 		case isEmpty(value) && (value.Kind != yaml.MappingNode || own != nil || current != nil):
 			continue
@@ -65,7 +68,11 @@ func (e *entry) lacking(ours, theirs *yaml.Node, inherited []*yaml.Node, parent 
 			if path == "arch" && text(value) == string(inventory.AMD64) || path == "roles" && show(value) == "[worker]" {
 				continue // The default.
 			}
-		case value.Kind == yaml.MappingNode && yamldoc.Resolve(current).Kind == yaml.MappingNode:
+		case path == "groups" && len(e.logins) > 0 && why == "" && !e.Overwrite:
+			// They go first, so that the settings of the user's groups stay in force.
+			value = &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle, Content: slices.Concat(e.logins, items(current))}
+			e.filled = append(e.filled, path)
+		case !whole && value.Kind == yaml.MappingNode && yamldoc.Resolve(current).Kind == yaml.MappingNode:
 			if current == own {
 				e.compare(own, value, defaults, path)
 				continue
@@ -73,7 +80,7 @@ func (e *entry) lacking(ours, theirs *yaml.Node, inherited []*yaml.Node, parent 
 			if value = (&yaml.Node{Kind: value.Kind, Style: value.Style, Content: e.lacking(nil, value, defaults, path)}); isEmpty(value) {
 				continue
 			}
-		case covers(p.Key, current, value):
+		case covers(p.Key, current, value) && (!whole || covers(p.Key, value, current)):
 			continue
 		default:
 			if path == "name" {

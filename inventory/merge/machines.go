@@ -12,7 +12,7 @@ import (
 )
 
 // machines fills in the entries that match, and returns the found machines that match none.
-func (m *merger) machines(ours, theirs []*yaml.Node) (added []*yaml.Node, err error) {
+func (m *merger) machines(ours, theirs []*yaml.Node, foundGroups *yaml.Node) (added []*yaml.Node, err error) {
 	entries := collect.Map(ours, identityOf)
 	matcher := inventory.NewMatcher(entries)
 	claimedBy := map[int]string{}
@@ -40,7 +40,7 @@ func (m *merger) machines(ours, theirs []*yaml.Node) (added []*yaml.Node, err er
 			problems.Addf("", "the found %s and %s both match %s in the file", claimedBy[i], name, entries[i].Name)
 		default:
 			claimedBy[i] = name
-			m.machine(ours[i], node, by, groups)
+			m.machine(ours[i], node, by, groups, foundGroups)
 		}
 	}
 	for i, entry := range entries {
@@ -76,7 +76,7 @@ func (m *merger) contradiction(found, entry inventory.Identity, by inventory.Clu
 	return nil
 }
 
-func (m *merger) machine(ours, theirs *yaml.Node, by inventory.Clue, groups map[string]*yaml.Node) {
+func (m *merger) machine(ours, theirs *yaml.Node, by inventory.Clue, groups map[string]*yaml.Node, foundGroups *yaml.Node) {
 	e := entry{merger: m, owner: text(get(ours, "name"))}
 	if !m.Inventory {
 		booted := !isEmpty(get(ours, "macs"))
@@ -88,8 +88,15 @@ func (m *merger) machine(ours, theirs *yaml.Node, by inventory.Clue, groups map[
 	for _, group := range slices.Backward(items(get(ours, "groups"))) {
 		inherited = append(inherited, groups[text(group)])
 	}
+	inherited = append(inherited, without(m.file.Root, func(key string) bool { return key == "name" || key == "groups" }))
+	hasLogin := func(level *yaml.Node) bool { return !isEmpty(get(get(level, "bmc"), "username")) }
+	if !hasLogin(ours) && !slices.ContainsFunc(inherited, hasLogin) {
+		e.logins = collect.Filter(items(get(theirs, "groups")), func(group *yaml.Node) bool {
+			return hasLogin(cmp.Or(groups[text(group)], get(foundGroups, text(group)))) && !covers("groups", get(ours, "groups"), group)
+		})
+	}
 	differences := len(m.Differences)
-	e.compare(ours, theirs, append(inherited, without(m.file.Root, func(key string) bool { return key == "name" || key == "groups" })), "")
+	e.compare(ours, theirs, inherited, "")
 	if len(e.filled) > 0 {
 		m.Filled = append(m.Filled, Filled{e.owner, by, e.filled})
 	} else if len(m.Differences) == differences {

@@ -23,6 +23,8 @@ type Options struct {
 	// Inventory is true if somebody chose the source's names, roles and addresses. Otherwise they come from
 	// a pattern, and only fill the gaps of an entry that has no MACs, and so has never booted.
 	Inventory bool
+	// DiskChosen is true if the user has just chosen the source's disks. Each is then compared as one value with any that the entry has.
+	DiskChosen bool
 	// Reported has, by a found machine's name, an identity to match by in place of its entry's.
 	Reported map[string]inventory.Identity
 	// Checks are further rules of a rack file.
@@ -109,7 +111,7 @@ func (m *merger) rack(found *yaml.Node) error {
 		addr, _ := netip.ParseAddr(text(get(machine, "address")))
 		m.addresses = append(m.addresses, addr)
 	}
-	added, err := m.machines(items(ours), items(theirs))
+	added, err := m.machines(items(ours), items(theirs), get(found, "groups"))
 	if err != nil {
 		return err
 	}

@@ -80,6 +80,12 @@ func TestText(t *testing.T) {
 			want: "groups: {g: {disk: {kind: nvme}, bmc: {username: u, passwordEnv: UNSET}}}\nmachines:\n" +
 				"- {name: a, macs: M1, groups: g, bmc: {address: 'ipmi://192.0.2.9'}}\n",
 		},
+		"the group of a login": {
+			file: "groups:\n  g: {}\nmachines:\n- {name: a, macs: M1, groups: g}\n", options: merge.Options{Inventory: true},
+			found: "groups: {login: {bmc: {username: u}}}\nmachines: [{macs: M1, groups: [login], bmc: {address: 'ipmi://192.0.2.9'}}]",
+			want: "groups:\n  g: {}\n  login: {bmc: {username: u}}\nmachines:\n" +
+				"- {name: a, macs: M1, groups: [login, g], bmc: {address: 'ipmi://192.0.2.9'}}\n",
+		},
 		"sections": {
 			file: "groups:\n  g: {labels: {x: a}}\n",
 			found: "name: other\nnetwork: {dhcp: none, subnets: [{cidr: 192.0.2.0/25}, {cidr: 198.51.100.0/24, pool: 198.51.100.5-198.51.100.9}]}\n" +

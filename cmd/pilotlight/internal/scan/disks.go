@@ -49,32 +49,47 @@ func (c diskChoice) choose(all []inventory.Disk) (_ inventory.DiskSelector, open
 		}
 		return c.DiskSelector, open
 	}
-	disks := inventory.FilterDisks(all, c.Matches)
-	if c.smallest && len(disks) > 0 {
+	disks := inventory.FilterDisks(all, c.mayMatch)
+	sizeless := func(d inventory.Disk) bool { return d.SizeBytes <= 0 }
+	unranked := c.smallest && len(disks) > 1 && slices.ContainsFunc(disks, sizeless)
+	if c.smallest && len(disks) > 0 && !slices.ContainsFunc(disks, sizeless) {
 		least := slices.MinFunc(disks, func(a, b inventory.Disk) int { return cmp.Compare(a.SizeBytes, b.SizeBytes) })
 		c.Size = sizeOf(least).Size
-		disks = inventory.FilterDisks(disks, c.Matches)
+		disks = inventory.FilterDisks(disks, c.mayMatch)
 	}
-	// Linux may not see the drives behind RAID, and the install would then take a sole disk that the operator has ruled out.
-	var meanwhile inventory.DiskSelector
-	if slices.ContainsFunc(disks, func(d inventory.Disk) bool { return d.Model == bmc.BehindRAID }) {
-		meanwhile = c.DiskSelector
+	unsure := func(d inventory.Disk) bool { return !c.Matches(d) || c.Size != "" && sizeless(d) }
+	// Linux may take a volume of SSDs for a hard disk, and the kind would then leave only the other disk.
+	meanwhile := c.DiskSelector
+	if len(disks) > 1 && slices.ContainsFunc(disks, func(d inventory.Disk) bool { return d.Model == bmc.RAIDVolume }) {
+		meanwhile.Kind = ""
 	}
 	switch {
 	case len(disks) == 0:
-		return c.DiskSelector, "no disk matches --disk, so the install will wait; correct disk in the file"
+		return meanwhile, "no disk matches --disk, so the install will wait; correct disk in the file"
+	case unranked, unsure(disks[0]), !c.first && slices.ContainsFunc(disks, unsure):
+		return meanwhile, "the BMC does not show the size or kind of a disk that could be meant, and the install waits unless " +
+			"Linux sees only one; scan again with another --disk, or take disk.serial from `pilotlight explain`"
 	case len(disks) > 1 && !c.first:
 		return meanwhile, "several disks could be meant, and the install waits unless Linux sees only one; " +
 			"scan again with --disk, such as --disk smallest or --disk smallest,first"
 	case disks[0].Serial != "":
 		return inventory.DiskSelector{Serial: disks[0].Serial}, ""
-	case len(all) == 1:
+	case len(all) == 1 && c == diskChoice{}:
 		return inventory.DiskSelector{}, ""
 	case disks[0].SizeBytes > 0 && collect.Count(all, sizeOf(disks[0]).Matches) == 1:
 		return sizeOf(disks[0]), ""
 	}
 	return meanwhile, "the BMC cannot tell the disk's serial, and the install waits if Linux sees several like it; " +
 		"boot the machine, and take disk.serial from `pilotlight explain`"
+}
+
+// mayMatch rules out no disk by what the BMC does not show, such as a RAID volume's kind.
+func (c diskChoice) mayMatch(d inventory.Disk) bool {
+	if d.SizeBytes <= 0 {
+		c.Size = ""
+	}
+	d.Kind = cmp.Or(d.Kind, c.Kind)
+	return c.Matches(d)
 }
 
 func sizeOf(d inventory.Disk) inventory.DiskSelector {

@@ -84,7 +84,7 @@ func (s *Scan) Entries() ([]byte, error) {
 	if len(found.Machines) == 0 {
 		return nil, nil
 	}
-	if !s.hasLogin() && slices.ContainsFunc(found.Machines, func(e *entry) bool { return e.Groups != nil }) {
+	if !s.hasGroup() && slices.ContainsFunc(found.Machines, func(e *entry) bool { return e.Groups != nil }) {
 		found.Groups = map[string]group{s.Group: {s.beside(s.RackPath)}}
 	}
 	if err := s.formCluster(&found, free); err != nil {
@@ -165,13 +165,20 @@ func (s *Scan) entryOf(h *Host, free *addresses) (_ *entry, err error) {
 			return nil, err
 		}
 	}
-	if has.BMC == nil && !slices.Contains(has.Groups, s.Group) {
-		e.Groups = append(slices.Clone(has.Groups), s.Group)
-	}
 	e.BMC = &inventory.BMC{Address: h.BMC.Address, Fingerprint: h.BMC.Fingerprint}
+	switch {
+	case has.BMC == nil || has.BMC.Username == "":
+		e.Groups = collect.Unique(append(slices.Clone(has.Groups), s.Group))
+	case has.BMC.CA+h.BMC.Fingerprint == "":
+		e.BMC.CAFile = s.beside(s.RackPath).CAFile
+	}
 	if has.Disk == (inventory.DiskSelector{}) || s.Disk != "" {
 		var open string
 		e.Disk, open = s.disk.choose(h.survey.Disks)
+		if none := (inventory.DiskSelector{}); e.Disk == none && cmp.Or(has.Disk, s.inherited.Disk) != none && s.Disk != "" {
+			return nil, fmt.Errorf("--disk cannot tell which of its disks is meant, and it would keep the disk that %s gives it; "+
+				"give --disk a size", s.RackPath)
+		}
 		s.note(open, e.Name)
 	}
 

@@ -34,6 +34,8 @@ type Options struct {
 	// Rack is the file at RackPath that the entries are for. It is empty if there is none.
 	Rack     *inventory.Rack
 	RackPath string
+	// WithPasswords is Rack as [inventory.RackFile.WithPasswords] returns it.
+	WithPasswords *inventory.Rack
 	// InUse are addresses that no machine may get, beside those in Rack.
 	InUse []netip.Addr
 }
@@ -94,11 +96,9 @@ func New(args []string, options Options) (*Scan, error) {
 
 func (s *Scan) add(address string, h *Host) error {
 	b, password, err := s.at(address)
-	switch {
+	switch err := cmp.Or(err, s.checkGroup(b, password)); {
 	case err != nil:
 		return err
-	case s.hasLogin() && (b.Username != s.inherited.Username || b.CA != "" && b.CA != s.inherited.CA):
-		return fmt.Errorf("the group %s has another user name or CA in %s; name a new group with --group", s.Group, s.RackPath)
 	case slices.ContainsFunc(s.Hosts, func(h *Host) bool { return h.BMC.IPMI() != b.IPMI() && strings.HasSuffix(b.Address, "//"+h.url.Host) }):
 		return fmt.Errorf("%s is given for both Redfish and IPMI; keep one", b.Address)
 	case slices.ContainsFunc(s.Hosts, func(h *Host) bool { return h.BMC.Address == b.Address }):
@@ -113,7 +113,10 @@ func (s *Scan) add(address string, h *Host) error {
 		if m.BMC == nil {
 			continue
 		} else if m.BMC.Address == b.Address {
-			h.listed, h.BMC.CA = &s.Rack.Machines[i], m.BMC.CA
+			if m.BMC.Username != "" { // It has a login, and so will not join the group.
+				h.BMC.CA = b.CA
+			}
+			h.listed, h.BMC.CA = &s.Rack.Machines[i], cmp.Or(m.BMC.CA, h.BMC.CA)
 		}
 		// A pin is the host's, whichever System the address names.
 		if u, err := url.Parse(m.BMC.Address); err == nil && u.Scheme == h.url.Scheme && u.Host == h.url.Host {
@@ -156,8 +159,35 @@ func (s *Scan) checkOptions() (err error) {
 	return nil
 }
 
-// hasLogin reports whether the rack file has the group's login already.
-func (s *Scan) hasLogin() bool { return s.Rack.Groups[s.Group].BMC != nil }
+func (s *Scan) hasGroup() bool {
+	_, has := s.Rack.Groups[s.Group]
+	return has
+}
+
+// checkGroup refuses a group of the file that would give its machines another login. A login is never
+// added to one, since that would change the login of the machines that it has.
+func (s *Scan) checkGroup(b inventory.BMC, password string) error {
+	if !s.hasGroup() {
+		return nil
+	}
+	var inherited, fault string
+	for at, shared := range s.WithPasswords.SharedLevels() {
+		if slices.Contains(s.inherited.Logins, at) {
+			inherited = cmp.Or(shared.BMC.Password, inherited)
+		}
+	}
+	switch {
+	case s.inherited.Username == "":
+		fault = "no login"
+	case b.Username != s.inherited.Username || b.CA != "" && b.CA != s.inherited.CA:
+		fault = "another user name or CA"
+	case password != inherited:
+		fault = "another password, or none that can be read"
+	default:
+		return nil
+	}
+	return fmt.Errorf("the group %s in %s has %s; put this login in its bmc, or name a new group with --group", s.Group, s.RackPath, fault)
+}
 
 // Live returns the hosts that have not failed.
 func (s *Scan) Live() []*Host {
@@ -182,8 +212,8 @@ func (s *Scan) Probe(ctx context.Context) {
 		ctx, cancel := context.WithTimeout(ctx, s.Timeout)
 		defer cancel()
 		h.Certificate, err = bmc.Probe(ctx, h.BMC)
-		if err == nil && !h.Verified && h.listed != nil && h.BMC.CA != "" {
-			return fmt.Errorf("the CA that %s has for %s does not verify its certificate", s.RackPath, h.listed.Name)
+		if err == nil && !h.Verified && h.BMC.CA != "" && !h.BMC.IPMI() {
+			return errors.New("the CA that --ca-file or the rack file names does not verify its certificate")
 		}
 		return err
 	})

@@ -50,6 +50,8 @@ func TestDiskChoice(t *testing.T) {
 	large := inventory.Disk{Serial: "LARGE", SizeBytes: 7680e9, Kind: inventory.NVMe}
 	volume := inventory.Disk{Model: bmc.RAIDVolume, SizeBytes: 479e9}
 	hidden := inventory.Disk{Model: bmc.BehindRAID, SizeBytes: 960e9}
+	sizeless := inventory.Disk{Serial: "SIZELESS", Kind: inventory.SSD}
+	data := inventory.Disk{Serial: "DATA", SizeBytes: 3840e9, Kind: inventory.SSD}
 	type disks = []inventory.Disk
 	for _, c := range []struct {
 		flag       string
@@ -62,7 +64,20 @@ func TestDiskChoice(t *testing.T) {
 		{"", nil, "", "no disks"},
 		{"ssd,<1TB", nil, "<1TBssd", ""},
 		{"smallest", disks{large, small}, "SMALL", ""},
-		{"smallest", disks{large, twin, small}, "", "several"},
+		{"smallest", disks{large, twin, small}, "480GB", "several"},
+		{"ssd", disks{large, twin, small}, "ssd", "several"},
+		{"smallest", disks{small, sizeless}, "", "size or kind"},
+		{"ssd,smallest,first", disks{small, sizeless}, "ssd", "size or kind"},
+		{"<1TB", disks{large, sizeless}, "<1TB", "size or kind"},
+		{"480GB", disks{small, sizeless}, "480GB", "size or kind"},
+		{"nvme,smallest", disks{large, sizeless}, "LARGE", ""},
+		{"smallest", disks{sizeless}, "SIZELESS", ""},
+		{"ssd,smallest", disks{volume, data}, "479GBssd", "size or kind"},
+		{"ssd", disks{data, volume}, "", "size or kind"},
+		{"ssd", disks{large, volume}, "ssd", "size or kind"},
+		{"ssd,>1TB", disks{volume, data}, "DATA", ""},
+		{"ssd,smallest", disks{hidden, small}, "SMALL", ""},
+		{"first", disks{volume}, "479GB", ""},
 		{"smallest,first", disks{large, twin, small}, "TWIN", ""},
 		{"smallest", disks{large, volume}, "479GB", ""},
 		{"first", disks{volume, small}, "", "cannot tell"},
