@@ -140,8 +140,8 @@ func TestOnlyTheMachinesOwnPortsAreListed(t *testing.T) {
 		"veth":     {"carrier": "1\n"},
 	}
 	for present, want := range map[string]string{
-		"eno1 eno2 eno1v0 idrac bond0 eno1.100 lo veth": "[{eno1 " + lent + " true} {eno2 " + own + " false}]",
-		"lo bond0 veth": "[{veth " + lent + " true}]",
+		"eno1 eno2 eno1v0 idrac bond0 eno1.100 lo veth": "[{eno1 " + lent + " true } {eno2 " + own + " false }]",
+		"lo bond0 veth": "[{veth " + lent + " true }]",
 	} {
 		files := map[string]string{"bonding_masters": "bond0\n"}
 		for name := range strings.FieldsSeq(present) {

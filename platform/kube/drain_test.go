@@ -47,7 +47,7 @@ func TestADrainLosesNoPodAndLiftsOnlyItsOwnCordon(t *testing.T) {
 	c.must(err)
 
 	err = cluster.Drain(ctx, "w1", false)
-	if unready, _ := cluster.UnreadyPods(ctx, "w1"); !errors.Is(err, lifecycle.ErrUndrainable) || fmt.Sprint(unready) != "[{default/bare default/Pod/bare false}]" {
+	if unready, _ := cluster.UnreadyPods(ctx, "w1"); !errors.Is(err, lifecycle.ErrUndrainable) || fmt.Sprint(unready) != "[{default/bare default/Pod/bare w1 false}]" {
 		t.Fatalf("got %v, with %v", err, unready)
 	}
 	if err := cluster.Drain(ctx, "w1", true); !strings.Contains(fmt.Sprint(err), "default/web stays: Cannot evict pod as it would violate") {

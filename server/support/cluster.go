@@ -30,7 +30,10 @@ func (b *Bundler) addCluster(ctx context.Context, a *archive, rack *inventory.Ra
 	var etcd sync.WaitGroup
 	defer etcd.Wait()
 	etcd.Go(func() { b.addEtcd(ctx, a, rack, cluster) })
+	addObjects(ctx, a, cluster, since)
+}
 
+func addObjects(ctx context.Context, a *archive, cluster *kube.Cluster, since time.Time) {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	first, cancelFirst := context.WithTimeout(ctx, answerTimeout)
