@@ -29,7 +29,7 @@ type explanation struct {
 
 func explainCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "explain [NAME...]",
+		Use:   "explain MACHINES",
 		Short: "Say why a machine is stuck, and what to do next",
 		Long: "Name the step that did not happen, its likely cause and what to do next, and show the machine's hardware and timeline. " +
 			"If it has a BMC, add the power, the health and the latest hardware events. " +

@@ -24,7 +24,7 @@ type locateResult struct {
 
 func locateCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "locate [NAME...]",
+		Use:     "locate MACHINES",
 		Short:   "Light a machine's chassis, to find it in the rack",
 		Long:    "Turn on the identify light of each machine's chassis through its BMC, and read it back. It stays on until --off.",
 		Example: "  pilotlight locate w1\n  pilotlight locate --all --off",

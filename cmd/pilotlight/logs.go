@@ -19,7 +19,7 @@ const quietLogNotice = 3 * time.Second
 
 func logsCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "logs NAME...",
+		Use:   "logs MACHINES",
 		Short: "Read machines' journals",
 		Long: "Read machines' journals through their agents. This needs neither SSH nor Kubernetes, and works on the live system too. " +
 			"Times are in UTC. With several machines, each line begins with its machine's name.",

@@ -22,7 +22,7 @@ import (
 
 func supportBundleCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "support-bundle [NAME...]",
+		Use:   "support-bundle [MACHINES]",
 		Short: "Write the rack's state and logs to one archive, with its secrets masked",
 		Long: "Write a .tar.gz of the rack, every machine's status and timeline, the daemon's recent log, the cluster's state, " +
 			"and the journals of the chosen machines: by default the control planes, etcd and up to ten stuck machines. " +
