@@ -65,7 +65,7 @@ var largeInputs = []largeInput{
 	{"same-subnets.yaml", func() string { return "network: {subnets: [" + strings.Repeat("{cidr: 10.0.0.0/8},", 1000) + "]}" }, leftOut},
 	{"unknown-groups.yaml", func() string {
 		return rackHead + "groups: {" + numbered("group-%d: {},", 10_000) + "}\n" + machines(20_000, "groups: gruppe-1")
-	}, leftOut},
+	}, "likewise for 19999 more"},
 	{"inherited-interfaces.yaml", func() string {
 		return rackHead + "interfaces: {" + numbered("i%d: {},", 1000) + "}\n" + machines(20_000, "")
 	}, "inherit"},
