@@ -80,7 +80,7 @@ func TestALookAtItsScriptDoesNotHideWhyAMachineWaits(t *testing.T) {
 	w1 := r.bootLive("w1", used("A"))
 	w1.expectWait(inventory.PhaseWaiting, "--erase")
 	r.script("w1")
-	w1.expectWait(inventory.PhaseWaiting, "--erase")
+	w1.standBy() // expectWait could hang up before its report arrives, since the message may be there already.
 	r.awaitCause("w1", "disk-not-blank")
 }
 
