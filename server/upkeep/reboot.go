@@ -44,7 +44,7 @@ func (r *Reboots) Start(ctx context.Context, request inventory.RebootRequest, by
 }
 
 func (r *Reboots) checkAtRest(rack *inventory.Rack) error {
-	return cmp.Or(r.checkNoRollout(), r.ChoreUnderWay(rack, func(inventory.Machine) bool { return true }))
+	return cmp.Or(r.checkNoRollout(), r.checkNoChore(rack))
 }
 
 // Resume carries on with the machines that are left. After a failure they are planned afresh.
@@ -135,7 +135,7 @@ func (r *Reboots) reconcile(ctx context.Context, view *fleet.View) error {
 	if err := r.failureSince(view.Rack, inventory.ChoreReboot, record.StartedAt); err != nil {
 		return r.setState(inventory.UpgradeHalted, err.Error())
 	}
-	if r.anyChoreUnderWay(view.Rack) {
+	if r.checkNoChore(view.Rack) != nil {
 		r.resetGate()
 		return nil
 	}

@@ -89,8 +89,8 @@ func (e *engine) resetGate() {
 	delete(e.healthySince, "")
 }
 
-func (e *engine) anyChoreUnderWay(rack *inventory.Rack) bool {
-	return e.ChoreUnderWay(rack, func(inventory.Machine) bool { return true }) != nil
+func (e *engine) checkNoChore(rack *inventory.Rack) error {
+	return e.ChoreUnderWay(rack, func(inventory.Machine) bool { return true })
 }
 
 // unreadyWorkloads lists those that a rollout which starts now will not wait for, with a warning for each.

@@ -106,7 +106,7 @@ func (u *Upgrades) reconcile(ctx context.Context, view *fleet.View) error {
 	}
 	if record.State == inventory.UpgradePaused {
 		return nil
-	} else if u.anyChoreUnderWay(view.Rack) || u.snapshots.upgradeWaiting.Load() {
+	} else if u.checkNoChore(view.Rack) != nil || u.snapshots.upgradeWaiting.Load() {
 		u.resetGate()
 		return nil
 	}
